@@ -112,12 +112,8 @@ class Grower {
     }
 
     void expand_each(const Batch& parents, Rows& source) {
-        if (!source.table()) {
-            size_t at_once = std::max<size_t>(job_.spare_bytes / 8 / histogram_bytes(), 1);
-            for (size_t i = 0; i < parents.size(); i += at_once)
-                expand(std::span(parents).subspan(i, std::min(at_once, parents.size() - i)), source, team_);
-            return;
-        }
+        if (!source.table())
+            return in_batches<Scorer>(job_, parents, [&](auto batch) { expand(batch, source, team_); });
         Batch small;
         size_t large = large_rows(parents);
         for (Node* node : parents) node->rows() < large ? small.push_back(node) : expand({&node, 1}, source, team_);
@@ -214,7 +210,7 @@ class Grower {
         }
         for (Node* parent : parents) release(*parent);
         for (Node* node : open) {
-            bool over_budget = !as_open(node).histogram.empty() && (held_ += histogram_bytes()) > job_.spare_bytes;
+            bool over_budget = held_by(*node) && (held_ += held_by(*node)) > job_.spare_bytes;
             if (over_budget || node->stop != Stop::kNone) release(*node);
         }
     }
@@ -224,28 +220,30 @@ class Grower {
         Batch nodes;
         std::vector<Filling> requests;
         std::vector<std::pair<Open*, Open*>> uses;  // Who keeps a histogram, and who subtracts it.
-        auto request = [&](Node* node, const Frame& frame, Open* keeper, Open* subtracter) {
+        auto request = [&](Node* node, const Node& like, Open* keeper, Open* subtracter) {
             if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
-            requests.push_back({int64_t(nodes.size() - 1), frame}), uses.push_back({keeper, subtracter});
+            requests.push_back({int64_t(nodes.size() - 1), like.frame, like.zoom}),
+                uses.push_back({keeper, subtracter});
         };
         auto wanted = [&](Node* node) { return std::find(binned.begin(), binned.end(), node) != binned.end(); };
         auto inherits = [&](Node* node, const Node& parent) {
             if constexpr (!Scorer::kClassifies)
                 if (!Scorer::can_inherit(*node, parent.frame)) return false;
-            return node->frame = parent.frame, true;
+            if (parent.zoom && splitter_.most_zoom(*node, source) + 1 < parent.zoom) return false;
+            return node->frame = parent.frame, node->zoom = parent.zoom, true;
         };
-        if (parents.empty()) request(&root_, root_.frame, &root_, nullptr);
+        if (parents.empty()) request(&root_, root_, &root_, nullptr);
         for (Node* parent : parents) {
             bool side = parent->child[1]->rows() > parent->child[0]->rows();
             Open *larger = &as_open(parent->child[side]), *smaller = &as_open(parent->child[!side]);
             bool subtracts = wanted(larger) && !as_open(parent).histogram.empty() && inherits(larger, *parent);
             bool shares = subtracts && wanted(smaller) && inherits(smaller, *parent);
             if (subtracts) {
-                larger->histogram = std::exchange(as_open(parent).histogram, {}), held_ -= histogram_bytes();
-                request(smaller, parent->frame, shares ? smaller : nullptr, larger);
+                held_ -= held_by(*parent), larger->histogram = std::exchange(as_open(parent).histogram, {});
+                request(smaller, *parent, shares ? smaller : nullptr, larger);
             }
-            if (wanted(smaller) && !shares) request(smaller, smaller->frame, smaller, nullptr);
-            if (wanted(larger) && !subtracts) request(larger, larger->frame, larger, nullptr);
+            if (wanted(smaller) && !shares) request(smaller, *smaller, smaller, nullptr);
+            if (wanted(larger) && !subtracts) request(larger, *larger, larger, nullptr);
         }
         auto histograms = source.fill(nodes, requests, crew);
         for (size_t i = 0; i < uses.size(); ++i) {
@@ -259,12 +257,12 @@ class Grower {
 
     void release(Node& node) {
         Open& open = as_open(&node);
-        if (!open.histogram.empty()) held_ -= histogram_bytes(), std::exchange(open.histogram, {});
+        if (!open.histogram.empty()) held_ -= held_by(open), std::exchange(open.histogram, {});
         open.sorted.reset();
     }
 
     static Open& as_open(Node* node) { return static_cast<Open&>(*node); }
-    size_t histogram_bytes() const { return job_.bins.total() * Scorer::lanes(rules_) * sizeof(typename Scorer::Lane); }
+    static size_t held_by(Node& node) { return std::span(as_open(&node).histogram).size_bytes(); }
 
     struct alignas(64) Arena {
         std::deque<Open> nodes;

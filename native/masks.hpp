@@ -13,7 +13,6 @@ constexpr size_t kMaskBits = 64;
 template <class Test>
 [[gnu::always_inline]] inline uint64_t mask_of(size_t count, Test&& test) {
     uint64_t mask = 0;
-#pragma GCC unroll 4
     for (size_t i = count; i--;) mask = 2 * mask + test(i);
     return mask;
 }

@@ -92,6 +92,7 @@ struct Node {
     uint64_t key = 0;  // Seeds the node's random draws.
     double lower = -kInfinity, upper = kInfinity;  // Monotonic constraints keep predictions in here.
     Frame frame;
+    int zoom = 0;  // Of its histogram's bins.
     size_t begin = 0;  // Where its rows start among its table's members.
     int32_t number = -1;  // Its place in preorder, when last written out.
 

@@ -1,11 +1,8 @@
 // Gini and entropy.
 #pragma once
-#include "scorer.hpp"
+#include "class_sweep.hpp"
 
 namespace cleartree {
-
-template <class Scorer>
-class ClassSweep;
 
 // `Two` fixes the number of classes, so that the commonest job compiles to a few registers.
 template <bool Two, bool Weighted>
@@ -38,8 +35,10 @@ class ClassScorer {
         for (int k = 0; k < classes(); ++k) {
             if (!total()[k]) continue;
             present_.push_back(k);
-            offset_ += double(total()[k]) * double(total()[k]) / all_;
+            shares_.push_back(double(total()[k]) / all_);
+            offset_ += exact ? double(total()[k]) * double(total()[k]) / all_ : x_log_x(total()[k]);
         }
+        if (!exact) offset_ -= x_log_x(node_.weight);
         if (classes() == 2) share_ = double(total()[1]) / all_, rest_ = double(total()[0]) / all_;
         quadratic_ = exact ? 2 * all_ : all_ / (share_ * rest_);
         unit = exact ? 1 : 1 / std::log(2.0);
@@ -68,9 +67,13 @@ class ClassScorer {
 
     [[gnu::always_inline]] double estimate(const Lane* left, double floor) const {
         if constexpr (Two) return two_class_gain(left[0], left[1], floor);
-        if (!exact) return gain(left);
-        double left_squares = 0, right_squares = 0;
         int64_t on_left = 0;
+        if (!exact) {
+            double logs = 0;
+            for (int k : present_) logs += class_logs(k, left[k]), on_left += left[k];
+            return logs - x_log_x(on_left) - x_log_x(node_.weight - on_left) - offset_;
+        }
+        double left_squares = 0, right_squares = 0;
         for (int k : present_) {
             double own = double(left[k]), other = double(total()[k] - left[k]);
             left_squares += own * own, right_squares += other * other, on_left += left[k];
@@ -112,10 +115,8 @@ class ClassScorer {
             return std::max({two_class_gain(before[0], ones, floor), two_class_gain(zeros, before[1], floor),
                              two_class_gain(before[0], before[1], floor), two_class_gain(zeros, ones, floor)});
         }
-        double quick = corners(before, bin, [&](double excess, double a, double b, double share) {
-            return all_ * quadratic_gain(excess, a, b) / (exact ? 1 : share);
-        });
-        return exact || quick < floor ? quick : corners(before, bin, divergence_gain);
+        if (!exact) return entropy_bound(before, bin);
+        return gini_falls_short(before, bin, floor) ? -kInfinity : gini_corners(before, bin);
     }
 
     std::pair<double, double> predictions(const Lane* left) const {
@@ -173,86 +174,70 @@ class ClassScorer {
             if (b < a) excess = double(total()[0] - zeros) * share_ - double(total()[1] - ones) * rest_;
         if (falls_short(quadratic_, excess, a, b, floor)) [[likely]]
             return -kInfinity;
-        return two_class_gain(excess, a, b);
+        return two_class_gain(excess, a, b, floor);
     }
-    [[gnu::noinline, gnu::pure]] double two_class_gain(double excess, double a, double b) const {
+    [[gnu::noinline, gnu::pure]] double two_class_gain(double excess, double a, double b, double floor) const {
         if (exact) return b > 0 ? quadratic_ * quadratic_gain(excess, a, b) : 0;
+        // Spares most of the logarithms: divergence(u) is at most (1 + |u|) u^2 / 2.
+        double least = std::min(a, b) * std::min(share_, rest_);
+        if (falls_short(quadratic_ * (least + std::abs(excess)), excess, a, b, 2 * least * floor)) return -kInfinity;
         return divergence_gain(excess, a, b, share_) + divergence_gain(-excess, a, b, rest_);
     }
 
-    // Each class against the rest has a box of its own.
-    template <class Term>
-    double corners(const Lane* before, const Lane* bin, Term&& term) const {
+    double class_logs(int k, int64_t left) const { return x_log_x(left) + x_log_x(total()[k] - left); }
+
+    // Each class's term is convex, so it lies below its chord across the bin. The term for the sides' weights
+    // is concave, so it lies below its tangent at the middle. What is left is linear in what each class gives.
+    double entropy_bound(const Lane* before, const Lane* bin) const {
+        int64_t start = weight(before), width = weight(bin);
+        double half = double(width) / 2, a = double(start) + half, b = double(node_.weight - start - width) + half;
+        double slope = std::log(b / a), sum = -a * std::log(a) - b * std::log(b) - slope * half - offset_;
+        for (int k : present_) {
+            double none = class_logs(k, before[k]);
+            sum += bin[k] ? std::max(none, class_logs(k, before[k] + bin[k]) + slope * double(bin[k])) : none;
+        }
+        return sum;
+    }
+
+    // A cut reaches the floor only if its squared excesses sum to floor * a * b / all. Chords in place of the
+    // squares make both sides linear in what each class gives, and need no division.
+    bool gini_falls_short(const Lane* before, const Lane* bin, double floor) const {
+        if (floor <= 0) return false;
+        int64_t start = weight(before);
+        double a = double(start), b = double(node_.weight - start), width = double(weight(bin)), rate = floor / all_;
+        double squares = 0, mean = 0;
+        for (size_t i = 0; i < present_.size(); ++i) {
+            double excess = double(before[present_[i]]) - shares_[i] * a;
+            squares += excess * excess, mean += shares_[i] * excess;
+        }
+        double each = width * offset_ / all_ - 2 * mean - rate * (b - a - width), rise = 0;
+        for (size_t i = 0; i < present_.size(); ++i) {
+            double own = double(bin[present_[i]]), excess = double(before[present_[i]]) - shares_[i] * a;
+            rise += own * std::max(2 * excess + own + each, 0.0);
+        }
+        return squares + rise + slack * all_ < rate * a * b;
+    }
+
+    // Each class against the rest has a box of its own. Slower, but tighter at a column's two ends.
+    double gini_corners(const Lane* before, const Lane* bin) const {
         int64_t start = weight(before), width = weight(bin);
         double sum = 0;
-        for (int k : present_) {
-            double share = double(total()[k]) / all_;
+        for (size_t i = 0; i < present_.size(); ++i) {
+            int k = present_[i];
             auto at = [&](int64_t own, int64_t taken) {
                 double a = double(start + taken), b = double(node_.weight - start - taken);
-                return b > 0 ? term(double(before[k] + own) - share * a, a, b, share) : 0.0;
+                return b > 0 ? quadratic_gain(double(before[k] + own) - shares_[i] * a, a, b) : 0.0;
             };
             sum += std::max({at(0, 0), at(bin[k], bin[k]), at(0, width - bin[k]), at(bin[k], width)});
         }
-        return sum;
+        return all_ * sum;
     }
 
     const Rules& rules_;
     const Summary& node_;
     std::vector<int> present_;
+    std::vector<double> shares_;  // Beside `present_`.
     double all_, offset_ = 0, share_ = 0, rest_ = 0, quadratic_;
-};
-
-// Keeps running sums over the classes, so that a row costs the same however many classes there are.
-template <class Scorer>
-class ClassSweep : public Cut<Scorer> {
-    using Cut<Scorer>::scorer_, Cut<Scorer>::left_;
-    using Square = std::conditional_t<sizeof(typename Scorer::Row) == 8, int64_t, Int128>;
-
-  public:
-    explicit ClassSweep(const Scorer& scorer) : Cut<Scorer>(scorer), all_(scorer.weight(scorer.total())) {
-        for (int k = 0; k < scorer.classes(); ++k) {
-            Square count = scorer.total()[k];
-            all_squares_ += count * count;
-        }
-    }
-
-    void restart(const int64_t* sums = nullptr) {
-        Cut<Scorer>::restart(sums);
-        on_left_ = 0, left_squares_ = 0, right_squares_ = all_squares_, logs_ = 0;
-        for (int k = 0; sums && k < scorer_->classes(); ++k) move(k, 0, sums[k]);
-    }
-    void add(const typename Scorer::Row& member) {
-        move(member.target, left_[member.target], member.weight);
-        Cut<Scorer>::add(member);
-    }
-    double estimate(double) const {
-        if (scorer_->exact) return scorer_->gini_gain(to_double(left_squares_), to_double(right_squares_), on_left_);
-        return logs_ + x_log_x(all_) - x_log_x(on_left_) - x_log_x(all_ - on_left_);
-    }
-
-  private:
-    static double x_log_x(int64_t x) {
-        static const auto table = [] {
-            std::array<double, 1 << 14> values{};
-            for (size_t i = 1; i < values.size(); ++i) values[i] = double(i) * std::log(double(i));
-            return values;
-        }();
-        return size_t(x) < table.size() ? table[x] : double(x) * std::log(double(x));
-    }
-    void move(int k, int64_t left, int64_t weight) {
-        int64_t right = scorer_->total()[k] - left;
-        on_left_ += weight;
-        if (scorer_->exact) {
-            left_squares_ += Square(weight) * (2 * left + weight),
-                right_squares_ -= Square(weight) * (2 * right - weight);
-        } else {
-            logs_ += (x_log_x(left + weight) - x_log_x(left)) + (x_log_x(right - weight) - x_log_x(right));
-        }
-    }
-
-    int64_t all_, on_left_ = 0;
-    Square all_squares_ = 0, left_squares_ = 0, right_squares_ = 0;
-    double logs_ = 0;
 };
 
 }  // namespace cleartree

@@ -16,9 +16,13 @@ struct Found {
 // Bins of one column, in one node, whose rows are wanted.
 struct Reopening {
     int32_t slot, column;
-    size_t rows;
-    std::array<uint8_t, kBins> wanted;
+    int64_t zoom;
     double top;  // The column's best estimate so far.
+    size_t rows = 0;
+    std::array<uint32_t, kBins> wanted{};  // For each bin before the zoom, a bit for each of its pieces.
+
+    bool wants(size_t bin) const { return wanted[bin >> zoom] >> (bin & ((1 << zoom) - 1)) & 1; }
+    void want(size_t bin) { wanted[bin >> zoom] |= uint32_t(1) << (bin & ((1 << zoom) - 1)); }
 };
 
 template <class Scorer>
@@ -28,12 +32,13 @@ class BinSearch {
     using Rows = std::vector<Found<typename Scorer::Row>>;
 
     BinSearch(const Bins& bins, const Lane* histogram, Contest<Scorer>& contest)
-        : bins_(bins), histogram_(histogram), contest_(contest), scorer_(contest.scorer) {}
+        : bins_(bins), histogram_(histogram), contest_(contest), scorer_(contest.scorer), zoom_(contest.node.zoom) {}
 
     // Enters the cuts between bins, and lists bins to reopen in pieces of about `most_rows`.
     void scan(std::span<const int32_t> columns, int32_t slot, size_t most_rows, std::vector<Reopening>& reopen) {
         LevelSearch<Scorer> level_search(contest_);
         std::vector<double> tops(columns.size(), -kInfinity);
+        std::vector<size_t> wanted;
         for (size_t i = 0; i < columns.size(); ++i) {
             if (contest_.rules.unordered(columns[i]))
                 search_levels(columns[i], level_search);
@@ -42,13 +47,11 @@ class BinSearch {
         }
         for (size_t i = 0; i < columns.size(); ++i) {
             if (contest_.rules.unordered(columns[i])) continue;
-            std::array<uint8_t, kBins> wanted{};
-            if (!enter_between_bins(columns[i], contest_.floor(tops[i]), wanted)) continue;
-            bool open = false;
-            for (size_t bin = 1; bin < bins_.count(columns[i]); ++bin) {
-                if (!wanted[bin]) continue;
-                if (!open || reopen.back().rows >= most_rows) reopen.push_back({slot, columns[i], 0, {}, tops[i]});
-                open = true, reopen.back().wanted[bin] = 1, reopen.back().rows += scorer_.rows(at(columns[i], bin));
+            enter_between_bins(columns[i], contest_.floor(tops[i]), wanted);
+            for (size_t bin : wanted) {
+                if (bin == wanted[0] || reopen.back().rows >= most_rows)
+                    reopen.push_back({slot, columns[i], zoom_, tops[i]});
+                reopen.back().want(bin), reopen.back().rows += scorer_.rows(at(columns[i], bin));
             }
         }
     }
@@ -58,16 +61,16 @@ class BinSearch {
     void sweep(const Reopening& reopened, std::span<const Rows> pieces, std::span<Candidate> between, Rows& scratch,
                Sorter<typename Rows::value_type>& sorter) {
         int32_t column = reopened.column;
-        std::array<size_t, kBins> next{};
-        for (size_t bin = 1, start = 0; bin < bins_.count(column); ++bin)
-            if (reopened.wanted[bin]) next[bin] = start, start += scorer_.rows(at(column, bin));
+        std::vector<size_t> next(bins_.count(column, zoom_));
+        for (size_t bin = 1, start = 0; bin < next.size(); ++bin)
+            if (reopened.wants(bin)) next[bin] = start, start += scorer_.rows(at(column, bin));
         if (scratch.size() < reopened.rows) scratch.resize(reopened.rows);
         for (const Rows& piece : pieces)
             for (const auto& found : piece) scratch[next[found.member.row]++] = found;
 
         top_ = reopened.top;
         walk(column, [&](size_t bin, bool missing_left, size_t position, const Cut<Scorer>& before) {
-            if (!reopened.wanted[bin]) return;
+            if (!reopened.wants(bin)) return;
             auto count = size_t(scorer_.rows(at(column, bin)));
             std::span rows(scratch.data() + next[bin] - count, count);
             if (!missing_left) {
@@ -83,7 +86,7 @@ class BinSearch {
 
   private:
     const Lane* at(int32_t column, size_t bin) const {
-        return histogram_ + (bins_.start(column) + bin) * scorer_.lanes();
+        return histogram_ + (bins_.start(column, zoom_) + bin) * scorer_.lanes();
     }
     bool has_missing(int32_t column) const { return scorer_.rows(at(column, 0)) > 0; }
 
@@ -96,7 +99,8 @@ class BinSearch {
             if (missing_left && !has_missing(column)) break;
             before.restart(missing_left ? at(column, 0) : nullptr);
             const Lane* sums = at(column, 1);
-            for (size_t bin = 1, position = 0, end = bins_.count(column); bin < end; ++bin, sums += scorer_.lanes()) {
+            for (size_t bin = 1, position = 0, end = bins_.count(column, zoom_); bin < end;
+                 ++bin, sums += scorer_.lanes()) {
                 int64_t rows = scorer_.rows(sums);
                 if (!rows) continue;
                 visit(bin, missing_left, position, before);
@@ -126,35 +130,35 @@ class BinSearch {
         return alone ? std::max(top, alone->estimate(top)) : top;
     }
 
-    // Returns whether any bin is wanted. A contender's two neighbours always are, unless their one value is
+    // Lists the bins to reopen, ascending. A contender's two neighbours always are, unless their one value is
     // known, because the cut is a corner of both their bounds.
-    bool enter_between_bins(int32_t column, double floor, std::array<uint8_t, kBins>& wanted) {
-        int64_t all = contest_.node.summary.rows, least = contest_.rules.min_leaf;
+    void enter_between_bins(int32_t column, double floor, std::vector<size_t>& wanted) {
+        wanted.clear();
         size_t previous = 0;
-        bool any = false;
-        auto want = [&](size_t bin) { any |= wanted[bin] = !bins_.single(column, bin); };
-        auto look_closer = [&](size_t low, size_t bin, bool missing_left, size_t position, Handed<Cut<Scorer>> cut)
-                               __attribute__((noinline)) {
-                                   int64_t rows = scorer_.rows(cut.sums());
-                                   if (rows + scorer_.rows(at(column, bin)) < least || all - rows < least) return;
-                                   want(bin);
-                                   if (!position || cut.estimate(floor) < floor || !contest_.allows(column, cut))
-                                       return;
-                                   want(low);
-                                   Candidate entrant{column, position, missing_left, has_missing(column)};
-                                   entrant.low = bins_.top(column, low), entrant.high = bins_.top(column, bin);
-                                   entrant.low_bin = int(low), entrant.high_bin = int(bin);
-                                   contest_.enter(entrant, cut);
-                               };
         walk(column, [&, reach = floor - scorer_.slack](size_t bin, bool missing_left, size_t position,
                                                         const Cut<Scorer>& cut) __attribute__((always_inline)) {
             if (scorer_.bound(cut.sums(), at(column, bin), reach) >= reach) [[unlikely]]
-                look_closer(previous, bin, missing_left, position, cut);
+                look_closer({column, position, missing_left}, previous, bin, cut, floor, wanted);
             previous = bin;
         });
         if (auto alone = missing_alone(column); alone && alone->estimate(floor) >= floor)
             contest_.enter({column, size_t(scorer_.rows(alone->sums())), false, true}, *alone);
-        return any;
+        std::sort(wanted.begin(), wanted.end());
+        wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+    }
+
+    // `cut` lies between `low_bin` and `bin`, whose bound reaches the floor.
+    [[gnu::noinline]] void look_closer(Candidate entrant, size_t low_bin, size_t bin, Handed<Cut<Scorer>> cut,
+                                       double floor, std::vector<size_t>& wanted) {
+        int32_t column = entrant.column;
+        int64_t rows = scorer_.rows(cut.sums()), least = contest_.rules.min_leaf;
+        if (rows + scorer_.rows(at(column, bin)) < least || contest_.node.summary.rows - rows < least) return;
+        if (!bins_.single(column, bin >> zoom_)) wanted.push_back(bin);
+        if (!entrant.position || cut.estimate(floor) < floor || !contest_.allows(column, cut)) return;
+        if (!bins_.single(column, low_bin >> zoom_)) wanted.push_back(low_bin);
+        entrant.saw_missing = has_missing(column), entrant.low_bin = int(low_bin), entrant.high_bin = int(bin);
+        entrant.low = bins_.top(column, low_bin >> zoom_), entrant.high = bins_.top(column, bin >> zoom_);
+        contest_.enter(entrant, cut);
     }
 
     // Finds the best estimate first, so that only the cuts near it have their gain worked out.
@@ -196,6 +200,7 @@ class BinSearch {
     const Lane* histogram_;
     Contest<Scorer>& contest_;
     const Scorer& scorer_;
+    const int zoom_;
     double top_ = 0;
 };
 

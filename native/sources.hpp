@@ -7,7 +7,29 @@ namespace cleartree {
 struct Filling {
     int64_t slot;
     Frame frame;
+    int64_t zoom;
 };
+
+template <class Scorer>
+size_t histogram_lanes(const Job& job, int64_t zoom) {
+    return job.bins.total(int(zoom)) * Scorer::lanes(job.rules);
+}
+
+template <class Scorer>
+size_t histogram_bytes(const Job& job, int zoom) {
+    return histogram_lanes<Scorer>(job, zoom) * sizeof(typename Scorer::Lane);
+}
+
+// Calls task(batch) on runs of nodes whose histograms together take a small share of the spare memory.
+template <class Scorer, class Task>
+void in_batches(const Job& job, std::span<Node* const> nodes, Task&& task) {
+    for (size_t count; !nodes.empty(); nodes = nodes.subspan(count)) {
+        size_t bytes = histogram_bytes<Scorer>(job, nodes[0]->zoom);
+        for (count = 1; count < nodes.size(); ++count)
+            if ((bytes += histogram_bytes<Scorer>(job, nodes[count]->zoom)) > job.spare_bytes / 8) break;
+        task(nodes.first(count));
+    }
+}
 
 // Requests name a node by its slot in `nodes`, and come in order of slot.
 template <class Scorer>
@@ -36,9 +58,9 @@ class LocalSource : public Source<Scorer> {
     std::vector<Histogram> fill(Nodes nodes, std::span<const Filling> requests, Crew crew) override {
         std::vector<Histogram> histograms;
         if constexpr (Scorer::kAdditive)
-            for (auto [slot, frame] : requests)
-                table_.fill(*nodes[slot], frame,
-                            histograms.emplace_back(job_.bins.total() * Scorer::lanes(job_.rules)).data(), crew);
+            for (auto [slot, frame, zoom] : requests)
+                table_.fill(*nodes[slot], frame, int(zoom),
+                            histograms.emplace_back(histogram_lanes<Scorer>(job_, zoom)).data(), crew);
         return histograms;
     }
     std::vector<Pieces> gather(Nodes nodes, std::span<const Reopening> requests, Crew crew) override {
@@ -100,8 +122,10 @@ class RemoteSource : public Source<Scorer> {
     std::vector<Histogram> fill(Nodes nodes, std::span<const Filling> requests, Crew) override {
         Bytes all = ask(Question::kHistograms, nodes, to_bytes(requests));
         std::vector<Histogram> histograms;
-        for (size_t i = 0, size = all.size() / requests.size(); i < requests.size(); ++i)
-            histograms.push_back(from_bytes<Lane>(std::span(all).subspan(i * size, size)));
+        for (std::span<const uint8_t> rest = all; const Filling& request : requests) {
+            size_t size = histogram_lanes<Scorer>(job_, request.zoom) * sizeof(Lane);
+            histograms.push_back(from_bytes<Lane>(rest.first(size))), rest = rest.subspan(size);
+        }
         return histograms;
     }
     std::vector<Pieces> gather(Nodes nodes, std::span<const Reopening> requests, Crew) override {
@@ -135,7 +159,9 @@ class RemoteSource : public Source<Scorer> {
             }
         } else if (question == Question::kHistograms) {
             auto requests = from_bytes<Filling>(detail);
-            reply.reserve(requests.size() * job.bins.total() * Scorer::lanes(job.rules) * sizeof(Lane));
+            size_t lanes = 0;
+            for (const Filling& request : requests) lanes += histogram_lanes<Scorer>(job, request.zoom);
+            reply.reserve(lanes * sizeof(Lane));
             for (const Filling& request : requests) append<Lane>(reply, local.fill(nodes, {&request, 1}, team)[0]);
         } else {
             auto found = local.gather(nodes, from_bytes<Reopening>(detail), team);

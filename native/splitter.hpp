@@ -71,7 +71,7 @@ class Splitter {
         size_t budget = source.table() ? std::max<size_t>(nodes[0]->rows() / 2, 1 << 18)
                                        : job_.spare_bytes / 4 / sizeof(Found<Row>);
         auto unsettled = [](const Search& search) {
-            return !search.abandoned && search.contest.candidates.empty() && !search.draws.over();
+            return search.way == Way::kReopen && search.contest.candidates.empty() && !search.draws.over();
         };
         while (std::any_of(searches.begin(), searches.end(), unsettled)) {
             std::vector<std::vector<Reopening>> wanted(nodes.size());
@@ -79,8 +79,8 @@ class Splitter {
                 Search& search = searches[slot];
                 if (!unsettled(search)) return;
                 search.over(search.contest).scan(search.draws.next(), int32_t(slot), budget, wanted[slot]);
-                if ((search.abandoned = source.table() && better_sorted(search.node, wanted[slot])))
-                    wanted[slot].clear();
+                search.way = best_way(search.node, wanted[slot], source);
+                if (search.way != Way::kReopen) wanted[slot].clear();
             });
             std::vector<Reopening> round;
             size_t rows = 0;
@@ -92,15 +92,36 @@ class Splitter {
                 }
             if (!round.empty()) reopen(nodes, searches, round, source, crew);
         }
+        std::vector<Node*> zoomed;
         for (Search& search : searches) {
-            if (search.abandoned)
-                search_sorted(search.node, *source.table(), crew);
-            else
-                conclude(search.contest, search.node);
+            if (search.way == Way::kReopen) conclude(search.contest, search.node);
+            if (search.way == Way::kSort) search_sorted(search.node, *source.table(), crew);
+            if (search.way == Way::kZoom)
+                search.node.zoom = most_zoom(search.node, source), zoomed.push_back(&search.node);
         }
+        in_batches<Scorer>(job_, zoomed, [&](std::span<Node* const> batch) {
+            std::vector<Filling> requests;
+            for (Node* node : batch) requests.push_back({int64_t(requests.size()), node->frame, node->zoom});
+            auto histograms = source.fill(batch, requests, crew);
+            for (size_t i = 0; i < batch.size(); ++i)
+                static_cast<Open*>(batch[i])->histogram = std::move(histograms[i]);
+            search_histograms(batch, source, crew);
+        });
+    }
+
+    // The finest bins that cost little beside the node's rows. Parts elsewhere each send their own copy.
+    int most_zoom(const Node& node, Source<Scorer>& source) const {
+        size_t cells_per_bin = (24 + 4 * Scorer::lanes(rules_)) * (source.table() ? 1 : 4);
+        int zoom = kMostZoom;
+        while (zoom && (job_.bins.total(zoom) * cells_per_bin > node.rows() * rules_.columns() ||
+                        histogram_bytes<Scorer>(job_, zoom) > job_.spare_bytes / 8))
+            --zoom;
+        return zoom;
     }
 
   private:
+    enum class Way { kReopen, kZoom, kSort };
+
     // The columns that a node may use. As in scikit-learn, more are drawn if the first give no split.
     class Draws {
       public:
@@ -138,7 +159,8 @@ class Splitter {
                 return Scorer(rules, node);
             } else {
                 Sums<Lane, Scorer::kLanes> total{};
-                for (size_t i = 0; i < bins.count(0) * total.size(); ++i) total[i % total.size()] += node.histogram[i];
+                for (size_t i = 0; i < bins.count(0, node.zoom) * total.size(); ++i)
+                    total[i % total.size()] += node.histogram[i];
                 return Scorer(rules, node, total.data());
             }
         }
@@ -147,15 +169,18 @@ class Splitter {
         Scorer scorer;
         Contest<Scorer> contest;
         Draws draws;
-        bool abandoned = false;
+        Way way = Way::kReopen;
     };
 
-    // Where bounds rule out little, as on noise, sorting once beats reopening most bins at every level.
-    bool better_sorted(const Node& node, std::span<const Reopening> wanted) const {
+    // Where bounds rule out little, as on noise, finer bins tighten them. Failing that, sorting once beats
+    // reopening most bins at every level.
+    Way best_way(const Node& node, std::span<const Reopening> wanted, Source<Scorer>& source) const {
         size_t reopened = 0, cells = node.rows() * rules_.columns();
         for (const Reopening& request : wanted) reopened += request.rows;
+        if (reopened * 8 > cells && most_zoom(node, source) > node.zoom) return Way::kZoom;
         int64_t levels = std::min<int64_t>(rules_.max_depth - node.depth, 8);
-        return reopened * 40 > cells * (8 + 32 / levels) && cells * sizeof(Ranked) <= job_.spare_bytes;
+        bool fits = source.table() && cells * sizeof(Ranked) <= job_.spare_bytes;
+        return fits && reopened * 40 > cells * (8 + 32 / levels) ? Way::kSort : Way::kReopen;
     }
 
     void reopen(std::span<Node* const> nodes, std::deque<Search>& searches, std::span<const Reopening> requests,

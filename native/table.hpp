@@ -73,34 +73,39 @@ class Table {
     }
 
     // Adds the node's rows, measured in `frame`, to a histogram.
-    void fill(const Node& node, const Frame& frame, Lane* histogram, Crew crew) const {
+    void fill(const Node& node, const Frame& frame, int zoom, Lane* histogram, Crew crew) const {
+        size_t lanes = Scorer::lanes(rules_), column_bytes = (kBins << zoom) * lanes * sizeof(Counter);
+        size_t most_columns = std::min(kBlockColumns, std::max<size_t>(kBlockBytes / column_bytes, 4));
         std::vector<std::pair<size_t, size_t>> blocks;
         for (size_t j = 0; j < rules_.columns(); ++j) {
-            bool joins = j && !bins_.wide(j) && !bins_.wide(j - 1) && j - blocks.back().first < kBlockColumns;
+            bool joins = j && !bins_.wide(j) && !bins_.wide(j - 1) && j - blocks.back().first < most_columns;
             if (joins)
                 ++blocks.back().second;
             else
                 blocks.push_back({j, j + 1});
         }
-        size_t chunks = chunk_count(node, crew), lanes = Scorer::lanes(rules_);
+        size_t chunks = chunk_count(node, crew);
         std::mutex mutex, wide_mutex;
         crew.each(chunks * blocks.size(), [&](size_t task, int) {
             auto [first, last] = blocks[task % blocks.size()];
             auto rows = chunk(node, task / blocks.size(), chunks);
             if (bins_.wide(first)) {
                 std::lock_guard lock(wide_mutex);
-                return count_wide(rows, frame, first, histogram + bins_.start(first) * lanes);
+                return count_wide(rows, frame, first, histogram + bins_.start(first, zoom) * lanes);
             }
             // Counters are evenly spaced, so that the inner loop looks up no offsets.
             size_t spacing = 0;
-            for (size_t j = first; j < last; ++j) spacing = std::max(spacing, bins_.count(j) * lanes);
+            for (size_t j = first; j < last; ++j) spacing = std::max(spacing, bins_.count(j, zoom) * lanes);
             spacing += kSkew;
             std::vector<Counter> counters((last - first) * spacing);
-            count(rows, frame, first, last - first, counters.data(), spacing);
+            if (zoom)
+                count_zoomed(rows, frame, zoom, first, last - first, counters.data(), spacing);
+            else
+                count(rows, frame, first, last - first, counters.data(), spacing);
             std::lock_guard lock(mutex);
             for (size_t j = first; j < last; ++j) {
-                Lane* sums = histogram + bins_.start(j) * lanes;
-                std::transform(sums, sums + bins_.count(j) * lanes, &counters[(j - first) * spacing], sums,
+                Lane* sums = histogram + bins_.start(j, zoom) * lanes;
+                std::transform(sums, sums + bins_.count(j, zoom) * lanes, &counters[(j - first) * spacing], sums,
                                std::plus());
             }
         });
@@ -110,6 +115,12 @@ class Table {
     std::vector<std::vector<Gathered>> gather(const Node& node, std::span<const Reopening> requests, Crew crew) const {
         size_t chunks = chunk_count(node, crew);
         std::vector<std::vector<Gathered>> found(requests.size(), std::vector<Gathered>(chunks));
+        std::vector<uint8_t> any_wanted;
+        for (const Reopening& request : requests) {
+            any_wanted.resize(any_wanted.size() + kBins);
+            std::transform(request.wanted.begin(), request.wanted.end(), any_wanted.end() - kBins,
+                           [](uint32_t pieces) { return pieces != 0; });
+        }
         in_chunks(node, crew, [&](size_t piece, std::span<const Row> rows) {
             for (size_t r = 0; r < requests.size(); ++r)
                 found[r][piece].reserve(std::min(requests[r].rows / chunks * 9 / 8 + 8, rows.size()));
@@ -123,7 +134,7 @@ class Table {
                 }
                 for (size_t r = 0; r < requests.size(); ++r) {
                     size_t column = requests[r].column;
-                    const uint8_t* wanted = requests[r].wanted.data();
+                    const uint8_t* wanted = &any_wanted[r * kBins];
                     uint64_t hits = mask_of(size, [&](size_t i) { return wanted[codes[i][column]]; });
                     for (; hits; hits &= hits - 1) {
                         int i = __builtin_ctzll(hits);
@@ -131,7 +142,7 @@ class Table {
                     }
                 }
             }
-            for (size_t r = 0; r < requests.size(); ++r) look_up(found[r][piece], requests[r].column);
+            for (size_t r = 0; r < requests.size(); ++r) look_up(found[r][piece], requests[r]);
         });
         return found;
     }
@@ -177,7 +188,7 @@ class Table {
     }
 
   private:
-    static constexpr size_t kBlockColumns = 64, kAhead = 24;
+    static constexpr size_t kBlockColumns = 64, kBlockBytes = 1 << 19, kAhead = 24;
     static constexpr size_t kSkew = 32;  // Keeps columns' counters from all landing in the same cache sets.
     static constexpr size_t kMostRows = 65535;  // So that 16-bit counters cannot overflow.
 
@@ -232,6 +243,33 @@ class Table {
         }
     }
 
+    void count_zoomed(std::span<const Row> rows, const Frame frame, int zoom, size_t first, size_t width,
+                      Counter* counters, size_t spacing) const {
+        constexpr size_t kRun = 128;  // Rows that stay in cache while each column is read from them.
+        const size_t lanes = Scorer::lanes(rules_), stride = stride_;
+        std::vector<typename Scorer::Entry> entries;
+        for (; !rows.empty(); rows = rows.subspan(entries.size())) {
+            entries.clear();
+            for (const Row& member : rows.first(std::min(kRun, rows.size())))
+                entries.emplace_back(rules_, frame, member);
+            const size_t count = entries.size();
+            for (size_t j = first; j < first + width; ++j) {
+                uint32_t bins[kRun];
+                for (size_t i = 0; i < count; ++i) bins[i] = part_.codes[rows[i].row * stride + j];
+                if (!rules_.unordered(j)) {
+                    double values[kRun];
+                    part_.columns[j].with_cells([&](auto cells) {
+                        for (size_t i = 0; i < count; ++i) values[i] = cells[rows[i].row];
+                    });
+                    for (size_t i = 0; i < count; ++i)
+                        bins[i] = uint32_t(Bins::zoomed(bins_.of(j), bins[i], values[i], zoom));
+                }
+                Counter* column = counters + (j - first) * spacing;
+                for (size_t i = 0; i < count; ++i) entries[i].add_to(column + bins[i] * lanes);
+            }
+        }
+    }
+
     void count_wide(std::span<const Row> rows, const Frame frame, size_t column, Lane* sums) const {
         const size_t lanes = Scorer::lanes(rules_);
         with_codes(column, [&](auto, auto code) {
@@ -241,13 +279,20 @@ class Table {
     }
 
     // Replaces each row's number by its bin, which `value` has held so far, and fetches the real value.
-    void look_up(Gathered& found, size_t column) const {
-        part_.columns[column].with_cells([&](auto cells) {
+    void look_up(Gathered& found, const Reopening& request) const {
+        part_.columns[request.column].with_cells([&](auto cells) {
             for (size_t i = 0; i < found.size(); ++i) {
                 if (i + kAhead < found.size()) prefetch(cells.address(found[i + kAhead].member.row));
                 found[i].value = cells[std::exchange(found[i].member.row, uint32_t(found[i].value))];
             }
         });
+        if (!request.zoom) return;
+        size_t kept = 0;
+        for (auto [value, member] : found) {
+            member.row = uint32_t(Bins::zoomed(bins_.of(request.column), member.row, value, int(request.zoom)));
+            found[kept] = {value, member}, kept += request.wants(member.row);
+        }
+        found.resize(kept), found.shrink_to_fit();
     }
 
     const Rules& rules_;

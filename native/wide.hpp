@@ -81,6 +81,16 @@ inline double divergence(double u) {
     return (1 + u) * std::log1p(u) - u;
 }
 
+inline const auto kSmallXLogX = [] {
+    std::array<double, 1 << 14> values{};
+    for (size_t i = 1; i < values.size(); ++i) values[i] = double(i) * std::log(double(i));
+    return values;
+}();
+
+inline double x_log_x(int64_t x) {
+    return size_t(x) < kSmallXLogX.size() ? kSmallXLogX[x] : double(x) * std::log(double(x));
+}
+
 // SplitMix64. Each node draws from its own stream, so no draw depends on threads or the order of work.
 inline uint64_t scramble(uint64_t state) {
     state += 0x9E3779B97F4A7C15u;
