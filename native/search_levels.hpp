@@ -158,9 +158,9 @@ class LevelSearch {
         return rules.guard && !forced ? double(levels.codes.size() - 2) * contest_.scorer.chance() : 0;
     }
 
-    bool improves(const AnyCut& cut) {
-        double estimate = cut.estimate(floor());
-        if (estimate < floor()) return false;
+    bool improves(const AnyCut& cut, double least = -kInfinity) {
+        double estimate = cut.estimate(least = std::max(least, floor()));
+        if (estimate < least) return false;
         if (!contest_.allows(column_, cut)) return forbidden_ = std::max(forbidden_, estimate), false;
         double gain = cut.gain();
         if (best_ && contest_.compare(gain, cut.sums(), gain_ + contest_.scorer.tolerance, best_->sums()) <= 0)
@@ -201,7 +201,8 @@ class LevelSearch {
 
     void try_subsets() {
         uint32_t winning = 0;
-        levels.subsets([&](uint32_t subset, const AnyCut& cut) { winning = improves(cut) ? subset : winning; });
+        double least = contest_.floor() - contest_.scorer.slack;  // No later attempt builds on a losing subset.
+        levels.subsets([&](uint32_t subset, const AnyCut& cut) { winning = improves(cut, least) ? subset : winning; });
         for (size_t level = 0; winning && level < on_left_.size(); ++level) on_left_[level] = winning >> level & 1;
     }
 

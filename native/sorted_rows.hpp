@@ -1,6 +1,7 @@
 // A small node's rows, sorted once by every column. Its descendants keep that order as they divide.
 #pragma once
 #include <memory>
+#include <numeric>
 
 #include "buffer.hpp"
 #include "masks.hpp"
@@ -37,7 +38,12 @@ class SortedRows {
         in_ranges(crew, columns.size(), rows.size(), [&](size_t first, size_t last) {
             std::vector<Keyed> order(rows.size());
             Sorter<Keyed> sorter;
-            for (size_t j = first; j < last; ++j) sort_column(j, rules.unordered(j), order, sorter);
+            for (size_t j = first; j < last; ++j) {
+                if (rules.unordered(j) && size_t(rules.levels[j]) <= rows.size())
+                    deal_levels(j, rules.levels[j], order);
+                else
+                    sort_column(j, rules.unordered(j), order, sorter);
+            }
         });
     }
 
@@ -87,6 +93,23 @@ class SortedRows {
     std::vector<SpreadScorer::Point> points;  // Beside `members`, for the node that holds each at present.
 
   private:
+    // A counting sort.
+    void deal_levels(size_t column, uint32_t levels, std::vector<Keyed>& scratch) {
+        std::vector<uint32_t> next(levels + 2);
+        columns_[column].with_cells([&](auto cells) {
+            for (size_t i = 0; i < members.size(); ++i) {
+                double level = cells[members[i].row];
+                ++next[1 + (scratch[i].index = level == level ? uint32_t(level) : levels)];
+            }
+        });
+        std::partial_sum(next.begin(), next.end(), next.begin());
+        Ranked* entries = lists_.get() + column * members.size();
+        for (uint32_t i = 0; i < members.size(); ++i) {
+            uint32_t level = scratch[i].index;
+            entries[next[level]++] = {i, level == levels ? Ranked::kMissing : level};
+        }
+    }
+
     void sort_column(size_t column, bool unordered, std::vector<Keyed>& order, Sorter<Keyed>& sorter) {
         Ranked* entries = lists_.get() + column * members.size();
         size_t present = 0, missing = members.size();

@@ -110,7 +110,9 @@ def _checked_target(y: Any, rows: int, classify: bool) -> Array:
         raise DataError(
             f"Found input variables with inconsistent numbers of samples: X has {rows:,} and y {len(y):,}."
         )
-    if y.dtype.kind not in "iub" and not (y.dtype in _FLOATS and np.isfinite(y).all()):
+    if y.dtype.kind not in ("iubU" if classify else "iub") and not (
+        y.dtype in _FLOATS and np.isfinite(y).all()
+    ):
         y = check_array(y, ensure_2d=False, dtype=None if classify else np.float64, input_name="y")
     if classify and y.dtype.kind not in "iubU":
         if y.dtype.kind == "O" and any(label is None for label in y):

@@ -29,9 +29,9 @@ def encode_column(raw: RawColumn, column: Column) -> Array:
     """Text that is no number or date, in a column of them, becomes missing: `stray_cells` finds it."""
     if column.has_levels:
         codes, texts = distinct_cells(raw)
-        table = _level_table(texts, raw, column)
-        unchanged = codes.dtype == table.dtype and np.array_equal(table[:-1], np.arange(len(texts)))
-        return codes if unchanged else look_up(table, codes)
+        if tuple(texts) == column.levels and not column.missing_markers:
+            return codes.astype(code_type(len(texts)), copy=False)
+        return look_up(_level_table(texts, raw, column), codes)
     if raw.storage == "text":
         return look_up(np.append(_unmarked(_read_texts(texts_of(raw), column), column), np.nan), raw.values)
     values = as_floats(raw)

@@ -1,13 +1,12 @@
 """pandas, Polars and PyArrow tables to raw columns. No library is imported that the frame did not bring."""
 
 import sys
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cleartree.table.cells import python_column, spell, text_column
-from cleartree.table.raw import Batch, RawColumn, TableInfo
+from cleartree.table.raw import Batch, Declared, RawColumn, TableInfo
 from cleartree.table.reader import Wanted, chosen_names, distinct_names
 
 FRAME_ORIGIN = "the table"
@@ -16,7 +15,7 @@ FRAME_ORIGIN = "the table"
 def is_instance(data: object, module: str, *classes: str) -> bool:
     """`isinstance` for the classes of a library that need not be installed."""
     loaded = sys.modules.get(module)
-    return isinstance(data, tuple(getattr(loaded, name) for name in classes if hasattr(loaded, name)))
+    return isinstance(data, tuple([getattr(loaded, name, ()) for name in classes]))
 
 
 def is_frame(data: object) -> bool:
@@ -55,16 +54,12 @@ def read_series(series: Any) -> RawColumn:
 
 
 def _pandas_column(series: Any) -> RawColumn:
-    dtype = series.dtype
-    if is_instance(dtype, "pandas", "CategoricalDtype"):
-        return replace(
-            text_column(series.array.codes, list(map(spell, dtype.categories.tolist()))),
-            declared="ordinal" if dtype.ordered else "categorical",
-            category_of_numbers=dtype.categories.dtype.kind in "iuf",
-        )
-    if is_instance(dtype, "pandas", "SparseDtype"):
+    dtype, pandas = series.dtype, sys.modules["pandas"]
+    if isinstance(dtype, pandas.CategoricalDtype):
+        return _pandas_category(series.array)
+    if isinstance(dtype, pandas.SparseDtype):
         return _pandas_column(series.sparse.to_dense())
-    if is_instance(dtype, "pandas", "PeriodDtype"):
+    if isinstance(dtype, pandas.PeriodDtype):
         return _pandas_column(series.dt.to_timestamp())
     if isinstance(dtype, np.dtype) and dtype.kind == "b":
         return RawColumn("boolean", series.to_numpy().view(np.int8))
@@ -76,9 +71,20 @@ def _pandas_column(series: Any) -> RawColumn:
     import pyarrow as pa
 
     # Arrow would turn a mixture of objects into one type without a word, so it gets only plain text.
-    if dtype.kind not in "Oc" or sys.modules["pandas"].api.types.infer_dtype(series) in (
+    if dtype.kind not in "Oc" or pandas.api.types.infer_dtype(series) in (
         "string",
         "unknown-array",
     ):
         return read_series(pa.array(series, from_pandas=True))
     return python_column(np.where(series.isna(), np.array(None), series.to_numpy(object)).tolist())
+
+
+def _pandas_category(cells: Any) -> RawColumn:
+    categories = cells.categories.array
+    declared: Declared = "ordinal" if cells.ordered else "categorical"
+    if isinstance(categories, sys.modules["pandas"].arrays.ArrowStringArray):  # Distinct and spelled already.
+        texts = categories.__arrow_array__().to_pylist()
+        return RawColumn("text", cells.codes, np.array(texts, object), declared=declared)
+    spelled = text_column(cells.codes, list(map(spell, cells.categories.tolist())))
+    of_numbers = categories.dtype.kind in "iuf"
+    return RawColumn("text", spelled.values, spelled.texts, declared=declared, category_of_numbers=of_numbers)

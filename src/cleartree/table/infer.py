@@ -4,16 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from unicodedata import normalize
-
-import numpy as np
 
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.text import counted, listed
 from cleartree.table.codebook import Entry, code_key
 from cleartree.table.conventions import Conventions
-from cleartree.table.encode import as_floats, count_cells, distinct_cells
+from cleartree.table.encode import count_cells, distinct_cells
 from cleartree.table.identifiers import MAX_LEVELS
 from cleartree.table.levels import ordered_levels, sorted_levels
 from cleartree.table.names import folded
@@ -31,17 +30,17 @@ _FEW_NUMBERS = 20
 def frame_column(name: str, raw: RawColumn, *, categorical: bool) -> Column:
     """A column with the type that its frame gives it. Text and booleans are always categorical."""
     if not categorical and raw.storage not in ("text", "boolean"):
-        had_missing = len(raw.values) > 0 and bool(np.isnan(as_floats(raw).min()))
+        had_missing = bool(raw.is_null().any())
         return Column(
             name, "numeric" if raw.storage == "number" else "date", raw.storage, had_missing=had_missing
         )
     codes, texts = distinct_cells(raw)
-    occurs = count_cells(codes, len(texts)) > 0
+    *counts, missing = count_cells(codes, len(texts)).tolist()
     storage = "number" if raw.category_of_numbers else raw.storage
     if raw.declared == "ordinal":
-        return Column(name, "ordinal", storage, tuple(texts), had_missing=bool(occurs[-1]))
-    levels = sorted_levels(texts[code] for code in np.flatnonzero(occurs[:-1]).tolist())
-    return Column(name, "categorical", storage, levels, had_missing=bool(occurs[-1]))
+        return Column(name, "ordinal", storage, tuple(texts), had_missing=missing > 0)
+    levels = sorted_levels(compress(texts, counts))
+    return Column(name, "categorical", storage, levels, had_missing=missing > 0)
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from cleartree._support.text import listed
 from cleartree.table.codebook import Entry, code_key
 from cleartree.table.names import cut_at_commas, folded
 from cleartree.table.notices import Notices, quoted
-from cleartree.table.spelling import read_number
+from cleartree.table.spelling import read_number, read_numbers
 from cleartree.tree.schema import Column
 
+_MAY_HOLD_NUMBER = re.compile(r"\d|[iI][nN][fF]").search
 _SCALES = (
     "none,very low,low,mild,medium,mid,moderate,high,severe,very high",
     "none,xxs,xs,s,small,m,medium,l,large,xl,xxl",
@@ -27,12 +28,12 @@ _SCALES = (
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """Numbers by value, then the rest by code point, so that the order of rows decides nothing."""
-
-    def place(level: str) -> tuple[bool, float, str]:
-        number = read_number(level)
-        return (True, 0.0, level) if math.isnan(number) else (False, number, level)
-
-    return tuple(sorted(levels, key=place))
+    ordered = sorted(levels)
+    if not _MAY_HOLD_NUMBER("".join(ordered)):
+        return tuple(ordered)
+    return tuple(
+        [ordered[at] for at in read_numbers(ordered).argsort(kind="stable").tolist()]
+    )  # NaN is last.
 
 
 class LevelFinder:

@@ -8,6 +8,8 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 
+Declared = Literal["", "categorical", "ordinal"]
+
 
 @dataclass(frozen=True, eq=False)
 class RawColumn:
@@ -25,7 +27,7 @@ class RawColumn:
     texts: Array | None = None  # A pyarrow-free NumPy array of distinct str; some may not occur.
     nulls: Array | None = None
     # "categorical" for a frame's category type; "ordinal" if it is ordered, with `texts` in that order.
-    declared: Literal["", "categorical", "ordinal"] = ""
+    declared: Declared = ""
     category_of_numbers: bool = False  # A declared category whose `texts` spell numbers.
     decimal_mark: str = ""  # Of numbers that were parsed from delimited text.
 
