@@ -5,7 +5,14 @@ import pytest
 
 from cleartree import _core
 from cleartree.learn.criteria import CRITERIA, NEED_ALL_ROWS
-from tests.learn.tables import PartsElsewhere, assert_same_nodes, awkward_table, grow, schema_and_rows
+from tests.learn.tables import (
+    PartsElsewhere,
+    assert_same_nodes,
+    awkward_table,
+    grow,
+    noisy_table,
+    schema_and_rows,
+)
 
 
 def table(criterion, rows, classes=2, weighted=False):
@@ -36,6 +43,16 @@ def test_growing(criterion, classes, weighted):
     if criterion not in NEED_ALL_ROWS:
         rows = PartsElsewhere([rows.take(part) for part in np.split(np.arange(6000), [0, 2500])], 200_000)
     assert_same_nodes(tree, grow(schema, rows, n_jobs=1, **settings))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_zooming(criterion):
+    schema, rows = schema_and_rows(*noisy_table(0, 80_000, criterion))
+    here, there = (
+        grow(schema, table, criterion=criterion, max_depth=2, n_jobs=3)
+        for table in (rows, PartsElsewhere([rows], 1))
+    )
+    assert_same_nodes(here, there)
 
 
 @pytest.mark.parametrize("settings", [{"prune": "1se", "cv": 3}, {"splitter": "random", "max_features": 2}])

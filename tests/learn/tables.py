@@ -37,6 +37,18 @@ def awkward_table(seed, rows, criterion, classes=2):
     return X, np.maximum(score.round() if seed % 2 else score, 0)
 
 
+def noisy_table(seed, rows, criterion, classes=2):
+    """No column tells of y, so bounds rule out few bins. Some columns lie at the ends of a double's range."""
+    random = np.random.default_rng(seed)
+    X = random.uniform(-1, 1, (rows, 5)) * [1, 1.7e308, 1e-318, 1, 1]
+    X[:, 3] = np.tan(X[:, 3] * np.pi / 2).round(3)
+    X[:, 4] = random.integers(3, size=rows)
+    X[random.random(rows) < 0.05, 0] = np.nan
+    X[:20, 3] = np.inf * np.sign(X[:20, 3] + 1e-9)
+    y = random.integers(classes, size=rows) if criterion in ("gini", "entropy") else random.random(rows)
+    return X, y
+
+
 def schema_and_rows(X, y, w=None, unordered=UNORDERED, ordinal=(ORDINAL,), group=None):
     columns, features = [], []
     for index, values in enumerate(X.T):
