@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "buffer.hpp"
-#include "engine.hpp"
+#include "counting.hpp"
 #include "masks.hpp"
 #include "search_bins.hpp"
 #include "summary.hpp"
@@ -16,7 +16,6 @@ class Table {
   public:
     using Row = typename Scorer::Row;
     using Lane = typename Scorer::Lane;
-    using Counter = typename Scorer::Counter;
     using Gathered = std::vector<Found<Row>>;
 
     // Sets each node's `begin` and rows.
@@ -74,41 +73,10 @@ class Table {
 
     // Adds the node's rows, measured in `frame`, to a histogram.
     void fill(const Node& node, const Frame& frame, int zoom, Lane* histogram, Crew crew) const {
-        size_t lanes = Scorer::lanes(rules_), column_bytes = (kBins << zoom) * lanes * sizeof(Counter);
-        size_t most_columns = std::min(kBlockColumns, std::max<size_t>(kBlockBytes / column_bytes, 4));
-        std::vector<std::pair<size_t, size_t>> blocks;
-        for (size_t j = 0; j < rules_.columns(); ++j) {
-            bool joins = j && !bins_.wide(j) && !bins_.wide(j - 1) && j - blocks.back().first < most_columns;
-            if (joins)
-                ++blocks.back().second;
-            else
-                blocks.push_back({j, j + 1});
-        }
-        size_t chunks = chunk_count(node, crew);
-        std::mutex mutex, wide_mutex;
-        crew.each(chunks * blocks.size(), [&](size_t task, int) {
-            auto [first, last] = blocks[task % blocks.size()];
-            auto rows = chunk(node, task / blocks.size(), chunks);
-            if (bins_.wide(first)) {
-                std::lock_guard lock(wide_mutex);
-                return count_wide(rows, frame, first, histogram + bins_.start(first, zoom) * lanes);
-            }
-            // Counters are evenly spaced, so that the inner loop looks up no offsets.
-            size_t spacing = 0;
-            for (size_t j = first; j < last; ++j) spacing = std::max(spacing, bins_.count(j, zoom) * lanes);
-            spacing += kSkew;
-            std::vector<Counter> counters((last - first) * spacing);
-            if (zoom)
-                count_zoomed(rows, frame, zoom, first, last - first, counters.data(), spacing);
-            else
-                count(rows, frame, first, last - first, counters.data(), spacing);
-            std::lock_guard lock(mutex);
-            for (size_t j = first; j < last; ++j) {
-                Lane* sums = histogram + bins_.start(j, zoom) * lanes;
-                std::transform(sums, sums + bins_.count(j, zoom) * lanes, &counters[(j - first) * spacing], sums,
-                               std::plus());
-            }
-        });
+        Counting<Scorer> counting(rules_, bins_, part_, frame, zoom, histogram);
+        size_t chunks = chunk_count(node, crew), blocks = counting.blocks();
+        crew.each(chunks * blocks,
+                  [&](size_t task, int) { counting.add(chunk(node, task / blocks, chunks), task % blocks); });
     }
 
     // For each request, all of one node, its rows in some number of pieces.
@@ -166,7 +134,7 @@ class Table {
         std::vector<size_t> lefts(chunks + 1);
         in_chunks(node, crew, [&](size_t piece, std::span<const Row> rows) {
             Row *start = spare_.get() + (rows.data() - members_.get()), *left = start, *right = start + rows.size() - 1;
-            with_codes(column, [&, sides = goes_left.data()](auto address, auto code) {
+            with_codes(part_, bins_, column, [&, sides = goes_left.data()](auto address, auto code) {
                 deal_in_two<-1>(rows.data(), rows.size(), left, right, [&](size_t i) {
                     prefetch(address(rows[std::min(i + kMaskBits, rows.size() - 1)]));
                     size_t side = sides[code(rows[i])];
@@ -188,26 +156,7 @@ class Table {
     }
 
   private:
-    static constexpr size_t kBlockColumns = 64, kBlockBytes = 1 << 19, kAhead = 24;
-    static constexpr size_t kSkew = 32;  // Keeps columns' counters from all landing in the same cache sets.
-    static constexpr size_t kMostRows = 65535;  // So that 16-bit counters cannot overflow.
-
     const uint8_t* codes_of(const Row& member) const { return part_.codes + member.row * stride_; }
-
-    // Calls loop(address, code), two functions of a member, for a column of either width.
-    template <class Loop>
-    void with_codes(size_t column, Loop&& loop) const {
-        if (!bins_.wide(column)) {
-            auto address = [codes = part_.codes + column, stride = stride_](const Row& m) {
-                return codes + m.row * stride;
-            };
-            return loop(address, [=](const Row& member) { return size_t(*address(member)); });
-        }
-        part_.columns[column].with_cells([&](auto cells) {
-            loop([=](const Row& m) { return cells.address(m.row); },
-                 [=](const Row& m) { return size_t(cells.raw(m.row) + 1); });
-        });
-    }
 
     static size_t chunk_count(const Node& node, Crew crew) {
         size_t needed = std::max<size_t>((node.rows() + kMostRows - 1) / kMostRows, 1), members = crew.size();
@@ -220,62 +169,6 @@ class Table {
     void in_chunks(const Node& node, Crew crew, Task&& task) const {
         size_t chunks = chunk_count(node, crew);
         crew.each(chunks, [&](size_t piece, int) { task(piece, chunk(node, piece, chunks)); });
-    }
-
-    void count(std::span<const Row> rows, const Frame frame, size_t first, size_t width, Counter* counters,
-               size_t spacing) const {
-        const size_t lanes = Scorer::lanes(rules_), stride = stride_;
-        const uint8_t* all_codes = part_.codes + first;
-        for (size_t i = 0; i < rows.size(); ++i) {
-            const uint8_t* coming = all_codes + rows[std::min(i + kAhead, rows.size() - 1)].row * stride;
-            prefetch(coming), prefetch(coming + width - 1);
-            const typename Scorer::Entry entry(rules_, frame, rows[i]);
-            const uint8_t *codes = all_codes + rows[i].row * stride, *end = codes + width;
-            Counter* column = counters;
-            auto count_word = [&](auto word) {  // One load serves several columns.
-                std::memcpy(&word, codes, sizeof word), codes += sizeof word;
-                for (size_t k = 0; k < sizeof word; ++k, column += spacing)
-                    entry.add_to(column + uint8_t(word >> 8 * k) * lanes);
-            };
-            while (end - codes >= 8) count_word(uint64_t());
-            if (end - codes >= 4) count_word(uint32_t());
-            while (codes != end) count_word(uint8_t());
-        }
-    }
-
-    void count_zoomed(std::span<const Row> rows, const Frame frame, int zoom, size_t first, size_t width,
-                      Counter* counters, size_t spacing) const {
-        constexpr size_t kRun = 128;  // Rows that stay in cache while each column is read from them.
-        const size_t lanes = Scorer::lanes(rules_), stride = stride_;
-        std::vector<typename Scorer::Entry> entries;
-        for (; !rows.empty(); rows = rows.subspan(entries.size())) {
-            entries.clear();
-            for (const Row& member : rows.first(std::min(kRun, rows.size())))
-                entries.emplace_back(rules_, frame, member);
-            const size_t count = entries.size();
-            for (size_t j = first; j < first + width; ++j) {
-                uint32_t bins[kRun];
-                for (size_t i = 0; i < count; ++i) bins[i] = part_.codes[rows[i].row * stride + j];
-                if (!rules_.unordered(j)) {
-                    double values[kRun];
-                    part_.columns[j].with_cells([&](auto cells) {
-                        for (size_t i = 0; i < count; ++i) values[i] = cells[rows[i].row];
-                    });
-                    for (size_t i = 0; i < count; ++i)
-                        bins[i] = uint32_t(Bins::zoomed(bins_.of(j), bins[i], values[i], zoom));
-                }
-                Counter* column = counters + (j - first) * spacing;
-                for (size_t i = 0; i < count; ++i) entries[i].add_to(column + bins[i] * lanes);
-            }
-        }
-    }
-
-    void count_wide(std::span<const Row> rows, const Frame frame, size_t column, Lane* sums) const {
-        const size_t lanes = Scorer::lanes(rules_);
-        with_codes(column, [&](auto, auto code) {
-            for (const Row& member : rows)
-                typename Scorer::Entry(rules_, frame, member).add_to(sums + code(member) * lanes);
-        });
     }
 
     // Replaces each row's number by its bin, which `value` has held so far, and fetches the real value.
