@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from cleartree.evaluate import cutoff_table, size_table, with_test_rows
-from cleartree.evaluate.tables import cutoff_text
+from cleartree.evaluate.cutoffs import cutoff_stops, cutoff_text
 from cleartree.tree.fitted import Decision, SizeScore
 from tests.evaluate.making import rows_of, tree_with, whole, with_training
 
@@ -55,3 +56,16 @@ def test_the_marked_cutoff_is_the_saved_one():
     for saved, shown in (0.2, "0.200"), (0.10005, "0.10005"):
         tree = replace(tree_with(*LEAVES), decision=Decision("cutoff", saved, saved))
         assert cutoff_table(tree).partition("→")[2].split()[:2] == [shown, "66.7%"]
+
+
+@pytest.mark.parametrize(
+    ("decision", "shown"),
+    [
+        (Decision("min_sensitivity", 0.8, 0.2), "0.200"),
+        (Decision("costs", costs=((0, 1), (3, 0))), "0.250"),
+        (Decision(), "0.500"),
+    ],
+)
+def test_the_sliders_saved_stop_names_the_cutoff_that_the_tree_goes_by(decision, shown):
+    stops = cutoff_stops(replace(tree_with(*LEAVES), decision=decision), None)
+    assert [stop.cutoff_text for stop in stops if stop.is_saved] == [shown]

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from cleartree.evaluate.classification import evaluate_classes
 from cleartree.evaluate.comparison import Comparison, compare_trees
+from cleartree.evaluate.cutoffs import cutoff_table
 from cleartree.evaluate.evaluation import Evaluation
 from cleartree.evaluate.leaves import LeafCounts, with_test_rows
 from cleartree.evaluate.matrix import ConfusionMatrix
 from cleartree.evaluate.regression import evaluate_amounts
-from cleartree.evaluate.tables import cutoff_table, size_table
+from cleartree.evaluate.sizes import size_table
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
 from cleartree.tree.fitted import FittedTree

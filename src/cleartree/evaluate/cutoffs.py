@@ -1,21 +1,26 @@
 """What a two-class tree would score at each of its cutoffs."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.formats import aligned, exact, percent
+from cleartree.evaluate.account import paragraph
 from cleartree.evaluate.disclosure import Pools
 from cleartree.evaluate.evaluation import Evaluation
 from cleartree.evaluate.leaves import training_weights
 from cleartree.evaluate.metric import Metric
 from cleartree.evaluate.rates import binary_rates
 from cleartree.evaluate.risk import levels_of
-from cleartree.evaluate.tables import cutoff_text
 from cleartree.evaluate.tally import Tally
+from cleartree.evaluate.verdict import NEARLY_EVERYONE, goal_text
 from cleartree.tree.fitted import FittedTree
 
 _MOST_STOPS = 150
+_STRIDE = 0.05  # The outer neighbours of a cutoff flag at least this much more or less of the rows.
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ def cutoff_stops(tree: FittedTree, evaluation: Evaluation | None) -> list[Stop]:
         stops.append(
             Stop(
                 float(cutoffs[point]),
-                cutoff_text(risks, int((risks >= cutoffs[point]).sum())),
+                cutoff_text(risks, int((risks >= cutoffs[point]).sum()), _own_cutoff(tree)),
                 int(leaves[point]),
                 float(matrix.table(matrix.weight, 4)[::2].sum() / matrix.total),
                 matrix.table(matrix.rows, 4),
@@ -71,3 +76,87 @@ def _training_tally(tree: FittedTree, level: Array, positive: int) -> Tally:
     cells, used = np.add.outer(2 * level, [0, 1]).ravel(), rows > 0
     square = weight[used] ** 2 / rows[used]
     return Tally(cells[used], rows[used], weight[used], square, weighted=tree.training.weighted)
+
+
+def cutoff_table(tree: FittedTree) -> str:
+    """Empty unless an operating point was asked for."""
+    nodes, positive = tree.nodes, tree.schema.target.positive
+    if positive is None or not tree.decision.goal:
+        return ""
+    risks, level = levels_of(nodes.value[nodes.leaves, positive])
+    chosen = int(level[tree.answers[nodes.leaves] == positive].max(initial=-1)) + 1
+    order = [positive, 1 - positive]
+    trained = training_weights(tree)[:, order]
+    sides = {"Training rows": trained}
+    if nodes.test_counts is not None:
+        tested = nodes.test_counts[:, order]
+        if "hidden" not in _figures(tested, nodes.leaves, level < chosen):
+            sides["Test rows" + ", unweighted" * tree.training.weighted] = tested
+    table = [["  Cutoff", *["Flagged", "Sensitivity", "Specificity"] * len(sides)]]
+    shares = np.bincount(level + 1, trained[nodes.leaves].sum(axis=1)).cumsum() / trained[0].sum()
+    fewer, more = np.searchsorted(shares, shares[chosen] + np.array([-_STRIDE, _STRIDE])) - [1, 0]
+    points = [min(fewer, chosen - 2), chosen - 1, chosen, chosen + 1, max(more, chosen + 2)]
+    for point in np.unique(np.clip(points, 0, len(risks))).tolist():
+        figures = [
+            text for counts in sides.values() for text in _figures(counts, nodes.leaves, level < point)
+        ]
+        cutoff = cutoff_text(risks, point, _own_cutoff(tree))
+        table.append([("→ " if point == chosen else "  ") + cutoff, *figures])
+    lines = aligned(table)
+    starts = (lines[0].index("Flagged"), lines[0].rindex("Flagged"))
+    above = ""
+    for start, side in zip(starts, sides, strict=False):
+        above = above.ljust(start) + f"{side} ".ljust(lines[0].index("Specificity") + 11 - starts[0], "─")
+
+    flagged = trained[nodes.leaves][level < chosen].sum(axis=0)
+    leaves = f", in {int((level < chosen).sum()):,} of its {len(level):,} leaves" * (len(level) > 1)
+    share = percent(min(1, shares[chosen]), 1)
+    opening = f"For {goal_text(tree)}, the tree flags {share} of the training rows{leaves}."
+    if flagged[1] >= NEARLY_EVERYONE * trained[0, 1]:
+        opening += " That is flagging nearly everyone, so the tree has no value."
+    return "\n".join([*paragraph(opening), "", above, *lines])
+
+
+def _own_cutoff(tree: FittedTree) -> float:
+    """The saved cutoff, or the risk at which both answers are equally costly or equally likely."""
+    decision, positive = tree.decision, tree.schema.target.positive or 0
+    if decision.cutoff is not None:
+        return decision.cutoff
+    if decision.costs is None:
+        return 0.5
+    case, other = decision.costs[positive], decision.costs[1 - positive]
+    miss, alarm = case[1 - positive] - case[positive], other[positive] - other[1 - positive]
+    return round(alarm / (alarm + miss), 3) if alarm + miss > 0 else math.nan
+
+
+def cutoff_text(risks: Array, point: int, preferred: float = math.nan) -> str:
+    """A short cutoff that flags just the `point` highest of the descending `risks`.
+
+    Many do, so the one that the tree quotes elsewhere is `preferred` wherever it is among them.
+    """
+    if 0 <= preferred <= 1 and (risks >= preferred).sum() == point:
+        return f"{preferred:.3f}" if round(preferred, 3) == preferred else exact(preferred)
+    if not point:
+        return "none"
+    risk, below = float(risks[point - 1]), float(risks[point]) if point < len(risks) else -1.0
+    for decimals in range(3, 17):
+        short = round(risk, decimals)
+        short = short if short <= risk else round(short - 10.0**-decimals, decimals)
+        if below < short <= risk:
+            return f"{short:.{decimals}f}"
+    return exact(risk)
+
+
+def _figures(counts: Array, leaves: Array, flagged: Array) -> Iterator[str]:
+    """The share flagged, sensitivity and specificity, as far as the shown counts give them."""
+    known = np.where(counts < 0, np.nan, counts)
+    totals, above = known[0], known[leaves][flagged].sum(axis=0)
+    above = np.where(np.isnan(above), totals - known[leaves][~flagged].sum(axis=0), above)
+    for part, whole in (
+        (above.sum(), totals.sum()),
+        (above[0], totals[0]),
+        (totals[1] - above[1], totals[1]),
+    ):
+        yield (
+            "hidden" if np.isnan(part + whole) else percent(min(1, max(0, part / whole)), 1) if whole else "–"
+        )

@@ -10,7 +10,7 @@ from cleartree._support.text import counted, printable
 from cleartree.evaluate.evaluation import Evaluation, Residuals
 from cleartree.evaluate.metric import interval_text, title, value_text
 from cleartree.evaluate.risk import Curve
-from cleartree.evaluate.tables import held_out_words, loss_title
+from cleartree.evaluate.sizes import held_out_words, loss_title
 from cleartree.render.axes import Axis, Chart
 from cleartree.tree.fitted import FittedTree
 
