@@ -129,3 +129,17 @@ def test_every_member_reaches_its_package(model, tmp_path):
     assert all("colour" in str(text) for text in texts) and "Gini" in str(model.explain_split(0))
     model.plot(tmp_path / "tree.svg")
     assert "colour" in (tmp_path / "tree.svg").read_text()
+
+
+def test_a_result_an_estimator_and_a_file_each_stand_for_a_model_in_compare(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    estimator = cleartree.DecisionTreeClassifier(max_depth=1).fit(TABLE.drop(columns="y"), TABLE.y)
+    stump = cleartree.fit(TABLE, "y", max_depth=1, **EXACT)
+    for other in (stump, estimator):
+        accuracy = cleartree.compare(tmp_path / "model.json", other, TABLE).metrics["accuracy"]
+        assert (accuracy.first.value, accuracy.second.value) == (
+            1,
+            np.mean(stump.model.predict(TABLE) == TABLE.y),
+        )
+    with pytest.raises(TypeError, match="load"):
+        cleartree.Model(tmp_path / "model.json")

@@ -46,6 +46,10 @@ class Model:
     _plain_row: tuple[int] | None  # The shape of a row of floats that needs no encoding.
 
     def __init__(self, tree: FittedTree) -> None:
+        if not isinstance(tree, FittedTree):
+            raise TypeError(
+                "A Model comes from cleartree.fit(), cleartree.load() or cleartree.from_sklearn()."
+            )
         object.__setattr__(self, "_tree", tree)
         object.__setattr__(self, "_plain_row", (len(tree.schema.features),) if takes_matrix(tree) else None)
 
@@ -275,7 +279,8 @@ def compare(a: Model | PathLike, b: Model | PathLike, data: Any, **reading: Any)
     """Two models, or their files, on the same rows, with an interval for each difference."""
     from cleartree.scale.scoring import compare_on_table
 
-    models = [getattr(given, "model", given) for given in (a, b)]  # A FitResult stands for its model.
+    # A FitResult or a fitted estimator stands for its model.
+    models = [getattr(given, "model", getattr(given, "model_", given)) for given in (a, b)]
     first, second = (model if isinstance(model, Model) else load(model) for model in models)
     scores = compare_on_table(first._tree, second._tree, data, **reading)
     warn(scores.notices)

@@ -83,3 +83,17 @@ def test_evaluate_and_compare_agree_with_fit(run):
     accuracy = json.loads(run("compare a.json b.json --json", SAMPLE)[1])["metrics"]["accuracy"]
     assert accuracy["first"] == json.loads(out)["metrics"]["accuracy"]
     assert "a.json is better in accuracy" in run("compare a.json b.json", SAMPLE)[1]
+
+
+@pytest.mark.parametrize("options", ["-t diagnosis", "-t diagnosis --min-cell 9", "-t mean_radius"])
+def test_scores_on_the_table_that_fit_divided_are_called_optimistic(run, options):
+    def warns(command, table):
+        return "optimistic" in json.loads(run(f"{command} --json", table)[1])["verdict"]
+
+    fitted = json.loads(run(f"fit {options} --cv 2 --max-depth 3 -o a.json --json", SAMPLE)[1])
+    assert "optimistic" not in fitted["evaluation"]["verdict"]
+    run("prune a.json --max-leaf-nodes 2 -o b.json")
+    header, *lines = Path(SAMPLE).read_text().splitlines()
+    Path("as_long.csv").write_text("\n".join([header, *(lines[:300] * 2)[: len(lines)]]))
+    for command in ("evaluate a.json", "evaluate b.json --report r.html", "compare a.json b.json"):
+        assert warns(command, SAMPLE) and not warns(command, "as_long.csv")

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from cleartree import ConfusionMatrix
 from cleartree.evaluate import evaluate_tree
 from cleartree.evaluate.verdict import verdict_of
 from cleartree.tree.fitted import Decision, SizeScore
@@ -61,8 +62,9 @@ def test_the_verdict_follows_the_numbers(train, test, changes, said):
     assert [words for words in said if words not in " ".join(sentences)] == []
 
 
-def test_lookahead_is_not_suggested_after_a_search():
-    tree = with_training(tree_with(*GOOD), capped=True, search="optimal")
+@pytest.mark.parametrize("changes", [{"search": "optimal"}, {"min_cell": 5}])
+def test_lookahead_is_not_suggested_after_a_search_or_where_it_is_refused(changes):
+    tree = with_training(tree_with(*GOOD), capped=True, **changes)
     assert "lookahead" not in evaluate_tree(tree, whole(rows_of((450, 50), (50, 450)))).verdict
 
 
@@ -89,3 +91,10 @@ def test_advice_that_opens_a_sentence_keeps_its_option_as_typed():
     sizes = SizeScore(2, 0.1, 0.2, 0.1), SizeScore(5, 0, 0.15, 0.1)
     tree = with_training(tree_with(*GOOD), prune="1se", sizes=sizes, min_cell=10)
     assert evaluate_tree(tree, whole(rows_of((45, 2), (3, 45)))).verdict.endswith("try prune='best'.")
+
+
+def test_a_class_is_not_called_the_worst_while_a_rarer_one_is_missed_more():
+    actual, predicted = [*"a" * 50, *"b" * 50, "c"], [*"a" * 90, *"b" * 10]
+    verdicts = [ConfusionMatrix.from_labels(actual, [*predicted, last]).verdict for last in "ca"]
+    assert verdicts[0].startswith('It does worst on "b", missing 80%')
+    assert verdicts[1].startswith('Rarer classes aside, it does worst on "b", missing 80%')

@@ -180,6 +180,14 @@ def test_hostile_text_stays_text_and_the_page_fits_a_phone_and_paper(visit, clas
     assert page.locator(":is(nav, input, .toolbar, #panel):visible").count() == 0
 
 
+def test_a_flag_in_a_notice_is_never_broken_across_lines(visit):
+    page = visit(*tree_and_rows(), "Try <i> or --min-weight-fraction-leaf 0.1.")
+    assert page.inner_text(".notices") == "Try <i> or --min-weight-fraction-leaf 0.1."
+    for width in range(340, 460, 40):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.locator(".notices code").evaluate("flag => flag.getClientRects().length") == 1
+
+
 def test_any_leaf_of_a_large_tree_can_be_reached(visit):
     tree, rows = tree_and_rows(leaves=90)
     page, nodes = visit(tree, rows), tree.nodes

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
+import cleartree
 from cleartree.render.text import tree_text
 from cleartree.table.rows import Rows
 from cleartree.tree.fitted import Decision
 from cleartree.tree.schema import Column
 from tests.trees import chain_tree, random_tree, tree_of
+from tests.workflow.tables import EXACT
 
 
 def stump(x, y, column=None, weight=None, **split):
@@ -77,3 +79,16 @@ def test_any_depth_prints_and_can_be_cut():
     text = tree_text(tree, width=80)
     assert max(map(len, text.splitlines())) <= 80 and text.count(" * ") == 2001 and "x > 1999.5" in text
     assert "[1,999 leaves hidden]" in tree_text(tree, max_depth=2)
+
+
+def test_classes_that_are_numbers_stand_apart_from_their_shares():
+    frame = {"x": [1, 2] * 5, "y": [5, 5, 5, 5, 6, 6, 7, 8, 9, 5]}
+    assert "5: 50%, 6: 20%, 7: 10%" in str(cleartree.fit(frame, "y", max_depth=1, **EXACT).model)
+
+
+def test_many_classes_give_way_before_a_node_takes_two_lines():
+    steps = np.repeat(np.arange(7), 2 ** np.arange(7))
+    model = cleartree.fit({"measure": steps / 2, "y": [*np.array([*"abcdefg"])[steps]]}, "y", **EXACT).model
+    wide, narrow = (tree_text(model._tree, width=width).split("\n\n")[1] for width in (100, 72))
+    assert "commonest" in wide and "commonest" not in narrow
+    assert len(wide.splitlines()) == len(narrow.splitlines()) == 1 + 13

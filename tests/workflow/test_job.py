@@ -204,3 +204,15 @@ def test_one_flagged_leaf_is_described_plainly():
     table = {"x": [0, 1] * 30, "y": ["a"] * 30 + ["b"] * 30}
     result = cleartree.fit(table, "y", min_sensitivity=0.8, min_samples_leaf=40)
     assert "flags 100.0% of the training rows. That" in " ".join(str(result).split())
+
+
+def test_the_rarer_class_is_that_of_the_training_rows():
+    frame = pd.DataFrame({"x": noise(210), "y": [*"a" * 100, *"b" * 110], "site": np.arange(210) // 15})
+    chosen = set()
+    for seed in range(6):
+        result = cleartree.fit(frame, "y", group="site", seed=seed, prune="none", max_depth=1)
+        rarer = result.model.classes[np.argmin(result.model.nodes()[0].counts)]
+        assert result.model.positive == result.evaluation.confusion_matrix.labels[0] == rarer
+        assert said(result, "positive class", f"is {rarer!r}")
+        chosen.add(rarer)
+    assert chosen == {"a", "b"}

@@ -17,7 +17,7 @@ from cleartree.evaluate.verdict import quoted
 WIDTH = 80
 Table = list[list[str]]
 _BY_CLASS = ("sensitivity", "specificity", "precision", "f1")
-_MOST_CLASSES = 40
+MOST_CLASSES = 40  # In the printed table of classes, and in the report's matrix.
 _MOST_MISTAKES = 8
 _WEIGHTED = "The same, weighted"
 
@@ -32,7 +32,7 @@ def account_of(evaluation: Evaluation) -> str:
         if matrix.weighted_counts is not None:
             blocks.append(_matrix_lines(matrix.labels, matrix.weighted_counts, _WEIGHTED))
         if matrix.per_class:
-            blocks.append(indented(class_table(matrix, _MOST_CLASSES, label_width=22)))
+            blocks.append(indented(class_table(matrix, MOST_CLASSES, label_width=22)))
         first = list(CORE) if len(matrix.labels) == 2 else ["accuracy"]
         lines = _fitted(metric_table(evaluation, first + further_metrics(evaluation)))
         blocks += [lines[: len(first) + 1], lines[len(first) + 1 :]]
@@ -190,4 +190,5 @@ def _matrix_lines(labels: Sequence[str], counts: Array, corner: str) -> list[str
         return []
     mistakes = commonest_mistakes(labels, counts)
     lines = indented([["Commonest mistakes", "Taken for", "Rows"], *mistakes], (0, 1)) if mistakes else []
-    return [*lines, "  The whole matrix is too wide to print; the report and the JSON have it."]
+    where = "the report and the JSON have" if len(labels) <= MOST_CLASSES else "the JSON has"
+    return [*lines, f"  The whole matrix is too wide to print; {where} it."]

@@ -10,7 +10,16 @@ from cleartree.evaluate.evaluation import Evaluation
 from cleartree.evaluate.leaves import LeafCounts, training_weights
 from cleartree.evaluate.matrix import ConfusionMatrix
 from cleartree.evaluate.metric import ANY_OTHER, HIDDEN_METRIC, Metric, blurred
-from cleartree.evaluate.risk import Curve, calibration, class_areas, levels_of, risk_figures, risk_metrics
+from cleartree.evaluate.risk import (
+    Curve,
+    areas_under,
+    calibration,
+    class_areas,
+    curve_of,
+    levels_of,
+    risk_figures,
+    risk_metrics,
+)
 from cleartree.evaluate.tally import Tally
 from cleartree.tree.fitted import FittedTree
 
@@ -50,12 +59,12 @@ def evaluate_classes(found: LeafCounts) -> Evaluation:
         name: Metric(figure[0]) if classes_shown else HIDDEN_METRIC for name, figure in constant.items()
     }
     evaluation = replace(
-        Evaluation.of_matrix(matrix),
+        Evaluation._of_matrix(matrix),
         metrics={**matrix.metrics, **metrics},
         baseline=matrix._baseline | baseline,
         training=_training_metrics(tree),
         _groups=tally.groups,
-        _on_training_rows=np.array_equal(found.counts[nodes.leaves], nodes.counts[nodes.leaves]),
+        _on_training_rows=found.include_training,
     )
     if target.positive is not None and classes_shown:
         return _with_cutoffs(evaluation, found, target.positive, rarest)
@@ -90,7 +99,7 @@ def _ranked(found: LeafCounts, of: int) -> tuple[Curve, Tally, Array]:
     level = (np.cumsum(ends) - ends)[level]
     node, actual = np.divmod(found.tally.cell, classes)
     by_level = found.tally.merged(2 * level[node] + (actual != of))
-    curve = Curve.of(risks[ends], by_level.cell // 2, by_level.cell % 2 == 0, by_level.weight)
+    curve = curve_of(risks[ends], by_level.cell // 2, by_level.cell % 2 == 0, by_level.weight)
     return curve, by_level, level[nodes.leaves]
 
 
@@ -103,7 +112,7 @@ def _with_cutoffs(evaluation: Evaluation, found: LeafCounts, positive: int, rare
         # A joined level's risk is averaged over training rows, since test rows would give their counts away.
         said = np.bincount(leaf_level, weight * risk) / np.bincount(leaf_level, weight)
     if found.pools.hides and curve.is_defined and len(said) > 1:
-        for name, metric in risk_metrics(by_level, curve.areas(level, is_case), rarest).items():
+        for name, metric in risk_metrics(by_level, areas_under(curve, level, is_case), rarest).items():
             if not is_joined:
                 metrics[name] = metric
             elif metrics[name].is_hidden:

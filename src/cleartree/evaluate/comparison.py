@@ -34,7 +34,7 @@ from cleartree.evaluate.regression import NAMES, Errors, Means, margins_of, sum_
 from cleartree.evaluate.risk import Figure, risk_figures
 from cleartree.evaluate.sums import Sums, distinct
 from cleartree.evaluate.tally import Tally, count_cells
-from cleartree.evaluate.verdict import quoted
+from cleartree.evaluate.verdict import OPTIMISTIC, quoted
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
 from cleartree.tree.fitted import FittedTree
@@ -60,9 +60,13 @@ class Comparison:
     leaves: tuple[int, int]
     rows: int | None
     metrics: Mapping[str, Contrast]
+    _on_training_rows: bool = False  # Of either model.
 
     @property
     def verdict(self) -> str:
+        return self._finding() + f" {OPTIMISTIC}" * self._on_training_rows
+
+    def _finding(self) -> str:
         first, second = map(printable, self.names)
         claims, rest = [], any(contrast.standing == "unclear" for contrast in self.metrics.values())
         for model, side in ((first, "worse"), (second, "better")):
@@ -113,6 +117,9 @@ class Comparison:
     __repr__ = __str__
 
 
+_Found = tuple[int, dict[str, Contrast], bool]  # Rows, contrasts, and whether either tree was grown on them.
+
+
 def compare_trees(
     a: FittedTree, b: FittedTree, pairs: Parts[Pair], names: tuple[str, str] = ("A", "B")
 ) -> Comparison:
@@ -120,11 +127,11 @@ def compare_trees(
     if a.schema.target.task != b.schema.target.task:
         raise DataError("One model predicts classes and the other amounts, so they cannot be compared.")
     contrasts = _amount_contrasts if a.schema.target.task == "regression" else _class_contrasts
-    rows, metrics = contrasts(a, b, pairs)
+    rows, metrics, seen = contrasts(a, b, pairs)
     if rows < max(a.training.min_cell, b.training.min_cell):
         nothing = Contrast(HIDDEN_METRIC, HIDDEN_METRIC, HIDDEN_METRIC, "unclear")
         rows, metrics = 0, dict.fromkeys(metrics, nothing)
-    return Comparison(names, (len(a.nodes.leaves), len(b.nodes.leaves)), rows or None, metrics)
+    return Comparison(names, (len(a.nodes.leaves), len(b.nodes.leaves)), rows or None, metrics, seen)
 
 
 def _standing(name: str, change: Metric) -> Standing:
@@ -154,7 +161,7 @@ def _places_in(b: FittedTree, a: FittedTree) -> Array:
     return np.array([theirs.index(label) for label in ours])
 
 
-def _class_contrasts(a: FittedTree, b: FittedTree, pairs: Parts[Pair]) -> tuple[int, dict[str, Contrast]]:
+def _class_contrasts(a: FittedTree, b: FittedTree, pairs: Parts[Pair]) -> _Found:
     class_in_b = _places_in(b, a)
     sums, grouped = pairs.reduce(partial(_count_pair, a, b, class_in_b), merge_counts)
     tally, size = Tally.of(sums, grouped=grouped), len(class_in_b)
@@ -185,12 +192,16 @@ def _class_contrasts(a: FittedTree, b: FittedTree, pairs: Parts[Pair]) -> tuple[
         if (by_leaves if name in _OF_RISKS else by_answers) < min_cell:
             sides[1], change = (blurred(each, row_effect, min_cell) for each in (sides[1], change))
         contrasts[name] = Contrast(sides[0], sides[1], change, side)
-    return rows, contrasts
+    return rows, contrasts, any(found._on_training_rows for found in shown)
 
 
 def _like(model: FittedTree, tree: FittedTree, place: Array, min_cell: int) -> FittedTree:
     """`tree` with the classes of `model`, given each one's place in `tree`. It answers as before."""
-    arrays = {name: getattr(tree.nodes, name)[:, place] for name in ("counts", "observed", "value")}
+    by_class = {
+        name: getattr(tree.nodes, name)
+        for name in ("counts", "observed", "value", "test_counts", "test_observed")
+    }
+    arrays = {name: array[:, place] for name, array in by_class.items() if array is not None}
     like = FittedTree(
         replace(tree.nodes, **arrays),
         model.schema,
@@ -229,7 +240,7 @@ def _moves_of_pair(means: Means, part: Errors) -> tuple[Sums, bool]:
     ), part.group is not None
 
 
-def _amount_contrasts(a: FittedTree, b: FittedTree, pairs: Parts[Pair]) -> tuple[int, dict[str, Contrast]]:
+def _amount_contrasts(a: FittedTree, b: FittedTree, pairs: Parts[Pair]) -> _Found:
     parts = pairs.map(partial(_errors_of_pair, (a, b)))
     means = Means.of(parts)
     sums, grouped = parts.reduce(partial(_moves_of_pair, means), merge_counts)
@@ -240,4 +251,4 @@ def _amount_contrasts(a: FittedTree, b: FittedTree, pairs: Parts[Pair]) -> tuple
         gap = second[name].value - first[name].value
         change = _ONE_SIDED if math.isnan(gap) else Metric(gap, gap - margin, gap + margin)
         contrasts[name] = Contrast(first[name], second[name], change, _standing(name, change))
-    return means.rows, contrasts
+    return means.rows, contrasts, means.include_training(a) or means.include_training(b)

@@ -43,7 +43,7 @@ class Evaluation(Scored):
     _tree: FittedTree | None = None
 
     @staticmethod
-    def of_matrix(matrix: ConfusionMatrix) -> "Evaluation":
+    def _of_matrix(matrix: ConfusionMatrix) -> "Evaluation":
         return Evaluation(
             "classification",
             matrix._rows,

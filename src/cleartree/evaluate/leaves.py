@@ -31,6 +31,17 @@ class LeafCounts:
     def counts(self) -> Array:
         return self.tally.table(self.tally.rows, *self.tree.nodes.value.shape)
 
+    @property
+    def include_training(self) -> bool:
+        """Whether the counts are those of the training rows, alone or with the test rows of the same fit."""
+        nodes = self.tree.nodes
+        rest = nodes.add_up(self.counts) - nodes.counts
+        if not rest.any():
+            return True
+        if nodes.test_rows is None or nodes.test_counts is None or rest[0].sum() != nodes.test_rows[0]:
+            return False
+        return bool(np.where(nodes.test_counts == HIDDEN, rest >= 0, rest == nodes.test_counts).all())
+
     @cached_property
     def pools(self) -> Pools:
         """Pools keep within a cell of the confusion matrix if they can, and gather leaves of like risk."""

@@ -125,7 +125,7 @@ class ConfusionMatrix(Scored):
     def _evaluation(self) -> Any:
         from cleartree.evaluate.evaluation import Evaluation
 
-        return Evaluation.of_matrix(self)
+        return Evaluation._of_matrix(self)
 
 
 def paired_difference(tally: Tally, difference: float, influence: Array, *, whole_rows: bool) -> Metric:

@@ -65,6 +65,22 @@ class Means:
         variance = parts.reduce(partial(_scatter, mean, scale), Sums.merge).totals()[0, 0] / weight
         return Means(int(sums.rows[0]), weight, mean, scale, variance, squared, absolute)
 
+    def include_training(self, tree: FittedTree) -> bool:
+        """Whether these are the figures of the training rows, alone or with the test rows of the same fit."""
+        nodes, trained = tree.nodes, int(tree.nodes.rows[0])
+        if self.rows == trained:
+            return math.isclose(math.sqrt(self.variance) * self.scale, nodes.deviation[0], rel_tol=1e-7)
+        if (
+            nodes.test_rows is None
+            or nodes.test_observed is None
+            or self.rows != trained + nodes.test_rows[0]
+        ):
+            return False
+        mean = np.average(
+            [nodes.observed[0, 0], nodes.test_observed[0, 0]], weights=[trained, self.rows - trained]
+        )
+        return bool(abs(mean - self.mean) <= 1e-9 * self.scale)
+
     def influences(self, part: Errors, tree: int) -> Array:
         """Each row's influence on the mean squared error, the MAE, and the share of variance left."""
         error, off = part.errors[tree] / self.scale, (part.target - self.mean) / self.scale
@@ -133,8 +149,7 @@ def evaluate_amounts(tree: FittedTree, rows: Parts[Rows]) -> Evaluation:
         _standing=standing(metrics["r2"]),
         _weighted=weighted,
         _groups=len(moves.keys) if grouped else None,
-        _on_training_rows=means.rows == tree.nodes.rows[0]
-        and math.isclose(baseline["rmse"].value, tree.nodes.deviation[0], rel_tol=1e-7),
+        _on_training_rows=means.include_training(tree),
     )
 
 

@@ -25,14 +25,6 @@ class Curve:
     true_positives: Array  # Weighted.
     false_positives: Array
 
-    @staticmethod
-    def of(cutoffs: Array, level: Array, is_case: Array, weight: Array) -> "Curve":
-        """`level` is the place among the finite `cutoffs` of the highest that flags each entry."""
-        sums = (
-            np.bincount(level + 1, weight * side, len(cutoffs) + 1).cumsum() for side in (is_case, ~is_case)
-        )
-        return Curve(np.append(np.inf, cutoffs), *sums)
-
     @property
     def is_defined(self) -> bool:
         return bool(self.true_positives[-1] and self.false_positives[-1])
@@ -49,27 +41,6 @@ class Curve:
     def precision(self) -> Array:
         return _share(self.true_positives, self.true_positives + self.false_positives)
 
-    def areas(self, level: Array, is_case: Array) -> dict[str, Figure]:
-        """The ROC area, whose influences are DeLong's placements, and the average precision."""
-        hits, false, recall, alarms = (
-            self.true_positives,
-            self.false_positives,
-            self.sensitivity,
-            self.false_positive_rate,
-        )
-        beats, beaten_by = 1 - (alarms[1:] + alarms[:-1]) / 2, (recall[1:] + recall[:-1]) / 2
-        found = np.diff(recall)
-        area = float(found @ beats)
-        on_area = np.where(is_case, (beats[level] - area) / hits[-1], (beaten_by[level] - area) / false[-1])
-
-        precision = np.nan_to_num(self.precision[1:])
-        average = float(found @ precision)
-        # A row also changes the precision at every cutoff below its own.
-        reach = np.nan_to_num(_share(found, (hits + false)[1:]))
-        up, down = (np.cumsum((reach * side)[::-1])[::-1] for side in (1 - precision, precision))
-        on_average = np.where(is_case, (precision[level] - average) / hits[-1] + up[level], -down[level])
-        return {"roc_auc": (area, on_area), "average_precision": (average, on_average)}
-
 
 @dataclass(frozen=True)
 class Band:
@@ -85,11 +56,35 @@ def levels_of(risk: Array) -> tuple[Array, Array]:
     return -cutoffs, level
 
 
+def curve_of(cutoffs: Array, level: Array, is_case: Array, weight: Array) -> Curve:
+    """`level` is the place among the finite `cutoffs` of the highest that flags each entry."""
+    sums = (np.bincount(level + 1, weight * side, len(cutoffs) + 1).cumsum() for side in (is_case, ~is_case))
+    return Curve(np.append(np.inf, cutoffs), *sums)
+
+
+def areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Figure]:
+    """The ROC area, whose influences are DeLong's placements, and the average precision."""
+    hits, false = curve.true_positives, curve.false_positives
+    recall, alarms = curve.sensitivity, curve.false_positive_rate
+    beats, beaten_by = 1 - (alarms[1:] + alarms[:-1]) / 2, (recall[1:] + recall[:-1]) / 2
+    found = np.diff(recall)
+    area = float(found @ beats)
+    on_area = np.where(is_case, (beats[level] - area) / hits[-1], (beaten_by[level] - area) / false[-1])
+
+    precision = np.nan_to_num(curve.precision[1:])
+    average = float(found @ precision)
+    # A row also changes the precision at every cutoff below its own.
+    reach = np.nan_to_num(_share(found, (hits + false)[1:]))
+    up, down = (np.cumsum((reach * side)[::-1])[::-1] for side in (1 - precision, precision))
+    on_average = np.where(is_case, (precision[level] - average) / hits[-1] + up[level], -down[level])
+    return {"roc_auc": (area, on_area), "average_precision": (average, on_average)}
+
+
 def class_areas(value: Array, leaf: Array, actual: Array, weight: Array, of: int) -> dict[str, Figure]:
     """`value` has a row for each leaf. `leaf`, `actual` and `weight` describe the entries of a tally."""
     cutoffs, level = levels_of(value[:, of])
-    curve = Curve.of(cutoffs, level[leaf], actual == of, weight)
-    return curve.areas(level[leaf], actual == of) if curve.is_defined else {}
+    curve = curve_of(cutoffs, level[leaf], actual == of, weight)
+    return areas_under(curve, level[leaf], actual == of) if curve.is_defined else {}
 
 
 def risk_figures(

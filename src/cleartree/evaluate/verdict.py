@@ -12,6 +12,10 @@ from cleartree.evaluate.metric import Metric, counts_text, interval_text, number
 from cleartree.tree.fitted import FittedTree
 
 NEARLY_EVERYONE = 0.85  # The share of negative rows flagged.
+OPTIMISTIC = (
+    "These look like the training rows, or the table they came from, "
+    "so the scores are optimistic: test on other rows."
+)
 _FEW_GROUPS = 20
 _WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
@@ -123,8 +127,10 @@ def _class_errors(matrix: ConfusionMatrix) -> str:
         if matrix.metrics["accuracy"].is_hidden or matrix.accuracy < 1:
             return _errors_are_hidden()
         return f"It puts every row in the right one of {len(matrix.labels)} classes."
+    outdone = any(metrics["miss_rate"].value > missed[1].value for metrics in matrix.per_class.values())
     sentence = (
-        f"It does worst on {quoted(missed[0])}, missing {_share(missed[1])} of its rows{_counts(missed[1])}"
+        f"{'Rarer classes aside, it' if outdone else 'It'} does worst on {quoted(missed[0])}, "
+        f"missing {_share(missed[1])} of its rows{_counts(missed[1])}"
     )
     if false:
         sentence += f", and the answer {quoted(false[0])} is wrong {_share(false[1])} of the time"
@@ -204,7 +210,7 @@ def _against_baseline(evaluation: Evaluation) -> str:
 
 def _next_step(evaluation: Evaluation) -> str:
     if evaluation._on_training_rows:
-        return "These look like the training rows, so the scores are optimistic: test on other rows."
+        return OPTIMISTIC
     doubt, advice = _doubt(evaluation)
     advice = advice or _remedy(evaluation, may_grow="overfits" not in doubt and "too small" not in doubt)
     if doubt and advice:
@@ -253,7 +259,7 @@ def _remedy(evaluation: Evaluation, *, may_grow: bool) -> str:
         return f"to miss fewer cases for more false alarms, {option}"
     if tree is None:
         return ""
-    if tree.training.capped and tree.training.search == "greedy":
+    if tree.training.capped and _could_look_ahead(tree):
         return f"a limit stopped it, so {flag('search', 'lookahead')} may find a better tree of that size"
     steered = tree.decision.goal or tree.training.class_weights
     if matrix and matrix.accuracy - matrix.balanced_accuracy >= 0.15 and not steered:
@@ -261,6 +267,18 @@ def _remedy(evaluation: Evaluation, *, may_grow: bool) -> str:
     if may_grow and tree.training.prune == "1se" and _larger_scored_better(tree):
         return f"for a larger tree that may score better, try {flag('prune', 'best')}"
     return ""
+
+
+def _could_look_ahead(tree: FittedTree) -> bool:
+    """Not if the model shows a setting that the search would refuse."""
+    training = tree.training
+    if tree.schema.target.task == "regression":
+        allowed = (
+            training.criterion in ("squared_error", "friedman_mse") and training.objective != "absolute_error"
+        )
+    else:
+        allowed = training.min_cell <= 1
+    return allowed and training.search == "greedy"
 
 
 def _larger_scored_better(tree: FittedTree) -> bool:

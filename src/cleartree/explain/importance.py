@@ -104,7 +104,7 @@ def importance(tree: FittedTree) -> Importance:
             "falls when the column is shuffled."
         )
     if unused := splits.count(0):
-        notes.append(f"No split uses {unused:,} of the {len(columns):,} columns; a like column may stand in.")
+        notes.append(f"Unused columns: {unused:,} of {len(columns):,}. A like column may stand in for one.")
     return Importance(Wording(tree), sorted(rows, key=lambda row: (-row.impurity, -row.splits)), notes)
 
 

@@ -1,5 +1,6 @@
 """One self-contained HTML page, in the order that a reader asks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -20,9 +21,9 @@ from cleartree.explain.wording import Wording
 from cleartree.render import axes, charts, report_scores, report_tree
 from cleartree.tree.fitted import FittedTree
 
-_MOST_CLASSES_IN_A_GRID = 40
 _MOST_CLASSES_LISTED = 200
 _MOST_COLUMNS_RANKED = 25
+_FLAG = re.compile(r"(?<= )(--[a-z][a-z-]{,30})\b")
 _PRUNING = {
     "1se": "the smallest tree within one standard error of the best",
     "best": "the size that scored best",
@@ -87,7 +88,9 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(counted=counted, printable=printable, percent=percent)
+    environment.filters.update(
+        counted=counted, printable=printable, percent=percent, cut_at_flags=_FLAG.split
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
 
@@ -104,7 +107,7 @@ def _scores(evaluation: Evaluation) -> dict[str, Any]:
     }
     if matrix:
         grids = {"Rows": matrix.counts, "Weighted": matrix.weighted_counts}
-        fits = len(matrix.labels) <= _MOST_CLASSES_IN_A_GRID
+        fits = len(matrix.labels) <= account.MOST_CLASSES
         scores |= {
             "grids": {
                 name: report_scores.heat_cells(grid)

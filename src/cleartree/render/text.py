@@ -30,11 +30,11 @@ def tree_text(tree: FittedTree, *, width: int | None = None, max_depth: int | No
     entries = list(_entries(words, checked_depth(max_depth), width // 3 // _INDENT))
     number_width = max(len("node"), len(str(len(tree.nodes))))
     longest = max(cells_wide(entry.branch + entry.label) for entry in entries)
-    for crowded in (False, True):
-        figures = _Figures(words, width, crowded=crowded)
+    for crowding in range(3):
+        figures = _Figures(words, width, crowding)
         table = aligned([figures.header, *(figures.at(entry.node) for entry in entries)], figures.left)
         room = max(0, min(longest, width - number_width - 3 - max(map(cells_wide, table))))
-        if room == longest:
+        if room == longest or (crowding and all(_fits_beside(entry, room) for entry in entries)):
             break
 
     lines = [f"{padded('node', number_width + 1 + room)}  {table[0]}"]
@@ -52,11 +52,15 @@ def tree_text(tree: FittedTree, *, width: int | None = None, max_depth: int | No
     return "\n".join([*wrapped(title, width), "", *lines, *([""] if footer else []), *footer])
 
 
+def _fits_beside(entry: _Entry, room: int) -> bool:
+    return cells_wide(entry.branch + entry.label) <= room or room - len(entry.rails) >= _NARROWEST_LABEL
+
+
 def _entry_lines(entry: _Entry, figures: str, room: int, width: int) -> list[str]:
     """A label wraps beside its figures if `room` leaves it enough, and otherwise stands above them."""
     if cells_wide(entry.branch + entry.label) <= room:
         return [f"{padded(entry.branch + entry.label, room)}  {figures}"]
-    beside = room - len(entry.rails) >= _NARROWEST_LABEL
+    beside = _fits_beside(entry, room)
     first, *rest = wrapped(entry.label, (room if beside else width) - len(entry.rails))
     lines = [entry.branch + first, *(entry.rails + line for line in rest)]
     if beside:
@@ -93,15 +97,18 @@ def _entries(words: Wording, max_depth: float, deepest_indent: int) -> Iterator[
 class _Figures:
     """The columns to the right of the tree. Where labels need the room, fewer classes are shown."""
 
-    def __init__(self, words: Wording, width: int, *, crowded: bool) -> None:
+    def __init__(self, words: Wording, width: int, crowding: int) -> None:
         self._words = words
         classes = len(words.class_names)
-        self._in_full = classes <= (2 if crowded else CLASSES_IN_FULL)
-        self._shown = words.class_order[:1] if crowded else words.class_order
+        self._in_full = classes <= (2 if crowding else CLASSES_IN_FULL)
+        self._shown = words.class_order[:1] if crowding else words.class_order
         name_columns = len(self._shown) + 1 if self._in_full else 1
         self._names = _short_names(words.class_names, width // (2 * name_columns + 1))
         self._adjusted = words.adjustments[-1:] if self._names else []
-        self._most_classes = min(3, width * 3 // 10 // (max(map(cells_wide, self._names), default=0) + 6))
+        fitting = width * 3 // 10 // (max(map(cells_wide, self._names), default=0) + 6)
+        self._most_classes = min(1 if crowding > 1 else 3, fitting)
+        # "5 43%" would read as one number.
+        self._gap = ": " if any(name[-1:].isdigit() for name in self._names) else " "
         if not self._names:
             middle = [words.centre, "std dev"]
         elif self._in_full:
@@ -120,7 +127,7 @@ class _Figures:
             middle = [f"{nodes.counts[node, at]:,} {words.share(node, at):>4}" for at in self._shown]
         elif self._most_classes > 1:
             commonest = words.commonest(node, self._most_classes)
-            middle = [", ".join(f"{self._names[at]} {words.share(node, at)}" for at in commonest)]
+            middle = [", ".join(self._names[at] + self._gap + words.share(node, at) for at in commonest)]
         else:
             middle = [words.share(node, words.focus[node])]
         if self._adjusted:

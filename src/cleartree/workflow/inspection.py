@@ -18,6 +18,7 @@ from cleartree.table.notices import Notices
 from cleartree.table.plan import Plan, plan_table
 from cleartree.table.raw import Batch
 from cleartree.tree.schema import Column
+from cleartree.workflow.positive import with_positive_restated
 from cleartree.workflow.prepare import code_rows, prepare
 from cleartree.workflow.request import Request
 
@@ -33,9 +34,9 @@ def inspect_table(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         plan = plan_table(info, parts, request.wishes, request.reading, notices)
         left_out = dict(plan.left_out)
         if plan.target is not None:
-            left_out |= dict.fromkeys(
-                prepare(plan, *code_rows(plan, parts), request, notices).leaks, "a leak"
-            )
+            prepared = prepare(plan, *code_rows(plan, parts), request, notices)
+            left_out |= dict.fromkeys(prepared.leaks, "a leak")
+            said = with_positive_restated(notices, plan.target, prepared.schema.target)
         else:
             tally = Tally(info.typed_by_hand)
             for part in parts.collect(
@@ -43,6 +44,7 @@ def inspect_table(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
             ):
                 tally.merge(part)
             tally.report_features(plan.features, notices)
+            said = list(notices)
         columns = [*filter(None, (plan.weight, plan.target.column if plan.target else None, *plan.features))]
         measured = [column for column in columns if not column.has_levels]
         ranges = parts.reduce(partial(_ranges, columns=measured), _merge_ranges)
@@ -61,7 +63,7 @@ def inspect_table(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         "target": plan.roles.target,
         "task": plan.target and plan.target.task,
         "columns": {name: described[name] for name in info.names},
-        "notices": list(notices),
+        "notices": said,
     }
 
 

@@ -26,6 +26,7 @@ from cleartree.table.rows import Rows
 from cleartree.table.threads import explaining_lack_of_threads
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import UNSEEN, Column
+from cleartree.workflow.positive import with_positive_restated
 from cleartree.workflow.prepare import TEST, TRAIN, code_rows, prepare
 from cleartree.workflow.request import Request
 from cleartree.workflow.result import FitResult
@@ -140,7 +141,8 @@ def fit(
         name: kinds.get(name, "ignored") for name in plan.info.names if name in kinds or name not in special
     }
     call = _call_that_repeats(data, options)
-    return FitResult(Model(tree), evaluation, list(notices), rows, columns, plan.info.origin, call)
+    said = with_positive_restated(notices, plan.target, schema.target)
+    return FitResult(Model(tree), evaluation, said, rows, columns, plan.info.origin, call)
 
 
 def _needed_columns(request: Request, info: TableInfo) -> list[str]:
@@ -168,8 +170,8 @@ def tested(tree: FittedTree, test: Parts[Rows], seed: int) -> tuple[FittedTree, 
     """The tree with its test counts and importances, and its scores."""
     announce("Testing the tree")
     training = replace(tree.training, permutation_importance=permutation_importance(tree, test, seed))
-    tree = with_test_rows(replace(tree, training=training), test)
-    return tree, evaluate_tree(tree, test)
+    # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
+    return with_test_rows(replace(tree, training=training), test), evaluate_tree(tree, test)
 
 
 def _call_that_repeats(data: Any, options: Mapping[str, Any]) -> str:

@@ -28,6 +28,7 @@ from cleartree.table.rows import Rows
 from cleartree.table.screen import FIRST_LEVEL, Screen, Summary, note_skipped_levels
 from cleartree.table.spelling import read_numbers
 from cleartree.tree.schema import MISSING, UNSEEN, Column, Schema
+from cleartree.workflow.positive import with_positive_of_training
 from cleartree.workflow.request import Request
 
 TRAIN, TEST = 0, 1
@@ -164,6 +165,7 @@ def prepare(
         summary.note_suspects(at, columns[at], target, not column.has_levels, min_cell, notices)
         feature, recodings[at] = _as_trained(column, columns[at], summary.tables[at].sum(axis=1))
         features.append(feature)
+    target = with_positive_of_training(target, request.wishes, summary.totals)
     schema = Schema(tuple(features), target, plan.weight, plan.group, had_header=plan.info.had_header)
     counts = {"train": train, "test": rows - train, "skipped": skipped}
     return Prepared(schema, counts, [columns[at].name for at in leaks], dealt, recodings)

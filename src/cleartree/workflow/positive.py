@@ -1,0 +1,29 @@
+"""Where the positive class is the rarer one, training rows alone say which that is.
+
+The plan has to name it before any row is set aside. Whole groups can then tip the balance.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from cleartree._support.arrays import Array
+from cleartree.table.notices import quoted
+from cleartree.table.roles import Wishes
+from cleartree.table.target import default_positive
+from cleartree.tree.schema import Target
+
+
+def with_positive_of_training(target: Target, wishes: Wishes, rows_by_class: Array) -> Target:
+    if target.positive is None or wishes.positive is not None or wishes.negative is not None:
+        return target
+    column = target.column
+    says_yes = any(label.casefold() in ("yes", "true") for label in column.labels)
+    names = column.labels if says_yes else column.levels
+    return replace(target, positive=default_positive(names, rows_by_class.tolist()))
+
+
+def with_positive_restated(notices: Iterable[str], planned: Target, final: Target) -> list[str]:
+    if planned.positive is None or final.positive is None:
+        return list(notices)
+    old, new = (f" is {quoted(planned.class_names[at])}." for at in (planned.positive, final.positive))
+    return [text.replace(old, new) if text.startswith("The positive class") else text for text in notices]
