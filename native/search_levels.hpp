@@ -5,6 +5,7 @@
 
 #include "contest.hpp"
 #include "scorer_spread.hpp"
+#include "threads.hpp"
 
 namespace cleartree {
 
@@ -111,7 +112,9 @@ struct Levels<SpreadScorer> {
 template <class Scorer>
 class LevelSearch {
   public:
-    explicit LevelSearch(Contest<Scorer>& contest) : levels(contest.scorer), contest_(contest) {}
+    // `crew` is given where each subset costs a pass over the rows, so that Ctrl-C need not wait for them all.
+    explicit LevelSearch(Contest<Scorer>& contest, const Crew* crew = nullptr)
+        : levels(contest.scorer), contest_(contest), crew_(crew) {}
 
     // Enters the best division of `levels`.
     void run(int32_t column) {
@@ -202,11 +205,15 @@ class LevelSearch {
     void try_subsets() {
         uint32_t winning = 0;
         double least = contest_.floor() - contest_.scorer.slack;  // No later attempt builds on a losing subset.
-        levels.subsets([&](uint32_t subset, const AnyCut& cut) { winning = improves(cut, least) ? subset : winning; });
+        levels.subsets([&](uint32_t subset, const AnyCut& cut) {
+            if (crew_) crew_->checkpoint();
+            winning = improves(cut, least) ? subset : winning;
+        });
         for (size_t level = 0; winning && level < on_left_.size(); ++level) on_left_[level] = winning >> level & 1;
     }
 
     Contest<Scorer>& contest_;
+    const Crew* crew_;
     int32_t column_ = 0;
     std::optional<AnyCut> best_;
     double gain_ = 0, forbidden_ = 0;

@@ -13,8 +13,8 @@ class SortedSearch {
     SortedSearch(const Rows& rows, Contest<Scorer>& contest) : rows_(rows), contest_(contest), cut_(contest.scorer) {}
 
     // Finds each column's best estimate first, so that only the few cuts near the top are entered.
-    void scan(std::span<const int32_t> columns) {
-        LevelSearch<Scorer> level_search(contest_);
+    void scan(std::span<const int32_t> columns, Crew crew) {
+        LevelSearch<Scorer> level_search(contest_, Scorer::kAdditive ? nullptr : &crew);
         std::vector<std::pair<int32_t, double>> tops;
         for (int32_t column : columns) {
             auto entries = rows_.list(contest_.node, column);

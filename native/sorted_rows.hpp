@@ -21,7 +21,7 @@ template <class Task>
 void in_ranges(Crew crew, size_t count, size_t cost, Task&& task) {
     constexpr size_t kCellsPerTask = 1 << 14;
     size_t ranges = std::clamp<size_t>(count * cost / kCellsPerTask, 1, count);
-    if (crew.size() == 1 && ranges < 256) ranges = 1;  // Alone, ranges serve only to notice Ctrl-C.
+    if (crew.size() == 1 && count * cost < 256 * kCellsPerTask) ranges = 1;  // Alone, they serve only to hear Ctrl-C.
     crew.each(ranges, [&](size_t range, int) { task(count * range / ranges, count * (range + 1) / ranges); });
 }
 

@@ -51,11 +51,11 @@ class Splitter {
             auto columns = draws.next();
             std::mutex mutex;
             in_ranges(crew, columns.size(), node.rows(), [&](size_t first, size_t last) {
-                if (last - first == columns.size()) return SortedSearch<Scorer>(rows, contest).scan(columns);
+                if (last - first == columns.size()) return SortedSearch<Scorer>(rows, contest).scan(columns, crew);
                 std::unique_lock lock(mutex);
                 Contest<Scorer> heat = contest.heat();
                 lock.unlock();
-                SortedSearch<Scorer>(rows, heat).scan(columns.subspan(first, last - first));
+                SortedSearch<Scorer>(rows, heat).scan(columns.subspan(first, last - first), crew);
                 lock.lock();
                 contest.absorb(heat);
             });
@@ -68,7 +68,7 @@ class Splitter {
         std::deque<Search> searches;
         for (Node* node : nodes) searches.emplace_back(*this, static_cast<Open&>(*node));
         // Each round of reopening costs a pass over the nodes' rows.
-        size_t budget = source.table() ? std::max<size_t>(nodes[0]->rows() / 2, 1 << 18)
+        size_t budget = source.table() ? std::clamp<size_t>(nodes[0]->rows() / 2, 1 << 18, 1 << 21)
                                        : job_.spare_bytes / 4 / sizeof(Found<Row>);
         auto unsettled = [](const Search& search) {
             return search.way == Way::kReopen && search.contest.candidates.empty() && !search.draws.over();
