@@ -93,7 +93,7 @@ def test_an_archive_of_two_tables_names_them(tmp_path):
         read(saved(tmp_path, zipped(CSV, ["a.csv", "b.csv"]), "t.zip"))
 
 
-@pytest.mark.parametrize("content", [CSV, gzip.compress(CSV), CSV.decode().encode("utf-16")])
+@pytest.mark.parametrize("content", [CSV, gzip.compress(CSV, mtime=0), CSV.decode().encode("utf-16")])
 def test_standard_input(monkeypatch, content):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     cells, info = read("-")
@@ -140,6 +140,20 @@ def test_arff(tmp_path):
     assert cells == {"a b": ["x, y", "1"], "n": [1.5, None], "d": ["2020", "2021"]}
     with pytest.raises(DataError, match=r"Line 8 of .*bad nominal value"):
         read(saved(tmp_path, head + "1,2,2020\n5%,2,2020\n", "t.arff"))
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_sound"),
+    [("}", True), ("} % a note", True), (",'p, q r'}", True), ("", False), (",p q}", False)],
+)
+def test_a_long_list_of_arff_levels_is_read_or_refused_at_once(tmp_path, ending, is_sound):
+    levels = ",".join(f"v{number}" for number in range(60))
+    path = saved(tmp_path, f"@relation r\n@attribute a {{{levels}{ending}\n@data\nv7\n{{}}\n", "t.arff")
+    if is_sound:
+        assert read(path)[0] == {"a": ["v7", "v0"]}
+    else:
+        with pytest.raises(DataError, match="Line 2 of"):
+            read(path)
 
 
 def test_json_lines_may_differ_in_keys_and_types(tmp_path):
