@@ -14,7 +14,7 @@ from collections import Counter
 from cleartree import DataError, DataWarning
 
 ROUNDS = int(os.environ.get("CLEARTREE_FUZZ_ROUNDS", "1"))
-_MOST_SECONDS = 20  # Of processor time, for an input of a few kilobytes.
+_MOST_SECONDS = 20  # Of processor time. Each input is small, so only a runaway comes near it.
 _SLIPS = (KeyError, IndexError, TypeError, AttributeError, AssertionError, ArithmeticError, NameError)
 
 CELLS = [

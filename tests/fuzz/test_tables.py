@@ -94,6 +94,23 @@ def test_numbers_and_dates_in_cells(tmp_path):
     fuzz(case, 100)
 
 
+def test_a_long_run_of_one_character(tmp_path):
+    """The kind of cell on which a pattern backtracks."""
+
+    def case(chance):
+        rows = [list(row) for row in (NAMES, *ROWS)]
+        run = chance.choice([*" 1,.-($%:/'\"Ae", "1,", ",000", "A_", "1 "])
+        cell = (
+            chance.choice(["", "1", "x", "=", "2020-01-01"])
+            + run * (90_000 // len(run))
+            + chance.choice("x1%")
+        )
+        rows[chance.choice([0, 1, 9])][chance.randrange(len(NAMES))] = cell
+        use(saved(tmp_path, delimited(rows)), ordinal=chance.choice([None, str(rows[0][2])]))
+
+    fuzz(case, 30)
+
+
 def test_json(tmp_path):
     odd = [*CELLS, None, True, 2**63, -(2**63), 10**400, 1e308, float("inf"), [], {"a": [1]}, "\ud800", "\0"]
 

@@ -195,7 +195,10 @@ def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
     metrics = {} if training.absolute_error is None else {"mae": Metric(training.absolute_error)}
     # Nodes that hold medians do not hold the means that a squared error needs.
     if training.criterion != "absolute_error" and (spread := float(nodes.deviation[0])):
-        errors = np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0])[nodes.leaves] / spread
-        left = float(np.average(errors**2, weights=nodes.weight[nodes.leaves]))
+        with np.errstate(over="ignore"):
+            errors = (
+                np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0])[nodes.leaves] / spread
+            )
+            left = float(np.average(errors**2, weights=nodes.weight[nodes.leaves]))
         metrics |= {"rmse": Metric(math.sqrt(left) * spread), "r2": Metric(1 - left)}
     return metrics

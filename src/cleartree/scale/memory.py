@@ -1,5 +1,6 @@
 """How much memory a job may use."""
 
+import math
 import os
 import re
 import sys
@@ -15,14 +16,10 @@ _ASSUMED_MEMORY = 8 * 10**9  # Where the system does not say.
 def parse_bytes(size: str | float) -> int:
     """Bytes from a number of them, or from text such as "2GB" or "512 MiB"."""
     match = _SIZE.fullmatch(str(size).strip())
-    if (
-        match
-        and (
-            count := float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2].lower() or " ")
-        )
-        >= 1
-    ):
-        return int(count)
+    if match:
+        count = float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2].lower() or " ")
+        if 1 <= count < math.inf:
+            return int(count)
     raise OptionError(f"memory_limit must be a size such as 2GB or 500MB, not {size!r}.")
 
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import numbers
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -64,7 +65,8 @@ def python_column(cells: Sequence[Any]) -> RawColumn:
             whole = np.array([cell or 0 for cell in cells], np.int64)
             return RawColumn("number", whole, nulls=nulls if nulls.any() else None)
     elif bool not in kinds and all_are(numbers.Real, Decimal):
-        return RawColumn("number", np.array(cells, np.float64))
+        with suppress(OverflowError):  # A whole number of over 308 digits.
+            return RawColumn("number", np.array(cells, np.float64))
     return _spelled(cells)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from cleartree._support.errors import DataError, import_extra
 from cleartree.table import dialect, limits
@@ -9,20 +10,18 @@ from cleartree.table.cells import as_text, python_column
 from cleartree.table.raw import Batch, TableInfo
 from cleartree.table.reader import File, LoadedSource, Source
 
+_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]++))\s*+(?:\{(.*)\}|(\w+))""")
 # The library knows no dates, and cuts whole numbers at the point. Weka itself reads both as these types.
-_NAME = r"""(?i)^(\s*@attribute)\s+('[^']*'|"[^"]*"|[^\s{]+)"""
-_RETYPED = {
-    re.compile(_NAME + r"\s+date\b.*"): r"\1 \2 string",
-    re.compile(_NAME + r"\s+integer\b.*"): r"\1 \2 real",
-}
+_TYPES = {"numeric": "REAL", "real": "REAL", "integer": "REAL", "string": "STRING", "date": "STRING"}
 
 
 def read_arff(file: File) -> Source:
     arff = import_extra("arff", "arff", f"Reading {file.origin}")
     path, notices = dialect.as_utf8(file)
     with dialect.open_text(path) as text:
+        lines = dialect.bounded_lines(text, file.origin)
         try:
-            content = arff.load(map(_retyped, dialect.bounded_lines(text, file.origin)))
+            content = _decoder(arff).decode(_untabbed(line) for line in lines)
         except arff.ArffException as error:
             # Its own wording fails on a line that holds a percent sign.
             problem = re.sub("(?<=.)([A-Z])", r" \1", type(error).__name__).lower()
@@ -39,9 +38,23 @@ def read_arff(file: File) -> Source:
     return LoadedSource(info, Batch(columns, len(content["data"])))
 
 
-def _retyped(line: str) -> str:
-    if "@" not in line[:20]:
-        return line
-    for pattern, replacement in _RETYPED.items():
-        line = pattern.sub(replacement, line)
-    return line.strip().replace("\t", " ")
+def _untabbed(line: str) -> str:
+    return line.strip().replace("\t", " ") if "@" in line[:20] else line
+
+
+def _decoder(arff: Any) -> Any:
+    """The library's own pattern for a list of levels takes exponential time on a faulty one."""
+
+    def attribute(line: str) -> tuple[str, Any]:
+        if not (match := _ATTRIBUTE.match(line)):
+            raise arff.BadAttributeFormat
+        *names, levels, word = match.groups()
+        if word and word.lower() not in _TYPES:
+            raise arff.BadAttributeType
+        return "".join(filter(None, names)), _TYPES[word.lower()] if word else arff._parse_values(
+            levels.strip()
+        )
+
+    decoder = arff.ArffDecoder()
+    decoder._decode_attribute = attribute
+    return decoder
