@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <string_view>
 #include <vector>
 
 #include "columns.hpp"
@@ -39,24 +40,36 @@ nb::object to_numpy(std::vector<T> values) {
     return nb::cast(nb::ndarray<nb::numpy, As>(kept->data(), {size}, owner));
 }
 
+// Python's buffer counts strides in bytes, as a field of packed records needs. nanobind's arrays count items.
+struct Buffer : Py_buffer {
+    explicit Buffer(nb::handle array) {
+        if (PyObject_GetBuffer(array.ptr(), this, PyBUF_RECORDS_RO)) throw nb::python_error();
+    }
+    Buffer(const Buffer&) = delete;
+    ~Buffer() { PyBuffer_Release(this); }
+
+    Column::Type type() const {
+        std::string_view code = format + (*format == '=' || *format == '<');  // Both mean this machine's byte order.
+        return code == "f"                                     ? Column::kFloat32
+               : code == "d"                                   ? Column::kFloat64
+               : code == "b"                                   ? Column::kInt8
+               : code == "h"                                   ? Column::kInt16
+               : (code == "i" || code == "l") && itemsize == 4 ? Column::kInt32
+                                                               : Column::kAbsent;
+    }
+};
+
 // `features` is a matrix, or a sequence of arrays and Nones.
 inline std::vector<Column> columns_of(nb::handle features, size_t rows) {
-    using Any = nb::ndarray<nb::ro, nb::device::cpu>;
     std::vector<Column> columns;
-    auto add = [&](nb::handle array, size_t dimensions) {
-        auto view = nb::cast<Any>(array, false);
-        auto type = view.dtype() == nb::dtype<float>()     ? Column::kFloat32
-                    : view.dtype() == nb::dtype<double>()  ? Column::kFloat64
-                    : view.dtype() == nb::dtype<int8_t>()  ? Column::kInt8
-                    : view.dtype() == nb::dtype<int16_t>() ? Column::kInt16
-                    : view.dtype() == nb::dtype<int32_t>() ? Column::kInt32
-                                                           : Column::kAbsent;
+    auto add = [&](nb::handle array, int dimensions) {
+        Buffer view(array);
+        Column::Type type = view.type();
         require(type != Column::kAbsent, "A column has a type that the native loops do not take.");
-        require(view.ndim() == dimensions && view.shape(0) == rows, "A column has the wrong length.");
-        auto item = ptrdiff_t(view.itemsize());
-        for (size_t j = 0; j < (dimensions == 2 ? view.shape(1) : 1); ++j) {
-            ptrdiff_t offset = dimensions == 2 ? ptrdiff_t(j) * view.stride(1) * item : 0;
-            columns.push_back({static_cast<const char*>(view.data()) + offset, view.stride(0) * item, type});
+        require(view.ndim == dimensions && size_t(view.shape[0]) == rows, "A column has the wrong length.");
+        for (ptrdiff_t j = 0; j < (dimensions == 2 ? view.shape[1] : 1); ++j) {
+            ptrdiff_t offset = dimensions == 2 ? j * view.strides[1] : 0;
+            columns.push_back({static_cast<const char*>(view.buf) + offset, view.strides[0], type});
         }
     };
     if (nb::isinstance<nb::list>(features) || nb::isinstance<nb::tuple>(features)) {

@@ -8,7 +8,9 @@ import joblib
 import numpy as np
 import pytest
 
+import cleartree
 from cleartree import DecisionTreeClassifier
+from cleartree._support import machine
 from cleartree._support.machine import thread_count
 
 X = np.random.default_rng(0).normal(size=(30_000, 6))
@@ -35,10 +37,70 @@ def test_use_after_fork():
         assert pool.apply_async(leaves).get(60) == expected
 
 
-def test_joblibs_workers_share_the_cores():
-    cores = thread_count()
-    each = joblib.Parallel(2)(joblib.delayed(thread_count)() for _ in range(2))
-    assert sum(each) <= max(cores, 2)
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
+def test_joblibs_workers_share_the_cores(backend):
+    each = joblib.Parallel(2, backend)(joblib.delayed(thread_count)() for _ in range(2))
+    assert sum(each) <= max(thread_count(), 2)
+
+
+def test_joblibs_workers_fit_on_the_arrays_that_it_maps_for_them():
+    estimator = DecisionTreeClassifier(max_depth=8)
+    [fitted] = joblib.Parallel(2, max_nbytes=100)([joblib.delayed(estimator.fit)(X, y)])
+    assert fitted.apply(X).tolist() == leaves()
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("150000 100000", 2), ("50000 100000", 1), ("max 100000", 64)])
+def test_a_containers_quota_limits_the_threads(quota, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(quota + "\n")
+    monkeypatch.setattr(machine, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert (thread_count(), thread_count(3)) == (cores, 3)
+
+
+def test_any_layout_of_memory_gives_the_same_tree(tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape)
+    layouts = {
+        "mapped and read-only": np.load(tmp_path / "X.npy", mmap_mode="r"),
+        "by column": np.asfortranarray(X),
+        "strided": np.repeat(np.repeat(X, 2, axis=0), 3, axis=1)[::2, ::3],
+        "backward": X[::-1, ::-1].copy()[::-1, ::-1],
+        "big-endian": X.astype(">f8"),
+        "unaligned": unaligned,
+        "of records": np.rec.fromarrays([y, X], [("y", "?"), ("X", "f8", X.shape[1:])])["X"],
+    }
+    expected, target, weight = leaves(), np.repeat(y, 2)[::2], np.broadcast_to(1.0, len(y))
+    for name, rows in layouts.items():
+        fitted = DecisionTreeClassifier(max_depth=8).fit(rows, target, weight)
+        assert fitted.apply(rows).tolist() == fitted.model_.apply(rows).tolist() == expected, name
+
+
+def test_the_fields_of_packed_records_serve_as_columns():
+    columns = {
+        "y": y[:2000],
+        "a": X[:2000, 0],
+        "b": X[:2000, 1].astype("f4"),
+        "c": (X[:2000, 2] * 9).astype("i2"),
+    }
+    records = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    fields = {name: records[name] for name in columns}
+    for target in "ya":
+        plain, packed = (cleartree.fit(table, target, cv=2, test_size=0).model for table in (columns, fields))
+        assert str(packed) == str(plain)
+        assert packed.apply(fields).tolist() == plain.apply(columns).tolist()
+
+
+def test_the_whole_job_in_several_threads():
+    table = {**{f"x{at}": X[:2000, at] for at in range(3)}, "y": y[:2000]}
+
+    def account(_):
+        result = cleartree.fit(table, "y", cv=3)
+        return str(result), str(result.model.rules()), result.model._repr_svg_()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(account, range(3))) == [account(0)] * 3
 
 
 PRELUDE = """

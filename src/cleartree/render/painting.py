@@ -7,7 +7,7 @@ from typing import Any
 
 from cleartree._support.errors import DataWarning, OptionError
 from cleartree.render.colours import PAPER
-from cleartree.render.shapes import FONTS, Drawing, Ribbon, Shape, Text
+from cleartree.render.shapes import FONTS, MATPLOTLIB, Drawing, Ribbon, Shape, Text
 
 _LONGEST_SIDE, _MOST_PIXELS = 32_000, 60e6
 _WIDE_SCRIPT_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
@@ -27,7 +27,7 @@ def painted(drawing: Drawing, kind: str) -> bytes:
     fonts = [font for font in (*FONTS, *_WIDE_SCRIPT_FONTS) if font in installed]
     settings = {"font.family": fonts, "text.parse_math": False, "pdf.fonttype": 42, "path.snap": False}
     content = io.BytesIO()
-    with style.context(["default", settings]), warnings.catch_warnings(record=True) as complaints:
+    with MATPLOTLIB, style.context(["default", settings]), warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always")
         figure = Figure((width / 72, height / 72), facecolor=PAPER)
         for group in drawing.groups:

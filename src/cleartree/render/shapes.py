@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from threading import Lock
 from typing import Any, Literal
 
 from cleartree.render.colours import INK
@@ -10,6 +11,7 @@ from cleartree.render.colours import INK
 Point = tuple[float, float]
 FONTS = ("Helvetica Neue", "Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
 TEXT_SIZE = 12
+MATPLOTLIB = Lock()  # Its settings are global, and two threads in one font can abort the process.
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,11 @@ def text_width(text: str, size: float = TEXT_SIZE, bold: bool = False) -> float:
 
 @cache
 def _advance(character: str, bold: bool) -> float:
-    font = _font(bold)
-    if not font.get_char_index(ord(character)):
-        return 1.3  # Ideographs and emoji, which some other font will draw.
-    return float(font.load_char(ord(character)).linearHoriAdvance) / 65536 / 100
+    with MATPLOTLIB:
+        font = _font(bold)
+        if not font.get_char_index(ord(character)):
+            return 1.3  # Ideographs and emoji, which some other font will draw.
+        return float(font.load_char(ord(character)).linearHoriAdvance) / 65536 / 100
 
 
 @cache
