@@ -165,3 +165,14 @@ def test_a_bad_parameter_is_named(parameters):
 def test_bad_data_is_a_data_error(rows, target, words):
     with pytest.raises(DataError, match=words):
         DecisionTreeRegressor().fit(rows, target)
+
+
+@pytest.mark.skipif("sparse_interface" not in sklearn.get_config(), reason="An older scikit-learn.")
+@pytest.mark.parametrize("interface", ["sparray", "spmatrix"])
+def test_decision_path_has_the_kind_of_sparse_matrix_that_is_configured(interface):
+    with sklearn.config_context(sparse_interface=interface):
+        ours, theirs = (
+            kind(max_depth=1).fit(X, y).decision_path(X)
+            for kind in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
+        )
+    assert type(ours) is type(theirs)

@@ -13,7 +13,7 @@ from cleartree._support.errors import DataError
 from cleartree.scale import cluster
 from cleartree.scale.hold import hold_table
 from cleartree.table.cells import join_batches
-from cleartree.table.source import ReadOptions
+from cleartree.table.reader import ReadOptions
 from tests.table.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(900), "t": np.resize(list("abc"), 900)})

@@ -9,7 +9,7 @@ from cleartree._support.errors import OptionError
 from cleartree.scale.hold import hold_table
 from cleartree.scale.memory import parse_bytes
 from cleartree.table.cells import join_batches
-from cleartree.table.source import ReadOptions
+from cleartree.table.reader import ReadOptions
 from tests.table.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(60_000), "t": np.resize(list("abc"), 60_000)})

@@ -12,8 +12,8 @@ from cleartree import DataError, OptionError
 from cleartree.learn.settings import Settings
 from cleartree.table.deal import deal
 from cleartree.table.parts import MemoryParts
+from cleartree.table.reader import ReadOptions
 from cleartree.table.rows import Rows
-from cleartree.table.source import ReadOptions
 from tests.workflow.tables import EXACT, column_of, cycled, noise, said, write
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "breast_cancer.csv"

@@ -2,6 +2,7 @@
 
 import threading
 
+import pyarrow.csv
 import pytest
 
 import cleartree
@@ -21,9 +22,19 @@ def test_a_thread_that_cannot_start_is_explained_with_a_way_out(path, monkeypatc
 
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    with pytest.raises(cleartree.DataError, match=r"want of memory.*n_jobs=1"):
+    with pytest.raises(cleartree.DataError, match=r"want of memory.*n_jobs=1") as caught:
         cleartree.fit(path, "y", n_jobs=2)
+    assert isinstance(caught.value, MemoryError)
     assert cleartree.fit(path, "y", n_jobs=1).model.classes == ["a", "b"]
+
+
+def test_no_memory_for_reading_is_a_memory_error_that_names_the_file(path, monkeypatch):
+    def refuse(*_, **__):
+        raise pyarrow.ArrowMemoryError
+
+    monkeypatch.setattr(pyarrow.csv, "read_csv", refuse)
+    with pytest.raises(MemoryError, match=r"table\.csv"):
+        cleartree.fit(path, "y")
 
 
 def test_too_small_a_memory_limit_is_told_the_least(path):

@@ -22,6 +22,10 @@ class MissingExtraError(DataError, ImportError):
     """The job needs an optional dependency that is not installed."""
 
 
+class NoMemoryError(DataError, MemoryError):
+    """Memory ran out at a step that can say what to do about it."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers near names, with a leading space, or nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

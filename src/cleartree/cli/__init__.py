@@ -14,6 +14,7 @@ import typer
 from cleartree import __version__
 from cleartree._support.errors import DataError, DataWarning, OptionError
 from cleartree._support.flags import on_command_line
+from cleartree._support.threads import explaining_lack_of_threads
 from cleartree.cli.output import notify, say_error
 
 COMMANDS = ("fit", "inspect", "show", "predict", "evaluate", "compare", "score", "explain", "prune", "export")
@@ -56,7 +57,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit status."""
     token = on_command_line.set(True)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), explaining_lack_of_threads():
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: notify([str(message)])
             try:
@@ -85,8 +86,6 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Give --memory-limit, such as 2GB, to work from disk."
-    if isinstance(error, RuntimeError) and "start new thread" in str(error):
-        return "The system would not start another thread, most likely for want of memory. Allow it more."
     if isinstance(error, OSError):
         return f"{error.filename or 'Cannot go on'}: {error.strerror or error}."
     return (

@@ -25,7 +25,8 @@ def command(
 
     Lists its type, missing share, and levels or range, and gives the notices.
     """
-    from cleartree.workflow.inspection import inspect_table, inspection_text
+    from cleartree.render.inspection import inspection_text
+    from cleartree.workflow.inspection import inspect_table
 
     with progress():
         found = inspect_table(data, {"target": target, **roles, **reading, **holding})

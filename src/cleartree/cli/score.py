@@ -62,7 +62,8 @@ def _from_table(
     from cleartree.evaluate import ConfusionMatrix
     from cleartree.evaluate.labels import LabelPairs
     from cleartree.table.names import Names
-    from cleartree.table.source import ReadOptions, open_table
+    from cleartree.table.reader import ReadOptions
+    from cleartree.table.source import open_table
 
     with open_table(data, ReadOptions(**options)) as source:
         known = Names(source.info.names, source.info.origin)

@@ -103,7 +103,7 @@ def _write_records(records: Records[Any], classes: list[Any], path: Path) -> Non
 
     columns = records.to_dict()
     if path.suffix.lower() == ".md":
-        header, rows = records.display()
+        header, rows = records._display()
         columns = {name: [row[at] for row in rows] for at, name in enumerate(header)}
     elif counts := columns.pop("counts", None):
         columns |= {f"rows_{label}": [row[at] for row in counts] for at, label in enumerate(classes)}

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Bunch, check_random_state, metadata_routing
 from sklearn.utils.validation import check_is_fitted
@@ -99,7 +100,8 @@ class BaseTree(BaseEstimator):  # type: ignore[misc]
         while len(node):
             passed[place] = node
             node, place = nodes.parent[node[node > 0]], place[node > 0] - 1
-        return sparse.csr_matrix((np.ones_like(passed), passed, np.append(0, ends)), (len(ends), len(nodes)))
+        kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
+        return kind((np.ones_like(passed), passed, np.append(0, ends)), (len(ends), len(nodes)))
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """`ccp_alphas` at which the unpruned tree loses a branch, and the `impurities` of its leaves then."""

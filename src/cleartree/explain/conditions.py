@@ -9,7 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.routing import Features
+from cleartree.tree.routing import Features, columns_of
 from cleartree.tree.schema import MISSING
 
 
@@ -60,7 +60,7 @@ class Condition:
 
 def column_values(tree: FittedTree, features: Features, feature: int) -> Array:
     """One encoded column as doubles, with NaN for missing whatever its kind."""
-    values = np.array(features[:, feature] if isinstance(features, np.ndarray) else features[feature], float)
+    values = np.array(columns_of(features)[feature], float)
     if tree.schema.features[feature].has_levels:
         values[values == MISSING] = np.nan
     return values

@@ -39,7 +39,7 @@ class NodeTable(Records[Node]):
     _record = Node
     _text_columns = (2,)
 
-    def display(self) -> Display:
+    def _display(self) -> Display:
         header = ["node", "parent", "condition", "rows", "impurity", "gain", "prediction", "leaf because"]
         rows = [
             [

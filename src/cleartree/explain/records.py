@@ -19,7 +19,7 @@ Display = tuple[list[str], list[list[str]]]
 
 class Records(Sequence[Record]):
     _record: type[Record]
-    _text_columns: tuple[int, ...] = (0,)  # Those of `display` that are aligned on the left.
+    _text_columns: tuple[int, ...] = (0,)  # Those of `_display` that are aligned on the left.
 
     def __init__(self, words: Wording, records: Iterable[Record], notes: Iterable[str] = ()) -> None:
         self._words = words
@@ -56,11 +56,11 @@ class Records(Sequence[Record]):
         return import_module("pyarrow").table(self.to_dict())
 
     @abstractmethod
-    def display(self) -> Display:
+    def _display(self) -> Display:
         """A header and rows of cells, rounded for reading."""
 
     def _lines(self) -> list[str]:
-        header, rows = self.display()
+        header, rows = self._display()
         return aligned([header, *rows], self._text_columns)
 
     def __str__(self) -> str:

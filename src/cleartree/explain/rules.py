@@ -53,7 +53,7 @@ class Rules(Records[Rule]):
         made.sort(key=lambda rule: (words.focus[rule.leaf], -rule.value, -rule.rows))
         super().__init__(words, made, _notes(words))
 
-    def display(self) -> Display:
+    def _display(self) -> Display:
         words = self._words
         figures = ["rows", "share", "observed", "95% interval", "lift"]
         header = ["leaf", "rule", "prediction", words.adjustment, *figures, *(f"test {f}" for f in figures)]

@@ -12,7 +12,7 @@ from cleartree.learn.assemble import assemble
 from cleartree.learn.coded import Coded
 from cleartree.learn.plan import Plan
 from cleartree.tree.nodes import LEAF, Nodes, Stop
-from cleartree.tree.routing import Router
+from cleartree.tree.routing import Router, columns_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def describe(splits: Splits, coded: Coded, plan: Plan) -> Nodes:
         {name: summaries[name].reshape(len(end), -1)[node] for name in _STATISTICS}
         for node in range(len(end))
     ]
-    columns = coded.features.T if isinstance(coded.features, np.ndarray) else coded.features
+    columns = columns_of(coded.features)
     children: list[tuple[int, ...]] = []
     for node, fields in enumerate(nodes):
         pair, feature = (int(flat["left"][node]), int(flat["right"][node])), int(flat["feature"][node])

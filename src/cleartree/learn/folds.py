@@ -10,6 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.progress import announce
 from cleartree._support.text import counted
+from cleartree._support.threads import explaining_lack_of_threads
 from cleartree.learn.assemble import Grown
 from cleartree.learn.growing import TrainingTable
 from cleartree.learn.losses import Charges, charge, training_risk
@@ -80,8 +81,9 @@ def grow_folds(
         return grow(None, plan.threads), [one_fold(fold, plan.threads) for fold in range(count)]
     pool = ThreadPoolExecutor(plan.threads)
     try:
-        whole = pool.submit(grow, None, 1)
-        folds = list(pool.map(one_fold, range(count)))
+        with explaining_lack_of_threads():
+            whole = pool.submit(grow, None, 1)
+            folds = list(pool.map(one_fold, range(count)))
         return whole.result(), folds
     finally:
         pool.shutdown(cancel_futures=True)

@@ -13,9 +13,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.threads import ordered_map
 from cleartree.table.parts import Parts
 from cleartree.table.source import no_room
-from cleartree.table.threads import ordered_map
 
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")

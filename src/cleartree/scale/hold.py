@@ -15,8 +15,8 @@ from cleartree.table.cells import join_batches
 from cleartree.table.frames import is_frame, read_frame
 from cleartree.table.parts import MemoryParts, Parts
 from cleartree.table.raw import Batch
-from cleartree.table.reader import BATCH_CELLS, Wanted, batch_bytes
-from cleartree.table.source import ReadOptions, Source, open_table
+from cleartree.table.reader import BATCH_CELLS, ReadOptions, Source, Wanted, batch_bytes
+from cleartree.table.source import open_table
 
 _LEAST_LIMIT = 1_000_000
 _LEAST_BATCH_CELLS = 50_000

@@ -9,13 +9,10 @@ from cleartree.evaluate import Comparison, Evaluation, compare_trees, evaluate_t
 from cleartree.scale.cluster import Held, is_dask_frame
 from cleartree.scale.hold import hold_table
 from cleartree.table.later import (
-    Scored,
     as_in_training,
-    columns_to_score,
     is_stored,
     names_of,
     read_options,
-    rows_to_score,
 )
 from cleartree.table.notices import Notices
 from cleartree.table.objects import has_names, read_objects
@@ -23,6 +20,7 @@ from cleartree.table.parts import MemoryParts, Parts
 from cleartree.table.raw import Batch, TableInfo
 from cleartree.table.reader import ReadOptions, Wanted
 from cleartree.table.rows import Rows
+from cleartree.table.scored import Scored, columns_to_score, rows_to_score
 from cleartree.tree.fitted import FittedTree
 
 T = TypeVar("T")

@@ -20,8 +20,8 @@ import pyarrow.csv
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.text import counted
+from cleartree._support.threads import ordered_map
 from cleartree.table import dialect, limits
-from cleartree.table.threads import ordered_map
 
 CODED = pa.dictionary(pa.int32(), pa.string())
 BLOCK_BYTES = 4 << 20

@@ -23,8 +23,8 @@ from cleartree.table.notices import Notices
 from cleartree.table.parts import Parts
 from cleartree.table.profile import FEW_LEVELS, Profile, Request, TableProfile, profile_batch
 from cleartree.table.raw import Batch, TableInfo
+from cleartree.table.reader import ReadOptions
 from cleartree.table.roles import Roles, Wishes
-from cleartree.table.source import ReadOptions
 from cleartree.table.spelling import spell_number
 from cleartree.table.target import choose_task, describe_target
 from cleartree.tree.schema import Column, Kind, Target

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.tree.routing import Features
+from cleartree.tree.routing import Features, columns_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,7 @@ class Rows:
     def join(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        columns = [
-            part.features.T if isinstance(part.features, np.ndarray) else part.features for part in parts
-        ]
+        columns = [columns_of(part.features) for part in parts]
         return Rows(
             [_join(pieces) for pieces in zip(*columns, strict=True)],
             np.concatenate([part.target for part in parts]),

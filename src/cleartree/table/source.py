@@ -11,15 +11,13 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from cleartree._support.errors import DataError
+from cleartree._support.errors import DataError, NoMemoryError
 from cleartree._support.machine import thread_count
 from cleartree.table import limits
 from cleartree.table.folders import ManyFiles, check_unchanged, file_state, find_files
 from cleartree.table.frames import is_frame, read_frame
 from cleartree.table.raw import Batch
 from cleartree.table.reader import File, LoadedSource, ReadOptions, Source
-
-__all__ = ["ReadOptions", "Source", "no_room", "open_table", "table_files"]
 
 # The module and the function that read each format. Any other file is delimited text.
 _READERS = {
@@ -84,7 +82,7 @@ def _explaining(origin: str) -> Iterator[None]:
 
         raise undecodable(origin) from error
     except MemoryError as error:
-        raise DataError(f"There is not enough memory to read {origin}.") from error
+        raise NoMemoryError(f"There is not enough memory to read {origin}.") from error
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise no_room() from error

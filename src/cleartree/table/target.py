@@ -33,6 +33,12 @@ def default_positive(names: Sequence[str], counts: Sequence[float]) -> int:
     return 0 if counts[0] < counts[1] else 1
 
 
+def positive_level(column: Column, counts: Sequence[float]) -> int:
+    """`default_positive` of a column's two levels. A codebook's yes outranks a code of 1."""
+    says_yes = any(label.casefold() in ("yes", "true") for label in column.labels)
+    return default_positive(column.labels if says_yes else column.levels, counts)
+
+
 def choose_task(name: str, profile: Profile, wishes: Wishes, typist: Typist) -> Task:
     kind, values = typist.kind(name, profile), len(profile.counts or ())
     if kind == "numeric":  # 1 and 1.0 are one value, and stray text is none.
@@ -114,10 +120,7 @@ def describe_target(name: str, profile: Profile, task: Task, wishes: Wishes, typ
             f"Check that it is the right column, or merge classes with {flag('positive')}."
         )
     elif len(labels) == 2:
-        says_yes = any(label.casefold() in ("yes", "true") for label in column.labels)
-        positive = default_positive(
-            column.labels if says_yes else column.levels, [counts[level] for level in column.levels]
-        )
+        positive = positive_level(column, [counts[level] for level in column.levels])
         typist.notices.add(
             f"The positive class, which sensitivity is about, is {quoted(column.level_names[positive])}. "
             f"To change it, use {flag('positive')}."

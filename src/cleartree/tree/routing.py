@@ -1,6 +1,7 @@
 """Sending rows down a tree."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from cleartree.tree.nodes import Nodes
 Features = Array | Sequence[Array | None]
 
 _ROWS_WORTH_THREADS = 20_000
+
+
+def columns_of(features: Features) -> Any:
+    """Something to index by column, whichever form the features have."""
+    return features.T if isinstance(features, np.ndarray) else features
 
 
 class Router:

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import aligned, clipped, percent, terminal_width
-from cleartree._support.text import counted, listed, printable
 from cleartree.explain.phrases import exact_cell
 from cleartree.scale.hold import hold_table
 from cleartree.table.encode import encode_column
@@ -21,9 +19,6 @@ from cleartree.tree.schema import Column
 from cleartree.workflow.positive import with_positive_restated
 from cleartree.workflow.prepare import code_rows, prepare
 from cleartree.workflow.request import Request
-
-_LEVELS_SHOWN = 5
-_WIDEST_NAME = 40
 
 
 def inspect_table(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,34 +95,3 @@ def _describe_levels(column: Column, plan: Plan) -> dict[str, Any]:
         "missing": 1 - sum(levels.values()) / (profile.rows - profile.absent),
         "levels": levels,
     }
-
-
-def inspection_text(found: Mapping[str, Any]) -> str:
-    table = [["Column", "Type", "Missing"]]
-    for name, entry in found["columns"].items():
-        kind = "target" if name == found["target"] else entry["type"]
-        table.append(
-            [
-                clipped(printable(name), _WIDEST_NAME),
-                kind,
-                percent(entry["missing"], 1) if entry["missing"] else "",
-            ]
-        )
-    values = ["Levels or range", *map(_summary, found["columns"].values())]
-    lines = aligned(table, left=(0, 1))
-    margin = max(map(len, lines))
-    room = max(terminal_width() - margin - 2, 40)
-    title = f"{found['origin']}: {counted(found['rows'], 'row')} and {counted(len(table) - 1, 'column')}"
-    title += f", for {found['task']} of {found['target']!r}" * bool(found["task"])
-    body = [
-        f"{line:{margin}}  {clipped(printable(text), room)}" for line, text in zip(lines, values, strict=True)
-    ]
-    return "\n".join([printable(title), "", *body])
-
-
-def _summary(entry: Mapping[str, Any]) -> str:
-    if "levels" not in entry:
-        return str(entry.get("why") or " to ".join(entry["range"]))
-    levels = entry["levels"]
-    names = list(levels) if entry["type"] == "ordinal" else sorted(levels, key=lambda level: -levels[level])
-    return f"{counted(len(levels), 'level')}: {listed(names, _LEVELS_SHOWN)}"

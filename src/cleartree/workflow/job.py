@@ -12,7 +12,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.flags import flag, refuse_unknown_options
 from cleartree._support.progress import announce
 from cleartree.evaluate import Evaluation, evaluate_tree, with_test_rows
-from cleartree.explain.importance import permutation_importance
+from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import learn
 from cleartree.model import Model
 from cleartree.scale.scoring import held_for_scoring, hold_given, only_rows
@@ -23,7 +23,6 @@ from cleartree.table.plan import plan_table
 from cleartree.table.raw import TableInfo
 from cleartree.table.roles import Roles
 from cleartree.table.rows import Rows
-from cleartree.table.threads import explaining_lack_of_threads
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import UNSEEN, Column
 from cleartree.workflow.positive import with_positive_restated
@@ -120,8 +119,7 @@ def fit(
         test = prepared.pile(TEST) if rows["test"] else None
         del coded, prepared
         announce("Growing the tree")
-        with explaining_lack_of_threads():
-            learned = learn(train, schema, settings)
+        learned = learn(train, schema, settings)
         del train
         notices.extend(learned.notices)
         tree, evaluation = learned.tree, None

@@ -9,17 +9,14 @@ from dataclasses import replace
 from cleartree._support.arrays import Array
 from cleartree.table.notices import quoted
 from cleartree.table.roles import Wishes
-from cleartree.table.target import default_positive
+from cleartree.table.target import positive_level
 from cleartree.tree.schema import Target
 
 
 def with_positive_of_training(target: Target, wishes: Wishes, rows_by_class: Array) -> Target:
     if target.positive is None or wishes.positive is not None or wishes.negative is not None:
         return target
-    column = target.column
-    says_yes = any(label.casefold() in ("yes", "true") for label in column.labels)
-    names = column.labels if says_yes else column.levels
-    return replace(target, positive=default_positive(names, rows_by_class.tolist()))
+    return replace(target, positive=positive_level(target.column, rows_by_class.tolist()))
 
 
 def with_positive_restated(notices: Iterable[str], planned: Target, final: Target) -> list[str]:

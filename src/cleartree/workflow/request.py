@@ -12,8 +12,9 @@ from cleartree.learn.criteria import ALIASES, CRITERIA, OBJECTIVES
 from cleartree.learn.settings import Settings, is_number, is_whole
 from cleartree.scale.memory import parse_bytes
 from cleartree.table.names import Names
+from cleartree.table.reader import ReadOptions
 from cleartree.table.roles import Roles, Wishes
-from cleartree.table.source import ReadOptions, open_table, table_files
+from cleartree.table.source import open_table, table_files
 from cleartree.tree.schema import Target
 
 T = TypeVar("T", Wishes, ReadOptions, Settings)

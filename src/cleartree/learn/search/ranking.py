@@ -10,6 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree.learn.coded import Coded
 from cleartree.learn.describe import Splits
 from cleartree.tree.nodes import LEAF
+from cleartree.tree.routing import columns_of
 from cleartree.tree.schema import MISSING, Column
 
 # A tree from the native searches, in preorder: a column or LEAF, the last rank to go left, and a mask of
@@ -68,7 +69,7 @@ class Ranking:
 
 
 def rank_rows(rows: Coded, columns: Sequence[Column]) -> Ranking:
-    cells = rows.features.T if isinstance(rows.features, np.ndarray) else rows.features
+    cells = columns_of(rows.features)
     found = [pair for j, column in enumerate(columns) for pair in _orders(j, np.asarray(cells[j]), column)]
     found.sort(key=lambda pair: pair[0].by_subsets)
     merged = np.unique(rows.target, return_inverse=True)[1]

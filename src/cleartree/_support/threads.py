@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from cleartree._support.errors import DataError
+from cleartree._support.errors import NoMemoryError
 from cleartree._support.flags import flag
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ def explaining_lack_of_threads() -> Iterator[None]:
     except RuntimeError as error:
         if "start new thread" not in str(error):
             raise
-        raise DataError(
+        raise NoMemoryError(
             "The system would not start another thread, most likely for want of memory. "
             f"Allow more memory, or use {flag('n_jobs', 1)}."
         ) from error
