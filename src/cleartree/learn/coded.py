@@ -28,7 +28,7 @@ class Coded:
         if factors is not None and not factors.all():  # A zero weight is an absent row.
             kept = np.flatnonzero(factors[rows.target])
             rows, fold = rows.take(kept), None if fold is None else fold[kept]
-        target = np.require(rows.target, np.int32 if plan.rules.classes else np.float64, "CA")
+        target = np.require(rows.target, np.int32 if plan.rules.classes else np.float64, ["C", "A"])
         return Coded(rows.features, target, plan.scale.whole_numbers(rows), None, fold)
 
     def __len__(self) -> int:
