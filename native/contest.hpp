@@ -34,6 +34,8 @@ class Contest {
     // A cut that is estimated below this can be neither the winner nor the best of a runner-up column.
     double floor(double column_top = 0) const { return std::max(tops_[places_ - 1], column_top) - 2 * scorer.slack; }
 
+    size_t places() const { return places_; }
+
     // Takes the estimate of one allowed cut, at most once for each column.
     void raise_floor(double top) {
         for (int place = 0; place < places_; ++place)

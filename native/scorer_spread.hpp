@@ -17,9 +17,11 @@ class SpreadScorer {
 
     static size_t lanes(const Rules&) { return kLanes; }
 
-    // A row of the node: the rank of its target among the distinct ones, and its weight.
+    // A row of the node: the rank of its target among the distinct ones, roughly how far that is from the
+    // node's centre, and its weight.
     struct Point {
         uint32_t rank;
+        float rough;
         int64_t weight;
     };
     struct Side {
@@ -41,10 +43,12 @@ class SpreadScorer {
                 auto rank = uint32_t(ladder_.size());
                 ladder_.push_back({frame_(value), 0, rank - 1, rank + 1});
             }
-            point_of(i) = {uint32_t(ladder_.size() - 1), member_at(i).weight};
+            point_of(i) = {uint32_t(ladder_.size() - 1), 0, member_at(i).weight};
             ladder_.back().weight += member_at(i).weight;
         }
-        loss_ = side([&](uint32_t rank) { return ladder_[rank].weight; }).loss;
+        Side whole = side([&](uint32_t rank) { return ladder_[rank].weight; });
+        for (auto [value, i] : order) point_of(i).rough = float(target(point_of(i).rank) - int64_t(whole.centre));
+        loss_ = whole.loss;
         unit = 1 / frame_.scale, tolerance = kTieTolerance * loss_, slack = 2 * tolerance;
     }
 
@@ -56,6 +60,8 @@ class SpreadScorer {
     bool permits(const Lane*) const { return true; }
     double chance() const { return rules_.row_weight * loss_ / double(node_.weight) / 2; }
     bool ordering_is_exact() const { return false; }
+    double loss() const { return loss_; }
+    size_t targets() const { return ladder_.size(); }
     int64_t target(uint32_t rank) const { return ladder_[rank].target; }
 
     // A cut whose two sides have been measured.
@@ -152,7 +158,7 @@ class SpreadScorer {
             Int128 squares = 0;
             for (const Rung& rung : ladder_) squares += Int128(rung.target) * rung.target * rung.weight;
             for (size_t i = 0; i + 1 < count; ++i) {
-                auto [rank, weight] = point_at(i);
+                auto [rank, rough, weight] = point_at(i);
                 all.add(target(rank), -weight), squares -= Int128(target(rank)) * target(rank) * weight;
                 record(i + 1, deviation(all, squares));
             }
@@ -168,7 +174,7 @@ class SpreadScorer {
         uint32_t at = 0;
         for (size_t i = 0; i + 1 < count; ++i) {
             if (i + 9 < count) prefetch(&rungs[point_at(i + 8).rank]);
-            auto [rank, weight] = point_at(i);
+            auto [rank, rough, weight] = point_at(i);
             rungs[rank].weight -= weight;
             all.add(rungs[rank].target, -weight), below.add(rungs[rank].target, rank < at ? -weight : 0);
             if (rank != at) unlink(rungs[rank]);
@@ -210,6 +216,7 @@ class SpreadScorer::Sweep : public Measured {
             count, [&](size_t i) { return points_[count - 1 - i]; }, rungs_,
             [&](size_t taken, Side rest) { prefix_[count - taken] = rest; });
     }
+    void rewind() { left_sums = {}; }
     void step() {
         left_sums[kMass] += points_[left_sums[kCount]++].weight;
         left = prefix_[left_sums[kCount]], right = suffix_[left_sums[kCount]];

@@ -79,6 +79,8 @@ class SortedSearch {
         size_t count = entries.size(), turn = missing_left ? present : 0;
         if constexpr (Scorer::kAdditive)
             cut.restart();
+        else if (std::exchange(last_swept_, &entries[turn]) == &entries[turn])
+            cut.rewind();
         else
             cut.restart(
                 [&](size_t i) { return rows_.points[entries[i + turn - (i + turn < count ? 0 : count)].index]; });
@@ -126,6 +128,7 @@ class SortedSearch {
     const Rows& rows_;
     Contest<Scorer>& contest_;
     Sweep cut_;
+    const Ranked* last_swept_ = nullptr;  // The first row of the sequence whose losses `cut_` holds.
 };
 
 }  // namespace cleartree

@@ -2,6 +2,7 @@
 #pragma once
 #include <deque>
 
+#include "median_bound.hpp"
 #include "search_sorted.hpp"
 #include "sources.hpp"
 
@@ -49,6 +50,11 @@ class Splitter {
         Contest<Scorer> contest(rules_, node, scorer);
         for (Draws draws(*this, node); contest.candidates.empty() && !draws.over();) {
             auto columns = draws.next();
+            std::vector<int32_t> hopeful;
+            if constexpr (!Scorer::kAdditive)
+                if (rules_.criterion == Criterion::kAbsoluteError && node.rows() >= 32 && columns.size() > 1)
+                    columns = hopeful = sweep_leaders(rows, contest, columns, crew);
+            if (columns.empty()) continue;
             std::mutex mutex;
             in_ranges(crew, columns.size(), node.rows(), [&](size_t first, size_t last) {
                 if (last - first == columns.size()) return SortedSearch<Scorer>(rows, contest).scan(columns, crew);
@@ -171,6 +177,28 @@ class Splitter {
         Draws draws;
         Way way = Way::kReopen;
     };
+
+    // Sweeps the columns with the highest bounds, and gives the others that could still match them.
+    std::vector<int32_t> sweep_leaders(const SortedRows<Row>& rows, Contest<Scorer>& contest,
+                                       std::span<const int32_t> columns, Crew crew) const {
+        MedianBound bound(rows, contest.node, contest.scorer);
+        std::vector<std::pair<double, int32_t>> ranking(columns.size());
+        in_ranges(crew, columns.size(), contest.node.rows(), [&](size_t first, size_t last) {
+            for (size_t i = first; i < last; ++i)
+                ranking[i] = {rules_.unordered(columns[i]) ? kInfinity : bound.of(columns[i]), columns[i]};
+        });
+        std::sort(ranking.rbegin(), ranking.rend());
+        std::vector<int32_t> hopeful;
+        size_t swept = 0;
+        for (auto [most, column] : ranking) {
+            if (most < contest.floor()) break;
+            if (most == kInfinity || (swept++ >= contest.places() && crew.size() > 1))
+                hopeful.push_back(column);
+            else
+                SortedSearch<Scorer>(rows, contest).scan({&column, 1}, crew);
+        }
+        return hopeful;
+    }
 
     // Where bounds rule out little, as on noise, finer bins tighten them. Failing that, sorting once beats
     // reopening most bins at every level.

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cleartree.learn import growing
+from cleartree.learn import growing, plan
 from cleartree.learn.criteria import CRITERIA, NEED_ALL_ROWS
 from cleartree.tree.file_checks import check_tree
 from cleartree.tree.nodes import Stop
@@ -64,6 +64,22 @@ def check_against_oracle(criterion, X, y, w, leaf=1, **settings):
 def test_every_split_of_a_small_tree_is_the_best(criterion, weighting, seed):
     X, y = awkward_table(seed, 60, criterion, classes=2 + seed // 2 * 2)
     check_against_oracle(criterion, X, y, weights(weighting, 60, seed), leaf=[1, 1, 4, 2][seed])
+
+
+@pytest.mark.parametrize(("seed", "weighting"), list(enumerate([None, "whole", "real", None])))
+def test_the_bound_on_absolute_error_rules_out_no_winner_or_runner_up(monkeypatch, seed, weighting):
+    random = np.random.default_rng(seed)
+    X, y = awkward_table(seed, 150, "absolute_error")
+    # Near copies of the target come close to each other and to their bounds.
+    near = y[:, None] + random.normal(size=(150, 12)) * np.geomspace(0.3, 3, 12)
+    X = np.hstack([X, np.where(random.random(near.shape) < 0.1 * seed, np.nan, near)])
+    w = weights(weighting, 150, seed)
+    check_against_oracle("absolute_error", X, y, w, max_depth=3)
+    checked = grow(*schema_and_rows(X, y, w), criterion="absolute_error", max_depth=3).nodes
+    monkeypatch.setattr(plan, "_RIVAL_DEPTHS", {False: (0, 0)})
+    alone = grow(*schema_and_rows(X, y, w), criterion="absolute_error", max_depth=3).nodes
+    for name in ("feature", "threshold", "missing_left"):
+        np.testing.assert_array_equal(getattr(alone, name), getattr(checked, name))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
