@@ -9,7 +9,7 @@ import pandas as pd
 
 import cleartree
 from benchmarks.harness import load_shared, main, print_table
-from benchmarks.speed import HEADER, fit_time, lightgbm_time, versus
+from benchmarks.speed import HEADER, fitting, lightgbm_fitting, versus
 
 
 def hard_inputs(workloads: Any, rows: int) -> Iterator[tuple[str, Any, np.ndarray, dict[str, Any]]]:
@@ -34,9 +34,9 @@ def run(shared: Path) -> None:
         (
             versus(
                 name,
-                fit_time(cleartree, X, y, max_depth=10, repeats=3, **options),
+                fitting(cleartree, X, y, **options),
                 "LightGBM",
-                lightgbm_time(X, y, options.get("weight")),
+                lightgbm_fitting(X, y, options.get("weight")),
             )
             for name, X, y, options in hard_inputs(load_shared(shared, "workloads"), 1_000_000)
         ),

@@ -29,6 +29,14 @@ def best_time(job: Callable[[], object], repeats: int = 5, budget: float = 6.0) 
     return min(times)
 
 
+def best_times(*jobs: Callable[[], object], repeats: int = 5, budget: float = 12.0) -> list[float]:
+    """`best_time` of each job. They take turns, so that a slow spell of the machine falls on all alike."""
+    rounds: list[list[float]] = []
+    while len(rounds) < repeats and (len(rounds) < 2 or sum(map(sum, rounds)) < budget):
+        rounds.append([best_time(job, 1) for job in jobs])
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:

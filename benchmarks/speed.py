@@ -13,10 +13,11 @@ import pandas as pd
 import sklearn.tree
 
 import cleartree
-from benchmarks.harness import best_time, load_shared, main, print_table
+from benchmarks.harness import best_times, load_shared, main, print_table
 
 THREADS = 2
 Row = list[str]
+Job = Callable[[], object]
 
 
 def tree(home: Any, y: np.ndarray, **parameters: Any) -> Any:
@@ -25,21 +26,19 @@ def tree(home: Any, y: np.ndarray, **parameters: Any) -> Any:
     return (home.DecisionTreeRegressor if y.dtype.kind == "f" else home.DecisionTreeClassifier)(**parameters)
 
 
-def fit_time(
-    home: Any, X: Any, y: np.ndarray, weight: Any = None, repeats: int = 7, **parameters: Any
-) -> float:
-    return best_time(lambda: tree(home, y, **parameters).fit(X, y, weight), repeats, budget=3)
+def fitting(home: Any, X: Any, y: np.ndarray, weight: Any = None, **parameters: Any) -> Job:
+    return lambda: tree(home, y, **{"max_depth": 10} | parameters).fit(X, y, weight)
 
 
-def lightgbm_time(X: Any, y: np.ndarray, weight: Any = None) -> float:
+def lightgbm_fitting(X: Any, y: np.ndarray, weight: Any = None) -> Job:
     import lightgbm
 
     settings = {"objective": "l2", "max_depth": 10, "num_leaves": 1024, "min_data_in_leaf": 1}
     settings |= {"learning_rate": 1, "num_threads": THREADS, "verbose": -1}
-    return best_time(lambda: lightgbm.train(settings, lightgbm.Dataset(X, y, weight=weight), 1), budget=4)
+    return lambda: lightgbm.train(settings, lightgbm.Dataset(X, y, weight=weight), 1)
 
 
-def further_peers(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, Callable[[], object]]]:
+def further_peers(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, Job]]:
     import xgboost
     import ydf
 
@@ -63,86 +62,88 @@ def further_peers(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, Callable[
     yield "YDF CART", partial(learner.train, columns, verbose=0)
 
 
-def versus(job: str, ours: float, peer: str, theirs: float) -> Row:
+def spelled(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 0.1 else (1e3, "ms") if seconds >= 1e-4 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def line(job: str, peer: str, ours: float, theirs: float) -> Row:
+    ratio = theirs / ours
     return [
         job,
-        f"{ours:.3g} s",
+        spelled(ours),
         peer,
-        f"{theirs:.3g} s",
-        f"{theirs / ours:.2f}" if theirs < 20 * ours else f"{theirs / ours:.0f}",
+        spelled(theirs),
+        f"{ratio:.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}",
     ]
+
+
+def versus(job: str, ours: Job, peer: str, theirs: Job, **timing: Any) -> Row:
+    return line(job, peer, *best_times(ours, theirs, **timing))
 
 
 def large_tables(workloads: Any) -> Iterator[Row]:
     X, y, score = workloads.dense(1_000_000)
-    ours = fit_time(cleartree, X, y, max_depth=10)
-    line = partial(versus, "`dense(1e6)`, two classes", ours)
-    yield line("LightGBM", lightgbm_time(X, y))
-    yield line("cleartree, one thread", fit_time(cleartree, X, y, max_depth=10, n_jobs=1))
-    peer = tree(sklearn.tree, y, max_depth=10)
-    yield line("scikit-learn", best_time(lambda: peer.fit(X, y), 1))
+    two_classes = partial(versus, "`dense(1e6)`, two classes", fitting(cleartree, X, y))
+    peer, model = (tree(home, y, max_depth=10) for home in (sklearn.tree, cleartree))
+    yield two_classes("scikit-learn", partial(peer.fit, X, y))
     for name, job in further_peers(X, y):
-        yield line(name, best_time(job, 1))
-    yield line("one pass over the data", best_time(X.max))
-    model = tree(cleartree, y, max_depth=10).fit(X, y)
-    for job, rows, repeats in (("Predict `dense(1e6)`", X, 20), ("Predict one row", X[:1], 2000)):
-        times = [best_time(partial(fitted.predict, rows), repeats) for fitted in (model, peer)]
-        yield versus(job, times[0], "scikit-learn", times[1])
-    yield versus(
-        "`dense(1e6)`, squared error",
-        fit_time(cleartree, X, score, max_depth=10),
-        "LightGBM",
-        lightgbm_time(X, score),
-    )
-    X, y, _ = workloads.dense(10_000_000)
-    yield versus(
-        "`dense(1e6)`, two classes", ours, "cleartree, `dense(1e7)`", fit_time(cleartree, X, y, max_depth=10)
-    )
+        yield two_classes(name, job)
+    yield two_classes("LightGBM", lightgbm_fitting(X, y), budget=20)
+    yield two_classes("one pass over the data, the floor", X.max)
+    yield two_classes("cleartree on one thread", fitting(cleartree, X, y, n_jobs=1), repeats=9)
+    tenfold = fitting(cleartree, *workloads.dense(10_000_000)[:2])
+    yield two_classes("cleartree on `dense(1e7)`", tenfold, budget=40)
+    del tenfold
+    jobs = fitting(cleartree, X, score), "LightGBM", lightgbm_fitting(X, score)
+    yield versus("`dense(1e6)`, squared error", *jobs, budget=20)
+    model.fit(X, y)
+    for name, rows, repeats in (("Predict `dense(1e6)`", X, 20), ("Predict one row", X[:1], 2000)):
+        ours, theirs = (partial(fitted.predict, rows) for fitted in (model, peer))
+        yield versus(name, ours, "scikit-learn", theirs, repeats=repeats)
     X, y = workloads.admissions(1_000_000)
-    yield versus(
-        "`admissions(1e6)`", fit_time(cleartree, X, y, max_depth=10), "LightGBM", lightgbm_time(X, y)
-    )
+    yield versus("`admissions(1e6)`", fitting(cleartree, X, y), "LightGBM", lightgbm_fitting(X, y), budget=20)
 
 
 def smaller_tables(shared: Path, workloads: Any) -> Iterator[Row]:
     X, y, score = workloads.dense(100_000)
     wide = np.random.default_rng(0).standard_normal((1000, 10_000), np.float32)
     for job, rows, target, parameters in (
-        ("`dense(1e5)`, grown to the end", X, y, {}),
-        ("`dense(1e5)`, absolute error", X, score, {"max_depth": 10, "criterion": "absolute_error"}),
-        ("150 rows by 4 columns", X[:150, :4].copy(), y[:150], {"max_depth": 10, "repeats": 500}),
-        ("1,000 rows by 10,000 columns", wide, (wide[:, :3].sum(axis=1) > 0) * 1, {"max_depth": 10}),
+        ("`dense(1e5)`, grown to the end", X, y, {"max_depth": None}),
+        ("`dense(1e5)`, absolute error", X, score, {"criterion": "absolute_error"}),
+        ("150 rows by 4 columns", X[:150, :4].copy(), y[:150], {}),
+        ("1,000 rows by 10,000 columns", wide, (wide[:, :3].sum(axis=1) > 0) * 1, {}),
     ):
-        ours, theirs = (fit_time(home, rows, target, **parameters) for home in (cleartree, sklearn.tree))
-        yield versus(job, ours, "scikit-learn", theirs)
+        ours, theirs = (fitting(home, rows, target, **parameters) for home in (cleartree, sklearn.tree))
+        yield versus(job, ours, "scikit-learn", theirs, repeats=500)
     times = {}
     for problem in load_shared(shared, "suite").problems():
         # scikit-learn gets level codes, its quickest form, and the coding is not timed.
         codes = problem.X.apply(lambda column: column.cat.codes if column.dtype == "category" else column)
-        given = ((cleartree, problem.X), (sklearn.tree, codes))
-        times[problem.name] = [fit_time(home, rows, problem.y, max_depth=10) for home, rows in given]
+        jobs = fitting(cleartree, problem.X, problem.y), fitting(sklearn.tree, codes, problem.y)
+        times[problem.name] = best_times(*jobs, repeats=30, budget=1)
     ranked = sorted(times, key=lambda name: times[name][1] / times[name][0])
     for place, name in (("closest", ranked[0]), ("median", ranked[len(ranked) // 2])):
-        yield versus(f"The suite's {place} table, `{name}`", times[name][0], "scikit-learn", times[name][1])
+        yield line(f"The suite's {place} table, `{name}`", "scikit-learn", *times[name])
 
 
 def start_up(workloads: Any) -> Iterator[Row]:
-    def seconds(*words: str) -> float:
-        return best_time(partial(subprocess.run, [sys.executable, *words], capture_output=True, check=True))
+    def python(*words: str) -> Job:
+        return partial(subprocess.run, [sys.executable, *words], capture_output=True, check=True)
 
     yield versus(
         "`cleartree --help`",
-        seconds("-m", "cleartree", "--help"),
+        python("-m", "cleartree", "--help"),
         "`import pandas`",
-        seconds("-c", "import pandas"),
+        python("-c", "import pandas"),
     )
     X, y, _ = workloads.dense(1000)
     with tempfile.TemporaryDirectory() as folder:
         pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/small.csv", index=False)
-        ours = seconds("-m", "cleartree", "fit", f"{folder}/small.csv", "--target", "y")
-    yield versus(
-        "`cleartree fit`, 1,000 rows", ours, "`import sklearn.tree`", seconds("-c", "import sklearn.tree")
-    )
+        ours = python("-m", "cleartree", "fit", f"{folder}/small.csv", "--target", "y")
+        yield versus(
+            "`cleartree fit`, 1,000 rows", ours, "`import sklearn.tree`", python("-c", "import sklearn.tree")
+        )
 
 
 _MEMORY = """
