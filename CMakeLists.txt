@@ -9,6 +9,10 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+if(CLEARTREE_SANITIZE)
+  add_compile_options(-O0)
+endif()
+
 function(add_loops name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   nanobind_add_module(${name} NOMINSIZE NB_DOMAIN cleartree ${ARGN} ${sources})
@@ -23,7 +27,9 @@ function(add_loops name folder)
     target_link_libraries(${name} PRIVATE clang_rt.builtins-x86_64)
   endif()
   if(CLEARTREE_SANITIZE)
-    target_compile_options(${name} PRIVATE -O0 -g1 -fsanitize=${CLEARTREE_SANITIZE} -fno-sanitize-recover=all)
+    # Checks as calls, and not inline, compile sooner.
+    target_compile_options(${name} PRIVATE -g1 -fsanitize=${CLEARTREE_SANITIZE} -fno-sanitize-recover=all
+                           --param=asan-instrumentation-with-call-threshold=0)
     target_link_options(${name} PRIVATE -fsanitize=${CLEARTREE_SANITIZE})
   endif()
   install(TARGETS ${name} LIBRARY DESTINATION cleartree)
