@@ -3,11 +3,11 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from cleartree.cli import run
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*.md"))]
@@ -33,9 +33,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(source, page.name, "exec"), namespace)
         else:
-            command = f"{shlex.quote(sys.executable)} -m {source}"
-            result = subprocess.run(command, shell=True, capture_output=True, text=True)
-            assert result.returncode == 0, f"{source}\n{result.stderr}"
+            assert run(shlex.split(source, comments=True)[1:]) == 0, source
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
