@@ -3,6 +3,7 @@ import pytest
 import sklearn.tree
 
 import cleartree
+from tests.learn import oracle
 
 CRITERIA = ["gini", "entropy", "log_loss", "squared_error", "poisson", "absolute_error"]
 
@@ -25,9 +26,10 @@ def pair(criterion, **parameters):
     ]
 
 
-def gain(tree, node=0):
-    total = tree.impurity * tree.weighted_n_node_samples
-    return total[node] - total[tree.children_left[node]] - total[tree.children_right[node]]
+def loss_after(criterion, y, w, left):
+    """Worked out anew, since older scikit-learn misreports impurities where values are missing."""
+    name = "entropy" if criterion == "log_loss" else criterion
+    return sum(oracle.loss(name, y[side], w[side]) for side in (left, ~left))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -39,7 +41,9 @@ def test_each_gain_is_at_least_scikit_learns_on_the_same_rows(criterion):
         at = members[:, [node]].indices
         assert len(at) == ours.tree_.n_node_samples[node]
         stump = pair(criterion, max_depth=1)[1].fit(X[at], y[at], w[at])
-        assert gain(ours.tree_, node) >= gain(stump.tree_) - 1e-9
+        sides = np.isin(at, members[:, [ours.tree_.children_left[node]]].indices), stump.apply(X[at]) == 1
+        own, theirs = (loss_after(criterion, y[at], w[at], left) for left in sides)
+        assert own <= theirs + 1e-9
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:-1])

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
+from sklearn.utils import get_tags
 
 import cleartree
 from cleartree import DataError, DataWarning
@@ -28,7 +29,7 @@ def rows_at_the_edges(estimator):
         edges = np.concatenate([cuts, near, down, up, (near + down) / 2, (near + up) / 2, [0]])
         edges = np.concatenate([edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)])
         rows[:, feature] = np.where(random.random(6000) < 0.7, random.choice(edges, 6000), rows[:, feature])
-    return rows
+    return rows if get_tags(estimator).input_tags.allow_nan else np.nan_to_num(rows)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ class ShapValues:
     columns: tuple[str, ...]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.values, dtype, copy=copy)
+        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __repr__(self) -> str:
         sizes = np.abs(self.values).sum(axis=0) / max(1, len(self.values))

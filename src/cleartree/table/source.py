@@ -75,7 +75,7 @@ def _explaining(origin: str) -> Iterator[None]:
     """Each library fails on a damaged file in its own way, and a user needs only one."""
     try:
         yield
-    except DataError:
+    except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except UnicodeError as error:
         from cleartree.table.dialect import undecodable
@@ -83,7 +83,7 @@ def _explaining(origin: str) -> Iterator[None]:
         raise undecodable(origin) from error
     except MemoryError as error:
         raise NoMemoryError(f"There is not enough memory to read {origin}.") from error
-    except Exception as error:
+    except BaseException as error:  # A panic in a Rust library is no Exception.
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise no_room() from error
         if isinstance(error, OSError) and error.errno:
