@@ -34,10 +34,10 @@ def read_frame(frame: Any, names: Wanted = None) -> tuple[TableInfo, Batch]:
         frame.column_names if is_instance(frame, "pyarrow", "Table", "RecordBatch") else frame.columns
     )
     info = TableInfo(FRAME_ORIGIN, distinct_names(labels, FRAME_ORIGIN))
-    label_of = dict(zip(info.names, labels, strict=True))
     if is_instance(frame, "pandas", "DataFrame"):  # It finds a position in half the time of a name.
-        frame, label_of = frame.copy(deep=False), {name: at for at, name in enumerate(info.names)}
+        frame, labels = frame.copy(deep=False), list(range(len(labels)))
         frame.columns = range(len(labels))
+    label_of = dict(zip(info.names, labels, strict=True))
     return info, Batch(
         {name: read_series(frame[label_of[name]]) for name in chosen_names(info, names)}, len(frame)
     )

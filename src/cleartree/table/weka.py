@@ -51,9 +51,8 @@ def _decoder(arff: Any) -> Any:
         *names, levels, word = match.groups()
         if word and word.lower() not in _TYPES:
             raise arff.BadAttributeType
-        return "".join(filter(None, names)), _TYPES[word.lower()] if word else arff._parse_values(
-            levels.strip()
-        )
+        kind = _TYPES[word.lower()] if word else arff._parse_values(levels.strip())
+        return "".join(filter(None, names)), kind
 
     decoder = arff.ArffDecoder()
     decoder._decode_attribute = attribute
