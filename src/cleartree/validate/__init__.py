@@ -1,6 +1,6 @@
 """How good a tree is: its scores, their intervals and a verdict."""
 
-from cleartree.validate.comparison import Comparison, compare_predictions, compare_trees, compare_values
+from cleartree.validate.comparison import Comparison, compare_trees
 from cleartree.validate.evaluation import Evaluation
 from cleartree.validate.matrix import ConfusionMatrix
 from cleartree.validate.scoring import (
@@ -16,9 +16,7 @@ __all__ = [
     "Comparison",
     "ConfusionMatrix",
     "Evaluation",
-    "compare_predictions",
     "compare_trees",
-    "compare_values",
     "cutoff_table",
     "evaluate_tree",
     "scoring_of",

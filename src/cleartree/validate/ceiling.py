@@ -11,18 +11,21 @@ from cleartree.table.rows import Rows
 from cleartree.tasks.protocol.predictions import Paired, Predictions
 from cleartree.tasks.registry import task_of
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate.comparison import Comparison, compare_predictions, compare_values
+from cleartree.validate.comparison import Comparison, compare_predictions, compare_with_tree
 from cleartree.validate.cross_validation import CrossValidation
+from cleartree.validate.evaluation import Evaluation
 
-NAMES = ("the tree", "the boosted ensemble")
+_NAMES = ("the tree", "the boosted ensemble")
 
 
 def ceiling_on_test_rows(tree: FittedTree, training: Rows, test: Rows) -> Comparison:
     announce("Boosting")
-    return compare_values(tree, test, *_boosted(tree, training, test), NAMES)
+    ensemble, index = Predictions.of_rows(*_boosted(tree, training, test))
+    return compare_with_tree(tree, test, ensemble, index, _NAMES)
 
 
-def ceiling_in_folds(tree: FittedTree, folds: CrossValidation) -> Comparison:
+def ceiling_in_folds(tree: FittedTree, folds: CrossValidation, evaluation: Evaluation) -> Comparison:
+    """`evaluation` is the one that the folds gave the tree."""
     boosted: list[tuple[Array, Array]] = []
     for grown, fold in zip(folds.trees, folds.folds, strict=True):
         announce(f"Boosting: fold {len(boosted) + 1} of {len(folds.trees)}")
@@ -32,9 +35,9 @@ def ceiling_in_folds(tree: FittedTree, folds: CrossValidation) -> Comparison:
     fold_of_row = np.repeat(np.arange(len(boosted)), [len(each) for each, _ in boosted])
     second = Predictions(value, answers, np.ones(len(value)), repeats=first.repeats, fold=fold_of_row)
     paired = MemoryParts([Paired(placed.index, np.arange(len(value)), placed.rows)])
-    comparison = compare_predictions(tree, first, second, paired, NAMES)
+    comparison = compare_predictions(tree, first, second, paired, _NAMES)
     # A score has one interval wherever it is shown, except that `min_cell` hides more of a comparison.
-    own = {} if tree.training.min_cell else folds.evaluate(tree).metrics
+    own = {} if tree.training.min_cell else evaluation.metrics
     metrics = {
         name: replace(both, first=own.get(name, both.first)) for name, both in comparison.metrics.items()
     }

@@ -110,11 +110,7 @@ class Comparison:
 
 
 def compare_predictions(
-    tree: FittedTree,
-    first: Predictions,
-    second: Predictions,
-    paired: Parts[Paired],
-    names: tuple[str, str] = ("A", "B"),
+    tree: FittedTree, first: Predictions, second: Predictions, paired: Parts[Paired], names: tuple[str, str]
 ) -> Comparison:
     """`tree` gives the target, the positive class and `min_cell`."""
     found = scoring_of(tree).contrast(first, second, with_safe_weights(paired))
@@ -140,15 +136,10 @@ def compare_trees(
     return compare_predictions(a, Predictions.of(a), second, pairs.map(partial(_paired, a, b)), names)
 
 
-def compare_values(
-    tree: FittedTree,
-    rows: Rows,
-    value: Array,
-    answers: Array | None = None,
-    names: tuple[str, str] = ("A", "B"),
+def compare_with_tree(
+    tree: FittedTree, rows: Rows, second: Predictions, index: Array, names: tuple[str, str]
 ) -> Comparison:
-    """A tree, and another model's prediction for each row, laid out as a node's value is."""
-    second, index = Predictions.of_rows(value, answers)
+    """A tree against any other model. `index` says which of that model's predictions each row got."""
     paired = Paired(Placed.in_tree(tree, rows).index, index, rows)
     return compare_predictions(tree, Predictions.of(tree), second, MemoryParts([paired]), names)
 

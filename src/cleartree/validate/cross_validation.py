@@ -93,11 +93,11 @@ class CrossValidation:
         """Each fold's tree, with the rows that it never saw."""
         return [(tree, fold.held_out) for tree, fold in zip(self.trees, self.folds, strict=True)]
 
-    @property
+    @cached_property
     def predictions(self) -> Predictions:
         return Predictions.of(*self.trees, repeats=self.scheme.repeats)
 
-    @property
+    @cached_property
     def placed(self) -> Placed:
         """Every fold's held-out rows in turn, with their indices into `predictions`."""
         starts = np.cumsum([0, *(len(tree.nodes.leaves) for tree in self.trees[:-1])])

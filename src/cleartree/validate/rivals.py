@@ -21,9 +21,9 @@ from cleartree.table.notices import Notices
 from cleartree.table.parts import MemoryParts
 from cleartree.table.raw import Batch, RawColumn, TableInfo, output_cells
 from cleartree.table.read.frames import is_instance
-from cleartree.tasks.protocol.predictions import Paired, Placed, Predictions, Rival
+from cleartree.tasks.protocol.predictions import Rival
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate.comparison import Comparison, compare_predictions
+from cleartree.validate.comparison import Comparison, compare_with_tree
 from cleartree.validate.on_table import TableResult, load_given, only_rows
 from cleartree.validate.scoring import scoring_of
 
@@ -63,8 +63,7 @@ def compare_with_rival(
             f"{info.origin}. Give one for each row."
         )
     second, index = scoring_of(tree).predictions_by(rival.take(rows.carried[_POSITION]))
-    paired = MemoryParts([Paired(Placed.in_tree(tree, rows).index, index, rows)])
-    comparison = compare_predictions(tree, Predictions.of(tree), second, paired, names)
+    comparison = compare_with_tree(tree, rows, second, index, names)
     return TableResult(comparison, info.origin, kept, skipped, list(notices))
 
 

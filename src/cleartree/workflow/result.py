@@ -125,7 +125,7 @@ class FitResult:
         ('the tree', 'the boosted ensemble')
         """
         if self._asked.ceiling is None:
-            self._asked.ceiling = self._retained.ceiling(self.model._tree)
+            self._asked.ceiling = self._retained.ceiling(self.model._tree, self.evaluation)
         return self._asked.ceiling
 
     def methods(self) -> str:

@@ -10,7 +10,7 @@ from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
 from cleartree.table.sampling import gathered
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate import Comparison
+from cleartree.validate import Comparison, Evaluation
 from cleartree.validate.ceiling import ceiling_in_folds, ceiling_on_test_rows
 from cleartree.validate.cross_validation import CrossValidation
 from cleartree.validate.refitting import Procedure, bootstrap_trees
@@ -47,10 +47,11 @@ class Retained:
             raise DataError("No tree could be grown on any resample. The table is too small for its limits.")
         return Stability._of(tally, rows, resamples)
 
-    def ceiling(self, tree: FittedTree) -> Comparison:
+    def ceiling(self, tree: FittedTree, evaluation: Evaluation | None) -> Comparison:
         rows = self._training_rows("The ceiling")
         if self.folds is not None:
-            return ceiling_in_folds(tree, self.folds)
+            assert evaluation is not None
+            return ceiling_in_folds(tree, self.folds, evaluation)
         if self.test is None:
             raise DataError(
                 f"The ceiling needs unseen rows, and this fit has none. Give {flag('test_size')} above 0, "
