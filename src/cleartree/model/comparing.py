@@ -62,11 +62,11 @@ def compare_named(a: Any, b: Any, data: Any, names: tuple[str, str], reading: di
     second = load(b) if is_file else _model_in(b)
     # An estimator that was given a bare y does not know the target's name, so it is asked like any other.
     if second is None or (hasattr(b, "model_") and _target_of(second) != _target_of(first)):
-        scores = compare_with_rival(first._tree, b, data, names, **reading)
+        comparison, notices = compare_with_rival(first._tree, b, data, names, **reading)
     else:
-        scores = compare_on_table(first._tree, second._tree, data, names, **reading)
-    warn(scores.notices, stacklevel=4)
-    return scores.result
+        comparison, notices = compare_on_table(first._tree, second._tree, data, names, **reading)
+    warn(notices, stacklevel=4)
+    return comparison
 
 
 def _model_in(given: object) -> Model | None:

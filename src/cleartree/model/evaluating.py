@@ -38,8 +38,10 @@ class Evaluating(ModelBase):
         >>> model.evaluate("examples/golf.csv", by="wind").by["wind"]["weak"].rows
         8
         """
-        from cleartree.validate.on_table import evaluate_table
+        from cleartree.validate.assessment import assess
+        from cleartree.validate.on_table import loaded_for_scoring, only_rows
 
-        scores = evaluate_table(self._tree, data, by=by, **reading)
-        warn(scores.notices)
-        return scores.result
+        with loaded_for_scoring([self._tree], data, by=by, **reading) as held:
+            evaluation = assess(self._tree, held.result.map(only_rows), held.by)
+        warn(held.notices)
+        return evaluation

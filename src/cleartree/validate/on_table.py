@@ -1,18 +1,13 @@
-"""Scoring fitted trees on a table of any size."""
+"""Reading a table of any size, so that fitted trees can be scored on it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from cleartree.options.reading import ReadOptions
 from cleartree.table.encode.for_evaluation import RowsByModel, columns_to_score, rows_to_score, spare_columns
-from cleartree.table.encode.for_prediction import (
-    as_in_training,
-    is_stored,
-    names_of,
-    read_options,
-)
+from cleartree.table.encode.for_prediction import as_in_training, is_stored, names_of, read_options
 from cleartree.table.encode.subgrouping import Subgrouping, later_subgroupings
 from cleartree.table.infer.codebook import Entry
 from cleartree.table.infer.roles import named_by
@@ -25,31 +20,37 @@ from cleartree.table.rows import Rows
 from cleartree.table.storage.cluster import LoadedTable, is_dask_frame
 from cleartree.table.storage.loading import load_table
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate import Comparison, Evaluation, compare_trees
-from cleartree.validate.assessment import assess
-
-T = TypeVar("T")
+from cleartree.tree.schema import Schema
+from cleartree.validate.comparison import Comparison, compare_trees
 
 
 @dataclass(frozen=True)
-class TableResult(Generic[T]):
-    result: T
+class TableToScore:
+    """A table's rows as each tree reads them, and what reading them showed."""
+
+    result: Parts[RowsByModel]
     origin: str
     rows: int
     skipped: int
     notices: list[str]
-    by: Sequence[Subgrouping] = ()
+    by: Sequence[Subgrouping]
 
 
 def load_given(
     data: Any, options: ReadOptions, names: Wanted, holding: Mapping[str, Any], in_order: Sequence[str] = ()
 ) -> AbstractContextManager[LoadedTable]:
-    """`hold_table`, but also for dicts and, if the order of their columns is known, bare arrays."""
+    """`load_table`, but also for dicts and, if the order of their columns is known, bare arrays."""
     if is_stored(data) or is_dask_frame(data) or not (in_order or has_names(data)):
         return load_table(data, options, names=names, **holding)
     info, batch = read_objects(data, in_order, in_order)
     parts: Parts[Batch] = MemoryParts([batch])
     return nullcontext((info, parts, ()))
+
+
+def names_in_order(schema: Schema, *, labelled: bool = True) -> list[str]:
+    """What the columns of a bare array stand for: the features, and then the target's columns."""
+    targets = [part.column for part in schema.target.read] if labelled else []
+    return names_of([*schema.features, *targets])
 
 
 @contextmanager
@@ -65,23 +66,21 @@ def loaded_for_scoring(
     scheduler: Any = None,
     n_jobs: int | None = None,
     **reading: Any,
-) -> Iterator[TableResult[Parts[RowsByModel]]]:
+) -> Iterator[TableToScore]:
+    """`reading` holds the options of `ReadOptions`. Rows that are streamed last only as long as the block."""
+
     def needed(info: TableInfo) -> list[str]:
         columns = [column for tree in trees for column in columns_to_score(tree, info, labelled=labelled)]
         columns += spare_columns(trees[0], info) if every_feature else []
         return list(dict.fromkeys([*names_of(columns), *named_by(by, info)])) or list(info.names[:1])
 
-    options, notices = (
-        as_in_training(read_options(reading), trees[0].schema),
-        Notices(trees[0].training.min_cell),
-    )
+    schema, notices = trees[0].schema, Notices(trees[0].training.min_cell)
+    options = as_in_training(read_options(reading), schema)
     holding = {"memory_limit": memory_limit, "scheduler": scheduler, "n_jobs": n_jobs}
-    in_order = names_of(
-        [*trees[0].schema.features, *(part.column for part in trees[0].schema.target.read if labelled)]
-    )
+    in_order = names_in_order(schema, labelled=labelled)
     with load_given(data, options, needed, holding, in_order) as (info, parts, said):
         notices.of_reading(info.origin, said)
-        columns = later_subgroupings(by, trees[0].schema, info, parts, codebook or {})
+        columns = later_subgroupings(by, schema, info, parts, codebook or {})
         scored, rows, skipped = rows_to_score(
             trees,
             info,
@@ -92,7 +91,7 @@ def loaded_for_scoring(
             labelled=labelled,
             every_feature=every_feature,
         )
-        yield TableResult(scored, info.origin, rows, skipped, list(notices), columns)
+        yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns)
 
 
 def only_rows(scored: RowsByModel) -> Rows:
@@ -103,16 +102,9 @@ def _both_rows(scored: RowsByModel) -> tuple[Rows, Rows]:
     return scored.rows[0], scored.rows[1]
 
 
-def evaluate_table(tree: FittedTree, data: Any, **options: Any) -> TableResult[Evaluation]:
-    """`options` are those of ReadOptions, and `by`, `memory_limit`, `scheduler` and `n_jobs`."""
-    with loaded_for_scoring([tree], data, **options) as held:
-        evaluation = assess(tree, held.result.map(only_rows), held.by)
-        return TableResult(evaluation, held.origin, held.rows, held.skipped, held.notices)
-
-
 def compare_on_table(
-    a: FittedTree, b: FittedTree, data: Any, names: tuple[str, str] = ("A", "B"), **options: Any
-) -> TableResult[Comparison]:
+    a: FittedTree, b: FittedTree, data: Any, names: tuple[str, str], **options: Any
+) -> tuple[Comparison, list[str]]:
+    """The comparison, and the notices about the table."""
     with loaded_for_scoring([a, b], data, **options) as held:
-        comparison = compare_trees(a, b, held.result.map(_both_rows), names=names)
-        return TableResult(comparison, held.origin, held.rows, held.skipped, held.notices)
+        return compare_trees(a, b, held.result.map(_both_rows), names), held.notices

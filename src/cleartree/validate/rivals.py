@@ -24,7 +24,7 @@ from cleartree.table.read.frames import is_instance
 from cleartree.tasks.protocol.predictions import Rival
 from cleartree.tree.fitted import FittedTree
 from cleartree.validate.comparison import Comparison, compare_with_tree
-from cleartree.validate.on_table import TableResult, load_given, only_rows
+from cleartree.validate.on_table import load_given, names_in_order, only_rows
 from cleartree.validate.scoring import scoring_of
 
 _POSITION = "position"
@@ -32,19 +32,21 @@ _POSITION = "position"
 
 def compare_with_rival(
     tree: FittedTree, other: Any, data: Any, names: tuple[str, str], **options: Any
-) -> TableResult[Comparison]:
-    """`other` is a fitted model, the name of a column of `data`, or a prediction for each row."""
+) -> tuple[Comparison, list[str]]:
+    """The comparison, and the notices about the table.
+
+    `other` is a fitted model, the name of a column of `data`, or a prediction for each row.
+    """
     holding = {name: options.pop(name, None) for name in ("memory_limit", "scheduler", "n_jobs")}
     reading, notices = as_in_training(read_options(options), tree.schema), Notices(tree.training.min_cell)
-    in_order = names_of([*tree.schema.features, *(part.column for part in tree.schema.target.read)])
-    with load_given(data, reading, None, holding, in_order) as (info, parts, _):
+    with load_given(data, reading, None, holding, names_in_order(tree.schema)) as (info, parts, _):
         if not parts.in_memory:
             raise DataError(
                 "Comparing with another kind of model needs all rows in memory at once, and this table is "
                 f"streamed. Give a sample of it, or a larger {flag('memory_limit')} on one machine."
             )
         batch = join_batches(parts.collect(lambda part: part))
-    scored, kept, skipped = rows_to_score(
+    scored, _, _ = rows_to_score(
         [tree], info, MemoryParts([batch]), reading, notices, carried={_POSITION: _positions}
     )
     [rows] = scored.collect(only_rows)
@@ -53,8 +55,9 @@ def compare_with_rival(
         role = "it should hold the second model's predictions, as no model file has that name"
         rival = Rival(cells(Names(info.names, info.origin).require(other, role)))
     elif hasattr(other, "predict"):
-        targets = names_of(columns_to_score(tree, info)[len(tree.schema.features) : -3])
-        rival = _asked(other, _without(targets, other, data, info, cells))
+        after_features = columns_to_score(tree, info)[len(tree.schema.features) :]
+        targets = names_of(after_features[: len(tree.schema.target.read)])
+        rival = _asked(other, _table_for(other, targets, data, info, cells))
     else:
         rival = Rival(_as_array(other))
     if len(rival.answers) != batch.rows:
@@ -63,8 +66,7 @@ def compare_with_rival(
             f"{info.origin}. Give one for each row."
         )
     second, index = scoring_of(tree).predictions_by(rival.take(rows.carried[_POSITION]))
-    comparison = compare_with_tree(tree, rows, second, index, names)
-    return TableResult(comparison, info.origin, kept, skipped, list(notices))
+    return compare_with_tree(tree, rows, second, index, names), list(notices)
 
 
 def _positions(batch: Batch) -> Array:
@@ -87,10 +89,13 @@ def _cells(batch: Batch, info: TableInfo, reading: ReadOptions, name: str) -> Ar
     return output_cells(RawColumn("text", codes, np.array(texts, object)))
 
 
-def _without(
-    targets: list[str], model: Any, data: Any, info: TableInfo, cells: Callable[[str], Array]
+def _table_for(
+    model: Any, targets: list[str], data: Any, info: TableInfo, cells: Callable[[str], Array]
 ) -> Any:
-    """The table as the user gave it, or else as a pandas frame. A model that lists its columns gets those."""
+    """The table without its targets, in the form that the user gave it or else as a pandas frame.
+
+    A model that lists its columns gets just those.
+    """
     kept = [name for name in info.names if name not in targets]
     if set(known := list(getattr(model, "feature_names_in_", ()))) <= set(kept):
         kept = known or kept
