@@ -9,12 +9,12 @@ from cleartree._support.text import counted
 from cleartree.model.drawing import Drawing
 from cleartree.model.editing import Editing
 from cleartree.model.evaluating import Evaluating
-from cleartree.model.evidence import Doubting
 from cleartree.model.explaining import Explaining
 from cleartree.model.exporting import Exporting
+from cleartree.tasks.registry import task_of
 
 
-class Model(Explaining, Drawing, Exporting, Evaluating, Doubting, Editing):
+class Model(Explaining, Drawing, Exporting, Evaluating, Editing):
     """An immutable fitted tree with the schema of its columns. It holds no training rows.
 
     `data` is a path, a pandas, Polars, PyArrow or Dask table, a dict or a list of dicts, whose columns are
@@ -74,7 +74,6 @@ def load(path: PathLike) -> Model:
     >>> str(cleartree.load("model.json")) == str(model)
     True
     """
-    from cleartree.tasks.registry import task_of
     from cleartree.tree.file import load
 
     return Model(load(path, lambda target: task_of(target).reading.check_saved(target)))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cleartree.render.picture.plotting import Colours
 
 
-class Plotting(ModelBase):
+class Drawing(ModelBase):
     __slots__ = ()
 
     def plot(
@@ -83,6 +83,3 @@ class Plotting(ModelBase):
         from cleartree.render.picture import tree_svg
 
         return tree_svg(self._tree)
-
-
-Drawing = Plotting

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal, overload
 
 from cleartree._support.errors import DataError
+from cleartree.model.base import ModelBase
 
 if TYPE_CHECKING:
     from cleartree.explain.arithmetic import SplitExplanation
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from cleartree.explain.reasons import RowExplanation
     from cleartree.explain.rules import Rules
     from cleartree.explain.shapley import ShapValues
-
-from cleartree.model.base import ModelBase
 
 
 class Explaining(ModelBase):
