@@ -128,6 +128,16 @@ class Nodes:
             depth[tier] = level
         return depth
 
+    @cached_property
+    def subtree_ends(self) -> Array:
+        """For each node, the first that follows its subtree."""
+        leaves_below = self.add_up(self.is_leaf.astype(np.int64))
+        return np.asarray(np.arange(len(self)) + 2 * leaves_below - 1)
+
+    def in_subtree(self, top: int, places: Array) -> Array:
+        """Whether each of some nodes is `top` or lies below it."""
+        return np.asarray((places >= top) & (places < self.subtree_ends[top]))
+
     @property
     def population(self) -> Array:
         """In proportion to the people whom each node stands for, even where `weight` is an exposure."""

@@ -16,11 +16,6 @@ _MOST_SPLITS = 300
 _SAME_ROWS = 0.5  # Of the rows at either of two splits, the share that must be at both.
 
 
-def subtree_ends(nodes: Nodes) -> Array:
-    """For each node, the number that follows its last descendant's."""
-    return np.asarray(np.arange(len(nodes)) + 2 * nodes.add_up(nodes.is_leaf.astype(np.int64)) - 1)
-
-
 class RefitTally:
     """Takes refitted trees one at a time. All are judged on the rows that `tree` was trained on."""
 
@@ -30,7 +25,6 @@ class RefitTally:
         self.leaf = tree.apply(rows.features, len(rows))
         weight = rows.total_weight
         self.weight = np.ones(len(rows)) if weight is None else weight / weight.max()
-        self._ends = subtree_ends(nodes)
         splits = np.flatnonzero(~nodes.is_leaf)
         self.splits = np.sort(splits[np.argsort(-nodes.rows[splits], kind="stable")[:_MOST_SPLITS]])
         self.level_weights = {
@@ -49,7 +43,7 @@ class RefitTally:
         self.moves = {node: np.zeros(len(levels)) for node, levels in self.level_weights.items()}
 
     def rows_at(self, node: int) -> Array:
-        return np.flatnonzero((self.leaf >= node) & (self.leaf < self._ends[node]))
+        return np.flatnonzero(self.tree.nodes.in_subtree(node, self.leaf))
 
     def add(self, other: FittedTree) -> None:
         size = len(other.nodes)
@@ -81,7 +75,8 @@ class RefitTally:
         """Pairs of splits that ask about one column for much the same rows, each the other's best match."""
         if not len(self.splits):
             return
-        spans = map(slice, np.searchsorted(mine, self.splits), np.searchsorted(mine, self._ends[self.splits]))
+        ends = self.tree.nodes.subtree_ends[self.splits]
+        spans = map(slice, np.searchsorted(mine, self.splits), np.searchsorted(mine, ends))
         shared = other.add_up(
             np.column_stack([np.bincount(theirs[at], weight[at], len(other)) for at in spans])
         )

@@ -6,7 +6,6 @@ import numpy as np
 
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.text import printable
-from cleartree.learn.grow.restate import subtree_ends
 from cleartree.tree.nodes import Stop
 from cleartree.workflow.draft.cells import feature_named
 from cleartree.workflow.draft.division import as_list
@@ -37,7 +36,7 @@ def grow(
         last = stage.steps[-1] if stage.steps and drop is not None and not stage.notices else None
         repeats = last and (last.where, last.arguments.get("max_depth")) == (step.where, 0)
         return replace(stage, steps=(*stage.steps[: -1 if repeats else None], step))
-    under = nodes.leaves[(nodes.leaves >= node) & (nodes.leaves < subtree_ends(nodes)[node])].tolist()
+    under = nodes.leaves[nodes.in_subtree(node, nodes.leaves)].tolist()
     open_leaves = {leaf: stage.dropped_at(leaf) for leaf in under if not stage.is_held(leaf)}
     growth = grow_below(bench, nodes, open_leaves, depth, rule)
     grown, loss = stage.with_nodes(growth.choice.nodes), growth.loss

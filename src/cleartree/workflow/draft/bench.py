@@ -19,7 +19,6 @@ from cleartree.learn.grow.restate import (
     Landing,
     shape_of,
     some_of,
-    subtree_ends,
     without_empty_branches,
     without_features,
 )
@@ -134,8 +133,7 @@ class Bench:
         return Router(nodes).apply(self.whole.features, len(self.whole), self.plan.threads)
 
     def rows_at(self, nodes: Nodes, node: int) -> Array:
-        leaves = self.leaves_of_rows(nodes)
-        return np.flatnonzero((leaves >= node) & (leaves < subtree_ends(nodes)[node]))
+        return np.flatnonzero(nodes.in_subtree(node, self.leaves_of_rows(nodes)))
 
     def values(self, feature: int, rows: Array | slice) -> Array:
         """Codes for levels, and otherwise doubles, so that a cut is compared as a tree compares it."""

@@ -11,7 +11,6 @@ from cleartree.learn.grow.restate import (
     forks_of,
     shape_of,
     some_of,
-    subtree_ends,
     without_empty_branches,
 )
 from cleartree.tree.edits import SPLIT_BY_HAND
@@ -147,7 +146,7 @@ def _moved(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> 
     moved = replace(shape_of(every, nodes), stop=nodes.stop, figures=nodes.figures).with_figures(**marks)
     # Other rows now reach the splits below, so their runners-up and stability are no longer known.
     places = np.arange(len(nodes))
-    branch = some_of(moved, (places >= node) & (places < subtree_ends(nodes)[node]))
+    branch = some_of(moved, nodes.in_subtree(node, places))
     return nodes.collapse(places == node).graft(node, branch)
 
 
@@ -161,7 +160,7 @@ def _within_limits(nodes: Nodes, top: int, bench: Bench) -> Nodes:
     small, direction = too_small(nodes, bench), bench.plan.rules.direction[nodes.feature]
     backwards = against_direction(nodes, nodes.left, nodes.right, direction) & (nodes.threshold != np.inf)
     places, in_chain = np.arange(len(nodes)), np.isin(nodes.figures[NUMBER], own)
-    below = (places > top) & (places < subtree_ends(nodes)[top]) & ~in_chain
+    below = nodes.in_subtree(top, places) & (places != top) & ~in_chain
     nodes = nodes.collapse((small[nodes.left] | small[nodes.right] | backwards) & below, Stop.MIN_LEAF)
     # A split that rose into the place of an emptied one continues no chain.
     numbers, joints = nodes.figures[NUMBER], nodes.figures[JOINT]
