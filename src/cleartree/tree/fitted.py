@@ -14,6 +14,11 @@ from cleartree.tree.schema import Schema
 
 Note = str | int | float | tuple[str | int | float, ...]
 
+# With several targets, these arrays of the nodes have an entry for each class, or for each target.
+_BY_CLASS = ("counts", "observed", "value", "test_counts", "test_observed")
+_BY_TARGET = ("deviation", "test_deviation")
+_PART_MARK = "#"
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -145,11 +150,6 @@ class FittedTree:
     def apply(self, features: Features, rows: int, threads: int | None = None) -> Array:
         """The leaf of each row of encoded features."""
         return self.router.apply(features, rows, threads)
-
-
-_BY_CLASS = ("counts", "observed", "value", "test_counts", "test_observed")
-_BY_TARGET = ("deviation", "test_deviation")
-_PART_MARK = "#"
 
 
 def _of_part(number: int) -> str:

@@ -33,9 +33,7 @@ from cleartree.workflow.ready import Job
 from cleartree.workflow.request import check_test_data, checked_options, settings_for, storage_options
 from cleartree.workflow.result import FitResult
 from cleartree.workflow.screening import UNMERGED
-from cleartree.workflow.testing import finish, tested
-
-__all__ = ["begin", "fit", "tested"]
+from cleartree.workflow.testing import finish
 
 
 @takes_fit_options

@@ -80,20 +80,13 @@ def mapping_to(item: Codec) -> Codec:
 
 
 def record(
-    make: Callable[..., object],
-    required: Mapping[str, Codec],
-    defaulted: Mapping[str, Codec],
-    attributes: Mapping[str, str] | None = None,
+    make: Callable[..., object], required: Mapping[str, Codec], defaulted: Mapping[str, Codec]
 ) -> Codec:
-    """An object with fixed members, whose names belong to the format.
-
-    `attributes` says where Python keeps a member under another name. One of `defaulted` may be absent.
-    """
+    """An object with fixed members, whose names belong to the format. One of `defaulted` may be absent."""
     members = {**required, **defaulted}
-    attribute = {name: name for name in members} | dict(attributes or {})
 
     def write(value: object) -> dict[str, object]:
-        return {name: codec.write(getattr(value, attribute[name])) for name, codec in members.items()}
+        return {name: codec.write(getattr(value, name)) for name, codec in members.items()}
 
     def read(value: dict[str, object], where: str) -> object:
         require(type(value) is dict, f"{where} is not an object")
@@ -101,7 +94,7 @@ def record(
             require(name in members, f"{where} has an unknown member {name[:40]!r}")
         for name in required:
             require(name in value, f"{where} has no {name}")
-        return make(**{attribute[name]: members[name].read(value[name], f"{where}.{name}") for name in value})
+        return make(**{name: members[name].read(value[name], f"{where}.{name}") for name in value})
 
     return Codec(write, read)
 
