@@ -1,11 +1,8 @@
-"""Scores for each level of a column, and a sentence where a level is served clearly worse."""
+"""Scores for each level of a column, and their table."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +10,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.flags import flag
 from cleartree._support.formats import cells_wide, clipped
 from cleartree._support.html import block_html, paragraph_html, table_html
-from cleartree._support.text import listed, printable
-from cleartree.stats.intervals import Z
+from cleartree._support.text import printable
 from cleartree.stats.measure import Measure
-from cleartree.stats.metric import Metric, counts_text
+from cleartree.stats.metric import Metric
 from cleartree.table.encode.subgrouping import Subgrouping
 from cleartree.table.infer.codebook import code_key
 from cleartree.table.parts import Parts
@@ -24,20 +20,17 @@ from cleartree.table.read.objects import spell_cell
 from cleartree.tasks.protocol.evidence import Service
 from cleartree.tasks.protocol.predictions import Placed, Predictions
 from cleartree.tasks.protocol.scores import Scores
-from cleartree.tasks.protocol.tables import WIDTH, Table, indented, paragraph, quoted
+from cleartree.tasks.protocol.tables import WIDTH, Table, indented, paragraph
 from cleartree.tasks.registry import task_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validate.differencing import levels_to_hide
+from cleartree.validate.disparities import served_worse
 from cleartree.validate.evaluation import Evaluation
 from cleartree.validate.scoring import scoring_of, with_safe_weights
 
-_SHARE_THAT_MATTERS = 0.05
-_RATIO_THAT_MATTERS = 1.25
-_SHARE_OF_A_REFERENCE = 0.1  # Of the rows. Some small level is always ahead of the rest.
-_MOST_SENTENCES = 2
 _MOST_CLASSES = 8
 _LEVEL_WIDTH = 26
-_ALL = 1 << 60  # A min_cell that hides everything.
+_HIDES_ALL = 1 << 60  # As a min_cell.
 
 
 class ByLevel(dict[str, Evaluation]):
@@ -136,7 +129,8 @@ def with_subgroups(
         levels = {}
         for code in np.flatnonzero(np.sum(placed.collect(partial(_count, column)), axis=0)).tolist():
             # A level shows all its counts or none.
-            guarded = replace(tree, training=replace(tree.training, min_cell=_ALL * (code in hidden_levels)))
+            least = _HIDES_ALL if code in hidden_levels else 0
+            guarded = replace(tree, training=replace(tree.training, min_cell=least))
             scores = scoring_of(guarded).score(predictions, placed.map(partial(_of_level, column.key, code)))
             scores = evidence.countable(scores) if min_cell else scores
             # The training scores and the advice about the tree are those of all rows.
@@ -144,7 +138,7 @@ def with_subgroups(
         shown = {title: part._scores for title, part in levels.items() if part.rows}
         served = {title: evidence.service(scores) for title, scores in shown.items()}
         main = {title: _main_scores(shown[title], service) for title, service in served.items()}
-        worse = _served_worse(column.name, served, {title: levels[title].rows or 0 for title in shown})
+        worse = served_worse(column.name, served, {title: levels[title].rows or 0 for title in shown})
         by[column.name] = ByLevel(levels, column, main, worse)
         remarks += worse
     return evaluation._with(by=by, remarks=remarks)
@@ -168,58 +162,3 @@ def _count(column: Subgrouping, part: Placed) -> Array:
 
 def _of_level(key: str, code: int, part: Placed) -> Placed:
     return part.take(np.flatnonzero(part.rows.carried[key] == code))
-
-
-class _Gap(NamedTuple):
-    least: float  # That it can be, as a share.
-    reach: float  # The same times the rows that it bears on.
-    measure: Measure
-    reference: str
-
-
-def _served_worse(column: str, served: Mapping[str, Service], rows: Mapping[str, int]) -> list[str]:
-    """For the levels furthest behind a large one, by more than chance allows among so many pairs."""
-    largest = sorted(rows, key=lambda level: -rows[level])
-    enough = _SHARE_OF_A_REFERENCE * sum(rows.values())
-    references = largest[:2] + [level for level in largest[2:] if rows[level] >= enough]
-    pairs = len(references) * sum(map(len, served.values()))
-    stretch = NormalDist().inv_cdf(1 - 0.05 / max(2, pairs)) / Z
-    gaps = {level: list(_gaps(level, references, served, stretch)) for level in served}
-    behind = sorted(filter(gaps.get, gaps), key=lambda level: -max(gap.least for gap in gaps[level]))
-    sentences = []
-    for level in behind[:_MOST_SENTENCES]:
-        _, _, measure, reference = max(gaps[level], key=lambda gap: gap.reach)
-        worse, better = served[level][measure], served[reference][measure]
-        counts = f" ({counts_text(worse)})" if counts_text(worse) else ""
-        sentences.append(
-            f"It serves {printable(column)} {quoted(level)} clearly worse: {measure.words} is "
-            f"{measure.text(worse, 1)}{counts}, against {measure.text(better, 1)} for {quoted(reference)}."
-        )
-    if others := [quoted(level) for level in behind[_MOST_SENTENCES:]]:
-        sentences.append(f"It also falls clearly behind on some score for {listed(others, 4)}.")
-    return sentences
-
-
-def _gaps(
-    level: str, references: Sequence[str], served: Mapping[str, Service], stretch: float
-) -> Iterator[_Gap]:
-    """For each score, the gap to the first reference that is clearly ahead, with intervals stretched."""
-    for measure, metric in served[level].items():
-        _, behind, ceiling = _ends(measure, metric)
-        for reference in (name for name in references if measure in served[name]):
-            floor, ahead, _ = _ends(measure, served[reference][measure])
-            # Newcombe's bound for a difference, from the two intervals. It is NaN if either has none.
-            least = ahead - behind - stretch * math.hypot(ahead - floor, ceiling - behind)
-            is_relative = measure.unit in ("amount", "loss")
-            scale = max(abs(ahead), abs(behind)) if is_relative else 1.0
-            matters = 1 - 1 / _RATIO_THAT_MATTERS if is_relative else _SHARE_THAT_MATTERS
-            if least > 0 and ahead - behind >= matters * scale:
-                yield _Gap(least / scale, least / scale * (metric.denominator or 1), measure, reference)
-                break
-
-
-def _ends(measure: Measure, metric: Metric) -> tuple[float, float, float]:
-    """The worst, likeliest and best figure, on a scale where more is better."""
-    if measure.lower_is_better:
-        return -metric.high, -metric.value, -metric.low
-    return metric.low, metric.value, metric.high

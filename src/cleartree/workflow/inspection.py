@@ -17,7 +17,8 @@ from cleartree.table.storage.loading import load_table
 from cleartree.table.values import encode_column
 from cleartree.tasks.registry import read_target
 from cleartree.tree.schema import Column
-from cleartree.workflow.prepare import code_rows, prepare
+from cleartree.workflow.coding import code_rows
+from cleartree.workflow.prepare import prepare
 from cleartree.workflow.request import checked_options, storage_options
 
 

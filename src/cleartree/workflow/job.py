@@ -27,8 +27,9 @@ from cleartree.table.sampling import gathered
 from cleartree.tasks.registry import read_target
 from cleartree.validate.on_table import load_given
 from cleartree.validate.refitting import Learner
+from cleartree.workflow.coding import code_rows
 from cleartree.workflow.holding_out import TEST, TRAIN, time_reader
-from cleartree.workflow.prepare import code_rows, prepare
+from cleartree.workflow.prepare import prepare
 from cleartree.workflow.ready import Job
 from cleartree.workflow.request import check_test_data, checked_options, settings_for, storage_options
 from cleartree.workflow.result import FitResult

@@ -1,15 +1,10 @@
-"""From raw parts to training and test rows, each step a map or a reduction that runs wherever the parts are.
+"""From coded rows to training and test rows. Each step is a map or a reduction, run wherever the parts are."""
 
-Columns stay narrow codes until the last step, numbers of few values included, so that the copies made on the
-way cost a quarter of what floats would.
-"""
-
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
@@ -20,34 +15,16 @@ from cleartree.table.cells import code_type
 from cleartree.table.encode.row_encoder import CellProblems, RowEncoder
 from cleartree.table.infer.column_types import level_counts
 from cleartree.table.infer.leaks import FIRST_LEVEL, note_skipped_levels
-from cleartree.table.infer.levels import sorted_levels
 from cleartree.table.infer.plan import TablePlan
-from cleartree.table.infer.profile import Profile
 from cleartree.table.notation import read_numbers
 from cleartree.table.notices import Notices
 from cleartree.table.parts import Parts
-from cleartree.table.raw import Batch
 from cleartree.table.rows import Rows
 from cleartree.tasks.registry import task_of
 from cleartree.tree.schema import MISSING, UNSEEN, Column, Schema
-from cleartree.workflow.holding_out import POSITION, Split, hold_out
-from cleartree.workflow.screening import UNMERGED, Screen
-
-
-@dataclass(frozen=True, eq=False)
-class Account:
-    tally: CellProblems
-    by_level: dict[int, Array]  # For each coded feature, the rows of each level that have no target.
-
-    def merge(self, later: "Account") -> "Account":
-        features = self.by_level.keys() | later.by_level.keys()
-        by_level = {at: np.add(self.by_level.get(at, 0), later.by_level.get(at, 0)) for at in features}
-        return Account(self.tally.merge(later.tally), by_level)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CodedRows(Rows):
-    account: Account
+from cleartree.workflow.coding import Account, CodedRows
+from cleartree.workflow.holding_out import Split, hold_out
+from cleartree.workflow.screening import Screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,54 +41,6 @@ class Prepared:
     def pile(self, pile: int, carrying: Container[str]) -> Parts[Rows]:
         """The training or the test rows, encoded as the schema says."""
         return self.split.dealt.map(partial(_finish, pile=pile, recodings=self._recodings, carrying=carrying))
-
-
-def code_rows(
-    plan: TablePlan, parts: Parts[Batch], carried: Mapping[str, Callable[[Batch], Array]] | None = None
-) -> tuple[RowEncoder, Parts[CodedRows]]:
-    assert plan.target is not None
-    coded = tuple(_as_codes(column, plan.profile.columns[column.name]) for column in plan.features)
-    encoder = RowEncoder(
-        plan.info.origin, plan.info.typed_by_hand, coded, plan.target, plan.weight, plan.group, plan.frequency
-    )
-    position_type = np.min_scalar_type(sum(plan.profile.lengths))
-    coder = partial(_code, encoder=encoder, carried=carried or {}, position_type=position_type)
-    return encoder, parts.map(coder, plan.profile.first_rows)
-
-
-def _as_codes(column: Column, profile: Profile) -> Column:
-    if (
-        column.kind != "numeric"
-        or profile.counts is None
-        or not (profile.numbers.count and profile.numbers.whole)
-    ):
-        return column
-    return replace(column, kind="categorical", levels=sorted_levels(level_counts(column, profile)))
-
-
-def _code(
-    batch: Batch,
-    first_row: int,
-    encoder: RowEncoder,
-    carried: Mapping[str, Callable[[Batch], Array]],
-    position_type: DTypeLike,
-) -> CodedRows:
-    tally = CellProblems(encoder.typed_by_hand)
-    labels = encoder.encode(batch, first_row, tally)
-    positions = np.arange(first_row - 1, first_row - 1 + batch.rows, dtype=position_type)
-    extras = {name: read(batch) for name, read in carried.items()}
-    rows = replace(labels.rows, carried={UNMERGED: labels.unmerged, POSITION: positions, **extras})
-    by_level = {}
-    if not labels.kept.all():
-        weight = rows.total_weight
-        lost = np.flatnonzero(~labels.kept if weight is None else ~labels.kept & (weight != 0))
-        for at, (column, codes) in enumerate(zip(encoder.features, rows.features, strict=True)):
-            if column and column.has_levels and codes is not None:
-                by_level[at] = np.bincount(
-                    codes[lost].astype(np.intp) + FIRST_LEVEL, minlength=len(column.levels) + FIRST_LEVEL
-                )
-        rows = rows.take(np.flatnonzero(labels.kept))
-    return CodedRows(**vars(rows), account=Account(tally, by_level))
 
 
 def _account_of(rows: CodedRows) -> Account:
