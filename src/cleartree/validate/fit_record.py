@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate import Comparison, Evaluation
+from cleartree.validate.comparison import Comparison
+from cleartree.validate.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from cleartree.explain.drift import Drift

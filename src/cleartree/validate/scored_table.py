@@ -43,17 +43,19 @@ class ScoredColumns:
     frequency: str | None = None
 
     def found_in(self, info: TableInfo) -> "ScoredColumns":
-        known, roles = Names(info.names, info.origin), dict[str, str]()
+        """The same columns as the table spells them."""
+        known = Names(info.names, info.origin)
+        role_of: dict[str, str] = {}
         for role, given in vars(self).items():
-            if (
-                given is not None
-                and roles.setdefault(known.require(given, f"{flag(role)} names it"), role) != role
-            ):
-                other = flag(roles[known.require(given, "")])
+            if given is None:
+                continue
+            name = known.require(given, f"{flag(role)} names it")
+            if name in role_of:
                 raise OptionError(
-                    f"{other} and {flag(role)} both name {given!r}. Give two different columns."
+                    f"{flag(role_of[name])} and {flag(role)} both name {given!r}. Give two different columns."
                 )
-        return ScoredColumns(**{role: name for name, role in roles.items()})
+            role_of[name] = role
+        return ScoredColumns(**{role: name for name, role in role_of.items()})
 
 
 def score_table(
@@ -66,15 +68,17 @@ def score_table(
     notices.extend(info.notices)
     actual, predicted = columns.actual, columns.predicted or columns.actual
     pairs = LabelPairs((f"column {actual!r}", f"column {predicted!r}"), typed=info.typed_by_hand)
-    rows, counts = _numbers(batch, columns, info, options, notices)
+    rows, has_weight = _numbers(batch, columns, info, options, notices)
     rows = replace(rows, target=pairs.numbered(batch.columns[actual], batch.columns[predicted]))
-    lacking = counts & ((rows.target < 0) | np.isnan(np.asarray(rows.features[0] if columns.risk else 0.0)))
+    lacking = has_weight & (
+        (rows.target < 0) | np.isnan(np.asarray(rows.features[0] if columns.risk else 0.0))
+    )
     if lacking.any():
         names = listed(
             [repr(name) for name in (actual, columns.predicted, columns.risk) if name], joiner="or"
         )
         notices.add(f"Skipped {counted(rows.take(lacking).people, 'row')} in which {names} is missing.")
-    rows = rows.take(counts & ~lacking)
+    rows = rows.take(has_weight & ~lacking)
     if rows.weight is not None:
         rows = replace(rows, weight=WeightRange.of(rows.weight).tamed(rows.weight))
     labels, cells = pairs.classified(rows, positive)

@@ -33,7 +33,8 @@ class History:
         self.file, self.revision = file, 0
         self.on_change: Callable[[], None] = lambda: None
         self._written = self._on_disk()
-        given, recipe = file if self._written else options.get("recipe"), Recipe()
+        given = file if self._written else options.get("recipe")
+        recipe = Recipe()
         if start is not None:
             if options.get("recipe") is not None:
                 raise OptionError("`start` and `recipe` each say where the draft begins. Give only one.")
@@ -45,7 +46,8 @@ class History:
         target = options["target"]  # The command line gives even one as a list.
         target = target[0] if isinstance(target, list) and len(target) == 1 else target
         with begin(data, target, others) as job:
-            self._job, self._first = job, Stage.first(Bench(job.training, job.schema, job.settings))
+            self._job = job
+            self._first = Stage.first(Bench(job.training, job.schema, job.settings))
         self._call = job.command.replace("fit", "Draft", 1)
         self._begin(recipe)
         if given is None:  # A model is where the draft begins, and no step to undo.

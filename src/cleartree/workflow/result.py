@@ -16,6 +16,17 @@ from cleartree.validate import Comparison, Evaluation
 from cleartree.validate.fit_record import FitRecord
 from cleartree.workflow.retained import Retained
 
+_TRAINING_IN_JSON = (
+    "criterion",
+    "objective",
+    "prune",
+    "folds",
+    "min_samples_leaf",
+    "smoothing",
+    "search",
+    "seed",
+)
+
 
 @dataclass(eq=False)
 class _Asked:
@@ -174,16 +185,6 @@ class FitResult:
         'malignant'
         """
         model, tree = self.model, self.model._tree
-        training = (
-            "criterion",
-            "objective",
-            "prune",
-            "folds",
-            "min_samples_leaf",
-            "smoothing",
-            "search",
-            "seed",
-        )
         return {
             "task": model.task,
             "target": tree.schema.target.column.name,
@@ -195,7 +196,7 @@ class FitResult:
             "depth": model.depth,
             "proved_optimal": model.proved_optimal,
             "cutoff": tree.decision.cutoff,
-            "training": {name: getattr(tree.training, name) for name in training},
+            "training": {name: getattr(tree.training, name) for name in _TRAINING_IN_JSON},
             "columns": dict(self.columns),
             "notices": list(self.notices),
             "evaluation": None if self.evaluation is None else self.evaluation.to_dict(),
@@ -217,19 +218,19 @@ class FitResult:
     @property
     def _record(self) -> FitRecord:
         return FitRecord(
-            self.model._tree,
-            self.evaluation,
-            self._origin,
-            self.rows,
-            self.columns,
-            self.notices,
-            self._command,
-            self.validation,
-            self._how,
-            self._methods,
-            self._asked.stability,
-            self._asked.ceiling,
-            self._drift,
+            tree=self.model._tree,
+            evaluation=self.evaluation,
+            origin=self._origin,
+            rows=self.rows,
+            columns=self.columns,
+            notices=self.notices,
+            command=self._command,
+            validation=self.validation,
+            how=self._how,
+            methods=self._methods,
+            stability=self._asked.stability,
+            ceiling=self._asked.ceiling,
+            drift=self._drift,
         )
 
 

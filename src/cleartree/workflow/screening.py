@@ -39,7 +39,7 @@ class Screen:
         return found
 
     def leaks(self, evidence: Sequence[LeakEvidence]) -> list[int]:
-        """None, if that would leave nothing to split on."""
+        """The features to leave out. The list is empty if they would leave nothing to split on."""
         features = [at for at in range(len(self.levels)) if at not in self.pinned]
         leaks = [at for at in features if any(each.leaks(at) for each in evidence)]
         return leaks if len(leaks) < len(self.levels) else []

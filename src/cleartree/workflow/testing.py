@@ -149,9 +149,8 @@ def _cross_validated(job: Job, tree: FittedTree, procedure: Procedure, notices: 
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
     nodes = task_of(tree.schema.target).evidence(tree).with_unseen_errors(unseen, folds.scheme.repeats)
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
-    return _Trial(
-        replace(tree, nodes=nodes, training=record), job.rows, evaluation, str(folds.scheme), None, folds
-    )
+    tree = replace(tree, nodes=nodes, training=record)
+    return _Trial(tree, job.rows, evaluation, str(folds.scheme), folds=folds)
 
 
 def _importance_in_folds(

@@ -33,9 +33,13 @@ def grow(
         arguments["prune"] = rule
     step = stage.step("grow", node, **arguments)
     if depth == 0:  # Only what is left out has changed, and the last word on that is enough.
-        last = stage.steps[-1] if stage.steps and drop is not None and not stage.notices else None
-        repeats = last and (last.where, last.arguments.get("max_depth")) == (step.where, 0)
-        return replace(stage, steps=(*stage.steps[: -1 if repeats else None], step))
+        if (
+            drop is not None
+            and (last := stage.replaceable_step(step))
+            and last.arguments.get("max_depth") == 0
+        ):
+            stage = replace(stage, steps=stage.steps[:-1])
+        return stage.after(step)
     under = nodes.leaves[nodes.in_subtree(node, nodes.leaves)].tolist()
     open_leaves = {leaf: stage.dropped_at(leaf) for leaf in under if not stage.is_held(leaf)}
     growth = grow_below(bench, nodes, open_leaves, depth, rule)

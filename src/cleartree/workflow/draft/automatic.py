@@ -49,9 +49,10 @@ def _losses_by_size(fold: Fold) -> Array:
 def best_first(nodes: Nodes, kept: Array | bool = False) -> Iterator[int]:
     """A tree's splits in the order of their gains, each after its parent. Those of the mask `kept` lead."""
     gains = np.where(kept, np.inf, savings(nodes, impurity_risk(nodes)))
-    waiting = [(0.0, 0)] * (len(nodes) > 1)
+    waiting = [] if nodes.is_leaf[0] else [(0.0, 0)]
     while waiting:
-        yield (node := heapq.heappop(waiting)[1])
+        _, node = heapq.heappop(waiting)
+        yield node
         for child in (int(nodes.left[node]), int(nodes.right[node])):
             if not nodes.is_leaf[child]:
                 heapq.heappush(waiting, (-gains[child], child))

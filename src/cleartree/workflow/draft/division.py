@@ -40,10 +40,10 @@ class Division:
 
     def branch_of(self, column: Column, values: Array) -> Array:
         """Each value's branch, or -1 where that is not settled yet."""
-        missing = self.value_branches if self.alone else -1 if self.missing is None else self.missing
+        missing = self.value_branches if self.alone else _or_unsettled(self.missing)
         if not column.has_levels:
             return np.where(np.isnan(values), missing, np.searchsorted(np.array(self.cuts), values))
-        others = 0 if not self.groups else -1 if self.others is None else self.others
+        others = _or_unsettled(self.others) if self.groups else 0
         table = np.full(len(column.levels) + 2, others)
         for branch, group in enumerate(self.groups):
             table[list(group)] = branch
@@ -80,6 +80,10 @@ class Division:
         if self.groups and self.groups[-1]:
             arguments["others"] = self.others
         return arguments
+
+
+def _or_unsettled(branch: int | None) -> int:
+    return -1 if branch is None else branch
 
 
 def following_weight(weights: Array) -> int:

@@ -110,7 +110,8 @@ class _OpenLeaves(TrainingTable):
         room = rules.max_leaves - top.leaves if rules.max_leaves else UNLIMITED
         lower, upper = value_bounds(top.nodes, top.nodes.observed[:, -1], bench.plan)
         nodes = top.nodes
-        for leaf in sorted(top.openings, reverse=True) * (room > 0):  # A graft moves only later nodes.
+        to_grow = top.openings if room > 0 else {}
+        for leaf in sorted(to_grow, reverse=True):  # A graft moves only later nodes.
             place, (depth, without) = int(top.nodes.figures[_PLACE][leaf]), top.openings[leaf]
             here, allowed = self.landing.leaves == place, np.ones(len(rules.levels), bool)
             allowed[list(without)] = False

@@ -35,7 +35,7 @@ def loss_text(stage: Stage, loss: float) -> str:
 
 
 def scores_of(stage: Stage) -> list[RunningScore]:
-    """The draft's, then that of the automatic tree of its size. None with too few rows for folds."""
+    """The draft's, then that of the automatic tree of its size. Too few rows for folds give neither."""
     if stage.loss is None:
         return []
     leaves, baseline = len(stage.nodes.leaves), stage.bench.loss_of_one_leaf

@@ -59,24 +59,24 @@ def split(
 
     forks, by_hand = division.forks(weights), checked_switch(by_hand, "by_hand")
     keeps = checked_switch(keep_below, "keep_below") and _has_shape(stage, node, forks)
-    nodes = (_moved if keeps else _replaced)(stage, node, forks, by_hand)
-    nodes = bench.restate(nodes)
     if keeps:
-        nodes = _within_limits(nodes, node, bench)
+        nodes = _within_limits(bench.restate(_moved(stage, node, forks, by_hand)), node, bench)
+    else:
+        nodes = bench.restate(_replaced(stage, node, forks, by_hand))
     branches = chain_under(nodes, node, np.equal(nodes.figures[JOINT], 1))[1]
     check_split(nodes, branches, node, division, bench)
 
     arguments = division.arguments(described)
     arguments |= {"keep_below": True} if keeps else {}
     arguments |= {} if by_hand else {"by_hand": False}
-    step, steps = stage.step("split", node, column=described.name, **arguments), stage.steps
-    if steps and steps[-1].action == "split" and steps[-1].where == step.where and not stage.notices:
+    step = stage.step("split", node, column=described.name, **arguments)
+    last = stage.replaceable_step(step)
+    if last and by_hand and "by_hand" not in last.arguments and "keep_below" not in last.arguments:
         # A second thought about the last split takes its place, which keeps the recipe short.
-        last = steps[-1].arguments
-        if by_hand and "by_hand" not in last and "keep_below" not in last:
-            arguments.pop("keep_below", None)
-            step, steps = stage.step("split", node, column=described.name, **arguments), steps[:-1]
-    return replace(stage.with_nodes(nodes), steps=(*steps, step))
+        arguments.pop("keep_below", None)
+        step = stage.step("split", node, column=described.name, **arguments)
+        stage = replace(stage, steps=stage.steps[:-1])
+    return stage.with_nodes(nodes).after(step)
 
 
 def best_division(bench: Bench, feature: int, rows: Array) -> Division:

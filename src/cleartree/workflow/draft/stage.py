@@ -87,6 +87,16 @@ class Stage:
     def step(self, action: str, node: int, **arguments: Json) -> Step:
         return Step(action, where_is(Paths(self.nodes), self.bench.schema, node), arguments)
 
+    def replaceable_step(self, step: Step) -> Step | None:
+        """The last step, if it did the same kind of thing to the same node.
+
+        There is none once a step has had a notice, because notices name steps by their places.
+        """
+        if not self.steps or self.notices:
+            return None
+        last = self.steps[-1]
+        return last if (last.action, last.where) == (step.action, step.where) else None
+
     def after(self, step: Step) -> "Stage":
         return replace(self, steps=(*self.steps, step))
 
@@ -141,6 +151,6 @@ class Stage:
     def _with_caveats(self, tree: FittedTree) -> FittedTree:
         shaped = [step for step in self.steps if step.action in ("split", "collapse", "lock")]
         copied = [step for step in shaped if step.arguments.get("by_hand") is False]
-        return edits.noted(
-            tree, *[edits.DRAFTED] * (len(shaped) > len(copied)), *[edits.FROM_MODEL] * bool(copied)
-        )
+        if len(shaped) > len(copied):
+            tree = edits.noted(tree, edits.DRAFTED)
+        return edits.noted(tree, edits.FROM_MODEL) if copied else tree
