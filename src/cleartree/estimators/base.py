@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, clone
 from sklearn.tree import BaseDecisionTree
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
@@ -31,6 +31,7 @@ from cleartree.options.declaration import is_whole
 from cleartree.options.settings import Settings
 from cleartree.table.parts import MemoryParts
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.schema import Target
 from cleartree.tree.sparse import SparseFeatures
 
 _SETTINGS = frozenset(field.name for field in fields(Settings))
@@ -80,14 +81,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         settings = self._settings()
         with columns_on_threads(thread_count(settings.n_jobs) if is_whole(settings.n_jobs or 1) else 1):
             schema, rows, classes = training_rows(self, X, y, sample_weight, classify=classify)
-        weights, outputs = settings.class_weight, len(schema.target.predicted)
-        if outputs > 1:
-            settings = replace(settings, class_weight=None)  # It is in the rows' weights.
-        elif isinstance(weights, Mapping) and all(label in weights for label in schema.target.classes):
-            # A fold or a bootstrap sample may lack a class that has a weight.
-            settings = replace(
-                settings, class_weight={label: weights[label] for label in schema.target.classes}
-            )
+        settings = replace(settings, class_weight=_class_weight_for(schema.target, settings.class_weight))
         folds = None
         if not (self.cv is None or isinstance(self.cv, Number | str)):
             settings = replace(settings, cv=None)
@@ -98,10 +92,8 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         except OptionError as error:
             raise self._as_scikit_learn_says(error) from None
         warn(learned.notices)
-        self.model_, self.n_outputs_ = (
-            Model(with_float32_noted(learned.tree, rows.features, len(rows))),
-            outputs,
-        )
+        self.model_ = Model(with_float32_noted(learned.tree, rows.features, len(rows)))
+        self.n_outputs_ = len(schema.target.predicted)
         self.max_features_ = feature_count(settings.max_features, len(schema.features))
         if classify:
             set_classes(self, classes)
@@ -123,7 +115,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
     def _settings(self) -> Settings:
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31 - 1)
+            seed = seed.randint(2**31 - 1)
         elif seed is not None and not (is_whole(seed) and seed >= 0):
             raise OptionError(
                 f"random_state must be a whole number of at least 0 or a RandomState, not {seed!r}."
@@ -166,12 +158,12 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         >>> tree.apply([[0], [9]]).tolist()
         [1, 2]
         """
-        self._fitted  # noqa: B018
+        model = self._fitted_model
         X = checked_features(self, X, reset=False)
         if not sparse.issparse(X):
-            return self.model_._leaves(X, {}, self.n_jobs)
-        if self.model_._plain_row:
-            return self.model_._leaves(SparseFeatures(X), {}, self.n_jobs)
+            return model._leaves(X, {}, self.n_jobs)
+        if model._plain_row:
+            return model._leaves(SparseFeatures(X), {}, self.n_jobs)
         X, step = X.tocsr(), max(1, _SPARSE_BLOCK_CELLS // X.shape[1])  # Levels are read from dense blocks.
         return np.concatenate(
             [self.apply(X[start : start + step].toarray()) for start in range(0, X.shape[0], step)]
@@ -243,7 +235,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         >>> tree.get_depth()
         1
         """
-        return len(self._fitted.nodes.tiers) - 1
+        return self._fitted_model.depth
 
     def get_n_leaves(self) -> int:
         """Count the leaves.
@@ -258,7 +250,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         >>> tree.get_n_leaves()
         2
         """
-        return len(self._fitted.nodes.leaves)
+        return self._fitted_model.n_leaves
 
     @property
     def tree_(self) -> Structure:
@@ -287,3 +279,13 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         from cleartree.explain.importance import impurity_importance
 
         return impurity_importance(self._fitted)
+
+
+def _class_weight_for(target: Target, given: Any) -> Any:
+    """What the learner is to have of `class_weight`."""
+    if len(target.predicted) > 1:
+        return None  # It is in the rows' weights.
+    if isinstance(given, Mapping) and all(label in given for label in target.classes):
+        # A fold or a bootstrap sample may lack a class that has a weight.
+        return {label: given[label] for label in target.classes}
+    return given

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, OptionError, did_you_mean
@@ -29,7 +30,7 @@ from cleartree.tree.sparse import SparseFeatures
 MOST_DENSE_CELLS = 2**30
 _DENSEST = 0.25  # A fuller matrix takes little more memory dense, and then it can be binned.
 _ROWS_AT_ONCE = 1 << 16
-_FLOATS = (np.float64, np.float32)
+FLOATS = (np.float64, np.float32)
 
 Encoded = tuple[tuple[Column, ...], Features, bool]
 
@@ -39,7 +40,7 @@ def _numeric_column(index: int, had_missing: bool) -> Column:
     return Column(f"x{index}", had_missing=had_missing)
 
 
-def encoded_features(X: Any, kept: Array | None, estimator: Any) -> Encoded:
+def encoded_features(X: Any, kept: Array | None, estimator: BaseEstimator) -> Encoded:
     """The columns, their values in the rows that are kept, and whether they have names of their own."""
     given = estimator.categorical_features
     may_stay_sparse = given is None and estimator.search == "greedy"
@@ -97,7 +98,7 @@ def _dense(matrix: Any, *, keep_type: bool, by_choice: bool) -> Array:
             f"{matrix.shape[0]:,} by {matrix.shape[1]:,} is past the limit of {MOST_DENSE_CELLS:,} cells. "
             "Select columns first, or leave those options out."
         )
-    return np.asarray((matrix if keep_type or matrix.dtype in _FLOATS else matrix.astype(float)).toarray())
+    return np.asarray((matrix if keep_type or matrix.dtype in FLOATS else matrix.astype(float)).toarray())
 
 
 def _typed(
@@ -134,7 +135,7 @@ def _spells_numbers(column: Column) -> bool:
 
 
 def _array_column(values: Array, categorical: bool) -> RawColumn:
-    if values.dtype in _FLOATS or values.dtype.kind in "iu":
+    if values.dtype in FLOATS or values.dtype.kind in "iu":
         return RawColumn("number", values)
     try:
         return python_column(values.tolist()) if categorical else RawColumn("number", values.astype(float))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
@@ -14,14 +15,12 @@ from sklearn.utils.validation import check_array, validate_data
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
-from cleartree.estimators.features import encoded_features
+from cleartree.estimators.features import FLOATS, encoded_features
 from cleartree.table.cells import spell
 from cleartree.table.read.frames import is_frame, is_instance
 from cleartree.table.rows import Rows
 from cleartree.table.values import look_up
 from cleartree.tree.schema import Column, Schema, Storage, Target
-
-_FLOATS = (np.float64, np.float32)
 
 
 class _WrongTypeError(DataError, TypeError):
@@ -39,9 +38,9 @@ def as_data_errors() -> Iterator[None]:
         raise DataError(str(error)) from None
 
 
-def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+def checked_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """A frame, a sparse matrix or an array. Records the columns on the estimator, or checks them."""
-    plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size
+    plain = type(X) is np.ndarray and X.dtype in FLOATS and X.ndim == 2 and X.size
     if plain and not hasattr(estimator, "feature_names_in_"):  # The full checks outlast a small fit.
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -62,10 +61,10 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Any:
         options = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}
         # Converting a sparse matrix would copy its indices too.
         as_it_is = mixed or (sparse.issparse(X) and X.dtype.kind in "biu")
-        return validate_data(estimator, X, reset=reset, dtype=None if as_it_is else _FLOATS, **options)
+        return validate_data(estimator, X, reset=reset, dtype=None if as_it_is else FLOATS, **options)
 
 
-def _record_names(estimator: Any, frame: Any) -> bool:
+def _record_names(estimator: BaseEstimator, frame: Any) -> bool:
     """Does what scikit-learn would, several times sooner, if the names are distinct text."""
     names = frame.columns.tolist()
     if set(map(type, names)) != {str} or len(set(names)) < len(names):
@@ -75,7 +74,7 @@ def _record_names(estimator: Any, frame: Any) -> bool:
 
 
 def training_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, *, classify: bool
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, *, classify: bool
 ) -> tuple[Schema, Rows, list[Array]]:
     """Also gives each target's classes, as `y` had them."""
     if y is None:
@@ -155,7 +154,7 @@ def _class_weights(class_weight: Any, classes: list[Array], indices: list[Array]
 
 def _checked_target(y: Array, classify: bool) -> Array:
     if y.dtype.kind not in ("iubU" if classify else "iub") and not (
-        y.dtype in _FLOATS and np.isfinite(y).all()
+        y.dtype in FLOATS and np.isfinite(y).all()
     ):
         y = check_array(y, ensure_2d=False, dtype=None if classify else np.float64, input_name="y")
     if classify and y.dtype.kind not in "iubU":
