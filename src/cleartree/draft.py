@@ -149,16 +149,14 @@ class Draft:
         (5, 6)
         """
         place = self._history.stage.find(node)
-        self._history.edit(
-            "split",
-            node,
-            column=column,
-            at=at,
-            missing=missing,
-            others=others,
-            keep_below=keep_below,
-            by_hand=by_hand,
-        )
+        arguments = {
+            "at": at,
+            "missing": missing,
+            "others": others,
+            "keep_below": keep_below,
+            "by_hand": by_hand,
+        }
+        self._history.edit("split", node, column=column, **arguments)
         stage = self._history.stage
         return tuple(stage.numbers[branch] for branch in chain_under(stage.nodes, place, stage.joints)[1])
 

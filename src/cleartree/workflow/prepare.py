@@ -1,4 +1,4 @@
-"""From coded rows to training and test rows. Each step is a map or a reduction, run wherever the parts are."""
+"""From coded rows to training and test rows, by maps and reductions that run wherever the parts are."""
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
