@@ -38,3 +38,11 @@ def test_a_figure_that_one_side_lacks_is_unknown_there():
     branch = branch_of(nodes, 1)
     labels = stump.graft(1, branch).figures["label"]
     np.testing.assert_equal(labels, [1, *[np.nan] * len(branch), 3])
+
+
+def test_a_subtree_holds_its_top_and_the_descendants_of_that():
+    nodes = random_tree(0).nodes
+    places = np.arange(len(nodes))
+    for top in places:
+        descendants = ~nodes.remaining(places == top)
+        np.testing.assert_equal(nodes.in_subtree(top, places), descendants | (places == top))
