@@ -13,7 +13,8 @@ from cleartree._support.text import listed
 from cleartree.options.reading import ReadOptions
 from cleartree.table.encode.row_encoder import CellProblems
 from cleartree.table.infer.conventions import Conventions
-from cleartree.table.infer.profile import Profile, ProfileRequest, TableProfile, profile_column
+from cleartree.table.infer.profile import Profile, TableProfile
+from cleartree.table.infer.profiling import ProfileRequest, profile_column
 from cleartree.table.names import Names, cut_at_commas
 from cleartree.table.notation import MARKERS
 from cleartree.table.notices import Notices, quoted

@@ -17,7 +17,8 @@ from cleartree.table.infer.identifiers import (
     why_useless_numbers,
     why_useless_text,
 )
-from cleartree.table.infer.profile import FEW_LEVELS, Profile, ProfileRequest, TableProfile, profile_batch
+from cleartree.table.infer.profile import Profile, TableProfile
+from cleartree.table.infer.profiling import FEW_LEVELS, ProfileRequest, profile_batch
 from cleartree.table.infer.roles import Roles
 from cleartree.table.infer.suspicions import note_codes, note_odd_rows
 from cleartree.table.infer.units import column_of_amounts
