@@ -44,8 +44,9 @@ class Palette:
         if not self.by_name:
             return tuple(usual)
         known = [name for aliases in names for name in aliases]
-        for name in self.by_name.keys() - known:
-            raise OptionError(f"There is no {name!r} to colour.{did_you_mean(name, known)}")
+        for name in self.by_name:
+            if name not in known:
+                raise OptionError(f"There is no {name!r} to colour.{did_you_mean(name, known)}")
         chosen = [next(filter(None, map(self.by_name.get, aliases)), "") for aliases in names]
         return tuple(own or (usual[at] if usual else LINE) for at, own in enumerate(chosen))
 

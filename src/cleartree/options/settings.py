@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from cleartree._support.errors import OptionError
 from cleartree._support.flags import flag
@@ -25,7 +25,7 @@ from cleartree.options.declaration import (
 )
 
 Goal = Literal["costs", "min_sensitivity", "min_specificity", "max_flagged", "cutoff"]
-GOALS: tuple[Goal, ...] = ("costs", "min_sensitivity", "min_specificity", "max_flagged", "cutoff")
+GOALS: tuple[Goal, ...] = get_args(Goal)
 
 
 def _rows(least: int) -> Kind:

@@ -131,12 +131,12 @@ def _in_one_storage(pieces: Sequence[RawColumn]) -> list[RawColumn]:
     if len({piece.storage for piece in filled}) != 1:
         return [as_text(piece) for piece in pieces]
     return [
-        nulls_like(filled[0], len(piece.values)) if is_empty else piece
+        _nulls_like(filled[0], len(piece.values)) if is_empty else piece
         for piece, is_empty in zip(pieces, empty, strict=True)
     ]
 
 
-def nulls_like(column: RawColumn, rows: int) -> RawColumn:
+def _nulls_like(column: RawColumn, rows: int) -> RawColumn:
     if column.storage == "number" and column.values.dtype.kind != "f":
         return replace(column, values=np.zeros(rows, column.values.dtype), nulls=np.ones(rows, bool))
     null = np.nan if column.values.dtype.kind == "f" else -1

@@ -68,11 +68,8 @@ def read_with_mark(text: str, decimal: str) -> float:
         return math.nan
     power = int(match["power"] or 0) - (2 if match["percent"] else 0)
     size = float(f"0{''.join(filter(str.isdecimal, match['whole']))}.{match['fraction'] or 0}e{power}")
-    return (
-        -size
-        if match["open"] or match["late_sign"] or match["last_sign"] or match["sign"] not in "+"
-        else size
-    )
+    is_negative = match["open"] or match["late_sign"] or match["last_sign"] or match["sign"] not in ("", "+")
+    return -size if is_negative else size
 
 
 def read_numbers(texts: Sequence[str], decimal: str = ".") -> Array:

@@ -14,6 +14,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…")
 
 
+def counted_rows(count: int, min_cell: int) -> str:
+    return f"fewer than {min_cell:,} rows" if count < min_cell else counted(count, "row")
+
+
 class Notices:
     """Under disclosure control, notices quote no cell, and give no row's number, folder or small count."""
 
@@ -36,7 +40,7 @@ class Notices:
             self.add(sentence)
 
     def rows(self, count: int) -> str:
-        return f"fewer than {self.min_cell:,} rows" if count < self.min_cell else counted(count, "row")
+        return counted_rows(count, self.min_cell)
 
     def about(self, name: str, what: str, advice: str = "", detail: str = "", *, cell: str = "") -> None:
         """Reads as "what: 'name' (detail) and 'other name'. advice". `cell` is a detail that quotes one."""

@@ -162,8 +162,5 @@ def _unmarked(values: Array, column: Column) -> Array:
     if not column.missing_markers:
         return values
     markers = _read_texts(column.missing_markers, replace(column, decimal=".")).astype(values.dtype)
-    return (
-        np.where(marked, values.dtype.type(np.nan), values)
-        if (marked := np.isin(values, markers)).any()
-        else values
-    )
+    marked = np.isin(values, markers)
+    return np.where(marked, values.dtype.type(np.nan), values) if marked.any() else values

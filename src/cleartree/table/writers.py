@@ -101,7 +101,7 @@ def _write_parquet(batches: Iterable[Columns], scratch: Path, path: PathLike) ->
     import pyarrow as pa
     import pyarrow.parquet
 
-    def arrow(column: Array) -> Any:
+    def arrow(column: Array) -> pa.Array:
         try:
             cells = pa.array(column, from_pandas=True)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # Words beside numbers.

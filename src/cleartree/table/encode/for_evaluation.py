@@ -112,7 +112,7 @@ def rows_to_score(
                 notices.add(f"Scored with no {role}, because {info.origin} has no column {before.name!r}.")
     spare = _adapted_quietly(spare_columns(trees[0], info), info, parts, options) if every_feature else []
     scored = parts.map(
-        partial(_label, encoders=encoders, carried=carried or {}, spare=spare), surveyed.first_rows
+        partial(_encode_for_each, encoders=encoders, carried=carried or {}, spare=spare), surveyed.first_rows
     )
     kept, tallies = scored.reduce(_account, _merge_accounts)
     notices.of_reading(info.origin, info.notices)
@@ -123,9 +123,10 @@ def rows_to_score(
     if not kept and not labelled:
         raise DataError(f"There are no rows in {info.origin}.")
     if not kept:
-        name, target_of = encoders[0].target.read[0].column.name, encoders[0].target.read[0]
+        first = encoders[0].target.read[0]
+        name = first.column.name
         found = f"It has {tallies[0].describe(name)}" if tallies[0].strays[name] else "Add rows that have one"
-        known = f" ({listed([*map(quoted, target_of.column.levels)], 8, 'or')})" if target_of.classes else ""
+        known = f" ({listed([*map(quoted, first.column.levels)], 8, 'or')})" if first.classes else ""
         raise DataError(
             f"No row of {info.origin} has a value of {name!r} that the model knows{known}. {found}."
         )
@@ -142,15 +143,15 @@ def _adapted_quietly(columns: Columns, info: TableInfo, parts: Parts[Batch], opt
     return readable
 
 
-def _label(
+def _encode_for_each(
     batch: Batch, first_row: int, encoders: Sequence[RowEncoder], carried: Carried, spare: Columns
 ) -> RowsByModel:
     tallies = tuple(CellProblems(encoder.typed_by_hand) for encoder in encoders)
-    labels = [
+    encoded = [
         encoder.encode(batch, first_row, tally) for encoder, tally in zip(encoders, tallies, strict=True)
     ]
-    kept = np.logical_and.reduce([each.kept for each in labels])
-    first, *others = (each.rows for each in labels)
+    kept = np.logical_and.reduce([each.kept for each in encoded])
+    first, *others = (each.rows for each in encoded)
     features = list(first.features)
     for at, column in enumerate(spare):
         if column:

@@ -116,8 +116,7 @@ def used_columns(tree: FittedTree, info: TableInfo) -> Columns:
         elif not info.had_header:
             raise DataError(
                 f"{info.origin} has no header, and its {width:,} columns cannot be matched by place. "
-                "Give it a header, "
-                f"or give just the model's {len(features):,} columns, in order."
+                f"Give it a header, or give just the model's {len(features):,} columns, in order."
             )
         elif len(absent := [repr(features[at].name) for at, name in found.items() if name is None]) > 1:
             raise DataError(
@@ -190,31 +189,20 @@ def adapted(
         markers = (*column.missing_markers, *info.missing_codes.get(column.name, ()))
         if info.typed_by_hand and column.has_levels:
             markers += tuple(sorted(MARKERS.difference(map(str.strip, column.levels), markers)))
-        column = replace(column, missing_markers=markers, trimmed=column.trimmed or info.typed_by_hand)
         ranges = (*column.missing_ranges, *info.missing_ranges.get(column.name, ()))
-        column = replace(column, missing_ranges=ranges)
+        trimmed = column.trimmed or info.typed_by_hand
+        column = replace(column, missing_markers=markers, missing_ranges=ranges, trimmed=trimmed)
         if not (profile := profiles.get(column.name)) or not profile.rows:
             return column
         unit = column.unit
-        if unit and (others := profile.examples.keys() - {".", ",", "?", unit}):
+        if unit and (others := profile.signs - {unit}):
             what = "The unit is not that of training, and was not converted"
             notices.about(column.name, what, detail=f"{min(others)} for {unit}")
         if column.clock and profile.bare:
             notices.about(column.name, "Bare numbers in place of times or durations were read as seconds")
         readable = max(profile.dates.values(), default=0) if column.kind == "date" else profile.numbers.count
         if (profile.first_word or profile.numbers.count) and not readable and not column.has_levels:
-            wanted = (
-                f"dates. Correct it, or give {flag('date_format')}"
-                if column.kind == "date"
-                else f"numbers such as {quoted(column.written(60))}"
-                if unit or column.clock
-                else "numbers"
-            )
-            row, word = profile.first_word or (0, "")
-            holds = f"text such as {quoted(word)} in row {row:,}" if row else "numbers"
-            raise DataError(
-                f"Column {column.name!r} of {info.origin} holds {holds}, but the model was grown on {wanted}."
-            )
+            raise _unreadable(column, profile, info.origin)
         if column.kind == "date":
             return replace(
                 column, date_format=conventions.date_format(column.name, profile, column.date_format)
@@ -222,3 +210,18 @@ def adapted(
         return replace(column, decimal=conventions.decimal(column.name, profile, column))
 
     return [column and adapt(column) for column in columns]
+
+
+def _unreadable(column: Column, profile: Profile, origin: str) -> DataError:
+    """For a column of numbers or dates in which no cell is one."""
+    if column.kind == "date":
+        wanted = f"dates. Correct it, or give {flag('date_format')}"
+    elif column.unit or column.clock:
+        wanted = f"numbers such as {quoted(column.written(60))}"
+    else:
+        wanted = "numbers"
+    row, word = profile.first_word or (0, "")
+    holds = f"text such as {quoted(word)} in row {row:,}" if row else "numbers"
+    return DataError(
+        f"Column {column.name!r} of {origin} holds {holds}, but the model was grown on {wanted}."
+    )

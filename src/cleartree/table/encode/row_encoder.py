@@ -10,10 +10,10 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
-from cleartree._support.text import counted, listed
+from cleartree._support.text import listed
 from cleartree._support.threads import map_columns
 from cleartree.table.notation import MARKERS
-from cleartree.table.notices import Notices, quoted
+from cleartree.table.notices import Notices, counted_rows, quoted
 from cleartree.table.raw import Batch, RawColumn
 from cleartree.table.rows import Rows
 from cleartree.table.values import (
@@ -92,11 +92,9 @@ class CellProblems:
         self, batch: Batch, columns: Sequence[Column | None], first_row: int, counts: Array | None = None
     ) -> list[Array | None]:
         def values_of(column: Column | None) -> Array | None:
-            return (
-                encode_column(batch.columns[column.name], column, loosely=self.typed_by_hand)
-                if column
-                else None
-            )
+            if column is None:
+                return None
+            return encode_column(batch.columns[column.name], column, loosely=self.typed_by_hand)
 
         features = map_columns(values_of, columns, batch.rows)
         for column, encoded in zip(columns, features, strict=True):
@@ -112,17 +110,15 @@ class CellProblems:
             self.newly_missing[name] += missing
 
     def _rows(self, count: int) -> str:
-        return f"fewer than {self.min_cell:,} rows" if count < self.min_cell else counted(count, "row")
+        return counted_rows(count, self.min_cell)
 
     def describe(self, name: str) -> str:
         cells = [f"{quoted(text)} in row {row:,}" for text, row in self.examples.get(name, {}).items()]
         if self.min_cell or not cells:
             return self._rows(self.strays[name])
-        return (
-            listed(cells)
-            if self.strays[name] == len(cells)
-            else f"{self._rows(self.strays[name])}, such as {listed(cells)}"
-        )
+        if self.strays[name] == len(cells):
+            return listed(cells)
+        return f"{self._rows(self.strays[name])}, such as {listed(cells)}"
 
     def report_features(self, columns: Iterable[Column | None], notices: Notices, advice: str = "") -> None:
         for name, match in self.respelled.items():

@@ -1,17 +1,16 @@
 """Words for codes, from a table of column, code and label, or from a statistical file's own labels."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from cleartree._support.errors import DataError
-from cleartree._support.text import listed
+from cleartree._support.text import distinct, listed
 from cleartree.table.names import Names, folded
 from cleartree.table.notation import respell_number
 from cleartree.table.notices import quoted
 from cleartree.table.raw import TableInfo
+from cleartree.table.read.frames import FRAME_ORIGIN
 from cleartree.table.read.objects import spell_cell
 from cleartree.table.read.source import open_table
 from cleartree.table.values import distinct_cells
@@ -39,24 +38,18 @@ class Entry:
 
     def label_of(self, levels: Sequence[str]) -> list[str | None]:
         by_key = {code_key(code): label for code, label in self.labels.items()}
-        return (
-            [self.labels.get(level) or by_key.get(code_key(level)) for level in levels]
-            if by_key
-            else [None] * len(levels)
-        )
+        if not by_key:
+            return [None] * len(levels)
+        return [self.labels.get(level) or by_key.get(code_key(level)) for level in levels]
 
     def names_for(self, levels: Sequence[str]) -> tuple[str, ...]:
         """A distinct name for each level, or nothing where no level has a label."""
         labels = self.label_of(levels)
         names = [label or level for label, level in zip(labels, levels, strict=True)]
-        uses = Counter(names)
-        distinct = (
-            f"{name} ({level})" if uses[name] > 1 else name for name, level in zip(names, levels, strict=True)
-        )
-        return tuple(distinct) if any(labels) else ()
+        return tuple(distinct(names, levels)) if any(labels) else ()
 
 
-def read_codebook(codebook: Any, info: TableInfo) -> dict[str, Entry]:
+def read_codebook(codebook: object, info: TableInfo) -> dict[str, Entry]:
     """Entries for the table's columns. A codebook's labels replace the file's own, column by column."""
     entries = {
         name: Entry(dict(info.value_labels.get(name, {})), info.descriptions.get(name, ""))
@@ -95,7 +88,7 @@ def read_codebook(codebook: Any, info: TableInfo) -> dict[str, Entry]:
     return entries
 
 
-def _lines(codebook: Any) -> tuple[str, list[tuple[str, ...]]]:
+def _lines(codebook: object) -> tuple[str, list[tuple[str, ...]]]:
     """Column, code, label and description, for each row."""
     if isinstance(codebook, Mapping):
         if not all(isinstance(labels, Mapping) for labels in codebook.values()):
@@ -104,7 +97,7 @@ def _lines(codebook: Any) -> tuple[str, list[tuple[str, ...]]]:
         return "The codebook", [(name, spell_cell(code), str(label), "") for name, code, label in pairs]
     with open_table(codebook) as source:
         table, info = source.whole(), source.info
-    origin = "The codebook" if info.origin == "the table" else f"The codebook {info.origin}"
+    origin = "The codebook" if info.origin == FRAME_ORIGIN else f"The codebook {info.origin}"
     by_folded = {folded(name.replace("_", " ")): name for name in info.names}
     found = [next((by_folded[word] for word in words if word in by_folded), None) for words in _HEADINGS]
     if found[2] is None:

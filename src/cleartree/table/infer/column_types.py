@@ -219,9 +219,9 @@ class TypeInference:
             for level in column.levels:
                 if (other := first_spelling.setdefault(folded(level).rstrip(".,;") or level, level)) != level:
                     what = "Levels that differ only in letter case or in how they were typed were kept apart"
-                    merge = f", or merge them with {flag('positive')} or {flag('negative')}" * (
-                        name in self.roles.targets
-                    )
+                    merge = ""
+                    if name in self.roles.targets:
+                        merge = f", or merge them with {flag('positive')} or {flag('negative')}"
                     # An accent may be part of its letter or follow it, which only escapes can show.
                     show = ascii if normalize("NFC", other) == normalize("NFC", level) else quoted
                     advice = f"If they mean the same, spell them alike{merge}."
@@ -249,7 +249,7 @@ class TypeInference:
 
 def _with_signs(column: Column, profile: Profile) -> Column:
     """A lone currency or percent sign is the column's unit, though any number may be read with one."""
-    signs = profile.examples.keys() - {".", ",", "?"}
+    signs = profile.signs
     if len(signs) == 1 and not column.unit:
         sign = signs.pop()
         trails = sign != "%" and profile.examples[sign].rstrip("-)").endswith(sign)

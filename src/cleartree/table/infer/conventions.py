@@ -19,31 +19,29 @@ class Conventions:
         date_format: str | None,
         notices: Notices,
     ) -> None:
-        self._separator, self._decimal, self._date_format, self._notices = (
-            separator,
-            decimal,
-            date_format,
-            notices,
-        )
+        self._separator = separator
+        self._decimal = decimal
+        self._date_format = date_format
+        self._notices = notices
         self._proved_marks: set[str] = set()
         self._proved_formats: set[str] = set()
         for profile in profiles:
             if profile.numbers.count >= profile.words:
-                self._proved_marks |= profile.examples.keys() & {".", ","}
+                self._proved_marks |= profile.proved_marks
             if len(formats := _likeliest_formats(profile)) == 1:
                 self._proved_formats.update(formats)
 
     def decimal(self, name: str, profile: Profile, trained: Column | None = None) -> str:
         """`trained` is the column as a model knows it."""
         before, unit = (trained.decimal, trained.unit) if trained else (None, "")
-        for sign in sorted(profile.examples.keys() - {".", ",", "?", unit}):
+        for sign in sorted(profile.signs - {unit}):
             cell = profile.examples[sign]
             read = f"{quoted(cell)} as {spell_number(read_number(cell, self._decimal or '.'))}"
             self._notices.about(name, "Read as plain numbers, without their signs", cell=read)
         if "%" in profile.examples and profile.unsigned:
             what = "Some cells have no percent sign, and were read as shares, so that 5 is 500%"
             self._notices.about(name, what, "If they are percentages, give each its sign.")
-        own = profile.examples.keys() & {".", ","}
+        own = profile.proved_marks
         if len(own) == 2:
             both = f"{quoted(profile.examples['.'])} and {quoted(profile.examples[','])}"
             self._notices.about(name, "Both a point and a comma were read as decimal marks", cell=both)
@@ -78,8 +76,10 @@ class Conventions:
                 return settled
         if self._date_format and profile.dates[self._date_format]:
             return self._date_format  # The cells that it cannot read are reported.
-        if len(formats) in (0, 1) or len(formats) >= len(DATE_FORMATS):
-            return formats[0] if formats else ""
+        if not formats:
+            return ""
+        if len(formats) == 1 or len(formats) >= len(DATE_FORMATS):  # An ISO date fits them all.
+            return formats[0]
         # Semicolons come from places that write the day first.
         formats.sort(
             key=lambda form: (

@@ -54,6 +54,5 @@ def why_useless_text(name: str, profile: Profile) -> str:
         return "free text"
     if profile.counts is None and not is_named_like_identifier(name):
         return f"having over {MAX_LEVELS:,} levels"
-    return (
-        "identifiers" if distinct > (0.5 if is_named_like_identifier(name) else 0.9) * profile.present else ""
-    )
+    most_distinct = (0.5 if is_named_like_identifier(name) else 0.9) * profile.present
+    return "identifiers" if distinct > most_distinct else ""

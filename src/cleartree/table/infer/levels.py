@@ -22,32 +22,36 @@ def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     ordered = sorted(levels)
     if not _MAY_HOLD_NUMBER("".join(ordered)):
         return tuple(ordered)
-    return tuple(
-        [ordered[at] for at in read_numbers(ordered).argsort(kind="stable").tolist()]
-    )  # NaN is last.
+    by_value = read_numbers(ordered).argsort(kind="stable")  # NaN is last.
+    return tuple([ordered[at] for at in by_value.tolist()])
 
 
 class LevelFinder:
     """Finds levels by code, then by label, and then by either in any letter case."""
 
     def __init__(self, levels: Sequence[str], labels: Sequence[str | None]) -> None:
-        self._tables: list[dict[str, list[str]]] = [{}, {}, {}, {}]
+        self._by_level: dict[str, list[str]] = {}
+        self._by_code: dict[str, list[str]] = {}
+        self._by_label: dict[str, list[str]] = {}
+        self._by_folded: dict[str, list[str]] = {}
         for level, label in zip(levels, labels or levels, strict=True):
-            for table, key in zip(
-                self._tables, (level, code_key(level), label or level, folded(label or level)), strict=True
-            ):
-                table.setdefault(key, []).append(level)
-            self._tables[-1].setdefault(folded(level), [level])
+            self._by_level.setdefault(level, []).append(level)
+            self._by_code.setdefault(code_key(level), []).append(level)
+            self._by_label.setdefault(label or level, []).append(level)
+            self._by_folded.setdefault(folded(label or level), []).append(level)
+            self._by_folded.setdefault(folded(level), [level])
 
     def find(self, text: str) -> list[str]:
-        keys = (text, code_key(text), text, folded(text))
-        return next((table[key] for table, key in zip(self._tables, keys, strict=True) if key in table), [])
+        return (
+            self._by_level.get(text)
+            or self._by_code.get(code_key(text))
+            or self._by_label.get(text)
+            or self._by_folded.get(folded(text), [])
+        )
 
     def cut(self, values: Iterable[str]) -> list[str]:
         # "0,1" lists two codes, although it also spells a number.
-        return cut_at_commas(
-            values, lambda text: any(key in self._tables[at] for at, key in ((0, text), (3, folded(text))))
-        )
+        return cut_at_commas(values, lambda text: text in self._by_level or folded(text) in self._by_folded)
 
 
 def ordered_levels(

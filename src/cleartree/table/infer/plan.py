@@ -1,4 +1,4 @@
-"""From a table and a user's wishes to typed columns and a target, in one or two passes over the parts."""
+"""From a table and a user's wishes to typed columns and a target, in a few passes over the parts."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,11 +12,7 @@ from cleartree.options.fit import FitOptions
 from cleartree.table.infer.codebook import Entry, read_codebook
 from cleartree.table.infer.column_types import TypeInference, is_declared
 from cleartree.table.infer.conventions import Conventions
-from cleartree.table.infer.identifiers import (
-    MAX_LEVELS,
-    why_useless_numbers,
-    why_useless_text,
-)
+from cleartree.table.infer.identifiers import MAX_LEVELS, why_useless_numbers, why_useless_text
 from cleartree.table.infer.profile import Profile, TableProfile
 from cleartree.table.infer.profiling import FEW_LEVELS, ProfileRequest, profile_batch
 from cleartree.table.infer.roles import Roles
@@ -37,7 +33,7 @@ class TablePlan:
     roles: Roles
     profile: TableProfile
     features: list[Column]  # With the levels of the whole table.
-    left_out: dict[str, str]  # Why.
+    left_out: dict[str, str]  # The reason, by column.
     target: Target | None
     weight: Column | None
     group: Column | None
@@ -122,12 +118,8 @@ def plan_table(
     target = read_target(TargetSource(given, inference, profiles, list_values)) if roles.targets else None
     left_out = _useless_columns(kinds, profiles, inference)
     for name, why in left_out.items():
-        advice = (
-            ""
-            if why in ("empty", "constant")
-            else f"To use one, list it with the others in {flag('features')}."
-        )
-        notices.about(name, f"Left out as {why}", advice)
+        advice = f"To use one, list it with the others in {flag('features')}."
+        notices.about(name, f"Left out as {why}", "" if why in ("empty", "constant") else advice)
     features = [
         inference.column(name, profiles[name], kind) for name, kind in kinds.items() if name not in left_out
     ]

@@ -88,6 +88,16 @@ class Profile:
     def present(self) -> int:
         return self.rows - self.nulls - self.marked.total()
 
+    @property
+    def proved_marks(self) -> set[str]:
+        """The decimal marks that some cell proves."""
+        return self.examples.keys() & {".", ","}
+
+    @property
+    def signs(self) -> set[str]:
+        """The percent and currency signs that numbers bear."""
+        return self.examples.keys() - {".", ",", "?"}
+
     def merge(self, later: "Profile") -> "Profile":
         if later.first_word and not self.first_word:
             self.first_word = (self.rows + later.first_word[0], later.first_word[1])

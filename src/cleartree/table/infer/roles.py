@@ -18,13 +18,14 @@ _CONFLICTS = {
 }
 
 
-def as_texts(given: Any) -> list[str]:
+def as_texts(given: object) -> list[str]:
     """One value or several, each as text."""
-    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-    return [] if given is None else [spell_cell(value) for value in (given if several else [given])]
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return [spell_cell(value) for value in given]
+    return [] if given is None else [spell_cell(given)]
 
 
-def named_by(given: Any, info: TableInfo) -> list[str]:
+def named_by(given: object, info: TableInfo) -> list[str]:
     """The columns that `by` names, in its order."""
     known = Names(info.names, info.origin)
     names = [
@@ -33,13 +34,15 @@ def named_by(given: Any, info: TableInfo) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _in_both(name: str, option: str, other: str) -> OptionError:
+    return OptionError(f"{name!r} is named in both {flag(option)} and {flag(other)}. Remove it from one.")
+
+
 def _refuse_conflicts(**named: Collection[str | None]) -> None:
     for one, others in _CONFLICTS.items():
         for other in others:
-            if both := sorted(name for name in named[one] if name is not None and name in named[other]):
-                raise OptionError(
-                    f"{both[0]!r} is named in both {flag(one)} and {flag(other)}. Remove it from one."
-                )
+            if both := [name for name in named[one] if name is not None and name in named[other]]:
+                raise _in_both(min(both), one, other)
 
 
 class Roles:
@@ -93,9 +96,7 @@ class Roles:
     def _refuse_two_roles(self) -> None:
         for option, name in self.special.items():
             if name in self.targets:
-                raise OptionError(
-                    f"{name!r} is named in both {flag('target')} and {flag(option)}. Remove it from one."
-                )
+                raise _in_both(name, "target", option)
         if len(set(self.targets)) < len(self.targets):
             raise OptionError(f"{flag('target')} names a column twice.")
 
@@ -119,7 +120,7 @@ class Roles:
     def _column(self, name: str, option: str) -> str:
         return self._names.require(name, f"{flag(option)} names it")
 
-    def _columns(self, given: Any, option: str) -> set[str]:
+    def _columns(self, given: object, option: str) -> set[str]:
         return {self._column(name, option) for name in cut_at_commas(as_texts(given), self._names.find)}
 
     def _find_target(self, name: str) -> str:
@@ -141,7 +142,7 @@ class Roles:
                 return name, value[at + 1 :]
         return None, value
 
-    def _orders(self, given: Any) -> dict[str, list[str]]:
+    def _orders(self, given: object) -> dict[str, list[str]]:
         """Each ordinal column's levels as typed; none where the order is to be worked out."""
         if isinstance(given, Mapping):
             return {self._column(str(name), "ordinal"): as_texts(levels) for name, levels in given.items()}
@@ -155,7 +156,7 @@ class Roles:
                 orders = {name: [] for name in self._columns(names, "ordinal")} | orders
         return orders
 
-    def _markers(self, given: Any) -> dict[str | None, list[str]]:
+    def _markers(self, given: object) -> dict[str | None, list[str]]:
         """By column, with None for all columns."""
         pairs: list[tuple[str | None, str]]
         if isinstance(given, Mapping):

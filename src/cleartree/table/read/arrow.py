@@ -5,7 +5,6 @@ Buffers are read directly, because Arrow's own `to_numpy` imports pandas, which 
 
 import json
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +20,7 @@ _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _NUMPY_UNITS = {"H": "h", "min": "m", "T": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 
 
-def arrow_column(cells: Any) -> RawColumn:
+def arrow_column(cells: pa.Array | pa.ChunkedArray) -> RawColumn:
     """Shares the memory of a column of numbers that has one chunk and no nulls."""
     if isinstance(cells, pa.ChunkedArray):
         cells = _one_chunk(cells)
@@ -90,7 +89,7 @@ def period_column(ordinals: RawColumn, frequency: str) -> RawColumn:
     )
 
 
-def dictionary_column(cells: Any) -> RawColumn:
+def dictionary_column(cells: pa.DictionaryArray | pa.ChunkedArray) -> RawColumn:
     if isinstance(cells, pa.ChunkedArray):
         cells = _one_chunk(cells)
     levels = cells.dictionary.to_pylist()
@@ -100,7 +99,7 @@ def dictionary_column(cells: Any) -> RawColumn:
     return text_column(codes, levels if set(map(type, levels)) <= {str} else list(map(spell, levels)))
 
 
-def _one_chunk(cells: Any) -> Any:
+def _one_chunk(cells: pa.ChunkedArray) -> pa.Array:
     if cells.num_chunks == 0:
         return pa.nulls(0, cells.type)
     if cells.num_chunks == 1:
@@ -110,27 +109,27 @@ def _one_chunk(cells: Any) -> Any:
     return pa.concat_arrays((cells.cast(pa.large_string()) if kind == pa.string() else cells).chunks)
 
 
-def _buffer(cells: Any, dtype: str) -> Array:
+def _buffer(cells: pa.Array, dtype: str) -> Array:
     if len(cells) == 0:
         return np.empty(0, dtype)
     return np.frombuffer(cells.buffers()[1], dtype, len(cells), cells.offset * np.dtype(dtype).itemsize)
 
 
-def _integers(cells: Any) -> Array:
+def _integers(cells: pa.Array) -> Array:
     return _buffer(
         cells, f"{'u' if pa.types.is_unsigned_integer(cells.type) else 'i'}{cells.type.byte_width}"
     )
 
 
-def _bits(cells: Any, buffer: int) -> Array:
+def _bits(cells: pa.Array, buffer: int) -> Array:
     packed = np.frombuffer(cells.buffers()[buffer] or b"", np.uint8)
     return np.unpackbits(packed, count=cells.offset + len(cells), bitorder="little")[cells.offset :]
 
 
-def _nulls(cells: Any) -> Array | None:
+def _nulls(cells: pa.Array) -> Array | None:
     return _bits(cells, 0) == 0 if cells.null_count else None
 
 
-def _filled(cells: Any, values: Array, null: float) -> Array:
+def _filled(cells: pa.Array, values: Array, null: float) -> Array:
     nulls = _nulls(cells)
     return values if nulls is None else np.where(nulls, values.dtype.type(null), values)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +39,7 @@ class Body:
     start: int  # and how many bytes.
     end: int  # The byte at which any notes under them start.
 
-    def blocks(self, types: Mapping[int, Any], threads: int) -> Iterator[Any]:
+    def blocks(self, types: Mapping[int, pa.DataType], threads: int) -> Iterator[pa.Table]:
         """Arrow tables of the columns at the given positions."""
         parse, threads = partial(self._parse, types), min(threads, _MOST_THREADS)
         cuts, done = self._line_ends(), 0
@@ -67,8 +66,8 @@ class Body:
             )
         return replace(self, path=path, separator=",", first_row=0, start=0, end=path.stat().st_size)
 
-    def _parse(self, types: Mapping[int, Any], span: tuple[int, int]) -> Any:
-        def skip_if_blank(row: Any) -> str:
+    def _parse(self, types: Mapping[int, pa.DataType], span: tuple[int, int]) -> pa.Table:
+        def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
             return "error" if row.text.replace('""', "").strip(f"{self.separator} \t\r\n\x1a") else "skip"
 
         with self.path.open("rb") as file:
@@ -95,7 +94,7 @@ class Body:
             while (position := file.seek(cuts[-1] + BLOCK_BYTES)) < size:
                 while (ahead := file.read(1 << 14)) and not (end := re.search(b"[\r\n]", ahead)):
                     if file.tell() - position > limits.MAX_LINE_BYTES:
-                        raise dialect.line_too_long(self.origin)
+                        raise limits.line_too_long(self.origin)
                 cuts.append(min(file.tell() - len(ahead) + end.end(), size) if ahead and end else size)
         return cuts if cuts[-1] >= size else [*cuts, size]
 
@@ -150,7 +149,7 @@ class Body:
             )
 
 
-def _has_suspect_cell(cells: Any) -> bool:
+def _has_suspect_cell(cells: pa.Array) -> bool:
     """A stray quotation mark swallows the lines after it, and the parser takes them for one cell."""
     texts = cells.dictionary if cells.type == CODED else cells
     if not len(texts):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -14,7 +13,7 @@ from cleartree.table.read.arrow import arrow_column, dictionary_column, field_co
 from cleartree.table.read.reader import File, LoadedSource, Source, distinct_names
 
 
-def _table_info(schema: Any, origin: str) -> TableInfo:
+def _table_info(schema: pa.Schema, origin: str) -> TableInfo:
     limits.check_columns(len(schema), origin)
     # pandas saves an index that has no name as a column, though nobody thinks of it as one.
     names = (
@@ -61,7 +60,7 @@ class ParquetSource(Source):
                 }
                 yield Batch(columns, batch.num_rows)
 
-    def _column(self, name: str, cells: Any) -> RawColumn:
+    def _column(self, name: str, cells: pa.Array) -> RawColumn:
         column = field_column(self._schema.field(name), cells)
         if column.storage == "number" and self._categories.get(name) is False:
             return replace(as_text(column), declared="categorical", category_of_numbers=True)

@@ -8,7 +8,6 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -81,7 +80,7 @@ class DelimitedSource(Source):
         if len(sample) < limits.MAX_LINE_BYTES:
             return sample, True
         if (end := max(sample.rfind("\n"), sample.rfind("\r"))) < 0:
-            raise dialect.line_too_long(self._origin)
+            raise limits.line_too_long(self._origin)
         return sample[: end + 1], False
 
     def _first_rows(self, sample: str) -> tuple[list[list[str]], list[int]]:
@@ -162,7 +161,7 @@ class DelimitedSource(Source):
         ignored += ignored_notice(headers, "repeated header row", self._origin)
         self.info = replace(self.info, notices=self._notices + ignored)
 
-    def _column(self, cells: Any, name: str) -> RawColumn:
+    def _column(self, cells: pa.ChunkedArray, name: str) -> RawColumn:
         if cells.type != CODED:
             mark = self._marks.get(name) or _decimal_mark(cells)
             is_varied = (
@@ -179,9 +178,9 @@ class DelimitedSource(Source):
         return dictionary_column(cells)
 
 
-def _gathered(blocks: Iterator[Any], rows: int) -> Iterator[tuple[Any, bool]]:
+def _gathered(blocks: Iterator[pa.Table], rows: int) -> Iterator[tuple[pa.Table, bool]]:
     """Tables of at least so many rows, each with whether it is the last."""
-    held: list[Any] = []
+    held: list[pa.Table] = []
     for block in blocks:
         if sum(map(len, held)) >= rows:
             yield pa.concat_tables([held.pop(0) for _ in range(len(held))]), False
@@ -190,8 +189,8 @@ def _gathered(blocks: Iterator[Any], rows: int) -> Iterator[tuple[Any, bool]]:
         yield pa.concat_tables(held), True
 
 
-def _rows_like(table: Any, row: Sequence[str]) -> Array:
-    """Which rows have just these cells. None has no cells."""
+def _rows_like(table: pa.Table, row: Sequence[str]) -> Array:
+    """Which rows have just these cells. An empty `row` matches none."""
     alike = np.full(len(table), bool(row))
     for cells, wanted in sorted(
         zip(table.columns, row, strict=False), key=lambda pair: pair[0].type != CODED
@@ -210,14 +209,14 @@ def _rows_like(table: Any, row: Sequence[str]) -> Array:
     return alike
 
 
-def _decimal_mark(cells: Any) -> str:
+def _decimal_mark(cells: pa.ChunkedArray) -> str:
     """Nothing unless one of the first cells proves it."""
     first = (cell.strip() for cell in cells.slice(0, 100).to_pylist())
     fraction = next(filter(_PLAIN_FRACTION.fullmatch, first), "")
     return "," if "," in fraction else "." if fraction else ""
 
 
-def _plain_numbers(cells: Any, mark: str) -> RawColumn | None:
+def _plain_numbers(cells: pa.ChunkedArray, mark: str) -> RawColumn | None:
     """The cells as numbers, if each is one or is missing. With no decimal mark they must be whole."""
     import pyarrow.compute as pc
 

@@ -119,12 +119,5 @@ def records(text: TextIO, separator: str) -> Iterator[list[str]]:
 def bounded_lines(text: TextIO, origin: str) -> Iterator[str]:
     while line := text.readline(limits.MAX_LINE_BYTES):
         if len(line) == limits.MAX_LINE_BYTES:
-            raise line_too_long(origin)
+            raise limits.line_too_long(origin)
         yield line
-
-
-def line_too_long(origin: str) -> DataError:
-    return DataError(
-        f"{origin} has a line longer than the limit of {limits.MAX_LINE_BYTES >> 20} MB. "
-        "Check that it is a table with one row a line."
-    )

@@ -18,6 +18,8 @@ from cleartree.table.cells import join_batches, text_column
 from cleartree.table.raw import Batch, RawColumn, TableInfo
 from cleartree.table.read.reader import Source
 
+FileState = tuple[int, int] | None  # Its size and when it last changed, or None if it is not there.
+
 _MOST_NOTICES = 8
 _STORAGE_WORDS = {
     "text": "text",
@@ -58,7 +60,7 @@ def _natural_order(path: Path) -> list[list[str | int]]:
     ]
 
 
-def file_state(path: Path) -> tuple[int, ...] | None:
+def file_state(path: Path) -> FileState:
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -66,7 +68,7 @@ def file_state(path: Path) -> tuple[int, ...] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def check_unchanged(path: Path, state: tuple[int, ...] | None) -> None:
+def check_unchanged(path: Path, state: FileState) -> None:
     if (now := file_state(path)) != state:
         what = "changed" if now else "vanished"
         raise DataError(

@@ -97,10 +97,7 @@ def _pandas_column(series: Any) -> RawColumn:
     import pyarrow as pa
 
     # Arrow would turn a mixture of objects into one type without a word, so it gets only plain text.
-    if dtype.kind not in "Oc" or pandas.api.types.infer_dtype(series) in (
-        "string",
-        "unknown-array",
-    ):
+    if dtype.kind not in "Oc" or pandas.api.types.infer_dtype(series) in ("string", "unknown-array"):
         return read_series(pa.array(series, from_pandas=True))
     return python_column(np.where(series.isna(), np.array(None), series.to_numpy(object)).tolist())
 

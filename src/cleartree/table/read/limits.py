@@ -18,6 +18,13 @@ def check_columns(count: int, origin: str) -> None:
         )
 
 
+def line_too_long(origin: str) -> DataError:
+    return DataError(
+        f"{origin} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB. "
+        "Check that it is a table with one row a line."
+    )
+
+
 def cell_too_long(place: str) -> DataError:
     return DataError(
         f"{place} has a cell longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.table.cells import python_column, spell
 from cleartree.table.raw import Batch, RawColumn, TableInfo
 
 
-def has_names(data: Any) -> bool:
+def has_names(data: object) -> bool:
     """Whether this is a dict of cells or of columns, or a list of dicts."""
     is_records = (
         isinstance(data, Sequence) and len(data) > 0 and all(isinstance(row, Mapping) for row in data)
@@ -27,7 +28,7 @@ def read_objects(data: Any, names: Sequence[str] = (), wanted: Sequence[str] = (
     ):
         data = data.to_dict()  # A row of a pandas frame.
     if not has_names(data):
-        matrix, used = as_matrix(data, len(names)), set(wanted)
+        matrix, used = _as_matrix(data, len(names)), set(wanted)
         raw = {name: _raw_column(matrix[:, at]) for at, name in enumerate(names) if name in used}
         return TableInfo("the array", tuple(raw)), Batch(raw, len(matrix))
     if isinstance(data, Mapping):
@@ -41,13 +42,13 @@ def read_objects(data: Any, names: Sequence[str] = (), wanted: Sequence[str] = (
     return TableInfo("the given rows", tuple(raw)), Batch(raw, max(lengths, default=1))
 
 
-def _is_several(cells: Any) -> bool:
+def _is_several(cells: object) -> bool:
     return (
         isinstance(cells, Collection) and not isinstance(cells, str | bytes) and getattr(cells, "ndim", 1) > 0
     )
 
 
-def as_matrix(data: Any, columns: int) -> Any:
+def _as_matrix(data: Any, columns: int) -> Array:
     if hasattr(data, "toarray"):
         data = data.toarray()
     matrix = np.array(data, object) if isinstance(data, list | tuple) else np.asarray(data)
@@ -72,11 +73,11 @@ def _raw_column(cells: Any) -> RawColumn:
     return python_column([None if _is_null(cell) else _plain(cell) for cell in cells])
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     return cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell
 
 
-def spell_cell(cell: Any) -> str:
+def spell_cell(cell: object) -> str:
     """A Python value as the text of a level."""
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"

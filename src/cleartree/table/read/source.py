@@ -16,7 +16,7 @@ from cleartree._support.machine import thread_count
 from cleartree.options.reading import ReadOptions
 from cleartree.table.raw import Batch
 from cleartree.table.read import limits
-from cleartree.table.read.folders import ManyFiles, check_unchanged, file_state, find_files
+from cleartree.table.read.folders import FileState, ManyFiles, check_unchanged, file_state, find_files
 from cleartree.table.read.frames import is_frame, read_frame
 from cleartree.table.read.reader import File, LoadedSource, Source
 
@@ -129,7 +129,7 @@ def _open_file(path: Path, options: ReadOptions, keep_blank_rows: bool, threads:
 class _Checked(Source):
     """One file, held to the limits and watched for changes."""
 
-    def __init__(self, source: Source, path: Path, state: tuple[int, ...] | None) -> None:
+    def __init__(self, source: Source, path: Path, state: FileState) -> None:
         self._source, self._path, self._state = source, path, state
         self.info, self.pieces = source.info, source.pieces
         limits.check_columns(len(self.info.names), self.info.origin)

@@ -1,4 +1,4 @@
-"""Packed files and pipes, copied to a plain file that can be read more than once."""
+"""Packed files, copied to a plain file that can be read more than once."""
 
 import bz2
 import gzip
@@ -12,7 +12,7 @@ from cleartree._support.errors import DataError
 from cleartree._support.text import counted, listed
 from cleartree.table.read import limits
 
-PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
@@ -23,7 +23,7 @@ _WORKBOOK_MEMBERS = {"xl/workbook.xml": ".xlsx", "xl/workbook.bin": ".xlsb", "ME
 
 def unpacked(path: Path, origin: str, scratch: Path) -> tuple[Path, str]:
     """The file's content, and the suffix that names its format. Packing is known by its first bytes."""
-    suffix = Path(path.stem if path.suffix.lower() in PACKED_SUFFIXES else path.name).suffix.lower()
+    suffix = Path(path.stem if path.suffix.lower() in _PACKED_SUFFIXES else path.name).suffix.lower()
     copy = scratch / "unpacked"
     with path.open("rb") as file:
         start = file.read(10)

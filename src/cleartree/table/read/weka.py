@@ -18,29 +18,11 @@ from cleartree.table.read.reader import File, LoadedSource, Source, distinct_nam
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{},]|[^\s{},%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
-_JAVA_FIELDS = dict(
-    pair.split("=")
-    for pair in [
-        "yy=%y",
-        "y=%Y",
-        "MMMM=%B",
-        "MMM=%b",
-        "M=%m",
-        "d=%d",
-        "D=%j",
-        "H=%H",
-        "h=%I",
-        "m=%M",
-        "s=%S",
-        "S=%f",
-        "a=%p",
-        "EEEE=%A",
-        "E=%a",
-        "Z=%z",
-        "X=%z",
-        "z=%Z",
-    ]
-)
+_JAVA_FIELDS = {
+    "yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j",
+    "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p",
+    "EEEE": "%A", "E": "%a", "Z": "%z", "X": "%z", "z": "%Z",
+}  # fmt: skip
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cleartree.options.reading import ReadOptions
 from cleartree.table.parts import Parts
 from cleartree.table.raw import Batch, TableInfo
 from cleartree.table.read.folders import (
+    FileState,
     check_same_names,
     check_same_storage,
     check_unchanged,
@@ -74,9 +75,10 @@ class PartitionSource(Source):
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
         seen: dict[str, tuple[str, str]] = {}
-        for number, partition in enumerate(self._frame.to_delayed(), 1):
-            (batch,) = _read_partition(partition.compute(), self.info, names, number).batches
-            check_same_storage(storages(batch), f"partition {number}", seen)
+        for index, partition in enumerate(self._frame.to_delayed()):
+            share = _read_partition(self.info, names, partition.compute(), index)
+            (batch,) = share.batches
+            check_same_storage(storages(batch), share.origin, seen)
             yield from LoadedSource(replace(self.info, names=tuple(names)), batch).read(names, rows)
 
 
@@ -89,14 +91,14 @@ class _Share:
     origin: str
 
 
-def _read_partition(partition: Any, info: TableInfo, names: Sequence[str], number: int) -> _Share:
-    origin = f"partition {number}"
+def _read_partition(info: TableInfo, names: Sequence[str], partition: Any, index: int) -> _Share:
+    origin = f"partition {index + 1}"
     check_same_names(info.names, "the Dask frame", list(map(str, partition.columns)), origin)
     return _Share([read_frame(partition, names)[1]], (), origin)
 
 
 def _read_files(
-    given: str, options: ReadOptions, names: Sequence[str], states: dict[Path, Any], pieces: range
+    given: str, options: ReadOptions, names: Sequence[str], states: dict[Path, FileState], pieces: range
 ) -> _Share:
     # A share is read again if its worker dies, and must then hold the same rows.
     for path, state in states.items():
@@ -113,13 +115,18 @@ def _read_files(
         return _Share(batches, source.info.notices, str(list(states)[min(pieces.start, len(states) - 1)]))
 
 
-def _describe(share: _Share) -> tuple[list[int], list[dict[str, str]], tuple[str, ...], str]:
-    return (
-        [batch.rows for batch in share.batches],
-        list(map(storages, share.batches)),
-        share.notices,
-        share.origin,
-    )
+class _Summary(NamedTuple):
+    """What the caller needs to know of a share, without its cells."""
+
+    rows: list[int]  # Of each batch.
+    storages: list[dict[str, str]]
+    notices: tuple[str, ...]
+    origin: str
+
+
+def _summarise(share: _Share) -> _Summary:
+    rows = [batch.rows for batch in share.batches]
+    return _Summary(rows, list(map(storages, share.batches)), share.notices, share.origin)
 
 
 def _batch_of(share: _Share, index: int) -> Batch:
@@ -149,13 +156,14 @@ def connect(scheduler: object) -> Iterator["Workers"]:
 def load_on_cluster(data: Any, options: ReadOptions, names: Wanted, workers: "Workers") -> LoadedTable:
     announce("Reading the table on the cluster")
     info, shares = _start_reading(data, options, names, workers)
-    described = shares.collect(_describe)
-    seen: dict[str, tuple[str, str]] = {}
-    for _, held, _, origin in () if info.typed_by_hand else described:
-        for storage in held:
-            check_same_storage(storage, origin, seen)
-    notices = dict.fromkeys(notice for _, _, notices, _ in described for notice in notices)
-    parts = shares.spread(_batch_of, [rows for rows, *_ in described])
+    summaries = shares.collect(_summarise)
+    if not info.typed_by_hand:
+        seen: dict[str, tuple[str, str]] = {}
+        for summary in summaries:
+            for held in summary.storages:
+                check_same_storage(held, summary.origin, seen)
+    notices = dict.fromkeys(notice for summary in summaries for notice in summary.notices)
+    parts = shares.spread(_batch_of, [summary.rows for summary in summaries])
     where = f"{counted(len(parts), 'part')} on {counted(len(workers.threads()), 'Dask worker')}"
     return replace(info, notices=tuple(notices)), parts, (f"The table is held in {where}.",)
 
@@ -166,13 +174,12 @@ def _start_reading(
     if is_dask_frame(data):
         info = PartitionSource(data).info
         chosen = chosen_names(info, names)
-        return info, workers.over(data.to_delayed(), partial(_numbered_partition, info, chosen))
+        return info, workers.over(data.to_delayed(), partial(_read_partition, info, chosen))
     is_shared = not is_frame(data) and str(data) != "-"
     with open_table(data, options) as source:
         chosen = chosen_names(source.info, names)
-        given = (
-            str(Path(data).expanduser().absolute()) if is_shared else ""
-        )  # Workers start in other folders.
+        # Workers start in other folders.
+        given = str(Path(data).expanduser().absolute()) if is_shared else ""
         if not is_shared or not all(map(Path.is_file, paths := table_files(given))):
             # Only this process has the rows, so they must travel, once.
             batches = list(source.batches(chosen))
@@ -184,7 +191,3 @@ def _start_reading(
         tasks = min(source.pieces, _READS_A_THREAD * sum(workers.threads().values()))
         edges = np.linspace(0, source.pieces, tasks + 1).round().astype(int).tolist()
         return source.info, workers.start([partial(read, range(*ends)) for ends in pairwise(edges)])
-
-
-def _numbered_partition(info: TableInfo, names: Sequence[str], partition: Any, index: int) -> _Share:
-    return _read_partition(partition, info, names, index + 1)

@@ -1,4 +1,4 @@
-"""Where a job keeps its table: in memory, on disk or on a cluster."""
+"""Reading a table into memory, onto disk or onto a cluster, as its size and the options decide."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext

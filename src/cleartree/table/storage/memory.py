@@ -30,11 +30,10 @@ def spell_bytes(count: int) -> str:
 
 def default_limit() -> int:
     """Three quarters of the machine's memory, or of what this process may use."""
-    sizes = [
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if hasattr(os, "sysconf")
-        else _ASSUMED_MEMORY
-    ]
+    if hasattr(os, "sysconf"):
+        sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    else:
+        sizes = [_ASSUMED_MEMORY]
     for path in map(Path, _CONTAINER_LIMITS):
         if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdecimal():
             sizes.append(int(text))

@@ -18,7 +18,7 @@ import cloudpickle
 import dask
 import distributed
 import numpy as np
-from distributed.client import FutureCancelledError
+from distributed.client import Future, FutureCancelledError
 from distributed.comm import CommClosedError
 
 from cleartree._support.errors import DataError
@@ -78,9 +78,9 @@ def _same(part: _Held) -> _Held:
 class Workers:
     """One job's use of a cluster. Leaving it frees all that the job put there."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: distributed.Client) -> None:
         self._client = client
-        self._futures: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._futures: weakref.WeakSet[Future] = weakref.WeakSet()
 
     def __enter__(self) -> Self:
         return self
@@ -114,11 +114,11 @@ class Workers:
         middles = (np.cumsum(sizes) - np.divide(sizes, 2)) / (sum(sizes) + 1)
         return [slots[int(middle * len(slots))] for middle in middles]
 
-    def holders(self, futures: Sequence[Any]) -> list[str | None]:
+    def holders(self, futures: Sequence[Future]) -> list[str | None]:
         found = self._client.who_has(futures)
         return [min(found.get(future.key, ()), default=None) for future in futures]
 
-    def submit(self, task: Callable[..., Any], *arguments: object, on: str | None = None) -> Any:
+    def submit(self, task: Callable[..., Any], *arguments: object, on: str | None = None) -> Future:
         key = f"cleartree{task.__name__}-{uuid.uuid4().hex}"
         future = self._client.submit(
             task, *arguments, key=key, workers=on, allow_other_workers=on is not None
@@ -126,11 +126,11 @@ class Workers:
         self._futures.add(future)
         return future
 
-    def share(self, value: object) -> Any:
+    def share(self, value: object) -> Future:
         """A future of `value`, so that it travels once to each worker and not with each task."""
         return self.submit(pickle.loads, cloudpickle.dumps(value))
 
-    def finish(self, futures: list[Any]) -> list[Any]:
+    def finish(self, futures: list[Future]) -> list[Future]:
         """Wait for the tasks, and raise the error of the first that failed."""
         while True:
             try:
@@ -144,7 +144,7 @@ class Workers:
                 future.result()
         return futures
 
-    def fetch(self, futures: list[Any]) -> list[Any]:
+    def fetch(self, futures: list[Future]) -> list[Any]:
         return [held.value for held in self._client.gather(self.finish(futures))]
 
     def start(self, loaders: Sequence[Callable[[], U]]) -> "DaskParts[U]":
@@ -166,7 +166,7 @@ class DaskParts(Generic[T_co]):
     in_memory = False
     fetch_bytes = 16 << 20
 
-    def __init__(self, workers: Workers, futures: list[Any]) -> None:
+    def __init__(self, workers: Workers, futures: list[Future]) -> None:
         self._workers, self._futures = workers, futures
 
     def __len__(self) -> int:
@@ -211,7 +211,7 @@ class DaskParts(Generic[T_co]):
         del pieces
         return DaskParts(workers, workers.finish(moved))
 
-    def _submit(self, function: Callable[..., Any], each: Sequence[Any] | None) -> list[Any]:
+    def _submit(self, function: Callable[..., Any], each: Sequence[Any] | None) -> list[Future]:
         workers = self._workers
         shared, holders = workers.share(function), workers.holders(self._futures)
         # As bytes, because Dask looks for tasks inside lists and tuples.
@@ -222,5 +222,5 @@ class DaskParts(Generic[T_co]):
         ]
 
 
-def _groups(items: list[Any], size: int) -> list[list[Any]]:
+def _groups(items: list[U], size: int) -> list[list[U]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
