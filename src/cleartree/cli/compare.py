@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument
 
 from cleartree.cli import options as shared
-from cleartree.cli.output import print_json, progress
+from cleartree.cli.output import print_result, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     first: shared.ModelFile,
@@ -28,7 +28,4 @@ def command(
     names = (first.name, short) if first.name != short else (str(first), second)
     with progress():
         comparison = compare_named(first, second, data, names, {**reading, **holding})
-    if json:
-        print_json(comparison.to_dict())
-    else:
-        print(comparison, flush=True)
+    print_result(comparison, as_json=json)

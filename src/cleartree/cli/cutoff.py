@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cleartree.cli.options import ModelFile
-from cleartree.cli.output import check_outputs
-from cleartree.cli.prune import save_and_show
+from cleartree.cli.output import check_outputs, save_and_show
 
 
 def command(

@@ -1,10 +1,10 @@
 """`cleartree drift`."""
 
 from cleartree.cli import options as shared
-from cleartree.cli.output import print_json, progress
+from cleartree.cli.output import print_result, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     model: shared.ModelFile,
@@ -18,7 +18,4 @@ def command(
 
     with progress():
         drift = load(model).drift(data, **reading, **holding)
-    if json:
-        print_json(drift.to_dict())
-    else:
-        print(drift, flush=True)
+    print_result(drift, as_json=json)

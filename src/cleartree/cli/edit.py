@@ -13,7 +13,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     data: shared.Data,

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from typer import Context
 
 from cleartree.cli import options as shared
-from cleartree.cli.output import check_outputs, notify, print_json, progress
+from cleartree.cli.output import check_outputs, notify, print_result, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     context: Context,
@@ -53,8 +53,7 @@ def command(
             write_report(report, record)
         else:
             evaluation = assess(tree, rows, held.by)
-    if json:
-        print_json(evaluation.to_dict())
-    else:
-        print(evaluation, flush=True)
-    notify([*held.notices, *[f"The report is in {report}."] * bool(report)])
+    print_result(evaluation, as_json=json)
+    notify(held.notices)
+    if report:
+        notify([f"The report is in {report}."])

@@ -10,7 +10,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import notify
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     model: shared.ModelFile,

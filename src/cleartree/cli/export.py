@@ -8,25 +8,12 @@ from typer import Option
 
 from cleartree._support.errors import OptionError
 from cleartree._support.text import listed, printable
-from cleartree.cli.options import ModelFile
+from cleartree.cli.options import ModelFile, Times, split_times
 from cleartree.cli.output import check_outputs
 
 _FORMATS = ("sql", "python", "onnx", "pmml", "excel", "dot", "svg", "png", "pdf")
 _BINARY = {"onnx": "onnx", "excel": "xlsx", "png": "png", "pdf": "pdf"}  # With the suffix of each.
 _BY_SUFFIX = {"py": "python", "xml": "pmml", "gv": "dot", "xlsx": "excel"} | {name: name for name in _FORMATS}
-
-TimesFlag = Annotated[
-    list[str] | None,
-    Option("--times", metavar="TIMES", help="Also give survival at these times, such as 90,365."),
-]
-
-
-def split_times(given: list[str] | None) -> list[float]:
-    """The flag may be repeated, and each may list several."""
-    try:
-        return [float(time) for times in given or () for time in times.split(",")]
-    except ValueError:
-        raise OptionError(f"--times takes numbers such as 90,365, not {' '.join(given or ())!r}.") from None
 
 
 def command(
@@ -48,7 +35,7 @@ def command(
             help="duckdb (the default), sqlite, postgres, mysql, tsql, spark, bigquery or snowflake.",
         ),
     ] = None,
-    times: TimesFlag = None,
+    times: Times = None,
 ) -> None:
     """Write a tree as SQL, Python, ONNX, PMML, an Excel workbook, DOT or a picture."""
     from cleartree._support.files import write_whole

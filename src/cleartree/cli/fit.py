@@ -11,7 +11,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, print_json, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     context: Context,
@@ -61,14 +61,13 @@ def command(
         evidence = {name: found.to_dict() for name, found in asked.items()}
         print_json(result.to_dict() | evidence | ({"methods": result.methods()} if methods else {}))
     else:
-        print(
-            printout(result._record, full=full),
-            *[result.model.sizes()] * sizes,
-            *(f"{name.capitalize()}\n{found}" for name, found in asked.items()),
-            *["\n".join(["Methods", *paragraph(result.methods())])] * methods,
-            sep="\n\n",
-            flush=True,
-        )
+        sections: list[object] = [printout(result._record, full=full)]
+        if sizes:
+            sections.append(result.model.sizes())
+        sections += [f"{name.capitalize()}\n{found}" for name, found in asked.items()]
+        if methods:
+            sections.append("\n".join(["Methods", *paragraph(result.methods())]))
+        print(*sections, sep="\n\n", flush=True)
     notify(result.notices)
     for what, path in (("model", output), ("report", report)):
         if path:

@@ -8,7 +8,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import notify, print_json, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     data: shared.Data,

@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_args
 from typer import Argument, Option
 from typer.core import TyperCommand
 
+from cleartree._support.errors import OptionError
 from cleartree.options.columns import ColumnOptions
 from cleartree.options.declaration import Group, declared
 from cleartree.options.fit import OPTIONS
@@ -20,10 +21,18 @@ Data = Annotated[
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file that `fit -o` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")]
+Times = Annotated[
+    list[str] | None,
+    Option("--times", metavar="TIMES", help="Also give survival at these times, such as 90,365."),
+]
 
 
-def described(metavar: str, words: str) -> Any:
-    return Option(metavar=metavar, help=words)
+def split_times(given: list[str] | None) -> list[float]:
+    """The flag may be repeated, and each may list several."""
+    try:
+        return [float(time) for times in given or () for time in times.split(",")]
+    except ValueError:
+        raise OptionError(f"--times takes numbers such as 90,365, not {' '.join(given or ())!r}.") from None
 
 
 class Flags:
@@ -76,8 +85,8 @@ class GroupedCommand(TyperCommand):
                     formatter.write_dl(records)
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a flag for each option of a group, and hand the command a dict of those that were given."""
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer a flag for each option of a `Flags` argument, and hand the command those that were given."""
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Flags] = {}
     for name, parameter in inspect.signature(command, eval_str=True).parameters.items():

@@ -8,10 +8,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.progress import listening
 from cleartree._support.text import printable
+
+if TYPE_CHECKING:
+    from cleartree.model import Model
 
 
 def open_streams() -> bool:
@@ -37,6 +41,27 @@ def say_error(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+class _Result(Protocol):
+    def to_dict(self) -> object: ...
+
+
+def print_result(result: _Result, *, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result, flush=True)
+
+
+def save_and_show(model: "Model", output: Path | None, *more: object) -> None:
+    """How every command that changes a model ends."""
+    if output:
+        model.save(output)
+    print(model, *more, sep="\n\n", flush=True)
+    notify(
+        [f"The model is in {output}." if output else "Nothing was saved. To keep this tree, add -o MODEL."]
+    )
 
 
 @contextmanager

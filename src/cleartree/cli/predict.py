@@ -9,11 +9,10 @@ from typer import Option
 
 from cleartree._support.progress import announce
 from cleartree.cli import options as shared
-from cleartree.cli.export import TimesFlag, split_times
 from cleartree.cli.output import check_outputs, notify, progress
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     model: shared.ModelFile,
@@ -25,7 +24,7 @@ def command(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Copy these, such as an identifier, to the output.")
     ] = None,
-    times: TimesFlag = None,
+    times: shared.Times = None,
     reading: shared.Reading,
 ) -> None:
     """Write a prediction for each row of a table.
@@ -42,7 +41,7 @@ def command(
     from cleartree.tasks.registry import task_of
 
     tree, notices = load(model)._tree, Notices()
-    at_nodes = task_of(tree.schema.target).outputs(tree).columns(split_times(times))
+    at_nodes = task_of(tree.schema.target).outputs(tree).columns(shared.split_times(times))
 
     def lines() -> Iterator[dict[str, Any]]:
         done = 0

@@ -1,16 +1,13 @@
 """`cleartree prune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from cleartree._support.errors import OptionError
 from cleartree.cli.options import ModelFile
-from cleartree.cli.output import check_outputs, notify
-
-if TYPE_CHECKING:
-    from cleartree.model import Model
+from cleartree.cli.output import check_outputs, save_and_show
 
 
 def command(
@@ -44,13 +41,3 @@ def command(
         save_and_show(tree, output, *[tree.sizes()] * sizes)
     else:
         print(tree.sizes(), flush=True)
-
-
-def save_and_show(model: "Model", output: Path | None, *more: object) -> None:
-    """How every command that changes a model ends."""
-    if output:
-        model.save(output)
-    print(model, *more, sep="\n\n", flush=True)
-    notify(
-        [f"The model is in {output}." if output else "Nothing was saved. To keep this tree, add -o MODEL."]
-    )

@@ -6,11 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from cleartree.cli import options as shared
-from cleartree.cli.output import check_outputs
-from cleartree.cli.prune import save_and_show
+from cleartree.cli.output import check_outputs, save_and_show
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     model: shared.ModelFile,

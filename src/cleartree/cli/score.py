@@ -7,12 +7,12 @@ from typer import Argument, Option
 from cleartree._support.errors import OptionError
 from cleartree._support.text import listed
 from cleartree.cli import options as shared
-from cleartree.cli.output import notify, print_json
+from cleartree.cli.output import notify, print_result
 
 _USAGE = "Give DATA with --actual and --predicted or --risk, or else --tp, --fn, --fp and --tn"
 
 
-@shared.with_groups
+@shared.with_flags
 def command(
     *,
     data: Annotated[
@@ -58,7 +58,4 @@ def command(
         columns, notices = ScoredColumns(str(actual), predicted, risk, weight, frequency), Notices()
         scores = score_table(str(data), columns, positive or [], ReadOptions(**reading), notices)
         notify(notices)
-    if json:
-        print_json(scores.to_dict())
-    else:
-        print(scores)
+    print_result(scores, as_json=json)
