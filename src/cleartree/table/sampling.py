@@ -42,5 +42,6 @@ def _itself(rows: Rows) -> Rows:
 
 
 def _bytes_of(rows: Rows) -> int:
-    arrays = [*columns_of(rows.features), rows.target, rows.weight, rows.group, *rows.carried.values()]
+    arrays = [*columns_of(rows.features), rows.target, rows.weight, rows.group, rows.frequency]
+    arrays += rows.carried.values()
     return sum(array.nbytes for array in arrays if array is not None)
