@@ -102,7 +102,7 @@ class TypeInference:
             return numbers >= 3
         if few:
             return words <= 0.02 * numbers  # Beyond that, "3+" or "unknown" is one of the answers.
-        return words <= (numbers if len(profile.some_words) < 4 else STRAY_SHARE * (numbers + words))
+        return words <= (numbers if profile.has_few_words else STRAY_SHARE * (numbers + words))
 
     def column(self, name: str, profile: Profile, kind: Kind) -> Column:
         """The column with every level that the table has."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from cleartree.tree.schema import Storage
 
+WORDS_KEPT = 4
 _ADDED_UP = (
     "rows", "nulls", "absent", "marked", "padded", "blanks", "words",
     "spaces", "dates", "clocks", "affixes", "limits", "unsigned", "totals",
@@ -70,7 +71,7 @@ class Profile:
     blanks: int = 0  # Cells like "-" and "None", which are missing among numbers but not among words.
     words: int = 0  # Cells of any other text, dates included.
     spaces: int = 0
-    some_words: set[str] = field(default_factory=set)  # All of them, or at least four.
+    some_words: tuple[str, ...] = ()  # The first WORDS_KEPT that differ.
     first_word: tuple[int, str] | None = None
     last_word: str = ""  # The last row's cell, if it is a word that occurs nowhere else in its part.
     dates: Counter[str] = field(default_factory=Counter)  # Cells that each format can read.
@@ -87,6 +88,11 @@ class Profile:
     @property
     def present(self) -> int:
         return self.rows - self.nulls - self.marked.total()
+
+    @property
+    def has_few_words(self) -> bool:
+        """Whether `some_words` is sure to hold every word."""
+        return len(self.some_words) < WORDS_KEPT
 
     @property
     def proved_marks(self) -> set[str]:
@@ -114,7 +120,7 @@ class Profile:
         self.numbers = self.numbers.merge(later.numbers)
         self.examples = later.examples | self.examples
         self.widths |= later.widths
-        self.some_words = set(list(self.some_words | later.some_words)[:4])
+        self.some_words = tuple(dict.fromkeys(self.some_words + later.some_words))[:WORDS_KEPT]
         self.timed |= later.timed
         self.bare |= later.bare
         self.formatted |= later.formatted

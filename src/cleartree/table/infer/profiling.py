@@ -13,7 +13,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.threads import map_columns
 from cleartree.table.amounts import as_plain_numbers, read_seconds, split_amount
-from cleartree.table.infer.profile import Numbers, Profile, TableProfile
+from cleartree.table.infer.profile import WORDS_KEPT, Numbers, Profile, TableProfile
 from cleartree.table.notation import (
     MICROSECONDS_A_DAY,
     date_formats_of,
@@ -213,7 +213,7 @@ def _note_words(
     if not words:
         return
     profile.spaces = int(rows @ [word.count(" ") for word in words])
-    profile.some_words = set(islice(dict.fromkeys(words[:_HEAD]), 4))
+    profile.some_words = tuple(islice(dict.fromkeys(words[:_HEAD]), WORDS_KEPT))
     is_word = np.append(worded, False)
     row = int(np.argmax(look_up(is_word, codes[:_HEAD] if is_word[codes[:_HEAD]].any() else codes)))
     profile.first_word = (row + 1, texts[codes[row]])

@@ -40,7 +40,7 @@ def column_of_amounts(
     if not rows:
         return None
     limited = units["", ""] if any(unit) else 0
-    if not any(unit) and not few and len(profile.some_words) < 4:
+    if not any(unit) and not few and profile.has_few_words:
         strays = cells / 2  # A few words such as "pending", as among plain numbers.
     if profile.words - rows - limited > strays or (unit[1] in _MULTIPLES and profile.numbers.count):
         if units.total() >= (1 - STRAY_SHARE) * profile.words and not few:
