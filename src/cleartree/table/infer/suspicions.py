@@ -25,8 +25,9 @@ def note_odd_rows(table: TableProfile, notices: Notices) -> None:
         most = profile.rows / (4 if any(map(mentions_total, labels)) else 4 * max(profile.distinct, 1))
         if rows <= 1 and (is_total(profile.last_word) or mentions_total(profile.last_word)):
             place = "" if notices.min_cell else f", {profile.rows:,},"
+            word = "a word for a total" if notices.min_cell else repr(profile.last_word)
             notices.add(
-                f"The last row{place} has {profile.last_word!r} in {name!r}. "
+                f"The last row{place} has {word} in {name!r}. "
                 "If it sums the other rows, delete it, because it was read as one of them."
             )
         elif 0 < rows <= most and (is_plain or (rows > 1 and profile.counts is not None)):
