@@ -68,6 +68,12 @@ def test_hand_made_splits_and_labels_are_shown():
     assert "1 of the 2 splits was chosen by hand." in page.partition('<section id="tree">')[0]
 
 
+def test_a_forced_split_is_called_so_even_if_it_is_the_only_one():
+    tree = with_training(random_tree(3, leaves=2), notes={"first_split": "x"})
+    tree = replace(tree, nodes=replace(tree.nodes, stability=np.array([1.0, np.nan, np.nan])))
+    assert "<td>forced</td>" in page_of(tree, None)
+
+
 @pytest.mark.parametrize("classes", [0, 2, 26])
 def test_thirty_leaves_take_under_a_megabyte_however_many_rows(classes):
     sizes = [len(page_of(*tree_and_rows(classes=classes, leaves=30, rows=rows))) for rows in (2000, 20_000)]

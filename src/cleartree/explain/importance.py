@@ -61,17 +61,24 @@ class FoldAgreement(Records[SplitStability]):
     _text_columns = (2, 4)
 
     def _display(self) -> Display:
+        titles = self._words.title_of
         rows = [
             [
-                str(s.node),
-                str(s.depth),
-                self._words.title_of[s.column],
-                percent(s.share),
-                "forced" if math.isnan(s.share) else "unstable" * (s.share < _FIRM),
+                str(split.node),
+                str(split.depth),
+                titles[split.column],
+                percent(split.share),
+                self._remark(split),
             ]
-            for s in self
+            for split in self
         ]
         return without_empty_columns(["node", "depth", "column", "folds that agree", ""], rows)
+
+    @staticmethod
+    def _remark(split: SplitStability) -> str:
+        if math.isnan(split.share):
+            return "forced"
+        return "unstable" if split.share < _FIRM else ""
 
 
 class Importance(Records[ColumnImportance]):
