@@ -10,7 +10,7 @@ from scipy import stats
 
 import cleartree
 from cleartree.explain.decisions import MergedRules
-from cleartree.explain.rules import rules
+from cleartree.explain.rules import Rules
 from cleartree.explain.wording import Wording
 from cleartree.table.rows import Rows
 from cleartree.tree.fitted import Decision
@@ -42,6 +42,10 @@ TRICKY_COLUMNS = (
     Column("it is", "ordinal", "text", TRICKY),
     Column("days in care", "categorical", "text", tuple(f"level {n}" for n in range(20))),
 )
+
+
+def rules(tree, **options):
+    return Rules(Wording(tree, **options))
 
 
 def leaves_by_reading(tree, features, **options):

@@ -11,7 +11,6 @@ from PIL import Image
 
 from cleartree import DataError, DataWarning, Model
 from cleartree._support import colours
-from cleartree.explain.rules import rules
 from cleartree.render.picture import Look, tree_svg
 from cleartree.render.picture.figure import drawing_of
 from cleartree.render.picture.shapes import Box, Ribbon, Text
@@ -168,7 +167,7 @@ def test_a_forest_plot_puts_each_rule_at_its_place_on_the_axis(classes):
     drawn = [group for group in groups if group.role == "estimate"]
     assert len(drawn) == 6
     for group in drawn:
-        [rule] = [rule for rule in rules(tree) if rule.leaf == group.data["node"]]
+        [rule] = [rule for rule in Model(tree).rules() if rule.leaf == group.data["node"]]
         points = [shape.x + shape.width / 2 for shape in group.shapes if shape.role == "point"]
         ends = [
             x for shape in group.shapes if shape.role == "interval" for x in (shape.x, shape.x + shape.width)
@@ -182,7 +181,7 @@ def test_a_forest_plot_puts_each_rule_at_its_place_on_the_axis(classes):
 def test_intervals_on_the_leaves_are_those_of_the_rules():
     tree = random_tree(leaves=3)
     said = written(drawing_of(tree, Look(intervals=True)), "node leaf")
-    assert all(f"({rule.low:.1%} to {rule.high:.1%})" in said for rule in rules(tree))
+    assert all(f"({rule.low:.1%} to {rule.high:.1%})" in said for rule in Model(tree).rules())
 
 
 @pytest.mark.parametrize(

@@ -24,17 +24,13 @@ class NamedLists:
         ]
 
     @property
-    def notes(self) -> list[str]:
-        return [f"{name.capitalize()}: {levels}" for name, levels in self.named.items()]
-
-    @property
     def named(self) -> dict[str, str]:
         """The levels of each list, by its name."""
         return {name: levels[1:-1] for levels, name in self._names.items()}
 
     def lines(self) -> Iterator[str]:
-        for place, note in enumerate(self.notes):
-            first, *rest = wrapped(note, terminal_width() - 2)
+        for place, (name, levels) in enumerate(self.named.items()):
+            first, *rest = wrapped(f"{name.capitalize()}: {levels}", terminal_width() - 2)
             yield from [*([] if place else [""]), first, *(f"  {line}" for line in rest)]
 
 

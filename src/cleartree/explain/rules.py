@@ -12,7 +12,6 @@ from cleartree.explain.records import Display, Records, without_empty_columns
 from cleartree.explain.strands import class_lines, strand_columns, strands
 from cleartree.explain.wording import Wording
 from cleartree.tasks.protocol.wording import Prediction
-from cleartree.tree.fitted import FittedTree
 
 Evidence = tuple[int | None, float, float, float, float, float]
 _BORROWED = "Other classes' intervals borrow the answer's allowance for weights and groups, and are rough."
@@ -80,7 +79,7 @@ class Rules(Records[Rule]):
         self._lists = NamedLists(self._phrases[rule.leaf] for rule in made)
 
     def _conditions(self, rule: Rule) -> list[str]:
-        """A long list that several rules share goes by a name, which `_lists.notes` spells out."""
+        """A long list that several rules share goes by a name, which `_lists` spells out."""
         return self._marked(rule, self._lists.statements(self._phrases[rule.leaf]))
 
     def _marked(self, rule: Rule, statements: Iterable[str]) -> list[str]:
@@ -141,7 +140,7 @@ class Rules(Records[Rule]):
             percent(share, 1),
             figure(observed) or ("" if rows == 0 else hidden),
             self._words.outcome.interval(low, high),
-            lift_text(lift),
+            _lift_text(lift),
         ]
 
     def _lines(self) -> list[str]:
@@ -171,12 +170,7 @@ class Rules(Records[Rule]):
         return [f"{size}: {what}", *class_lines(each[1:])]
 
 
-def rules(tree: FittedTree, *, exhaustive: bool = False) -> Rules:
-    """`exhaustive` spells out every missing value and unseen level, so any row meets exactly one rule."""
-    return Rules(Wording(tree, exhaustive=exhaustive))
-
-
-def lift_text(lift: float) -> str:
+def _lift_text(lift: float) -> str:
     return f"{lift:.2f}" if lift < 100 else rounded(lift)
 
 

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -19,13 +18,6 @@ from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 
 BY_HAND = "†"
-
-
-@dataclass(frozen=True)
-class WordedQuestion:
-    column: str
-    left: str
-    right: str
 
 
 def checked_node(tree: FittedTree, node: int) -> int:
@@ -129,12 +121,6 @@ class Wording:
                 return phrases | {branch: words.rest(merged[branch])}
         return phrases
 
-    def question(self, node: int, most_levels: int | None = None) -> WordedQuestion:
-        children = int(self.nodes.left[node]), int(self.nodes.right[node])
-        answers = self.answers(node, children, most_levels)
-        left, right = (answers[child].answer for child in children)
-        return WordedQuestion(self.titles[self.nodes.feature[node]], left, right)
-
     def phrases(self, conditions: Mapping[int, Condition], most_levels: int | None = None) -> list[Phrase]:
         """Ready to be joined by "and"."""
         phrases = [self.columns[feature].phrase(each, most_levels) for feature, each in conditions.items()]
@@ -177,12 +163,6 @@ class Wording:
         """Where a new row's amount should lie, if that is known."""
         found = self.outcome.range_text(node)
         return f"9 in 10 new rows: {found}" if found else ""
-
-    def __getattr__(self, name: str) -> Any:
-        """The outcome's words, for callers that do not yet go through `outcome`."""
-        if name not in ("class_names", "decision_note", "prediction", "summary"):
-            raise AttributeError(name)
-        return getattr(self.outcome, name)
 
     @cached_property
     def leaves_under(self) -> Array:

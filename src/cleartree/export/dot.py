@@ -2,7 +2,6 @@
 
 import textwrap
 
-from cleartree._support.text import printable
 from cleartree.explain.wording import Wording
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
@@ -14,7 +13,7 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 def to_dot(tree: FittedTree) -> str:
     nodes, wording = tree.nodes, Wording(tree)
-    outcome, labels, by_hand = wording.outcome, edits.labels(tree), edits.by_hand(tree)
+    outcome = wording.outcome
     notes = _label(outcome.decision_note, wording.routing_note, edits.hand_note(tree))
     lines = [
         "digraph tree {",
@@ -24,17 +23,19 @@ def to_dot(tree: FittedTree) -> str:
     ]
     for node in range(len(nodes)):
         if nodes.is_leaf[node]:
-            named = printable(labels[node]) if labels else ""
-            label = _label(named, outcome.prediction(node), outcome.summary(node), f"leaf {node}")
+            label = _label(
+                wording.label(node), outcome.prediction(node), outcome.summary(node), f"leaf {node}"
+            )
             lines.append(f'  {node} [label={label}, style="rounded,filled", fillcolor="#e8eef7"]')
             continue
-        question = wording.question(node)
-        chosen = "chosen by hand" if by_hand[node] else ""
-        lines += [
-            f"  {node} [label={_label(question.column, chosen, outcome.summary(node))}]",
-            f"  {node} -> {nodes.left[node]} [label={_label(question.left)}]",
-            f"  {node} -> {nodes.right[node]} [label={_label(question.right)}]",
-        ]
+        column, chosen = (
+            wording.titles[nodes.feature[node]],
+            "chosen by hand" if wording.by_hand[node] else "",
+        )
+        lines.append(f"  {node} [label={_label(column, chosen, outcome.summary(node))}]")
+        children = int(nodes.left[node]), int(nodes.right[node])
+        answers = wording.answers(node, children)
+        lines += [f"  {node} -> {child} [label={_label(answers[child].answer)}]" for child in children]
     return "\n".join([*lines, "}\n"])
 
 

@@ -42,8 +42,8 @@ class Sheet:
         else:
             self._check(self.grid.write_string(row, column, value, style))
 
-    def put_row(self, row: int, values: list[Raw], style: "Format | None" = None, first: int = 0) -> None:
-        for column, value in enumerate(values, first):
+    def put_row(self, row: int, values: list[Raw], style: "Format | None" = None) -> None:
+        for column, value in enumerate(values):
             self.put(row, column, value, style)
 
     def formula(self, row: int, column: int, text: str, style: "Format | None" = None) -> None:

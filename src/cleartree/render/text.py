@@ -182,7 +182,7 @@ class _Table:
         if any(self._mark(node) == "+" for node in self._shown):
             yield "+ has more leaves under it."
         if words.by_hand[words.nodes.parent[self._shown[1:]]].any():
-            yield f"{BY_HAND} was chosen by hand."
+            yield words.hand_key
         for short, name in self._layout.abbreviations.items():
             if short in figures:
                 yield f"{short} is {name}."
