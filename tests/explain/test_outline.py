@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 import cleartree
-from cleartree.explain.outline import Outline, overview
+from cleartree.explain.outline import overview
 from cleartree.explain.wording import Wording
+from cleartree.render.picture.shown import Shown
 from tests.trees import random_tree
 from tests.workflow.tables import EXACT
 
 
 def ends(tree, shown, root=0):
-    outline = Outline(Wording(tree), shown.cut, root)
-    return sorted(node for node in outline if outline.is_end[node])
+    return sorted(Shown(Wording(tree), shown.cut, root).ends)
 
 
 @pytest.mark.parametrize("most", [7, 12])

@@ -133,7 +133,7 @@ def test_the_focus_stays_in_view_and_the_panel_follows_it(visit):
     tree, rows = tree_and_rows()
     page = visit(tree, rows)
     page.press("#as-list", "Tab")
-    first, second, *_ = Outline(Wording(tree)).branches(0)
+    first, second, *_ = Outline(Wording(tree)).answers(0)
     for key, reached in [("ArrowDown", first), ("ArrowRight", second), ("ArrowUp", 0)]:
         page.keyboard.press(key)
         assert numbers(page, ".node:focus") == [reached]

@@ -1,6 +1,5 @@
 """Which nodes of a tree a reader is shown: a large tree's best few leaves, and one question to a column."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,32 +94,24 @@ class Outline:
     """A tree as it is shown. Successive cuts of one column are one question with several branches.
 
     The nodes between those cuts are not shown, nor is anything under a node that the mask `cut` marks.
+    `joined` may be False, or a mask of the only splits that may go on with their parent's question.
     """
 
-    def __init__(self, words: Wording, cut: Array | None = None, root: int = 0) -> None:
-        self.words, self.nodes, self.root = words, words.nodes, root
-        self.is_end = words.nodes.is_leaf if cut is None else words.nodes.is_leaf | cut
-
-    def branches(self, node: int) -> list[int]:
-        """The nodes that the answers to this node's question lead to, in reading order. An end has none."""
-        return list(self.answers(node))
+    def __init__(self, words: Wording, cut: Array | None = None, *, joined: bool | Array = True) -> None:
+        nodes = words.nodes
+        self.words, self.nodes = words, nodes
+        self.is_end = nodes.is_leaf if cut is None else nodes.is_leaf | cut
+        self._goes_on = joined & ~self.is_end & (nodes.feature == nodes.feature[nodes.parent])
 
     def answers(self, node: int, most_levels: int | None = None) -> dict[int, Phrase]:
-        """The words for each of the node's branches."""
+        """The words for each branch of the node's question, in reading order. An end has none."""
         if self.is_end[node]:
             return {}
-        nodes, found, waiting = self.nodes, [], [node]
+        branches, waiting = [], [node]
         while waiting:
             below = waiting.pop()
-            if not self.is_end[below] and nodes.feature[below] == nodes.feature[node]:
-                waiting += [int(nodes.right[below]), int(nodes.left[below])]
+            if below == node or self._goes_on[below]:
+                waiting += [int(self.nodes.right[below]), int(self.nodes.left[below])]
             else:
-                found.append(below)
-        return self.words.answers(node, found, most_levels)
-
-    def __iter__(self) -> Iterator[int]:
-        """The nodes that are shown, each before those under it."""
-        waiting = [self.root]
-        while waiting:
-            yield (node := waiting.pop())
-            waiting += reversed(self.branches(node))
+                branches.append(below)
+        return self.words.answers(node, branches, most_levels)

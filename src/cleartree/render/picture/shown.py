@@ -1,38 +1,27 @@
 """The nodes that one picture shows, and how they hang together."""
 
 from cleartree._support.arrays import Array
+from cleartree.explain.outline import Outline
 from cleartree.explain.wording import Wording
 
 
 class Shown:
-    """The branch under `root`, down to the nodes that the mask `cut` marks.
-
-    With `joined`, successive cuts of one column are one question with several branches. It may also be a mask
-    of the splits that go on with their parent's question.
-    """
+    """An `Outline` from `root` down, with each node's branches, parent and depth as they are drawn."""
 
     def __init__(
         self, words: Wording, cut: Array | None = None, root: int = 0, *, joined: bool | Array = True
     ) -> None:
         self.words, self.root = words, root
-        self.nodes: list[int] = []  # In preorder.
+        self.nodes: list[int] = []  # Each before those under it, in reading order.
         self.branches: dict[int, list[int]] = {}
         self.parent: dict[int, int] = {}
         self.depth = {root: 0}
-        nodes, waiting = words.nodes, [root]
-        is_end = nodes.is_leaf if cut is None else nodes.is_leaf | cut
-        goes_on = joined & ~is_end & (nodes.feature == nodes.feature[nodes.parent])
+        outline, waiting = Outline(words, cut, joined=joined), [root]
         while waiting:
             self.nodes.append(node := waiting.pop())
-            if is_end[node]:
+            if outline.is_end[node]:
                 continue
-            children, below = [], [int(nodes.right[node]), node + 1]
-            while below:
-                if goes_on[child := below.pop()]:
-                    below += [int(nodes.right[child]), child + 1]
-                else:
-                    children.append(child)
-            children = list(words.answers(node, children, most_levels=1))  # In reading order.
+            children = list(outline.answers(node, most_levels=1))
             self.branches[node] = children
             self.parent |= dict.fromkeys(children, node)
             self.depth |= dict.fromkeys(children, self.depth[node] + 1)
