@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted, printable
@@ -13,8 +14,18 @@ from cleartree.explain.strands import class_lines, strand_columns, strands
 from cleartree.explain.wording import Wording
 from cleartree.tasks.protocol.wording import Prediction
 
-Evidence = tuple[int | None, float, float, float, float, float]
 _BORROWED = "Other classes' intervals borrow the answer's allowance for weights and groups, and are rough."
+
+
+class Evidence(NamedTuple):
+    """What a leaf's training rows show, or its test rows. `Rule` explains each field."""
+
+    rows: int | None
+    share: float
+    observed: float
+    low: float
+    high: float
+    lift: float
 
 
 @dataclass(frozen=True)
@@ -134,12 +145,13 @@ class Rules(Records[Rule]):
 
     def _cells(self, evidence: Evidence) -> list[str]:
         rows, share, observed, low, high, lift = evidence
-        hidden, figure = "" if self._words.nodes.test_rows is None else "hidden", self._words.outcome.figure
+        outcome = self._words.outcome
+        hidden = "" if self._words.nodes.test_rows is None else "hidden"
         return [
             hidden if rows is None else f"{rows:,}",
             percent(share, 1),
-            figure(observed) or ("" if rows == 0 else hidden),
-            self._words.outcome.interval(low, high),
+            outcome.figure(observed) or ("" if rows == 0 else hidden),
+            outcome.interval(low, high),
             _lift_text(lift),
         ]
 
@@ -158,14 +170,15 @@ class Rules(Records[Rule]):
         yield from labelled_lines(part for part in parts if part[1])
 
     def _sentences(self, leaf: int, evidence: Evidence, *, tested: bool) -> list[str]:
-        outcome, rows = self._words.outcome, evidence[0]
+        outcome, rows = self._words.outcome, evidence.rows
         if not rows:
             return ["hidden" if rows is None else "no rows"]
         _, share, _, interval, lift = self._cells(evidence)
-        size, each = counted(rows, "row") + f" ({share})" * bool(share), strands(outcome, leaf, tested=tested)
+        size = counted(rows, "row") + f" ({share})" * bool(share)
+        each = strands(outcome, leaf, tested=tested)
         if len(outcome.parts) > 1:
             return [size, *(f"{strand.name}: {strand}" for strand in each)]
-        what = outcome.observed_phrase(leaf, outcome.figure(evidence[2]), tested=tested)
+        what = outcome.observed_phrase(leaf, outcome.figure(evidence.observed), tested=tested)
         what += f" ({interval})" * bool(interval) + f", lift {lift}" * bool(lift)
         return [f"{size}: {what}", *class_lines(each[1:])]
 
@@ -176,8 +189,10 @@ def _lift_text(lift: float) -> str:
 
 def training_and_test(rule: Rule) -> tuple[Evidence, Evidence]:
     return (
-        (rule.rows, rule.share, rule.observed, rule.low, rule.high, rule.lift),
-        (rule.test_rows, rule.test_share, rule.test_observed, rule.test_low, rule.test_high, rule.test_lift),
+        Evidence(rule.rows, rule.share, rule.observed, rule.low, rule.high, rule.lift),
+        Evidence(
+            rule.test_rows, rule.test_share, rule.test_observed, rule.test_low, rule.test_high, rule.test_lift
+        ),
     )
 
 
@@ -195,7 +210,7 @@ def _evidence(words: Wording, leaf: int, *, tested: bool) -> Evidence:
     share = rows / everyone if rows is not None and everyone else math.nan
     seen = outcome.observed(leaf, tested=tested)
     lift = seen.value / seen.overall if seen.overall > 0 and outcome.has_lift else math.nan
-    return rows, share, seen.value, seen.low, seen.high, lift
+    return Evidence(rows, share, seen.value, seen.low, seen.high, lift)
 
 
 def _borrows_intervals(words: Wording) -> bool:

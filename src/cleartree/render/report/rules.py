@@ -72,10 +72,10 @@ def _row(rules: Rules, rule: Rule, marks: LeafMarks) -> RuleRow:
     cells = {"Prediction": RuleCell(marks.heading(leaf) or outcome.prediction(leaf), below, rule.value)}
     for side, evidence in zip(("Training", "Test")[: 1 + is_tested], training_and_test(rule), strict=False):
         rows, share, observed, interval, lift = rules._cells(evidence)
-        cells[f"{side} rows"] = RuleCell(rows, share, math.nan if evidence[0] is None else evidence[0])
+        cells[f"{side} rows"] = RuleCell(rows, share, math.nan if evidence.rows is None else evidence.rows)
         if len(outcome.parts) == 1:
-            cells[f"{side} observed"] = RuleCell(observed, interval, evidence[2])
-            cells[f"{side} lift"] = RuleCell(lift, key=evidence[5])
+            cells[f"{side} observed"] = RuleCell(observed, interval, evidence.observed)
+            cells[f"{side} lift"] = RuleCell(lift, key=evidence.lift)
     remark = outcome.adjustment if outcome.own_figure(leaf, outcome.noticeable) else ""
     return RuleRow(leaf, words.label(leaf), rules._conditions(rule), cells, remark, _breakdown(rules, leaf))
 
@@ -94,10 +94,8 @@ def _breakdown(rules: Rules, leaf: int) -> Table | None:
         title = "Every class" if len(rows) <= _MOST_CLASSES else f"The {_MOST_CLASSES} commonest classes"
         return Table(title, [header, *rows[:_MOST_CLASSES]])
     if any(ranges := [part.range_text(leaf) for part in outcome.parts]):
-        header, rows = (
-            [*header, "9 in 10 new rows"],
-            [[*row, each] for row, each in zip(rows, ranges, strict=True)],
-        )
+        header.append("9 in 10 new rows")
+        rows = [[*row, each] for row, each in zip(rows, ranges, strict=True)]
     return Table("Every target", [header, *rows])
 
 
