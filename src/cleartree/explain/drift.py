@@ -7,8 +7,7 @@ from cleartree._support.flags import flag
 from cleartree._support.formats import clipped, percent, terminal_width
 from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed
-from cleartree.explain.abridging import abridged
-from cleartree.explain.records import Display, Records
+from cleartree.explain.records import Display, Records, abridged
 from cleartree.explain.wording import Wording
 from cleartree.stats.metric import or_null
 from cleartree.tasks.protocol.tables import paragraph

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar, overload
 from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.html import table_html
 from cleartree.explain.wording import Wording
+from cleartree.tasks.protocol.tables import paragraph
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 Record = TypeVar("Record", bound="DataclassInstance")
 Display = tuple[list[str], list[list[str]]]
 _MOST_IN_A_NOTEBOOK = 100
+_MOST_ABRIDGED = 12
 
 
 class Records(Sequence[Record]):
@@ -136,6 +138,15 @@ class Records(Sequence[Record]):
         )
         notes = [left_out, *self.notes] if len(rows) > _MOST_IN_A_NOTEBOOK else self.notes
         return table_html(header, rows[:_MOST_IN_A_NOTEBOOK], self._text_columns, notes)
+
+
+def abridged(records: Records[Record]) -> str:
+    """The start of the table, for a result that prints several. Empty if there are no rows to show."""
+    header, *lines = records._lines()
+    if len(lines) > _MOST_ABRIDGED + 1:
+        lines[_MOST_ABRIDGED:] = [f"… and {len(lines) - _MOST_ABRIDGED:,} more"]
+    notes = [line for note in records.notes for line in paragraph(note)]
+    return "\n".join([header, *lines, *notes]) if lines else ""
 
 
 def without_empty_columns(header: list[str], rows: list[list[str]]) -> Display:

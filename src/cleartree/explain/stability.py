@@ -9,9 +9,8 @@ import numpy as np
 from cleartree._support.formats import percent
 from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed, printable
-from cleartree.explain.abridging import abridged
 from cleartree.explain.phrases import exact_cell
-from cleartree.explain.records import Display, Records, without_empty_columns
+from cleartree.explain.records import Display, Records, abridged, without_empty_columns
 from cleartree.explain.wording import Wording
 from cleartree.table.rows import Rows
 from cleartree.tasks.protocol.tables import paragraph
