@@ -10,6 +10,7 @@ from cleartree._support.formats import exact
 from cleartree.export.questions import Field, Raw
 
 TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+LARGEST_NUMBER = 9.9e307  # Just under the most that a cell holds. It stands in for infinity.
 _DIGITS = 15  # A spreadsheet keeps no more of a typed number, and compares no more.
 _LONGEST_TEXT = 255  # UTF-16 units between two quotes.
 _FIRST_DAY = date(1900, 1, 1)
@@ -91,6 +92,5 @@ def equals_any(value: str, members: Iterable[Raw]) -> list[str]:
 
 
 def within_any(value: str, ranges: Iterable[tuple[float, float]]) -> list[str]:
-    largest = 9.9e307
-    ends = [(max(low, -largest), min(high, largest)) for low, high in ranges]
+    ends = [(max(low, -LARGEST_NUMBER), min(high, LARGEST_NUMBER)) for low, high in ranges]
     return [f"AND({value}>={literal(low)},{value}<={literal(high)})" for low, high in ends]

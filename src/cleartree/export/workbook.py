@@ -20,6 +20,7 @@ _MOST_FORMULAS = 200_000  # A very deep or wide tree gets fewer rows, so that th
 _FEWEST_ROWS, _PASTED_COLUMNS, _MOST_HEADINGS = 20, 1000, 100
 _RULE_WIDTH, _SUMMARY_WIDTH, _HINT_WIDTH = 70, 48, 64
 _RULES_TOP, _FORM_TOP = 3, 4
+_FORM_WORKING = 4  # The first column of the form's hidden working.
 _BLUE, _INPUT, _GREY, _RED = "#1F3A5F", "#FFF8DC", "#595959", "#A61C1C"
 
 
@@ -94,18 +95,24 @@ class _Workbook:
 
     def write_form(self) -> None:
         """The inputs are in column B, with the answers under them and the working hidden to their right."""
-        sheet, lookups, first = self.form, self.lookups, 4
+        sheet, lookups = self.form, self.lookups
         sheet.put(0, 0, "One case", self.title)
         sheet.put(1, 0, "Fill in the yellow cells. A cell that is left blank counts as missing.", self.aside)
+        self._write_form_inputs()
+        cells = [address(row, 1) for row in range(_FORM_TOP, _FORM_TOP + len(lookups.fields))]
+        for column, formula in enumerate(lookups.working(cells, 0, _FORM_WORKING), _FORM_WORKING):
+            sheet.formula(0, column, formula)
+        self._write_form_answers(cells)
+        for column, width in enumerate((32, 24, _HINT_WIDTH)):
+            sheet.grid.set_column(column, column, width)
+        sheet.grid.set_column(_FORM_WORKING, _FORM_WORKING + lookups.width, None, None, {"hidden": True})
+        _print_on_one_width(sheet)
+
+    def _write_form_inputs(self) -> None:
+        sheet, lookups = self.form, self.lookups
+        box = {"bg_color": _INPUT, "border": 1, "border_color": "#BFBFBF", "align": "left", "valign": "top"}
         sheet.put_row(_FORM_TOP - 1, ["column", "value", "what to enter"], self.heading)
         for row, field in enumerate(lookups.fields, _FORM_TOP):
-            box = {
-                "bg_color": _INPUT,
-                "border": 1,
-                "border_color": "#BFBFBF",
-                "align": "left",
-                "valign": "top",
-            }
             sheet.put(row, 0, field.name, self.wrapped)
             sheet.grid.write_blank(
                 row, 1, None, self.book.add_format(box | {"num_format": _input_format(field)})
@@ -116,11 +123,10 @@ class _Workbook:
                 sheet.grid.data_validation(
                     row, 1, row, 1, {"validate": "list", "source": f"={choices}", "show_error": False}
                 )
-        cells = [address(row, 1) for row in range(_FORM_TOP, _FORM_TOP + len(lookups.fields))]
-        for column, formula in enumerate(lookups.working(cells, 0, first), first):
-            sheet.formula(0, column, formula)
 
-        top, leaf = _FORM_TOP + len(cells) + 1, lookups.leaf(0, first)
+    def _write_form_answers(self, cells: list[str]) -> None:
+        sheet, lookups = self.form, self.lookups
+        top, leaf = _FORM_TOP + len(cells) + 1, lookups.leaf(0, _FORM_WORKING)
         sheet.put_row(top, ["answer", "", ""], self.heading)
         for row, name in enumerate(self.answers, top + 1):
             sheet.put(row, 0, name)
@@ -132,21 +138,16 @@ class _Workbook:
         sheet.grid.merge_range(row + 1, 1, row + 1, 2, "", self.wrapped)
         sheet.formula(row + 1, 1, self._from_rules(1, leaf), self.wrapped)
         sheet.grid.set_row(row + 1, 64)
-        remark = lookups.remark(0, first)
+        remark = lookups.remark(0, _FORM_WORKING)
         if cells:
             remark = f'IF(COUNTA({cells[0]}:{cells[-1]})=0,"Nothing is filled in yet.",{remark})'
         sheet.formula(row + 2, 1, remark, self.warning)
-        for column, width in enumerate((32, 24, _HINT_WIDTH)):
-            sheet.grid.set_column(column, column, width)
-        sheet.grid.set_column(first, first + lookups.width, None, None, {"hidden": True})
-        _print_on_one_width(sheet)
 
     def write_rows(self, rows: int) -> None:
         """The answers and the hidden working come first, so that the pasted table may be of any width."""
         sheet, lookups = self.rows, self.lookups
-        used = [field.name for field in lookups.fields]
-        features = self.tree.schema.features
-        names = Identifiers(column.name for column in features)
+        used = lookups.fields
+        names = Identifiers(column.name for column in self.tree.schema.features)
         headings: list[Raw] = [names.fresh(name) for name in (*self.answers, "leaf", "check")]
         live = len(headings)  # The column that says whether a row is in use. Copies of its cells follow.
         first = live + 1 + len(used)
@@ -160,16 +161,7 @@ class _Workbook:
         sheet.grid.set_column(live - 1, live - 1, 40)
         sheet.grid.set_column(live, pasted - 1, None, None, {"hidden": True})
         self._write_headings(pasted)
-        header = f"{sheet.cell(0, pasted)}:${last}$1"
-        for row in range(1, len(used) + 1):
-            matches = f"EXACT(TRIM({header}),TRIM({address(row, 0)}))"
-            place = f"SUMPRODUCT({matches}*COLUMN({header}))-COLUMN({sheet.cell(0, pasted)})+1"
-            lookups.columns.formula(row, 1, f"IF(SUMPRODUCT(--{matches})=1,{place},0)")
-        places = lookups.columns.span(1, 1, len(used))
-        lacking = sheet.cell(0, live)
-        sheet.formula(
-            0, live, f'IFERROR("Row 1 needs one column named "&INDEX({lookups.names},MATCH(0,{places},0)),"")'
-        )
+        lacking = self._find_pasted_columns(live, pasted, last)
 
         for row in range(1, rows + 1):
             own, is_live = f"{address(row, pasted)}:${last}{row + 1}", address(row, live)
@@ -199,6 +191,19 @@ class _Workbook:
         sheet.formula(0, live - 1, f"IF({unanswered},{alert},{literal(headings[-1])})", self.heading)
         sheet.grid.freeze_panes(1, live if live <= 6 else 0)
         sheet.grid.set_selection(0, pasted, 0, pasted)
+
+    def _find_pasted_columns(self, live: int, pasted: int, last: str) -> str:
+        """Look up each column by its name. Gives the cell that says which one is lacking, if any is."""
+        sheet, lookups = self.rows, self.lookups
+        header = f"{sheet.cell(0, pasted)}:${last}$1"
+        for row in range(1, len(lookups.fields) + 1):
+            matches = f"EXACT(TRIM({header}),TRIM({address(row, 0)}))"
+            place = f"SUMPRODUCT({matches}*COLUMN({header}))-COLUMN({sheet.cell(0, pasted)})+1"
+            lookups.columns.formula(row, 1, f"IF(SUMPRODUCT(--{matches})=1,{place},0)")
+        places = lookups.columns.span(1, 1, len(lookups.fields))
+        absent = f"INDEX({lookups.names},MATCH(0,{places},0))"
+        sheet.formula(0, live, f'IFERROR("Row 1 needs one column named "&{absent},"")')
+        return sheet.cell(0, live)
 
     def _write_headings(self, pasted: int) -> None:
         """The columns that the tree uses are yellow. A pasted table's own names replace these."""

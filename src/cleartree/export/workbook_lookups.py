@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cleartree.export.formula_terms import (
+    LARGEST_NUMBER,
     TRUTH_WORDS,
     any_of,
     check_codes,
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 # What a cell is read as, if not as a number or as the number of its level.
 _MISSING, _UNREADABLE, _UNSEEN = "missing", "unreadable", "unseen"
 _NODE_COLUMNS = ("node", "column", "input", "at_most", "sides", "left", "right", "if_missing", "if_unseen")
-_ANY_NUMBER = 9.9e307
 
 
 class Lookups:
@@ -86,7 +86,7 @@ class Lookups:
                 continue
             left, right = questions.at(node)
             field, sides = left.field, ""
-            limit = threshold(field, left.values[0]) if left.test == "<=" else _ANY_NUMBER
+            limit = threshold(field, left.values[0]) if left.test == "<=" else LARGEST_NUMBER
             if field.column.has_levels:
                 listed, inside = set(left.values), left.test == "in"
                 sides = "".join("L" if (level in listed) == inside else "R" for level in field.levels)
