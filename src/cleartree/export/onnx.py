@@ -1,17 +1,20 @@
 """The tree as an ONNX graph: columns become numbers, TreeEnsemble finds the leaf, and Gather its answers."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, import_extra
-from cleartree.export.questions import Field, Identifiers, outputs_of
+from cleartree.export.questions import Field, Identifiers, Raw, outputs_of
 from cleartree.tasks.protocol.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
+    from onnx import ModelProto, NodeProto, TensorProto
 
 _ML = "ai.onnx.ml"
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER
@@ -71,10 +74,10 @@ class _Graph:
     def __init__(self, input_names: list[str]) -> None:
         self.onnx = import_extra("onnx", "onnx", "Exporting to ONNX")
         self.names = Identifiers(input_names)
-        self.steps: list[Any] = []
-        self.constants: list[Any] = []
+        self.steps: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
 
-    def add(self, operator: str, *inputs: str, named: str = "", **attributes: Any) -> str:
+    def add(self, operator: str, *inputs: str, named: str = "", **attributes: object) -> str:
         output = self.names.fresh(named or f"{operator}_{len(self.steps)}")
         outputs = [output, self.names.fresh(f"{output}_sizes")] if operator == "StringSplit" else [output]
         attributes = {k: self._tensor(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()}
@@ -82,22 +85,22 @@ class _Graph:
         self.steps.append(self.onnx.helper.make_node(operator, inputs, outputs, domain=domain, **attributes))
         return output
 
-    def constant(self, values: Any) -> str:
+    def constant(self, values: ArrayLike) -> str:
         self.constants.append(self._tensor(values, self.names.fresh(f"constant_{len(self.constants)}")))
         return str(self.constants[-1].name)
 
-    def describe(self, name: str, like: Any, shape: Any, meaning: str = "") -> Any:
+    def describe(self, name: str, like: Array, shape: Sequence[int], meaning: str = "") -> Any:
         kind = self._tensor(like.ravel()[:1]).data_type
         return self.onnx.helper.make_tensor_value_info(name, kind, ["rows", *shape], doc_string=meaning)
 
-    def _tensor(self, values: Any, name: str | None = None) -> Any:
+    def _tensor(self, values: ArrayLike, name: str | None = None) -> Any:
         array = np.asarray(values)
         return self.onnx.numpy_helper.from_array(
             array.astype(object) if array.dtype.kind == "U" else array, name
         )
 
 
-def _missing_texts(field: Field) -> list[Any]:
+def _missing_texts(field: Field) -> list[str]:
     return [text for text in _MISSING_TEXTS if text not in field.column.levels]
 
 
@@ -127,7 +130,7 @@ def _encoded(graph: _Graph, field: Field) -> str:
         pieces = graph.add("Concat", graph.add("StringSplit", value, maxsplit=0), blanks, axis=1)
         value = graph.add("Gather", pieces, graph.constant(0), axis=1)
     missing = len(field.levels)
-    codes: dict[Any, int] = {level: code for code, level in enumerate(field.levels)}
+    codes: dict[Raw, int] = {level: code for code, level in enumerate(field.levels)}
     codes |= dict.fromkeys(field.markers, missing)
     if field.storage == "text":
         codes |= dict.fromkeys(_missing_texts(field), missing)

@@ -51,7 +51,7 @@ class Input:
         field = self.field
         if field.storage == "number":
             for level in field.levels:
-                field.as_double(level)
+                field.as_double(level)  # Raises if a double cannot hold it.
         if field.ranges:
             known = cell = reference(field.name)
             for low, high in field.ranges:

@@ -1,4 +1,4 @@
-"""Reading units and clocks. What follows the imports is copied into each module that has such a column."""
+"""Reading units and clocks. All below this docstring is copied into each export with such a column."""
 
 import re
 from datetime import time, timedelta

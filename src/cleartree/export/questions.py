@@ -15,6 +15,7 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Column, Storage
 
 Raw = str | int | float | bool | date | datetime
+_Test = Literal["<=", ">", "in", "not in", "known", "missing"]
 _EPOCH = datetime(1970, 1, 1)
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -120,7 +121,7 @@ class Question:
     """Whether a row takes one branch of a split."""
 
     field: Field
-    test: Literal["<=", ">", "in", "not in", "known", "missing"]  # What a value that is there must pass.
+    test: _Test  # What a value that is there must pass.
     values: tuple[Any, ...]  # The threshold, or the levels.
     or_missing: bool
     child: int
@@ -152,7 +153,7 @@ class Questions:
         """The questions that lead to a split's left and right child. Just one holds for any row."""
         nodes, field = self.nodes, self.fields[int(self.nodes.feature[node])]
         threshold, missing_left = float(nodes.threshold[node]), bool(nodes.missing_left[node])
-        tests: Any
+        tests: tuple[_Test, _Test]
         if math.isfinite(threshold):
             tests, values = ("<=", ">"), [field.at(threshold)]
         elif math.isnan(threshold):

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 
 from cleartree._support.arrays import Array
@@ -17,7 +17,7 @@ _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "
 _WAY_OUT = "Export to Python, ONNX, PMML or SQL, which can."
 
 
-def to_sklearn(tree: FittedTree) -> Any:
+def to_sklearn(tree: FittedTree) -> BaseDecisionTree:
     """Nodes keep their numbers. Unused text columns are left out, as scikit-learn would refuse them."""
     records, obstacles = node_records(tree)
     if obstacles:
@@ -63,7 +63,7 @@ def node_records(tree: FittedTree) -> tuple[Array, dict[int, str]]:
     return records, obstacles
 
 
-def namesake(tree: FittedTree, records: Array, features: int) -> Any:
+def namesake(tree: FittedTree, records: Array, features: int) -> BaseDecisionTree:
     """One of scikit-learn's estimators, with these splits and the tree's answers."""
     predictions = outputs_of(tree).predictions
     classes = [np.array(each.classes) for each in predictions if each.classes]
@@ -91,7 +91,7 @@ def set_classes(estimator: Any, classes: list[Array]) -> None:
     estimator.classes_, estimator.n_classes_ = (classes[0], counts[0]) if alone else (classes, counts)
 
 
-def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) -> Any:
+def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) -> Tree:
     """A `Tree`, or an instance of a subclass."""
     predictions = outputs_of(tree).predictions
     blocks = [each.probabilities if each.classes else each.values[:, None] for each in predictions]
