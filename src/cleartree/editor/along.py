@@ -34,12 +34,14 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
     """It opens on the split that the node has, if that is on this column, and otherwise on the best."""
     bench, nodes = stage.bench, stage.nodes
     column, rows = bench.schema.features[feature], bench.rows_at(nodes, node)
-    is_current, has_splits_below = bool(nodes.feature[node] == feature), False
+    is_current = bool(nodes.feature[node] == feature)
     if is_current:
         splits, branches = chain_under(nodes, node, stage.joints)
-        division, has_splits_below = division_of(nodes, splits, column), not nodes.is_leaf[branches].all()
+        division = division_of(nodes, splits, column)
+        has_splits_below = not nodes.is_leaf[branches].all()
     else:
         division = best_division(bench, feature, rows)
+        has_splits_below = False
     values = bench.values(feature, rows)
     is_missing = bench.is_missing(feature, values)
     missing = int(bench.people(rows[is_missing]).sum())
@@ -86,24 +88,24 @@ def _outcomes(bench: Bench, nodes: Nodes, shown: Sequence[int]) -> list[Message]
     """Each node's figures, and the stripes of a bar: its shares, or else one as long as its value."""
     tree = bench.bare_tree(nodes)
     task, hidden = task_of(tree.schema.target), is_below_min_cell(nodes, bench.min_cell)
-    words, marks = task.wording(tree), task.marks(tree, shown)
-    values = {node: words.value(node) for node in shown}
+    outcome, marks = task.wording(tree), task.marks(tree, shown)
+    values = {node: outcome.value(node) for node in shown}
     stripes = {node: marks.stripes(node) for node in shown}
     if len(marks.stripes(0)) == 1:
         low, high = min(0.0, *values.values()), max(0.0, *values.values())
         lengths = {node: (values[node] - low) / ((high - low) or 1) for node in shown}
         stripes = {node: [(max(0.02, lengths[node]), _BAR_COLOUR)] for node in shown}
     # With many classes each figure is about the node's own commonest, and so must name it.
-    names_differ = len({words.value_name(node) for node in (0, *shown)}) > 1
+    names_differ = len({outcome.value_name(node) for node in (0, *shown)}) > 1
     return [
         {"rows": "", "figure": "hidden", "stripes": [], "tooltip": "Hidden by min_cell"}
         if hidden[node]
         else {
             "rows": counted(int(nodes.rows[node]), "row"),
-            "figure": words.figure(values[node]) + f" {words.value_name(node)}" * names_differ,
-            "heading": "" if names_differ else words.value_name(0),
+            "figure": outcome.figure(values[node]) + f" {outcome.value_name(node)}" * names_differ,
+            "heading": "" if names_differ else outcome.value_name(0),
             "stripes": stripes[node],
-            "tooltip": words.summary(node),
+            "tooltip": outcome.summary(node),
         }
         for node in shown
     ]
@@ -159,10 +161,8 @@ def _levels(bench: Bench, division: Division, rows: Array, values: Array, known:
     codes = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))])
     listed = np.isin(values, codes)
     groups = bench.grouped(rows[listed], np.searchsorted(codes, values[listed]), len(codes))
-    levels, names = (
-        _outcomes(bench, groups, groups.leaves.tolist()),
-        distinct(column.level_names, column.levels),
-    )
+    levels = _outcomes(bench, groups, groups.leaves.tolist())
+    names = distinct(column.level_names, column.levels)
     for each, code in zip(levels, codes.tolist(), strict=True):
         each |= {"level": column.levels[code], "name": printable(names[code])}
         each["tooltip"] = f"{each['name']}\n{each['tooltip']}"

@@ -1,4 +1,4 @@
-"""What the page may ask of a draft, and the reply to each request. It names no file."""
+"""What the page may ask of a draft, and the reply to each request. No request names a file."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -120,18 +120,18 @@ class Session:
     def _finish(self, _request: Message) -> Message:
         result = self._history.finish()
         if places := self._destinations:
-            texts = _saved(result, places)
+            model, report = _saved(result, places)
             said = f"Saved {listed([*map(str, (places.model, self._history.file, places.report))])}."
         else:
             with TemporaryDirectory() as folder:
-                texts = _saved(result, Destinations.beside(Path(folder, "tree")))
+                model, report = _saved(result, Destinations.beside(Path(folder, "tree")))
             said = "In Python, draft.finish() gives this result."
-        files = [("model", "model.json", texts[0]), ("recipe", "recipe.json", self._history.recipe.text())]
-        files.append(("report", "report.html", texts[1]))
-        return {
-            "said": said,
-            "files": [{"what": what, "name": name, "text": text} for what, name, text in files],
-        }
+        files = [
+            {"what": "model", "name": "model.json", "text": model},
+            {"what": "recipe", "name": "recipe.json", "text": self._history.recipe.text()},
+            {"what": "report", "name": "report.html", "text": report},
+        ]
+        return {"said": said, "files": files}
 
 
 def _or_error(work: Callable[[], Message]) -> Message:
@@ -156,7 +156,7 @@ def _arguments(action: str, request: Mapping[str, object]) -> Message:
 
 
 def _survivor(number: object, before: Stage, now: Stage) -> int:
-    """The node with this number or, if an edit took it away, the nearest above it."""
+    """The place in `now` of the node with this number or, if an edit took it away, the nearest above it."""
     lineage = (
         before.lineage(before.find(number)) if isinstance(number, int) and number in before.numbers else []
     )

@@ -96,10 +96,8 @@ def node_view(stage: Stage, node: int) -> Message:
     words, nodes, columns = Wording(tree), tree.nodes, tree.schema.features
     candidates, is_leaf = best_splits(stage, node), bool(nodes.is_leaf[node])
     current = None if is_leaf else columns[nodes.feature[node]].name
-    best, end = (
-        max((each.gain for each in candidates if not each.by_chance), default=0.0),
-        subtree_ends(nodes)[node],
-    )
+    best = max((each.gain for each in candidates if not each.by_chance), default=0.0)
+    end = subtree_ends(nodes)[node]
     by_name = {column.name: column for column in columns}
     if is_leaf:
         heading = f"Leaf {number} predicts {words.outcome.prediction(node)}"

@@ -84,11 +84,13 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         lines = [*_opening(words, node), "", *_worked(words, "Training rows", node), "", why]
         return SplitExplanation(node, rule, impurity, stop=stop, _lines=_fitted(lines))
 
-    left, right, after = int(nodes.left[node]), int(nodes.right[node]), float(impurity_after(nodes, node))
+    left, right = int(nodes.left[node]), int(nodes.right[node])
+    after = float(impurity_after(nodes, node))
+    gain = impurity - after
     rivals, columns = _rivals(tree, node), tree.schema.features
     outcome, answers = words.outcome, words.answers(node, [left, right], _MOST_LEVELS)
     terms = [f"{outcome.size(side)}/{outcome.size(node)} × {_impurity(words, side)}" for side in answers]
-    after_text, gain_text = outcome.impurity(after), outcome.impurity(impurity - after)
+    after_text, gain_text = outcome.impurity(after), outcome.impurity(gain)
     lines = [*_opening(words, node), "", *_worked(words, "Before the split", node)]
     for side, phrase in answers.items():
         lines += _worked(words, f"Node {side}: {phrase.statement}", side)
@@ -96,10 +98,10 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         "",
         f"Weighted by size: {' + '.join(terms)} = {after_text}",
         f"{outcome.gain_name}: {_impurity(words, node)} − {after_text} = {gain_text}",
-        *outcome.beyond_the_gain(node, impurity - after),
+        *outcome.beyond_the_gain(node, gain),
         "Figures are rounded, so a sum may not come out exactly.",
         "",
-        *_contest(words, node, impurity - after, rivals),
+        *_against_rivals(words, node, gain, rivals),
     ]
     return SplitExplanation(
         node,
@@ -109,8 +111,8 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         float(nodes.impurity[left]),
         float(nodes.impurity[right]),
         after,
-        impurity - after,
-        tuple(RunnerUp(columns[feature].name, gain) for feature, gain in rivals),
+        gain,
+        tuple(RunnerUp(columns[feature].name, its_gain) for feature, its_gain in rivals),
         _lines=_fitted(lines),
     )
 
@@ -151,7 +153,7 @@ def _rivals(tree: FittedTree, node: int) -> list[tuple[int, float]]:
     return sorted((pair for pair in pairs if pair[0] != LEAF), key=lambda pair: -pair[1])
 
 
-def _contest(words: Wording, node: int, gain: float, rivals: list[tuple[int, float]]) -> Iterator[str]:
+def _against_rivals(words: Wording, node: int, gain: float, rivals: list[tuple[int, float]]) -> Iterator[str]:
     nodes, chosen = words.nodes, int(words.nodes.feature[node])
     ties = [feature for feature, other in rivals if math.isclose(other, gain, rel_tol=1e-9)]
     better = [feature for feature, other in rivals if other > gain and feature not in ties]

@@ -14,13 +14,8 @@ def inspection_text(found: Mapping[str, Any]) -> str:
     table = [["Column", "Type", "Missing"]]
     for name, entry in found["columns"].items():
         kind = "target" if name == found["target"] else entry["type"]
-        table.append(
-            [
-                clipped(printable(name), _WIDEST_NAME),
-                kind,
-                percent(entry["missing"], 1) if entry["missing"] else "",
-            ]
-        )
+        missing = percent(entry["missing"], 1) if entry["missing"] else ""
+        table.append([clipped(printable(name), _WIDEST_NAME), kind, missing])
     values = ["Levels or range", *map(_summary, found["columns"].values())]
     lines = aligned(table, left=(0, 1))
     margin = max(map(len, lines))

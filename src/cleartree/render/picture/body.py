@@ -73,10 +73,9 @@ class _TopDown:
         start = bend = 0.0
         if self.tiers:
             swing = max(abs(self.across[node] - self.across[self.shown.parent[node]]) for node in members)
-            start, bend = (
-                self.tiers[-1].end,
-                min(self.bends[0] + swing / 10, self.bends[1]) + max(map(self._ribbon_width, members)),
-            )
+            widest = max(map(self._ribbon_width, members))
+            start = self.tiers[-1].end
+            bend = min(self.bends[0] + swing / 10, self.bends[1]) + widest
         before, length = self.room(members)
         return _Tier((start, start + bend), start + bend + before, start + bend + before + length)
 

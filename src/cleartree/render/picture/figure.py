@@ -63,7 +63,8 @@ def drawing_within(tree: FittedTree, look: Look, width: float, height: float = m
             composer = _Composer(words, replace(look, left_to_right=direction), (width, height), is_tight)
             if drawing := composer.fitted(composer.sizes[0]):
                 return drawing
-        fits += composer.largest_fit()
+        if largest := composer.largest_fit():
+            fits.append(largest)
     if not fits:
         raise OptionError("There is no room for even one leaf in 7-point type. Make the figure larger.")
     ends, drawing = max(fits, key=lambda fit: fit[0])
@@ -110,10 +111,8 @@ class _Composer:
         marks = task_of(words.tree.schema.target).marks(words.tree, shown.nodes, look.palette)
         cards = Cards(words, marks, look.intervals, look.numbers, is_narrow=self.is_tight)
         if look.kind == "forest":
-            body, notes = (
-                forest_body(cards, shown.ends, least_width - 2 * margin),
-                [*forest_notes(cards, shown.ends)],
-            )
+            body = forest_body(cards, shown.ends, least_width - 2 * margin)
+            notes = list(forest_notes(cards, shown.ends))
         else:
             body = tree_body(cards, shown, left_to_right=bool(look.left_to_right), is_tight=self.is_tight)
             notes = [*reading_notes(cards), *level_notes(cards, shown)]
@@ -134,8 +133,8 @@ class _Composer:
             found = replace(drawing, points_per_pixel=scale)
         return found
 
-    def largest_fit(self) -> list[tuple[int, Drawing]]:
+    def largest_fit(self) -> tuple[int, Drawing] | None:
         """The drawing that shows most, with its number of ends; or nothing, if not even the root fits."""
         at = bisect_left(self.sizes, True, key=lambda size: self.fitted(size) is not None)
         drawing = self.fitted(self.sizes[at]) if at < len(self.sizes) else None
-        return [(len(self.shown(self.sizes[at])[0].ends), drawing)] if drawing else []
+        return (len(self.shown(self.sizes[at])[0].ends), drawing) if drawing else None

@@ -58,10 +58,9 @@ def drawn(mark: Mark, y: float, width: float) -> tuple[list[Shape], float]:
             text = Text(width / 2, y + 13, _answer_text(mark), colour=ink_on(mark.colour), bold=True)
             return [Box(3, y - 1, width - 6, 19, mark.colour, radius=4), text], 17
         case Caption():
-            height = _LINE_HEIGHT
-            return [
-                Text(width / 2, y + height, _caption_text(mark), SMALLEST_TEXT, MUTED if mark.muted else INK)
-            ], height
+            colour = MUTED if mark.muted else INK
+            text = Text(width / 2, y + _LINE_HEIGHT, _caption_text(mark), SMALLEST_TEXT, colour)
+            return [text], _LINE_HEIGHT
 
 
 def _shares(mark: Shares, y: float, width: float) -> Iterator[Shape]:

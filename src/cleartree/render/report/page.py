@@ -27,7 +27,7 @@ from cleartree.render.report.rules import merged_rules, rule_table
 from cleartree.render.report.scores import gauge_style, score_section
 from cleartree.render.report.sizes import size_chart, size_choices
 from cleartree.render.report.tree import node_details, pictures
-from cleartree.tasks.protocol.marks import LeafMarks
+from cleartree.tasks.protocol.marks import Flagging, LeafMarks
 from cleartree.tasks.registry import task_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
@@ -49,12 +49,13 @@ def write_report(path: PathLike, record: FitRecord) -> None:
 def report_html(record: FitRecord) -> str:
     tree = record.tree
     words, marks = Wording(tree), task_of(tree.schema.target).marks(tree)
+    flagging = marks.flagging()
     command = without_folders(record.command) if tree.training.min_cell else record.command
     return _template().render(
         tree=tree,
         words=words,
         marks=marks,
-        flagging=marks.flagging(),
+        flagging=flagging,
         command=command,
         model_file=model_file(command),
         settings=_settings(tree),
@@ -62,8 +63,8 @@ def report_html(record: FitRecord) -> str:
         evidence=list(evidence_of(record)),
         more_evidence=more_evidence(record),
         **_about_the_data(record),
-        **_about_the_tree(Cards(words, marks, flagging=marks.flagging())),
-        **_about_the_scores(record, marks),
+        **_about_the_tree(Cards(words, marks, flagging=flagging)),
+        **_about_the_scores(record, marks, flagging),
     )
 
 
@@ -114,8 +115,7 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
     }
 
 
-def _about_the_scores(record: FitRecord, marks: LeafMarks) -> dict[str, object]:
-    flagging = marks.flagging()
+def _about_the_scores(record: FitRecord, marks: LeafMarks, flagging: Flagging | None) -> dict[str, object]:
     tree, scores = record.tree, record.evaluation._scores if record.evaluation else None
     verdict, served_worse = verdict_and_groups(record.evaluation) if record.evaluation else ([], [])
     return {
