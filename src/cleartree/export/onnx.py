@@ -136,7 +136,8 @@ def _encoded(graph: _Graph, field: Field) -> str:
         codes |= dict.fromkeys(_missing_texts(field), missing)
         keys = np.array(list(codes), object)
     else:
-        codes = {field.as_double(key): code for key, code in codes.items()} | {math.nan: missing}
+        codes = {field.as_double(key): code for key, code in codes.items()}
+        codes[math.nan] = missing
         keys = np.array(list(codes))
     code = graph.add(
         "LabelEncoder",
