@@ -1,5 +1,7 @@
 """Margins of figures to which each row contributes an influence of its own, such as a mean error."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from cleartree._support.arrays import Array
@@ -13,6 +15,17 @@ from cleartree.table.rows import Rows
 def weights_of(rows: Rows) -> Array:
     """The weight of one person in each row."""
     return np.ones(len(rows)) if rows.weight is None else rows.weight
+
+
+def mass_of(rows: Rows) -> Array:
+    """The weight of all the people in each row."""
+    return np.ones(len(rows)) if rows.total_weight is None else rows.total_weight.astype(float)
+
+
+def weighted_sums(rows: Rows, terms: Iterable[Array | float], keys: Array | None = None) -> Sums:
+    """Each term times the weight, summed over the people of each key, or else over them all."""
+    keys, weight = np.zeros(len(rows), np.int64) if keys is None else keys, weights_of(rows)
+    return Sums.of(keys, [weight * term for term in terms], rows.frequency)
 
 
 def sum_moves(rows: Rows, influences: Array) -> Sums:

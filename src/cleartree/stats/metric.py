@@ -68,6 +68,12 @@ def undefined(reason: str) -> Metric:
     return Metric(math.nan, reason=reason)
 
 
+def difference(first: Metric, second: Metric, margin: float) -> Metric:
+    """The second less the first, given the margin of that."""
+    gap = second.value - first.value
+    return ONE_SIDED if math.isnan(gap) else Metric(gap, gap - margin, gap + margin)
+
+
 def approximate(metric: Metric, doubt: float) -> Metric:
     """A figure that filled-in counts may have put off by `doubt`: rounded, or hidden if that is too much.
 

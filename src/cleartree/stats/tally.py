@@ -24,10 +24,20 @@ _EVEN = 0.95  # Rows that are worth this share of their number have all but equa
 _MOST_STRETCH = 1.5  # One class with two uneven rows says little of a figure that rests on them all.
 
 
+def cell_keys(cells: Array, group: Array | None) -> Array:
+    """Keys for `Sums` that keep the groups, if there are any, apart within each cell."""
+    return cells if group is None else cells * BUNDLES + group % BUNDLES
+
+
+def split_keys(keys: Array, *, grouped: bool) -> tuple[Array, Array | None]:
+    """The cell and the bundle of groups behind each of `cell_keys`."""
+    return np.divmod(keys, BUNDLES) if grouped else (keys, None)
+
+
 def count_cells(cells: Array, rows: Rows) -> Sums:
     """One part's share of a `Tally`."""
-    keys = cells if rows.group is None else cells * BUNDLES + rows.group % BUNDLES
-    return Sums.of(keys, () if rows.weight is None else (rows.weight, rows.weight**2), rows.frequency)
+    terms = () if rows.weight is None else (rows.weight, rows.weight**2)
+    return Sums.of(cell_keys(cells, rows.group), terms, rows.frequency)
 
 
 def merge_counts(first: tuple[Sums, bool], second: tuple[Sums, bool]) -> tuple[Sums, bool]:
@@ -68,7 +78,7 @@ class Tally:
     def of(sums: Sums, *, grouped: bool = False) -> "Tally":
         weighted = bool(len(require_rows(sums).tops))
         weight, square = sums.totals() if weighted else [sums.rows.astype(float)] * 2
-        cell, group = np.divmod(sums.keys, BUNDLES) if grouped else (sums.keys, None)
+        cell, group = split_keys(sums.keys, grouped=grouped)
         return Tally(cell, sums.rows, weight, square, group, weighted, sums)
 
     def with_entries(
@@ -78,8 +88,8 @@ class Tally:
 
     def merged(self, cells: Array) -> "Tally":
         """The same rows in coarser cells, given each entry's new cell."""
-        keys, place = distinct(cells if self.group is None else cells * BUNDLES + self.group)
-        cell, group = (keys, None) if self.group is None else np.divmod(keys, BUNDLES)
+        keys, place = distinct(cell_keys(cells, self.group))
+        cell, group = split_keys(keys, grouped=self.group is not None)
         rows, weight, square = (np.bincount(place, part) for part in (self.rows, self.weight, self.square))
         return self.with_entries(cell, rows.astype(self.rows.dtype), weight, square, group)
 
@@ -87,17 +97,15 @@ class Tally:
         """Like `merged`, but no last digit tells how the rows lay in the finer cells."""
         if self.sums is None:
             return self.merged(cells)
-        keys = cells if self.group is None else cells * BUNDLES + self.group
-        return replace(
-            Tally.of(self.sums.rekeyed(keys), grouped=self.group is not None), inflation=self.inflation
-        )
+        sums = self.sums.rekeyed(cell_keys(cells, self.group))
+        return replace(Tally.of(sums, grouped=self.group is not None), inflation=self.inflation)
 
     def take(self, which: Array | slice) -> "Tally":
-        parts = (part[which] for part in (self.cell, self.rows, self.weight, self.square))
-        cell, rows, weight, square = parts
-        return self.with_entries(
-            cell, rows, weight, square, None if self.group is None else self.group[which]
+        cell, rows, weight, square = (
+            part[which] for part in (self.cell, self.rows, self.weight, self.square)
         )
+        group = None if self.group is None else self.group[which]
+        return self.with_entries(cell, rows, weight, square, group)
 
     def averaged(self, repeats: int) -> "Tally":
         """The mean of several scorings."""

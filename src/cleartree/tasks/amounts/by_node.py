@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.stats.by_node import hidden_at_nodes, leaf_ranges, summed_up, with_test_figures
+from cleartree.stats.by_node import hidden_at_nodes, node_slices, summed_up, with_test_intervals
 from cleartree.stats.disclosure import Pools
 from cleartree.stats.intervals import student
 from cleartree.stats.margins import independent_margin, weights_of
 from cleartree.stats.sums import Sums
-from cleartree.stats.tally import BUNDLES, jackknife_margin, merge_counts, require_rows
+from cleartree.stats.tally import cell_keys, jackknife_margin, merge_counts, require_rows, split_keys
 from cleartree.table.parts import Parts
 from cleartree.tasks.protocol.predictions import Placed, Predictions
 from cleartree.tasks.protocol.wording import Observed
@@ -36,7 +36,7 @@ class LeafErrors:
     @staticmethod
     def of(tree: FittedTree, placed: Parts[Placed]) -> "LeafErrors":
         sums, grouped = placed.reduce(partial(_sum_errors, Predictions.of(tree)), merge_counts)
-        leaf, group = np.divmod(sums.keys, BUNDLES) if grouped else (sums.keys, None)
+        leaf, group = split_keys(sums.keys, grouped=grouped)
         return LeafErrors(tree, leaf, group, require_rows(sums).rows, sums.totals())
 
     @property
@@ -51,10 +51,10 @@ class LeafErrors:
         """Of each node's mean."""
         nodes = self.tree.nodes
         said = nodes.value[nodes.leaves[self.leaf], 0]
-        starts, stops = np.searchsorted(self.leaf, leaf_ranges(nodes))
         margins = np.full(len(nodes), np.nan)
-        for node in np.flatnonzero(starts < stops).tolist():
-            own = slice(starts[node], stops[node])
+        for node, own in enumerate(node_slices(nodes, self.leaf)):
+            if own.start == own.stop:
+                continue
             by_weight, by_square = self.totals[:3, own], self.totals[-3:, own]
             weight, gap = by_weight[0].sum(), said[own] - nodes.value[node, 0]
             gap = gap - (by_weight[1] + by_weight[0] * gap).sum() / weight
@@ -75,11 +75,10 @@ class LeafErrors:
 def _sum_errors(predictions: Predictions, part: Placed) -> tuple[Sums, bool]:
     rows = part.rows
     error, weight = rows.target - predictions.value[part.index, 0], weights_of(rows)
-    keys = part.index if rows.group is None else part.index * BUNDLES + rows.group % BUNDLES
     with np.errstate(over="ignore"):
         terms = [weight, weight * error, weight * error**2]
         terms += [] if rows.weight is None else [weight * term for term in terms]
-    return Sums.of(keys, terms, rows.frequency), rows.group is not None
+    return Sums.of(cell_keys(part.index, rows.group), terms, rows.frequency), rows.group is not None
 
 
 def trained_nodes(found: LeafErrors) -> Nodes:
@@ -107,7 +106,7 @@ def tested_nodes(found: LeafErrors) -> Nodes:
     known = np.where(hidden | (weight == 0), np.nan, 1.0)
     figures = {} if found.is_plain else {"test_reach": np.column_stack([found.margins() * known] * 2)}
     return replace(
-        with_test_figures(nodes, figures),
+        with_test_intervals(nodes, figures),
         test_rows=np.where(hidden, HIDDEN, summed_up(nodes, counts)),
         test_counts=np.zeros((len(nodes), 0), np.int64),
         test_observed=(mean * known)[:, None],

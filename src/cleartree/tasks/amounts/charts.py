@@ -8,6 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
+from cleartree.stats.by_node import largest
 from cleartree.tasks.protocol.charts import Axis, Chart
 from cleartree.tree.fitted import FittedTree
 
@@ -35,7 +36,7 @@ def leaf_mean_charts(tree: FittedTree) -> Iterator[Chart]:
     if nodes.test_rows is None or nodes.test_observed is None:
         return
     leaves = nodes.leaves[nodes.test_rows[nodes.leaves] > 0]
-    leaves = leaves[np.argsort(-nodes.test_rows[leaves], kind="stable")[:_MOST_LEAF_DOTS]]
+    leaves = largest(leaves, nodes.test_rows, _MOST_LEAF_DOTS)
     if not len(leaves):
         return
     said, seen, rows = nodes.value[leaves, 0], nodes.test_observed[leaves, 0], nodes.test_rows[leaves]
@@ -45,8 +46,8 @@ def leaf_mean_charts(tree: FittedTree) -> Iterator[Chart]:
         "Predicted and actual", caption, Axis.around("Predicted", ends), Axis.around("Actual mean", ends)
     )
     chart.line([chart.x.low, chart.x.high], [chart.y.low, chart.y.high], "guide")
-    largest = 11 if len(leaves) < 40 else 7
+    radius = 11 if len(leaves) < 40 else 7
     for leaf, x, y, size in zip(leaves.tolist(), said, seen, rows.tolist(), strict=True):
         tooltip = f"Leaf {leaf}: predicted {rounded(x)}, actual {rounded(y)} in {counted(size, 'row')}"
-        chart.dot(x, y, "dot faint", tooltip, round(max(2, largest * math.sqrt(size / rows[0])), 1))
+        chart.dot(x, y, "dot faint", tooltip, round(max(2, radius * math.sqrt(size / rows[0])), 1))
     yield chart

@@ -1,7 +1,6 @@
 """The errors of predicted amounts: first their means, then how sure those are."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,8 +9,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.stats.disclosure import Pools
 from cleartree.stats.intervals import around_positive
-from cleartree.stats.margins import margins_of, rows_worth_of, sum_moves, weights_of
-from cleartree.stats.metric import HIDDEN_METRIC, ONE_SIDED, Metric, standing, undefined
+from cleartree.stats.margins import margins_of, rows_worth_of, sum_moves, weighted_sums, weights_of
+from cleartree.stats.metric import HIDDEN_METRIC, Metric, difference, standing, undefined
 from cleartree.stats.sign_flips import confirmed, moves_of, sum_like_moves
 from cleartree.stats.sums import Sums, averaged_counts
 from cleartree.stats.tally import merge_counts, require_rows
@@ -40,11 +39,6 @@ class Errors:
     def of_two(first: Predictions, second: Predictions, part: Paired) -> "Errors":
         said = np.array([first.value[part.first, 0], second.value[part.second, 0]])
         return Errors(part.rows, part.rows.target - said)
-
-    def sums(self, terms: Sequence[Array | float], keys: Array | None = None) -> Sums:
-        """Weighted."""
-        keys, weight = np.zeros(len(self.rows), np.int64) if keys is None else keys, weights_of(self.rows)
-        return Sums.of(keys, [weight * term for term in terms], self.rows.frequency)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,8 +152,7 @@ def amount_contrasts(a: Predictions, b: Predictions, paired: Parts[Paired]) -> C
     first, second = means.metrics(0, margins[0]), means.metrics(1, margins[1])
     contrasts = {}
     for name, margin in zip(MEASURES, (margins[2] * [means.scale, means.scale, 1]).tolist(), strict=True):
-        gap = second[name].value - first[name].value
-        change = ONE_SIDED if math.isnan(gap) else Metric(gap, gap - margin, gap + margin)
+        change = difference(first[name], second[name], margin)
         if change.low > 0 or change.high < 0:
             flips = parts.reduce(partial(_loss_gaps, 1 if name == "mae" else 2, means), Sums.merge)
             moves, copies = moves_of(flips, grouped=grouped)
@@ -189,11 +182,11 @@ def _extremes(part: Errors) -> tuple[float, float, float]:
 
 def _first_pass(centre: float, scale: float, part: Errors) -> Sums:
     errors = part.errors / scale
-    return part.sums([1.0, (part.rows.target - centre) / scale, *errors**2, *np.abs(errors)])
+    return weighted_sums(part.rows, [1.0, (part.rows.target - centre) / scale, *errors**2, *np.abs(errors)])
 
 
 def _scatter(mean: float, scale: float, part: Errors) -> Sums:
-    return part.sums([((part.rows.target - mean) / scale) ** 2])
+    return weighted_sums(part.rows, [((part.rows.target - mean) / scale) ** 2])
 
 
 def _bin_width(means: Means) -> float:
@@ -205,8 +198,8 @@ _Second = tuple[Sums, Sums, bool, bool]
 
 def _second_pass(means: Means, part: Errors) -> _Second:
     bins = np.rint(part.errors[0] / means.scale / _bin_width(means)).clip(-_SIDE_BINS, _SIDE_BINS)
-    by_bin = part.sums(
-        [np.abs(part.rows.target - means.mean) / means.scale], bins.astype(np.int64) + _SIDE_BINS
+    by_bin = weighted_sums(
+        part.rows, [np.abs(part.rows.target - means.mean) / means.scale], bins.astype(np.int64) + _SIDE_BINS
     )
     moves = sum_moves(part.rows, means.influences(part, 0))
     return moves, by_bin, part.rows.group is not None, part.rows.weight is not None

@@ -56,8 +56,7 @@ class ClassWording(LeafWording):
 
     @cached_property
     def focus(self) -> Array:
-        """The class that a reader wants at each node: the positive class, or else the answer."""
-        return self.tree.answers if self.positive is None else np.full(len(self.nodes), self.positive)
+        return by_node.focus_of(self.tree)
 
     def values(self, leaf: int) -> Array:
         return self.nodes.value[:, self.focus[leaf]]

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.stats.by_node import leaf_ranges
 from cleartree.stats.margins import weights_of
 from cleartree.stats.sums import Sums
 from cleartree.stats.weights import WeightRange
@@ -49,11 +48,6 @@ def as_one_part(placed: Parts[Placed]) -> Placed:
 
 def _without_features(part: Placed) -> Placed:
     return Placed(part.index, replace(part.rows, features=[], carried={}))
-
-
-def node_slices(nodes: Nodes, sorted_leaves: Array) -> list[slice]:
-    """Where each node's entries are, among some that are sorted by the number of their leaf."""
-    return list(map(slice, *np.searchsorted(sorted_leaves, leaf_ranges(nodes)).tolist()))
 
 
 def summed_at_nodes(nodes: Nodes, leaf: Array, terms: Array) -> Array:

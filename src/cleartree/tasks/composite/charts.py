@@ -6,6 +6,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
+from cleartree.stats.by_node import largest
 from cleartree.tasks.composite.by_node import figure_of
 from cleartree.tasks.protocol.charts import Axis, Chart
 from cleartree.tree.fitted import FittedTree
@@ -18,7 +19,7 @@ def leaf_agreement_charts(tree: FittedTree, name: str, unit: str = "", scale: fl
     if nodes.test_rows is None or nodes.test_observed is None:
         return
     leaves = nodes.leaves[np.isfinite(nodes.test_observed[nodes.leaves, 0])]
-    leaves = leaves[np.argsort(-nodes.test_rows[leaves], kind="stable")[:_MOST_LEAVES]]
+    leaves = largest(leaves, nodes.test_rows, _MOST_LEAVES)
     if len(leaves) < 2:
         return
     said, seen = scale * nodes.value[leaves, 0], scale * nodes.test_observed[leaves, 0]

@@ -11,11 +11,10 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.stats.margins import margins_of, rows_worth_of, sum_moves
 from cleartree.stats.measure import Measure
-from cleartree.stats.metric import ONE_SIDED, Metric
+from cleartree.stats.metric import Metric, difference
 from cleartree.stats.sums import Sums
 from cleartree.stats.tally import require_rows
 from cleartree.table.parts import MemoryParts, Parts
-from cleartree.table.rows import Rows
 from cleartree.tasks.composite.by_node import (
     NodeFigures,
     as_one_part,
@@ -95,8 +94,7 @@ class CompositeScoring(Scoring):
         for name, margin in zip(measures, (margins * math.sqrt(first.inflation)).tolist(), strict=True):
             if name in self.compared:
                 mine, other = ours["metrics"][name], theirs["metrics"][name]
-                gap = other.value - mine.value
-                change = ONE_SIDED if math.isnan(gap) else Metric(gap, gap - margin, gap + margin)
+                change = difference(mine, other, margin)
                 contrasts[name] = Contrast(mine, other, change, measures[name].standing(change))
         seen = ours["on_training_rows"] or theirs["on_training_rows"]
         return Contrasts(ours["rows"], contrasts, measures, seen)
@@ -109,11 +107,6 @@ class CompositeScoring(Scoring):
 def folds_of(predictions: Predictions, index: Array) -> Array:
     """Each row's fold, or 0. Two folds' trees have seen different rows, so their answers cannot be ranked."""
     return np.zeros(len(index), np.int64) if predictions.fold is None else predictions.fold[index]
-
-
-def mass_of(rows: Rows) -> Array:
-    """The weight of all the people in each row."""
-    return np.ones(len(rows)) if rows.total_weight is None else rows.total_weight.astype(float)
 
 
 def _moves(card: Scorecard, part: Placed) -> Sums:

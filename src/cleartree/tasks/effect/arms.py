@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.stats.by_node import node_slices
 from cleartree.stats.intervals import NO_INTERVAL, Interval, student, wilson
-from cleartree.stats.margins import weights_of
+from cleartree.stats.margins import mass_of, weights_of
 from cleartree.stats.weights import effective_rows
 from cleartree.table.rows import Rows
-from cleartree.tasks.composite.by_node import NodeFigures, node_slices
-from cleartree.tasks.composite.scoring import mass_of
+from cleartree.tasks.composite.by_node import NodeFigures
 from cleartree.tasks.protocol.predictions import Placed
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.stats.margins import weights_of
+from cleartree.stats.margins import mass_of, weights_of
 from cleartree.table.rows import Rows
-from cleartree.tasks.composite.scoring import mass_of
 from cleartree.tree.routing import columns_of
 
 _BINS, _MOST_LEVELS = 8, 30

@@ -17,6 +17,7 @@ from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.text import listed
 from cleartree.options.settings import Settings
+from cleartree.stats.margins import mass_of
 from cleartree.stats.rounding import settle
 from cleartree.table.partition import partition
 from cleartree.table.parts import MemoryParts, Parts
@@ -25,7 +26,6 @@ from cleartree.table.sampling import gathered
 from cleartree.tasks.amounts.learning import AmountLearning
 from cleartree.tasks.composite.by_node import NodeFigures, as_one_part, placed_in, with_training_figures
 from cleartree.tasks.composite.learning import CompositeLearning
-from cleartree.tasks.composite.scoring import mass_of
 from cleartree.tasks.effect.arms import Arms, as_amounts, effects_at
 from cleartree.tasks.effect.columns import columns_read, cross_fitted, telltale_columns
 from cleartree.tasks.protocol.learning import Criterion, Sample

@@ -9,14 +9,16 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.stats.bands import mid_ranks
 from cleartree.stats.intervals import Z
+from cleartree.stats.margins import mass_of
 from cleartree.stats.measure import Measure
 from cleartree.stats.metric import Json, Metric, standing, undefined
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
 from cleartree.tasks.composite.by_node import NodeFigures, as_one_part, figure_of
 from cleartree.tasks.composite.charts import leaf_agreement_charts
-from cleartree.tasks.composite.scoring import CompositeScoring, Scorecard, folds_of, mass_of
+from cleartree.tasks.composite.scoring import CompositeScoring, Scorecard, folds_of
 from cleartree.tasks.effect.arms import Arms, as_amounts, effects_at
 from cleartree.tasks.effect.learning import DOUBTED
 from cleartree.tasks.effect.wording import EffectWording
@@ -63,8 +65,7 @@ class EffectCard(Scorecard):
         ahead = np.zeros(len(rows))
         for own in (fold == each for each in np.unique(fold)):
             level = np.unique(said[own], return_inverse=True)[1]
-            mass = np.bincount(level, self._mass[own])
-            ahead[own] = ((np.cumsum(mass) - mass / 2) / mass.sum() - 0.5)[level]
+            ahead[own] = mid_ranks(np.bincount(level, self._mass[own]))[level] - 0.5
         self.qini = Arms.of(rows, ahead * (outcome - self.arms.means[self._arm.astype(np.intp)]))
         self._level = np.unique(-ahead, return_inverse=True)[1]
 

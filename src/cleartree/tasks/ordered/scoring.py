@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -10,10 +10,9 @@ from cleartree._support.arrays import Array
 from cleartree.stats.intervals import around_positive
 from cleartree.stats.measure import Measure
 from cleartree.stats.metric import HIDDEN_METRIC, ONE_SIDED, Metric, approximate, undefined
-from cleartree.stats.tally import Tally, merge_counts
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
-from cleartree.tasks.classes.scores.contrasts import count_pair
+from cleartree.tasks.classes.scores.contrasts import tally_pairs
 from cleartree.tasks.classes.scores.counts import ClassCounts, training_weights
 from cleartree.tasks.classes.scores.evaluating import score_classes
 from cleartree.tasks.classes.scores.matrix import paired_difference
@@ -81,22 +80,19 @@ class OrderedScoring(ClassScoring):
         plain, order = super().contrast(first, second, paired), self.tree.schema.target.column.order
         if self.tree.training.min_cell:  # The two models' counts may differ by a small one.
             return plain
-        sums, grouped = paired.reduce(partial(count_pair, len(second), len(order)), merge_counts)
-        tally = Tally.of(sums, grouped=grouped)
+        tally = tally_pairs(second, paired)
         both, actual = np.divmod(tally.cell, len(order))
         shown, figures = [], []
         for side, index in zip((first, second), np.divmod(both, len(second)), strict=True):
             own = tally.merged_exactly(index * len(order) + actual)
             shown.append(_by_order(ClassCounts.of_tally(self.tree, side, own))[0])
             figures.append(_figures(order, side.value, side.answers, index, actual, tally.weight))
-        contrasts = {}
+        contrasts, repeats = {}, first.repeats if tally.group is None else 1
         for name in (_KAPPA, *[_SCORE] * second.has_risks):
             change = ONE_SIDED
             if all(name in each for each in figures):
                 (before, on_first), (after, on_second) = (each[name] for each in figures)
-                influence = (on_second - on_first) * (
-                    first.inflation * (1 if grouped else first.repeats)
-                ) ** 0.5
+                influence = (on_second - on_first) * (first.inflation * repeats) ** 0.5
                 change = paired_difference(
                     tally, after - before, influence, actual, whole_rows=name == _KAPPA
                 )

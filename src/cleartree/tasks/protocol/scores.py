@@ -114,6 +114,10 @@ class Scores(ABC):
     def text(self, name: str) -> str:
         return self.measures[name].text(self.metrics[name])
 
+    def text_with_interval(self, name: str) -> str:
+        interval = self.measures[name].interval(self.metrics[name])
+        return f"{self.text(name)} ({interval})" if interval else self.text(name)
+
     def tiles(self) -> list[Tile]:
         """One for each core metric."""
         tiles = []

@@ -3,12 +3,13 @@
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.stats.by_node import node_slices
 from cleartree.stats.intervals import Z
 from cleartree.stats.margins import weights_of
 from cleartree.stats.sums import Sums
-from cleartree.stats.tally import BUNDLES, merge_counts, require_rows
+from cleartree.stats.tally import cell_keys, merge_counts, require_rows, split_keys
 from cleartree.table.parts import Parts
-from cleartree.tasks.composite.by_node import NodeFigures, node_slices, summed_at_nodes
+from cleartree.tasks.composite.by_node import NodeFigures, summed_at_nodes
 from cleartree.tasks.protocol.predictions import Placed
 from cleartree.tree.nodes import Nodes
 
@@ -20,7 +21,7 @@ def rates_at(nodes: Nodes, placed: Parts[Placed]) -> NodeFigures:
     """
     sums, grouped = placed.reduce(_sum_events, merge_counts)
     totals = require_rows(sums).totals()
-    leaf, group = np.divmod(sums.keys, BUNDLES) if grouped else (sums.keys, None)
+    leaf, group = split_keys(sums.keys, grouped=grouped)
     events, exposure, plain_events, plain_exposure, poisson, heavy_exposure, *squares = summed_at_nodes(
         nodes, leaf, totals
     )
@@ -42,11 +43,10 @@ def rates_at(nodes: Nodes, placed: Parts[Placed]) -> NodeFigures:
 
 def _sum_events(part: Placed) -> tuple[Sums, bool]:
     rows, weight = part.rows, weights_of(part.rows)
-    keys = part.index if rows.group is None else part.index * BUNDLES + rows.group % BUNDLES
     events, exposure = weight * rows.target.T
     terms = [events, exposure, *rows.target.T, weight * events, weight * exposure]
     terms += [events**2, events * exposure, exposure**2]
-    return Sums.of(keys, terms, rows.frequency), rows.group is not None
+    return Sums.of(cell_keys(part.index, rows.group), terms, rows.frequency), rows.group is not None
 
 
 def _cautious(scatter: Array, units: Array) -> Array:

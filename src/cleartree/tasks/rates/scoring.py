@@ -9,8 +9,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
+from cleartree.stats.bands import mid_ranks
 from cleartree.stats.intervals import around_positive
-from cleartree.stats.margins import weights_of
+from cleartree.stats.margins import mass_of, weighted_sums
 from cleartree.stats.measure import Measure
 from cleartree.stats.metric import Json, Metric, count_text, standing, undefined
 from cleartree.stats.sums import Sums
@@ -20,7 +21,7 @@ from cleartree.table.rows import Rows
 from cleartree.tasks.amounts.deviance import deviance
 from cleartree.tasks.composite.by_node import NodeFigures, figure_of
 from cleartree.tasks.composite.charts import leaf_agreement_charts, with_agreement
-from cleartree.tasks.composite.scoring import CompositeScoring, Scorecard, mass_of
+from cleartree.tasks.composite.scoring import CompositeScoring, Scorecard
 from cleartree.tasks.composite.target import refuse_negative
 from cleartree.tasks.protocol.charts import Axis, Chart
 from cleartree.tasks.protocol.predictions import Placed, Predictions
@@ -66,7 +67,7 @@ class RateCard(Scorecard):
         ]
 
     def _sum_misfits(self, part: Placed) -> Sums:
-        return _weighted_sums(part.rows, self._misfits(part))
+        return weighted_sums(part.rows, self._misfits(part))
 
     def influences(self, part: Placed) -> Array:
         (own, null), (events, exposure) = self._misfits(part), part.rows.target.T
@@ -99,14 +100,10 @@ class RateCard(Scorecard):
         }
 
 
-def _weighted_sums(rows: Rows, terms: Sequence[Array | float]) -> Sums:
-    return Sums.of(np.zeros(len(rows), np.int64), [weights_of(rows) * term for term in terms], rows.frequency)
-
-
 def _sum_events(target: Target, rates: Array, part: Placed) -> Sums:
     refuse_negative(target, part.rows)
     events, exposure = part.rows.target.T
-    return _weighted_sums(part.rows, [1.0, events, exposure, exposure * rates[part.index]])
+    return weighted_sums(part.rows, [1.0, events, exposure, exposure * rates[part.index]])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -202,15 +199,14 @@ def _bands(rates: Array, placed: Parts[Placed]) -> Array:
     sums = placed.reduce(_sum_by_prediction, Sums.merge)
     rates, level = np.unique(rates[sums.keys], return_inverse=True)
     events, exposure = (np.bincount(level, total) for total in sums.totals())
-    band = ((np.cumsum(exposure) - exposure / 2) / exposure.sum() * _BANDS).astype(int)
-    totals = np.array([np.bincount(band, term) for term in (rates * exposure, events, exposure)])[
-        :, np.unique(band)
-    ]
+    band = (mid_ranks(exposure) * _BANDS).astype(int)
+    totals = np.array([np.bincount(band, term) for term in (rates * exposure, events, exposure)])
+    totals = totals[:, np.unique(band)]
     return np.asarray(totals[:2] / totals[2])
 
 
 def _sum_by_prediction(part: Placed) -> Sums:
-    return Sums.of(part.index, list(weights_of(part.rows) * part.rows.target.T), part.rows.frequency)
+    return weighted_sums(part.rows, part.rows.target.T, part.index)
 
 
 def _training_metrics(nodes: Nodes) -> dict[str, Metric]:

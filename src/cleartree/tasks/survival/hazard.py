@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.stats.margins import mass_of
 from cleartree.stats.rounding import settle
 from cleartree.table.rows import Rows
-from cleartree.tasks.composite.scoring import mass_of
 
 
 def as_counts(rows: Rows) -> Rows:

@@ -8,6 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed
+from cleartree.stats.by_node import largest
 from cleartree.table.parts import MemoryParts, Parts
 from cleartree.table.rows import Rows
 from cleartree.tasks.composite.by_node import NodeFigures, as_one_part, placed_in, with_training_figures
@@ -67,9 +68,7 @@ def hazards_at(nodes: Nodes, placed: Placed) -> NodeFigures:
 
 def _about_crossing(tree: FittedTree) -> list[str]:
     nodes, curves = tree.nodes, Curves(tree)
-    leaves = np.sort(
-        nodes.leaves[np.argsort(-nodes.rows[nodes.leaves], kind="stable")[:_MOST_CURVES_COMPARED]]
-    )
+    leaves = np.sort(largest(nodes.leaves, nodes.rows, _MOST_CURVES_COMPARED))
     times = np.array([curves[0].time_by_which(share) for share in np.arange(0.025, 1, 0.05)])
     crossing = []
     for first, second in combinations(leaves.tolist(), 2):

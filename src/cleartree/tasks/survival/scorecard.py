@@ -8,10 +8,12 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
+from cleartree.stats.bands import bands_of
 from cleartree.stats.intervals import around_positive, around_share, rows_worth
+from cleartree.stats.margins import mass_of
 from cleartree.stats.measure import Measure
 from cleartree.stats.metric import Metric, undefined
-from cleartree.tasks.composite.scoring import Scorecard, folds_of, mass_of
+from cleartree.tasks.composite.scoring import Scorecard, folds_of
 from cleartree.tasks.protocol.predictions import Placed, Predictions
 from cleartree.tasks.survival.concordance import Pairs
 from cleartree.tasks.survival.curves import Curve, Curves, round_time
@@ -154,10 +156,7 @@ class SurvivalCard(Scorecard):
 
     def risk_groups(self) -> list[RiskGroup]:
         """From the lowest risk up. Rows of one risk stay together."""
-        risks, level = np.unique(self._risk, return_inverse=True)
-        mass = np.bincount(level, self._mass)
-        band = ((np.cumsum(mass) - mass / 2) / mass.sum() * _MOST_RISK_GROUPS).astype(int)
-        band, groups = (band[level] if len(risks) > _MOST_RISK_GROUPS else level), []
+        band, groups = bands_of(self._risk, self._mass, _MOST_RISK_GROUPS), []
         for own in (np.flatnonzero(band == each) for each in np.unique(band)):
             rows = self._placed.rows.take(own)
             curve = Curve.of_rows(rows, clustering=self._repeats)

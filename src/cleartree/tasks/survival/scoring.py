@@ -10,6 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
+from cleartree.stats.margins import mass_of
 from cleartree.stats.measure import Measure
 from cleartree.stats.metric import Json, Metric, or_null, standing
 from cleartree.stats.sums import Sums
@@ -18,7 +19,7 @@ from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
 from cleartree.tasks.composite.by_node import NodeFigures, as_one_part
 from cleartree.tasks.composite.charts import with_agreement
-from cleartree.tasks.composite.scoring import CompositeScoring, mass_of
+from cleartree.tasks.composite.scoring import CompositeScoring
 from cleartree.tasks.composite.target import refuse_negative
 from cleartree.tasks.protocol.charts import Axis, Chart
 from cleartree.tasks.protocol.predictions import Placed, Predictions

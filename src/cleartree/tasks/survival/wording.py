@@ -10,6 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.colours import CURVES, INK
 from cleartree._support.formats import rounded
 from cleartree._support.text import listed, printable
+from cleartree.stats.by_node import largest
 from cleartree.stats.metric import count_text
 from cleartree.tasks.composite.wording import CompositeMarks
 from cleartree.tasks.protocol.charts import Axis, Chart
@@ -155,15 +156,13 @@ class SurvivalMarks(CompositeMarks):
     def charts(self) -> Iterator[Chart]:
         """The largest leaves, a few of like hazard to a chart."""
         nodes, curves = self.nodes, self.words.curves
-        largest = nodes.leaves[
-            np.argsort(-nodes.rows[nodes.leaves], kind="stable")[: len(CURVES) * _MOST_CHARTS]
-        ]
-        ranked = largest[np.argsort(nodes.value[largest, 0], kind="stable")]
+        drawn = largest(nodes.leaves, nodes.rows, len(CURVES) * _MOST_CHARTS)
+        ranked = drawn[np.argsort(nodes.value[drawn, 0], kind="stable")]
         time = Axis.around(self.words.target, [0, curves[0].times[-1]])
         caption = (
             "Kaplan–Meier curves of the training rows, which flatter the tree, with the numbers at risk."
         )
-        caption += f" These are among the {len(largest)} largest leaves." * (len(largest) < len(nodes.leaves))
+        caption += f" These are among the {len(drawn)} largest leaves." * (len(drawn) < len(nodes.leaves))
         for leaves in np.array_split(ranked, math.ceil(len(ranked) / len(CURVES))):
             chart = Chart("Survival in each leaf", caption, time, Axis.of_shares("Without the event"))
             chart.key.append(("", ["At risk at", *time.ticks.values()]))

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from cleartree._support.formats import percent
 from cleartree.tasks.classes.scores.risk import Band
-from cleartree.tasks.classes.scores.usefulness import DECISION_CUTOFFS, DecisionCurve, Gains
+from cleartree.tasks.classes.scores.usefulness import DECISION_CUTOFFS, DecisionCurve, Gains, net_benefits
 from cleartree.tasks.protocol.scores import Scores
 from cleartree.tasks.protocol.tables import Appendix, Table
 
@@ -25,10 +25,7 @@ def about_gains(scores: Scores, gains: Gains) -> Appendix:
 
 
 def about_net_benefit(decisions: DecisionCurve) -> Appendix:
-    own, everyone = (
-        {cutoff: decisions.net_benefit(cutoff, flag_all=flag_all) for cutoff in DECISION_CUTOFFS}
-        for flag_all in (False, True)
-    )
+    own, everyone = (dict(zip(DECISION_CUTOFFS, side, strict=True)) for side in net_benefits(decisions))
     runs = groupby(DECISION_CUTOFFS, lambda cutoff: own[cutoff] > max(everyone[cutoff], 0) + 1e-9)
     longest = max((list(run) for pays, run in runs if pays), key=len, default=[])
     finding = "There is no range of cutoffs in which the tree beats both flagging everyone and nobody."
@@ -47,16 +44,12 @@ def about_net_benefit(decisions: DecisionCurve) -> Appendix:
 
 
 def about_calibration(scores: Scores, bands: Sequence[Band]) -> Appendix:
-    def figure(name: str) -> str:
-        interval = scores.measures[name].interval(scores.metrics[name])
-        return scores.text(name) + f" ({interval})" * bool(interval)
-
     slope, intercept = scores.metrics["calibration_slope"], scores.metrics["calibration_intercept"]
     faults = ["too extreme"] * (slope.high < 1) + ["too cautious"] * (slope.low > 1)
     faults += ["too high on average"] * (intercept.high < 0) + ["too low on average"] * (intercept.low > 0)
     finding = (
-        f"The calibration slope is {figure('calibration_slope')} and the intercept is "
-        f"{figure('calibration_intercept')}, where 1 and 0 are perfect."
+        f"The calibration slope is {scores.text_with_interval('calibration_slope')} and the intercept is "
+        f"{scores.text_with_interval('calibration_intercept')}, where 1 and 0 are perfect."
     )
     if faults:
         finding = f"The tree's risks are {' and '.join(faults)}. {finding}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.stats.by_node import hidden_at_nodes, leaf_ranges, summed_up, with_test_figures
+from cleartree.stats.by_node import hidden_at_nodes, node_slices, summed_up, with_test_intervals
 from cleartree.stats.disclosure import ALONE
 from cleartree.stats.intervals import wilson
 from cleartree.stats.metric import Metric, approximate
@@ -48,7 +48,7 @@ def tested_nodes(found: ClassCounts) -> Nodes:
     # The totals of lines are exact, but the filled cells add up to them only nearly.
     lines = summed_up(nodes, found.counts.sum(axis=1))
     return replace(
-        with_test_figures(nodes, figures),
+        with_test_intervals(nodes, figures),
         test_rows=np.where(hidden_at_nodes(nodes, left.line_pools)[:, 0], HIDDEN, lines),
         test_counts=np.where(hidden, HIDDEN, np.rint(rows).astype(np.int64)),
         test_observed=np.where(is_closed[:, None], np.nan, seen),
@@ -57,7 +57,7 @@ def tested_nodes(found: ClassCounts) -> Nodes:
 
 
 def observed(tree: FittedTree, *, tested: bool) -> list[Observed]:
-    nodes, focus = tree.nodes, _focus(tree)
+    nodes, focus = tree.nodes, focus_of(tree)
     everywhere, prefix = np.arange(len(nodes)), "test_" * tested
     rows, counts, shares = nodes.test_rows, nodes.test_counts, nodes.test_observed
     if not tested:
@@ -102,7 +102,7 @@ def without_hidden(found: ClassCounts, sample: Rows) -> Rows:
     return replace(placed.rows, target=target)
 
 
-def _focus(tree: FittedTree) -> Array:
+def focus_of(tree: FittedTree) -> Array:
     """The class that a rule is about at each node: the positive class, or else the answer."""
     positive = tree.schema.target.positive
     return tree.answers if positive is None else np.full(len(tree.nodes), positive)
@@ -115,11 +115,11 @@ def _shares(tree: FittedTree, tally: Tally) -> Array:
     weight, square = (
         np.bincount(tally.cell % classes, part, classes) for part in (tally.weight, tally.square)
     )
-    starts, stops = np.searchsorted(tally.cell, np.multiply(leaf_ranges(tree.nodes), classes))
+    entries = node_slices(tree.nodes, tally.cell // classes)
     shares = np.full((len(tree.nodes), 3), np.nan)
-    for node, focus in enumerate(_focus(tree).tolist()):
-        if starts[node] < stops[node]:
-            own = tally.take(slice(starts[node], stops[node]))
+    for node, focus in enumerate(focus_of(tree).tolist()):
+        if entries[node].start < entries[node].stop:
+            own = tally.take(entries[node])
             hits, is_focus = own.cell % classes == focus, np.arange(classes) == focus
             sides = [side if weight[side].any() else ~side for side in (is_focus, ~is_focus)]
             usual = [square[side].sum() / weight[side].sum() for side in sides]

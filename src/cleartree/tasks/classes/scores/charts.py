@@ -10,7 +10,7 @@ from cleartree._support.colours import CLASSES
 from cleartree._support.formats import percent
 from cleartree._support.text import printable
 from cleartree.tasks.classes.scores.risk import Band, Curve
-from cleartree.tasks.classes.scores.usefulness import DECISION_CUTOFFS, DecisionCurve, Gains
+from cleartree.tasks.classes.scores.usefulness import DECISION_CUTOFFS, DecisionCurve, Gains, net_benefits
 from cleartree.tasks.protocol.charts import Axis, Chart
 from cleartree.tasks.protocol.scores import Scores
 
@@ -27,12 +27,8 @@ def class_charts(scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[
 
 
 def _score_text(scores: Scores, curves: dict[str, Curve], name: str) -> str:
-    metric = scores.metrics[name]
-    interval = scores.measures[name].interval(metric)
     averaged = ", averaged over the classes" if len(curves) > 1 else ""
-    return (
-        f"{scores.measures[name].title} {scores.text(name)}{f' ({interval})' if interval else ''}{averaged}."
-    )
+    return f"{scores.measures[name].title} {scores.text_with_interval(name)}{averaged}."
 
 
 def _roc(scores: Scores, curves: dict[str, Curve]) -> Chart:
@@ -117,10 +113,7 @@ def gains_chart(scores: Scores, gains: Gains) -> Chart:
 
 def decision_charts(decisions: DecisionCurve) -> Iterator[Chart]:
     cutoffs = np.array(DECISION_CUTOFFS)
-    own, everyone = (
-        np.array([decisions.net_benefit(cutoff, flag_all=flag_all) for cutoff in DECISION_CUTOFFS])
-        for flag_all in (False, True)
-    )
+    own, everyone = np.array(net_benefits(decisions))
     useful = cutoffs[own > 0]
     if len(useful) < 2:
         return

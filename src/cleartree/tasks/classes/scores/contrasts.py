@@ -40,8 +40,7 @@ class _Joint:
 
 def class_contrasts(tree: FittedTree, a: Predictions, b: Predictions, paired: Parts[Paired]) -> Contrasts:
     size, min_cell = a.value.shape[1], tree.training.min_cell
-    sums, grouped = paired.reduce(partial(count_pair, len(b), size), merge_counts)
-    tally = replace(Tally.of(sums, grouped=grouped), inflation=a.inflation)
+    tally = replace(tally_pairs(b, paired), inflation=a.inflation)
     both, actual = np.divmod(tally.cell, size)
     joint = _Joint(tally, actual, np.divmod(both, len(b)))
     contrasts = {name: contrast for name, contrast, _ in _contrasts(tree, (a, b), joint)}
@@ -118,7 +117,13 @@ def _rounded(contrast: Contrast, doubts: Sequence[float], measure: Measure) -> C
     return Contrast(first, second, change, measure.standing(change))
 
 
-def count_pair(in_second: int, classes: int, part: Paired) -> tuple[Sums, bool]:
+def tally_pairs(second: Predictions, paired: Parts[Paired]) -> Tally:
+    """A cell is (the first prediction × those of `second` + the second prediction) × classes + class."""
+    sums, grouped = paired.reduce(partial(_count_pairs, *second.value.shape), merge_counts)
+    return Tally.of(sums, grouped=grouped)
+
+
+def _count_pairs(in_second: int, classes: int, part: Paired) -> tuple[Sums, bool]:
     cells = (part.first * in_second + part.second) * classes + part.rows.target
     return count_cells(cells, part.rows), part.rows.group is not None
 

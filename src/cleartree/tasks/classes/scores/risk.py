@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.stats.bands import bands_of
 from cleartree.stats.disclosure import Pools
 from cleartree.stats.intervals import Z, around_positive
 from cleartree.stats.metric import Metric, undefined
@@ -14,7 +15,7 @@ from cleartree.stats.tally import Tally
 from cleartree.tasks.classes.scores.rates import bounded, rate
 
 AREAS = ("roc_auc", "average_precision")
-_BANDS = 10
+BANDS = 10  # Of risk, for calibration and gains.
 _LEAST_CHANCE = np.finfo(float).eps  # As in scikit-learn, so that one confident mistake is not infinite.
 Figure = tuple[float, Array]  # A value, and each entry's influence on it.
 
@@ -157,19 +158,10 @@ def risk_metrics(tally: Tally, figures: dict[str, Figure], actual: Array) -> dic
     return metrics
 
 
-def bands_of(risk: Array, weight: Array) -> Array:
-    """Each entry's band, from the lowest risks up: ten at most, of about equal weight. No risk is divided."""
-    _, level = np.unique(risk, return_inverse=True)
-    weights = np.bincount(level, weight)
-    if len(weights) <= _BANDS:
-        return level
-    return np.asarray(((weights.cumsum() - weights / 2) / weight.sum() * _BANDS).astype(int)[level])
-
-
 def calibration(tally: Tally, said: Array, happened: Array) -> tuple[Band, ...]:
     """Given each entry's risk and outcome."""
-    band = bands_of(said, tally.weight)
-    banded, cells = tally.merged(2 * band + happened), np.arange(2 * _BANDS + 2)
+    band = bands_of(said, tally.weight, BANDS)
+    banded, cells = tally.merged(2 * band + happened), np.arange(2 * BANDS + 2)
     shown = Pools.none(len(cells))
     return tuple(
         Band(

@@ -7,10 +7,11 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent
+from cleartree.stats.bands import bands_of
 from cleartree.stats.metric import Json, Metric, approximate, count_text, or_null
 from cleartree.stats.suppression import Suppressed
 from cleartree.stats.tally import Tally
-from cleartree.tasks.classes.scores.risk import Curve, Figure, bands_of, curve_of, levels_of
+from cleartree.tasks.classes.scores.risk import BANDS, Curve, Figure, curve_of, levels_of
 from cleartree.tasks.protocol.tables import Cells, indented
 
 _SUREST = 1e-6  # A risk of 0 or 1 has no log odds, so it is taken to be this far from certain.
@@ -42,7 +43,7 @@ class Gains(tuple[Gain, ...]):
         """A cell of the tally is twice the curve's level, plus 1 for the negative class."""
         weight = np.diff(curve.true_positives + curve.false_positives)
         used = np.flatnonzero(weight > 0)
-        band = bands_of(used, weight[used])
+        band = bands_of(used, weight[used], BANDS)
         ends = np.append(0, used[np.append(np.diff(band) > 0, True)] + 1)
         counts = np.vstack([[0, 0], by_level.counts(len(weight), 2).cumsum(axis=0)])[ends]
         found, flagged = curve.true_positives[ends], (curve.true_positives + curve.false_positives)[ends]
@@ -103,10 +104,16 @@ class DecisionCurve:
         return value if doubt < 1e-12 else approximate(Metric(value), doubt).value
 
     def to_dict(self) -> Json:
-        return {"cutoffs": list(DECISION_CUTOFFS)} | {
-            name: [or_null(self.net_benefit(cutoff, flag_all=flag_all)) for cutoff in DECISION_CUTOFFS]
-            for name, flag_all in (("net_benefit", False), ("flag_all", True))
-        }
+        own, everyone = ([*map(or_null, side)] for side in net_benefits(self))
+        return {"cutoffs": list(DECISION_CUTOFFS), "net_benefit": own, "flag_all": everyone}
+
+
+def net_benefits(decisions: DecisionCurve) -> list[list[float]]:
+    """At each of `DECISION_CUTOFFS`: of acting on the tree, and then of flagging everyone."""
+    return [
+        [decisions.net_benefit(cutoff, flag_all=flag_all) for cutoff in DECISION_CUTOFFS]
+        for flag_all in (False, True)
+    ]
 
 
 def use_figures(risk: Array, is_case: Array, weight: Array) -> dict[str, Figure]:
