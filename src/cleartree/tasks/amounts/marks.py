@@ -8,21 +8,44 @@ from cleartree._support.colours import Palette
 from cleartree.tasks.amounts.wording import AmountWording
 from cleartree.tasks.protocol.charts import Axis
 from cleartree.tasks.protocol.marks import Caption, KeyEntry, LeafMarks, Mark, Span, position
+from cleartree.tasks.protocol.wording import LeafWording
 from cleartree.tree.fitted import FittedTree
 
 
-class AmountMarks(LeafMarks):
-    """All the cards of a picture share one scale of colour and one of place."""
+class NumberMarks(LeafMarks):
+    """For nodes that answer with one number. All cards share one scale of colour and one of place."""
 
-    words: AmountWording
+    wording: type[LeafWording]
+    _scale: tuple[float, float]  # Of place. A subclass sets it.
 
     def __init__(
         self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
     ) -> None:
         super().__init__(tree, shown, palette)
-        self.words = AmountWording(tree)
-        values, spans = self.nodes.value[self.shown, 0], np.array([*map(self._span, self.shown.tolist())])
+        self.words = self.wording(tree)
+        values = self.nodes.value[self.shown, 0]
         self._values = float(values.min()), float(values.max())
+
+    def colour(self, node: int) -> str:
+        return self.palette.ramp(position(float(self.nodes.value[node, 0]), self._values))
+
+    def key(self) -> list[KeyEntry]:
+        low, high = map(self.words.figure, self._values)
+        return [(self.palette.steps(), f"{self.words.value_name(0)}, from {low} to {high}")]
+
+    def _scale_text(self) -> str:
+        return "{} to {}".format(*map(self.words.figure, self._scale))
+
+
+class AmountMarks(NumberMarks):
+    words: AmountWording
+    wording = AmountWording
+
+    def __init__(
+        self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
+    ) -> None:
+        super().__init__(tree, shown, palette)
+        spans = np.array([*map(self._span, self.shown.tolist())])
         self._scale = float(spans.min()), float(spans.max())
 
     def _span(self, node: int) -> tuple[float, float, float]:
@@ -30,9 +53,6 @@ class AmountMarks(LeafMarks):
             return ends[0], self.words.value(node), ends[1]
         centre, deviation = float(self.nodes.observed[node, 0]), float(self.nodes.deviation[node])
         return centre - deviation, centre, centre + deviation
-
-    def colour(self, node: int) -> str:
-        return self.palette.ramp(position(float(self.nodes.value[node, 0]), self._values))
 
     def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
         words = self.words
@@ -44,20 +64,14 @@ class AmountMarks(LeafMarks):
         if is_end:
             yield from self.remark_marks(node)
 
-    def key(self) -> list[KeyEntry]:
-        return [
-            (self.palette.steps(), "prediction, from {} to {}".format(*map(self.words.figure, self._values)))
-        ]
-
     def note(self) -> str:
         words = self.words
-        scale = "{} to {}".format(*map(words.figure, self._scale))
         centre = f"{'weighted ' * words.is_weighted}{words.centre}"
         adjusted = f" Predictions are {words.adjustment}." if words.adjustment else ""
         bars = f"Bars show the {centre} ± one standard deviation"
         if any(map(words.likely_range, self.shown.tolist())):
             bars = f"A leaf's range holds nine in ten new rows like its own. Other {bars.lower()}"
-        return f"{bars}, on a scale from {scale}.{adjusted}"
+        return f"{bars}, on a scale from {self._scale_text()}.{adjusted}"
 
     def axis(self, values: Sequence[float]) -> Axis:
         return Axis.around(f"{self.words.centre.capitalize()} of {self.words.target}", values)

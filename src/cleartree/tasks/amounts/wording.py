@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree._support.errors import DataError
-from cleartree._support.formats import cells_wide, padded, rounded
+from cleartree._support.formats import rounded
 from cleartree._support.text import counted, printable
 from cleartree.tasks.amounts import by_node
 from cleartree.tasks.amounts.evidence import AmountEvidence
@@ -45,14 +45,9 @@ class AmountWording(LeafWording):
 
     def layout(self, width: int, crowding: int) -> TextLayout:
         spread = TextColumn("std dev", lambda node: self.figure(self.nodes.deviation[node]))
-        # The prediction column is text, so amounts are lined up here.
-        widest = max(cells_wide(self.figure(end(self.answers))) for end in (np.min, np.max))
         note = f"The prediction is the {'weighted ' * self.is_weighted}{self.centre}."
         return TextLayout(
-            [],
-            lambda node: padded(self.prediction(node), widest, left=False),
-            [spread] if crowding < 2 else [],
-            [note] if self.centre != "mean" else [],
+            [], self._lined_up(), [spread] if crowding < 2 else [], [note] if self.centre != "mean" else []
         )
 
     @property

@@ -249,10 +249,7 @@ class ClassWording(LeafWording):
         if len(terms) > _MOST_TERMS:
             terms[2:-1] = ["…"]
         formula = ("1 − " if is_gini else "−") + " − ".join(terms)
-        return [
-            *lines,
-            f"{self.impurity_name} = {formula} = {self.impurity(float(self.nodes.impurity[node]))}",
-        ]
+        return [*lines, f"{self.impurity_name} = {formula} = {self.impurity_at(node)}"]
 
     def beyond_the_gain(self, node: int, gain: float) -> list[str]:
         if self.tree.training.criterion != "gain_ratio":

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from cleartree._support.colours import Palette
-from cleartree._support.formats import cells_wide, padded
 from cleartree._support.text import printable
+from cleartree.tasks.amounts.marks import NumberMarks
 from cleartree.tasks.composite.by_node import figure_of
-from cleartree.tasks.protocol.marks import KeyEntry, LeafMarks, Span, position
-from cleartree.tasks.protocol.wording import LeafWording, Observed, TextColumn, TextLayout
+from cleartree.tasks.protocol.marks import Span, position
+from cleartree.tasks.protocol.wording import LeafWording, Observed
 from cleartree.tree.fitted import FittedTree
 
 
@@ -47,48 +47,20 @@ class CompositeWording(LeafWording):
             "" if math.isnan(value) else f"with {self.observed_phrase(node, self.figure(value), tested=True)}"
         )
 
-    def _layout(
-        self, heading: str, before: Sequence[TextColumn], after: Sequence[TextColumn], note: str
-    ) -> TextLayout:
-        # The prediction column is text, so its numbers are lined up here.
-        widest = max(cells_wide(self.figure(value)) for value in np.unique(self.answers)[[0, -1]])
-        return TextLayout(
-            before,
-            lambda node: padded(self.figure(self.value(node)), widest, left=False),
-            after,
-            [note],
-            heading=heading,
-        )
 
-
-class CompositeMarks(LeafMarks):
-    """All the cards of a picture share one scale of colour and one of place."""
-
+class CompositeMarks(NumberMarks):
     words: CompositeWording
-    wording: type[CompositeWording]
 
     def __init__(
         self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
     ) -> None:
         super().__init__(tree, shown, palette)
-        self.words = self.wording(tree)
-        values = self.nodes.value[self.shown, 0]
-        self._values = float(values.min()), float(values.max())
-        ends = np.concatenate([figure_of(self.nodes, "interval", 2)[self.shown].ravel(), values, [0]])
+        intervals = figure_of(self.nodes, "interval", 2)[self.shown]
+        ends = np.append(intervals, [*self._values, 0])
         self._scale = float(np.nanmin(ends)), float(np.nanmax(ends))
-
-    def colour(self, node: int) -> str:
-        return self.palette.ramp(position(float(self.nodes.value[node, 0]), self._values))
-
-    def key(self) -> list[KeyEntry]:
-        low, high = map(self.words.figure, self._values)
-        return [(self.palette.steps(), f"{self.words.name}, from {low} to {high}")]
 
     def _span(self, node: int, reference: float) -> Span:
         seen = self.words.observed(node, tested=False)
         places = np.nan_to_num([seen.low, seen.value, seen.high, reference], nan=seen.value)
         low, at, high, line = (min(1.0, max(0.0, position(place, self._scale))) for place in places.tolist())
         return Span(low, at, high, self.colour(node), line)
-
-    def _scale_text(self) -> str:
-        return "{} to {}".format(*map(self.words.figure, self._scale))

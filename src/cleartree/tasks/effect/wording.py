@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -130,7 +131,7 @@ class EffectWording(CompositeWording):
         note = f"The effect is {self.outcome} for {self.contrast}{', in points' * self.are_shares}."
         if len(self.nodes) > 1:
             note += " Below the root, figures are from the 40% of the rows that did not choose the splits."
-        return self._layout("effect", before, after, note)
+        return TextLayout(before, self._lined_up(), after, [note], heading="effect")
 
     @property
     def adjustment_note(self) -> str:
@@ -146,7 +147,7 @@ class EffectWording(CompositeWording):
     def working(self, node: int) -> list[str]:
         return [
             f"the rows that chose the splits weigh {self.size(node)}",
-            f"{self.impurity_name} = {self.impurity(float(self.nodes.impurity[node]))}",
+            f"{self.impurity_name} = {self.impurity_at(node)}",
         ]
 
 
@@ -156,10 +157,10 @@ class EffectMarks(CompositeMarks):
 
     @cached_property
     def _levels(self) -> tuple[float, float]:
+        """The ends of the scale of the arms' bars."""
         means = np.append(figure_of(self.nodes, "arm_means", 2)[self.shown], 0)
-        return float(np.nanmin(means)), 1.0 if self.words.are_shares and np.nanmax(
-            means
-        ) > 0.5 else np.nanmax(means)
+        low, high = float(np.nanmin(means)), float(np.nanmax(means))
+        return low, 1.0 if self.words.are_shares and high > 0.5 else high
 
     def _colour_of(self, effect: float) -> str:
         """Pale at no effect, and of another hue on each side of it."""
@@ -204,9 +205,7 @@ class EffectMarks(CompositeMarks):
         if not self.words.are_shares:
             return Axis.around(f"Effect on {self.words.target}", [0, *values])
         axis = Axis.around(f"Effect on {self.words.target}, in points", [0, *values])
-        return Axis(
-            axis.label, axis.low, axis.high, {tick: f"{round(tick * 100, 6):g}" for tick in axis.ticks}
-        )
+        return replace(axis, ticks={tick: f"{round(tick * 100, 6):g}" for tick in axis.ticks})
 
     def about(self) -> tuple[str, str]:
         return "effect of", self.words.second_title

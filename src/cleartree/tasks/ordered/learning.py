@@ -15,7 +15,7 @@ from cleartree.stats.rounding import on_grid
 from cleartree.tasks.classes.learning import ClassLearning, class_values
 from cleartree.tasks.protocol.learning import Criterion, NodeLosses, Sample, require_counts
 from cleartree.tasks.protocol.searching import Quota, SearchLoss, sum_of_squares
-from cleartree.tasks.several.learning import OneTarget
+from cleartree.tasks.several.parts import OneTarget
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 

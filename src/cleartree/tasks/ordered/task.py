@@ -77,7 +77,7 @@ class OrderedWording(ClassWording):
         terms = [f"{share} × (1 − {share})" for share in shares]
         if len(terms) > _MOST_TERMS:
             terms[2:-1] = ["…"]
-        score = self.impurity(float(self.nodes.impurity[node]))
+        score = self.impurity_at(node)
         return [
             f"{'weighted ' * self.is_weighted}shares up to each class: {', '.join(shares[:_MOST_TERMS])}",
             f"{self.impurity_name} = ({' + '.join(terms)}) / {len(shares)} = {score}",

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import rounded
+from cleartree._support.formats import cells_wide, padded, rounded
 from cleartree._support.text import listed, printable
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
@@ -70,6 +70,9 @@ class LeafWording(ABC):
     skill_scale = "1 is perfect, 0 is no better than a constant"
     decision_note = ""  # How values become answers, if that is not obvious.
     choice_note = ""  # How a split is chosen, if the greatest gain does not simply win.
+    has_lift = True  # Whether an observed value over that of all rows tells a reader anything.
+    flattery_note = "The tree was chosen to fit the training rows, so their figures flatter it."
+    squares_note = "Squares are training rows, which flatter the tree"  # In a forest plot.
 
     def __init__(self, tree: FittedTree) -> None:
         self.tree, self.nodes = tree, tree.nodes
@@ -158,6 +161,11 @@ class LeafWording(ABC):
     def prediction(self, node: int) -> str:
         return self.figure(self.value(node))
 
+    def _lined_up(self) -> Callable[[int], str]:
+        """Each node's value for a layout, which takes it as text and so would not align it on the right."""
+        widest = max(cells_wide(self.figure(end)) for end in (self.answers.min(), self.answers.max()))
+        return lambda node: padded(self.figure(self.value(node)), widest, left=False)
+
     def chance(self, node: int) -> str:
         """The value behind the prediction, or nothing if they are one and the same."""
         return ""
@@ -223,10 +231,6 @@ class LeafWording(ABC):
         """What `observed` is, as a sentence with no full stop."""
         return "Observed values are those of each leaf's rows"
 
-    has_lift = True  # Whether an observed value over that of all rows tells a reader anything.
-    flattery_note = "The tree was chosen to fit the training rows, so their figures flatter it."
-    squares_note = "Squares are training rows, which flatter the tree"  # In a forest plot.
-
     def other_shares(self, node: int, *, tested: bool) -> Mapping[str, Observed]:
         """By name, the same evidence for each answer but the node's own, where there are several."""
         return {}
@@ -258,6 +262,9 @@ class LeafWording(ABC):
         """An impurity or a gain."""
         return rounded(number, 5)
 
+    def impurity_at(self, node: int) -> str:
+        return self.impurity(float(self.nodes.impurity[node]))
+
     def size(self, node: int) -> str:
         """The weight by which the node's impurity counts."""
         return rounded(float(self.nodes.weight[node]), 5)
@@ -265,7 +272,7 @@ class LeafWording(ABC):
     def working(self, node: int) -> list[str]:
         """The lines that lead from the node's summary to its impurity."""
         weighted = [f"weighted, {self.size(node)}"] if self.is_weighted else []
-        return [*weighted, f"{self.impurity_name} = {self.impurity(float(self.nodes.impurity[node]))}"]
+        return [*weighted, f"{self.impurity_name} = {self.impurity_at(node)}"]
 
     def beyond_the_gain(self, node: int, gain: float) -> list[str]:
         """Any lines that lead from a split's gain to the figure by which it was chosen."""

@@ -70,7 +70,9 @@ class RateWording(CompositeWording):
         ]
         after = [TextColumn("95% interval", self.own_interval)]
         note = f"The rate is {self.target} for each unit of {self.second_title}."
-        return self._layout("rate", before[: 2 - crowding // 2], after[: 1 - crowding // 2], note)
+        if crowding > 1:
+            before, after = before[:1], []
+        return TextLayout(before, self._lined_up(), after, [note], heading="rate")
 
     @property
     def noticeable(self) -> float:
@@ -81,8 +83,8 @@ class RateWording(CompositeWording):
         return f"Observed values are {'weighted ' * self.is_weighted}rates, allowing for overdispersion"
 
     def working(self, node: int) -> list[str]:
-        size = [f"its size is its {'weighted ' * self.is_weighted}{self.heft}, {self.size(node)}"]
-        return [*size, f"{self.impurity_name} = {self.impurity(float(self.nodes.impurity[node]))}"]
+        size = f"its size is its {'weighted ' * self.is_weighted}{self.heft}, {self.size(node)}"
+        return [size, f"{self.impurity_name} = {self.impurity_at(node)}"]
 
 
 class RateMarks(CompositeMarks):

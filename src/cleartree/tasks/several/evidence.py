@@ -7,12 +7,10 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.table.rows import Rows
-from cleartree.tasks.amounts.evidence import AmountEvidence
-from cleartree.tasks.classes.evidence import ClassEvidence
 from cleartree.tasks.protocol.evidence import Evidence, Service, Unseen
 from cleartree.tasks.protocol.scores import Scores
 from cleartree.tasks.protocol.tables import quoted
-from cleartree.tasks.several.scoring import one_target
+from cleartree.tasks.several.parts import one_target, task_of_each
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
@@ -20,7 +18,7 @@ from cleartree.tree.nodes import Nodes
 class SeveralEvidence(Evidence):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        kind = ClassEvidence if tree.schema.target.parts[0].classes else AmountEvidence
+        kind = task_of_each(tree.schema.target).evidence
         # The folds' loss is that of all targets together, so it says nothing of one target's errors.
         self._parts = [kind(replace(part, training=replace(part.training, sizes=()))) for part in tree.parts]
         self.agreement_means = f"{kind.agreement_means}, averaged over the targets"

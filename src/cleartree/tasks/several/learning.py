@@ -1,7 +1,6 @@
 """Growing and pruning for several targets: the impurity and the loss are means over the targets."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -16,9 +15,9 @@ from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
 from cleartree.tasks.amounts.learning import AmountLearning, amount_values
 from cleartree.tasks.classes.learning import ClassLearning, class_values
-from cleartree.tasks.protocol.learning import Criterion, Landed, Learning, NodeLosses, Sample
+from cleartree.tasks.protocol.learning import Criterion, Learning, NodeLosses, Sample
 from cleartree.tasks.protocol.searching import SearchLoss, sum_of_squares
-from cleartree.tasks.several.scoring import one_target
+from cleartree.tasks.several.parts import OneTarget, one_target, task_of_each
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Schema, Target
@@ -31,9 +30,7 @@ class SeveralLearning(Learning):
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
-        self._parts = [
-            (ClassLearning if part.classes else AmountLearning)(part, settings) for part in target.parts
-        ]
+        self._parts = [task_of_each(target).learning(part, settings) for part in target.parts]
         self.criterion, self.objective = self._parts[0].criterion, self._parts[0].objective
         self.least_leaf = self._parts[0].least_leaf
         self._spreads = np.ones(len(self._parts))
@@ -66,7 +63,7 @@ class SeveralLearning(Learning):
 
     @property
     def target_weights(self) -> Sequence[float]:
-        return self._weights(self.criterion).tolist()  # type: ignore[no-any-return]
+        return list(self._weights(self.criterion).tolist())
 
     def _weights(self, measure: str) -> Array:
         """So that no target counts for more because of its unit."""
@@ -121,19 +118,6 @@ class SeveralLearning(Learning):
         for part, own, span in self._by_target(nodes):
             pulls[..., span] = part.most_pull(own, which, toward[..., span])
         return pulls
-
-
-@dataclass(frozen=True)
-class OneTarget:
-    rows: Sample
-    place: int
-
-    @property
-    def unit(self) -> float:
-        return self.rows.unit
-
-    def total(self, nodes: Nodes, of_part: Callable[[Landed], Array]) -> Array:
-        return self.rows.total(nodes, lambda part: of_part(part._replace(target=part.target[:, self.place])))
 
 
 def _deviations(rows: Rows) -> Array:

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from cleartree._support.colours import LINE, Palette
 from cleartree._support.text import counted
-from cleartree.tasks.amounts.marks import AmountMarks
-from cleartree.tasks.classes.marks import ClassMarks
 from cleartree.tasks.protocol.charts import Axis
 from cleartree.tasks.protocol.marks import Answer, Caption, KeyEntry, LeafMarks, Mark
+from cleartree.tasks.several.parts import task_of_each
 from cleartree.tree.fitted import FittedTree
 
 _MOST_SHOWN = 4
@@ -19,8 +18,8 @@ class SeveralMarks(LeafMarks):
         self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
     ) -> None:
         super().__init__(tree, shown, palette)
-        marks = ClassMarks if tree.schema.target.predicted[0].classes else AmountMarks
-        self._parts: list[LeafMarks] = [marks(part, shown, palette) for part in tree.parts[:_MOST_SHOWN]]
+        marks = task_of_each(tree.schema.target).marks
+        self._parts = [marks(part, shown, palette) for part in tree.parts[:_MOST_SHOWN]]
         self.words = self._parts[0].words
 
     @property

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cleartree.tasks.amounts.outputs import AmountOutputs
-from cleartree.tasks.classes.outputs import ClassOutputs
 from cleartree.tasks.protocol.outputs import Outputs, Prediction
+from cleartree.tasks.several.parts import task_of_each
 
 
 class SeveralOutputs(Outputs):
@@ -13,5 +12,5 @@ class SeveralOutputs(Outputs):
 
     def _predictions(self) -> Iterator[Prediction]:
         for part in self.tree.parts:
-            (prediction,) = (ClassOutputs if part.schema.target.classes else AmountOutputs)(part).predictions
+            (prediction,) = task_of_each(self.tree.schema.target).outputs(part).predictions
             yield replace(prediction, suffix=f"_{prediction.target}")

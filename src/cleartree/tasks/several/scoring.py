@@ -12,10 +12,9 @@ from cleartree._support.errors import DataError
 from cleartree._support.text import printable
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
-from cleartree.tasks.amounts.scoring import AmountScoring
-from cleartree.tasks.classes.scoring import ClassScoring
 from cleartree.tasks.protocol.predictions import Paired, Placed, Predictions, Rival
 from cleartree.tasks.protocol.scoring import Contrasts, Scoring
+from cleartree.tasks.several.parts import one_target, task_of_each
 from cleartree.tasks.several.summary import SeveralScores
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
@@ -26,8 +25,8 @@ Part = TypeVar("Part", Placed, Paired)
 class SeveralScoring(Scoring):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        kind = ClassScoring if tree.schema.target.parts[0].classes else AmountScoring
-        self._parts: list[Scoring] = [kind(part) for part in tree.parts]
+        scoring = task_of_each(tree.schema.target).scoring
+        self._parts = [scoring(part) for part in tree.parts]
         self._names = _names(tree)
 
     def score(self, predictions: Predictions, placed: Parts[Placed]) -> SeveralScores:
@@ -94,10 +93,6 @@ class SeveralScoring(Scoring):
                 yield replace(self._parts[at].predictions_of(trees[0]), repeats=predictions.repeats)
             else:
                 yield replace(predictions, value=value, answers=value.argmax(axis=1), trees=trees)
-
-
-def one_target(at: int, rows: Rows) -> Rows:
-    return replace(rows, target=rows.target[:, at])
 
 
 def _with_one_target(at: int, part: Part) -> Part:

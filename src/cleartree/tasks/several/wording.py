@@ -8,9 +8,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import cells_wide, clipped
 from cleartree._support.text import counted, listed
-from cleartree.tasks.amounts.wording import AmountWording
 from cleartree.tasks.classes.wording import ClassWording
 from cleartree.tasks.protocol.wording import LeafWording, Observed, Prediction, TextColumn, TextLayout
+from cleartree.tasks.several.parts import task_of_each
 from cleartree.tree.fitted import FittedTree
 
 _WIDEST_CELL = 16
@@ -21,8 +21,8 @@ class SeveralWording(LeafWording):
 
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        wording = ClassWording if tree.schema.target.predicted[0].classes else AmountWording
-        self._parts: list[LeafWording] = [wording(part) for part in tree.parts]
+        wording = task_of_each(tree.schema.target).wording
+        self._parts = [wording(part) for part in tree.parts]
         self._first = self._parts[0]
         self.gain_name, self.skill_name = self._first.gain_name, f"mean {self._first.skill_name}"
 
@@ -59,11 +59,8 @@ class SeveralWording(LeafWording):
         chances = [
             f"{part.focus_name} for {part.target}" for part in self.parts if isinstance(part, ClassWording)
         ]
-        notes += (
-            [f"The chances are those of {listed(chances[: len(columns)])}."]
-            if chances and not crowding
-            else []
-        )
+        if chances and not crowding:
+            notes.append(f"The chances are those of {listed(chances[: len(columns)])}.")
         return TextLayout([], first.cell, after, notes, heading=first.heading)
 
     def observed(self, node: int, *, tested: bool) -> Observed:

@@ -92,7 +92,9 @@ class SurvivalWording(RateWording):
             TextColumn("95% interval", self.median_interval),
         ]
         note = f"The median is of {self.target}. The hazard is relative to that of all rows."
-        return self._layout("hazard", before[: 3 - crowding // 2], [], note)
+        return TextLayout(
+            before[:2] if crowding > 1 else before, self._lined_up(), [], [note], heading="hazard"
+        )
 
     @property
     def noticeable(self) -> float:
