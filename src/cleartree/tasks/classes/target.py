@@ -5,24 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
+from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
-from cleartree._support.text import counted, listed
 from cleartree.options.columns import ColumnOptions
 from cleartree.table.infer.column_types import level_counts
-from cleartree.table.infer.levels import LevelFinder
 from cleartree.table.infer.plan import TargetSource
-from cleartree.table.infer.roles import as_texts
 from cleartree.table.notation import read_number
 from cleartree.table.notices import Notices, quoted
+from cleartree.tasks.classes.sides import names_a_side, note_one_class, two_sides
 from cleartree.tasks.protocol.target import TargetReading
 from cleartree.tree.schema import Column, Label, Target
 
 MAX_CLASSES = 1_000
 _MOST_CODES = 10
-_LONGEST_NAME = 24
 _AFFIRMATIVE = ("yes", "true", "1", "y", "positive", "pos")
-_NEGATION = re.compile(r"(no|not|non|none|never)\b", re.IGNORECASE)
 _MISSING_CODE = re.compile(r"-9+|99+")
 _MISSING_LABEL = re.compile(r"missing|unknown|not collected|refused|don.t know", re.IGNORECASE)
 
@@ -50,7 +46,7 @@ class ClassReading(TargetReading):
     @staticmethod
     def as_trained(target: Target, options: ColumnOptions, class_rows: Array, notices: Notices) -> Target:
         """Where the positive class is the rarer one, training rows alone say which that is."""
-        if target.positive is None or options.positive is not None or options.negative is not None:
+        if target.positive is None or names_a_side(options):
             return target
         positive = positive_level(target.column, class_rows.tolist())
         notices.add(
@@ -63,7 +59,7 @@ class ClassReading(TargetReading):
 def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Target:
     """`chosen` says which labels are positive and negative."""
     profile, inference = source.listed(name), source.inference
-    merging = chosen.positive is not None or chosen.negative is not None
+    merging = names_a_side(chosen)
     if profile.counts is None or (len(profile.counts) > MAX_CLASSES and not merging):
         way_out = (
             f"use {flag('task', 'regression')}"
@@ -84,12 +80,10 @@ def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Targ
     _note_missing_codes(column, inference.notices)
     counts, labels = level_counts(column, profile), _typed_labels(column)
     if merging:
-        return _two_sides(column, labels, chosen, inference.notices)
+        return two_sides(column, labels, chosen, inference.notices)
     positive = None
     if len(labels) == 1:
-        inference.notices.add(
-            f"The target {name!r} has one class, {quoted(column.level_names[0])}, so the tree is one leaf."
-        )
+        note_one_class(column, inference.notices)
     elif len(labels) > max(2 * _MOST_CODES, profile.present / 2):
         inference.notices.add(
             f"The target {name!r} has {len(labels):,} classes in {profile.present:,} rows, "
@@ -124,92 +118,3 @@ def _note_missing_codes(column: Column, notices: Notices) -> None:
                 f"The target's value {quoted(level)} counts as an answer. "
                 f"If it means missing, skip its rows with {flag('na', level)}."
             )
-
-
-def find_levels(column: Column, given: object, option: str) -> set[str]:
-    finder, found = LevelFinder(column.levels, column.labels), set[str]()
-    for text in finder.cut(as_texts(given)):
-        if not (levels := finder.find(text)):
-            known = [
-                quoted(level) if name == level else f"{level} ({name})"
-                for level, name in zip(column.levels, column.level_names, strict=True)
-            ]
-            why = f", because {flag('na')} makes it missing" * (text in column.missing_markers)
-            raise DataError(
-                f"{flag(option)} names {quoted(text)}, which is not a value of {column.name!r}{why}. "
-                f"Its values are {listed(known, 20)}."
-            )
-        found.update(levels)
-    return found
-
-
-def _two_sides(column: Column, labels: tuple[Label, ...], chosen: ColumnOptions, notices: Notices) -> Target:
-    positives = find_levels(column, chosen.positive, "positive")
-    negatives = find_levels(column, chosen.negative, "negative")
-    if both := sorted(positives & negatives):
-        raise OptionError(f"{quoted(both[0])} is named in both {flag('positive')} and {flag('negative')}.")
-    rest = [level for level in column.levels if level not in positives | negatives]
-    if not positives and not negatives:
-        raise OptionError(f"{flag('positive')} or {flag('negative')} must name at least one value.")
-    if not rest and not (positives and negatives):
-        if len(labels) == 1:
-            notices.add(
-                f"The target {column.name!r} has one class, {quoted(column.level_names[0])}, "
-                "so the tree is one leaf."
-            )
-            return Target(column, labels, column.level_names, (0,))
-        raise OptionError(f"Every value of {column.name!r} is on one side. Leave some for the other class.")
-    if rest and positives and negatives:
-        notices.add(
-            f"Rows whose {column.name!r} is {listed([*map(quoted, rest)], 6, 'or')} are "
-            "on neither side, and are skipped."
-        )
-        kept = [at for at, level in enumerate(column.levels) if level not in rest]
-        labels = tuple(labels[at] for at in kept)
-        column = replace(
-            column,
-            levels=tuple(column.levels[at] for at in kept),
-            labels=tuple(column.labels[at] for at in kept if column.labels),
-            missing_markers=(*column.missing_markers, *rest),
-        )
-    is_positive = [level in positives if positives else level not in negatives for level in column.levels]
-    if len(labels) == 2:
-        return Target(column, labels, column.level_names, (0, 1), None, is_positive.index(True))
-
-    unnamed = None if positives and negatives else int(not positives)
-    classes = _side_names(column.levels, is_positive, unnamed)
-    members = [
-        [name for name, own in zip(column.level_names, is_positive, strict=True) if own == side]
-        for side in (0, 1)
-    ]
-    names = _readable_names(members, unnamed)
-    notices.add(
-        f"{counted(len(labels), 'value')} of {column.name!r} were merged into two classes. "
-        f"Positive: {listed(members[1], 6, 'or')}. Negative: {listed(members[0], 6, 'or')}."
-    )
-    return Target(column, classes, names, tuple(map(int, is_positive)), unnamed, 1)
-
-
-def _readable_names(members: Sequence[Sequence[str]], unnamed: int | None) -> tuple[str, ...]:
-    """What a reader sees of two merged classes, such as 'No prior episodes' and 'Any prior episodes'."""
-    names = [listed(side, 5, "or") for side in members]
-    for side, name in enumerate(names):
-        if len(name) > _LONGEST_NAME and len(members[side]) > 2:
-            names[side] = listed(members[side], 1, "or")
-    if unnamed is not None and len(members[unnamed]) > 1:
-        other, is_single = names[1 - unnamed], len(members[1 - unnamed]) == 1
-        if is_single and other[:3] in ("No ", "no ") and not any(map(_NEGATION.match, members[unnamed])):
-            names[unnamed] = ("Any" if other[0] == "N" else "any") + other[2:]
-        else:
-            names[unnamed] = f"other than {other}" if _NEGATION.match(other) else f"not {other}"
-    return tuple(names) if names[0] != names[1] else ("negative", "positive")
-
-
-def _side_names(words: Sequence[str], is_positive: Sequence[bool], unnamed: int | None) -> tuple[str, ...]:
-    """Names for the negative and the positive class, such as '0' and 'not 0'."""
-    members = [[word for word, own in zip(words, is_positive, strict=True) if own == side] for side in (0, 1)]
-    names = [listed(side, 5, "or") for side in members]
-    if unnamed is not None and len(members[unnamed]) > 1:
-        other = names[1 - unnamed]
-        names[unnamed] = f"other than {other}" if _NEGATION.match(other) else f"not {other}"
-    return tuple(names) if names[0] != names[1] else ("negative", "positive")

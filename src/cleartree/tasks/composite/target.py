@@ -2,9 +2,7 @@
 
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.flags import flag
-from cleartree._support.text import listed
 from cleartree.table.infer.plan import TargetSource
-from cleartree.table.notices import quoted
 from cleartree.table.rows import Rows
 from cleartree.tasks.amounts.target import amount_target
 from cleartree.tree.file.values import require
@@ -65,11 +63,6 @@ def column_of_codes(name: str, source: TargetSource, option: str, what: str) -> 
     if profile.counts is None:
         raise DataError(f"{flag(option)} needs a column {what}, and {name!r} has too many values for that.")
     return source.inference.column(name, profile, "categorical")
-
-
-def codes_text(column: Column, most: int = 8) -> str:
-    pairs = zip(column.levels, column.level_names, strict=True)
-    return listed([quoted(code) if name == code else f"{code} ({name})" for code, name in pairs], most)
 
 
 def joined(outcome: str, first: Target, second: Target) -> Target:

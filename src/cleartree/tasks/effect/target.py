@@ -10,10 +10,10 @@ from cleartree.options.columns import ColumnOptions
 from cleartree.table.infer.plan import TargetSource
 from cleartree.table.notices import Notices, quoted
 from cleartree.tasks.amounts.target import amount_target, holds_amounts
-from cleartree.tasks.classes.target import class_target, find_levels, positive_level
+from cleartree.tasks.classes.sides import codes_text, find_levels, names_a_side
+from cleartree.tasks.classes.target import class_target, positive_level
 from cleartree.tasks.composite.target import (
     check_joined,
-    codes_text,
     column_of_codes,
     joined,
     refuse_as_feature,
@@ -46,7 +46,7 @@ class EffectReading(TargetReading):
     @staticmethod
     def as_trained(target: Target, options: ColumnOptions, class_rows: Array, notices: Notices) -> Target:
         outcome, arms = target.parts
-        if outcome.positive is None or options.positive is not None or options.negative is not None:
+        if outcome.positive is None or names_a_side(options):
             return target
         positive = positive_level(outcome.column, class_rows.tolist())
         notices.add(
@@ -61,7 +61,7 @@ def _outcome(source: TargetSource) -> Target:
     profile = source.profiles[name]
     # A score from 1 to 5 has a mean, and no one class of interest.
     is_score = source.inference.kind(name, profile) == "numeric" and len(profile.counts or "many") > 2
-    is_free = chosen.task is None and chosen.positive is None and chosen.negative is None
+    is_free = chosen.task is None and not names_a_side(chosen)
     if (is_score and is_free) or holds_amounts(name, source):
         return amount_target(name, source)
     outcome = class_target(name, source, chosen)

@@ -2,15 +2,14 @@
 
 import re
 
-from cleartree._support.errors import DataError, OptionError
+from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.text import listed
 from cleartree.table.infer.plan import TargetSource
 from cleartree.table.notices import quoted
-from cleartree.tasks.classes.target import find_levels
+from cleartree.tasks.classes.sides import codes_text, named_sides
 from cleartree.tasks.composite.target import (
     check_joined,
-    codes_text,
     column_of_codes,
     joined,
     never_negative,
@@ -57,10 +56,7 @@ class SurvivalReading(TargetReading):
 
 
 def _named_events(column: Column, source: TargetSource) -> set[str]:
-    chosen = source.options.columns
-    events, censored = (find_levels(column, getattr(chosen, side), side) for side in ("positive", "negative"))
-    if both := sorted(events & censored):
-        raise OptionError(f"{quoted(both[0])} is named in both {flag('positive')} and {flag('negative')}.")
+    events, censored = named_sides(column, source.options.columns)
     if not events and not censored:
         return set()
     if not (events := events or set(column.levels) - censored):
@@ -111,7 +107,7 @@ def _codes(levels: list[str], joiner: str) -> str:
 
 def _note_censoring(source: TargetSource) -> None:
     roles = source.inference.roles
-    if roles.special.keys() & {"exposure"} or not _TIME_NAME.search(_words(source.name)):
+    if not _TIME_NAME.search(_words(source.name)):
         return
     numbers = (profile := source.profiles[source.name]).numbers
     if (

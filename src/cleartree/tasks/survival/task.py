@@ -7,7 +7,7 @@ from cleartree.table.rows import Rows
 from cleartree.tasks.amounts.outputs import AmountOutputs
 from cleartree.tasks.protocol.evidence import Evidence
 from cleartree.tasks.protocol.task import Task
-from cleartree.tasks.rates.task import boosted_rates
+from cleartree.tasks.rates.evidence import boosted_rates
 from cleartree.tasks.survival.curves import Curves
 from cleartree.tasks.survival.hazard import as_counts
 from cleartree.tasks.survival.learning import SurvivalLearning
