@@ -23,13 +23,11 @@ def wilson(hits: float, total: float) -> Interval:
 
 def student(degrees: float) -> float:
     """The 97.5% point of Student's t, by Fisher's expansion, which is good to 0.2% from three degrees."""
+    if not degrees >= 1:
+        return math.nan
     if degrees < 3:
         # The exact points, joined by lines in 1 / degrees.
-        return (
-            float(np.interp(1 / degrees, [1 / 3, 1 / 2, 1], [3.18245, 4.30265, 12.7062]))
-            if degrees >= 1
-            else math.nan
-        )
+        return float(np.interp(1 / degrees, [1 / 3, 1 / 2, 1], [3.18245, 4.30265, 12.7062]))
     terms = (
         (Z**3 + Z) / 4,
         (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,

@@ -84,7 +84,8 @@ def approximate(metric: Metric, doubt: float) -> Metric:
         return HIDDEN_METRIC
     low, high = np.floor((metric.low - doubt) * 100) / 100, np.ceil((metric.high + doubt) * 100) / 100
     # Most figures stop at 0 or 1, so an interval that was within either stays so.
-    low, high = max(low, 0.0) if metric.low >= 0 else low, min(high, 1.0) if metric.high <= 1 else high
+    low = max(low, 0.0) if metric.low >= 0 else low
+    high = min(high, 1.0) if metric.high <= 1 else high
     return Metric(round(metric.value, 2) + 0.0, float(low), float(high), reason=_ROUNDED)
 
 

@@ -103,11 +103,9 @@ def _closed_lines(counts: Array, size: Array, family: Array, min_cell: int) -> I
 
     def with_smallest(members: Array, spare: Array) -> Array:
         candidates = np.flatnonzero(spare & ~members)
-        return (
-            members | (np.arange(len(size)) == candidates[size[candidates].argmin()])
-            if len(candidates)
-            else members
-        )
+        if not len(candidates):
+            return members
+        return np.asarray(members | (np.arange(len(size)) == candidates[size[candidates].argmin()]))
 
     closed, blocks = is_small(counts, min_cell).any(axis=1), []
     for kin in (family == each for each in np.unique(family[closed])):

@@ -95,7 +95,9 @@ class AmountEvidence(Evidence):
             unseen = math.sqrt(unseen)
             shares = nodes.weight[leaves] / nodes.weight[leaves].sum()
             trained = math.hypot(*self._spread()[leaves] * np.sqrt(shares))
-        return max(1.0, float(unseen / trained)) if trained > 1e-6 * unseen else math.nan if unseen else 1.0
+        if trained > 1e-6 * unseen:
+            return max(1.0, float(unseen / trained))
+        return math.nan if unseen else 1.0
 
     def intervals(self, coverage: float) -> tuple[Array, Array]:
         nodes = self.tree.nodes

@@ -30,6 +30,7 @@ from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
 _LARGEST_TARGET = 1e150  # Its square is still a float.
+DISTANCES = ("absolute_error", "mean_absolute_deviation")  # Criteria whose impurity is an absolute error.
 
 
 def _centred(values: Array) -> Array:
@@ -121,10 +122,7 @@ class AmountLearning(Learning):
             return np.asarray(share * nodes.deviation**2)
         if self.objective == self.criterion == "poisson":
             return np.asarray(2 * share * nodes.impurity)
-        if self.objective == "absolute_error" and self.criterion in (
-            "absolute_error",
-            "mean_absolute_deviation",
-        ):
+        if self.objective == "absolute_error" and self.criterion in DISTANCES:
             return np.asarray(share * nodes.impurity)
         losses = self.losses(nodes, nodes.observed[:, None], rows)
         return settle(losses.loss[:, 0] / losses.weight)
@@ -153,9 +151,8 @@ class AmountLearning(Learning):
         if rows is None:
             return tree, []
         distance, weight = rows.total(tree.nodes, partial(_total_distance, tree.nodes.value[:, 0]))
-        return replace(
-            tree, training=replace(tree.training, absolute_error=float(settle(distance / weight)))
-        ), []
+        training = replace(tree.training, absolute_error=float(settle(distance / weight)))
+        return replace(tree, training=training), []
 
 
 def amount_values(sums: Mapping[str, Array], *, bounded: bool = False) -> dict[str, Array]:

@@ -160,9 +160,9 @@ class ClassLearning(Learning):
         `shares` are those of the classes in all training weight.
         """
         if self.objective == "brier":
-            losses = (np.square(values).sum(axis=-1, keepdims=True) - 2 * values + 1) / (
-                1 + (len(shares) == 2)
-            )
+            losses = np.square(values).sum(axis=-1, keepdims=True) - 2 * values + 1
+            if len(shares) == 2:  # The Brier score of two classes counts only one of them.
+                losses /= 2
         elif self.objective == "log_loss":  # One surprise in a pure leaf must not outweigh all other rows.
             losses = -np.log(np.maximum(values, 0.5 / self._people))
         else:

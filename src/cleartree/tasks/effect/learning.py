@@ -174,7 +174,7 @@ def _complete(nodes: Nodes, found: NodeFigures, overall: NodeFigures) -> list[in
 
 
 def _about_unknown(leaves: list[int]) -> list[str]:
+    if not leaves:
+        return []
     which = f"{'leaf' if len(leaves) == 1 else 'leaves'} {listed([*map(str, leaves)], 8)}"
-    return [f"One arm has no rows to estimate the effect in {which}, so the node above stands in."] * bool(
-        leaves
-    )
+    return [f"One arm has no rows to estimate the effect in {which}, so the node above stands in."]

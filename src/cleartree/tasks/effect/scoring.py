@@ -28,6 +28,7 @@ from cleartree.tasks.protocol.scores import Findings, Scores
 from cleartree.tree.fitted import FittedTree
 
 _MOST_QINI_POINTS = 100
+_NOT_RANDOMISED = "The arms do not look randomised, so a difference between them may not be an effect."
 
 
 class _InPoints(Measure):
@@ -231,8 +232,7 @@ class EffectScoring(CompositeScoring):
             **measured,
             baseline={"qini": Metric(0.0)},
             standing=standing(metrics["qini"]),
-            remarks=("The arms do not look randomised, so a difference between them may not be an effect.",)
-            * doubted,
+            remarks=(_NOT_RANDOMISED,) if doubted else (),
             words=EffectWording(self.tree),
             qini_curve=card.curve() if metrics["effect"].is_known else np.zeros((2, 0)),
         )

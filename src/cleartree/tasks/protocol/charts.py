@@ -1,4 +1,4 @@
-"""A chart as axes and marks in the units of its data. Picture it is left to the report."""
+"""A chart as axes and marks in the units of its data. Drawing it is left to the report."""
 
 import math
 from collections.abc import Iterable
@@ -77,9 +77,9 @@ class Chart:
 
 
 def _tick_text(tick: float, step: float) -> str:
-    for size, suffix in ((1e12, None), (1e9, "B"), (1e6, "M"), (1e3, "k"), (1e-4, "")):
-        if step >= size and suffix is not None:
-            return f"{tick / size:z,.0f}{suffix}" if suffix and tick else f"{round(tick, 10):z,.12g}"
-        if step >= size:
-            break
-    return f"{tick:z.6g}"
+    if not 1e-4 <= step < 1e12:
+        return f"{tick:z.6g}"
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if tick and step >= size:
+            return f"{tick / size:z,.0f}{suffix}"
+    return f"{round(tick, 10):z,.12g}"

@@ -43,7 +43,7 @@ class Prediction:
 class Outputs(ABC):
     """A tree's answers, as arrays with an entry for each node.
 
-    An outcome must give `predictions`. It may add columns by extending `extras`, and an outcome with
+    An outcome must give `_predictions`. It may add columns by extending `extras`, and an outcome with
     curves over time gives `survival_at`. `predict`, the command and every export then follow.
     """
 

@@ -72,7 +72,11 @@ class Scoring(ABC):
 
     @abstractmethod
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
-        """The loss as a function of each row's node, and the loss of the best constant answer."""
+        """The loss as a function of each row's node, and what a rise in it is measured against.
+
+        That is the loss of the best constant answer, or 1 for a score that needs no scale. It is 0 if
+        these rows cannot tell one answer from another.
+        """
 
     def without_hidden(self, sample: Rows, placed: Parts[Placed]) -> Rows:
         """A sample of the placed rows, changed so that nothing computed from it shows a hidden count."""

@@ -92,9 +92,8 @@ class RateLearning(CompositeLearning):
         if rows is None:
             return tree, []
         placed = placed_in(tree, self._training)
-        return replace(
-            tree, nodes=with_training_figures(tree.nodes, placed, rates_at(tree.nodes, placed))
-        ), []
+        nodes = with_training_figures(tree.nodes, placed, rates_at(tree.nodes, placed))
+        return replace(tree, nodes=nodes), []
 
 
 def _sum_events(mean_weight: float, rows: Rows) -> Sums:

@@ -13,7 +13,7 @@ from cleartree.options.settings import Settings
 from cleartree.stats.rounding import on_grid, settle
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
-from cleartree.tasks.amounts.learning import AmountLearning, amount_values
+from cleartree.tasks.amounts.learning import DISTANCES, AmountLearning, amount_values
 from cleartree.tasks.classes.learning import ClassLearning, class_values
 from cleartree.tasks.protocol.learning import Criterion, Learning, NodeLosses, Sample
 from cleartree.tasks.protocol.searching import SearchLoss, sum_of_squares
@@ -99,8 +99,7 @@ class SeveralLearning(Learning):
         return np.asarray(np.tensordot(self._weights(self.objective), by_target, 1) / len(by_target))
 
     def training_risk(self, nodes: Nodes, rows: Sample) -> Array:
-        distances = ("absolute_error", "mean_absolute_deviation")
-        if self.objective == "absolute_error" and self.criterion in distances:
+        if self.objective == "absolute_error" and self.criterion in DISTANCES:
             # No impurity is kept by target.
             return np.asarray(nodes.weight / nodes.weight[0] * nodes.impurity)
         parts = enumerate(self._by_target(nodes))

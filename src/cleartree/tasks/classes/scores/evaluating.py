@@ -99,12 +99,11 @@ def _risk_metrics(found: ClassCounts) -> dict[str, Metric]:
             metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else _ONE_CLASS)
     if not left.hides:
         return metrics
-    return {
-        name: approximate(metric, left.doubt(figures[name][1]) if is_filled else 0.0)
-        if name in figures
-        else metric
-        for name, metric in metrics.items()
-    } | dict.fromkeys(metrics if left.cell_pools.hides_all else (), HIDDEN_METRIC)
+    if left.cell_pools.hides_all:
+        return dict.fromkeys(metrics, HIDDEN_METRIC)
+    for name, (_, influence) in figures.items():
+        metrics[name] = approximate(metrics[name], left.doubt(influence) if is_filled else 0.0)
+    return metrics
 
 
 def _constant_risk_metrics(found: ClassCounts, *, classes_shown: bool) -> dict[str, Metric]:

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -102,7 +101,7 @@ class LabelPairs:
 
 
 def tally_labels(
-    actual: Any, predicted: Any, positive: Any, labels: Any, weights: Any
+    actual: object, predicted: object, positive: object, labels: object, weights: object
 ) -> tuple[list[str], Tally]:
     first, second = _column(actual, "actual"), _column(predicted, "predicted")
     rows = len(first.values)
@@ -121,7 +120,7 @@ def tally_labels(
     return classes, Tally.of(count_cells(cells, found))
 
 
-def _column(cells: Any, name: str) -> RawColumn:
+def _column(cells: object, name: str) -> RawColumn:
     if not isinstance(cells, Iterable) or isinstance(cells, str):
         raise DataError(f"`{name}` must be a list or a column of labels, not {type(cells).__name__}.")
     array = np.asarray(cells) if hasattr(cells, "__array__") else np.array(list(cells), object)
@@ -134,7 +133,7 @@ def _column(cells: Any, name: str) -> RawColumn:
     return raw if codes is None else RawColumn(raw.storage, raw.values[codes], raw.texts)
 
 
-def _weights(weights: Any, rows: int) -> Array:
+def _weights(weights: object, rows: int) -> Array:
     raw = _column(weights, "weights")
     if raw.storage != "number" or len(raw.values) != rows:
         raise DataError(f"`weights` must be {counted(rows, 'number')}, one for each row.")
@@ -144,7 +143,7 @@ def _weights(weights: Any, rows: int) -> Array:
     return WeightRange.of(weight).tamed(weight)
 
 
-def _spelled(given: Any) -> list[str]:
+def _spelled(given: object) -> list[str]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return [] if given is None else [*map(spell_cell, given if several else [given])]
 
