@@ -71,3 +71,14 @@ def test_whole_numbers_named_as_ordinal_are_classes():
     model = cleartree.fit(table, "recovery", ordinal="recovery", max_depth=3, **UNPRUNED).model
     assert model.classes == [0, 1, 2, 3]
     assert (model.apply(table) == fit("recovery", max_depth=3, **UNPRUNED).model.apply(table)).all()
+
+
+def test_cross_validation_doubles_the_variance_of_kappa_once():
+    table = example("recovery")
+    evaluation = fit("recovery", validation="cv", cv=2, max_depth=2).evaluation
+    counts, kappa = np.ravel(evaluation.confusion_matrix.counts), evaluation.metrics["weighted_kappa"]
+    shares = np.random.default_rng(0).multinomial(len(table), counts / counts.sum(), 4000) / len(table)
+    shares, distance = shares.reshape(-1, 4, 4), np.subtract.outer(range(4), range(4)) ** 2
+    by_chance = np.einsum("ni,nj,ij->n", shares.sum(axis=2), shares.sum(axis=1), distance)
+    kappas = 1 - (shares * distance).sum(axis=(1, 2)) / by_chance
+    assert kappa.high - kappa.low == pytest.approx(2 * 1.96 * np.sqrt(2 * kappas.var()), rel=0.06)

@@ -143,7 +143,7 @@ def _by_order(found: ClassCounts) -> tuple[dict[str, Metric], dict[str, Metric]]
     for name, (value, influence) in _figures(
         order, predictions.value, predictions.answers, leaf, actual, tally.weight
     ).items():
-        margin = tally.margin(influence, actual) * predictions.inflation**0.5
+        margin = tally.margin(influence, actual)
         ends = (
             around_positive(value, margin)
             if name == _SCORE
