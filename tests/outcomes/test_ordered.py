@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -82,3 +84,10 @@ def test_cross_validation_doubles_the_variance_of_kappa_once():
     by_chance = np.einsum("ni,nj,ij->n", shares.sum(axis=2), shares.sum(axis=1), distance)
     kappas = 1 - (shares * distance).sum(axis=(1, 2)) / by_chance
     assert kappa.high - kappa.low == pytest.approx(2 * 1.96 * np.sqrt(2 * kappas.var()), rel=0.06)
+
+
+def test_the_forest_plot_lists_the_leaves_as_the_rules_do(tmp_path):
+    model = fit("recovery", max_depth=3, **UNPRUNED).model
+    model.plot(path := tmp_path / "forest.svg", kind="forest")
+    drawn = re.findall(r'class="estimate" data-node="(\d+)"', path.read_text("utf-8"))
+    assert [*map(int, drawn)] == [rule.leaf for rule in model.rules()]

@@ -35,12 +35,13 @@ class ClassMarks(LeafMarks):
     """A few classes have a colour each. Many are ranked on each card, and colour shows how sure it is."""
 
     words: ClassWording
+    wording = ClassWording
 
     def __init__(
         self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
     ) -> None:
         super().__init__(tree, shown, palette)
-        self.words = ClassWording(tree)
+        self.words = self.wording(tree)
         target = tree.schema.target
         names = list(zip(map(str, target.classes), self.words.class_names, strict=True))
         self._colours = self.palette.named(names, _usual_colours(target))

@@ -56,6 +56,8 @@ class OrderedWording(ClassWording):
 class OrderedMarks(ClassMarks):
     """The classes' colours run from light to dark in their order."""
 
+    wording = OrderedWording
+
     def __init__(
         self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
     ) -> None:
