@@ -144,8 +144,9 @@ def _weights(weights: object, rows: int) -> Array:
 
 
 def _spelled(given: object) -> list[str]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return [] if given is None else [*map(spell_cell, given if several else [given])]
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [*map(spell_cell, given)]
+    return [] if given is None else [spell_cell(given)]
 
 
 def _loosely(label: str) -> str:
