@@ -120,6 +120,13 @@ def test_a_model_is_immutable_and_survives_pickle_and_its_file(model, tmp_path):
     assert repr(model) == "<cleartree.Model: classification of 'y', 3 leaves, depth 2>"
 
 
+def test_a_tilde_is_the_home_folder(model, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    model.save("~/model.json")
+    assert (tmp_path / "model.json").exists() and str(cleartree.load("~/model.json")) == str(model)
+
+
 def test_every_member_reaches_its_package(model, tmp_path):
     smaller = model.prune(max_leaf_nodes=1)
     assert (smaller.n_leaves, model.n_leaves, model.proved_optimal) == (1, 3, False)

@@ -107,6 +107,18 @@ def test_the_latest_rows_are_the_test_and_no_day_is_divided():
     assert "ran forward in time" in result.methods()
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_groups_on_both_sides_of_a_later_or_a_separate_test_are_reported(shared):
+    table = dated().sort_values("day", ignore_index=True)
+    table["site"] = table.index % 30 if shared else table.day.factorize()[0]
+    earlier = table.day < table.day.quantile(0.7)
+    for result in (
+        fitted(table, group="site", test_latest="day"),
+        fitted(table[earlier], group="site", test_data=table[~earlier]),
+    ):
+        assert any("'site' are on both sides" in said for said in result.notices) == shared
+
+
 def test_a_tree_that_leans_on_a_date_is_told_what_a_random_split_hides():
     at_random, latest = (
         cleartree.fit(dated(), "amount", features=["a", "day"], cv=3, test_latest=column)

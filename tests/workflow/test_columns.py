@@ -258,3 +258,8 @@ def test_spellings_of_one_number_do_not_change_the_task(tmp_path):
     target = cycled([f"{grade}{end}" for end in ("", ".0") for grade in range(6)])
     result = cleartree.fit(write(tmp_path / "table.csv", {"x": noise(), "y": target}), "y", **EXACT)
     assert result.model.classes == [*range(6)] and said(result, "6 whole-number values")
+
+
+def test_the_notice_about_percentages_says_that_they_were_divided(tmp_path):
+    result = fit_column(tmp_path, [f"{at}%" for at in range(len(AMOUNTS))])
+    assert any("Percentages were divided by 100" in notice for notice in result.notices)

@@ -14,11 +14,12 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block ends well, and vanishes otherwise."""
+    given = Path(path).expanduser()
     try:
-        if Path(path).exists() and not Path(path).is_file():
-            yield Path(path)  # A device or a pipe must be written to, never replaced.
+        if given.exists() and not given.is_file():
+            yield given  # A device or a pipe must be written to, never replaced.
             return
-        final = Path(path).resolve()
+        final = given.resolve()
         scratch = final.with_name(f".{os.urandom(6).hex()}{final.suffix}")
         try:
             scratch.touch(exist_ok=False)

@@ -174,5 +174,5 @@ def _levels(bench: Bench, division: Division, rows: Array, values: Array, known:
         "at": [[column.levels[code] for code in group] for group in division.groups],
         "others": division.others or 0,
         "levels": levels,
-        "unlisted": f"{counted(rarer, 'rarer level')} stay where they are." if rarer else "",
+        "unlisted": f"This leaves {counted(rarer, 'rarer level')} unmoved." if rarer else "",
     }

@@ -6,7 +6,6 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
 from cleartree.explain.wording import Wording
-from cleartree.learn.grow.restate import subtree_ends
 from cleartree.render.picture import Look, tree_svg
 from cleartree.tasks.registry import task_of
 from cleartree.tree import edits
@@ -26,7 +25,7 @@ _NOT_SAVED = "These steps last as long as the Python session. Draft(autosave=FIL
 def tree_view(history: History, chosen: int, top: int) -> Message:
     """A large tree is drawn in part: from `top` if that shows the chosen node, or else from nearer it."""
     stage, tree = history.stage, history.stage.as_shown(history.tree)
-    nodes, words, ends = tree.nodes, Wording(tree), subtree_ends(tree.nodes)
+    nodes, words, ends = tree.nodes, Wording(tree), tree.nodes.subtree_ends
     if not top <= chosen < ends[top] or nodes.is_leaf[top] or len(nodes.leaves) <= _WHOLE_UP_TO:
         top = 0
     while nodes.depth[chosen] - nodes.depth[top] > (depth := _depth_drawn(words, top)):
@@ -72,7 +71,7 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
 
 def _depth_drawn(words: Wording, top: int) -> int:
     nodes = words.nodes
-    branch = slice(top, top + 2 * int(words.leaves_under[top]) - 1)
+    branch = slice(top, int(nodes.subtree_ends[top]))
     splits_by_depth = np.bincount(nodes.depth[branch] - nodes.depth[top], ~nodes.is_leaf[branch])
     most = _WHOLE_UP_TO if words.leaves_under[top] <= _WHOLE_UP_TO else _LEAVES_OF_A_PART
     return int((1 + np.cumsum(splits_by_depth) <= most).sum())
@@ -97,7 +96,7 @@ def node_view(stage: Stage, node: int) -> Message:
     candidates, is_leaf = best_splits(stage, node), bool(nodes.is_leaf[node])
     current = None if is_leaf else columns[nodes.feature[node]].name
     best = max((each.gain for each in candidates if not each.by_chance), default=0.0)
-    end = subtree_ends(nodes)[node]
+    end = nodes.subtree_ends[node]
     by_name = {column.name: column for column in columns}
     if is_leaf:
         heading = f"Leaf {number} predicts {words.outcome.prediction(node)}"

@@ -1,9 +1,10 @@
-"""Notices about what makes a test too kind: copied rows, and a trend that a random split hides."""
+"""Notices about what makes a test too kind: copied rows, shared groups, and a hidden trend."""
 
 import re
 
 import numpy as np
 
+from cleartree._support.arrays import Array
 from cleartree._support.flags import flag
 from cleartree._support.formats import percent
 from cleartree.table.notices import Notices
@@ -32,6 +33,22 @@ def note_copies(
     notices.add(
         f"{many} of the test rows duplicate a training row exactly, so the scores flatter the tree. {cure}"
     )
+
+
+def note_shared_groups(tree: FittedTree, training: Parts[Rows], test: Parts[Rows], notices: Notices) -> None:
+    """For test rows that were not dealt by group: the latest, or those of a separate table."""
+    if (group := tree.schema.group) is None:
+        return
+    trained, tested = (np.concatenate(side.collect(_named_groups)) for side in (training, test))
+    if np.isin(tested, trained).any():
+        notices.add(
+            f"Some groups of {group.name!r} are on both sides of the test. The scores hold for further rows "
+            "of these groups, and may flatter the tree on new groups."
+        )
+
+
+def _named_groups(rows: Rows) -> Array:
+    return np.zeros(0, np.int64) if rows.group is None else np.unique(rows.group[rows.group >= 0])
 
 
 def note_dates(tree: FittedTree, notices: Notices) -> None:

@@ -117,22 +117,8 @@ def _check_times(dealt: Parts[Dealt], test: int, plan: TablePlan, notices: Notic
         raise DataError(f"{flag('test_latest')} cannot divide the rows, because all have the same {name!r}.")
     if undated := sum(dealt.collect(_count_undated)):
         notices.add(f"{name!r} is missing in {notices.rows(undated)}, which count as the earliest.")
-    if plan.group is not None:
-        earlier, later = (np.concatenate(side) for side in zip(*dealt.collect(_groups_by_pile), strict=True))
-        if np.isin(later, earlier).any():
-            notices.add(
-                f"The test rows are the latest by {name!r}, so some groups of {plan.group.name!r} are on "
-                "both sides. The scores hold for later rows of these groups, and may flatter the tree on "
-                "new groups."
-            )
 
 
 def _count_undated(dealt: Dealt) -> int:
     rows = dealt[0]
     return int(rows.count(np.isnan(rows.carried[TIME]).astype(np.int8), 2)[1])
-
-
-def _groups_by_pile(dealt: Dealt) -> tuple[Array, Array]:
-    rows, piles = dealt
-    assert rows.group is not None
-    return np.unique(rows.group[piles == TRAIN]), np.unique(rows.group[piles == TEST])

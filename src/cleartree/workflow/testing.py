@@ -31,7 +31,7 @@ from cleartree.validate.fit_record import RANDOM_HOLDOUT
 from cleartree.validate.on_table import loaded_for_scoring, only_rows
 from cleartree.validate.refitting import Learner, Procedure
 from cleartree.validate.subgroups import with_subgroups
-from cleartree.workflow.flattery import note_copies, note_dates
+from cleartree.workflow.flattery import note_copies, note_dates, note_shared_groups
 from cleartree.workflow.methods import methods_text
 from cleartree.workflow.ready import Job
 from cleartree.workflow.request import storage_options
@@ -111,6 +111,8 @@ def _held_out(job: Job, tree: FittedTree, test: Parts[Rows], notices: Notices) -
     note_copies(job.training, test, notices)
     if job.latest is None:
         note_dates(tree, notices)
+    else:
+        note_shared_groups(tree, job.training, test, notices)
     tree, evaluation = tested(tree, test, job.settings.seed, job.by, may_drift=job.latest is not None)
     how = RANDOM_HOLDOUT if job.latest is None else f"the latest rows by {job.latest!r}"
     drift = None if job.latest is None else Drift(Shift.of(tree, test))
@@ -125,6 +127,7 @@ def _tested_on_table(job: Job, tree: FittedTree, notices: Notices) -> _Trial:
         notices.extend(f"In the test table: {notice}" for notice in held.notices)
         test = held.result.map(only_rows)
         note_copies(job.training, test, notices, separate=True)
+        note_shared_groups(tree, job.training, test, notices)
         tree, evaluation = tested(tree, test, job.settings.seed, held.by)
         drift = Drift(Shift.of(tree, test))
     skipped = job.rows["skipped"]

@@ -67,11 +67,6 @@ def _children(is_split: Array) -> tuple[Array, Array]:
     return np.where(is_split, left, np.int32(LEAF)), np.where(is_split, right, np.int32(LEAF))
 
 
-def subtree_ends(nodes: Nodes) -> Array:
-    """For each node, the first that follows its subtree."""
-    return np.asarray(np.arange(len(nodes)) + 2 * nodes.add_up(nodes.is_leaf * 1) - 1)
-
-
 def without_empty_branches(nodes: Nodes) -> Nodes:
     """A split that sends every row one way gives its place to that branch."""
     empty = nodes.rows == 0
@@ -115,7 +110,7 @@ class Landing:
         fold = None if rows.fold is None else rows.fold[order]
         self._rows = replace(without_features(rows).take(order), fold=fold, forward=rows.forward)
         starts = np.append(0, np.cumsum(np.bincount(self.leaves, minlength=len(shape))))
-        self._ranges = np.column_stack([starts[:-1], starts[subtree_ends(shape)]])
+        self._ranges = np.column_stack([starts[:-1], starts[shape.subtree_ends]])
 
     def restate(self, without_fold: int | None = None) -> Nodes:
         """A node that no row reaches has no rows and no weight, and the values of the node above it."""

@@ -33,8 +33,7 @@ def training_risk(grown: Grown, task: Learning, rows: Sample) -> Array:
         return risk
     # Gain that chance would have brought is taken off the risk of the split's node and of its ancestors.
     unearned = np.cumsum(np.append(0.0, np.maximum(savings(nodes, risk), 0) * grown.chance_share))
-    first = np.arange(len(nodes))
-    return np.asarray(risk - (unearned[first + 2 * nodes.add_up(nodes.is_leaf * 1) - 1] - unearned[first]))
+    return np.asarray(risk - (unearned[nodes.subtree_ends] - unearned[:-1]))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def more_evidence(record: FitRecord) -> str:
     offers = {
         f"The option {flag('by')} adds the scores of each group.": record.evaluation.by,
         f"To see how much of the tree recurs on resamples, use {stability}.": record.stability,
-        f"For classes or amounts, {ceiling} says what readability costs.": record.ceiling,
+        f"To see what readability costs, use {ceiling}.": record.ceiling,
     }
     return " ".join(offer for offer, is_taken in offers.items() if not is_taken)
 

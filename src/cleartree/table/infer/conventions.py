@@ -37,7 +37,12 @@ class Conventions:
         for sign in sorted(profile.signs - {unit}):
             cell = profile.examples[sign]
             read = f"{quoted(cell)} as {spell_number(read_number(cell, self._decimal or '.'))}"
-            self._notices.about(name, "Read as plain numbers, without their signs", cell=read)
+            what = (
+                "Percentages were divided by 100"
+                if sign == "%"
+                else "Read as plain numbers, without their signs"
+            )
+            self._notices.about(name, what, cell=read)
         if "%" in profile.examples and profile.unsigned:
             what = "Some cells have no percent sign, and were read as shares, so that 5 is 500%"
             self._notices.about(name, what, "If they are percentages, give each its sign.")

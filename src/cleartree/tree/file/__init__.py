@@ -39,7 +39,7 @@ def save(tree: FittedTree, path: PathLike) -> None:
 def load(path: PathLike, check_outcome: Callable[[Target], None] | None = None) -> FittedTree:
     name = printable(os.fspath(path))
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > MOST_BYTES
             content = b"" if too_large else file.read(MOST_BYTES + 1)  # A pipe does not tell its size.
     except OSError as error:
