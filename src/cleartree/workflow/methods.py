@@ -19,7 +19,7 @@ _SEARCHES = {
     "greedy": "by greedy recursive binary splitting",
     "lookahead": "by a lookahead search",
     "optimal": "by a search for the optimal tree",
-    "teacher": "by a lookahead search that fitted a random forest's answers for real and blended rows,",
+    "teacher": "by a lookahead search that fitted a forest-based model's answers for real and blended rows,",
 }
 _LIMITS = {
     "max_depth": "a depth of at most {}",

@@ -36,7 +36,7 @@ def test_counts_and_values_are_those_of_the_real_rows(taught):
 def test_the_output_says_how_the_tree_was_grown(taught, tmp_path):
     _, result = taught
     assert "auto search, which chose a lookahead taught by a forest" in " ".join(str(result).split())
-    assert "random forest's answers" in " ".join(result.methods().split())
+    assert "forest-based model's answers" in " ".join(result.methods().split())
     result.model.save(tmp_path / "model.json")
     assert cleartree.load(tmp_path / "model.json")._tree.training.way == "teacher"
 
@@ -51,6 +51,13 @@ def test_greedy_is_kept_where_nothing_beats_it():
     table = smooth(0, 300)[0].round(1).assign(y=lambda frame: (frame.x0 > 0.5) & (frame.x7 > "b"))
     auto, greedy = (cleartree.fit(table, "y", search=search, **SMALL).model for search in ("auto", "greedy"))
     assert auto._tree.training.way == "greedy" and str(auto) == str(greedy)
+
+
+def test_rows_that_all_agree_are_not_divided(monkeypatch):
+    monkeypatch.setattr("cleartree.learn.search.ways._ways_to_try", lambda *_: ["teacher"])
+    table = smooth(0, 300)[0].round(1).assign(y=lambda frame: (frame.x0 > 0.5) & (frame.x7 > "b"))
+    nodes = cleartree.fit(table, "y", search="auto", **SMALL | {"prune": "none"}).model._tree.nodes
+    assert (nodes.impurity == 0).tolist() == nodes.is_leaf.tolist()
 
 
 def test_it_comes_nearer_to_a_smooth_truth_than_greedy_growth():
@@ -69,3 +76,18 @@ def test_the_verdict_of_a_capped_greedy_tree_mentions_it():
         str(cleartree.fit(table, "y", max_leaf_nodes=most)).split("Tree for")[0] for most in (3, None)
     ]
     assert ["search='auto'" in verdict for verdict in verdicts] == [True, False]
+
+
+def test_a_telling_column_of_many_levels_does_not_keep_it_from_beating_greedy():
+    def table(seed, rows):
+        random = np.random.default_rng(seed)
+        state, x = random.integers(50, size=rows), random.random(rows)
+        y = np.random.default_rng(0).normal(size=50)[state] + 3 * x + random.normal(0, 0.1, rows)
+        return pd.DataFrame({"state": [f"s{each}" for each in state], "x": x, "y": y})
+
+    later, errors = table(99, 3000), {"auto": 0.0, "greedy": 0.0}
+    for seed in range(3):
+        for search in errors:
+            fitted = cleartree.fit(table(seed, 600), "y", search=search, **SMALL | {"max_leaf_nodes": 12})
+            errors[search] += np.square(fitted.model.predict(later) - later.y).mean()
+    assert errors["auto"] < 0.95 * errors["greedy"]

@@ -45,6 +45,21 @@ class Problem:
         by_row = {name: getattr(self, name)[which] for name in ("slots", "amounts", "reach", "weight")}
         return replace(self, ranks=self.ranks.take(which, axis=1), **by_row)
 
+    def answers(self) -> Array:
+        """By sum and row: what each unit of weight adds. It leaves out what `completed` can work out."""
+        slots, amounts = self.slots[:, : self.loss_terms].T, self.amounts[:, : self.loss_terms].T
+        answers = np.zeros((slots.max() + 1, len(self.weight)))
+        np.put_along_axis(answers, slots, amounts / self.weight, axis=0)
+        return answers if self.loss_terms == 1 else answers[:-1]
+
+    def completed(self, answers: Array) -> Array:
+        """With the last sum of a loss of amounts, by which a row alone in its leaf loses nothing."""
+        if self.loss_terms == 1:
+            return answers
+        mass, totals = np.maximum(answers[0], 1e-300), answers[1:]
+        factors = np.log(np.maximum(totals / mass, 1e-300)) if self.kind == "poisson" else totals / mass
+        return np.vstack([answers, (totals * factors).sum(axis=0)])
+
 
 def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan, min_rows: int = 1) -> Problem:
     """The problem over the training rows that the mask `kept` marks."""

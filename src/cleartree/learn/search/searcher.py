@@ -31,6 +31,7 @@ _LEAST_CLEAR_SHARE = 1e-7
 _WORK = 4e8  # About a second. Effort follows the table's size and never the clock, so that it repeats.
 _QUICK_WORK = _WORK / 16
 _TREES_IN_A_FOLD, _TREES_AT_LAST = 20, 80  # In the teacher's forest.
+_SPLITS_THAT_FIND_SIGNAL, _SHARE_CHARGED = 15, 0.5
 
 
 class Searcher:
@@ -111,11 +112,16 @@ class Searcher:
     def _problem(self, way: Way, without_fold: int | None, trees: int, share: float) -> Problem:
         kept, check = self._rows.training_for(without_fold), partial(self.clock.check, share)
         check()
-        if way != "teacher":
-            return pose(self._ranking, kept, self._rows, self.plan)
         # Only a count of rows keeps a leaf from holding none but made-up ones.
-        problem = pose(self._ranking, kept, self._rows, self.plan, min_rows=2)
-        return taught(problem, self._ranking, self.table, kept, trees, check)
+        problem = pose(self._ranking, kept, self._rows, self.plan, min_rows=2 if way == "teacher" else 1)
+        if self.plan.settings.search == "auto":
+            problem = replace(problem, noise=problem.noise * self._share_of_noise(without_fold))
+        return taught(problem, self._ranking, self.table, kept, trees, check) if way == "teacher" else problem
+
+    def _share_of_noise(self, without_fold: int | None) -> float:
+        """Of a single leaf's loss. To charge for signal too would shut out good columns of many levels."""
+        leaves = min(self.most_leaves, self.fewest_leaves + _SPLITS_THAT_FIND_SIGNAL)
+        return _SHARE_CHARGED * self._share_lost(self._greedy(leaves, without_fold), without_fold)
 
     def _trees(
         self, problem: Problem, fold: int | None, sizes: Sequence[int], quick: Search, thorough: Search | None
@@ -131,9 +137,14 @@ class Searcher:
                     self.clock.check()
         if plan.rules.direction.any():
             trees = [Landing(nodes, rows, plan).restate() for nodes in trees]
-        return [
-            supported(self.table, Grown(nodes, kept=self.table.given_splits(nodes))).nodes for nodes in trees
-        ]
+        return list(map(self._borne_out, trees))
+
+    def _borne_out(self, nodes: Nodes) -> Nodes:
+        """Without the splits that real rows do not support. A teacher may divide rows that all agree."""
+        needless, given = ~nodes.is_leaf & (nodes.impurity == 0), self.table.given_splits(nodes)
+        if needless.any() and not needless[0]:  # The square of a tiny target is zero throughout.
+            nodes = nodes.collapse(needless if given is None else needless & ~given, Stop.PURE)
+        return supported(self.table, Grown(nodes, kept=self.table.given_splits(nodes))).nodes
 
     def _top(self, without_fold: int | None) -> Top | None:
         """The splits that are not the search's to choose. `first_split` takes its column's best."""

@@ -15,6 +15,7 @@ _ALWAYS_TRIED = 16  # Leaves.
 _MOST_LEAVES_FOR_AUTO = 256
 _MOST_ROWS_FOR_A_TEACHER = 30_000
 _STANDARD_ERRORS_ASKED = 0.25
+_LEAST_NOISE_FOR_A_TEACHER = 0.01  # What greedy trees lose in the folds, as a share of a single leaf's loss.
 
 
 def choose_by_search(searcher: Searcher, folds: int) -> Choice:
@@ -34,7 +35,7 @@ def _choose(searcher: Searcher, folds: int) -> Choice:
     greedy = choose(table, table.grow, folds) if is_auto or folds > 1 else None
     if greedy is not None:
         sizes = _sizes_to_try(searcher, greedy)
-        trials = try_ways(searcher, _ways_to_try(searcher, sizes), sizes, folds) if folds else []
+        trials = try_ways(searcher, _ways_to_try(searcher, sizes, greedy), sizes, folds) if folds else []
         best = _best_of(trials) if trials else None
         if is_auto and (best is None or best.way == "greedy"):
             return greedy
@@ -66,13 +67,16 @@ def _sizes_to_try(searcher: Searcher, greedy: Choice) -> list[int]:
     return ladder(fewest, most, 6 if is_auto else _ALWAYS_TRIED)
 
 
-def _ways_to_try(searcher: Searcher, sizes: Sequence[int]) -> list[Way]:
-    """From the simplest. A search has little to give a large tree, and a teacher little to a large table."""
+def _ways_to_try(searcher: Searcher, sizes: Sequence[int], greedy: Choice) -> list[Way]:
+    """From the simplest. A search gives a large tree little, as a teacher does a large or noiseless table."""
     if searcher.plan.settings.search != "auto":
         return ["lookahead"]
     if sizes[-1] > _MOST_LEAVES_FOR_AUTO:
         return []
-    if searcher.plan.rows > _MOST_ROWS_FOR_A_TEACHER:
+    losses = [size.loss for size in greedy.sizes] or [1.0]
+    if searcher.plan.rows > _MOST_ROWS_FOR_A_TEACHER or min(losses) < _LEAST_NOISE_FOR_A_TEACHER * max(
+        losses
+    ):
         return ["greedy", "lookahead"]
     return ["greedy", "lookahead", "teacher"]
 
