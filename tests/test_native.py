@@ -85,7 +85,9 @@ def test_level_codes():
     assert (out.tolist(), _core.count_codes(codes, 3).tolist()) == ([7, -1, 5, 7], [1, 0, 2, 1])
 
 
-@pytest.mark.parametrize(("criterion", "classes"), [("gini", 2), ("entropy", 5), ("squared_error", 2)])
+@pytest.mark.parametrize(
+    ("criterion", "classes"), [("gini", 2), ("gini", 19), ("entropy", 5), ("squared_error", 2)]
+)
 def test_every_set_of_vector_instructions_gives_the_portable_tree(criterion, classes):
     schema, rows = table(criterion, 6000, classes)
     trees = []

@@ -9,12 +9,11 @@ struct ClassNode {
     ClassNode(const Summary& summary, int classes)
         : total(summary.classes.data()), classes(classes), weight(summary.weight), all(double(weight)) {
         for (int k = 0; k < classes; ++k) {
-            if (!total[k]) continue;
-            present.push_back(k);
+            if (total[k]) present.push_back(k);
             shares.push_back(double(total[k]) / all);
         }
-        first_share = double(total[0]) / all;
-        last_share = double(total[classes - 1]) / all;
+        first_share = shares.front();
+        last_share = shares.back();
     }
     int64_t weight_of(const int64_t* sums) const {
         int64_t sum = 0;
@@ -27,7 +26,7 @@ struct ClassNode {
     int64_t weight;
     double all;  // The weight again.
     std::vector<int> present;  // The classes that have any.
-    std::vector<double> shares;  // Beside `present`.
+    std::vector<double> shares;  // Of each class.
     double first_share, last_share;
     double purity = 0, two_class_factor = 0, slack = 0;  // As the criterion gives them.
 };

@@ -1,6 +1,7 @@
 // The chance that two rows drawn from a node differ in class.
 #pragma once
 #include "criteria/classes.hpp"
+#include "util/vectors.hpp"
 
 namespace cleartree {
 
@@ -26,18 +27,17 @@ struct Gini {
     static double rounding(int64_t) { return 1e-13; }
 
     static double estimate(const ClassNode& node, const int64_t* left) {
-        double left_squares = 0, right_squares = 0;
-        int64_t on_left = 0;
-        for (int k : node.present) {
-            double own = double(left[k]), other = double(node.total[k] - left[k]);
-            left_squares += own * own;
-            right_squares += other * other;
-            on_left += left[k];
-        }
-        return from_squares(node, left_squares, right_squares, on_left);
+        return over_lanes(node.classes, [&] {
+            auto squared = [](int64_t weight) { return double(weight) * double(weight); };
+            const int64_t* total = node.total;
+            double left_squares = sum_in_lanes(node.classes, [=](size_t k) { return squared(left[k]); });
+            double right_squares = sum_in_lanes(node.classes, [=](size_t k) { return squared(total[k] - left[k]); });
+            return from_squares(node, left_squares, right_squares, node.weight_of(left));
+        });
     }
     static double bound(const ClassNode& node, const int64_t* before, const int64_t* bin, double floor) {
-        return chords_fall_short(node, before, bin, floor) ? -kInfinity : best_corners(node, before, bin);
+        bool falls_short = over_lanes(node.classes, [&] { return chords_fall_short(node, before, bin, floor); });
+        return falls_short ? -kInfinity : best_corners(node, before, bin);
     }
 
     static double two_class_factor(const ClassNode& node) { return 2 * node.all; }
@@ -73,19 +73,15 @@ struct Gini {
         double left = double(start), right = double(node.weight - start);
         double width = double(node.weight_of(bin));
         double rate = floor / node.all;
-        auto excess_of = [&](size_t i) { return double(before[node.present[i]]) - node.shares[i] * left; };
-        double squares = 0, mean = 0;
-        for (size_t i = 0; i < node.present.size(); ++i) {
-            double excess = excess_of(i);
-            squares += excess * excess;
-            mean += node.shares[i] * excess;
-        }
+        const double* shares = node.shares.data();
+        auto excess_of = [=](size_t k) { return double(before[k]) - shares[k] * left; };
+        double squares = sum_in_lanes(node.classes, [=](size_t k) { return excess_of(k) * excess_of(k); });
+        double mean = sum_in_lanes(node.classes, [=](size_t k) { return shares[k] * excess_of(k); });
         double common = width * node.purity / node.all - 2 * mean - rate * (right - left - width);
-        double rise = 0;
-        for (size_t i = 0; i < node.present.size(); ++i) {
-            double own = double(bin[node.present[i]]);
-            rise += own * std::max(2 * excess_of(i) + own + common, 0.0);
-        }
+        double rise = sum_in_lanes(node.classes, [=](size_t k) {
+            double own = double(bin[k]);
+            return own * std::max(2 * excess_of(k) + own + common, 0.0);
+        });
         return squares + rise + node.slack * node.all < rate * left * right;
     }
 
@@ -93,11 +89,10 @@ struct Gini {
     static double best_corners(const ClassNode& node, const int64_t* before, const int64_t* bin) {
         int64_t start = node.weight_of(before), width = node.weight_of(bin);
         double sum = 0;
-        for (size_t i = 0; i < node.present.size(); ++i) {
-            int k = node.present[i];
+        for (int k : node.present) {
             auto at = [&](int64_t own, int64_t taken) {
                 double left = double(start + taken), right = double(node.weight - start - taken);
-                return right > 0 ? quadratic_gain(double(before[k] + own) - node.shares[i] * left, left, right) : 0.0;
+                return right > 0 ? quadratic_gain(double(before[k] + own) - node.shares[k] * left, left, right) : 0.0;
             };
             sum += std::max({at(0, 0), at(bin[k], bin[k]), at(0, width - bin[k]), at(bin[k], width)});
         }

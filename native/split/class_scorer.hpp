@@ -66,11 +66,11 @@ class ClassScorer {
     OUT_OF_LINE double gain(const Lane* left) const {
         int64_t on_left = weight(left);
         double sum = 0;
-        for (size_t i = 0; i < node_.present.size(); ++i) {
-            double excess = to_double(scaled_excess(left, node_.present[i], on_left)) / node_.all;
+        for (int k : node_.present) {
+            double excess = to_double(scaled_excess(left, k, on_left)) / node_.all;
             sum += with_criterion(criterion_, [&](auto criterion) {
                 double on_right = double(node_.weight - on_left);
-                return criterion.class_gain(node_, excess, double(on_left), on_right, node_.shares[i]);
+                return criterion.class_gain(node_, excess, double(on_left), on_right, node_.shares[k]);
             });
         }
         return sum;

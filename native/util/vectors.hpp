@@ -2,6 +2,7 @@
 // loop for each set, so they all give the same result. On 64-bit Arm, NEON is part of the portable set.
 #pragma once
 #include <atomic>
+#include <cstddef>
 
 // MinGW does not align the stack for wide vectors, and MSVC cannot compile one function for another set.
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32) && !defined(CLEARTREE_PORTABLE)
@@ -46,6 +47,32 @@ void with_widest_vectors(const Loop& loop) {
     if (vectors == Vectors::kAvx2) return with_avx2(loop);
 #endif
     loop();
+}
+
+constexpr size_t kSumLanes = 8;
+
+// The sum of term(i) below `count`. The order of adding is fixed, and suits vectors of any width.
+template <class Term>
+double sum_in_lanes(size_t count, const Term& term) {
+    double sum = 0;
+    size_t i = 0;
+    if (count >= kSumLanes) {
+        double lanes[kSumLanes] = {};
+        for (; i + kSumLanes <= count; i += kSumLanes)
+            for (size_t lane = 0; lane < kSumLanes; ++lane) lanes[lane] += term(i + lane);
+        for (size_t lane = 0; lane < kSumLanes / 2; ++lane) sum += lanes[lane] + lanes[lane + kSumLanes / 2];
+    }
+    for (; i < count; ++i) sum += term(i);
+    return sum;
+}
+
+// Gives work(), whose sums have `count` terms. A few terms are not worth choosing instructions for.
+template <class Work>
+auto over_lanes(size_t count, const Work& work) {
+    if (count < kSumLanes) return work();
+    decltype(work()) result{};
+    with_widest_vectors([&] { result = work(); });
+    return result;
 }
 
 }  // namespace cleartree
