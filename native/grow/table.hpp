@@ -130,6 +130,7 @@ class Table {
         }
         in_chunks(node, crew, [&](size_t piece, Members chunk) {
             const Codes codes(part_, node);
+            const size_t first_column = requests[0].column;
             for (size_t r = 0; r < requests.size(); ++r)
                 found[r][piece].reserve(std::min(requests[r].size / chunks * 9 / 8 + 8, chunk.size()));
             // A block's codes stay in the L1 cache while every request looks through them.
@@ -138,18 +139,18 @@ class Table {
                 size_t size = std::min(kMaskBits, chunk.size() - start);
                 for (size_t i = 0; i < size; ++i) {
                     rows[i] = codes.of(chunk[start + i].row);
-                    prefetch(codes.of(chunk[std::min(start + i + kMaskBits, chunk.size() - 1)].row) +
-                             requests[0].column);
+                    prefetch(codes.of(chunk[std::min(start + i + kMaskBits, chunk.size() - 1)].row) + first_column);
                 }
                 for (size_t r = 0; r < requests.size(); ++r) {
                     size_t column = requests[r].column;
                     const uint8_t* wanted = &any_wanted[r * kBins];
                     uint64_t hits = mask_of(size, [&](size_t i) { return wanted[rows[i][column]]; });
+                    auto& own = found[r][piece];
                     for (; hits; hits &= hits - 1) {
                         int i = std::countr_zero(hits);
                         Member member = chunk[start + i];
                         member.row = codes.table_row(member.row);
-                        found[r][piece].push_back({double(rows[i][column]), member});
+                        own.push_back({double(rows[i][column]), member});
                     }
                 }
             }
@@ -223,6 +224,13 @@ class Table {
         const std::vector<uint8_t> side_list = sides_of_bins(split);
         const uint8_t* sides = side_list.data();
         const size_t column = split.column;
+        // A column of bytes takes fewer trips to memory than the rows of codes, unless those have been copied.
+        if (rules_.unordered(column) && values.stride == 1 && !codes.table_rows) {
+            const Cells<int8_t> levels{values.data, 1};
+            partition_into<-1>(chunk.data(), chunk.size(), left, right,
+                               [&](size_t i) INLINED { return sides[levels.raw(chunk[i].row) + 1]; });
+            return left - out;
+        }
         if (bins_.wide(column)) {
             auto side_of = [&](size_t i) OUT_OF_LINE { return sides[values.level(codes.table_row(chunk[i].row)) + 1]; };
             partition_into<-1>(chunk.data(), chunk.size(), left, right, side_of);
