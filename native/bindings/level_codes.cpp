@@ -23,7 +23,7 @@ void each_code(nb::handle codes, size_t levels, Loop&& loop) {
 
 nb::object count_codes(nb::handle codes, size_t levels) {
     // Neighbouring rows often share a level, and would wait for each other at one counter.
-    constexpr size_t kWays = 4;
+    constexpr size_t kWays = 8;
     std::vector<int64_t> ways((levels + 1) * kWays), counts(levels + 1);
     each_code(codes, levels, [sums = ways.data()](size_t row, size_t place) { ++sums[place * kWays + row % kWays]; });
     for (size_t i = 0; i < ways.size(); ++i) counts[i / kWays] += ways[i];

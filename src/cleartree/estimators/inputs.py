@@ -19,7 +19,7 @@ from cleartree.estimators.features import FLOATS, encoded_features
 from cleartree.table.cells import spell
 from cleartree.table.read.frames import is_frame, is_instance
 from cleartree.table.rows import Rows
-from cleartree.table.values import look_up
+from cleartree.table.values import look_up, occurring
 from cleartree.tree.schema import Column, Schema, Storage, Target
 
 
@@ -177,9 +177,12 @@ def _checked_weight(sample_weight: Any, rows: int) -> Array:
 
 
 def _classes(y: Array) -> tuple[Array, Array]:
-    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < 1024:  # Counting is far quicker than sorting.
-        occurs = np.bincount(y.astype(np.intp, copy=False)) > 0
-        indices = y.astype(np.int32) if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - np.int32(1))[y]
+    if y.dtype.kind in "iu" and y.min() >= 0 and (last := int(y.max())) < 1024:  # Quicker than sorting.
+        codes = y.astype(np.int32)
+        occurs = occurring(codes, last + 1)[:-1]
+        indices = (
+            codes if occurs.all() else look_up(np.cumsum([*occurs, 0], dtype=np.int32) - np.int32(1), codes)
+        )
         return np.flatnonzero(occurs).astype(y.dtype), indices
     if y.dtype.kind == "U" and y.itemsize:  # Only the distinct texts are sorted.
         firsts, seen = _core.distinct_items(np.ascontiguousarray(y).view(np.uint8), y.itemsize)

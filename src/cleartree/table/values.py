@@ -23,6 +23,7 @@ from cleartree.table.raw import RawColumn, output_cells
 from cleartree.tree.schema import MISSING, UNSEEN, Column
 
 _WIDEST_RANGE_WITHOUT_SORTING = 1024
+_ROWS_THAT_SHOW_MOST_LEVELS = 50_000
 
 
 def encode_column(raw: RawColumn, column: Column, *, loosely: bool = False) -> Array:
@@ -89,6 +90,21 @@ def look_up(table: Array, codes: Array) -> Array:
 def count_cells(codes: Array, texts: int) -> Array:
     """How often each code occurs, with -1 last."""
     return _core.count_codes(codes if codes.itemsize <= 4 else codes.astype(np.int32), texts)
+
+
+def count_people(codes: Array, size: int, frequency: Array | None) -> Array:
+    """How many people have each code from 0 to below `size`."""
+    if frequency is None:  # NumPy would first widen the codes.
+        return count_cells(codes, size)[:-1]
+    return np.bincount(codes, frequency, size).astype(np.int64)
+
+
+def occurring(codes: Array, texts: int) -> Array:
+    """Whether each code occurs, with -1 last."""
+    occurs = count_cells(codes[:_ROWS_THAT_SHOW_MOST_LEVELS], texts) > 0
+    if len(codes) > _ROWS_THAT_SHOW_MOST_LEVELS:
+        return np.append(occurs[:-1], codes.min() < 0) if occurs[:-1].all() else count_cells(codes, texts) > 0
+    return occurs
 
 
 def texts_of(raw: RawColumn) -> list[str]:

@@ -23,7 +23,7 @@ from cleartree.table.names import folded
 from cleartree.table.notation import MARKERS, read_moment, respell_number
 from cleartree.table.notices import Notices, quoted
 from cleartree.table.raw import RawColumn, TableInfo
-from cleartree.table.values import count_cells, distinct_cells
+from cleartree.table.values import distinct_cells, occurring
 from cleartree.tree.schema import Column, Kind, Storage
 
 
@@ -37,12 +37,12 @@ def frame_column(name: str, raw: RawColumn, *, categorical: bool) -> Column:
             name, "numeric" if raw.storage == "number" else "date", raw.storage, had_missing=had_missing
         )
     codes, texts = distinct_cells(raw)
-    *counts, missing = count_cells(codes, len(texts)).tolist()
+    *occurs, had_missing = occurring(codes, len(texts)).tolist()
     storage = "number" if raw.category_of_numbers else raw.storage
     if raw.declared == "ordinal":
-        return Column(name, "ordinal", storage, tuple(texts), had_missing=missing > 0)
-    levels = sorted_levels(compress(texts, counts))
-    return Column(name, "categorical", storage, levels, had_missing=missing > 0)
+        return Column(name, "ordinal", storage, tuple(texts), had_missing=had_missing)
+    levels = sorted_levels(compress(texts, occurs))
+    return Column(name, "categorical", storage, levels, had_missing=had_missing)
 
 
 def is_declared(name: str, profile: Profile, roles: Roles, codebook: Mapping[str, Entry]) -> bool:

@@ -9,7 +9,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.flags import flag
 from cleartree._support.text import counted, listed
 from cleartree._support.threads import map_columns
+from cleartree.table.cells import code_type
 from cleartree.table.notices import Notices, quoted
+from cleartree.table.values import count_people
 from cleartree.tree.schema import UNSEEN, Column, Target
 
 _MOST_CELLS = 1_000_000
@@ -38,27 +40,27 @@ class LeakCheck:
         kept: Array | slice = slice(None),
     ) -> "LeakEvidence":
         """Only `features` are yet to be cut to the rows `kept`. With a `frequency`, counts are of people."""
+        classes = target.astype(code_type(self.classes)) if self.classes else np.zeros(len(target), np.int8)
+        totals = count_people(classes, max(self.classes, 1), frequency)
+        people = np.broadcast_to(1.0, len(target)) if frequency is None else frequency
 
-        def count(cells: Array, size: int) -> Array:
-            return np.bincount(cells, frequency, size).astype(np.int64, copy=False)
-
-        classes = target.astype(np.intp) if self.classes else np.zeros(len(target), np.intp)
-        totals = count(classes, max(self.classes, 1))
-        people = np.ones(len(target)) if frequency is None else frequency
+        def by_class(codes: Array, first: int, count: int, width: int) -> Array:
+            """People by code, from `first` up, and by class unless `width` is 1."""
+            cells = codes.astype(code_type(count * width))
+            cells -= first
+            if width > 1:
+                cells *= width
+                cells += classes
+            return count_people(cells, count * width, frequency).reshape(count, width)
 
         def of_column(at: int) -> tuple[Array, Array | None]:
             values, levels = features[at][kept], self.levels[at]
             pairs = self._pairs(unmerged, values, people)
             if levels is None:
-                cells = classes + len(totals) * np.isnan(values)
-                present, missing = count(cells, 2 * len(totals)).reshape(2, -1)
+                present, missing = by_class(np.isnan(values), 0, 2, len(totals))
                 return np.stack([0 * totals, missing, present]), pairs
             width = len(totals) if levels * len(totals) <= _MOST_CELLS else 1
-            cells = values.astype(np.intp) + FIRST_LEVEL
-            if width > 1:
-                cells *= width
-                cells += classes
-            return count(cells, (levels + FIRST_LEVEL) * width).reshape(-1, width), pairs
+            return by_class(values, UNSEEN, levels + FIRST_LEVEL, width), pairs
 
         found = map_columns(of_column, range(len(self.levels)), len(target))
         return LeakEvidence(self, totals, [table for table, _ in found], [pairs for _, pairs in found])

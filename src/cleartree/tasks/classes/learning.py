@@ -16,6 +16,7 @@ from cleartree.options.settings import Settings
 from cleartree.stats.rounding import on_grid
 from cleartree.table.parts import Parts
 from cleartree.table.rows import Rows
+from cleartree.table.values import count_people
 from cleartree.tasks.classes.costs import class_factors, cost_matrix
 from cleartree.tasks.classes.operating_point import choose_cutoff
 from cleartree.tasks.protocol.learning import (
@@ -223,7 +224,7 @@ def _in_blocks(nodes: Array, classes: int) -> list[Array]:
 
 
 def _count_classes(classes: int, rows: Rows) -> Array:
-    return rows.count(rows.target, classes)
+    return count_people(rows.target, classes, rows.frequency)
 
 
 def _weigh_classes(nodes: int, classes: int, rows: Landed) -> Array:
