@@ -180,10 +180,9 @@ def _classes(y: Array) -> tuple[Array, Array]:
     if y.dtype.kind in "iu" and y.min() >= 0 and (last := int(y.max())) < 1024:  # Quicker than sorting.
         codes = y.astype(np.int32)
         occurs = occurring(codes, last + 1)[:-1]
-        indices = (
-            codes if occurs.all() else look_up(np.cumsum([*occurs, 0], dtype=np.int32) - np.int32(1), codes)
-        )
-        return np.flatnonzero(occurs).astype(y.dtype), indices
+        if not occurs.all():
+            codes = look_up(np.cumsum([*occurs, 0], dtype=np.int32) - np.int32(1), codes)
+        return np.flatnonzero(occurs).astype(y.dtype), codes
     if y.dtype.kind == "U" and y.itemsize:  # Only the distinct texts are sorted.
         firsts, seen = _core.distinct_items(np.ascontiguousarray(y).view(np.uint8), y.itemsize)
         order = y[firsts].argsort()

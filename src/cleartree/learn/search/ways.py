@@ -74,9 +74,8 @@ def _ways_to_try(searcher: Searcher, sizes: Sequence[int], greedy: Choice) -> li
     if sizes[-1] > _MOST_LEAVES_FOR_AUTO:
         return []
     losses = [size.loss for size in greedy.sizes] or [1.0]
-    if searcher.plan.rows > _MOST_ROWS_FOR_A_TEACHER or min(losses) < _LEAST_NOISE_FOR_A_TEACHER * max(
-        losses
-    ):
+    is_noiseless = min(losses) < _LEAST_NOISE_FOR_A_TEACHER * max(losses)
+    if searcher.plan.rows > _MOST_ROWS_FOR_A_TEACHER or is_noiseless:
         return ["greedy", "lookahead"]
     return ["greedy", "lookahead", "teacher"]
 
