@@ -45,8 +45,13 @@ def about_net_benefit(decisions: DecisionCurve) -> Appendix:
 
 def about_calibration(scores: Scores, bands: Sequence[Band]) -> Appendix:
     slope, intercept = scores.metrics["calibration_slope"], scores.metrics["calibration_intercept"]
-    faults = ["too extreme"] * (slope.high < 1) + ["too cautious"] * (slope.low > 1)
-    faults += ["too high on average"] * (intercept.high < 0) + ["too low on average"] * (intercept.low > 0)
+    signs = {
+        "too extreme": slope.high < 1,
+        "too cautious": slope.low > 1,
+        "too high on average": intercept.high < 0,
+        "too low on average": intercept.low > 0,
+    }
+    faults = [fault for fault, is_clear in signs.items() if is_clear]
     finding = (
         f"The calibration slope is {scores.text_with_interval('calibration_slope')} and the intercept is "
         f"{scores.text_with_interval('calibration_intercept')}, where 1 and 0 are perfect."

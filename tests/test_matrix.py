@@ -1,0 +1,46 @@
+"""Every outcome, design and kind of test goes through every output, or is refused clearly."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import duckdb
+import pytest
+
+import cleartree
+from tests import matrix
+
+WITHOUT_MIN_CELL = ("rate", "survival", "effect", "classes")
+PROSE = (
+    *("text", "notebook", "scores", "tree", "rules", "nodes", "importance", "row", "split", "sizes"),
+    *("methods", "evaluate", "drift", "comparison", "refit", "stability"),
+)
+UNWORDED = re.compile(r"\b(nan|inf|None)\b|object at 0x")
+
+
+@pytest.mark.filterwarnings("ignore::cleartree.DataWarning")  # A refit says which leaves it lost.
+@pytest.mark.parametrize(("outcome", "design", "validation"), matrix.CASES)
+def test_a_fit_gives_every_output(outcome, design, validation, tmp_path):
+    if design == "min_cell" and outcome in WITHOUT_MIN_CELL:
+        with pytest.raises(cleartree.OptionError, match="min_cell"):
+            matrix.fit(outcome, design, validation)
+        return
+    result = matrix.fit(outcome, design, validation)
+    model, data, makers = result.model, matrix.table(seed=1), matrix.outputs(result, tmp_path)
+    if {"region", "smoker"} & {node.column for node in model.nodes()}:
+        with pytest.raises(cleartree.DataError, match="by its levels"):
+            makers.pop("sklearn")()
+    made = {name: make() for name, make in makers.items()}
+
+    assert result.validation == validation
+    assert {name: found[0] for name in PROSE if (found := UNWORDED.search(made[name]))} == {}
+    assert result.evaluation.verdict in " ".join(made["text"].split())
+    assert json.loads(made["json"])["leaves"] == len(model.rules()) == model.n_leaves
+    assert made["dot"].count(" -> ") >= model.n_leaves - 1
+    assert made["report"].rstrip().endswith("</html>")
+    assert ElementTree.fromstring(made["picture"]).tag.endswith("svg")
+    assert ElementTree.fromstring(made["pmml"]).tag.endswith("PMML")
+
+    leaves = model.apply(data).tolist()
+    assert cleartree.load(tmp_path / "model.json").apply(data).tolist() == leaves
+    assert duckdb.sql(made["sql"]).df()["leaf"].tolist() == leaves
