@@ -10,7 +10,7 @@ import pytest
 
 import cleartree
 from cleartree.cli import run
-from cleartree.tasks import registry
+from cleartree.outcomes import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*.md"))]

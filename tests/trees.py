@@ -16,10 +16,11 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 
-from cleartree.table.rows import Rows
+from cleartree.data.rows import Rows
+from cleartree.tree.column import MISSING, UNSEEN, Column
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import LEAF, Nodes, Stop
-from cleartree.tree.schema import MISSING, UNSEEN, Column, Schema, Target
+from cleartree.tree.schema import Schema, Target
 
 AWKWARD = (
     "O'Hara",

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from cleartree.estimators.drawing import export_graphviz, export_text, plot_tree
     from cleartree.model import Model, from_sklearn, load
     from cleartree.model.comparing import compare
-    from cleartree.tasks.registry import impurity
-    from cleartree.validate import ConfusionMatrix, Evaluation
+    from cleartree.outcomes.registry import impurity
+    from cleartree.validation import ConfusionMatrix, Evaluation
     from cleartree.workflow import FitResult, fit
 
 __version__ = "0.1.0"
@@ -42,8 +42,8 @@ _HOMES = {
     "draft": ("Draft",),
     "estimators": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "estimators.drawing": ("export_graphviz", "export_text", "plot_tree"),
-    "validate": ("ConfusionMatrix", "Evaluation"),
-    "tasks.registry": ("impurity",),
+    "validation": ("ConfusionMatrix", "Evaluation"),
+    "outcomes.registry": ("impurity",),
     "model": ("Model", "from_sklearn", "load"),
     "model.comparing": ("compare",),
     "workflow": ("FitResult", "fit"),

@@ -4,7 +4,7 @@ import pytest
 
 from cleartree.cli import run
 from cleartree.model import Model
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.trees import random_tree
 
 MODEL = Model(random_tree(leaves=4, awkward=True))

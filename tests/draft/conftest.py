@@ -1,6 +1,6 @@
 import pytest
 
-from tests.render.pages import chromium
+from tests.display.pages import chromium
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cleartree
-from cleartree.workflow.draft.progress import scores_of
+from cleartree.recipe.progress import scores_of
 from tests.draft.tables import COLUMNS, OUTCOMES, loans
 
 TABLE = loans()

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from cleartree.cli import run
-from cleartree.editor.server import Server, listening
-from cleartree.editor.session import Session
-from cleartree.workflow.history import History
+from cleartree.draft.editor.server import Server, listening
+from cleartree.draft.editor.session import Session
+from cleartree.draft.history import History
 from tests.draft.tables import COLUMNS, FEATURES, OUTCOMES, loans
 
 TABLE = loans()

@@ -3,7 +3,7 @@ import pytest
 
 from cleartree._support.formats import cells_wide, exact, percent, rounded, wrapped
 from cleartree.explain.phrases import exact_cell
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 
 
 def test_exact_numbers_read_back_bit_for_bit():

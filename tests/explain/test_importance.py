@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+from cleartree.data.parts import MemoryParts
 from cleartree.explain import permutation as module
 from cleartree.explain.importance import importance
 from cleartree.explain.permutation import permutation_importance
 from cleartree.export.from_sklearn import from_sklearn
-from cleartree.table.parts import MemoryParts
 from tests.trees import random_rows, random_tree, random_tree_with_rows, slow_leaves
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import cleartree
+from cleartree.display.picture.shown import Shown
 from cleartree.explain.outline import overview
 from cleartree.explain.wording import Wording
-from cleartree.render.picture.shown import Shown
 from tests.trees import random_tree
 from tests.workflow.tables import EXACT
 

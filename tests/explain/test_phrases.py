@@ -4,7 +4,7 @@ import pytest
 
 from cleartree.explain.conditions import Condition
 from cleartree.explain.phrases import ColumnWords
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 
 AGES = "12-14 years|15-17 years|18-20 years|21-24 years|25-39 years|40-64 years|65 years and older"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cleartree
-from cleartree.render.printout import printout
+from cleartree.display.printout import printout
 from cleartree.tree.file import checksum
 
 

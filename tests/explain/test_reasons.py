@@ -3,9 +3,9 @@ from itertools import product
 import numpy as np
 import pytest
 
+from cleartree.data.rows import Rows
 from cleartree.explain.reasons import explain_row
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import MISSING, UNSEEN, Column
+from cleartree.tree.column import MISSING, UNSEEN, Column
 from tests.explain.literal import meets
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree, raw_table, slow_leaves, tree_of
 

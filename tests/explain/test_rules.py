@@ -9,18 +9,18 @@ import pytest
 from scipy import stats
 
 import cleartree
+from cleartree.data.rows import Rows
 from cleartree.explain.decisions import MergedRules
 from cleartree.explain.rules import Rules
 from cleartree.explain.wording import Wording
-from cleartree.table.rows import Rows
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision
 from cleartree.tree.nodes import HIDDEN
-from cleartree.tree.schema import Column
-from cleartree.validate import with_test_rows
+from cleartree.validation import with_test_rows
 from tests.explain.literal import meets
 from tests.rounds import first_quick
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree_with_rows, raw_table, tree_of
-from tests.validate.making import whole
+from tests.validation.making import whole
 
 TRICKY = (
     "missing",

@@ -6,7 +6,7 @@ import pytest
 
 from cleartree.explain import shapley
 from cleartree.explain.shapley import shap_values
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree, slow_leaves
 
 

@@ -7,8 +7,8 @@ from datetime import datetime
 import openpyxl
 from openpyxl.utils import get_column_letter
 
+from cleartree.display.picture import picture_bytes
 from cleartree.export.workbook import to_workbook
-from cleartree.render.picture import picture_bytes
 from tests.export.runtimes import Answers
 from tests.programs import program
 from tests.trees import random_tree

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pytest
 
 import cleartree
+from cleartree.data.rows import Rows
 from cleartree.model import Model
-from cleartree.table.rows import Rows
 from cleartree.tree import edits, file
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision
-from cleartree.tree.schema import Column
 from tests.export.runtimes import HEAVY, NAMES, predicted, run_python, run_sqlite, runtime
 from tests.trees import AWKWARD, chain_tree, random_rows, random_tree, raw_table, slow_leaves, tree_of
 

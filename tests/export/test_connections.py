@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from cleartree.model import Model
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.export.runtimes import predicted, run_on
 from tests.export.servers import MySQL, Postgres, Spark
 from tests.export.test_agreement import chain_over, with_classes

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from cleartree._support.text import printable
+from cleartree.data.rows import Rows
 from cleartree.export.dot import to_dot
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.programs import program
 from tests.trees import AWKWARD, chain_tree, random_tree, tree_of
 

@@ -13,7 +13,7 @@ from cleartree import DataError, OptionError
 from cleartree.export.formula import MOST_CHARACTERS, MOST_NESTING, nesting_of
 from cleartree.model import Model
 from cleartree.tree import edits
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.export.runtimes import predicted
 from tests.export.spreadsheets import enter, opened_workbook, paste, recalculated, run_formula, run_workbook
 from tests.export.test_agreement import chain_over, grown, untidy_table, with_classes

@@ -4,7 +4,7 @@ import pytest
 
 from cleartree import DataError
 from cleartree.export.pmml import to_pmml
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.export.test_sql import stump
 from tests.trees import random_tree
 

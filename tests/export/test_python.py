@@ -6,7 +6,7 @@ import pytest
 
 from cleartree.export.python import to_python
 from cleartree.model import Model
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.export.test_sql import stump
 from tests.trees import random_rows, random_tree, raw_table, slow_leaves
 

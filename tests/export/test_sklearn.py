@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_t
 
 from cleartree import DataError
 from cleartree.export.sklearn import to_sklearn
+from cleartree.tree.column import MISSING, Column
 from cleartree.tree.fitted import Decision
-from cleartree.tree.schema import MISSING, Column
 from tests.export.test_sql import stump
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree, slow_leaves
 

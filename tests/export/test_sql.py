@@ -11,11 +11,11 @@ import sqlglot
 from sqlglot import exp
 
 from cleartree import DataError, OptionError
+from cleartree.data.rows import Rows
 from cleartree.export.dialects import DIALECTS
 from cleartree.export.sql import MOST_NESTING, to_sql
 from cleartree.model import Model
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 from tests.export.runtimes import predicted, run_sqlite
 from tests.export.test_agreement import with_classes
 from tests.trees import AWKWARD, random_rows, random_tree, raw_table, tree_of

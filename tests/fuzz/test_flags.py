@@ -1,7 +1,7 @@
 from cleartree.cli import run
+from tests.data.reading import saved
 from tests.fuzz.fuzzing import CELLS, damaged, fuzz
 from tests.fuzz.test_tables import NAMES, ROWS, delimited
-from tests.table.reading import saved
 
 FLAGS = {
     **dict.fromkeys(("features", "drop", "categorical", "numeric"), ("size,code", "Town", "seen,")),

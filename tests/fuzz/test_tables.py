@@ -12,9 +12,9 @@ import pytest
 import xlsxwriter
 
 import cleartree
-from cleartree.table.read import blocks
+from cleartree.data.read import blocks
+from tests.data.reading import read, saved
 from tests.fuzz.fuzzing import CELLS, damaged, fuzz
-from tests.table.reading import read, saved
 
 NAMES = ["size", "code", "town", "seen", "y"]
 ROWS = [

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from cleartree.data.parts import MemoryParts
+from cleartree.data.rows import Rows
 from cleartree.learn.learner import learn
 from cleartree.options.settings import Settings
-from cleartree.table.parts import MemoryParts
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import Column, Schema, Target
+from cleartree.tree.column import Column
+from cleartree.tree.schema import Schema, Target
 
 UNORDERED = (4, 5)
 ORDINAL = 6

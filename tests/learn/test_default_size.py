@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cleartree
-from cleartree.validate.sizes import larger_tree, size_reason
+from cleartree.validation.sizes import larger_tree, size_reason
 
 
 def fit(table, **options):

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 from cleartree._support.errors import DataError
+from cleartree.data.cells import join_batches
+from cleartree.data.storage import cluster
+from cleartree.data.storage.loading import load_table
 from cleartree.options.reading import ReadOptions
-from cleartree.table.cells import join_batches
-from cleartree.table.storage import cluster
-from cleartree.table.storage.loading import load_table
-from tests.table.reading import as_lists
+from tests.data.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(900), "t": np.resize(list("abc"), 900)})
 

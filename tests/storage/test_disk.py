@@ -9,7 +9,7 @@ from operator import add
 import numpy as np
 import pytest
 
-from cleartree.table.storage.disk import DiskParts
+from cleartree.data.storage.disk import DiskParts
 
 PARTS = [
     {
@@ -83,7 +83,7 @@ def test_an_interruption_stops_the_remaining_parts():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 def test_a_full_disk_is_explained_and_leaves_nothing(tmp_path):
     script = (
-        "import resource, numpy; from cleartree.table.storage.disk import DiskParts\n"
+        "import resource, numpy; from cleartree.data.storage.disk import DiskParts\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"
         "DiskParts.write([numpy.zeros(10_000)] * 3, 1, 1)"
     )

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from cleartree._support.errors import OptionError
+from cleartree.data.cells import join_batches
+from cleartree.data.storage.loading import load_table
+from cleartree.data.storage.memory import parse_bytes
 from cleartree.options.reading import ReadOptions
-from cleartree.table.cells import join_batches
-from cleartree.table.storage.loading import load_table
-from cleartree.table.storage.memory import parse_bytes
-from tests.table.reading import as_lists
+from tests.data.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(60_000), "t": np.resize(list("abc"), 60_000)})
 

@@ -15,8 +15,8 @@ import pytest
 
 import cleartree
 from cleartree._support.progress import listening
-from cleartree.table.storage import loading as hold
-from cleartree.table.storage.workers import DaskParts
+from cleartree.data.storage import loading as hold
+from cleartree.data.storage.workers import DaskParts
 from tests.rounds import first_quick
 
 JOBS = [

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cleartree.table.rows import Rows
-from cleartree.table.sampling import can_gather
-from cleartree.table.storage.disk import DiskParts
+from cleartree.data.rows import Rows
+from cleartree.data.sampling import can_gather
+from cleartree.data.storage.disk import DiskParts
 
 
 @pytest.mark.parametrize(("room", "fits"), [(2399, False), (2400, True)])

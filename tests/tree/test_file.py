@@ -8,9 +8,9 @@ import pytest
 
 from cleartree import DataError
 from cleartree.tree import file
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision, SizeScore
 from cleartree.tree.nodes import HIDDEN, LEAF, Nodes
-from cleartree.tree.schema import Column
 from tests.trees import chain_tree, random_rows, random_tree, slow_leaves
 
 

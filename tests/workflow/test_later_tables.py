@@ -9,8 +9,8 @@ import pyreadstat
 import pytest
 
 import cleartree
-from cleartree.table.infer.scales import natural_order
-from tests.table.reading import read, saved
+from cleartree.data.infer.scales import natural_order
+from tests.data.reading import read, saved
 from tests.workflow.tables import EXACT, cycled, noise, said, write
 
 
@@ -92,7 +92,7 @@ def test_periods_are_the_same_dates_from_parquet_as_in_a_frame(tmp_path, frequen
 
 
 def test_periods_need_no_pandas_to_be_read():
-    from cleartree.table.read.arrow import field_column
+    from cleartree.data.read.arrow import field_column
 
     about = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'}
     column = field_column(pa.field("x", pa.int64(), metadata=about), pa.array([1]))

@@ -8,8 +8,8 @@ import pyarrow.csv
 import pytest
 
 import cleartree
+from cleartree.data.read import blocks
 from cleartree.learn import plan
-from cleartree.table.read import blocks
 from tests.workflow.tables import write
 
 

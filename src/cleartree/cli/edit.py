@@ -33,10 +33,10 @@ def command(
     """
     for module in ("starlette", "uvicorn"):
         import_extra(module, "editor", "The editor")
-    from cleartree.editor.assets import page
-    from cleartree.editor.server import Server, listening
-    from cleartree.editor.session import Destinations, Session
-    from cleartree.workflow.history import History
+    from cleartree.draft.editor.assets import page
+    from cleartree.draft.editor.server import Server, listening
+    from cleartree.draft.editor.session import Destinations, Session
+    from cleartree.draft.history import History
 
     recipe = Path(options.pop("recipe", None) or _usual_recipe(data, options["target"])).expanduser()
     beside = Destinations.beside(recipe)

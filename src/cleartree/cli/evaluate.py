@@ -25,17 +25,17 @@ def command(
     check_outputs([report], [model, data])
 
     from cleartree.model import load
-    from cleartree.validate.assessment import assess
-    from cleartree.validate.on_table import loaded_for_scoring, only_rows
+    from cleartree.validation.assessment import assess
+    from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
     tree = load(model)._tree
     with progress(), loaded_for_scoring([tree], data, **subgroups, **reading, **holding) as held:
         rows = held.result.map(only_rows)
         if report:
+            from cleartree.display.report import write_report
             from cleartree.explain.drift import Drift
-            from cleartree.render.report import write_report
-            from cleartree.validate.drift import Shift
-            from cleartree.validate.fit_record import FitRecord
+            from cleartree.validation.drift import Shift
+            from cleartree.validation.fit_record import FitRecord
             from cleartree.workflow.testing import tested
 
             # The test figures that the model was saved with give way to this table's.

@@ -19,10 +19,10 @@ def command(
     reading: shared.Reading,
 ) -> None:
     """Follow one row down a tree, and find the smallest change that gives another answer."""
+    from cleartree.data.encode.for_prediction import feature_batches, read_options
+    from cleartree.data.notices import Notices
     from cleartree.explain.reasons import explain_row
     from cleartree.model import load
-    from cleartree.table.encode.for_prediction import feature_batches, read_options
-    from cleartree.table.notices import Notices
 
     if row < 1:
         raise OptionError(f"There is no row {row}: the first data row is 1.")

@@ -56,7 +56,7 @@ def command(
     loaded = load(model)
 
     if kind in ("svg", "png", "pdf"):
-        from cleartree.render.picture import picture_bytes
+        from cleartree.display.picture import picture_bytes
 
         content = picture_bytes(loaded._tree, kind)
     elif kind == "excel":

@@ -39,10 +39,10 @@ def command(
     A flag that takes a list may be repeated or given commas.
     """
     check_outputs([output, report], [data, *map(options.get, ("test_data", "codebook", "recipe"))])
+    from cleartree.display.printout import printout
     from cleartree.explain.stability import Stability
-    from cleartree.render.printout import printout
-    from cleartree.tasks.protocol.tables import paragraph
-    from cleartree.validate import Comparison
+    from cleartree.outcomes.protocol.tables import paragraph
+    from cleartree.validation import Comparison
     from cleartree.workflow import fit
 
     with progress():

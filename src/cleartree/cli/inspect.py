@@ -25,7 +25,7 @@ def command(
 
     Lists its type, missing share, and levels or range, and gives the notices.
     """
-    from cleartree.render.inspection import inspection_text
+    from cleartree.display.inspection import inspection_text
     from cleartree.workflow.inspection import inspect_table
 
     with progress():

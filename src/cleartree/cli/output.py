@@ -103,7 +103,7 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
 
 def _is_among(path: Path, given: Path) -> bool:
     """Whether a file is one that a name, a folder or a glob stands for."""
-    from cleartree.table.read.source import table_files
+    from cleartree.data.read.source import table_files
 
     try:
         return any(file.exists() and path.samefile(file) for file in table_files(str(given)))

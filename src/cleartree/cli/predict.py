@@ -33,12 +33,12 @@ def command(
     """
     check_outputs([output], [model, data])
 
+    from cleartree.data.encode.for_prediction import feature_batches, read_options
+    from cleartree.data.notices import Notices
+    from cleartree.data.raw import output_cells
+    from cleartree.data.writers import write_table
     from cleartree.model import load
-    from cleartree.table.encode.for_prediction import feature_batches, read_options
-    from cleartree.table.notices import Notices
-    from cleartree.table.raw import output_cells
-    from cleartree.table.writers import write_table
-    from cleartree.tasks.registry import task_of
+    from cleartree.outcomes.registry import task_of
 
     tree, notices = load(model)._tree, Notices()
     at_nodes = task_of(tree.schema.target).outputs(tree).columns(shared.split_times(times))

@@ -38,10 +38,10 @@ def command(
     reading: shared.Reading,
 ) -> None:
     """Score any classifier, from its labels, its risks or four counts."""
+    from cleartree.data.notices import Notices
     from cleartree.options.reading import ReadOptions
-    from cleartree.table.notices import Notices
-    from cleartree.validate import ConfusionMatrix, Evaluation
-    from cleartree.validate.scored_table import ScoredColumns, score_table
+    from cleartree.validation import ConfusionMatrix, Evaluation
+    from cleartree.validation.scored_table import ScoredColumns, score_table
 
     counts: dict[str, Any] = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
     by_counts = any(count is not None for count in counts.values())

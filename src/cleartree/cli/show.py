@@ -77,9 +77,9 @@ def command(
 ) -> None:
     """Print or draw a tree, its rules, or the reasons for it."""
     from cleartree._support.files import write_whole
+    from cleartree.display.text import tree_text
     from cleartree.explain.records import Records
     from cleartree.model import load
-    from cleartree.render.text import tree_text
 
     views = {
         "--rules": rules or exhaustive or merged,
@@ -144,7 +144,7 @@ def _write_records(records: Records[Record], classes: Sequence[object], path: Pa
     """Markdown is for reading, so it is rounded; the other formats keep every digit."""
     import numpy as np
 
-    from cleartree.table.writers import write_table
+    from cleartree.data.writers import write_table
 
     columns = records.to_dict()
     if path.suffix.lower() == ".md":

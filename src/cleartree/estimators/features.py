@@ -15,16 +15,16 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, OptionError, did_you_mean
 from cleartree._support.text import listed
 from cleartree._support.threads import map_columns
+from cleartree.data.cells import python_column
+from cleartree.data.infer.column_types import frame_column
+from cleartree.data.notation import is_blank, read_number
+from cleartree.data.raw import RawColumn
+from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_instance, pandas_cells, read_frame
+from cleartree.data.read.reader import distinct_names
+from cleartree.data.values import encode_column
 from cleartree.options.declaration import is_whole
-from cleartree.table.cells import python_column
-from cleartree.table.infer.column_types import frame_column
-from cleartree.table.notation import is_blank, read_number
-from cleartree.table.raw import RawColumn
-from cleartree.table.read.frames import FRAME_ORIGIN, is_frame, is_instance, pandas_cells, read_frame
-from cleartree.table.read.reader import distinct_names
-from cleartree.table.values import encode_column
+from cleartree.tree.column import Column
 from cleartree.tree.routing import Features
-from cleartree.tree.schema import Column
 from cleartree.tree.sparse import SparseFeatures
 
 MOST_DENSE_CELLS = 2**30

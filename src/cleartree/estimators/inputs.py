@@ -15,12 +15,13 @@ from sklearn.utils.validation import check_array, validate_data
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
+from cleartree.data.cells import spell
+from cleartree.data.read.frames import is_frame, is_instance
+from cleartree.data.rows import Rows
+from cleartree.data.values import look_up, occurring
 from cleartree.estimators.features import FLOATS, encoded_features
-from cleartree.table.cells import spell
-from cleartree.table.read.frames import is_frame, is_instance
-from cleartree.table.rows import Rows
-from cleartree.table.values import look_up, occurring
-from cleartree.tree.schema import Column, Schema, Storage, Target
+from cleartree.tree.column import Column, Storage
+from cleartree.tree.schema import Schema, Target
 
 
 class _WrongTypeError(DataError, TypeError):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.tree.column import MISSING
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Features, columns_of
-from cleartree.tree.schema import MISSING
 
 
 @dataclass(frozen=True)

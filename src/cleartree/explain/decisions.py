@@ -13,7 +13,7 @@ from cleartree.explain.conditions import Condition, step_into
 from cleartree.explain.lists import NamedLists, labelled_lines
 from cleartree.explain.records import Display, Records, without_empty_columns
 from cleartree.explain.wording import Wording
-from cleartree.tasks.protocol.wording import Prediction
+from cleartree.outcomes.protocol.wording import Prediction
 from cleartree.tree.edits import hand_note
 
 Region = Mapping[int, Condition]  # By column. A column that is not there may hold anything.

@@ -9,9 +9,9 @@ from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed
 from cleartree.explain.records import Display, Records, abridged
 from cleartree.explain.wording import Wording
-from cleartree.stats.metric import or_null
-from cleartree.tasks.protocol.tables import paragraph
-from cleartree.validate.drift import LARGE, MODERATE, Shift
+from cleartree.metrics.metric import or_null
+from cleartree.outcomes.protocol.tables import paragraph
+from cleartree.validation.drift import LARGE, MODERATE, Shift
 
 
 @dataclass(frozen=True)

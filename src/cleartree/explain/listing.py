@@ -9,7 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree.explain.records import Display, Records, without_empty_columns
 from cleartree.explain.wording import Wording
-from cleartree.tasks.protocol.wording import Prediction
+from cleartree.outcomes.protocol.wording import Prediction
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF, Nodes, Stop
 

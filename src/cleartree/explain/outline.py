@@ -11,7 +11,7 @@ from cleartree._support.formats import percent
 from cleartree.explain.phrases import Phrase
 from cleartree.explain.wording import Wording
 from cleartree.learn.prune.paths import impurity_risk, savings
-from cleartree.stats.rounding import settle
+from cleartree.metrics.rounding import settle
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF
 

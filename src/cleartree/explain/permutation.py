@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import columns_of
-from cleartree.validate.scoring import placed_in, scoring_of
+from cleartree.validation.scoring import placed_in, scoring_of
 
 _MOST_ROWS = 20_000
 _MOST_SHUFFLES = 10

@@ -12,7 +12,7 @@ from cleartree._support.formats import exact
 from cleartree._support.text import distinct, printable
 from cleartree.explain.bands import Bands
 from cleartree.explain.conditions import Condition
-from cleartree.tree.schema import Column
+from cleartree.tree.column import Column
 
 # Text is quoted only where it could be read as part of the rule around it.
 _ODD = r'^$|^[\s"]|\s$|\s\s'

@@ -8,10 +8,10 @@ import numpy as np
 
 from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.text import counted
+from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.conditions import Condition, column_values, step_into
 from cleartree.explain.wording import BY_HAND, Wording
-from cleartree.table.notation import MICROSECONDS_A_DAY
-from cleartree.tasks.protocol.wording import Prediction
+from cleartree.outcomes.protocol.wording import Prediction
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import Features
 

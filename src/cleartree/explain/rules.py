@@ -12,7 +12,7 @@ from cleartree.explain.phrases import Phrase
 from cleartree.explain.records import Display, Records, without_empty_columns
 from cleartree.explain.strands import class_lines, strand_columns, strands
 from cleartree.explain.wording import Wording
-from cleartree.tasks.protocol.wording import Prediction
+from cleartree.outcomes.protocol.wording import Prediction
 
 _BORROWED = "Other classes' intervals borrow the answer's allowance for weights and groups, and are rough."
 

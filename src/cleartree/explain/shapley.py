@@ -17,7 +17,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, rounded
 from cleartree._support.text import counted, printable
 from cleartree.explain.conditions import Condition, Paths, column_values
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Features

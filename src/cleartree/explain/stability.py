@@ -9,15 +9,15 @@ import numpy as np
 from cleartree._support.formats import percent
 from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed, printable
+from cleartree.data.rows import Rows
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.records import Display, Records, abridged, without_empty_columns
 from cleartree.explain.wording import Wording
-from cleartree.table.rows import Rows
-from cleartree.tasks.protocol.tables import paragraph
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.protocol.tables import paragraph
+from cleartree.outcomes.registry import task_of
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate.stability import RefitTally
-from cleartree.validate.surrogates import best_mimics
+from cleartree.validation.stability import RefitTally
+from cleartree.validation.surrogates import best_mimics
 
 _MIDDLE = (0.05, 0.95)
 _WORTH_NAMING = 0.1

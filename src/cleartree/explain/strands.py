@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cleartree._support.text import counted
-from cleartree.tasks.protocol.wording import LeafWording, Observed
+from cleartree.outcomes.protocol.wording import LeafWording, Observed
 
 _MOST_ABSENT_NAMED = 2
 

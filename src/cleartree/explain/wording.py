@@ -13,7 +13,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.text import distinct, printable
 from cleartree.explain.conditions import Condition, Paths, step_into
 from cleartree.explain.phrases import ColumnWords, Phrase
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 

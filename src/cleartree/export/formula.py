@@ -21,7 +21,7 @@ from cleartree.export.formula_terms import (
     within_any,
 )
 from cleartree.export.questions import Field, Question, Questions, Raw, outputs_of
-from cleartree.tasks.protocol.outputs import Times
+from cleartree.outcomes.protocol.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING, MOST_CHARACTERS = 64, 8192  # Excel's limits.

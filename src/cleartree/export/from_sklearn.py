@@ -8,13 +8,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.table.notation import spell_number
-from cleartree.tasks.registry import ALIASES
+from cleartree.data.notation import spell_number
+from cleartree.outcomes.registry import ALIASES
+from cleartree.tree.column import Column
 from cleartree.tree.file.checks import check_tree
 from cleartree.tree.file.values import Damage
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import LEAF, Nodes, Stop
-from cleartree.tree.schema import Column, Schema, Target
+from cleartree.tree.schema import Schema, Target
 
 
 def from_sklearn(estimator: Any) -> FittedTree:

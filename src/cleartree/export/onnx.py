@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, import_extra
 from cleartree.export.questions import Field, Identifiers, Raw, outputs_of
-from cleartree.tasks.protocol.outputs import Times
+from cleartree.outcomes.protocol.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree.export.pmml_elements import add, element, joined, text_of
 from cleartree.export.pmml_inputs import input_for
 from cleartree.export.questions import Identifiers, Question, Questions, Raw, outputs_of
-from cleartree.tasks.protocol.outputs import Times
+from cleartree.outcomes.protocol.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 _DEEPEST_NESTED = 90  # Java's XML parser stops at 100 elements deep. A deeper tree is written as chains.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from cleartree.export.questions import Field, Question, Questions, outputs_of
-from cleartree.tasks.protocol.outputs import Outputs, Times
+from cleartree.outcomes.protocol.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 # Users' text enters the module only through `_literal`, and never a comment or a docstring.

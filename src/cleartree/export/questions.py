@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 from cleartree._support.errors import DataError
-from cleartree.table.notation import MICROSECONDS_A_DAY, read_moment, respell_number
-from cleartree.tasks.protocol.outputs import Outputs
-from cleartree.tasks.registry import task_of
+from cleartree.data.notation import MICROSECONDS_A_DAY, read_moment, respell_number
+from cleartree.outcomes.protocol.outputs import Outputs
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.column import Column, Storage
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.schema import Column, Storage
 
 Raw = str | int | float | bool | date | datetime
 _Test = Literal["<=", ">", "in", "not in", "known", "missing"]

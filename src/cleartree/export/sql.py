@@ -11,7 +11,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree.export.dialects import Dialect, dialect_named
 from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw, outputs_of
-from cleartree.tasks.protocol.outputs import Times
+from cleartree.outcomes.protocol.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING = 8  # SQL Server allows ten CASEs one inside another, and SQLite before 3.46 about as many.

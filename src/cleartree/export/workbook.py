@@ -11,7 +11,7 @@ from cleartree.export.formula_terms import literal
 from cleartree.export.questions import Field, Identifiers, Questions, Raw, outputs_of
 from cleartree.export.workbook_lookups import Lookups
 from cleartree.export.workbook_sheet import LONGEST_CELL, MOST_ROWS, Sheet, address, letters
-from cleartree.tasks.protocol.outputs import Times
+from cleartree.outcomes.protocol.outputs import Times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 

@@ -10,6 +10,8 @@ from cleartree._support.errors import DataError, OptionError
 from cleartree._support.flags import flag
 from cleartree._support.machine import thread_count
 from cleartree._support.text import listed
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.learn.grow.rules import (
     UNLIMITED,
     GrowthRules,
@@ -20,10 +22,8 @@ from cleartree.learn.grow.rules import (
 from cleartree.learn.grow.weights import Scale, TrainingTotals
 from cleartree.options.declaration import is_whole
 from cleartree.options.settings import Settings
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
-from cleartree.tasks.protocol.learning import Learning
-from cleartree.tasks.registry import check_names, task_of
+from cleartree.outcomes.protocol.learning import Learning
+from cleartree.outcomes.registry import check_names, task_of
 from cleartree.tree.schema import Schema
 
 _MOST_LEAVES_BY_DEFAULT = 10_000

@@ -6,6 +6,8 @@ import numpy as np
 
 from cleartree._support.flags import flag
 from cleartree._support.text import counted, listed
+from cleartree.data.parts import MemoryParts
+from cleartree.data.rows import Rows
 from cleartree.learn.finishing import Learned
 from cleartree.learn.grow.assemble import Grown
 from cleartree.learn.grow.binned import BinnedRows
@@ -21,9 +23,7 @@ from cleartree.learn.plan import make_plan
 from cleartree.learn.prune.paths import training_risk
 from cleartree.learn.prune.smoothing import smoothed
 from cleartree.options.settings import Settings
-from cleartree.table.parts import MemoryParts
-from cleartree.table.rows import Rows
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 from cleartree.tree.edits import REFITTED, noted
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes, Stop

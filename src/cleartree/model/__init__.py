@@ -11,7 +11,7 @@ from cleartree.model.editing import Editing
 from cleartree.model.evaluating import Evaluating
 from cleartree.model.explaining import Explaining
 from cleartree.model.exporting import Exporting
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 
 
 class Model(Explaining, Drawing, Exporting, Evaluating, Editing):

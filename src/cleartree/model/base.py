@@ -11,16 +11,16 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.table.encode.for_prediction import (
+from cleartree.data.encode.for_prediction import (
     feature_batches,
     missing_in_matrix,
     read_options,
     takes_matrix,
 )
-from cleartree.table.notices import Notices
-from cleartree.table.read.frames import is_instance
-from cleartree.tasks.protocol.outputs import Outputs, Times, checked_times, survival_names
-from cleartree.tasks.registry import task_of
+from cleartree.data.notices import Notices
+from cleartree.data.read.frames import is_instance
+from cleartree.outcomes.protocol.outputs import Outputs, Times, checked_times, survival_names
+from cleartree.outcomes.registry import task_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.sparse import SparseFeatures
 
@@ -249,7 +249,7 @@ class ModelBase:
 
     def _at_leaves(self, values: Array | None, data: Any, reading: dict[str, Any], names: list[str]) -> Array:
         if is_instance(data, "dask.dataframe", "DataFrame"):
-            from cleartree.table.storage.cluster import map_frame
+            from cleartree.data.storage.cluster import map_frame
 
             each = partial(self._at_leaves, values, reading=reading, names=names)
             lazy: Array = map_frame(data, each, names, np.dtype(np.int64) if values is None else values.dtype)
@@ -272,7 +272,7 @@ class ModelBase:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _features(self, data: Any, reading: dict[str, Any]) -> tuple[Features, int]:
-        from cleartree.table.rows import Rows
+        from cleartree.data.rows import Rows
 
         notices = Notices()
         batches = feature_batches(self._tree, data, read_options(reading), notices)

@@ -12,7 +12,7 @@ from cleartree.model import Model, load
 from cleartree.model.base import warn
 
 if TYPE_CHECKING:
-    from cleartree.validate import Comparison
+    from cleartree.validation import Comparison
 
 
 def compare(a: Model | PathLike, b: Any, data: Any, **reading: Any) -> Comparison:
@@ -47,8 +47,8 @@ def compare(a: Model | PathLike, b: Any, data: Any, **reading: Any) -> Compariso
 
 
 def compare_named(a: Any, b: Any, data: Any, names: tuple[str, str], reading: dict[str, Any]) -> Comparison:
-    from cleartree.validate.on_table import compare_on_table
-    from cleartree.validate.rivals import compare_with_rival
+    from cleartree.validation.on_table import compare_on_table
+    from cleartree.validation.rivals import compare_with_rival
 
     first = load(a) if isinstance(a, str | os.PathLike) else _model_in(a)
     if first is None:

@@ -10,7 +10,7 @@ from cleartree.model.base import ModelBase
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cleartree.render.picture.plotting import Colours
+    from cleartree.display.picture.plotting import Colours
 
 
 class Drawing(ModelBase):
@@ -74,12 +74,12 @@ class Drawing(ModelBase):
         >>> model.plot("tree.svg", width_mm=170, title="Biopsies", intervals=True)
         >>> model.plot("leaves.svg", kind="forest", colors={"malignant": "purple"})
         """
-        from cleartree.render.picture import Look, palette_of, plot
+        from cleartree.display.picture import Look, palette_of, plot
 
         look = Look(kind, root, max_depth, max_leaves, title, left_to_right, intervals, palette_of(colors))
         return plot(self._tree, look, path, ax, width_mm)
 
     def _repr_svg_(self) -> str:
-        from cleartree.render.picture import tree_svg
+        from cleartree.display.picture import tree_svg
 
         return tree_svg(self._tree)

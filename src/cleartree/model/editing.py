@@ -103,9 +103,9 @@ class Editing(ModelBase):
         >>> model.refit("examples/breast_cancer.csv").nodes()[0].rows
         569
         """
+        from cleartree.data.rows import Rows
         from cleartree.learn.refit import refit
-        from cleartree.table.rows import Rows
-        from cleartree.validate.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
         with loaded_for_scoring([self._tree], data, **reading) as held:
             tree, notices = refit(self._tree, Rows.join(held.result.collect(only_rows)))

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError
 from cleartree.model.base import ModelBase, warn
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 
 if TYPE_CHECKING:
     from cleartree.explain.drift import Drift
-    from cleartree.validate import Evaluation
+    from cleartree.validation import Evaluation
 
 _ROUGH = (
     "The model does not hold the errors of every leaf, so some intervals take errors to be bell-shaped. "
@@ -47,8 +47,8 @@ class Evaluating(ModelBase):
         >>> model.evaluate("examples/golf.csv", by="wind").by["wind"]["weak"].rows
         8
         """
-        from cleartree.validate.assessment import assess
-        from cleartree.validate.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.assessment import assess
+        from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
         with loaded_for_scoring([self._tree], data, by=by, **reading) as held:
             evaluation = assess(self._tree, held.result.map(only_rows), held.by)
@@ -79,8 +79,8 @@ class Evaluating(ModelBase):
         True
         """
         from cleartree.explain.drift import Drift
-        from cleartree.validate.drift import Shift
-        from cleartree.validate.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.drift import Shift
+        from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
         with loaded_for_scoring([self._tree], data, labelled=False, **reading) as held:
             shift = Shift.of(self._tree, held.result.map(only_rows))

@@ -179,11 +179,11 @@ class Explaining(ModelBase):
         >>> "← this tree" in model.sizes()
         True
         """
-        from cleartree.validate import size_table
+        from cleartree.validation import size_table
 
         return size_table(self._tree)
 
     def __str__(self) -> str:
-        from cleartree.render.text import tree_text
+        from cleartree.display.text import tree_text
 
         return tree_text(self._tree)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cleartree.export.conversions import warn_of_conversions
 from cleartree.model.base import ModelBase
-from cleartree.tasks.protocol.outputs import Times
+from cleartree.outcomes.protocol.outputs import Times
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -197,8 +197,8 @@ class Exporting(ModelBase):
         return estimator
 
     def _workbook(self, *, times: Times = ()) -> bytes:
+        from cleartree.display.picture import picture_bytes
         from cleartree.export.workbook import to_workbook
-        from cleartree.render.picture import picture_bytes
 
         content = to_workbook(self._tree, picture_bytes(self._tree, "png"), times=times)
         warn_of_conversions(self._tree, "workbook", has_times=True)

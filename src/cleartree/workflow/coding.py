@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from cleartree._support.arrays import Array
-from cleartree.table.encode.row_encoder import CellProblems, RowEncoder
-from cleartree.table.infer.column_types import level_counts
-from cleartree.table.infer.leaks import FIRST_LEVEL
-from cleartree.table.infer.levels import sorted_levels
-from cleartree.table.infer.plan import TablePlan
-from cleartree.table.infer.profile import Profile
-from cleartree.table.parts import Parts
-from cleartree.table.raw import Batch
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import Column
+from cleartree.data.encode.row_encoder import CellProblems, RowEncoder
+from cleartree.data.infer.column_types import level_counts
+from cleartree.data.infer.leaks import FIRST_LEVEL
+from cleartree.data.infer.levels import sorted_levels
+from cleartree.data.infer.plan import TablePlan
+from cleartree.data.infer.profile import Profile
+from cleartree.data.parts import Parts
+from cleartree.data.raw import Batch
+from cleartree.data.rows import Rows
+from cleartree.tree.column import Column
 from cleartree.workflow.holding_out import POSITION
 from cleartree.workflow.screening import UNMERGED
 

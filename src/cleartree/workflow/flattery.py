@@ -7,11 +7,11 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.flags import flag
 from cleartree._support.formats import percent
-from cleartree.table.notices import Notices
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
+from cleartree.data.notices import Notices
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate.copies import share_of_copies
+from cleartree.validation.copies import share_of_copies
 
 _NAMED_LIKE_A_TIME = re.compile(
     r"(.*[ _.-])?(date|timestamp)|year|yr|period|(calendar|fiscal|survey).?year", re.I

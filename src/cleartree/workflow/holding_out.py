@@ -9,17 +9,18 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.flags import flag
+from cleartree.data.infer.plan import TablePlan
+from cleartree.data.notices import Notices
+from cleartree.data.partition import Dealt, partition, partition_in_time
+from cleartree.data.parts import Parts
+from cleartree.data.raw import Batch
+from cleartree.data.rows import TIME, Rows
+from cleartree.data.sampling import can_gather
+from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
-from cleartree.table.infer.plan import TablePlan
-from cleartree.table.notices import Notices
-from cleartree.table.partition import Dealt, partition, partition_in_time
-from cleartree.table.parts import Parts
-from cleartree.table.raw import Batch
-from cleartree.table.rows import TIME, Rows
-from cleartree.table.sampling import can_gather
-from cleartree.table.values import encode_column
-from cleartree.tasks.registry import task_of
-from cleartree.tree.schema import Column, Target
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.column import Column
+from cleartree.tree.schema import Target
 from cleartree.workflow.request import size_of_test
 
 TRAIN, TEST = 0, 1

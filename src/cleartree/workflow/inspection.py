@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.data.encode.row_encoder import CellProblems
+from cleartree.data.infer.column_types import level_counts
+from cleartree.data.infer.plan import TablePlan, plan_table
+from cleartree.data.notices import Notices
+from cleartree.data.raw import Batch
+from cleartree.data.storage.loading import load_table
+from cleartree.data.values import encode_column
 from cleartree.explain.phrases import exact_cell
-from cleartree.table.encode.row_encoder import CellProblems
-from cleartree.table.infer.column_types import level_counts
-from cleartree.table.infer.plan import TablePlan, plan_table
-from cleartree.table.notices import Notices
-from cleartree.table.raw import Batch
-from cleartree.table.storage.loading import load_table
-from cleartree.table.values import encode_column
-from cleartree.tasks.registry import read_target
-from cleartree.tree.schema import Column
+from cleartree.outcomes.registry import read_target
+from cleartree.tree.column import Column
 from cleartree.workflow.coding import code_rows
 from cleartree.workflow.prepare import prepare
 from cleartree.workflow.request import checked_options, storage_options

@@ -13,20 +13,20 @@ from cleartree._support.flags import flag
 from cleartree._support.machine import thread_count
 from cleartree._support.progress import announce
 from cleartree._support.threads import columns_on_threads
+from cleartree.data.encode.subgrouping import Subgrouping
+from cleartree.data.infer.codebook import Entry
+from cleartree.data.infer.plan import TablePlan, plan_table
+from cleartree.data.infer.roles import Roles, as_texts
+from cleartree.data.notices import Notices
+from cleartree.data.parts import MemoryParts
+from cleartree.data.raw import TableInfo
+from cleartree.data.rows import TIME
+from cleartree.data.sampling import gathered
 from cleartree.learn.learner import learn
 from cleartree.options.fit import OPTIONS, FitOptions, takes_fit_options
-from cleartree.table.encode.subgrouping import Subgrouping
-from cleartree.table.infer.codebook import Entry
-from cleartree.table.infer.plan import TablePlan, plan_table
-from cleartree.table.infer.roles import Roles, as_texts
-from cleartree.table.notices import Notices
-from cleartree.table.parts import MemoryParts
-from cleartree.table.raw import TableInfo
-from cleartree.table.rows import TIME
-from cleartree.table.sampling import gathered
-from cleartree.tasks.registry import read_target
-from cleartree.validate.on_table import load_given
-from cleartree.validate.refitting import Learner
+from cleartree.outcomes.registry import read_target
+from cleartree.validation.on_table import load_given
+from cleartree.validation.refitting import Learner
 from cleartree.workflow.coding import code_rows
 from cleartree.workflow.holding_out import TEST, TRAIN, time_reader
 from cleartree.workflow.prepare import prepare
@@ -69,7 +69,7 @@ def fit(data: Any, target: str | int | Sequence[str], **options: Any) -> FitResu
 def _learner(recipe: object) -> Learner:
     if recipe is None:
         return learn
-    from cleartree.workflow.draft.replay import learner_of
+    from cleartree.recipe.replay import learner_of
 
     return learner_of(recipe)
 

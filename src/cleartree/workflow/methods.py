@@ -6,12 +6,12 @@ from pathlib import PurePath
 from cleartree import __version__
 from cleartree._support.formats import exact, rounded
 from cleartree._support.text import counted, listed, printable
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate import Evaluation
-from cleartree.validate.cross_validation import Scheme
-from cleartree.validate.sizes import size_reason
+from cleartree.validation import Evaluation
+from cleartree.validation.cross_validation import Scheme
+from cleartree.validation.sizes import size_reason
 from cleartree.workflow.ready import Job
 
 _MOST_NAMED = 8

@@ -10,18 +10,19 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.progress import announce
+from cleartree.data.cells import code_type
+from cleartree.data.encode.row_encoder import CellProblems, RowEncoder
+from cleartree.data.infer.column_types import level_counts
+from cleartree.data.infer.leaks import FIRST_LEVEL, note_skipped_levels
+from cleartree.data.infer.plan import TablePlan
+from cleartree.data.notation import read_numbers
+from cleartree.data.notices import Notices
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.options.fit import FitOptions
-from cleartree.table.cells import code_type
-from cleartree.table.encode.row_encoder import CellProblems, RowEncoder
-from cleartree.table.infer.column_types import level_counts
-from cleartree.table.infer.leaks import FIRST_LEVEL, note_skipped_levels
-from cleartree.table.infer.plan import TablePlan
-from cleartree.table.notation import read_numbers
-from cleartree.table.notices import Notices
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
-from cleartree.tasks.registry import task_of
-from cleartree.tree.schema import MISSING, UNSEEN, Column, Schema
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.column import MISSING, UNSEEN, Column
+from cleartree.tree.schema import Schema
 from cleartree.workflow.coding import Account, CodedRows
 from cleartree.workflow.holding_out import Split, hold_out
 from cleartree.workflow.screening import Screen

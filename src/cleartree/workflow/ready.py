@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cleartree._support.arrays import Array
+from cleartree.data.encode.subgrouping import Subgrouping
+from cleartree.data.infer.codebook import Entry
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.options.fit import FitOptions
 from cleartree.options.settings import Settings
-from cleartree.table.encode.subgrouping import Subgrouping
-from cleartree.table.infer.codebook import Entry
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
 from cleartree.tree.schema import Schema
 from cleartree.workflow.screening import Screen
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cleartree.data.infer.roles import Roles
+from cleartree.data.names import Names
+from cleartree.data.read.source import open_table, table_files
+from cleartree.data.storage.memory import parse_bytes
 from cleartree.options.fit import FitOptions
 from cleartree.options.settings import Settings
-from cleartree.table.infer.roles import Roles
-from cleartree.table.names import Names
-from cleartree.table.read.source import open_table, table_files
-from cleartree.table.storage.memory import parse_bytes
-from cleartree.tasks.registry import check_names, task_of
+from cleartree.outcomes.registry import check_names, task_of
 from cleartree.tree.schema import Target
 
 _USUAL_TEST_SHARE = 0.2

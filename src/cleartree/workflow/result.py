@@ -12,8 +12,8 @@ from cleartree.explain.drift import Drift
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
 from cleartree.options.declaration import is_whole
-from cleartree.validate import Comparison, Evaluation
-from cleartree.validate.fit_record import FitRecord
+from cleartree.validation import Comparison, Evaluation
+from cleartree.validation.fit_record import FitRecord
 from cleartree.workflow.retained import Retained
 
 _TRAINING_IN_JSON = (
@@ -167,7 +167,7 @@ class FitResult:
         --------
         >>> cleartree.fit("examples/breast_cancer.csv", "diagnosis").report("report.html")
         """
-        from cleartree.render.report import write_report
+        from cleartree.display.report import write_report
 
         write_report(path, self._record)
 
@@ -206,12 +206,12 @@ class FitResult:
         return str(self)  # So that a notebook cell or a prompt shows the account.
 
     def __str__(self) -> str:
-        from cleartree.render.printout import printout_with_notices
+        from cleartree.display.printout import printout_with_notices
 
         return printout_with_notices(self._record)
 
     def _repr_html_(self) -> str:
-        from cleartree.render.notebook import fit_html
+        from cleartree.display.notebook import fit_html
 
         return fit_html(self._record)
 

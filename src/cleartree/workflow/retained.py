@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
+from cleartree.data.sampling import gathered
 from cleartree.explain.stability import Stability
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
-from cleartree.table.sampling import gathered
 from cleartree.tree.fitted import FittedTree
-from cleartree.validate import Comparison, Evaluation
-from cleartree.validate.ceiling import ceiling_in_folds, ceiling_on_test_rows
-from cleartree.validate.cross_validation import CrossValidation
-from cleartree.validate.refitting import Procedure, bootstrap_trees
-from cleartree.validate.stability import RefitTally
+from cleartree.validation import Comparison, Evaluation
+from cleartree.validation.ceiling import ceiling_in_folds, ceiling_on_test_rows
+from cleartree.validation.cross_validation import CrossValidation
+from cleartree.validation.refitting import Procedure, bootstrap_trees
+from cleartree.validation.stability import RefitTally
 
 
 @dataclass(frozen=True, eq=False)

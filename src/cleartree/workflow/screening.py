@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from cleartree.table.infer.leaks import LeakCheck, LeakEvidence
-from cleartree.table.partition import Dealt
-from cleartree.table.parts import MemoryParts, Parts
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import Column, Target
+from cleartree.data.infer.leaks import LeakCheck, LeakEvidence
+from cleartree.data.partition import Dealt
+from cleartree.data.parts import MemoryParts, Parts
+from cleartree.data.rows import Rows
+from cleartree.tree.column import Column
+from cleartree.tree.schema import Target
 from cleartree.workflow.holding_out import TRAIN, all_for_training
 
 UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.

@@ -10,27 +10,27 @@ import numpy as np
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.progress import announce
+from cleartree.data.encode.row_encoder import CellProblems
+from cleartree.data.encode.subgrouping import Subgrouping
+from cleartree.data.notices import Notices
+from cleartree.data.parts import MemoryParts, Parts
+from cleartree.data.rows import Rows
+from cleartree.data.sampling import gathered
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.finishing import Learned
 from cleartree.model import Model
-from cleartree.table.encode.row_encoder import CellProblems
-from cleartree.table.encode.subgrouping import Subgrouping
-from cleartree.table.notices import Notices
-from cleartree.table.parts import MemoryParts, Parts
-from cleartree.table.rows import Rows
-from cleartree.table.sampling import gathered
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.column import UNSEEN, Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.schema import UNSEEN, Column
-from cleartree.validate import Evaluation, with_test_rows, with_training_rows
-from cleartree.validate.assessment import assess
-from cleartree.validate.cross_validation import CrossValidation, Scheme
-from cleartree.validate.drift import Shift
-from cleartree.validate.fit_record import RANDOM_HOLDOUT
-from cleartree.validate.on_table import loaded_for_scoring, only_rows
-from cleartree.validate.refitting import Learner, Procedure
-from cleartree.validate.subgroups import with_subgroups
+from cleartree.validation import Evaluation, with_test_rows, with_training_rows
+from cleartree.validation.assessment import assess
+from cleartree.validation.cross_validation import CrossValidation, Scheme
+from cleartree.validation.drift import Shift
+from cleartree.validation.fit_record import RANDOM_HOLDOUT
+from cleartree.validation.on_table import loaded_for_scoring, only_rows
+from cleartree.validation.refitting import Learner, Procedure
+from cleartree.validation.subgroups import with_subgroups
 from cleartree.workflow.flattery import note_copies, note_dates, note_shared_groups
 from cleartree.workflow.methods import methods_text
 from cleartree.workflow.ready import Job

@@ -6,11 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
+from cleartree.data.parts import MemoryParts
+from cleartree.data.rows import Rows
 from cleartree.learn.learner import learn
 from cleartree.options.settings import Settings
-from cleartree.table.parts import MemoryParts
-from cleartree.table.rows import Rows
-from cleartree.tree.schema import MISSING, Column, Schema, Target
+from cleartree.tree.column import MISSING, Column
+from cleartree.tree.schema import Schema, Target
 
 
 @dataclass

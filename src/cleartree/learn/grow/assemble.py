@@ -8,8 +8,8 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.learn.plan import Plan
+from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.schema import Column
 
 # Microseconds in a day, an hour, a minute, a second and less.
 _CLOCK_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)

@@ -7,9 +7,9 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
+from cleartree.data.rows import Rows
 from cleartree.learn.grow.rules import GrowthRules
 from cleartree.learn.plan import Plan
-from cleartree.table.rows import Rows
 from cleartree.tree.routing import Features
 
 SAMPLE_ROWS = 12_000  # Bin edges come from at most this many rows.

@@ -10,10 +10,10 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.progress import announce
 from cleartree._support.text import counted
+from cleartree.data.parts import Parts
 from cleartree.learn.grow.binned import BinnedRows
 from cleartree.learn.grow.from_splits import router_of
 from cleartree.learn.grow.rules import GrowthRules
-from cleartree.table.parts import Parts
 from cleartree.tree.routing import Router
 
 _RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engine.hpp.

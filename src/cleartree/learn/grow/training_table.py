@@ -9,16 +9,16 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
+from cleartree.data.partition import Dealt
+from cleartree.data.parts import MemoryParts, Parts
+from cleartree.data.rows import Rows
 from cleartree.learn.grow.assemble import Grown, assemble
 from cleartree.learn.grow.binned import SAMPLE_ROWS, BinnedRows, choose_edges
 from cleartree.learn.grow.remote import RemoteRows
 from cleartree.learn.grow.rules import GrowthRules
 from cleartree.learn.plan import Plan
 from cleartree.learn.prune.paths import cut_by_impurity
-from cleartree.table.partition import Dealt
-from cleartree.table.parts import MemoryParts, Parts
-from cleartree.table.rows import Rows
-from cleartree.tasks.protocol.learning import Landed
+from cleartree.outcomes.protocol.learning import Landed
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Router, columns_of
 from cleartree.tree.sparse import SparseFeatures

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.stats.rounding import settle
-from cleartree.table.rows import Rows
+from cleartree.data.rows import Rows
+from cleartree.metrics.rounding import settle
 
 _TOTAL_BITS = 61
 _RATIO_BITS = 40  # A ratio of two weights keeps this many, so that multiplying both by a number changes none.

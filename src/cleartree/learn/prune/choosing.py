@@ -7,6 +7,8 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.progress import announce
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.learn.grow.assemble import Grown
 from cleartree.learn.grow.training_table import TrainingTable
 from cleartree.learn.plan import Plan
@@ -15,9 +17,7 @@ from cleartree.learn.prune.paths import Path, training_risk
 from cleartree.learn.prune.sizing import reduce_error, score_sizes, typical_alphas
 from cleartree.learn.prune.smoothing import smoothed, strengths_to_try
 from cleartree.learn.prune.stability import stability
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
-from cleartree.tasks.protocol.learning import FoldLeaves
+from cleartree.outcomes.protocol.learning import FoldLeaves
 from cleartree.tree.fitted import SizeScore
 from cleartree.tree.nodes import Nodes, Stop
 

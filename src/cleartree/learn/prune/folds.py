@@ -11,15 +11,15 @@ from cleartree._support.arrays import Array
 from cleartree._support.progress import announce
 from cleartree._support.text import counted
 from cleartree._support.threads import explaining_lack_of_threads
+from cleartree.data.partition import Dealt, partition, partition_in_time
+from cleartree.data.parts import Parts
+from cleartree.data.rows import TIME, Rows
 from cleartree.learn.grow.assemble import Grown
 from cleartree.learn.grow.training_table import TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.prune.paths import Path, training_risk
 from cleartree.learn.prune.smoothing import smoothed
-from cleartree.table.partition import Dealt, partition, partition_in_time
-from cleartree.table.parts import Parts
-from cleartree.table.rows import TIME, Rows
-from cleartree.tasks.protocol.learning import NodeLosses
+from cleartree.outcomes.protocol.learning import NodeLosses
 
 # Grows a tree without one fold, or on all rows, with this many threads.
 Grow = Callable[[int | None, int], Grown]

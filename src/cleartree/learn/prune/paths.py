@@ -8,8 +8,8 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.learn.grow.assemble import Grown
-from cleartree.stats.rounding import settle
-from cleartree.tasks.protocol.learning import Learning, Sample
+from cleartree.metrics.rounding import settle
+from cleartree.outcomes.protocol.learning import Learning, Sample
 from cleartree.tree.nodes import Nodes
 
 _LARGEST = float(np.finfo(float).max)

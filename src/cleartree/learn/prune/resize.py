@@ -8,7 +8,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.flags import flag
 from cleartree.learn.prune.paths import Path, impurity_risk
 from cleartree.options.declaration import is_number, is_whole
-from cleartree.tasks.registry import task_of
+from cleartree.outcomes.registry import task_of
 from cleartree.tree.edits import TRIMMED, noted
 from cleartree.tree.fitted import Decision, FittedTree
 from cleartree.tree.nodes import Nodes, Stop

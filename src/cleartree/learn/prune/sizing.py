@@ -9,7 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree.learn.plan import Plan
 from cleartree.learn.prune.folds import Fold
 from cleartree.learn.prune.paths import Path
-from cleartree.stats.rounding import settle
+from cleartree.metrics.rounding import settle
 from cleartree.tree.fitted import SizeScore
 from cleartree.tree.nodes import Nodes
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from cleartree._support.flags import flag
 from cleartree._support.text import counted, listed
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
 from cleartree.learn.finishing import Learned, finish
 from cleartree.learn.plan import Plan
 from cleartree.learn.prune.choosing import prepare
@@ -14,8 +16,6 @@ from cleartree.learn.search.proof import MOST_LEVELS
 from cleartree.learn.search.searcher import Searcher
 from cleartree.learn.search.support import plan_search
 from cleartree.learn.search.ways import choose_by_search
-from cleartree.table.parts import Parts
-from cleartree.table.rows import Rows
 from cleartree.tree.fitted import FittedTree
 
 

@@ -9,7 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree.learn.grow.binned import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.learn.search.ranking import Ranking
-from cleartree.tasks.protocol.searching import Quota
+from cleartree.outcomes.protocol.searching import Quota
 
 _TOLERANCE = 1e-11  # A gain below this share of a single leaf's loss counts as none.
 

@@ -9,9 +9,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.learn.grow.binned import BinnedRows
 from cleartree.learn.grow.from_splits import Splits
+from cleartree.tree.column import MISSING, Column
 from cleartree.tree.nodes import LEAF
 from cleartree.tree.routing import columns_of
-from cleartree.tree.schema import MISSING, Column
 
 # A tree from the native searches, in preorder: a column or LEAF, the last rank to go left, and a mask of
 # the levels that go left.

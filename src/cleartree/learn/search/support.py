@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from cleartree._support.errors import OptionError
 from cleartree._support.flags import flag
+from cleartree.data.storage.memory import parse_bytes
 from cleartree.learn.plan import Plan
-from cleartree.table.storage.memory import parse_bytes
 
 _DEFAULT_OPTIMAL_DEPTH = 3
 _DEFAULT_CACHE_BYTES = 512 << 20

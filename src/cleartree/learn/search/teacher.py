@@ -16,7 +16,7 @@ from cleartree.learn.grow.training_table import TrainingTable
 from cleartree.learn.search.additive import additive_answers
 from cleartree.learn.search.problem import Problem
 from cleartree.learn.search.ranking import Ranking
-from cleartree.stats.rounding import on_grid
+from cleartree.metrics.rounding import on_grid
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Router
 

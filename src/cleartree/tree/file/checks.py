@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.tree.column import Column
 from cleartree.tree.file.columns import check_column
 from cleartree.tree.file.values import require
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, LEAF, Nodes, Stop
-from cleartree.tree.schema import Column, Schema, Target
+from cleartree.tree.schema import Schema, Target
 
 _MOST_ROWS = 2**53  # Far enough below int64's limit that no sum of two counts wraps.
 _MOST_LEVEL_BITS = 2**32  # Routing keeps a bit for each level up to a split's last.

@@ -1,0 +1,135 @@
+"""Arrow arrays to raw columns.
+
+Buffers are read directly, because Arrow's own `to_numpy` imports pandas, which takes longer than a small job.
+"""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from cleartree._support.arrays import Array
+from cleartree.data.cells import as_text, code_type, null_column, python_column, spell, text_column
+from cleartree.data.raw import RawColumn
+
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
+_MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_NUMPY_UNITS = {"H": "h", "min": "m", "T": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
+def arrow_column(cells: pa.Array | pa.ChunkedArray) -> RawColumn:
+    """Shares the memory of a column of numbers that has one chunk and no nulls."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = _one_chunk(cells)
+    kind, types = cells.type, pa.types
+    if getattr(kind, "extension_name", "") == "pandas.period":
+        return period_column(arrow_column(cells.storage), kind.freq)
+    if types.is_dictionary(kind):
+        values = kind.value_type
+        return replace(
+            dictionary_column(cells),
+            declared="ordinal" if kind.ordered else "categorical",
+            category_of_numbers=types.is_integer(values) or types.is_floating(values),
+        )
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        return dictionary_column(cells.cast(pa.large_string()).dictionary_encode())
+    if types.is_null(kind):
+        return null_column(len(cells))
+    if types.is_boolean(kind):
+        return RawColumn("boolean", _filled(cells, _bits(cells, 1).view(np.int8), -1))
+    if types.is_integer(kind):
+        return RawColumn("number", _integers(cells), nulls=_nulls(cells))
+    if types.is_floating(kind):
+        floats = _buffer(cells, f"f{kind.byte_width}")
+        floats = floats.astype(np.promote_types(floats.dtype, np.float32), copy=False)
+        return RawColumn("number", _filled(cells, floats, np.nan))
+    if types.is_decimal(kind):  # Through text, since a direct cast can miss the nearest double.
+        return arrow_column(cells.cast(pa.string()).cast(pa.float64()))
+    if types.is_date(kind):
+        days = _integers(cells) // (86_400_000 if types.is_date64(kind) else 1)
+        return RawColumn("date", _filled(cells, days.astype(np.float64), np.nan))
+    if types.is_timestamp(kind):
+        ticks = _integers(cells)
+        microseconds = (ticks // 1000) * 1.0 if kind.unit == "ns" else ticks * _MICROSECONDS[kind.unit]
+        return RawColumn("datetime", _filled(cells, microseconds, np.nan))
+    if types.is_duration(kind):  # As seconds.
+        seconds = _integers(cells) * _MICROSECONDS.get(kind.unit, 1e-3) / 1e6
+        return RawColumn("number", _filled(cells, seconds, np.nan), clock="duration")
+    if types.is_time64(kind):  # Python has no nanoseconds.
+        cells = cells.cast(pa.time64("us"), safe=False)
+    return as_text(python_column(cells.to_pylist()))
+
+
+def field_column(field: pa.Field, cells: pa.Array) -> RawColumn:
+    """`arrow_column` for a file, in which pandas's periods are whole numbers unless pandas is loaded."""
+    about = field.metadata or {}
+    if about.get(b"ARROW:extension:name") == b"pandas.period" and cells.type == pa.int64():
+        return period_column(arrow_column(cells), json.loads(about[b"ARROW:extension:metadata"])["freq"])
+    return arrow_column(cells)
+
+
+def period_column(ordinals: RawColumn, frequency: str) -> RawColumn:
+    """The moment at which each period starts. pandas counts periods from the one that 1970 starts in."""
+    unit, _, anchor = frequency.lstrip("0123456789").partition("-")
+    counts = np.where(ordinals.is_null(), 0, ordinals.values)
+    if unit in _MONTHS_IN:
+        late = _MONTHS.index(anchor or "DEC") - 11
+        starts = (counts * _MONTHS_IN[unit] + late).astype("M8[M]")
+    elif unit == "W":
+        starts = (counts * 7 - 10 + _WEEKDAYS.index(anchor or "SUN")).astype("M8[D]")
+    elif unit == "B":
+        starts = np.busday_offset(np.datetime64("1970-01-01"), counts)
+    else:
+        starts = counts.astype(f"M8[{_NUMPY_UNITS.get(unit, unit)}]")
+    return RawColumn(
+        "datetime", np.where(ordinals.is_null(), np.nan, starts.astype("M8[us]").astype(np.int64))
+    )
+
+
+def dictionary_column(cells: pa.DictionaryArray | pa.ChunkedArray) -> RawColumn:
+    if isinstance(cells, pa.ChunkedArray):
+        cells = _one_chunk(cells)
+    levels = cells.dictionary.to_pylist()
+    codes = _filled(cells.indices, _integers(cells.indices).astype(code_type(len(levels))), -1)
+    if cells.dictionary.null_count:
+        codes[codes == levels.index(None)] = -1
+    return text_column(codes, levels if set(map(type, levels)) <= {str} else list(map(spell, levels)))
+
+
+def _one_chunk(cells: pa.ChunkedArray) -> pa.Array:
+    if cells.num_chunks == 0:
+        return pa.nulls(0, cells.type)
+    if cells.num_chunks == 1:
+        return cells.chunk(0)
+    if pa.types.is_dictionary(kind := cells.type) and kind.index_type != pa.int32():
+        cells = cells.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))  # Room for every level.
+    return pa.concat_arrays((cells.cast(pa.large_string()) if kind == pa.string() else cells).chunks)
+
+
+def _buffer(cells: pa.Array, dtype: str) -> Array:
+    if len(cells) == 0:
+        return np.empty(0, dtype)
+    return np.frombuffer(cells.buffers()[1], dtype, len(cells), cells.offset * np.dtype(dtype).itemsize)
+
+
+def _integers(cells: pa.Array) -> Array:
+    return _buffer(
+        cells, f"{'u' if pa.types.is_unsigned_integer(cells.type) else 'i'}{cells.type.byte_width}"
+    )
+
+
+def _bits(cells: pa.Array, buffer: int) -> Array:
+    packed = np.frombuffer(cells.buffers()[buffer] or b"", np.uint8)
+    return np.unpackbits(packed, count=cells.offset + len(cells), bitorder="little")[cells.offset :]
+
+
+def _nulls(cells: pa.Array) -> Array | None:
+    return _bits(cells, 0) == 0 if cells.null_count else None
+
+
+def _filled(cells: pa.Array, values: Array, null: float) -> Array:
+    nulls = _nulls(cells)
+    return values if nulls is None else np.where(nulls, values.dtype.type(null), values)

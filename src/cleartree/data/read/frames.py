@@ -1,0 +1,113 @@
+"""pandas, Polars and PyArrow tables to raw columns. No library is imported that the frame did not bring."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree.data.cells import python_column, spell, text_column
+from cleartree.data.raw import Batch, Declared, RawColumn, TableInfo
+from cleartree.data.read.reader import Wanted, chosen_names, distinct_names
+
+FRAME_ORIGIN = "the table"
+
+
+def is_instance(data: object, module: str, *classes: str) -> bool:
+    """`isinstance` for the classes of a library that need not be installed."""
+    loaded = sys.modules.get(module)
+    return isinstance(data, tuple([getattr(loaded, name, ()) for name in classes]))
+
+
+def is_frame(data: object) -> bool:
+    return (
+        is_instance(data, "pandas", "DataFrame")
+        or is_instance(data, "polars", "DataFrame", "LazyFrame")
+        or is_instance(data, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def read_frame(frame: Any, names: Wanted = None) -> tuple[TableInfo, Batch]:
+    """Columns of numbers share the frame's memory, so nothing may write to them."""
+    if is_instance(frame, "polars", "LazyFrame"):
+        frame = frame.collect()
+    if is_instance(frame, "pandas", "DataFrame"):
+        labels, read = frame.columns.tolist(), partial(_pandas_column_at, frame)
+    else:
+        is_arrow = is_instance(frame, "pyarrow", "Table", "RecordBatch")
+        labels = frame.column_names if is_arrow else frame.columns
+        read = partial(_series_at, frame.column if is_arrow else frame.to_series)
+    info = TableInfo(FRAME_ORIGIN, distinct_names(labels, FRAME_ORIGIN))
+    place_of = {name: place for place, name in enumerate(info.names)}
+    return info, Batch({name: read(place_of[name]) for name in chosen_names(info, names)}, len(frame))
+
+
+def pandas_cells(frame: Any, place: int) -> Any:
+    """A column's array. Making a Series of it would take longer than its part of a small fit."""
+    direct = getattr(frame, "_get_column_array", None)
+    return direct(place) if direct else frame.iloc[:, place].array
+
+
+def _series_at(series_at: Callable[[int], Any], place: int) -> RawColumn:
+    return read_series(series_at(place))
+
+
+def _pandas_column_at(frame: Any, place: int) -> RawColumn:
+    cells = pandas_cells(frame, place)
+    if type(cells) is np.ndarray and cells.dtype.kind in "biuf":
+        return _numpy_column(cells)
+    if isinstance(cells, sys.modules["pandas"].Categorical):
+        return _pandas_category(cells)
+    return _pandas_column(frame.iloc[:, place])
+
+
+def _numpy_column(cells: Array) -> RawColumn:
+    dtype = cells.dtype
+    if dtype.kind == "b":
+        return RawColumn("boolean", cells.view(np.int8))
+    native = dtype.newbyteorder("=") if dtype.kind != "f" else np.float32 if dtype.itemsize <= 4 else float
+    return RawColumn("number", cells.astype(native, copy=False))
+
+
+def read_series(series: Any) -> RawColumn:
+    """One column of any of the three libraries."""
+    if is_instance(series, "pandas", "Series"):
+        return _pandas_column(series)
+    if is_instance(series, "polars", "Series"):
+        if series.dtype == sys.modules["polars"].Object:
+            return python_column(series.to_list())
+        series = series.to_arrow()
+    from cleartree.data.read.arrow import arrow_column
+
+    return arrow_column(series)
+
+
+def _pandas_column(series: Any) -> RawColumn:
+    dtype, pandas = series.dtype, sys.modules["pandas"]
+    if isinstance(dtype, pandas.CategoricalDtype):
+        return _pandas_category(series.array)
+    if isinstance(dtype, pandas.SparseDtype):
+        return _pandas_column(series.sparse.to_dense())
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _pandas_column(series.dt.to_timestamp())
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return _numpy_column(series.to_numpy())
+    import pyarrow as pa
+
+    # Arrow would turn a mixture of objects into one type without a word, so it gets only plain text.
+    if dtype.kind not in "Oc" or pandas.api.types.infer_dtype(series) in ("string", "unknown-array"):
+        return read_series(pa.array(series, from_pandas=True))
+    return python_column(np.where(series.isna(), np.array(None), series.to_numpy(object)).tolist())
+
+
+def _pandas_category(cells: Any) -> RawColumn:
+    categories = cells.categories.array
+    declared: Declared = "ordinal" if cells.ordered else "categorical"
+    if isinstance(categories, sys.modules["pandas"].arrays.ArrowStringArray):  # Distinct and spelled already.
+        texts = categories.__arrow_array__().to_pylist()
+        return RawColumn("text", cells.codes, np.array(texts, object), declared=declared)
+    spelled = text_column(cells.codes, list(map(spell, cells.categories.tolist())))
+    of_numbers = categories.dtype.kind in "iuf"
+    return RawColumn("text", spelled.values, spelled.texts, declared=declared, category_of_numbers=of_numbers)

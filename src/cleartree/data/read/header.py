@@ -1,0 +1,225 @@
+"""Finding the table among the first rows of a sheet or text file: titles, header and blank columns."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, zip_longest
+
+from cleartree._support.errors import DataError
+from cleartree._support.flags import flag
+from cleartree._support.text import counted, listed
+from cleartree.data.notices import quoted
+from cleartree.data.read import limits
+from cleartree.data.read.asides import (
+    ROWS_OF_EVIDENCE,
+    Row,
+    are_figures,
+    cells_over_values,
+    extra_headers,
+    is_figure,
+)
+from cleartree.data.read.reader import distinct_names
+
+SAMPLE_ROWS = 1000
+_MOST_TITLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    first_row: int  # The index of the first row of data.
+    width: int  # How many cells each row of data has.
+    positions: dict[str, int]  # Of each column that is not blank, by name.
+    had_header: bool
+    notices: tuple[str, ...]
+    heading: Row  # The header's cells, if no row of data could be the same.
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
+    """The commonest number of cells in a row, and the share of rows that have it."""
+    widths = Counter(len(row) for row in rows if any(row) and not row[0].startswith("#"))
+    if not widths:
+        return max(map(len, rows), default=0), 0.0
+    width = max(widths, key=lambda width: (widths[width] * (width > 1 or 0.5), width))
+    return width, widths[width] / widths.total()
+
+
+def find_layout(
+    rows: Sequence[Row],
+    origin: str,
+    header: bool | None,
+    filled_later: Callable[[int, int, set[int]], set[int]],
+) -> Layout:
+    """`rows` are trimmed. `filled_later(first_row, width, positions)` says which columns fill later."""
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise DataError(f"{origin} is empty. It needs a header and rows of data.")
+    width, _ = usual_width(rows)
+    limits.check_columns(width, origin)
+    top = _top_row(rows, filled, width, header)
+    below = [rows[index] for index in filled if index > top]
+    had_header = _is_header(rows[top], below) if header is None else header
+    headings = [top] * had_header
+    if had_header:
+        headings += [index for index in filled if index > top][: extra_headers(below)]
+        below = below[len(headings) - 1 :]
+    first_row = headings[-1] + 1 if had_header else top
+    if top and had_header and any(rows[top - 1][1:]) and _repeats(rows[top]):
+        headings.insert(0, top - 1)
+    names, notices = _names([rows[index] for index in headings], origin) if had_header else ([], [])
+    has_row_names = had_header and _has_row_names(names, below, width)
+    if has_row_names:
+        names = ["", *names]
+        notices.append(
+            f"The header of {origin} is one name short, so the first column was ignored as row names."
+        )
+    elif had_header:
+        named = max(position for position, name in enumerate(names) if name) + 1
+        # The header sets the width, but for a separator that ends either it or each row of data.
+        if width < named or any(any(row[len(names) :]) for row in below if len(row) == width):
+            width = len(names)
+    names = [*names, *[""] * width][:width]
+    body = below if had_header else [rows[top], *below]
+    blank = {p for p in range(width) if not names[p] and not any(p < len(row) and row[p] for row in body)}
+    if blank:
+        blank -= filled_later(first_row, width, blank)
+    kept = [position for position in range(has_row_names, width) if position not in blank]
+    invented = {p: f"column{number}" for number, p in enumerate(kept, 1) if not names[p]}
+    kept_names = distinct_names((names[p] or invented[p] for p in kept), origin)
+
+    if titles := filled.index(min(headings, default=top)):
+        title = next(filter(None, rows[filled[0]]))[:60]
+        notices.append(f"Skipped {counted(titles, 'line')} above the table in {origin}, starting {title!r}.")
+    if not had_header:
+        span = kept_names[0] + (f" to {kept_names[-1]}" if len(kept) > 1 else "")
+        way_out = f" If its first row does hold names, give {flag('header')}." if header is None else ""
+        notices.append(f"{origin} has no header, so its columns are named {span}.{way_out}")
+    elif invented:
+        notices.append(f"Columns with no name in {origin} are called {listed(list(invented.values()), 5)}.")
+    if blank:
+        notices.append(f"Ignored {counted(len(blank), 'blank column')} in {origin}.")
+    positions = dict(zip(kept_names, kept, strict=True))
+    heading = rows[top] if len(rows[top]) == width and _words_over_figures(rows[top], below) else []
+    return Layout(first_row, width, positions, had_header, tuple(notices), heading if had_header else [])
+
+
+def _or_else(left: str, name: str) -> str:
+    """A merged cell is saved as its text and then blanks."""
+    return name or left
+
+
+def _repeats(names: Row) -> set[str]:
+    return {name for name, count in Counter(filter(None, names)).items() if count > 1}
+
+
+def _names(headings: Sequence[Row], origin: str) -> tuple[list[str], list[str]]:
+    """The names that the header rows give, and notices. Two rows are joined if the first cannot name all."""
+    names, *others = ([" ".join(name.splitlines()) for name in row] for row in headings)
+    notices = []
+    pairs = list(zip_longest(names, others[0], fillvalue="")) if others else []
+    if others and (_repeats(names) or any(lower and not upper for upper, lower in pairs)):
+        repeated = _repeats(others.pop(0))
+        groups = accumulate([upper for upper, _ in pairs], _or_else)
+        names = [
+            f"{group} {lower}".strip() if lower and (lower in repeated or not repeated) else lower or upper
+            for group, (upper, lower) in zip(groups, pairs, strict=True)
+        ]
+        shown = listed([*map(repr, filter(None, names))], 5)
+        notices.append(f"{origin} has a two-row header, which gives the names {shown}.")
+    if others:
+        start = quoted(next(filter(None, others[0])))
+        notices.append(f"Skipped {counted(len(others), 'extra header row')} in {origin}, starting {start}.")
+    return names, notices
+
+
+def _has_row_names(names: Row, below: Sequence[Row], width: int) -> bool:
+    """R writes each row's name before its cells, and nothing above it."""
+    full = [row for row in below if len(row) == width]
+    firsts = {row[0] for row in full if not (is_figure(row[0]) and "." in row[0])}
+    return width == len(names) + 1 > 2 and len(firsts) == len(full) > 3 and any(row[-1] for row in full)
+
+
+def asides_notices(notes: Sequence[Row], totals: Sequence[int], origin: str) -> tuple[str, ...]:
+    """`totals` are the positions of rows among all those of the sheet or file."""
+    notices = []
+    if totals:
+        places = listed([f"{index + 1:,}" for index in totals], 6)
+        notices.append(
+            f"Left out {counted(len(totals), 'row')} of totals in {origin}, at {places} from the top."
+        )
+    if notes := list(filter(any, notes)):
+        start = quoted(next(filter(None, notes[0])))
+        notices.append(
+            f"Skipped {counted(len(notes), 'line')} of notes under the table in {origin}, starting {start}."
+        )
+    return tuple(notices)
+
+
+def ignored_notice(count: int, kind: str, origin: str) -> tuple[str, ...]:
+    return (f"Ignored {counted(count, kind)} in {origin}.",) if count else ()
+
+
+def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: bool | None) -> int:
+    """The index of the header, or of the first row of data if there is none.
+
+    Rows count as titles only if a header follows them, so that no row of data is ever skipped as one.
+    """
+    filled = filled[: _MOST_TITLE_ROWS + ROWS_OF_EVIDENCE]
+    cells = {index: sum(map(bool, rows[index])) for index in filled}
+    fullest = min(max(cells.values()), width)
+    remarks = {index for index in filled if rows[index][0].startswith(("#", "sep="))}
+    plain = [i for i in filled if i not in remarks or (len(rows[i]) == width and cells[i] > 1)] or filled
+    if header is False:
+        return next((index for index in plain if len(rows[index]) >= min(width, 2)), plain[0])
+
+    def below(index: int) -> list[Row]:
+        return [rows[later] for later in filled if later > index]
+
+    # A full row of words over columns of figures is the header. Rows above it are less full, or set apart.
+    found = None
+    for index, following in pairwise(filled[:_MOST_TITLE_ROWS]):
+        if cells[index] >= fullest:
+            if not any(map(is_figure, rows[index])) and _words_over_figures(rows[index], below(index)):
+                found = index
+            elif found is not None:
+                break
+            if index not in remarks and following == index + 1:
+                break
+    if found is not None:
+        return found
+    # Otherwise titles are the rows that are mostly empty.
+    for index in plain[:_MOST_TITLE_ROWS]:
+        if cells[index] >= min(fullest, 2) and 2 * cells[index] >= fullest:
+            return index if header or _is_header(rows[index], below(index)) else plain[0]
+    return plain[0]
+
+
+def _words_over_figures(row: Row, below: Sequence[Row]) -> bool:
+    return any(
+        not is_figure(cell) and cell not in values and are_figures(values)
+        for cell, values in cells_over_values(row, below)
+    )
+
+
+def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    if _words_over_figures(row, below):
+        return True
+    columns = cells_over_values(row, below)
+    figures = [cell for cell, _ in columns if is_figure(cell)]
+    words = [(cell, values) for cell, values in columns if not is_figure(cell)]
+    recurring = sum(cell in values for cell, values in words)
+    if not figures:
+        return 2 * recurring <= len(words)
+    if recurring or len(set(figures)) < len(figures):
+        return False
+    # Figures name columns too: years, wavelengths, or the positions that pandas writes.
+    if (
+        len(figures) + bool(words) > 2
+        and all(map(str.isdecimal, figures))
+        and all(map(_follows, pairwise(figures)))
+    ):
+        return figures[0] == "0" or len(figures[0]) == 4 or (len(figures) > 2 and bool(words))
+    return any(len(values) >= 10 * len(set(values)) > 0 for _, values in words)
+
+
+def _follows(pair: tuple[str, str]) -> bool:
+    return len(pair[0]) < 10 and pair[1] == str(int(pair[0]) + 1)

@@ -1,0 +1,56 @@
+"""JSON Lines, and JSON that is one list of records."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, TextIO
+
+from cleartree._support.errors import DataError
+from cleartree.data.cells import join_batches, null_column, python_column
+from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.read import dialect, limits
+from cleartree.data.read.reader import File, LoadedSource, Source
+
+_RECORDS_AT_ONCE = 20_000
+
+
+def read_records(file: File) -> Source:
+    """A key that a record lacks is a missing value."""
+    names: dict[str, None] = {}
+    batches = []
+    path, notices = dialect.as_utf8(file)
+    with dialect.open_text(path) as text:
+        records = _records(text, file.origin)
+        while chunk := list(islice(records, _RECORDS_AT_ONCE)):
+            names |= {key: None for record in chunk for key in record}
+            limits.check_columns(len(names), file.origin)
+            columns = {name: python_column([record.get(name) for record in chunk]) for name in names}
+            batches.append(Batch(columns, len(chunk)))
+    if not names:
+        raise DataError(f"{file.origin} holds no records.")
+    whole = join_batches(
+        Batch({name: batch.columns.get(name) or null_column(batch.rows) for name in names}, batch.rows)
+        for batch in batches
+    )
+    # JSON has no dates, so text may spell them.
+    return LoadedSource(TableInfo(file.origin, tuple(names), notices, typed_by_hand=True), whole)
+
+
+def _records(text: TextIO, origin: str) -> Iterator[dict[str, Any]]:
+    is_list = text.read(100).lstrip().startswith("[")
+    text.seek(0)
+    for number, line in enumerate([text.read()] if is_list else dialect.bounded_lines(text, origin)):
+        if not line.strip():
+            continue
+        try:
+            value = json.loads(
+                line.rstrip(), parse_constant=lambda name: None if name == "NaN" else float(name)
+            )
+        except json.JSONDecodeError as error:
+            raise DataError(
+                f"Line {number + error.lineno} of {origin} is not JSON ({error.msg}). Write a record a line."
+            ) from error
+        for record in value if is_list else [value]:
+            if not isinstance(record, dict):
+                raise DataError(f"Line {number + 1} of {origin} holds something other than JSON objects.")
+            yield record

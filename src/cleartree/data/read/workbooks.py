@@ -1,0 +1,106 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+from cleartree._support.errors import DataError, import_extra
+from cleartree._support.flags import flag
+from cleartree._support.text import listed
+from cleartree.data.cells import python_column, spell
+from cleartree.data.raw import Batch, RawColumn, TableInfo
+from cleartree.data.read import limits
+from cleartree.data.read.asides import notes_below, total_rows
+from cleartree.data.read.header import SAMPLE_ROWS, asides_notices, find_layout, ignored_notice
+from cleartree.data.read.reader import File, LoadedSource, Source
+
+_CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # Of a cell with content.
+
+
+def read_workbook(file: File) -> Source:
+    calamine = import_extra("python_calamine", "excel", f"Reading {file.origin}")
+    if file.suffix == ".xlsx":
+        _check_extent(file)
+    try:
+        with file.path.open("rb") as content, calamine.CalamineWorkbook.from_filelike(content) as book:
+            cells, notices = _sheet_cells(book, calamine, file)
+    except calamine.PasswordError as error:
+        raise DataError(f"{file.origin} is locked with a password. Save a copy without one.") from error
+    rows = [[None if isinstance(cell, str) and not cell.strip() else cell for cell in row] for row in cells]
+    layout = find_layout(
+        _spelled(rows[:SAMPLE_ROWS]),
+        file.origin,
+        file.options.header,
+        lambda first_row, _, blank: {p for p in blank if any(row[p] is not None for row in rows[first_row:])},
+    )
+    tail = _spelled(rows[max(layout.first_row, len(rows) - SAMPLE_ROWS) :])
+    notes = tail[len(tail) - notes_below(tail, layout.width) :]
+    end, totals = len(rows) - len(notes), []
+    if len(rows) <= SAMPLE_ROWS and not file.keep_blank_rows:
+        totals = [layout.first_row + at for at in total_rows(tail[: end - layout.first_row], layout.width)]
+    body = [rows[index] for index in range(layout.first_row, end) if index not in totals]
+    filled = [index for index, row in enumerate(body) if row.count(None) < len(row)]
+    kept = body[: max(filled, default=-1) + 1] if file.keep_blank_rows else [body[index] for index in filled]
+    columns = {name: _column([row[p] for row in kept]) for name, p in layout.positions.items()}
+    notices += layout.notices + asides_notices(notes, totals, file.origin)
+    notices += ignored_notice(len(body) - len(kept), "blank row", file.origin)
+    info = TableInfo(file.origin, tuple(columns), notices, typed_by_hand=True, had_header=layout.had_header)
+    return LoadedSource(info, Batch(columns, len(kept)))
+
+
+def _spelled(rows: Sequence[Sequence[object]]) -> list[list[str]]:
+    return [[spell(cell).strip() for cell in row] for row in rows]
+
+
+def _column(cells: Sequence[object]) -> RawColumn:
+    # A sheet holds every number as a float, and nobody typed the ".0" of a code.
+    whole = [
+        int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell
+        for cell in cells
+    ]
+    return python_column(whole)
+
+
+def _sheet_cells(book: Any, calamine: Any, file: File) -> tuple[list[list[Any]], tuple[str, ...]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    names, wanted = [sheet.name for sheet in sheets], file.options.sheet
+    all_names = listed(list(map(repr, names)), 10)
+    if wanted is not None:
+        by_key = {str(number): name for number, name in enumerate(names, 1)}
+        by_key |= {name.strip().casefold(): name for name in names}
+        if (name := by_key.get(str(wanted).strip().casefold())) is None:
+            raise DataError(f"{file.origin} has no sheet {wanted!r}. It has {all_names}.")
+        return book.get_sheet_by_name(name).to_python(), ()
+    # A cover sheet of notes has one column, and a table has more.
+    visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or names
+    loaded = map(book.get_sheet_by_name, visible)
+    sheet = next((sheet for sheet in loaded if sheet.width > 1 and sheet.height > 1), None)
+    sheet = sheet or max(map(book.get_sheet_by_name, visible), key=lambda sheet: sheet.height)
+    notice = (
+        f"Read the sheet {sheet.name!r} of {file.origin}, which has {all_names}. "
+        f"Pick another with {flag('sheet')}."
+    )
+    return sheet.to_python(), (notice,) if len(names) > 1 else ()
+
+
+def _check_extent(file: File) -> None:
+    """The library fills in the whole rectangle up to the farthest cell, and aborts if that exceeds memory."""
+    with zipfile.ZipFile(file.path) as archive:
+        for member in archive.namelist():
+            if not (member.startswith("xl/worksheets/") and member.endswith(".xml")):
+                continue
+            letters, rows, tail = set(), 0, b""
+            with archive.open(member) as sheet:
+                while block := sheet.read(1 << 22):
+                    if addresses := _CELL_ADDRESS.findall(tail + block):
+                        letters |= {column for column, _ in addresses}
+                        rows = max(rows, int(addresses[-1][1]))
+                    tail = block[-200:]
+            last = max(letters, key=lambda column: (len(column), column), default=b"")
+            columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(last[::-1]))
+            if columns * rows > limits.MAX_SHEET_CELLS:
+                raise DataError(
+                    f"A sheet of {file.origin} reaches to column {last.decode()} and row {rows:,}, past the "
+                    f"limit of {limits.MAX_SHEET_CELLS:,} cells. Clear stray cells, or save the table as CSV."
+                )

@@ -1,0 +1,193 @@
+"""Dask frames, and putting a table on a cluster. Dask is imported only once one of them is in use."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError, import_extra
+from cleartree._support.progress import announce
+from cleartree._support.text import counted
+from cleartree.data.parts import Parts
+from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.read.folders import (
+    FileState,
+    check_same_names,
+    check_same_storage,
+    check_unchanged,
+    file_state,
+    storages,
+)
+from cleartree.data.read.frames import is_frame, is_instance, read_frame
+from cleartree.data.read.reader import LoadedSource, Source, Wanted, chosen_names
+from cleartree.data.read.source import open_table, table_files
+from cleartree.options.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from cleartree.data.storage.workers import DaskParts, Workers
+
+LoadedTable = tuple[TableInfo, Parts[Batch], tuple[str, ...]]
+
+_CONNECT_SECONDS = 10
+_READS_A_THREAD = 2
+
+
+def is_dask_frame(data: object) -> bool:
+    return is_instance(data, "dask.dataframe", "DataFrame")
+
+
+def has_client() -> bool:
+    try:
+        import_extra("distributed", "dask", "A cluster").get_client()
+    except ValueError:
+        return False
+    return True
+
+
+def map_frame(
+    frame: Any, function: Callable[[Any], Array], names: Sequence[str], dtype: np.dtype[Any]
+) -> Any:
+    """Apply `function` to each partition, lazily. One name gives a Series, and several give a frame."""
+    meta = _labelled(lambda _: np.empty((0, len(names)), dtype), names, frame._meta)
+    return frame.map_partitions(partial(_labelled, function, names), meta=meta)
+
+
+def _labelled(function: Callable[[Any], Array], names: Sequence[str], partition: Any) -> Any:
+    import pandas as pd
+
+    values = function(partition).reshape(len(partition), len(names))
+    table = pd.DataFrame(values, partition.index, names, dtype=object if values.dtype.kind in "OU" else None)
+    return table[names[0]] if len(names) == 1 else table
+
+
+class PartitionSource(Source):
+    """A Dask frame computed one partition at a time, for when there is no cluster."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.info = frame, read_frame(frame._meta, ())[0]
+
+    def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
+        seen: dict[str, tuple[str, str]] = {}
+        for index, partition in enumerate(self._frame.to_delayed()):
+            share = _read_partition(self.info, names, partition.compute(), index)
+            (batch,) = share.batches
+            check_same_storage(storages(batch), share.origin, seen)
+            yield from LoadedSource(replace(self.info, names=tuple(names)), batch).read(names, rows)
+
+
+@dataclass(frozen=True)
+class _Share:
+    """What one task read."""
+
+    batches: list[Batch]
+    notices: tuple[str, ...]
+    origin: str
+
+
+def _read_partition(info: TableInfo, names: Sequence[str], partition: Any, index: int) -> _Share:
+    origin = f"partition {index + 1}"
+    check_same_names(info.names, "the Dask frame", list(map(str, partition.columns)), origin)
+    return _Share([read_frame(partition, names)[1]], (), origin)
+
+
+def _read_files(
+    given: str, options: ReadOptions, names: Sequence[str], states: dict[Path, FileState], pieces: range
+) -> _Share:
+    # A share is read again if its worker dies, and must then hold the same rows.
+    for path, state in states.items():
+        if file_state(path) is None:
+            raise DataError(
+                f"A worker cannot find {path}. Every worker must see the files at that same path."
+            )
+        check_unchanged(path, state)
+    if table_files(given) != list(states):
+        raise DataError(f"The files of {given} changed while they were being read. Run again.")
+    with open_table(given, options) as source:
+        source.keep_pieces(pieces)
+        batches = list(source.batches(names))
+        return _Share(batches, source.info.notices, str(list(states)[min(pieces.start, len(states) - 1)]))
+
+
+class _Summary(NamedTuple):
+    """What the caller needs to know of a share, without its cells."""
+
+    rows: list[int]  # Of each batch.
+    storages: list[dict[str, str]]
+    notices: tuple[str, ...]
+    origin: str
+
+
+def _summarise(share: _Share) -> _Summary:
+    rows = [batch.rows for batch in share.batches]
+    return _Summary(rows, list(map(storages, share.batches)), share.notices, share.origin)
+
+
+def _batch_of(share: _Share, index: int) -> Batch:
+    return share.batches[index]
+
+
+@contextmanager
+def connect(scheduler: object) -> Iterator["Workers"]:
+    """`scheduler` is an address, a Dask client or cluster, or None for the client in use."""
+    distributed = import_extra("distributed", "dask", "Fitting on a cluster")
+    from cleartree.data.storage.workers import Workers
+
+    with ExitStack() as stack:
+        if scheduler is None or isinstance(scheduler, distributed.Client):
+            client = scheduler or distributed.get_client()
+        else:
+            try:
+                client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError, TypeError) as error:
+                raise DataError(
+                    f"No Dask scheduler answers at {scheduler}. Give the address that it printed on starting."
+                ) from error
+            stack.enter_context(client)
+        yield stack.enter_context(Workers(client))
+
+
+def load_on_cluster(data: Any, options: ReadOptions, names: Wanted, workers: "Workers") -> LoadedTable:
+    announce("Reading the table on the cluster")
+    info, shares = _start_reading(data, options, names, workers)
+    summaries = shares.collect(_summarise)
+    if not info.typed_by_hand:
+        seen: dict[str, tuple[str, str]] = {}
+        for summary in summaries:
+            for held in summary.storages:
+                check_same_storage(held, summary.origin, seen)
+    notices = dict.fromkeys(notice for summary in summaries for notice in summary.notices)
+    parts = shares.spread(_batch_of, [summary.rows for summary in summaries])
+    where = f"{counted(len(parts), 'part')} on {counted(len(workers.threads()), 'Dask worker')}"
+    return replace(info, notices=tuple(notices)), parts, (f"The table is held in {where}.",)
+
+
+def _start_reading(
+    data: Any, options: ReadOptions, names: Wanted, workers: "Workers"
+) -> tuple[TableInfo, "DaskParts[_Share]"]:
+    if is_dask_frame(data):
+        info = PartitionSource(data).info
+        chosen = chosen_names(info, names)
+        return info, workers.over(data.to_delayed(), partial(_read_partition, info, chosen))
+    is_shared = not is_frame(data) and str(data) != "-"
+    with open_table(data, options) as source:
+        chosen = chosen_names(source.info, names)
+        # Workers start in other folders.
+        given = str(Path(data).expanduser().absolute()) if is_shared else ""
+        if not is_shared or not all(map(Path.is_file, paths := table_files(given))):
+            # Only this process has the rows, so they must travel, once.
+            batches = list(source.batches(chosen))
+            shares = (_Share([batch], source.info.notices, source.info.origin) for batch in batches)
+            return source.info, workers.start(
+                [partial(pickle.loads, pickle.dumps(share)) for share in shares]
+            )
+        read = partial(_read_files, given, options, chosen, {path: file_state(path) for path in paths})
+        tasks = min(source.pieces, _READS_A_THREAD * sum(workers.threads().values()))
+        edges = np.linspace(0, source.pieces, tasks + 1).round().astype(int).tolist()
+        return source.info, workers.start([partial(read, range(*ends)) for ends in pairwise(edges)])

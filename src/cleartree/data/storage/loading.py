@@ -1,0 +1,101 @@
+"""Reading a table into memory, onto disk or onto a cluster, as its size and the options decide."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import chain
+
+from cleartree._support.errors import OptionError
+from cleartree._support.flags import flag
+from cleartree._support.machine import thread_count
+from cleartree._support.progress import announce
+from cleartree.data.cells import join_batches
+from cleartree.data.parts import MemoryParts, Parts
+from cleartree.data.raw import Batch
+from cleartree.data.read.frames import is_frame, read_frame
+from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
+from cleartree.data.read.source import open_table
+from cleartree.data.storage import cluster
+from cleartree.data.storage.cluster import LoadedTable
+from cleartree.data.storage.memory import default_limit, parse_bytes, spell_bytes
+from cleartree.options.reading import ReadOptions
+
+_LEAST_LIMIT = 1_000_000
+_LEAST_BATCH_CELLS = 50_000
+_PROGRAM_BYTES = 250_000_000  # Python, the libraries and the reader's buffers.
+# A job in memory holds each cell raw, encoded, divided and binned, and some arrays of one value a row.
+_COPIES = 4
+_BYTES_A_ROW = 150
+_THREAD_BYTES = 300_000_000  # A part, its copies and its histograms.
+
+
+@contextmanager
+def load_table(
+    data: object,
+    options: ReadOptions,
+    *,
+    names: Wanted = None,
+    memory_limit: str | int | None = None,
+    scheduler: object = None,
+    n_jobs: int | None = None,
+) -> Iterator[LoadedTable]:
+    """Read a table once. The notices say where it is held; those about its content are in the `TableInfo`."""
+    limit = default_limit() if memory_limit is None else parse_bytes(memory_limit)
+    if limit < _LEAST_LIMIT:
+        raise OptionError(f"{flag('memory_limit')} is too small: the least is 1MB. Give a size such as 2GB.")
+    # No variable here names the parts, so they are freed as soon as the caller lets go of them.
+    if scheduler is not None or (cluster.is_dask_frame(data) and cluster.has_client()):
+        with cluster.connect(scheduler) as workers:
+            yield cluster.load_on_cluster(data, options, names, workers)
+    elif is_frame(data) and memory_limit is None:
+        info, batch = read_frame(data, names)
+        yield info, MemoryParts([batch]), ()
+    else:
+        yield _load_here(data, options, names, limit, thread_count(n_jobs))
+
+
+def _load_here(data: object, options: ReadOptions, names: Wanted, limit: int, threads: int) -> LoadedTable:
+    opening = (
+        nullcontext(cluster.PartitionSource(data))
+        if cluster.is_dask_frame(data)
+        else open_table(data, options, n_jobs=threads)
+    )
+    with opening as source:
+        parts = _read(source, names, limit, threads)
+    notice = (
+        f"Streaming {source.info.origin} from scratch files on disk, because it is too large for a memory "
+        f"limit of {spell_bytes(limit)}. The result is the same."
+    )
+    return source.info, parts, () if parts.in_memory else (notice,)
+
+
+def _read(source: Source, names: Wanted, limit: int, threads: int) -> Parts[Batch]:
+    """Batches gather in memory until they prove too many, so no estimate can be wrong."""
+    room = max(limit - _PROGRAM_BYTES, limit // 4)
+    batches = _announced(
+        source.batches(names, min(BATCH_CELLS, max(room // 100, _LEAST_BATCH_CELLS))), source.info.origin
+    )
+    held: list[Batch] = []
+    needed = 0
+    for batch in batches:
+        held.append(batch)
+        needed += _COPIES * batch_bytes(batch) + _BYTES_A_ROW * batch.rows
+        if needed > room:
+            break
+    del batch
+    drained = (held.pop(0) for _ in range(len(held)))
+    if needed <= room:
+        return MemoryParts([join_batches(drained)])
+    from cleartree.data.storage.disk import DiskParts
+
+    threads = min(threads, max(room // 2 // _THREAD_BYTES, 1))
+    return DiskParts.write(
+        chain(drained, batches), threads, fetch_bytes=min(room // 3, MemoryParts.fetch_bytes)
+    )
+
+
+def _announced(batches: Iterator[Batch], origin: str) -> Iterator[Batch]:
+    rows = 0
+    for batch in batches:
+        rows += batch.rows
+        announce(f"Reading {origin}: {rows:,} rows")
+        yield batch

@@ -1,0 +1,161 @@
+"""The card that stands for a node in a picture, and the label on the branch that leads to it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, ink_on
+from cleartree._support.formats import wrapped
+from cleartree._support.text import counted
+from cleartree.display.picture.marks import PAD, drawn, least_width
+from cleartree.display.picture.shapes import TEXT_SIZE, Box, Shape, Text, leading, text_width
+from cleartree.explain.wording import Wording
+from cleartree.outcomes.protocol.marks import Answer, Caption, Flagging, LeafMarks, Mark
+
+LEVELS_IN_A_LABEL = 8
+_NARROWEST, _WIDEST_TEXT, _HEAD_SIZE = 84, 160, 13
+_LABEL_WIDTH, _LABEL_LINES = 140, 3
+_AT_MOST = re.compile(r"(?<!\S)<=(?= )")
+_JOINTS = re.compile(r" |(?<=[_/-])")
+_head_width = partial(text_width, size=_HEAD_SIZE, bold=True)
+
+
+@dataclass(frozen=True)
+class Card:
+    width: float
+    height: float
+    shapes: list[Shape]
+    tooltip: str = ""
+
+
+@dataclass
+class Cards:
+    """The cards and labels of one tree. Each is made once, however many pictures hold it."""
+
+    words: Wording
+    marks: LeafMarks
+    intervals: bool = False
+    numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
+    flagging: Flagging | None = None  # If given, an end also holds its other answer, for a page to show.
+    is_narrow: bool = False
+    _cards: dict[tuple[int, ...], Card] = field(default_factory=dict)
+    _labels: dict[tuple[int, ...], dict[int, Card]] = field(default_factory=dict)
+
+    def number(self, node: int) -> int:
+        return node if self.numbers is None else self.numbers[node]
+
+    def card(self, node: int, splits: Sequence[int]) -> Card:
+        """`splits` make up its question. With none it is an end: a leaf, or a branch that is cut off."""
+        if (key := (node, *splits)) not in self._cards:
+            self._cards[key] = self._card(node, splits)
+        return self._cards[key]
+
+    def labels(self, node: int, branches: Sequence[int]) -> dict[int, Card]:
+        if (key := (node, *branches)) not in self._labels:
+            self._labels[key] = self._labels_under(node, branches)
+        return self._labels[key]
+
+    def _card(self, node: int, splits: Sequence[int]) -> Card:
+        headings = [
+            (_at_most(_unbroken(text, _WIDEST_TEXT, _head_width), 3), fill, role)
+            for text, fill, role in self._headings(node, is_end=not splits)
+        ]
+        stack = [line for mark in self._stack(node, splits) for line in self._lines(mark)]
+        widest = max((_head_width(line) for lines, _, _ in headings for line in lines), default=0)
+        width = round(max(_NARROWEST - 2 * PAD, widest, *map(least_width, stack))) + 2 * PAD
+        y = max((8.0 + leading(_HEAD_SIZE) * len(lines) for lines, _, _ in headings), default=-4)
+        shapes = [shape for heading in headings for shape in _heading(*heading, width, y)]
+        y += 2 if splits else 6
+        for at, mark in enumerate(stack):
+            if at and not isinstance(mark, Caption):
+                y += 6
+            elif at and isinstance(mark, Caption) and not mark.text:  # A name alone heads what follows.
+                y += 8
+            more, height = drawn(mark, y, width)
+            shapes += more
+            y += height
+        border = Box(0, 0, width, y + 7, PAPER, 7, MUTED if self.words.nodes.is_leaf[node] else LINE, "card")
+        tooltip = f"Node {self.number(node)}. {self.words.outcome.summary(node)}"
+        return Card(width, border.height, [border, *shapes], tooltip)
+
+    def _lines(self, mark: Mark) -> list[Mark]:
+        if not (self.is_narrow and isinstance(mark, Caption) and mark.may_wrap):
+            return [mark]
+        return [replace(mark, text=line) for line in mark.text.split(" ", 1)]
+
+    def _headings(self, node: int, *, is_end: bool) -> Iterator[tuple[str, str, str]]:
+        """Each with the colour behind it, if any, and its role."""
+        words, flagging = self.words, self.flagging
+        if not is_end:
+            yield words.titles[words.nodes.feature[node]], "", "question"
+            return
+        if answer := self.marks.heading(node):
+            yield answer, self.marks.colour(node), "answer"
+        if flagging:
+            other = int(flagging.flagged[node])
+            yield flagging.answers[other], flagging.colours[other], "other-answer"
+
+    def _stack(self, node: int, splits: Sequence[int]) -> Iterator[Mark]:
+        words, is_leaf = self.words, self.words.nodes.is_leaf[node]
+        if label := words.label(node):
+            lines = _at_most(_unbroken(f"“{label}”", _WIDEST_TEXT, _head_width), 3)
+            yield from [Answer(lines[0], TRACK)] if len(lines) == 1 else map(Caption, lines)
+        yield from self.marks.marks(node, is_end=not splits)
+        if self.intervals and not splits:
+            yield from self.marks.interval_marks(node)
+        yield Caption(f"#{self.number(node)} · {counted(int(words.nodes.rows[node]), 'row')}", muted=True)
+        if (by_hand := words.by_hand[list(splits)]).any():
+            yield Caption("✎ by hand" if by_hand.all() else "✎ partly by hand")
+        if not splits and not is_leaf:
+            yield Caption(f"▾ {words.leaves_under[node]:,} leaves")
+
+    def _labels_under(self, node: int, branches: Sequence[int]) -> dict[int, Card]:
+        """Each names as many levels as fit in a few lines. One that leaves some out has a tooltip."""
+        whole = self.words.answers(node, branches, 1000)
+        lines: dict[int, list[str]] = {}
+        for most in range(LEVELS_IN_A_LABEL, 0, -1):
+            too_long = [each for each in branches if each not in lines or len(lines[each]) > _LABEL_LINES]
+            answers = self.words.answers(node, branches, most) if too_long else {}
+            lines |= {each: _label_lines(answers[each].answer) for each in too_long}
+        labels = {}
+        for branch in branches:
+            shown = _at_most(lines[branch], 2 * _LABEL_LINES)
+            is_whole = shown == _label_lines(whole[branch].answer)
+            labels[branch] = _label(shown, "" if is_whole else whole[branch].statement)
+        return labels
+
+
+def with_signs(condition: str) -> str:
+    """A level that is itself written with "<=", such as "0<=X<200", is left as it is."""
+    return _AT_MOST.sub("≤", condition)
+
+
+def _unbroken(text: str, width: float, measure: Callable[[str], float]) -> list[str]:
+    """A card grows, within reason, so that no line ends inside a word."""
+    longest = max(map(measure, _JOINTS.split(text))) + 0.01
+    return wrapped(text, min(max(width, longest), 2 * width), measure)
+
+
+def _at_most(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[: most - 1], lines[most - 1][:-1] + "…"]
+
+
+def _heading(lines: list[str], fill: str, role: str, width: float, height: float) -> Iterator[Shape]:
+    if fill:
+        yield Box(3, 3, width - 6, height - 3, fill, radius=4, role=role)
+    ink, step = ink_on(fill) if fill else INK, leading(_HEAD_SIZE)
+    first = (height - step * len(lines)) / 2 + 14.5
+    for at, line in enumerate(lines):
+        yield Text(width / 2, first + step * at, line, _HEAD_SIZE, ink, bold=True, role=role)
+
+
+def _label_lines(answer: str) -> list[str]:
+    return _unbroken(with_signs(answer), _LABEL_WIDTH, text_width)
+
+
+def _label(lines: list[str], tooltip: str) -> Card:
+    width, step = max(map(text_width, lines)) + 10, leading(TEXT_SIZE)
+    border = Box(0, 0, width, step * len(lines) + 4, PAPER, 8, LINE, role="label")
+    texts = [Text(width / 2, step * at - 1.5, line) for at, line in enumerate(lines, 1)]
+    return Card(width, border.height, [border, *texts], tooltip)

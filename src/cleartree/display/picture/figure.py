@@ -1,0 +1,140 @@
+"""A whole picture, with as much of the tree as can be read at its size."""
+
+import math
+import warnings
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from cleartree._support.arrays import Array
+from cleartree._support.colours import Palette
+from cleartree._support.errors import DataWarning, OptionError
+from cleartree._support.text import printable
+from cleartree.display.picture.body import tree_body
+from cleartree.display.picture.cards import Cards
+from cleartree.display.picture.forest import forest_body, forest_notes
+from cleartree.display.picture.frame import Legend, framed
+from cleartree.display.picture.legends import about, level_notes, reading_notes
+from cleartree.display.picture.shapes import SMALLEST_TEXT, Drawing, Point
+from cleartree.display.picture.shown import Shown
+from cleartree.explain.outline import DOZEN, overview
+from cleartree.explain.wording import Wording
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.fitted import FittedTree
+
+CUT_NOTE = "▾ marks a branch that is shown as one leaf."
+WHOLE_UP_TO = 32  # Leaves.
+_TYPE_SIZES = (7.05, 7.5, 8)  # Of the smallest text, in points. Rounding must not take it below 7.
+_SCREEN_MARGIN, _PAPER_MARGIN = 24, 3
+_NARROWEST_TREE, _FOREST_WIDTH = 520, 780
+
+
+@dataclass(frozen=True)
+class Look:
+    """What a picture shows, and how. `Model.plot` explains each field."""
+
+    kind: Literal["tree", "forest"] = "tree"
+    root: int = 0
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    title: str | None = None
+    left_to_right: bool | None = None
+    intervals: bool = False
+    palette: Palette = field(default_factory=Palette)
+    numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
+    joined: bool | Array = True  # Whether successive cuts of one column are one question, or which are.
+    bare: bool = False  # Whether to leave out the heading, the key and the notes.
+
+
+def drawing_of(tree: FittedTree, look: Look) -> Drawing:
+    """At its natural size."""
+    composer = _Composer(Wording(tree), look)
+    width = _FOREST_WIDTH if look.kind == "forest" else 0 if look.bare else _NARROWEST_TREE
+    return composer.drawing(composer.sizes[0], _SCREEN_MARGIN, width)
+
+
+def drawing_within(tree: FittedTree, look: Look, width: float, height: float = math.inf) -> Drawing:
+    """`width` points wide, with no text under 7 points. The tree is cut, with a warning, if it must be."""
+    words, fits = Wording(tree), []
+    directions = [False, True] if look.left_to_right is None and look.kind == "tree" else [look.left_to_right]
+    for direction in directions:
+        for is_tight in (False, True):
+            composer = _Composer(words, replace(look, left_to_right=direction), (width, height), is_tight)
+            if drawing := composer.fitted(composer.sizes[0]):
+                return drawing
+        if largest := composer.largest_fit():
+            fits.append(largest)
+    if not fits:
+        raise OptionError("There is no room for even one leaf in 7-point type. Make the figure larger.")
+    ends, drawing = max(fits, key=lambda fit: fit[0])
+    shows = (
+        f"The figure shows {ends} of {words.leaves_under[look.root]:,} leaves, to keep its text at 7 points."
+    )
+    warnings.warn(f"{shows} Give it more room to show more.", DataWarning, stacklevel=5)
+    return drawing
+
+
+class _Composer:
+    """Draws one tree at any of `sizes`: depths or numbers of leaves, from what was asked for down.
+
+    `room` is the width and height on paper, in points. A tight picture has short branches, and if its height
+    is limited it keeps only the note on what is left out.
+    """
+
+    def __init__(self, words: Wording, look: Look, room: Point | None = None, is_tight: bool = False) -> None:
+        self.words, self.look, self.room, self.is_tight = words, look, room, is_tight
+        leaves = int(words.leaves_under[look.root])
+        if look.max_depth is not None:
+            self.sizes = range(min(look.max_depth, len(words.nodes.tiers)), -1, -1)
+        else:
+            self.sizes = range(
+                min(leaves, look.max_leaves or (leaves if leaves <= WHOLE_UP_TO else DOZEN)), 0, -1
+            )
+
+    def shown(self, size: int) -> tuple[Shown, str]:
+        """With the words that say what is left out."""
+        words, look = self.words, self.look
+        if look.max_depth is not None:
+            depth = words.nodes.depth[look.root] + size
+            cut, why = words.nodes.depth >= depth, f"The tree is cut at depth {depth}."
+        else:
+            best = overview(words.tree, size, look.root)
+            # A reader of a paper has no model to prune.
+            cut, why = best.cut, best.sentence if self.room else best.note
+        shown = Shown(words, cut, look.root, joined=look.joined)
+        return shown, f"{CUT_NOTE} {why}" if shown.cut_off else ""
+
+    def drawing(self, size: int, margin: float, least_width: float) -> Drawing:
+        words, look = self.words, self.look
+        shown, left_out = self.shown(size)
+        marks = task_of(words.tree.schema.target).marks(words.tree, shown.nodes, look.palette)
+        cards = Cards(words, marks, look.intervals, look.numbers, is_narrow=self.is_tight)
+        if look.kind == "forest":
+            body = forest_body(cards, shown.ends, least_width - 2 * margin)
+            notes = list(forest_notes(cards, shown.ends))
+        else:
+            body = tree_body(cards, shown, left_to_right=bool(look.left_to_right), is_tight=self.is_tight)
+            notes = [*reading_notes(cards), *level_notes(cards, shown)]
+        title = body.title if look.title is None else printable(look.title)
+        legend = Legend(title, about(cards, look.root), marks.key(), [left_out, *notes])
+        if self.is_tight and self.room and math.isfinite(self.room[1]):
+            legend = replace(legend, about="", notes=[left_out])
+        return framed(body, Legend() if look.bare else legend, margin, least_width)
+
+    def fitted(self, size: int) -> Drawing | None:
+        """In the largest type at which it fits the room, if there is one."""
+        found, (width, height) = None, self.room or (0, 0)
+        for points in _TYPE_SIZES:
+            scale = points / SMALLEST_TEXT
+            drawing = self.drawing(size, _PAPER_MARGIN, width / scale)
+            if drawing.width > width / scale + 1e-6 or drawing.height > height / scale:
+                break
+            found = replace(drawing, points_per_pixel=scale)
+        return found
+
+    def largest_fit(self) -> tuple[int, Drawing] | None:
+        """The drawing that shows most, with its number of ends; or nothing, if not even the root fits."""
+        at = bisect_left(self.sizes, True, key=lambda size: self.fitted(size) is not None)
+        drawing = self.fitted(self.sizes[at]) if at < len(self.sizes) else None
+        return (len(self.shown(self.sizes[at])[0].ends), drawing) if drawing else None

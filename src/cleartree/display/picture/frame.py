@@ -1,0 +1,80 @@
+"""What stands around a picture: its title and key above, and its notes below."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from cleartree._support.colours import INK, MUTED
+from cleartree._support.formats import clipped, wrapped
+from cleartree.display.picture.shapes import (
+    SMALLEST_TEXT,
+    TEXT_SIZE,
+    Box,
+    Drawing,
+    Group,
+    Shape,
+    Text,
+    leading,
+    text_width,
+)
+from cleartree.outcomes.protocol.marks import KeyEntry
+
+_WIDEST_TEXT = 1400
+_TITLE_SIZE, _SWATCH = 16, 12
+
+
+@dataclass(frozen=True)
+class Legend:
+    """Whatever is empty takes no room."""
+
+    title: str = ""
+    about: str = ""
+    key: Sequence[KeyEntry] = ()
+    notes: Sequence[str] = ()
+
+
+def framed(body: Drawing, legend: Legend, margin: float, least_width: float = 0) -> Drawing:
+    width = max(least_width, body.width + 2 * margin)
+    room = min(_WIDEST_TEXT, width - 2 * margin)
+    heading, heading_height = _heading(legend, room)
+    left, top = (width - body.width) / 2, margin + heading_height
+    groups = [Group("heading", heading, (margin, margin))] if heading else []
+    groups += [
+        replace(group, origin=(group.origin[0] + left, group.origin[1] + top)) for group in body.groups
+    ]
+    notes, notes_height = paragraphs(legend.notes, room, SMALLEST_TEXT, MUTED)
+    bottom = top + body.height
+    if notes:
+        groups.append(Group("notes", notes, (margin, bottom + 14)))
+        bottom += 14 + notes_height
+    return Drawing(width, math.ceil(bottom + margin), legend.title or body.title, groups)
+
+
+def paragraphs(
+    texts: Sequence[str], room: float, size: float, colour: str, *, top: float = 0, bold: bool = False
+) -> tuple[list[Text], float]:
+    """Wrapped lines from `top` down, and where they end."""
+    measure = partial(text_width, size=size, bold=bold)
+    lines = [line for text in texts if text for line in wrapped(text, room, measure)]
+    shapes = [
+        Text(0, top + size + leading(size) * at, line, size, colour, bold, "start")
+        for at, line in enumerate(lines)
+    ]
+    return shapes, top + leading(size) * len(lines)
+
+
+def _heading(legend: Legend, room: float) -> tuple[list[Shape], float]:
+    title, y = paragraphs([legend.title], room, _TITLE_SIZE, INK, bold=True)
+    about, y = paragraphs([legend.about], room, TEXT_SIZE, MUTED, top=y)
+    shapes: list[Shape] = [*title, *about]
+    x = math.inf
+    for colours, meaning in legend.key:
+        swatch = _SWATCH * len(colours) + 6
+        text = clipped(meaning, room - swatch, text_width)
+        if x + swatch + text_width(text) > room:
+            x, y = 0, y + 19
+        shapes += [Box(x + _SWATCH * at, y - 13.5, _SWATCH, _SWATCH, each) for at, each in enumerate(colours)]
+        shapes.append(Text(x + swatch, y - 3, text, anchor="start"))
+        x += swatch + text_width(text) + 12
+    return shapes, y + 14 if shapes else 0

@@ -1,0 +1,171 @@
+"""One self-contained HTML page, in the order that a reader asks."""
+
+import re
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+
+from cleartree import __version__
+from cleartree._support.files import PathLike, write_whole
+from cleartree._support.formats import exact, percent
+from cleartree._support.text import counted, printable
+from cleartree.display.picture import Look, tree_svg
+from cleartree.display.picture.cards import Cards
+from cleartree.display.picture.forest import forest_notes
+from cleartree.display.picture.legends import reading_notes
+from cleartree.display.report import chart_frame
+from cleartree.display.report.command import model_file, without_folders
+from cleartree.display.report.cutoff import cutoff_slider
+from cleartree.display.report.evidence import evidence_of, more_evidence, verdict_and_groups
+from cleartree.display.report.paper import MOST_PRINTED_LEAVES, printed_parts
+from cleartree.display.report.rules import merged_rules, rule_table
+from cleartree.display.report.scores import gauge_style, score_section
+from cleartree.display.report.sizes import size_chart, size_choices
+from cleartree.display.report.tree import node_details, pictures
+from cleartree.explain.importance import importance
+from cleartree.explain.rules import Rules
+from cleartree.explain.wording import Wording
+from cleartree.outcomes.protocol.marks import Flagging, LeafMarks
+from cleartree.outcomes.registry import task_of
+from cleartree.tree import edits
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.fit_record import RANDOM_HOLDOUT, FitRecord
+from cleartree.validation.sizes import search_words, size_reason
+
+_MOST_COLUMNS_RANKED = 25
+_FLAG = re.compile(
+    r"(?<![^ (])(--[a-z][a-z-]{,30}\b|`[a-z_.()]{1,30}`|[a-z_]{3,30}=(?:'[a-z0-9]{1,12}'|[0-9.]{,8}[0-9]))"
+)
+_JOINT = re.compile(r"(?<=[_/])")
+_LIST_NAME = re.compile(r"(?<= in )(list [0-9]+)")
+
+
+def write_report(path: PathLike, record: FitRecord) -> None:
+    write_whole(path, report_html(record).encode(errors="replace"))
+
+
+def report_html(record: FitRecord) -> str:
+    tree = record.tree
+    words, marks = Wording(tree), task_of(tree.schema.target).marks(tree)
+    flagging = marks.flagging()
+    command = without_folders(record.command) if tree.training.min_cell else record.command
+    return _template().render(
+        tree=tree,
+        words=words,
+        marks=marks,
+        flagging=flagging,
+        command=command,
+        model_file=model_file(command),
+        settings=_settings(tree),
+        methods=record.methods,
+        evidence=list(evidence_of(record)),
+        more_evidence=more_evidence(record),
+        **_about_the_data(record),
+        **_about_the_tree(Cards(words, marks, flagging=flagging)),
+        **_about_the_scores(record, marks, flagging),
+    )
+
+
+def _about_the_data(record: FitRecord) -> dict[str, object]:
+    tree, columns = record.tree, record.columns.items()
+    used = {tree.schema.features[index].name for index in tree.used_features}
+    offered = {column.name for column in tree.schema.features} - used
+    least = tree.training.min_cell
+    return {
+        "origin": Path(record.origin).name or record.origin,
+        "rows": {
+            name: f"fewer than {least}" if n is None or 0 < n < least else f"{n:,}"
+            for name, n in record.rows.items()
+        },
+        "columns": {
+            "Used by the tree": [(name, kind) for name, kind in columns if name in used],
+            "Offered, not used": [(name, kind) for name, kind in columns if name in offered],
+            "Left out": [(name, "") for name, kind in columns if kind == "ignored"],
+        },
+        "notices": record.notices,
+        "how": "" if record.how == RANDOM_HOLDOUT else record.how,
+        "is_cross_validated": record.validation == "cv",
+    }
+
+
+def _about_the_tree(cards: Cards) -> dict[str, object]:
+    words, tree = cards.words, cards.words.tree
+    found, rules, ranking = pictures(cards), Rules(words), importance(tree)
+    chart = size_chart(tree) if len(tree.training.sizes) > 1 else None
+    opening = found[0].shown
+    forest = Look("forest", max_leaves=len(opening.ends), bare=True)
+    return {
+        "pictures": found,
+        "reading_notes": list(reading_notes(cards)),
+        "details": {detail.number: detail for detail in node_details(words, found)},
+        "printed_parts": printed_parts(cards),
+        "most_printed": MOST_PRINTED_LEAVES,
+        "size_chart": chart,
+        "size_choices": [asdict(choice) for choice in size_choices(tree, chart)] if chart else [],
+        "rules": rule_table(rules, cards.marks),
+        "merged_rules": merged_rules(rules),
+        "rule_lists": rules._lists.named,
+        "rule_notes": rules.notes,
+        "forest": tree_svg(tree, forest),
+        "forest_notes": list(forest_notes(cards, opening.ends)),
+        "ranking": ranking,
+        "ranked": [column for column in ranking if column.splits][:_MOST_COLUMNS_RANKED],
+    }
+
+
+def _about_the_scores(record: FitRecord, marks: LeafMarks, flagging: Flagging | None) -> dict[str, object]:
+    tree, scores = record.tree, record.evaluation._scores if record.evaluation else None
+    verdict, served_worse = verdict_and_groups(record.evaluation) if record.evaluation else ([], [])
+    return {
+        "verdict": verdict,
+        "served_worse": served_worse,
+        "caveats": edits.caveats(tree),
+        "scores": score_section(scores) if scores else None,
+        "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
+        "charts": [*marks.charts(), *(scores.charts(tree) if scores else ())],
+    }
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=counted,
+        printable=printable,
+        percent=percent,
+        cut_at_flags=_FLAG.split,
+        cut_at_joints=_JOINT.split,
+        cut_at_lists=_LIST_NAME.split,
+        gauge_style=gauge_style,
+        asdict=asdict,
+    )
+    environment.globals["frame"] = chart_frame
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.get_template("report.html")
+
+
+def _settings(tree: FittedTree) -> dict[str, str]:
+    training, decision = tree.training, tree.decision
+    goal = "" if decision.goal_value is None else f" = {exact(decision.goal_value)}"
+    settings = {
+        "Version": f"cleartree {__version__}",
+        "Seed": str(training.seed),
+        "Criterion": training.criterion,
+        "Search": search_words(tree).removesuffix(" search") + ", proved optimal" * training.proved_optimal,
+        "Size": size_reason(tree),
+        "Objective": training.objective,
+        "Folds": str(training.folds or ""),
+        "Smallest leaf": counted(training.min_samples_leaf, "row"),
+        "Smoothing": f"{training.smoothing:g} rows" if training.smoothing else "",
+        "Operating point": decision.goal + goal if decision.goal else "",
+        "Smallest count": str(training.min_cell or ""),
+    }
+    return {name: value for name, value in settings.items() if value}

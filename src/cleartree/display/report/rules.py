@@ -1,0 +1,110 @@
+"""The report's table of rules."""
+
+import math
+from dataclasses import dataclass, replace
+
+from cleartree.explain.decisions import MergedRules
+from cleartree.explain.outline import LARGE
+from cleartree.explain.rules import Rule, Rules, training_and_test
+from cleartree.explain.strands import Strand, strands
+from cleartree.outcomes.protocol.marks import LeafMarks
+from cleartree.outcomes.protocol.tables import Table
+
+_MOST_RULES, _MOST_MERGED = 3_000, 40
+_MOST_CLASSES = 12
+
+
+@dataclass(frozen=True)
+class RuleCell:
+    """A figure over a smaller one, and the number that it sorts by."""
+
+    text: str
+    below: str = ""
+    key: float = math.nan
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    leaf: int
+    label: str
+    conditions: list[str]
+    cells: dict[str, RuleCell]  # By heading.
+    remark: str  # Why the prediction is not what the leaf's own rows say.
+    breakdown: Table | None  # By class or by target.
+
+
+@dataclass(frozen=True)
+class RuleTable:
+    headings: list[str]
+    rows: list[RuleRow]
+    sorted_by: str  # A heading, or nothing where the rules keep their own order.
+    has_ranges: bool
+
+
+def rule_table(rules: Rules, marks: LeafMarks) -> RuleTable:
+    """A long table opens on the rules with the most rows, and a very long one has only those."""
+    is_long = len(rules) > LARGE
+    listed = sorted(rules, key=lambda rule: -rule.rows)[:_MOST_RULES] if is_long else list(rules)
+    rows = [_row(rules, rule, marks) for rule in listed]
+    places = _places_by_prediction({row.leaf: row.cells["Prediction"] for row in rows})
+    for row in rows:
+        row.cells["Prediction"] = replace(row.cells["Prediction"], key=places[row.leaf])
+    headings = [heading for heading in rows[0].cells if any(row.cells[heading].text for row in rows)]
+    has_ranges = any(rules._words.outcome.likely_range(row.leaf) for row in rows)
+    return RuleTable(headings, rows, "Training rows" if is_long else "", has_ranges)
+
+
+def merged_rules(rules: Rules) -> list[tuple[str, list[list[str]]]]:
+    """Each answer with the ways to it, for a tree that is small and gives some answer in several leaves."""
+    words = rules._words
+    if len(rules) > _MOST_MERGED or len(merged := MergedRules(words)) == len(rules):
+        return []
+    return [
+        (merged._answer(rule), [[phrase.statement for phrase in way] for way in ways])
+        for rule, ways in zip(merged, merged._ways, strict=True)
+    ]
+
+
+def _row(rules: Rules, rule: Rule, marks: LeafMarks) -> RuleRow:
+    words, leaf = rules._words, rule.leaf
+    outcome, is_tested = words.outcome, words.nodes.test_rows is not None
+    below = outcome.interval(*ends) if (ends := outcome.likely_range(leaf)) else outcome.aside(leaf)
+    cells = {"Prediction": RuleCell(marks.heading(leaf) or outcome.prediction(leaf), below, rule.value)}
+    for side, evidence in zip(("Training", "Test")[: 1 + is_tested], training_and_test(rule), strict=False):
+        rows, share, observed, interval, lift = rules._cells(evidence)
+        cells[f"{side} rows"] = RuleCell(rows, share, math.nan if evidence.rows is None else evidence.rows)
+        if len(outcome.parts) == 1:
+            cells[f"{side} observed"] = RuleCell(observed, interval, evidence.observed)
+            cells[f"{side} lift"] = RuleCell(lift, key=evidence.lift)
+    remark = outcome.adjustment if outcome.own_figure(leaf, outcome.noticeable) else ""
+    return RuleRow(leaf, words.label(leaf), rules._conditions(rule), cells, remark, _breakdown(rules, leaf))
+
+
+def _breakdown(rules: Rules, leaf: int) -> Table | None:
+    outcome, is_tested = rules._words.outcome, rules._words.nodes.test_rows is not None
+    trained = strands(outcome, leaf, tested=False)
+    if not trained:
+        return None
+    tested = {each.name: each for each in strands(outcome, leaf, tested=True) if outcome.tested_rows(leaf)}
+    header = ["", "Training", "Test"][: 2 + is_tested]
+    cell = _figures if len(outcome.parts) == 1 else str
+    sides = [{each.name: each for each in trained}, tested][: 1 + is_tested]
+    rows = [[name, *(cell(side[name]) if name in side else "–" for side in sides)] for name in sides[0]]
+    if len(outcome.parts) == 1:
+        title = "Every class" if len(rows) <= _MOST_CLASSES else f"The {_MOST_CLASSES} commonest classes"
+        return Table(title, [header, *rows[:_MOST_CLASSES]])
+    if any(ranges := [part.range_text(leaf) for part in outcome.parts]):
+        header.append("9 in 10 new rows")
+        rows = [[*row, each] for row, each in zip(rows, ranges, strict=True)]
+    return Table("Every target", [header, *rows])
+
+
+def _figures(strand: Strand) -> str:
+    return (strand.figure or "–") + f" ({strand.interval})" * bool(strand.interval)
+
+
+def _places_by_prediction(predictions: dict[int, RuleCell]) -> dict[int, int]:
+    """Each leaf's place in an order that keeps like answers together, and is otherwise by their figures."""
+    highest = {cell.text: cell.key for cell in sorted(predictions.values(), key=lambda cell: cell.key)}
+    keys = {leaf: (highest[cell.text], cell.text, cell.key) for leaf, cell in predictions.items()}
+    return {leaf: place for place, leaf in enumerate(sorted(keys, key=keys.__getitem__))}

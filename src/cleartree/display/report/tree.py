@@ -1,0 +1,100 @@
+"""The report's pictures of the tree, and what it says of each node."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cleartree.display.picture.body import tree_body
+from cleartree.display.picture.cards import Cards
+from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO
+from cleartree.display.picture.frame import Legend, framed
+from cleartree.display.picture.shown import Shown
+from cleartree.display.picture.svg import svg_text
+from cleartree.explain.arithmetic import explain_split
+from cleartree.explain.outline import DOZEN, LARGE, overview
+from cleartree.explain.wording import Wording
+
+_MOST_NODES = 6_000
+_MOST_LEVELS, _LEVELS_IN_A_PATH = 30, 3
+_WIDEST_WHOLE = 1900  # Pixels. A laptop shows this much at a size that can still be read.
+_MARGIN = 22
+_COLUMN_GAP = re.compile(r" {2,}")
+
+
+@dataclass(frozen=True)
+class Picture:
+    shown: Shown
+    svg: str
+    note: str  # What it leaves out.
+
+
+@dataclass(frozen=True)
+class WorkedLine:
+    cells: list[str]  # Several, in a row of a table.
+    is_indented: bool
+
+
+@dataclass(frozen=True)
+class NodeDetail:
+    number: int
+    heading: str
+    conditions: list[str]
+    paragraphs: list[list[WorkedLine]]
+    picture: int  # The root of the picture that holds its question or its answer.
+    card: int  # The node whose card stands for it. A later cut of one column has none of its own.
+    parent: int | None  # The card above.
+    step: str  # The answer that leads from there.
+
+
+def pictures(cards: Cards) -> dict[int, Picture]:
+    """A picture from the root and from each node at which one is cut, by that node."""
+    found: dict[int, Picture] = {}
+    waiting, drawn = deque([0]), 0
+    while waiting and drawn < _MOST_NODES:
+        root = waiting.popleft()
+        shown, note = _readable(cards, root)
+        found[root] = Picture(shown, svg_text(framed(tree_body(cards, shown), Legend(), _MARGIN)), note)
+        waiting += shown.cut_off
+        drawn += 2 * len(shown.ends) - 2
+    return found
+
+
+def _readable(cards: Cards, root: int) -> tuple[Shown, str]:
+    words = cards.words
+    if (leaves := words.leaves_under[root]) <= WHOLE_UP_TO:
+        whole = Shown(words, root=root)
+        if leaves <= LARGE or tree_body(cards, whole).width <= _WIDEST_WHOLE:
+            return whole, ""
+    best = overview(words.tree, DOZEN, root)
+    shown = Shown(words, best.cut, root)
+    return shown, f"{best.sentence} {CUT_NOTE}" if root == 0 else CUT_NOTE
+
+
+def node_details(words: Wording, found: dict[int, Picture]) -> Iterator[NodeDetail]:
+    places: dict[int, tuple[int, int]] = {}
+    parents: dict[int, int] = {}
+    for root, picture in found.items():
+        parents |= picture.shown.parent
+        for card in picture.shown.nodes:
+            places |= dict.fromkeys(picture.shown.splits(card) or [card], (root, card))
+    for node, (root, card) in sorted(places.items()):
+        if words.nodes.is_leaf[node]:
+            heading = f"Leaf {node} predicts {words.outcome.verdict(node)}"
+        else:
+            heading = f"Node {node} splits on {words.titles[words.nodes.feature[node]]}"
+        parent = parents.get(node)
+        step = "" if parent is None else words.step(node, _LEVELS_IN_A_PATH, parent).statement
+        conditions = words.conditions(node, _MOST_LEVELS)
+        yield NodeDetail(node, heading, conditions, _arithmetic(words, node), root, card, parent, step)
+
+
+def _arithmetic(words: Wording, node: int) -> list[list[WorkedLine]]:
+    paragraphs: list[list[WorkedLine]] = [[]]
+    # The first line would repeat the rule.
+    for line in explain_split(words.tree, node, words)._lines[1:]:
+        if line:
+            paragraphs[-1].append(WorkedLine(_COLUMN_GAP.split(line.strip()), line.startswith(" ")))
+        else:
+            paragraphs.append([])
+    return paragraphs

@@ -1,0 +1,163 @@
+"""What the page may ask of a draft, and the reply to each request. No request names a file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cleartree._support.errors import DataError
+from cleartree._support.progress import announce
+from cleartree._support.text import counted, listed
+from cleartree.draft.editor import along, views
+from cleartree.draft.editor.views import Message
+from cleartree.draft.history import History
+from cleartree.recipe.cells import feature_named
+from cleartree.recipe.division import chain_under
+from cleartree.recipe.recipe import ARGUMENTS
+from cleartree.recipe.stage import Stage
+from cleartree.workflow.result import FitResult
+
+_STALE = "The tree was changed elsewhere, so that was not done. The page now shows the tree as it stands."
+
+
+@dataclass(frozen=True)
+class Destinations:
+    """Where finishing saves."""
+
+    model: Path
+    report: Path
+
+    @staticmethod
+    def beside(recipe: Path) -> "Destinations":
+        stem = recipe.name.removesuffix(".json").removesuffix(".recipe")
+        return Destinations(recipe.with_name(f"{stem}.model.json"), recipe.with_name(f"{stem}.report.html"))
+
+
+class Session:
+    def __init__(self, history: History, destinations: Destinations | None = None) -> None:
+        self._history = history
+        self._destinations = destinations or (history.file and Destinations.beside(history.file))
+        if (bench := history.stage.bench).folds:
+            announce("Scoring the automatic tree")
+            bench.automatic.at(1)  # Now, so that the first split need not wait for it.
+
+    def respond(self, request: Message) -> Message:
+        """A reply has an `error` or what was asked for, and a `view` if the page is to be drawn again."""
+        history, before, action = self._history, self._history.stage, str(request.get("do"))
+
+        def answer() -> Message:
+            if action not in ("show", "catch_up") and request.get("revision") != history.revision:
+                raise DataError(_STALE)
+            return self._handler(action)(request)
+
+        def view() -> Message:
+            chosen = _survivor(reply.pop("chosen", request.get("chosen")), before, history.stage)
+            return {
+                "view": views.tree_view(history, chosen, _survivor(request.get("top"), before, history.stage))
+            }
+
+        reply = _or_error(answer)
+        if action == "show" or request.get("revision") != history.revision:
+            reply.update(_or_error(view))
+        return reply
+
+    def _handler(self, name: str) -> Callable[[Message], Message]:
+        handlers: dict[str, Callable[[Message], Message]] = {
+            **dict.fromkeys(ARGUMENTS, self._edit),
+            "show": self._catch_up,
+            "catch_up": self._catch_up,
+            "node": self._node,
+            "column": self._column,
+            "preview": self._preview,
+            "undo": self._undo,
+            "redo": self._redo,
+            "finish": self._finish,
+        }
+        if name not in handlers:
+            raise DataError(f"The editor has no action {name!r}.")
+        return handlers[name]
+
+    def _catch_up(self, _request: Message) -> Message:
+        self._history.catch_up()
+        return {}
+
+    def _node(self, request: Message) -> Message:
+        stage = self._history.stage
+        return views.node_view(stage, stage.find(request.get("node")))
+
+    def _column(self, request: Message) -> Message:
+        stage = self._history.stage
+        feature = feature_named(stage.bench.schema, request.get("column"))
+        return along.column_view(stage, stage.find(request.get("node")), feature)
+
+    def _preview(self, request: Message) -> Message:
+        stage = self._history.stage
+        return along.preview(stage, stage.find(request.get("node")), _arguments("split", request))
+
+    def _edit(self, request: Message) -> Message:
+        action, before = str(request["do"]), self._history.stage
+        node = before.find(request.get("node"))
+        self._history.edit(action, request.get("node"), **_arguments(action, request))
+        stage = self._history.stage
+        added = len(stage.nodes.leaves) - len(before.nodes.leaves)
+        if action == "grow" and request.get("max_depth") != 0:
+            nothing = "Growing added nothing: no split below the open leaves did well enough in the folds."
+            return {"said": f"Growing added {counted(added, 'leaf', 'leaves')}." if added else nothing}
+        if action == "split" and added < 0:
+            return {"said": f"The tree has {counted(-added, 'leaf', 'leaves')} fewer. Undo brings them back."}
+        if action == "split" and before.nodes.is_leaf[node]:
+            # The largest new branch is the likeliest place to go on from.
+            branches = chain_under(stage.nodes, node, stage.joints)[1]
+            return {"chosen": stage.numbers[max(branches, key=lambda branch: stage.nodes.rows[branch])]}
+        return {}
+
+    def _undo(self, _request: Message) -> Message:
+        return {} if self._history.undo() else {"said": "There is nothing to undo."}
+
+    def _redo(self, _request: Message) -> Message:
+        return {} if self._history.redo() else {"said": "There is nothing to redo."}
+
+    def _finish(self, _request: Message) -> Message:
+        result = self._history.finish()
+        if places := self._destinations:
+            model, report = _saved(result, places)
+            said = f"Saved {listed([*map(str, (places.model, self._history.file, places.report))])}."
+        else:
+            with TemporaryDirectory() as folder:
+                model, report = _saved(result, Destinations.beside(Path(folder, "tree")))
+            said = "In Python, draft.finish() gives this result."
+        files = [
+            {"what": "model", "name": "model.json", "text": model},
+            {"what": "recipe", "name": "recipe.json", "text": self._history.recipe.text()},
+            {"what": "report", "name": "report.html", "text": report},
+        ]
+        return {"said": said, "files": files}
+
+
+def _or_error(work: Callable[[], Message]) -> Message:
+    """Whatever goes wrong becomes a sentence on the page, and the editor goes on."""
+    try:
+        return work()
+    except DataError as error:
+        return {"error": str(error)}
+    except Exception as error:
+        return {"error": f"cleartree failed, and the fault is its own ({type(error).__name__}: {error})."}
+
+
+def _saved(result: FitResult, places: Destinations) -> list[str]:
+    """Write the model and the report, and give their texts."""
+    result.model.save(places.model)
+    result.report(places.report)
+    return [path.read_text(encoding="utf-8") for path in (places.model, places.report)]
+
+
+def _arguments(action: str, request: Mapping[str, object]) -> Message:
+    return {name: request[name] for name in ARGUMENTS[action] if request.get(name) is not None}
+
+
+def _survivor(number: object, before: Stage, now: Stage) -> int:
+    """The place in `now` of the node with this number or, if an edit took it away, the nearest above it."""
+    lineage = (
+        before.lineage(before.find(number)) if isinstance(number, int) and number in before.numbers else []
+    )
+    return now.find(next(each for each in (number, *lineage, 0) if each in now.numbers))

@@ -1,0 +1,212 @@
+"""Rows counted by cell, and the sampling error of anything computed from those counts.
+
+A figure's *influence* is how much it moves for each unit of weight added to a cell. Margins come from
+influences, so they need no second look at the rows and no random numbers.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError
+from cleartree.data.rows import Rows
+from cleartree.metrics.intervals import Interval, Z, around_share, student, wilson
+from cleartree.metrics.sums import Sums, averaged_counts, distinct
+from cleartree.metrics.weights import effective_rows, small_sample_stretch
+
+# Groups are dealt whole into this many bundles, which bounds memory. Bundles are as independent as groups.
+BUNDLES = 4093
+_EVEN = 0.95  # Rows that are worth this share of their number have all but equal weights.
+_MOST_STRETCH = 1.5  # One class with two uneven rows says little of a figure that rests on them all.
+
+
+def cell_keys(cells: Array, group: Array | None) -> Array:
+    """Keys for `Sums` that keep the groups, if there are any, apart within each cell."""
+    return cells if group is None else cells * BUNDLES + group % BUNDLES
+
+
+def split_keys(keys: Array, *, grouped: bool) -> tuple[Array, Array | None]:
+    """The cell and the bundle of groups behind each of `cell_keys`."""
+    return np.divmod(keys, BUNDLES) if grouped else (keys, None)
+
+
+def count_cells(cells: Array, rows: Rows) -> Sums:
+    """One part's share of a `Tally`."""
+    terms = () if rows.weight is None else (rows.weight, rows.weight**2)
+    return Sums.of(cell_keys(cells, rows.group), terms, rows.frequency)
+
+
+def merge_counts(first: tuple[Sums, bool], second: tuple[Sums, bool]) -> tuple[Sums, bool]:
+    """Two parts' sums, each with whether it has groups."""
+    return first[0].merge(second[0]), first[1]
+
+
+def require_rows(sums: Sums) -> Sums:
+    if not len(sums.keys):
+        raise DataError("There are no rows with a known target to evaluate on.")
+    return sums
+
+
+def jackknife_margin(moves: Array, weights: Array) -> float:
+    """The margin from leaving out each group in turn, given its summed influence and its weight."""
+    moves, shares = moves[weights > 0], weights[weights > 0] / weights.sum()
+    groups = len(moves)
+    if groups < 2 or shares.max() == 1:
+        return math.nan
+    left_out = moves / (1 - shares)
+    return student(groups - 1) * math.sqrt((groups - 1) * left_out.var())
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """An entry for each cell that has rows or, with groups, for each such cell of each group."""
+
+    cell: Array
+    rows: Array
+    weight: Array
+    square: Array  # The sum of squared weights.
+    group: Array | None = None
+    weighted: bool = False
+    sums: Sums | None = None  # The exact sums behind the entries, if they are still known.
+    inflation: float = 1.0  # What every variance is multiplied by.
+
+    @staticmethod
+    def of(sums: Sums, *, grouped: bool = False) -> "Tally":
+        weighted = bool(len(require_rows(sums).tops))
+        weight, square = sums.totals() if weighted else [sums.rows.astype(float)] * 2
+        cell, group = split_keys(sums.keys, grouped=grouped)
+        return Tally(cell, sums.rows, weight, square, group, weighted, sums)
+
+    def with_entries(
+        self, cell: Array, rows: Array, weight: Array, square: Array, group: Array | None
+    ) -> "Tally":
+        return Tally(cell, rows, weight, square, group, self.weighted, inflation=self.inflation)
+
+    def merged(self, cells: Array) -> "Tally":
+        """The same rows in coarser cells, given each entry's new cell."""
+        keys, place = distinct(cell_keys(cells, self.group))
+        cell, group = split_keys(keys, grouped=self.group is not None)
+        rows, weight, square = (np.bincount(place, part) for part in (self.rows, self.weight, self.square))
+        return self.with_entries(cell, rows.astype(self.rows.dtype), weight, square, group)
+
+    def merged_exactly(self, cells: Array) -> "Tally":
+        """Like `merged`, but no last digit tells how the rows lay in the finer cells."""
+        if self.sums is None:
+            return self.merged(cells)
+        sums = self.sums.rekeyed(cell_keys(cells, self.group))
+        return replace(Tally.of(sums, grouped=self.group is not None), inflation=self.inflation)
+
+    def take(self, which: Array | slice) -> "Tally":
+        cell, rows, weight, square = (
+            part[which] for part in (self.cell, self.rows, self.weight, self.square)
+        )
+        group = None if self.group is None else self.group[which]
+        return self.with_entries(cell, rows, weight, square, group)
+
+    def averaged(self, repeats: int) -> "Tally":
+        """The mean of several scorings."""
+        rows, weight, square = (part / repeats for part in (self.rows, self.weight, self.square))
+        return self.with_entries(self.cell, rows, weight, square, self.group)
+
+    def averaged_in_whole_rows(self, repeats: int, order: Array) -> "Tally":
+        """The same, rounded. `order` puts like entries together."""
+        rows = np.empty_like(self.rows)
+        rows[order] = averaged_counts(self.rows[order], repeats)
+        if self.weighted:
+            return replace(self.averaged(repeats), rows=rows)
+        kept = rows > 0
+        weight, group = rows[kept].astype(float), None if self.group is None else self.group[kept]
+        return self.with_entries(self.cell[kept], rows[kept], weight, weight, group)
+
+    def table(self, of: Array, *shape: int) -> Array:
+        """`rows`, `weight` or `square` as a dense array of cells."""
+        return np.bincount(self.cell, of, math.prod(shape)).astype(of.dtype).reshape(shape)
+
+    def counts(self, *shape: int) -> Array:
+        """`rows` as a dense array of whole numbers."""
+        return np.asarray(np.rint(self.table(self.rows, *shape)).astype(np.int64))
+
+    @cached_property
+    def effective_rows(self) -> float:
+        return effective_rows(self.total, float(self.square.sum()))
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weight.sum())
+
+    @cached_property
+    def row_weight(self) -> float:
+        return self.total / float(self.rows.sum())
+
+    @cached_property
+    def groups(self) -> int | None:
+        return None if self.group is None else len(np.unique(self.group))
+
+    def margin(self, influence: Array, strata: Array, least: float = 0.0) -> float:
+        """Given each entry's influence. Groups never make it narrower than independent rows would.
+
+        Weights may differ by design between `strata`, such as cases and controls, and by chance within them.
+        """
+        influence = influence - (self.weight * influence).sum() / self.total
+        variance = (self.square * influence**2).sum()
+        margin = max(least, Z * math.sqrt(variance))
+        if self.weighted:
+            # A rare cell may have drawn no heavy row, so its rows are also weighed like their stratum's.
+            place = distinct(strata)[1]
+            weight, square, rows = (
+                np.bincount(place, part) for part in (self.weight, self.square, self.rows)
+            )
+            typical = ((square / weight)[place] * self.weight * influence**2).sum()
+            stretch = max(map(small_sample_stretch, weight * (weight / square), rows))
+            margin = max(margin, Z * math.sqrt(max(variance, typical)) * min(stretch, _MOST_STRETCH))
+        if self.group is not None:
+            moves, weights = (
+                np.bincount(self.group, part) for part in (self.weight * influence, self.weight)
+            )
+            margin = float(np.maximum(margin, jackknife_margin(moves, weights)))
+        return margin * math.sqrt(self.inflation)
+
+    def share_interval(self, hits: Array, among: Array, usual: Sequence[float] = ()) -> Interval:
+        """Wilson's interval for the share of `hits` in `among`, which are masks of entries.
+
+        `usual` is what a hit and a miss weigh elsewhere, which stands in if there is none here.
+        """
+        sides = (hits & among, ~hits & among)
+        weight, square, rows = (
+            np.array([part[side].sum() for side in sides], float)
+            for part in (self.weight, self.square, self.rows)
+        )
+        total = float(weight.sum())
+        share, kish = float(weight[0]) / total, effective_rows(total, float(square.sum()))
+        # Hits and misses are each counted in effective rows, and the odds are then put back by their weights.
+        present = weight > 0
+        unit = np.divide(square, weight, out=np.array(usual or [total / kish] * 2), where=present)
+        effective = weight / unit
+        kept = 1 / self.inflation
+        if self.group is not None:
+            kept *= self._left_by_groups(hits, among, share, effective.sum(), square)
+        ends = np.array(wilson(kept * effective[0], kept * effective.sum()))
+        low, high = (
+            ends * unit[0] / (ends * unit[0] + (1 - ends) * unit[1]) if self.weighted else ends
+        ).tolist()
+        if effective.sum() < _EVEN * rows.sum():
+            # Weights that vary by chance may have missed the rarer side, so allow for that too.
+            plain = around_share(share, kept * kish)
+            low, high = min(low, plain[0]), max(high, plain[1])
+        return low, high
+
+    def _left_by_groups(self, hits: Array, among: Array, share: float, rows: float, square: Array) -> float:
+        """The part of a share's information that is left when rows are independent only between groups."""
+        assert self.group is not None
+        weight = self.weight * among
+        weights, total = np.bincount(self.group, weight), float(weight.sum())
+        if not 0 < share < 1:
+            # A share of none or all shows no spread, so take each group's rows to be copies of one.
+            return min(1.0, effective_rows(total, float((weights**2).sum())) / rows)
+        grouped = jackknife_margin(np.bincount(self.group, weight * (hits - share)) / total, weights)
+        alone = Z * math.sqrt(square @ [(1 - share) ** 2, share**2]) / total
+        return float(np.minimum(1.0, (alone / grouped) ** 2)) if grouped else 1.0

@@ -1,0 +1,179 @@
+"""Subgroups, prediction intervals and the boosted ceiling for amounts."""
+
+import math
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError
+from cleartree._support.flags import flag
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
+from cleartree.data.sampling import sample_rows
+from cleartree.outcomes.amounts.summary import AmountScores
+from cleartree.outcomes.protocol.boosting import BoostingProblem
+from cleartree.outcomes.protocol.evidence import Evidence, Service, Unseen
+from cleartree.outcomes.protocol.scores import Scores
+from cleartree.tree.nodes import Nodes
+
+ERRORS = "test_error_quantiles"  # In `Nodes.figures`: by leaf, these quantiles of actual less predicted.
+_QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])
+_ENOUGH_ROWS = 60
+_FEWEST_ROWS = 10
+_MOST_ROWS = 50_000
+_normal_score = np.vectorize(NormalDist().inv_cdf)
+
+
+class AmountEvidence(Evidence):
+    def service(self, scores: Scores) -> Service:
+        return {scores.measures["mae"]: scores.metrics["mae"]}
+
+    def countable(self, scores: Scores) -> Scores:
+        assert isinstance(scores, AmountScores)
+        return replace(scores, residuals=None)
+
+    def with_unseen_errors(self, unseen: Unseen, repeats: int = 1) -> Nodes:
+        tree, pieces = self.tree, []
+        if tree.training.min_cell:  # A quantile is the value of one or two rows.
+            return tree.nodes
+        for other, parts in unseen:
+            used = {*tree.used_features, *other.used_features}
+            rows = sample_rows(parts, _MOST_ROWS, tree.training.seed, used)
+            said = other.nodes.value[other.apply(rows.features, len(rows)), 0]
+            leaves = tree.apply(rows.features, len(rows))
+            pieces.append(replace(rows, features=[leaves, rows.target - said], carried={}))
+        return self._with_quantiles(Rows.join(pieces), repeats, 1.0)
+
+    def with_training_errors(self, rows: Parts[Rows]) -> Nodes:
+        tree, stretch = self.tree, self._optimism()
+        if tree.training.min_cell or math.isnan(stretch):
+            return tree.nodes
+        sample = sample_rows(rows, _MOST_ROWS, tree.training.seed, set(tree.used_features))
+        leaves = tree.apply(sample.features, len(sample))
+        errors = sample.target - tree.nodes.value[leaves, 0]
+        return self._with_quantiles(replace(sample, features=[leaves, errors]), 1, stretch)
+
+    def _with_quantiles(self, rows: Rows, repeats: int, stretch: float) -> Nodes:
+        """The features of `rows` are each one's leaf and its error."""
+        nodes, (leaves, errors) = self.tree.nodes, map(np.asarray, rows.features)
+        if rows.people < _FEWEST_ROWS * repeats:
+            return nodes
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.max()
+        people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+        worth = (people @ weight) ** 2 / (people @ weight**2) / rows.people / repeats
+        pool = _pools(nodes, np.bincount(leaves, people, len(nodes)) * worth)
+        order = np.lexsort((errors, pool[leaves]))
+        members = np.split(order, np.searchsorted(pool[leaves][order], np.arange(1, pool.max() + 1)))
+        quantiles = np.array([_quantiles(errors[at], weight[at], people[at], repeats) for at in members])
+        quantiles = _shortened(quantiles[pool] * stretch)
+        if rows.target.min() >= 0 and nodes.value.min() >= 0:
+            quantiles = np.maximum(quantiles, -nodes.value)
+        return nodes.with_figures(**{ERRORS: np.where(nodes.is_leaf[:, None], quantiles, np.nan)})
+
+    def _spread(self) -> Array:
+        """The root mean squared error on each node's training rows."""
+        nodes = self.tree.nodes
+        return np.asarray(np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0]))
+
+    def _optimism(self) -> float:
+        """How many times larger the errors were in the pruning folds than in training, or NaN."""
+        nodes, training = self.tree.nodes, self.tree.training
+        leaves = nodes.leaves
+        if len(leaves) == 1:
+            return 1.0
+        if not training.sizes:
+            return math.nan
+        sizes = training.sizes
+        unseen = float(np.interp(len(leaves), [size.leaves for size in sizes], [size.loss for size in sizes]))
+        if training.objective == "absolute_error":
+            trained = training.absolute_error or 0.0
+        elif training.objective == "poisson" and nodes.risk is not None:
+            unseen, trained = math.sqrt(unseen), math.sqrt(max(0.0, nodes.risk[leaves].sum()))
+        else:
+            unseen = math.sqrt(unseen)
+            shares = nodes.weight[leaves] / nodes.weight[leaves].sum()
+            trained = math.hypot(*self._spread()[leaves] * np.sqrt(shares))
+        if trained > 1e-6 * unseen:
+            return max(1.0, float(unseen / trained))
+        return math.nan if unseen else 1.0
+
+    def intervals(self, coverage: float) -> tuple[Array, Array]:
+        nodes = self.tree.nodes
+        ends = _normal_score([0.5 - coverage / 2, 0.5 + coverage / 2])
+        quantiles = nodes.figures.get(ERRORS, np.full((len(nodes), len(_QUANTILES)), np.nan))
+        if quantiles.shape[1:] != _QUANTILES.shape:
+            raise DataError(f"The model's {ERRORS} are damaged. Fit it again.")
+        is_rough = np.isnan(quantiles).any(axis=1) & nodes.is_leaf
+        scores = _normal_score(_QUANTILES)
+        below = np.clip(np.searchsorted(scores, ends) - 1, 0, len(scores) - 2)
+        along = (ends - scores[below]) / (scores[below + 1] - scores[below])
+        errors = quantiles[:, below] * (1 - along) + quantiles[:, below + 1] * along
+        if is_rough.any():
+            spread = self._spread() * self._optimism()
+            if np.isnan(spread[is_rough]).any():
+                raise DataError(
+                    "This tree has never been tried on unseen rows, so its errors are not known. "
+                    f"Fit it with test rows, or with {flag('validation', 'cv')}."
+                )
+            errors[is_rough] = np.outer(spread[is_rough], ends)
+        with np.errstate(over="ignore"):
+            return nodes.value + errors, is_rough
+
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        problem = BoostingProblem.of(self.tree, training, test)
+        # scikit-learn keeps gradients as float32 and stops by an absolute tolerance.
+        centre, scale = training.target.mean(), training.target.std() or 1.0
+        ensemble = HistGradientBoostingRegressor(**problem.settings)
+        ensemble.fit(problem.training, (training.target - centre) / scale, problem.weight)
+        return np.asarray(centre + scale * ensemble.predict(problem.test)[:, None])
+
+
+def _pools(nodes: Nodes, rows: Array) -> Array:
+    """A number for each leaf. One with too few rows shares it with others whose predictions are near."""
+    pool, count = np.zeros(len(nodes), int), 0
+    leaves = nodes.leaves[np.argsort(nodes.value[nodes.leaves, 0], kind="stable")]
+    run: list[int] = []
+    for leaf in leaves[rows[leaves] < _ENOUGH_ROWS].tolist():
+        run.append(leaf)
+        if rows[run].sum() >= _ENOUGH_ROWS:
+            pool[run], count, run = count, count + 1, []
+    large = leaves[rows[leaves] >= _ENOUGH_ROWS]
+    pool[large] = count + np.arange(len(large))
+    if count or not len(large):
+        pool[run] = max(count - 1, 0)
+    else:
+        distances = np.abs(nodes.value[run] - nodes.value[large, 0])
+        pool[run] = pool[large[distances.argmin(axis=1)]]
+    return pool
+
+
+def _quantiles(errors: Array, weight: Array, people: Array, repeats: int) -> Array:
+    """Of sorted errors. The k-th of n exceeds a new one k times in n + 1, which is taken as its rank."""
+    mass = weight * people
+    one, last = repeats * (mass @ weight) / mass.sum(), np.cumsum(mass)
+    ranks = (np.column_stack([last - mass + weight / 2, last - weight / 2]).ravel() + one / 2) / (
+        last[-1] + one
+    )
+    errors = np.repeat(errors, 2)
+    quantiles = np.interp(_QUANTILES, ranks, errors)
+    # Beyond the most extreme error, the tail is taken to fall off exponentially.
+    low_scale, high_scale = np.diff(np.interp([0.05, 0.25, 0.75, 0.95], ranks, errors))[::2] / math.log(5)
+    quantiles -= low_scale * np.maximum(np.log(ranks[0] / _QUANTILES), 0)
+    quantiles += high_scale * np.maximum(np.log((1 - ranks[-1]) / (1 - _QUANTILES)), 0)
+    return np.asarray(quantiles)
+
+
+def _shortened(quantiles: Array) -> Array:
+    """To about five digits of the widest, which keeps the model file short.
+
+    Each moves outward, since an end that fell just short of a value would shut out every row that has it.
+    """
+    widest = np.abs(quantiles).max()
+    if not 1e-9 < widest < 1e15:
+        return quantiles
+    decimals = 5 - math.floor(math.log10(widest))
+    return np.asarray((quantiles + np.sign(_QUANTILES - 0.5) * 10.0**-decimals).round(decimals))

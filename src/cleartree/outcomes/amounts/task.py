@@ -1,0 +1,21 @@
+"""The facets of regression."""
+
+from cleartree.outcomes.amounts.evidence import AmountEvidence
+from cleartree.outcomes.amounts.learning import AmountLearning
+from cleartree.outcomes.amounts.marks import AmountMarks
+from cleartree.outcomes.amounts.outputs import AmountOutputs
+from cleartree.outcomes.amounts.scoring import AmountScoring
+from cleartree.outcomes.amounts.target import AmountReading
+from cleartree.outcomes.amounts.wording import AmountWording
+from cleartree.outcomes.protocol.task import Task
+
+AMOUNTS = Task(
+    "regression",
+    AmountReading,
+    AmountLearning,
+    AmountScoring,
+    AmountWording,
+    AmountMarks,
+    AmountOutputs,
+    AmountEvidence,
+)

@@ -1,0 +1,141 @@
+"""The classes of some rows at each node of a tree, and what they say of the node's rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree.data.rows import Rows
+from cleartree.metrics.by_node import hidden_at_nodes, node_slices, summed_up, with_test_intervals
+from cleartree.metrics.disclosure import ALONE
+from cleartree.metrics.intervals import wilson
+from cleartree.metrics.metric import Metric, approximate
+from cleartree.metrics.tally import Tally
+from cleartree.outcomes.classes.scores.counts import ClassCounts, training_weights
+from cleartree.outcomes.protocol.predictions import Placed
+from cleartree.outcomes.protocol.wording import Observed
+from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import HIDDEN, Nodes
+from cleartree.tree.routing import columns_of
+
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread more evenly over 0 to 1 than random numbers do.
+
+
+def trained_nodes(found: ClassCounts) -> Nodes:
+    nodes = found.tree.nodes
+    low, share, high = _shares(found.tree, found.tally).T
+    # A tree that was pruned on a holdout has counted only a part of these rows.
+    stretch = np.sqrt(found.tally.rows.sum() / nodes.rows[0])
+    return nodes.with_figures(reach=np.column_stack([share - low, high - share]) * stretch)
+
+
+def tested_nodes(found: ClassCounts) -> Nodes:
+    nodes, left, shape = found.tree.nodes, found.left, found.counts.shape
+    rows, weights = (
+        summed_up(nodes, left.tally.table(part, *shape)) for part in (left.tally.rows, left.tally.weight)
+    )
+    hidden = hidden_at_nodes(nodes, left.cell_pools)
+    is_closed, figures = np.asarray(hidden.any(axis=1)), {}
+    with np.errstate(invalid="ignore"):
+        seen = weights / weights.sum(axis=1, keepdims=True)
+    is_plain = not left.tally.weighted and left.tally.group is None
+    if left.blocks or not is_plain:
+        shares = _shares(found.tree, left.tally)
+        if not is_plain:
+            figures["test_reach"] = np.where(is_closed[:, None], np.nan, np.diff(shares))
+        if left.blocks:
+            figures["test_rough"] = _rough(found, shares, is_closed, weights)
+    # The totals of lines are exact, but the filled cells add up to them only nearly.
+    lines = summed_up(nodes, found.counts.sum(axis=1))
+    return replace(
+        with_test_intervals(nodes, figures),
+        test_rows=np.where(hidden_at_nodes(nodes, left.line_pools)[:, 0], HIDDEN, lines),
+        test_counts=np.where(hidden, HIDDEN, np.rint(rows).astype(np.int64)),
+        test_observed=np.where(is_closed[:, None], np.nan, seen),
+        test_deviation=np.zeros(len(nodes)),
+    )
+
+
+def observed(tree: FittedTree, *, tested: bool) -> list[Observed]:
+    nodes, focus = tree.nodes, focus_of(tree)
+    everywhere, prefix = np.arange(len(nodes)), "test_" * tested
+    rows, counts, shares = nodes.test_rows, nodes.test_counts, nodes.test_observed
+    if not tested:
+        weights = training_weights(tree)
+        rows, counts, shares = nodes.rows, nodes.counts, weights / weights.sum(axis=1, keepdims=True)
+    if rows is None or counts is None or shares is None:
+        return [Observed()] * len(nodes)
+    if not tree.training.weighted and prefix + "reach" not in nodes.figures:
+        # One class's share can be known where the others' are hidden.
+        shares = np.where((counts >= 0) & (rows[:, None] > 0), counts / np.maximum(rows, 1)[:, None], np.nan)
+    value, overall = shares[everywhere, focus], shares[0, focus]
+    if (reach := nodes.figures.get(prefix + "reach")) is not None:
+        low, high = np.clip([value - reach[:, 0], value + reach[:, 1]], 0, 1)
+    else:
+        low, high = np.array([wilson(share * size, size) for share, size in zip(value, rows, strict=True)]).T
+        low, high = np.where(np.isnan(value), np.nan, [low, high])
+    if (rough := nodes.figures.get("test_rough")) is None or not tested:
+        return Observed.by_node(value, low, high, overall)
+    is_rounded = np.isnan(value)
+    low, value, high = np.where(is_rounded, rough.T, [low, value, high])
+    overall = np.where(np.isnan(overall) & (focus == focus[0]), value[0], overall)
+    return Observed.by_node(value, low, high, overall, is_rounded & ~np.isnan(value))
+
+
+def without_hidden(found: ClassCounts, sample: Rows) -> Rows:
+    """Rows in closed leaves get their classes from the filled table, and go if their number is hidden."""
+    left = found.left
+    if not left.hides and not left.line_pools.hides:
+        return sample
+    placed = Placed.in_tree(found.tree, sample)
+    placed = placed.take(left.line_pools.pool[placed.index] == ALONE)
+    is_closed, rows = left.slack[placed.index] > 0, placed.rows
+    # The order of the rows may follow their classes, so it must go too.
+    columns = [column for column in (*columns_of(rows.features), rows.weight) if column is not None]
+    order = np.lexsort([np.where(is_closed, 0, rows.target), *columns, placed.index])
+    placed, is_closed = placed.take(order), is_closed[order]
+    running = left.tally.table(left.tally.weight, *found.counts.shape).cumsum(axis=1)
+    target = placed.rows.target.copy()
+    for leaf in np.unique(placed.index[is_closed]):
+        own = np.flatnonzero(placed.index == leaf)
+        target[own] = np.searchsorted(running[leaf], (own + 1) * _GOLDEN % 1 * running[leaf, -1])
+    return replace(placed.rows, target=target)
+
+
+def focus_of(tree: FittedTree) -> Array:
+    """The class that a rule is about at each node: the positive class, or else the answer."""
+    positive = tree.schema.target.positive
+    return tree.answers if positive is None else np.full(len(tree.nodes), positive)
+
+
+def _shares(tree: FittedTree, tally: Tally) -> Array:
+    """By node: the low end, the share of its class among the tallied rows, and the high end."""
+    classes = tree.nodes.value.shape[1]
+    tally = tally.take(np.argsort(tally.cell, kind="stable"))
+    weight, square = (
+        np.bincount(tally.cell % classes, part, classes) for part in (tally.weight, tally.square)
+    )
+    entries = node_slices(tree.nodes, tally.cell // classes)
+    shares = np.full((len(tree.nodes), 3), np.nan)
+    for node, focus in enumerate(focus_of(tree).tolist()):
+        if entries[node].start < entries[node].stop:
+            own = tally.take(entries[node])
+            hits, is_focus = own.cell % classes == focus, np.arange(classes) == focus
+            sides = [side if weight[side].any() else ~side for side in (is_focus, ~is_focus)]
+            usual = [square[side].sum() / weight[side].sum() for side in sides]
+            low, high = own.share_interval(hits, np.ones_like(hits), usual)
+            shares[node] = low, own.weight[hits].sum() / own.total, high
+    return shares
+
+
+def _rough(found: ClassCounts, shares: Array, is_closed: Array, weights: Array) -> Array:
+    """Rounded shares for the closed nodes. One that may stand for a small count keeps only its interval."""
+    rough, left = np.full(shares.shape, np.nan), found.left
+    slack = np.sqrt(summed_up(found.tree.nodes, left.slack**2))
+    for node in np.flatnonzero(is_closed).tolist():
+        low, share, high = shares[node].tolist()
+        rows = weights[node].sum() / left.tally.row_weight
+        shown = approximate(Metric(share, low, high), slack[node] / rows)
+        is_ample = min(share, 1 - share) * rows > 2 * left.cell_pools.min_cell
+        rough[node] = shown.low, shown.value if is_ample else np.nan, shown.high
+    return rough

@@ -1,0 +1,183 @@
+"""How good a tree's risks are: ranking, probability scores and calibration."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree.metrics.bands import bands_of
+from cleartree.metrics.disclosure import Pools
+from cleartree.metrics.intervals import Z, around_positive
+from cleartree.metrics.metric import Metric, undefined
+from cleartree.metrics.tally import Tally
+from cleartree.outcomes.classes.scores.rates import bounded, rate
+
+AREAS = ("roc_auc", "average_precision")
+BANDS = 10  # Of risk, for calibration and gains.
+_LEAST_CHANCE = np.finfo(float).eps  # As in scikit-learn, so that one confident mistake is not infinite.
+Figure = tuple[float, Array]  # A value, and each entry's influence on it.
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One class against the rest. Point i flags the rows whose risk is at least `cutoffs[i]`."""
+
+    cutoffs: Array  # Descending, from infinity.
+    true_positives: Array  # Weighted.
+    false_positives: Array
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(self.true_positives[-1] and self.false_positives[-1])
+
+    @property
+    def sensitivity(self) -> Array:
+        return _share(self.true_positives, self.true_positives[-1])
+
+    @property
+    def false_positive_rate(self) -> Array:
+        return _share(self.false_positives, self.false_positives[-1])
+
+    @property
+    def precision(self) -> Array:
+        return _share(self.true_positives, self.true_positives + self.false_positives)
+
+
+@dataclass(frozen=True)
+class Band:
+    """Rows of like risk: what the tree said, and what happened."""
+
+    predicted: float
+    observed: Metric
+
+
+def levels_of(risk: Array) -> tuple[Array, Array]:
+    """The distinct risks, highest first, and the place of each risk among them."""
+    cutoffs, level = np.unique(-risk, return_inverse=True)
+    return -cutoffs, level
+
+
+def curve_of(cutoffs: Array, level: Array, is_case: Array, weight: Array) -> Curve:
+    """`level` is the place among the finite `cutoffs` of the highest that flags each entry."""
+    sums = (np.bincount(level + 1, weight * side, len(cutoffs) + 1).cumsum() for side in (is_case, ~is_case))
+    return Curve(np.append(np.inf, cutoffs), *sums)
+
+
+def areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Figure]:
+    """The ROC area, whose influences are DeLong's placements, and the average precision."""
+    hits, false = curve.true_positives, curve.false_positives
+    recall, alarms = curve.sensitivity, curve.false_positive_rate
+    beats, beaten_by = 1 - (alarms[1:] + alarms[:-1]) / 2, (recall[1:] + recall[:-1]) / 2
+    found = np.diff(recall)
+    area = float(found @ beats)
+    on_area = np.where(is_case, (beats[level] - area) / hits[-1], (beaten_by[level] - area) / false[-1])
+
+    precision = np.nan_to_num(curve.precision[1:])
+    average = float(found @ precision)
+    # A row also changes the precision at every cutoff below its own.
+    reach = np.nan_to_num(_share(found, (hits + false)[1:]))
+    up, down = (np.cumsum((reach * side)[::-1])[::-1] for side in (1 - precision, precision))
+    on_average = np.where(is_case, (precision[level] - average) / hits[-1] + up[level], -down[level])
+    return {"roc_auc": (area, on_area), "average_precision": (average, on_average)}
+
+
+def class_areas(
+    value: Array, leaf: Array, actual: Array, weight: Array, of: int, fold: Array | None = None
+) -> dict[str, Figure]:
+    """`value` has a row for each leaf. `leaf`, `actual` and `weight` describe the entries of a tally."""
+    cutoffs, level = levels_of(value[:, of])
+    curve = curve_of(cutoffs, level[leaf], actual == of, weight)
+    areas = areas_under(curve, level[leaf], actual == of) if curve.is_defined else {}
+    return areas if fold is None else areas | _area_in_folds(fold[leaf], level[leaf], actual == of, weight)
+
+
+def _area_in_folds(fold: Array, level: Array, is_case: Array, weight: Array) -> dict[str, Figure]:
+    """The ROC area over the pairs of rows that share a fold, if there are any.
+
+    Other pairs would understate it: a case that is held out lowers its leaf's risk in its own fold alone.
+    """
+    span = level.max() + 1
+    keys, place = np.unique(fold * span + level, return_inverse=True)
+    fold_of_key = keys // span
+    first_of_fold = np.searchsorted(fold_of_key, fold_of_key)
+    above, totals = [], []  # For cases and then for the others: the weight at higher risks, and in the fold.
+    for side in (is_case, ~is_case):
+        here = np.bincount(place, weight * side)
+        before = np.cumsum(here) - here
+        above.append((before - before[first_of_fold] + here / 2)[place])
+        totals.append(np.bincount(fold, weight * side)[fold])
+    rivals = np.where(is_case, totals[1], totals[0])
+    ranked_rightly = np.where(is_case, totals[1] - above[1], above[0])
+    if not (pairs := weight @ rivals / 2):
+        return {}
+    area = float(weight @ ranked_rightly / 2 / pairs)
+    return {"roc_auc": (area, (ranked_rightly - area * rivals) / pairs)}
+
+
+def risk_figures(
+    value: Array, leaf: Array, actual: Array, weight: Array, positive: int | None, fold: Array | None = None
+) -> dict[str, Figure]:
+    """The areas, averaged over the classes if none is positive, then the Brier score and log loss."""
+    sums: dict[str, Figure] = {}
+    defined = 0
+    for of in range(value.shape[1]) if positive is None else [positive]:
+        areas = class_areas(value, leaf, actual, weight, of, fold)
+        defined += bool(areas)
+        for name, (area, influence) in areas.items():
+            so_far = sums.get(name, (0.0, np.zeros(1)))
+            sums[name] = so_far[0] + area, so_far[1] + influence
+    figures = {name: (area / defined, influence / defined) for name, (area, influence) in sums.items()}
+    for name, loss in _losses(value, leaf, actual):
+        mean = float(weight @ loss / weight.sum())
+        figures[name] = mean, (loss - mean) / weight.sum()
+    return figures
+
+
+def risk_metrics(tally: Tally, figures: dict[str, Figure], actual: Array) -> dict[str, Metric]:
+    """`actual` is each entry's class. The smallest class limits how sure an area can be."""
+    metrics = dict.fromkeys(AREAS, undefined("only one class occurs"))
+    weight, square = np.bincount(actual, tally.weight), np.bincount(actual, tally.square)
+    cases = weight[weight > 0] * (weight[weight > 0] / square[weight > 0])
+    for name, (value, influence) in figures.items():
+        margin = tally.margin(influence, actual)
+        if name in ("brier", "log_loss"):
+            metrics[name] = Metric(value, *around_positive(value, margin))
+        elif name.startswith("calibration"):
+            metrics[name] = Metric(value, value - margin, value + margin)
+        elif 1e-12 < value < 1 - 1e-12:
+            if name == "roc_auc":
+                # Few cases may hold none that is badly ranked, so each class gets one more, ranked at random.
+                unseen = (value - 0.5) * math.sqrt((cases**-2).sum()) * 2 / max(2, len(cases))
+                margin = math.hypot(margin, Z * unseen)
+            metrics[name] = Metric(value, *bounded(value, value, margin))
+        else:
+            rows = min(cases.min(), tally.groups or math.inf) / tally.inflation
+            metrics[name] = Metric(round(value), *bounded(round(value), 0.5, 0.98 / rows**0.5))
+    return metrics
+
+
+def calibration(tally: Tally, said: Array, happened: Array) -> tuple[Band, ...]:
+    """Given each entry's risk and outcome."""
+    band = bands_of(said, tally.weight, BANDS)
+    banded, cells = tally.merged(2 * band + happened), np.arange(2 * BANDS + 2)
+    shown = Pools.none(len(cells))
+    return tuple(
+        Band(
+            float(np.average(said[band == number], weights=tally.weight[band == number])),
+            rate(banded, shown, cells == 2 * number + 1, cells // 2 == number),
+        )
+        for number in np.unique(band)
+    )
+
+
+def _losses(value: Array, leaf: Array, actual: Array) -> Iterator[tuple[str, Array]]:
+    chance = value[leaf, actual]
+    others = np.maximum((value**2).sum(axis=1)[leaf] - chance**2, 0)
+    yield "brier", (1 - chance) ** 2 + (others if value.shape[1] > 2 else 0)
+    yield "log_loss", -np.log(np.clip(chance, _LEAST_CHANCE, 1)) + 0.0
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return np.asarray(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0))

@@ -1,0 +1,71 @@
+"""Reading a target together with the column that gives it its meaning."""
+
+from cleartree._support.errors import DataError, OptionError
+from cleartree._support.flags import flag
+from cleartree.data.infer.plan import TargetSource
+from cleartree.data.rows import Rows
+from cleartree.outcomes.amounts.target import amount_target
+from cleartree.tree.column import Column
+from cleartree.tree.file.values import require
+from cleartree.tree.schema import Target
+
+
+def second_column(source: TargetSource, option: str, refusing: tuple[str, ...] = ()) -> str | None:
+    """The column that the option names, if it is given. The options in `refusing` cannot go with it."""
+    roles, chosen = source.inference.roles, source.options.columns
+    if (name := roles.special.get(option)) is None:
+        return None
+    if len(roles.targets) > 1:
+        raise OptionError(f"{flag(option)} goes with one target. Fit a tree for each.")
+    if source.name in roles.ordinal:
+        raise OptionError(f"With {flag(option)}, the target cannot be {flag('ordinal')}. Leave one out.")
+    for other in refusing:
+        if (value := getattr(chosen, other)) is not None and (other, value) != ("task", "regression"):
+            raise OptionError(f"{flag(other, value)} does not go with {flag(option)}. Leave one out.")
+    if not source.profiles[name].present:
+        raise DataError(f"{flag(option)} names {name!r}, which is missing in every row. Choose another.")
+    return name
+
+
+def check_joined(target: Target, *, second_classes: int) -> None:
+    require(len(target.parts) == 2 and not target.classes, "its target does not have two columns")
+    require(len(target.parts[1].classes) == second_classes, "its target's second column is of another kind")
+
+
+def refuse_as_feature(name: str, source: TargetSource, option: str) -> None:
+    if name in source.inference.roles.candidates:
+        raise OptionError(
+            f"{name!r} is named in {flag(option)}, so the tree may not split on it. "
+            f"Remove it from {flag('features')} or {flag('first_split')}."
+        )
+
+
+def never_negative(name: str, source: TargetSource, role: str) -> Target:
+    target, lowest = amount_target(name, source, role), source.profiles[name].numbers.low
+    if lowest < 0:
+        raise DataError(
+            f"The {role} {name!r} cannot be negative, and its lowest value is {lowest:g}. Correct such "
+            f"cells or, if that is a code for missing, list it in {flag('na')}."
+        )
+    return target
+
+
+def refuse_negative(target: Target, rows: Rows) -> None:
+    """For the rows of a later table, which `never_negative` has not seen."""
+    for part, values in zip(target.parts, rows.target.T, strict=True):
+        if (lowest := values.min(initial=0)) < 0:
+            raise DataError(
+                f"{part.column.name!r} cannot be negative, and is {lowest:g} in a row. Correct it."
+            )
+
+
+def column_of_codes(name: str, source: TargetSource, option: str, what: str) -> Column:
+    profile = source.listed(name)
+    if profile.counts is None:
+        raise DataError(f"{flag(option)} needs a column {what}, and {name!r} has too many values for that.")
+    return source.inference.column(name, profile, "categorical")
+
+
+def joined(outcome: str, first: Target, second: Target) -> Target:
+    column = first.column
+    return Target(Column(column.name, description=column.description), outcome=outcome, parts=(first, second))

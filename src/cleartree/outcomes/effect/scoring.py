@@ -1,0 +1,248 @@
+"""The overall effect and the Qini curve, and whether the effect is shown to differ."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
+from cleartree.metrics.bands import mid_ranks
+from cleartree.metrics.intervals import Z
+from cleartree.metrics.margins import mass_of
+from cleartree.metrics.measure import Measure
+from cleartree.metrics.metric import Json, Metric, standing, undefined
+from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part, figure_of
+from cleartree.outcomes.composite.charts import leaf_agreement_charts
+from cleartree.outcomes.composite.scoring import CompositeScoring, Scorecard, folds_of
+from cleartree.outcomes.effect.arms import Arms, as_amounts, effects_at
+from cleartree.outcomes.effect.learning import DOUBTED
+from cleartree.outcomes.effect.wording import EffectWording
+from cleartree.outcomes.protocol.charts import Axis, Chart
+from cleartree.outcomes.protocol.predictions import Placed, Predictions
+from cleartree.outcomes.protocol.scores import Findings, Scores
+from cleartree.tree.fitted import FittedTree
+
+_MOST_QINI_POINTS = 100
+_NOT_RANDOMISED = "The arms do not look randomised, so a difference between them may not be an effect."
+
+
+class _InPoints(Measure):
+    """A difference between two shares."""
+
+    def number(self, value: float, decimals: int = 2) -> str:
+        return f"{100 * value:z.{decimals}f}" if math.isfinite(value) else "–"
+
+
+def measures_of(*, are_shares: bool) -> dict[str, Measure]:
+    level = partial(Measure, unit="share" if are_shares else "amount")
+    gap = partial(_InPoints if are_shares else Measure, unit="amount")
+    figure, unit = ("share", " in points") if are_shares else ("mean", "")
+    return {
+        "effect": gap(
+            f"overall effect{unit}", meaning=f"The {figure} among the treated, less that among the controls."
+        ),
+        "qini": gap(
+            f"Qini area{unit}",
+            meaning="What is gained for each person by treating in the tree's order and not at random. "
+            "It is 0 if the effect is the same for all.",
+        ),
+        "treated": level("treated", meaning=f"The {figure} in the treated arm."),
+        "control": level("control", meaning=f"The {figure} in the control arm."),
+    }
+
+
+class EffectCard(Scorecard):
+    def __init__(self, rows: Rows, said: Array, fold: Array, *, are_shares: bool) -> None:
+        """`said` is each row's predicted effect."""
+        self.measures, self._rows, self._are_shares = measures_of(are_shares=are_shares), rows, are_shares
+        (outcome, self._arm), self._mass = rows.target.T, mass_of(rows)
+        self.arms = Arms.of(rows, outcome)
+        # The area is the covariance of a person's effect with their place in the tree's order.
+        ahead = np.zeros(len(rows))
+        for own in (fold == each for each in np.unique(fold)):
+            level = np.unique(said[own], return_inverse=True)[1]
+            ahead[own] = mid_ranks(np.bincount(level, self._mass[own]))[level] - 0.5
+        self.qini = Arms.of(rows, ahead * (outcome - self.arms.means[self._arm.astype(np.intp)]))
+        self._level = np.unique(-ahead, return_inverse=True)[1]
+
+    def influences(self, part: Placed) -> Array:
+        both = self.arms.influence
+        return np.array([both, self.qini.influence, both * self._arm, both * (self._arm - 1)])
+
+    def metrics(self, margins: Mapping[str, float]) -> dict[str, Metric]:
+        control, treated = self.arms.means.tolist()
+        values = {
+            "effect": self.arms.difference,
+            "qini": self.qini.difference,
+            "treated": treated,
+            "control": control,
+        }
+        metrics = {}
+        for name, value in values.items():
+            low, high = value - margins[name], value + margins[name]
+            if self._are_shares:
+                low, high = np.clip([low, high], 0 if name in ("treated", "control") else -1, 1).tolist()
+            metrics[name] = (
+                undefined("one arm has no rows") if math.isnan(value) else Metric(value, low, high)
+            )
+        return metrics
+
+    def curve(self) -> Array:
+        """The share of rows treated, in order of predicted effect, and the gain for each of all rows."""
+        shares = np.append(0, np.cumsum(np.bincount(self._level, self._mass)) / self._mass.sum())
+        beyond_chance = np.append(0, np.cumsum(np.bincount(self._level, self._mass * self.arms.influence)))
+        kept = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], _MOST_QINI_POINTS + 1)))
+        return np.array([shares, shares * self.arms.difference + beyond_chance])[:, kept]
+
+
+def chance_of_equal_effects(tree: FittedTree) -> float:
+    """Cochran's test across the leaves, on the rows that did not choose them. NaN for one leaf."""
+    from scipy.special import chdtrc
+
+    nodes = tree.nodes
+    errors = np.diff(figure_of(nodes, "interval", 2)[nodes.leaves])[:, 0] / (2 * Z)
+    effects, errors = nodes.observed[nodes.leaves, 0][errors >= 0], errors[errors >= 0]
+    if len(effects) < 2 or not np.ptp(effects):
+        return math.nan
+    errors = np.maximum(errors / np.ptp(effects), 1e-9)
+    scaled = effects / np.ptp(effects)
+    apart = (scaled - np.average(scaled, weights=errors**-2.0)) / errors
+    return float(chdtrc(len(effects) - 1, apart @ apart))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EffectScores(Scores):
+    task = "effect"
+    headlines = 2
+    words: EffectWording
+    qini_curve: Array  # Empty if an arm has no rows.
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        return measures_of(are_shares=self.words.are_shares)
+
+    def baseline_note(self) -> str:
+        return "The baseline gives every row the same effect."
+
+    def _effect(self, value: float, low: float, high: float) -> str:
+        interval = self.words.interval(low, high)
+        return (
+            self.words.figure(value) + " points" * self.words.are_shares + f" ({interval})" * bool(interval)
+        )
+
+    def findings(self) -> Findings:
+        effect, tree = self.metrics["effect"], self.tree
+        overall = "These rows lack one arm, so they say nothing of the effect."
+        if effect.is_known:
+            unsure = ", which may be chance" * (standing(effect) == "unclear")
+            found = self._effect(effect.value, effect.low, effect.high)
+            overall = f"The overall effect is {found}{unsure}."
+            if tree and tree.nodes.rows[0] != self.rows:
+                seen = self.words.observed(0, tested=False)
+                trained = self._effect(seen.value, seen.low, seen.high)
+                overall = (
+                    f"The overall effect is {trained} in the training rows, and {found} in the scored rows."
+                )
+        if tree and len(tree.nodes) == 1:
+            return Findings(
+                overall,
+                no_value="The effect is not shown to differ between subgroups, so the tree is one leaf.",
+                way_out="That does not prove it the same for all: a difference takes far more rows to show.",
+            )
+        return Findings(self._differs(), overall)
+
+    def _differs(self) -> str:
+        chance = chance_of_equal_effects(self.tree) if self.tree else math.nan
+        if self.standing == "worse":
+            return "The effect is not shown to differ as the tree says: these rows reverse its order."
+        if self.tree and chance < 0.05:
+            nodes = self.tree.nodes
+            ends = nodes.leaves[np.argsort(nodes.observed[nodes.leaves, 0], kind="stable")[[0, -1]]].tolist()
+            seen = [self.words.observed(leaf, tested=False) for leaf in ends]
+            least, most = (
+                f"{self._effect(s.value, s.low, s.high)} in leaf {leaf}"
+                for s, leaf in zip(seen, ends, strict=True)
+            )
+            support = "bears that out" if self.standing == "better" else "is too uncertain to confirm that"
+            return (
+                f"The effect is shown to differ, from {least} to {most}, on rows that did not choose the "
+                f"splits. The Qini area of the scored rows {support}."
+            )
+        if self.standing == "better":
+            return (
+                "The effect is shown to differ: on these rows, it is larger where the tree says that it is."
+            )
+        return "The effect is not shown to differ: on rows that chose no split, the gaps may be chance."
+
+    def details(self) -> Json:
+        shares, gains = self.qini_curve.tolist()
+        return {"qini_curve": {"treated": shares, "gain": gains}}
+
+    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+        shares, gains = self.qini_curve
+        unit, scale = (", in points", 100) if self.words.are_shares else ("", 1)
+        if len(shares):
+            caption = (
+                "What is gained over treating nobody, on unseen rows, as more are treated in order of "
+                "predicted effect. The dashed line treats at random."
+            )
+            axes = Axis.of_shares("Rows treated"), Axis.around(f"Gain for each row{unit}", gains * scale)
+            chart = Chart("Qini curve", caption, *axes)
+            chart.line([0, 1], [0, gains[-1] * scale], "guide")
+            chart.line(shares, gains * scale, "curve")
+            yield chart
+        yield from leaf_agreement_charts(tested, "effect", unit, scale)
+
+
+class EffectScoring(CompositeScoring):
+    compared: ClassVar[Sequence[str]] = ("qini",)
+
+    @property
+    def _are_shares(self) -> bool:
+        return self.tree.schema.target.parts[0].positive is not None
+
+    def _held(self, placed: Parts[Placed]) -> Parts[Placed]:
+        return super()._held(placed).map(self._as_amounts)
+
+    def _as_amounts(self, part: Placed) -> Placed:
+        return Placed(part.index, as_amounts(self.tree.schema.target, part.rows))
+
+    def _scorecard(self, predictions: Predictions, placed: Parts[Placed]) -> EffectCard:
+        whole = as_one_part(placed)
+        said, fold = predictions.value[whole.index, 0], folds_of(predictions, whole.index)
+        return EffectCard(whole.rows, said, fold, are_shares=self._are_shares)
+
+    def _at_nodes(self, placed: Parts[Placed]) -> NodeFigures:
+        return effects_at(self.tree.nodes, as_one_part(placed), are_shares=self._are_shares)
+
+    def score(self, predictions: Predictions, placed: Parts[Placed]) -> EffectScores:
+        placed = self._held(placed)
+        card = self._scorecard(predictions, placed)
+        measured = self._measured(card, predictions, placed)
+        metrics, doubted = measured["metrics"], DOUBTED in self.tree.training.notes
+        if predictions.repeats == 1 and metrics["effect"].is_known:
+            low, high = card.arms.interval(as_one_part(placed).rows, are_shares=self._are_shares)
+            metrics["effect"] = replace(metrics["effect"], low=low, high=high)
+        return EffectScores(
+            **measured,
+            baseline={"qini": Metric(0.0)},
+            standing=standing(metrics["qini"]),
+            remarks=(_NOT_RANDOMISED,) if doubted else (),
+            words=EffectWording(self.tree),
+            qini_curve=card.curve() if metrics["effect"].is_known else np.zeros((2, 0)),
+        )
+
+    def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
+        """Not scaled, so that importance is the fall in the Qini area itself."""
+        rows = as_amounts(self.tree.schema.target, rows)
+
+        def loss(nodes: Array) -> float:
+            said = self.tree.nodes.value[nodes, 0]
+            return -EffectCard(rows, said, 0 * nodes, are_shares=self._are_shares).qini.difference
+
+        return loss, float(len(np.unique(rows.target[:, 1])) == 2)

@@ -1,0 +1,118 @@
+"""The columns that `predict` and the exports give for a leaf."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError, OptionError
+from cleartree.data.notation import spell_number
+from cleartree.tree import edits
+from cleartree.tree.fitted import FittedTree
+from cleartree.tree.schema import Label
+
+Times = float | Sequence[float] | Array
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What each node predicts for one target."""
+
+    target: str
+    values: Array  # A class or a number for each node.
+    probabilities: Array  # Nodes by classes. It has no columns where the prediction is a number.
+    classes: tuple[Label, ...] = ()
+    suffix: str = ""  # Tells this target's columns from another's: "_NAME" where there are several.
+
+    @classmethod
+    def of_numbers(cls, target: str, values: Array) -> "Prediction":
+        return cls(target, values, np.empty((len(values), 0)))
+
+    @property
+    def name(self) -> str:
+        return f"prediction{self.suffix}"
+
+    @property
+    def probability_names(self) -> list[str]:
+        return [f"probability{self.suffix}_{label}" for label in self.classes]
+
+
+class Outputs(ABC):
+    """A tree's answers, as arrays with an entry for each node.
+
+    An outcome must give `_predictions`. It may add columns by extending `extras`, and an outcome with
+    curves over time gives `survival_at`. `predict`, the command and every export then follow.
+    """
+
+    def __init__(self, tree: FittedTree) -> None:
+        self.tree = tree
+
+    @abstractmethod
+    def _predictions(self) -> Iterable[Prediction]:
+        """One for each target."""
+
+    def survival_at(self, times: Array) -> Array:
+        """Nodes by times: the chance of passing each time without the event."""
+        raise DataError(
+            "This tree has no survival curves, so it has nothing to say about times. "
+            "A tree has them if it was fitted with an `event` column."
+        )
+
+    def extras(self, times: Times = ()) -> dict[str, Array]:
+        """The columns that follow the predictions and probabilities. Each is numbers or text."""
+        chosen = checked_times(times)
+        extras = {}
+        if len(chosen):
+            extras = dict(zip(survival_names(chosen), self.survival_at(chosen).T, strict=True))
+        if labels := edits.labels(self.tree):
+            extras["label"] = np.array(labels)
+        return extras
+
+    @cached_property
+    def predictions(self) -> tuple[Prediction, ...]:
+        return tuple(self._predictions())
+
+    @cached_property
+    def prediction_names(self) -> list[str]:
+        return [prediction.name for prediction in self.predictions]
+
+    @cached_property
+    def predicted(self) -> Array:
+        """What `predict` gives at each node: one value, or a row of them for several targets."""
+        values = [prediction.values for prediction in self.predictions]
+        if len(values) == 1:
+            return values[0]
+        alike = len({each.dtype.kind for each in values}) == 1
+        return np.column_stack([each if alike else each.astype(object) for each in values])
+
+    def columns(self, times: Times = ()) -> dict[str, Array]:
+        """Every answer but the leaf's number, as a flat table: predictions, probabilities, then extras."""
+        named = [(prediction.name, prediction.values) for prediction in self.predictions]
+        for prediction in self.predictions:
+            named += zip(prediction.probability_names, prediction.probabilities.T, strict=True)
+        columns: dict[str, Array] = {}
+        for name, values in [*named, *self.extras(times).items()]:
+            while name in columns:  # The class "b_c" of the target "a", and the class "c" of "a_b".
+                name += "_"
+            columns[name] = values
+        return columns
+
+
+def checked_times(times: Times) -> Array:
+    """One time or several, as a flat array."""
+    try:
+        chosen = np.atleast_1d(np.asarray(times, float))
+    except (TypeError, ValueError):
+        chosen = np.array([np.nan])
+    if chosen.ndim != 1 or not np.isfinite(chosen).all() or (chosen < 0).any():
+        raise OptionError(
+            f"The times must be numbers of at least 0, in the target's unit, and are {times!r}."
+        )
+    return chosen
+
+
+def survival_names(times: Array) -> list[str]:
+    return [f"survival_{spell_number(time)}" for time in times.tolist()]

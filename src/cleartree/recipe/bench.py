@@ -1,0 +1,261 @@
+"""The training rows of a draft, and all that it asks of the learner about them."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cleartree import _core
+from cleartree._support.arrays import Array
+from cleartree._support.errors import OptionError
+from cleartree._support.flags import flag
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
+from cleartree.learn.finishing import Learned, finish
+from cleartree.learn.grow.assemble import Grown, assemble
+from cleartree.learn.grow.binned import BinnedRows
+from cleartree.learn.grow.restate import (
+    Fork,
+    Landing,
+    shape_of,
+    some_of,
+    without_empty_branches,
+    without_features,
+)
+from cleartree.learn.grow.rules import GrowthRules
+from cleartree.learn.plan import make_plan
+from cleartree.learn.prune.choosing import Choice, fold_leaves_of, risk_path
+from cleartree.learn.prune.folds import Fold, score_fold, table_in_folds
+from cleartree.learn.prune.smoothing import strengths_to_try
+from cleartree.learn.search.support import refuse_unsupported
+from cleartree.options.settings import Settings
+from cleartree.recipe.automatic import AutomaticScores
+from cleartree.recipe.recipe import digest
+from cleartree.tree.column import MISSING
+from cleartree.tree.fitted import FittedTree, Training
+from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.routing import Router, columns_of
+from cleartree.tree.schema import Schema
+
+_SPARE_BYTES = 256 << 20
+_BY_HAND = "by hand"  # What decided the size.
+_ALONG = ("low", "high", "gain", "left_rows")
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How fixed splits do in the folds."""
+
+    folds: list[Fold]
+    losses: Array  # For each strength of smoothing.
+
+    @property
+    def loss(self) -> float:
+        """At the strength at which sizes are compared."""
+        return float(self.losses[0])
+
+
+class Growth(NamedTuple):
+    choice: Choice
+    loss: float | None  # When the tree is grown afresh in each fold.
+    min_leaf: int
+
+
+class Cuts(NamedTuple):
+    """The cuts of one column that the limits allow, in order."""
+
+    at: Array
+    low: Array  # The greatest value below each.
+    gain: Array
+    left_rows: Array
+
+
+class Bench:
+    """Wherever a method takes `rows`, they are positions among the training rows."""
+
+    def __init__(self, rows: Parts[Rows], schema: Schema, settings: Settings, *, brief: bool = False) -> None:
+        if settings.search == "optimal":
+            raise OptionError(
+                f"No proof covers a tree built by hand. Use {flag('search', 'auto')} below its splits."
+            )
+        if not rows.in_memory:
+            raise OptionError(
+                "A tree built by hand needs its rows in memory. Use a sample of the table, or a "
+                f"larger {flag('memory_limit')}."
+            )
+        self.schema, self.min_cell = schema, int(settings.min_cell or 0)
+        self.plan, prepared = make_plan(rows, schema, settings, brief=brief)
+        if settings.search != "greedy":
+            refuse_unsupported(self.plan, in_memory=True)
+        self.table, self.folds, self.notices = table_in_folds(prepared, self.plan)
+        assert self.table.whole is not None
+        self.whole: BinnedRows = self.table.whole
+        # The tool's cuts are made whole as they are found, so that a person's can stay as they were given.
+        self._whole_columns = self.table.whole_columns(range(len(schema.features)))
+        self.plan = self.table.plan = replace(
+            self.plan, settings=replace(self.plan.settings, whole_cuts=False)
+        )
+        self.automatic = AutomaticScores(self.table, self.folds)
+        # The least leaf that pruning brings by default does not bind a person.
+        asked, needed = settings.min_samples_leaf is not None, self.plan.task.least_leaf_unpruned
+        self.min_leaf = self.plan.rules.min_leaf if asked else max(needed, self.min_cell)
+
+    # Nodes and their rows.
+
+    @cached_property
+    def root(self) -> Nodes:
+        rules = self.plan.rules._replace(max_depth=1, first_column=-1, rival_depth=0)
+        stump = self.table.grow(rules=rules).nodes
+        return self.restate(replace(shape_of([None], stump), stop=np.array([Stop.BY_HAND], np.int8)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells these training rows from others, by figures that the model shows anyway."""
+        return digest([self.root.rows, self.root.counts, np.round(self.root.observed, 9).tolist()])
+
+    def restate(self, nodes: Nodes) -> Nodes:
+        landing = Landing(nodes, self.whole, self.plan)
+        saw_missing = np.zeros(len(nodes), bool)
+        for feature in np.unique(nodes.feature[~nodes.is_leaf]).tolist():
+            if self.schema.features[feature].had_missing:
+                missing = self.is_missing(feature, self.values(feature, slice(None)))
+                below = nodes.add_up(np.bincount(landing.leaves[missing], minlength=len(nodes)))
+                saw_missing |= (nodes.feature == feature) & (below > 0)
+        return replace(landing.restate(), saw_missing=saw_missing)
+
+    def at_whole_numbers(self, nodes: Nodes, found: Array | bool = True) -> Nodes:
+        """The tree with `whole_cuts` applied to the splits that the tool `found`."""
+        floors = found & np.isin(nodes.feature, self._whole_columns)
+        return replace(nodes, threshold=np.where(floors, np.floor(nodes.threshold), nodes.threshold))
+
+    def leaves_of_rows(self, nodes: Nodes) -> Array:
+        return Router(nodes).apply(self.whole.features, len(self.whole), self.plan.threads)
+
+    def rows_at(self, nodes: Nodes, node: int) -> Array:
+        return np.flatnonzero(nodes.in_subtree(node, self.leaves_of_rows(nodes)))
+
+    def values(self, feature: int, rows: Array | slice) -> Array:
+        """Codes for levels, and otherwise doubles, so that a cut is compared as a tree compares it."""
+        values = np.asarray(columns_of(self.whole.features)[feature][rows])
+        return values if self.schema.features[feature].has_levels else values.astype(float)
+
+    def is_missing(self, feature: int, values: Array) -> Array:
+        return np.asarray(values == MISSING if self.schema.features[feature].has_levels else np.isnan(values))
+
+    def people(self, rows: Array) -> Array:
+        return np.ones(len(rows), np.int64) if self.whole.frequency is None else self.whole.frequency[rows]
+
+    def weights_by(self, rows: Array, group: Array, groups: int) -> Array:
+        return np.bincount(group, None if self.whole.weight is None else self.whole.weight[rows], groups)
+
+    def grouped(self, rows: Array, group: Array, groups: int) -> Nodes:
+        """A balanced tree whose leaves, in order, hold the groups. Only its figures mean anything."""
+        forks: list[Fork | None] = []
+        waiting = [groups]
+        while waiting:
+            forks.append(Fork(0, np.inf) if (count := waiting.pop()) > 1 else None)
+            waiting += [count // 2, count - count // 2] if count > 1 else []
+        shape = shape_of(forks, self.root)
+        return Landing(
+            shape, without_features(self.whole).take(rows), self.plan, shape.leaves[group]
+        ).restate()
+
+    def bare_tree(self, nodes: Nodes) -> FittedTree:
+        """Enough of a tree for its nodes to be worded."""
+        task, scale = self.plan.task, self.plan.scale
+        return FittedTree(
+            nodes, self.schema, Training(task.criterion, task.objective, weighted=scale.weighted)
+        )
+
+    # Candidates.
+
+    def stumps(self, rows: Array, feature: int = -1) -> list[Grown]:
+        """The best split of these rows by each column that has one, or by just one column."""
+        slot = np.full(len(self.whole), -1, np.int32)
+        slot[rows] = 0
+        rules = self._exact_rules(rows)._replace(first_column=feature)
+        flat = _core.candidates(rules, self.table.edges, self.whole, slot, _SPARE_BYTES, self.plan.threads)
+        if not len(flat["left"]):
+            return []
+        nodes, chance, _ = assemble(flat, self.plan)
+        nodes = self.at_whole_numbers(nodes)
+        stump_of = np.arange(len(nodes)) // 3
+        masks = (stump_of == stump for stump in range(len(nodes) // 3))
+        return [Grown(some_of(nodes, mask), None if chance is None else chance[mask]) for mask in masks]
+
+    def gains_along(self, rows: Array, feature: int, order: Array | None = None) -> Cuts:
+        """Levels are cut in the `order` of their codes that is given, and `low` is then a place in it."""
+        column, values = self.schema.features[feature], self.values(feature, rows)
+        if order is not None:
+            ranks = np.full(len(column.levels) + 2, np.nan)
+            ranks[order] = np.arange(len(order))
+            values = ranks.take(values)
+        rules = self._exact_rules(rows)
+        rules = rules._replace(
+            levels=np.array([-1], np.int32), direction=rules.direction[[feature]], max_features=1
+        )
+        alone = replace(without_features(self.whole).take(rows), features=[values])
+        found = _core.gains_along(rules, alone, None, 0)
+        low, high, gain, left_rows = (found[name][~np.isnan(found["gain"])] for name in _ALONG)
+        weight = len(rows) if alone.weight is None else alone.weight.sum()
+        at = _core.thresholds(low, high)
+        return Cuts(np.floor(at) if feature in self._whole_columns else at, low, gain / weight, left_rows)
+
+    def _exact_rules(self, rows: Array) -> GrowthRules:
+        """Only the limits that would refuse a split by hand, and nothing left to chance."""
+        return self.rules_for(rows)._replace(
+            random_cuts=False,
+            max_features=len(self.schema.features),
+            min_split=2,
+            min_leaf=self.min_leaf,
+            min_decrease=0.0,
+            first_column=-1,
+        )
+
+    def rules_for(self, rows: Array) -> GrowthRules:
+        """The limits of the whole tree, for a grower that sees only these rows."""
+        rules = self.plan.rules
+        weight = self.whole.weight
+        share = len(rows) / len(self.whole) if weight is None else weight[rows].sum() / weight.sum()
+        return rules._replace(
+            min_weight_share=min(1.0, rules.min_weight_share / share),
+            min_decrease=rules.min_decrease / share,
+            copies=rules.copies * self.people(rows).sum() / self.plan.rows,
+        )
+
+    # Scores.
+
+    def held_out(self, nodes: Nodes) -> HeldOut | None:
+        if not self.folds:
+            return None
+        landing, strengths = Landing(nodes, self.whole, self.plan), strengths_to_try(self.plan)
+        trees = (without_empty_branches(landing.restate(fold)) for fold in range(self.folds))
+        folds = [score_fold(self.table, Grown(tree), fold, strengths) for fold, tree in enumerate(trees)]
+        losses = sum(fold.held_out.loss[fold.path.nodes.leaves].sum(axis=0) for fold in folds)
+        return HeldOut(folds, np.asarray(losses / sum(fold.held_out.weight for fold in folds)))
+
+    @cached_property
+    def loss_of_one_leaf(self) -> float:
+        held_out = self.held_out(self.root)
+        return held_out.loss if held_out else 0.0
+
+    def choice_of(self, nodes: Nodes, held_out: HeldOut | None, growth: Choice | None) -> Choice:
+        """What `finish` needs to know of fixed splits. Grown ones keep the smoothing chosen for them."""
+        strengths = strengths_to_try(self.plan)
+        nodes = risk_path(self.table, Grown(nodes), None).nodes
+        if held_out is None:
+            return Choice(nodes, strength=min(strengths), size_by=_BY_HAND)
+        strength = growth.strength if growth else strengths[int(np.argmin(held_out.losses))]
+        folds = held_out.folds if self.plan.settings.goal else []
+        leaves = [fold_leaves_of(fold, fold.path.nodes.is_leaf, strength, self.plan) for fold in folds]
+        prune, count = growth.prune if growth else "none", self.folds * (self.folds > 1)
+        return Choice(nodes, prune, strength, (), count, leaves, size_by=_BY_HAND)
+
+    def finished(self, choice: Choice, min_leaf: int | None = None) -> Learned:
+        """As `finish` gives it, but claiming no least size of leaf that a split by hand has gone below."""
+        table, rules = copy(self.table), self.plan.rules
+        least = min(min_leaf or rules.min_leaf, int(choice.nodes.rows.min()))
+        table.plan = replace(self.plan, rules=rules._replace(min_leaf=least))
+        return finish(choice, table)

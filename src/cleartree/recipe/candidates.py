@@ -1,0 +1,149 @@
+"""The splits that are open to a node, as records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.formats import clipped, rounded
+from cleartree._support.text import listed, printable
+from cleartree.explain.records import Display, Records
+from cleartree.explain.wording import Wording
+from cleartree.learn.grow.assemble import Grown
+from cleartree.recipe.bench import Bench
+from cleartree.recipe.cells import feature_named, spell_cut
+from cleartree.recipe.recipe import Json
+from cleartree.recipe.splitting import stump_division
+from cleartree.recipe.stage import Stage
+from cleartree.tree.nodes import Nodes
+
+_MOST_LEVELS, _WIDEST_CONDITION = 4, 40
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to split a node. `at`, `missing` and `others` are as `Draft.split` takes them."""
+
+    column: str
+    gain: float  # The node's impurity, less the weighted mean of its children's.
+    condition: str  # Of the first child.
+    at: Json
+    missing: Json
+    others: Json
+    rows: tuple[int, ...]
+    values: tuple[float, ...]
+    predictions: tuple[object, ...]
+    by_chance: bool  # Whether so many levels would gain as much by chance, as `level_guard` judges.
+
+
+class Candidates(Records[Candidate]):
+    _record = Candidate
+    _text_columns = (0, 2)
+
+    def _display(self) -> Display:
+        outcome = self._words.outcome
+        name = outcome.value_name(0)
+        return ["column", "gain", "first branch", "rows", name, "other rows", name], [
+            [
+                self._words.title_of[each.column],
+                rounded(each.gain),
+                clipped(each.condition, _WIDEST_CONDITION),
+                *(
+                    text
+                    for n, v in zip(each.rows, each.values, strict=True)
+                    for text in (f"{n:,}", outcome.figure(v))
+                ),
+            ]
+            for each in self
+        ]
+
+
+def gain_of(nodes: Nodes, top: int, branches: Iterable[int]) -> float:
+    below = sum(nodes.weight[branch] * nodes.impurity[branch] for branch in branches)
+    return float(nodes.impurity[top] - below / nodes.weight[top])
+
+
+def best_splits(stage: Stage, node: int) -> Candidates:
+    bench = stage.bench
+    stumps = bench.stumps(bench.rows_at(stage.nodes, node))
+    records = sorted((_record(stump, bench) for stump in stumps), key=lambda each: -each.gain)
+    note = "No column divides this node within the limits." if not records else ""
+    if lucky := [printable(each.column) for each in records if each.by_chance]:
+        note = f"With as many levels to choose from, chance alone would gain as much as {listed(lucky, 8)}."
+    # With many classes, the figures are of the class that is commonest at this node.
+    return Candidates(Wording(bench.bare_tree(stumps[0].nodes if stumps else stage.nodes)), records, [note])
+
+
+def _record(grown: Grown, bench: Bench) -> Candidate:
+    stump = grown.nodes
+    words, column = Wording(bench.bare_tree(stump)), bench.schema.features[stump.feature[0]]
+    arguments = stump_division(stump, bench).arguments(column)
+    return Candidate(
+        column.name,
+        gain_of(stump, 0, (1, 2)),
+        words.step(1, _MOST_LEVELS).answer,
+        arguments["at"],
+        arguments.get("missing"),
+        arguments.get("others"),
+        rows=tuple(stump.rows[1:].tolist()),
+        values=tuple(words.outcome.values(0)[1:].tolist()),
+        predictions=(words.outcome.label(1), words.outcome.label(2)),
+        by_chance=grown.chance_share is not None and bool(grown.chance_share[0] >= 1),
+    )
+
+
+@dataclass(frozen=True)
+class CutGain:
+    """One cut of a column that has an order."""
+
+    column: str
+    at: Json
+    gain: float
+    rows: tuple[int, int]
+
+
+class CutGains(Records[CutGain]):
+    _record = CutGain
+
+    def _display(self) -> Display:
+        return ["cut", "gain", "rows up to it", "other rows"], [
+            [self._cut(each), rounded(each.gain), *(f"{rows:,}" for rows in each.rows)] for each in self
+        ]
+
+    @staticmethod
+    def _cut(record: CutGain) -> str:
+        return printable(", ".join(map(str, record.at)) if isinstance(record.at, list) else str(record.at))
+
+
+def gains_along(stage: Stage, node: int, name: object) -> CutGains:
+    """Levels with no order of their own are cut in the order of their outcomes."""
+    bench, feature = stage.bench, feature_named(stage.bench.schema, name)
+    column, rows = bench.schema.features[feature], bench.rows_at(stage.nodes, node)
+    order = np.arange(len(column.levels)) if column.has_levels else None
+    if column.kind == "categorical":
+        order = _by_outcome(bench, feature, rows)
+    cuts, people = bench.gains_along(rows, feature, order), int(stage.nodes.rows[node])
+    levels = [column.levels[code] for code in ([] if order is None else order)]
+
+    def at(place: int) -> Json:
+        if not column.has_levels:
+            return spell_cut(column, float(cuts.at[place]))
+        last = int(cuts.low[place])
+        return levels[last] if column.kind == "ordinal" else levels[: last + 1]
+
+    records = (
+        CutGain(column.name, at(place), gain, (left, people - left))
+        for place, (gain, left) in enumerate(zip(cuts.gain.tolist(), cuts.left_rows.tolist(), strict=True))
+    )
+    return CutGains(Wording(bench.bare_tree(stage.nodes)), records)
+
+
+def _by_outcome(bench: Bench, feature: int, rows: Array) -> Array:
+    values = bench.values(feature, rows)
+    codes, group = np.unique(values[values >= 0], return_inverse=True)
+    if not len(codes):
+        return codes
+    groups = bench.grouped(rows[values >= 0], group, len(codes))
+    outcomes = Wording(bench.bare_tree(groups)).outcome.values(0)[groups.leaves]
+    return np.asarray(codes[np.argsort(outcomes, kind="stable")])

@@ -1,0 +1,102 @@
+"""How a draft stands: its running score beside the automatic tree's, and its outline."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cleartree._support.formats import aligned, clipped, percent, terminal_width, wrapped
+from cleartree._support.text import counted, printable
+from cleartree.explain.wording import Wording
+from cleartree.recipe.bench import Bench
+from cleartree.recipe.division import chain_under
+from cleartree.recipe.recipe import Step
+from cleartree.recipe.stage import Stage
+from cleartree.tree import edits
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.sizes import loss_title
+
+_MOST_LEVELS, _WIDEST_CONDITION = 4, 48
+
+
+class RunningScore(NamedTuple):
+    name: str
+    figure: str
+    below: str
+
+
+def loss_name(bench: Bench) -> str:
+    return loss_title(bench.bare_tree(bench.root))
+
+
+def loss_text(stage: Stage, loss: float) -> str:
+    """With the same decimals all through a draft, so that a change is easy to see."""
+    scale = abs(stage.bench.loss_of_one_leaf or 1)
+    return f"{loss:,.{max(0, 3 - math.floor(math.log10(scale)))}f}" if 1e-6 < scale < 1e15 else f"{loss:.4g}"
+
+
+def scores_of(stage: Stage) -> list[RunningScore]:
+    """The draft's, then that of the automatic tree of its size. Too few rows for folds give neither."""
+    if stage.loss is None:
+        return []
+    leaves, baseline = len(stage.nodes.leaves), stage.bench.loss_of_one_leaf
+
+    def score(name: str, leaves: int, loss: float) -> RunningScore:
+        saved = 1 - loss / baseline if baseline else 0.0
+        below = f"{percent(abs(saved), 1)} {'better' if saved > 0 else 'worse'}" if leaves > 1 else ""
+        return RunningScore(f"{name}, {counted(leaves, 'leaf', 'leaves')}", loss_text(stage, loss), below)
+
+    own = score("This tree", leaves, stage.loss)
+    is_automatic = leaves == 1 or [step for step in stage.steps if step.action != "label"] == [Step("grow")]
+    rival = (leaves, stage.loss) if is_automatic else stage.bench.automatic.at(leaves)
+    return [own, score("Automatic", *rival)]
+
+
+def running_note(stage: Stage) -> str:
+    folds = stage.bench.folds
+    if not folds:
+        return "There are too few training rows for a running score."
+    where = "on a quarter of the training rows" if folds == 1 else f"in {folds} folds of the training rows"
+    note = f"{loss_name(stage.bench)} {where}: lower is better, and percentages are against one leaf."
+    if withheld := stage.withheld_rows:
+        note += f" Another {counted(withheld, 'training row')} will give the finished tree its figures."
+    return note
+
+
+def outline(stage: Stage, tree: FittedTree) -> str:
+    """The draft as text, with the numbers by which its nodes are edited."""
+    words = Wording(tree)
+    lines = aligned([["node", "", "rows", "prediction", ""], *_rows(stage, words)], left=(1, 3, 4))
+    scores = [f"{each.name}: {each.figure}{each.below and f' ({each.below})'}." for each in scores_of(stage)]
+    notes = [" ".join(scores), running_note(stage), *edits.caveats(tree), *map(printable, stage.notices)]
+    return "\n".join(
+        [
+            f"Draft of a tree for {words.target}",
+            "",
+            *lines,
+            "",
+            *(line for note in notes if note for line in wrapped(note, terminal_width())),
+        ]
+    )
+
+
+def _rows(stage: Stage, words: Wording) -> Iterator[list[str]]:
+    nodes, by_hand = stage.nodes, edits.by_hand(words.tree)
+    waiting = [(0, 0, "all rows")]
+    while waiting:
+        node, depth, condition = waiting.pop()
+        number, is_leaf = stage.numbers[node], nodes.is_leaf[node]
+        label = stage.label_of(node) if is_leaf else ""
+        marks = [
+            "split by hand" * bool(by_hand[node]),
+            "locked" * (number in stage.locked),
+            label and f'"{label}"',
+        ]
+        yield [
+            str(number),
+            "  " * depth + clipped(condition, _WIDEST_CONDITION),
+            f"{nodes.rows[node]:,}",
+            words.outcome.verdict(node),
+            ", ".join(filter(None, marks)),
+        ]
+        for branch in [] if is_leaf else reversed(chain_under(nodes, node, stage.joints)[1]):
+            waiting.append((branch, depth + 1, words.step(branch, _MOST_LEVELS, node).statement))

@@ -1,0 +1,26 @@
+"""A tree's scores on some rows, with those of their subgroups and a word on whether the rows have shifted."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from cleartree.data.encode.subgrouping import Subgrouping
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
+from cleartree.outcomes.protocol.predictions import Placed, Predictions
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.drift import shift_clause
+from cleartree.validation.evaluation import Evaluation
+from cleartree.validation.scoring import evaluate_predictions, with_test_rows
+from cleartree.validation.subgroups import with_subgroups
+
+
+def assess(
+    tree: FittedTree, rows: Parts[Rows], by: Sequence[Subgrouping] = (), *, may_drift: bool = True
+) -> Evaluation:
+    """Rows that were held out at random differ from the training rows by chance alone, so cannot drift."""
+    predictions, placed = Predictions.of(tree), rows.map(partial(Placed.in_tree, tree))
+    evaluation = evaluate_predictions(tree, predictions, placed)
+    if may_drift:
+        tested = with_test_rows(tree, rows) if tree.training.min_cell else tree  # It says what to hide.
+        evaluation = evaluation._with(shift=shift_clause(tested, rows))
+    return with_subgroups(evaluation, tree, predictions, placed, by)

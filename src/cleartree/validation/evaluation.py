@@ -1,0 +1,203 @@
+"""How a model did on some rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import cast
+
+from cleartree._support.errors import OptionError
+from cleartree._support.html import block_html, paragraph_html
+from cleartree.metrics.metric import Json, MetricAttributes
+from cleartree.outcomes.amounts.summary import Residuals
+from cleartree.outcomes.classes.scores.matrix import MatrixScores
+from cleartree.outcomes.classes.scores.risk import Band, Curve
+from cleartree.outcomes.classes.scores.usefulness import DecisionCurve, Gains
+from cleartree.outcomes.protocol.scores import Scores
+from cleartree.validation.account import account_of
+from cleartree.validation.account_html import tables_html
+from cleartree.validation.as_json import json_of
+from cleartree.validation.matrix import ConfusionMatrix
+from cleartree.validation.verdict import verdict_of
+
+
+class Evaluation(MetricAttributes):
+    """How a model did on some rows. Print it to read the verdict and every score.
+
+    Attributes
+    ----------
+    metrics : dict
+        Each has a `value`, and the `low` and `high` of its 95% interval. The value is also an attribute,
+        such as `evaluation.accuracy`.
+    baseline, training : dict
+        The scores of the best answer that ignores the columns, and those on the training rows.
+    rows : int or None
+        How many were scored, or None if `min_cell` hides it.
+    by : dict
+        `by[column][level]` is an `Evaluation` of that level's rows, for the columns that `by` named.
+    targets : dict
+        With several targets, an `Evaluation` for each. `metrics` then has their means.
+
+    Examples
+    --------
+    >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+    >>> evaluation.metrics["accuracy"].low < evaluation.accuracy
+    True
+    """
+
+    def __init__(self, scores: Scores, by: Mapping[str, Mapping[str, "Evaluation"]] | None = None) -> None:
+        self._scores = scores
+        self.task = scores.task
+        self.rows = scores.rows
+        self.metrics = scores.metrics
+        self.baseline = scores.baseline
+        self.training = scores.training
+        self.by = by or {}
+        self.targets = {name: Evaluation(part) for name, part in scores.parts.items()}
+
+    @property
+    def confusion_matrix(self) -> ConfusionMatrix | None:
+        """The counts by actual and predicted class, or None where there are no classes.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> evaluation.confusion_matrix.labels
+        ('malignant', 'benign')
+        """
+        matrix = cast(MatrixScores | None, self._scores.members().get("matrix"))
+        return ConfusionMatrix(matrix) if matrix else None
+
+    @property
+    def curves(self) -> Mapping[str, Curve]:
+        """The rates at every cutoff, for the positive class or else for each class.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> float(evaluation.curves["malignant"].sensitivity[-1])
+        1.0
+        """
+        return cast(Mapping[str, Curve], self._scores.members().get("curves", {}))
+
+    @property
+    def calibration(self) -> tuple[Band, ...]:
+        """Up to ten bands of like risk, each with what was `predicted` and what was `observed`.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> evaluation.calibration[0].predicted < evaluation.calibration[-1].predicted
+        True
+        """
+        return cast(tuple[Band, ...], self._scores.members().get("calibration", ()))
+
+    @property
+    def residuals(self) -> Residuals | None:
+        """For amounts, the `counts` of actual less predicted in bins of `bin_width`. Otherwise None.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "mean_radius", cv=2).evaluation
+        >>> int(evaluation.residuals.counts.sum())
+        114
+        """
+        return cast(Residuals | None, self._scores.members().get("residuals"))
+
+    @property
+    def gains(self) -> Gains:
+        """The gains table: up to ten bands, from the highest risk down. It is empty without two classes.
+
+        A band has its `cutoff`, `rows`, `cases`, `rate` and `lift`. With the bands above it, it has the share
+        of rows `flagged`, the share of cases `captured`, and their `cumulative_lift`.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> evaluation.gains[-1].captured
+        1.0
+        """
+        return cast(Gains, self._scores.members().get("gains", Gains()))
+
+    def net_benefit(self, cutoff: float) -> float:
+        """Give a point on the decision curve.
+
+        Parameters
+        ----------
+        cutoff : float
+            The risk from which a row is flagged. A false alarm costs its odds, `cutoff / (1 - cutoff)`.
+
+        Returns
+        -------
+        float
+            The cases found for each row, less the cost of the false alarms. NaN if `min_cell` hides it.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> evaluation.net_benefit(0.2) > 0.25
+        True
+        """
+        decisions = cast(DecisionCurve | None, self._scores.members().get("decisions"))
+        if decisions is None:
+            raise OptionError(
+                "Net benefit needs the risks of two classes, and these scores are not of those."
+            )
+        if not (isinstance(cutoff, Real) and 0 <= float(cutoff) < 1):
+            raise OptionError(
+                f"The cutoff must be a risk from 0 to under 1, such as 0.2, but it is {cutoff!r}."
+            )
+        return decisions.net_benefit(float(cutoff))
+
+    @property
+    def verdict(self) -> str:
+        """What goes wrong, whether that beats the baseline, and what to doubt or try next.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> "clearly beats" in evaluation.verdict
+        True
+        """
+        return " ".join(verdict_of(self._scores))
+
+    def to_dict(self) -> Json:
+        """Give the scores as JSON data.
+
+        Returns
+        -------
+        dict
+            What `cleartree evaluate --json` prints, with None for what is undefined or hidden.
+
+        Examples
+        --------
+        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
+        >>> evaluation.to_dict()["rows"]
+        114
+        """
+        found = json_of(self._scores)
+        if self.by:
+            found["by"] = {
+                column: {level: part.to_dict() for level, part in levels.items()}
+                for column, levels in self.by.items()
+            }
+        return found
+
+    def __str__(self) -> str:
+        return "\n\n".join([account_of(self._scores), *map(str, self.by.values())])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return block_html(paragraph_html(self.verdict), tables_html(self._scores, self.by, full=True))
+
+    def _with(
+        self,
+        *,
+        by: Mapping[str, Mapping[str, "Evaluation"]] | None = None,
+        remarks: Sequence[str] = (),
+        shift: str = "",
+    ) -> "Evaluation":
+        """With subgroups, more sentences for the verdict, or a clause on how the rows have shifted."""
+        scores = self._scores
+        scores = replace(scores, remarks=(*scores.remarks, *remarks), shift=shift or scores.shift)
+        return Evaluation(scores, by or self.by)

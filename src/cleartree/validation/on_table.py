@@ -1,0 +1,110 @@
+"""Reading a table of any size, so that fitted trees can be scored on it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from cleartree.data.encode.for_evaluation import RowsByModel, columns_to_score, rows_to_score, spare_columns
+from cleartree.data.encode.for_prediction import as_in_training, is_stored, names_of, read_options
+from cleartree.data.encode.subgrouping import Subgrouping, later_subgroupings
+from cleartree.data.infer.codebook import Entry
+from cleartree.data.infer.roles import named_by
+from cleartree.data.notices import Notices
+from cleartree.data.parts import MemoryParts, Parts
+from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.read.objects import has_names, read_objects
+from cleartree.data.read.reader import Wanted
+from cleartree.data.rows import Rows
+from cleartree.data.storage.cluster import LoadedTable, is_dask_frame
+from cleartree.data.storage.loading import load_table
+from cleartree.options.reading import ReadOptions
+from cleartree.tree.fitted import FittedTree
+from cleartree.tree.schema import Schema
+from cleartree.validation.comparison import Comparison, compare_trees
+
+
+@dataclass(frozen=True)
+class TableToScore:
+    """A table's rows as each tree reads them, and what reading them showed."""
+
+    result: Parts[RowsByModel]
+    origin: str
+    rows: int
+    skipped: int
+    notices: list[str]
+    by: Sequence[Subgrouping]
+
+
+def load_given(
+    data: Any, options: ReadOptions, names: Wanted, holding: Mapping[str, Any], in_order: Sequence[str] = ()
+) -> AbstractContextManager[LoadedTable]:
+    """`load_table`, but also for dicts and, if the order of their columns is known, bare arrays."""
+    if is_stored(data) or is_dask_frame(data) or not (in_order or has_names(data)):
+        return load_table(data, options, names=names, **holding)
+    info, batch = read_objects(data, in_order, in_order)
+    parts: Parts[Batch] = MemoryParts([batch])
+    return nullcontext((info, parts, ()))
+
+
+def names_in_order(schema: Schema, *, labelled: bool = True) -> list[str]:
+    """What the columns of a bare array stand for: the features, and then the target's columns."""
+    targets = [part.column for part in schema.target.read] if labelled else []
+    return names_of([*schema.features, *targets])
+
+
+@contextmanager
+def loaded_for_scoring(
+    trees: Sequence[FittedTree],
+    data: Any,
+    *,
+    by: object = None,
+    codebook: Mapping[str, Entry] | None = None,
+    labelled: bool = True,
+    every_feature: bool = False,
+    memory_limit: int | str | None = None,
+    scheduler: Any = None,
+    n_jobs: int | None = None,
+    **reading: Any,
+) -> Iterator[TableToScore]:
+    """`reading` holds the options of `ReadOptions`. Rows that are streamed last only as long as the block."""
+
+    def needed(info: TableInfo) -> list[str]:
+        columns = [column for tree in trees for column in columns_to_score(tree, info, labelled=labelled)]
+        columns += spare_columns(trees[0], info) if every_feature else []
+        return list(dict.fromkeys([*names_of(columns), *named_by(by, info)])) or list(info.names[:1])
+
+    schema, notices = trees[0].schema, Notices(trees[0].training.min_cell)
+    options = as_in_training(read_options(reading), schema)
+    holding = {"memory_limit": memory_limit, "scheduler": scheduler, "n_jobs": n_jobs}
+    in_order = names_in_order(schema, labelled=labelled)
+    with load_given(data, options, needed, holding, in_order) as (info, parts, said):
+        notices.of_reading(info.origin, said)
+        columns = later_subgroupings(by, schema, info, parts, codebook or {})
+        scored, rows, skipped = rows_to_score(
+            trees,
+            info,
+            parts,
+            options,
+            notices,
+            carried={each.key: each for each in columns},
+            labelled=labelled,
+            every_feature=every_feature,
+        )
+        yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns)
+
+
+def only_rows(scored: RowsByModel) -> Rows:
+    return scored.rows[0]
+
+
+def _both_rows(scored: RowsByModel) -> tuple[Rows, Rows]:
+    return scored.rows[0], scored.rows[1]
+
+
+def compare_on_table(
+    a: FittedTree, b: FittedTree, data: Any, names: tuple[str, str], **options: Any
+) -> tuple[Comparison, list[str]]:
+    """The comparison, and the notices about the table."""
+    with loaded_for_scoring([a, b], data, **options) as held:
+        return compare_trees(a, b, held.result.map(_both_rows), names), held.notices

@@ -1,0 +1,68 @@
+"""Scoring a tree, the trees of a cross-validation, or any other predictions."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from cleartree.data.parts import Parts
+from cleartree.data.rows import Rows
+from cleartree.metrics.margins import weights_of
+from cleartree.metrics.weights import WeightRange
+from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions
+from cleartree.outcomes.protocol.scoring import Scoring
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.evaluation import Evaluation
+
+Part = TypeVar("Part", Placed, Paired)
+
+
+def scoring_of(tree: FittedTree) -> Scoring:
+    return task_of(tree.schema.target).scoring(tree)
+
+
+def evaluate_predictions(tree: FittedTree, predictions: Predictions, placed: Parts[Placed]) -> Evaluation:
+    """`tree` gives the target and `min_cell`, and the training scores if the predictions are from trees."""
+    return Evaluation(scoring_of(tree).score(predictions, with_safe_weights(placed)))
+
+
+def evaluate_tree(tree: FittedTree, rows: Parts[Rows]) -> Evaluation:
+    return evaluate_predictions(tree, Predictions.of(tree), rows.map(partial(Placed.in_tree, tree)))
+
+
+def with_test_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
+    """The tree with each node's figures on these rows, less what `min_cell` hides."""
+    return replace(tree, nodes=scoring_of(tree).tested_nodes(placed_in(tree, rows)))
+
+
+def with_training_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
+    """The tree with what its rules' intervals need, if the rows that it grew on have weights or groups."""
+    if not any(rows.collect(_has_design)):
+        return tree
+    return replace(tree, nodes=scoring_of(tree).trained_nodes(placed_in(tree, rows)))
+
+
+def placed_in(tree: FittedTree, rows: Parts[Rows]) -> Parts[Placed]:
+    return with_safe_weights(rows.map(partial(Placed.in_tree, tree)))
+
+
+def with_safe_weights(parts: Parts[Part]) -> Parts[Part]:
+    """The same parts, unless their weights are so extreme that their squares would be lost."""
+    weights = parts.reduce(_weight_range, WeightRange.merge)
+    return parts.map(partial(_tamed, weights)) if weights.is_extreme else parts
+
+
+def _has_design(rows: Rows) -> bool:
+    return rows.weight is not None or rows.group is not None
+
+
+def _weight_range(part: Placed | Paired) -> WeightRange:
+    return WeightRange.of(part.rows.weight)
+
+
+def _tamed(weights: WeightRange, part: Part) -> Part:
+    return replace(part, rows=replace(part.rows, weight=weights.tamed(weights_of(part.rows))))
+
+
+def cutoff_table(tree: FittedTree) -> str:
+    return scoring_of(tree).cutoff_table()

@@ -1,0 +1,119 @@
+"""The sizes that were open to a tree, and how each scored."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cleartree._support.flags import flag
+from cleartree._support.text import counted, listed, printable
+from cleartree.outcomes.protocol.tables import indented
+from cleartree.tree.fitted import FittedTree, SizeScore
+
+_MOST_SIZES = 25
+_LOSSES = {
+    "brier": "Brier score",
+    "accuracy": "Error rate",
+    "balanced_accuracy": "Balanced error rate",
+    "cost": "Cost per row",
+    "poisson": "Poisson deviance",
+    "ranked_probability": "Ranked probability score",
+}
+
+
+def loss_title(tree: FittedTree) -> str:
+    objective = tree.training.objective
+    return _LOSSES.get(objective, printable(objective).replace("_", " ").capitalize() or "Loss")
+
+
+def held_out_words(tree: FittedTree) -> str:
+    training = tree.training
+    if training.prune == "holdout" or training.folds < 2:
+        return "on training rows that were held out"
+    return f"by {training.folds}-fold cross-validation"
+
+
+def size_reason(tree: FittedTree) -> str:
+    """Why the tree has the leaves that it has."""
+    training, folds = tree.training, f"{tree.training.folds}-fold cross-validation"
+    given = [name for name in ("max_leaf_nodes", "max_depth") if name in training.notes]
+    limits = listed([flag(name, training.notes[name]) for name in given]) if given else ""
+    under = f", under {limits}" * bool(limits)
+    by_rule = {
+        "auto": f"the fewest that keep nearly all of the best size's gain in {folds}",
+        "1se": f"the fewest that score within one standard error of the best in {folds}",
+        "best": f"the size that scores best in {folds}",
+        "holdout": "pruned against a part of the training rows",
+    }.get(training.prune, "not pruned by validation")
+    how = {
+        "limit": f"growth stopped at {limits}, and {folds} kept every split",
+        "first_split": f"the first split was forced, and {folds} kept no other",
+        "goal": f"the size that scores best in {folds}{under}, so that the cutoff has enough to choose from",
+        "by hand": "the size was chosen by hand",
+        "below given": f"below the splits that were given, {by_rule}{under}",
+        "no gain": f"no larger tree scored clearly better in {folds}{under}",
+    }.get(str(training.notes.get("size_by")), by_rule + under)
+    return f"{counted(len(tree.nodes.leaves), 'leaf', 'leaves')}: {how}."
+
+
+def search_words(tree: FittedTree) -> str:
+    """How the splits were found, in a few words."""
+    training = tree.training
+    if training.search != "auto":
+        return f"{training.search} search"
+    way = {"greedy": "greedy growth", "teacher": "a lookahead taught by a forest"}.get(
+        training.way, "a lookahead"
+    )
+    return f"auto search, which chose {way}"
+
+
+def larger_tree(tree: FittedTree) -> str:
+    """For a tree that was pruned to one leaf: what the best of the others scored, and how to get it."""
+    sizes = tree.training.sizes
+    if len(tree.nodes) > 1 or len(sizes) < 2:
+        return ""
+    best, form = min(sizes[1:], key=lambda size: size.loss), _loss_format(sizes)
+    way = (
+        f"{flag('prune', 'best')} keeps such a gain, though it may be chance"
+        if best.loss < sizes[0].loss
+        else f"{flag('prune', 'none')} with {flag('max_leaf_nodes', best.leaves)} gives a tree of that size"
+    )
+    return (
+        f"The best larger tree had {best.leaves:,} leaves and scored {best.loss:{form}} "
+        f"{held_out_words(tree)}, against {sizes[0].loss:{form}} for one leaf ({loss_title(tree)}, lower is "
+        f"better); {way}."
+    )
+
+
+def _loss_format(sizes: Sequence[SizeScore]) -> str:
+    scale = abs(min(size.loss for size in sizes)) or abs(sizes[0].loss) or 1.0
+    return f",.{max(0, 3 - math.floor(math.log10(scale)))}f" if 1e-6 < scale < 1e15 else ".4g"
+
+
+def size_table(tree: FittedTree) -> str:
+    sizes = tree.training.sizes
+    if not sizes:
+        return "This tree has no table of sizes, because it was not pruned on held-out rows."
+    leaves = np.array([size.leaves for size in sizes])
+    best = min(range(len(sizes)), key=lambda place: sizes[place].loss)
+    marks = {best: ["best"]}
+    for place in np.flatnonzero(leaves == len(tree.nodes.leaves))[:1].tolist():
+        marks.setdefault(place, []).insert(0, "this tree")
+    shown = range(len(sizes)) if len(sizes) <= _MOST_SIZES else np.geomspace(1, len(sizes), _MOST_SIZES) - 0.5
+    form = _loss_format(sizes)
+    table = [["Leaves", loss_title(tree), "Standard error", "ccp_alpha", ""]]
+    for place in sorted({*map(int, shown), *marks}):
+        size = sizes[place]
+        mark = f"← {', '.join(marks[place])}" if place in marks else ""
+        loss, error = (format(figure, form) for figure in (size.loss, size.standard_error))
+        table.append([f"{size.leaves:,}", loss, error, _at_least(size.alpha), mark])
+    lines = [f"Size against loss {held_out_words(tree)}; lower is better", "", *indented(table, (4,))]
+    if len(table) - 1 < len(sizes):
+        lines.append(f"  {len(table) - 1} of {len(sizes):,} sizes are listed.")
+    return "\n".join(lines)
+
+
+def _at_least(alpha: float) -> str:
+    """Rounded up, so that the printed penalty gives the size beside it."""
+    text = f"{alpha:.4g}"
+    return text if float(text) >= alpha else f"{float(text) + 10 ** (np.floor(np.log10(alpha)) - 3):.4g}"

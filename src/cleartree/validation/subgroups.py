@@ -1,0 +1,164 @@
+"""Scores for each level of a column, and their table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.flags import flag
+from cleartree._support.formats import cells_wide, clipped
+from cleartree._support.html import block_html, paragraph_html, table_html
+from cleartree._support.text import printable
+from cleartree.data.encode.subgrouping import Subgrouping
+from cleartree.data.infer.codebook import code_key
+from cleartree.data.parts import Parts
+from cleartree.data.read.objects import spell_cell
+from cleartree.metrics.measure import Measure
+from cleartree.metrics.metric import Metric
+from cleartree.outcomes.protocol.evidence import Service
+from cleartree.outcomes.protocol.predictions import Placed, Predictions
+from cleartree.outcomes.protocol.scores import Scores
+from cleartree.outcomes.protocol.tables import WIDTH, Table, indented, paragraph
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.differencing import levels_to_hide
+from cleartree.validation.disparities import served_worse
+from cleartree.validation.evaluation import Evaluation
+from cleartree.validation.scoring import scoring_of, with_safe_weights
+
+_MOST_CLASSES = 8
+_LEVEL_WIDTH = 26
+_HIDES_ALL = 1 << 60  # As a min_cell.
+
+
+class ByLevel(dict[str, Evaluation]):
+    """An `Evaluation` for each level of one column. It prints as a table of their main scores.
+
+    Keys are levels as a reader sees them. A level's code, or the number itself, finds it too.
+    """
+
+    def __init__(
+        self,
+        evaluations: Mapping[str, Evaluation],
+        column: Subgrouping,
+        shown: Mapping[str, Service],
+        remarks: Sequence[str],
+    ) -> None:
+        super().__init__(evaluations)
+        self._column, self._shown, self._remarks = column, shown, remarks
+
+    def __missing__(self, level: object) -> Evaluation:
+        title = self._column.title_of.get(code_key(spell_cell(level)))
+        if title is None or title not in self:
+            raise KeyError(level)
+        return self[title]
+
+    def table(self) -> Table:
+        measures = list(dict.fromkeys(measure for metrics in self._shown.values() for measure in metrics))
+        rows = [[printable(self._column.name), "Rows", *(measure.title for measure in measures)]]
+        for level, part in self.items():
+            metrics = self._shown.get(level, {})
+            cells = [_cell(measure, metrics.get(measure)) for measure in measures]
+            rows.append([printable(level), "hidden" if part.rows is None else f"{part.rows:,}", *cells])
+        return Table(f"Scores by {printable(self._column.name)}, with 95% intervals", rows)
+
+    def blocks(self) -> list[str]:
+        """The table in as many blocks as the terminal's width calls for, the first with its title."""
+        table = self.table()
+        header, *body = table.rows
+        # A class or a target goes on a line of its own, so that more columns fit.
+        above, below = zip(*map(_cut, header), strict=True)
+        levels, *columns = zip(above, below, *body, strict=True)
+        levels = tuple(clipped(level, _LEVEL_WIDTH) for level in levels)
+        blocks: list[list[tuple[str, ...]]] = [[levels]]
+        for column in columns:
+            if len(blocks[-1]) > 1 and max(map(cells_wide, _lines([*blocks[-1], column]))) > WIDTH:
+                blocks.append([levels])
+            blocks[-1].append(column)
+        first, *others = ("\n".join(_lines(block)) for block in blocks)
+        return [f"{table.title}\n{first}", *others]
+
+    def __repr__(self) -> str:
+        notes = [line for note in self._notes() for line in paragraph(note, "  ")]
+        return "\n".join(["\n\n".join(self.blocks()), *notes])
+
+    def _repr_html_(self) -> str:
+        table = self.table()
+        return block_html(
+            paragraph_html(table.title), table_html(table.rows[0], table.rows[1:], notes=self._notes())
+        )
+
+    def _notes(self) -> list[str]:
+        note = f"{flag('min_cell')} hides the levels that have a small count, or would give one away."
+        return [note] * any(part.rows is None for part in self.values())
+
+
+def _cut(heading: str) -> tuple[str, str]:
+    start, quote, name = heading.partition(' "')
+    return (start, '"' + name) if quote else ("", heading)
+
+
+def _lines(columns: Sequence[Sequence[str]]) -> list[str]:
+    return [line for line in indented(list(zip(*columns, strict=True))) if line]
+
+
+def _cell(measure: Measure, metric: Metric | None) -> str:
+    if metric is None or not metric.is_known:
+        return "–"
+    ends = measure.interval(metric).replace("% to ", "–").replace("%", "")
+    return f"{measure.text(metric, 1)} ({ends})" if ends else measure.text(metric, 1)
+
+
+def with_subgroups(
+    evaluation: Evaluation,
+    tree: FittedTree,
+    predictions: Predictions,
+    placed: Parts[Placed],
+    columns: Sequence[Subgrouping],
+) -> Evaluation:
+    """`evaluation` is of all the rows in `placed`, which carry each column's codes."""
+    if not columns:
+        return evaluation
+    evidence, min_cell = task_of(tree.schema.target).evidence(tree), tree.training.min_cell
+    placed = with_safe_weights(placed.map(_without_features))
+    hidden = levels_to_hide(tree, predictions, placed, columns)
+    by, remarks = {}, []
+    for column, hidden_levels in zip(columns, hidden, strict=True):
+        levels = {}
+        for code in np.flatnonzero(np.sum(placed.collect(partial(_count, column)), axis=0)).tolist():
+            # A level shows all its counts or none.
+            least = _HIDES_ALL if code in hidden_levels else 0
+            guarded = replace(tree, training=replace(tree.training, min_cell=least))
+            scores = scoring_of(guarded).score(predictions, placed.map(partial(_of_level, column.key, code)))
+            scores = evidence.countable(scores) if min_cell else scores
+            # The training scores and the advice about the tree are those of all rows.
+            levels[column.titles[code]] = Evaluation(replace(scores, training={}, tree=None))
+        shown = {title: part._scores for title, part in levels.items() if part.rows}
+        served = {title: evidence.service(scores) for title, scores in shown.items()}
+        main = {title: _main_scores(shown[title], service) for title, service in served.items()}
+        worse = served_worse(column.name, served, {title: levels[title].rows or 0 for title in shown})
+        by[column.name] = ByLevel(levels, column, main, worse)
+        remarks += worse
+    return evaluation._with(by=by, remarks=remarks)
+
+
+def _main_scores(scores: Scores, service: Service) -> Service:
+    """Where there are scores for each class, they take the place of their averages."""
+    headlines = [(scores.measures[name], scores.metrics[name]) for name in scores.core[: scores.headlines]]
+    if len(service) > _MOST_CLASSES:
+        return dict(headlines)
+    return {**dict(headlines[: 1 if len(service) > 2 else None]), **service}
+
+
+def _without_features(part: Placed) -> Placed:
+    return Placed(part.index, replace(part.rows, features=[]))
+
+
+def _count(column: Subgrouping, part: Placed) -> Array:
+    return np.bincount(part.rows.carried[column.key], minlength=len(column.titles))
+
+
+def _of_level(key: str, code: int, part: Placed) -> Placed:
+    return part.take(np.flatnonzero(part.rows.carried[key] == code))

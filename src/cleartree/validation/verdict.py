@@ -1,0 +1,116 @@
+"""The verdict: what goes wrong, whether that beats the baseline, and what to doubt or try next.
+
+It reads only figures that are published, so it cannot give away a hidden count.
+"""
+
+import math
+
+from cleartree._support.flags import flag
+from cleartree._support.formats import rounded
+from cleartree._support.text import counted
+from cleartree.outcomes.protocol.scores import Findings, Scores
+from cleartree.outcomes.registry import task_of
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.sizes import larger_tree
+
+OPTIMISTIC = (
+    "These look like the training rows, or the table they came from, "
+    "so the scores are optimistic: test on other rows."
+)
+_FEW_GROUPS = 20
+_SPARING = ("auto", "1se")  # The ways of pruning that prefer a smaller tree to the best.
+_ONE_LEAF = "The tree is one leaf that gives every row the same answer, so it has no value."
+_MORE_DATA = "More rows, or columns that say more about the target, are the way forward."
+
+
+def verdict_of(scores: Scores) -> list[str]:
+    if scores.rows is None:
+        return [
+            f"No figure of these rows can be shown under {flag('min_cell')}.",
+            "Test on more rows.",
+        ]
+    findings = scores.findings()
+    if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
+        way_out = findings.way_out or (scores.tree and larger_tree(scores.tree)) or _MORE_DATA
+        said = [findings.no_value or _ONE_LEAF, findings.errors, way_out]
+    else:
+        said = [findings.errors, findings.against_baseline, _next_step(scores, findings)]
+    return list(filter(None, [*said, _about_weights(scores), *scores.remarks]))
+
+
+def _about_weights(scores: Scores) -> str:
+    if not scores.weights_are_uneven:
+        return ""
+    return (
+        f"The weights are so uneven that these rows are worth only about {rounded(scores.effective_rows, 2)} "
+        "with equal weights, so the intervals may be too narrow; consider trimming the heaviest."
+    )
+
+
+def _next_step(scores: Scores, findings: Findings) -> str:
+    if scores.on_training_rows:
+        return OPTIMISTIC
+    doubt, advice = (findings.shortfall, "") if findings.shortfall else _doubt(scores)
+    may_grow = not scores.shift and "overfits" not in doubt and "too small" not in doubt
+    advice = advice or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
+    if doubt and advice:
+        return f"{doubt}; {advice}."
+    if advice:
+        return f"{advice[0].upper()}{advice[1:]}."
+    return f"{doubt}." if doubt else ""
+
+
+def _doubt(scores: Scores) -> tuple[str, str]:
+    """What limits trust in the scores, and the cure if that is overfitting."""
+    tree, measures = scores.tree, scores.measures
+    usable = {
+        name: metric for name, metric in scores.metrics.items() if metric.is_rounded or not metric.reason
+    }
+    compared = [name for name in usable if name in scores.training and measures[name].overfit_lead < math.inf]
+    for name in compared:
+        measure, metric, trained = measures[name], usable[name], scores.training[name]
+        if tree and trained.value > max(metric.high, metric.value + measure.overfit_lead):
+            both = f"{measure.words} {measure.text(trained)} in training, {measure.text(metric)} here"
+            if scores.shift:
+                return (
+                    f"It scores lower ({both}) on what is a different population ({scores.shift})",
+                    "refit it on rows like these",
+                )
+            if tree.training.notes.get("size_by") == "by hand":
+                return f"It overfits ({both})", "collapse a branch for a smaller tree"
+            if tree.training.prune in _SPARING:
+                # Smaller trees already scored worse, so shrinking is no cure.
+                return f"It overfits somewhat ({both}), so trust the lower figure", ""
+            return f"It overfits ({both})", f"try {flag('prune', 'auto')} for a smaller tree"
+    if scores.shift:
+        return f"These rows are a different population from the training rows ({scores.shift})", ""
+    if scores.groups is not None and scores.groups < _FEW_GROUPS:
+        return f"With only {counted(scores.groups, 'group')}, the test set is too small to be sure", ""
+    for name, metric in usable.items():
+        if metric.high - metric.low > measures[name].too_wide:
+            span = measures[name].interval(metric).replace(" to ", " and ")
+            words = measures[name].words
+            return f"The test set is too small to be sure: {words} may lie anywhere between {span}", ""
+    if scores.rows == 1:
+        return "One row is too small a test set to tell anything", ""
+    return "It shows no clear sign of overfitting" if compared else "", ""
+
+
+def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> str:
+    if tree is None:
+        return ""
+    training = tree.training
+    if (
+        training.capped
+        and training.search == "greedy"
+        and task_of(tree.schema.target).scoring(tree).could_look_ahead()
+    ):
+        return f"a limit stopped its greedy growth, so {flag('search', 'auto')} may do better at that size"
+    if not findings.advice and may_grow and training.prune in _SPARING and _larger_scored_better(tree):
+        return f"for a larger tree that may score better, try {flag('prune', 'best')}"
+    return findings.advice
+
+
+def _larger_scored_better(tree: FittedTree) -> bool:
+    best = min(tree.training.sizes, key=lambda size: size.loss, default=None)
+    return best is not None and best.leaves > len(tree.nodes.leaves)

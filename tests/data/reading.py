@@ -1,0 +1,25 @@
+"""Reading a file into plain lists, for tests of the readers."""
+
+from cleartree.data.raw import output_cells
+from cleartree.data.read.source import open_table
+from cleartree.options.reading import ReadOptions
+
+
+def as_lists(batch):
+    return {
+        name: [None if cell != cell else cell for cell in output_cells(column).tolist()]
+        for name, column in batch.columns.items()
+    }
+
+
+def read(data, keep_blank_rows=False, **options):
+    """The cells by column, and the `TableInfo`."""
+    with open_table(data, ReadOptions(**options), keep_blank_rows=keep_blank_rows) as source:
+        return as_lists(source.whole()), source.info
+
+
+def saved(folder, content, name="table.csv"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path

@@ -1,0 +1,175 @@
+"""Rows that are no data are left out, and rows that only look odd are not."""
+
+import openpyxl
+import pytest
+
+from cleartree._support.errors import DataError
+from cleartree.data.cells import spell
+from cleartree.data.read import blocks
+from tests.data.reading import read, saved
+
+NAMES = ["site", "depth", "catch", "open"]
+ROWS = [
+    [["Aa", "Bb Cc"][n % 2], str(10 + n * 7 % 31), str(n * n % 23 + 1), ["yes", "no"][n % 3 % 2]]
+    for n in range(40)
+]
+CELLS = dict(zip(NAMES, map(list, zip(*ROWS, strict=True)), strict=True))
+
+
+def total(rows, *labels):
+    return [*labels, *(str(sum(int(row[at]) for row in rows)) for at in (1, 2)), ""]
+
+
+def text_of(rows, sep=","):
+    return "".join(sep.join(f'"{cell}"' if sep in cell else cell for cell in row) + "\n" for row in rows)
+
+
+SAME_TABLE = {
+    "units": ([NAMES, ["", "m", "kg", ""], *ROWS], "1 extra header row"),
+    "one unit": ([NAMES, ["", "[m]", "", ""], *ROWS], "1 extra header row"),
+    "types and units": ([NAMES, ["text", "int", "int", "flag"], ["-", "m", "1/day", "-"], *ROWS], "2 extra"),
+    "questions": ([NAMES, ["Where?", "How deep, in metres?", "How many?", "Open?"], *ROWS], "'Where?'"),
+    "numbered questions": (
+        [NAMES, ["1. Where?", "2. How deep?", "3. How many?", "4. Open?"], *ROWS],
+        "1 extra",
+    ),
+    "types and roles": ([NAMES, ["text", "int", "int", "flag"], ["", "", "", "class"], *ROWS], "2 extra"),
+    "title and units": ([["Catches"], [], NAMES, ["", "m", "kg", ""], *ROWS], "1 extra header row"),
+    "total": ([NAMES, *ROWS, total(ROWS, "TOTAL")], "1 row of totals"),
+    "subtotals": (
+        [
+            NAMES,
+            *ROWS[:9],
+            total(ROWS[:9], "Aa total"),
+            *ROWS[9:],
+            total(ROWS[9:], "Bb total"),
+            total(ROWS, "Grand Total"),
+        ],
+        "3 rows of totals",
+    ),
+    "subtotals with no label": (
+        [NAMES, *ROWS[:9], total(ROWS[:9], ""), *ROWS[9:], total(ROWS[9:], "Bb Cc")],
+        "2 rows of totals",
+    ),
+    "total in German": (
+        [NAMES, *ROWS[:9], total(ROWS[:9], "Zwischensumme Aa"), *ROWS[9:]],
+        "1 row of totals",
+    ),
+    "end mark": ([NAMES, *ROWS, ["END"]], "1 line of notes"),
+    "a note that fills a row": ([NAMES, *ROWS, ["_____"], ["Rough", "late", "wet", "sorry"]], "2 lines of"),
+    "many notes": ([NAMES, *ROWS, ["---"], *[["Depths are rough."]] * 80], "81 lines of notes"),
+    "total and source": ([NAMES, *ROWS, total(ROWS, "All"), [], ["Source: survey"]], "1 row of totals"),
+    "note after a gap": ([NAMES, *ROWS, [], ["Provisional"]], "1 line of notes"),
+    "padded notes": (
+        [NAMES, *ROWS, [""] * 4, ["Depths are rough.", "", "", ""], ["", "", "", ""]],
+        "1 line of",
+    ),
+    "sentence": ([NAMES, *ROWS, ["All figures were checked by hand."]], "1 line of notes"),
+    "source with commas": ([NAMES, *ROWS, ["Source: Harbour", " table 3", " 2020", " p. 4"]], "1 line of"),
+    "footnotes": ([NAMES, *ROWS, ["* estimated"], ["** revised", " twice"]], "2 lines of notes"),
+    "count of rows": ([NAMES, *ROWS, ["(40 rows)"]], "1 line of notes"),
+}
+
+
+@pytest.mark.parametrize("form", [",", "\t", "xlsx"])
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_the_table_is_found_among_other_rows(tmp_path, name, form):
+    rows, notice = SAME_TABLE[name]
+    if form == "xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append([int(cell) if cell.isdecimal() else cell for cell in row])
+        book.save(path := tmp_path / "table.xlsx")
+    else:
+        path = saved(tmp_path, text_of(rows, form))
+    cells, info = read(path)
+    assert {name: list(map(spell, column)) for name, column in cells.items()} == CELLS
+    assert notice in " ".join(info.notices)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Aa", "unknown", "unknown", "yes"], *ROWS],
+        [["Zz", "<5", "3", "maybe"], *ROWS],
+        [*ROWS, ["Zz", "", "", ""]],
+        [*ROWS, ["Total", "12", "7", "no"]],
+        [*ROWS, ["Zz", "900", "800", "no"]],
+        [*ROWS, ["Far Out At Sea", "", "", "no"]],
+        [*ROWS[:2], total(ROWS[:2], "Total"), *ROWS[2:], ["Total", "12", "7", "no"]],
+    ],
+    ids=[
+        "words for numbers",
+        "a limit",
+        "little filled in",
+        "a level named Total",
+        "large numbers",
+        "no numbers",
+        "one sum by chance",
+    ],
+)
+def test_odd_rows_of_data_stay(tmp_path, rows):
+    cells, info = read(saved(tmp_path, text_of([NAMES, *rows])))
+    assert list(map(list, zip(*cells.values(), strict=True))) == rows and not info.notices
+
+
+@pytest.mark.parametrize("ending", ["Aa,12", "Bb C", "Aa", "\nyear,boats\n2020,4\n2021,5"])
+def test_a_row_that_is_cut_short_or_a_second_table_is_no_note(tmp_path, ending):
+    with pytest.raises(DataError, match=r"Line 4[23] of"):
+        read(saved(tmp_path, text_of([NAMES, *ROWS]) + ending))
+
+
+@pytest.mark.parametrize("sep", [",", " "])
+def test_notes_are_found_under_a_long_table(tmp_path, monkeypatch, sep):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
+    text = text_of([NAMES, *ROWS * 40], sep) + "---\nDepths are in metres, roughly.\n"
+    assert read(saved(tmp_path, text.replace("\n", "\r\n")))[0] == {n: c * 40 for n, c in CELLS.items()}
+
+
+@pytest.mark.parametrize("copies", [1, 40])
+def test_the_headers_of_files_that_were_joined_are_no_rows(tmp_path, copies):
+    cells, info = read(saved(tmp_path, text_of([NAMES, *ROWS * copies] * 3)))
+    assert cells == {name: column * copies * 3 for name, column in CELLS.items()}
+    assert "2 repeated header rows" in info.notices[0]
+
+
+def test_totals_keep_their_rows_in_a_prediction(tmp_path):
+    path = saved(tmp_path, text_of(SAME_TABLE["total"][0]))
+    assert read(path, keep_blank_rows=True)[0]["site"][-1] == "TOTAL"
+
+
+@pytest.mark.parametrize("sep", [" ", "\t", ",", ";"])
+@pytest.mark.parametrize("row_name", ["{}", "boat {}"])
+def test_row_names_from_r_are_no_column(tmp_path, sep, row_name):
+    rows = [NAMES, *([row_name.format(n + 1), *row] for n, row in enumerate(ROWS))]
+    cells, info = read(saved(tmp_path, text_of(rows, sep)))
+    assert cells == CELLS and "row names" in info.notices[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['"{}"\t{}   {}   {}', '"{}"   {}   {}\t{}', '"{}" {} {}\t{}'],
+)
+def test_columns_may_be_aligned_with_both_spaces_and_tabs(tmp_path, line):
+    assert read(saved(tmp_path, "\n".join(line.format(*row) for row in [NAMES, *ROWS])))[0] == CELLS
+
+
+def test_spaces_in_the_cells_of_a_tabbed_file_divide_nothing(tmp_path):
+    text = "full name\tage\n" + "".join(f"Ann Lee{n}\t{n}\n" for n in range(20))
+    assert list(read(saved(tmp_path, text))[0]) == ["full name", "age"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ",Before,,After,,\nid,low,high,low,high,y",
+        "id,Before,,After,,y\n,low,high,low,high,",
+        "id,Before,Before,After,After,y\n,low,high,low,high,",
+        "Trial of 2020\n\n,Before,,After,,\nid,low,high,low,high,y",
+    ],
+)
+def test_a_header_of_two_rows_is_joined(tmp_path, header):
+    body = "".join(f"{n},{n % 7},{n % 5},{n % 3},{n % 4},{'ab'[n % 2]}\n" for n in range(30))
+    cells, info = read(saved(tmp_path, f"{header}\n{body}"))
+    assert list(cells) == ["id", "Before low", "Before high", "After low", "After high", "y"]
+    assert len(cells["y"]) == 30 and "two-row header" in info.notices[0]

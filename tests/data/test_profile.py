@@ -1,0 +1,31 @@
+from functools import reduce
+
+import pytest
+
+from cleartree.data.cells import python_column
+from cleartree.data.infer.profile import Profile, TableProfile
+from cleartree.data.infer.profiling import ProfileRequest, profile_column
+from cleartree.data.infer.suspicions import note_odd_rows
+from cleartree.data.notices import Notices
+
+
+@pytest.mark.parametrize("rows", [1, 3, 5, 20])
+def test_the_words_that_notices_draw_on_are_the_first_however_the_rows_are_divided(rows):
+    cells = ["1", "<LOD", "lost", "<LOD", "pending", "void", *"abcdefghijklmn"]
+    parts = (python_column(cells[start : start + rows]) for start in range(0, len(cells), rows))
+    profile = reduce(Profile.merge, (profile_column(part, ProfileRequest(), True) for part in parts))
+    assert profile.some_words == ("<LOD", "lost", "pending", "void")
+
+
+@pytest.mark.parametrize(
+    ("min_cell", "start"),
+    [
+        (None, "The last row, 41, has 'Smith total' in 'c'."),
+        (11, "The last row has a word for a total in 'c'."),
+    ],
+)
+def test_a_last_row_of_totals_is_not_quoted_under_disclosure_control(min_cell, start):
+    profile = profile_column(python_column(["North", "South"] * 20 + ["Smith total"]), ProfileRequest(), True)
+    notices = Notices(min_cell)
+    note_odd_rows(TableProfile({"c": profile}, [41]), notices)
+    assert " ".join(notices).startswith(start)

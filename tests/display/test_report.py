@@ -1,0 +1,94 @@
+"""What the report holds, read without a browser."""
+
+import re
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cleartree.display.report.command import model_file, without_folders
+from cleartree.tree import edits
+from tests.display.pages import page_of
+from tests.trees import chain_tree, random_tree
+from tests.validation.making import rows_of, tree_and_rows, tree_with, with_training
+
+
+def test_min_cell_holds_in_the_source():
+    tree = with_training(tree_with((900, 100), (500, 500), (200, 800)), min_cell=10)
+    command = "cleartree fit /home/ada/clinic/t.csv -o /home/ada/m.json"
+    page, twin = (
+        page_of(tree, rows_of((703 - few, few), (150, 0), (150, 4321)), command=command) for few in (3, 7)
+    )
+    assert page == twin and "/ada" not in page
+    assert "<b>fewer than 10</b> skipped" in page and "cleartree fit t.csv -o m.json" in page
+
+
+@pytest.mark.parametrize(
+    ("command", "wanted"),
+    [
+        (
+            "cleartree fit '/a b/c d.csv' --na N/A --codebook=~/x/b.csv",
+            "cleartree fit 'c d.csv' --na N/A --codebook=b.csv",
+        ),
+        ("cleartree fit ward/*/t.csv -o../m.json --na /", "cleartree fit t.csv -om.json --na /"),
+        ("cleartree fit s3://bucket/ward/ --target km/h", "cleartree fit ward --target km/h"),
+        (r"cleartree.fit('C:\\ada\\t.csv', target='km/h')", "cleartree.fit('t.csv', target='km/h')"),
+        (
+            "cleartree.fit([\"/o'hara/a.csv\", 'ward/b.csv'], seed=0)",
+            "cleartree.fit(['a.csv', 'b.csv'], seed=0)",
+        ),
+    ],
+)
+def test_a_command_loses_its_folders_and_keeps_its_labels(command, wanted, tmp_path, monkeypatch):
+    (tmp_path / "ward").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert without_folders(command) == wanted
+
+
+@pytest.mark.parametrize(
+    ("command", "wanted"),
+    [
+        ("cleartree fit t.csv -o 'my model.json'", "my model.json"),
+        ("cleartree fit t.csv --output=m.json --recipe r.json", "m.json"),
+        ("cleartree evaluate --report r.html saved.json t.csv", "saved.json"),
+        ("cleartree.fit('it\\'s.csv')", "model.json"),
+    ],
+)
+def test_advice_names_the_model_file_that_the_command_did(command, wanted):
+    assert shlex.split(model_file(command)) == [wanted]
+
+
+def test_hand_made_splits_and_labels_are_shown():
+    tree = random_tree(3, leaves=3)
+    by_hand = np.where(np.arange(5) == 0, 1.0, np.nan)
+    tree = replace(tree, nodes=tree.nodes.with_figures(split_by_hand=by_hand))
+    page = page_of(edits.with_labels(tree, ["", "", "", "", "Refer <now>"]), None)
+    assert "by hand</text>" in page and "“Refer &lt;now&gt;”" in page and "<now>" not in page
+    assert "1 of the 2 splits was chosen by hand." in page.partition('<section id="tree">')[0]
+
+
+def test_a_forced_split_is_called_so_even_if_it_is_the_only_one():
+    tree = with_training(random_tree(3, leaves=2), notes={"first_split": "x"})
+    tree = replace(tree, nodes=replace(tree.nodes, stability=np.array([1.0, np.nan, np.nan])))
+    assert "<td>forced</td>" in page_of(tree, None)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 26])
+def test_thirty_leaves_take_under_a_megabyte_however_many_rows(classes):
+    sizes = [len(page_of(*tree_and_rows(classes=classes, leaves=30, rows=rows))) for rows in (2000, 20_000)]
+    assert sizes[1] < min(1_000_000, 1.1 * sizes[0])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("classes", [0, 1, 2, 3, 50])
+def test_odd_trees_and_tiny_tests_give_a_clean_page(classes):
+    for leaves, rows, min_cell in ((1, 1, 0), (1, 50, 0), (4, 1, 0), (4, 3, 5), (4, 40, 5)):
+        tree, test = tree_and_rows(classes=classes, leaves=leaves, rows=rows, min_cell=min_cell)
+        page = page_of(tree, test).replace('data-key="nan"', "")
+        assert not re.search(r"\b(nan|inf|None)\b", page)
+
+
+def test_a_deep_tree_is_drawn_to_its_last_leaf():
+    tree = chain_tree(150)
+    assert f'<g class="node leaf" data-node="{len(tree.nodes) - 1}"' in page_of(tree, None)
