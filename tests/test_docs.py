@@ -41,7 +41,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 def test_the_worked_example_of_an_outcome_gives_a_whole_one(tmp_path, monkeypatch):
     exec(dict(examples(ROOT / "docs/contributing.md"))["python"], made := {})
-    monkeypatch.setattr(registry, "TASKS", {"share": made["SHARES"], **registry.TASKS})
+    monkeypatch.setattr(registry, "OUTCOMES", {"share": made["SHARES"], **registry.OUTCOMES})
     x = np.arange(600) % 10
     table = {"x": x, "won_share": np.where(x > 4, 0.75, 0.25)}
     result = cleartree.fit(table, "won_share")

@@ -14,7 +14,7 @@ from cleartree.explain.phrases import exact_cell
 from cleartree.explain.records import Display, Records, abridged, without_empty_columns
 from cleartree.explain.wording import Wording
 from cleartree.outcomes.protocol.tables import paragraph
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.stability import RefitTally
 from cleartree.validation.surrogates import best_mimics
@@ -217,7 +217,7 @@ class Stability:
         """The findings in a few sentences."""
         tree, (fewest, usual, most) = self._tree, self.leaves
         units = "whole groups" if tree.schema.group else "the training rows"
-        means = task_of(tree.schema.target).evidence(tree).agreement_means
+        means = outcome_of(tree.schema.target).evidence(tree).agreement_means
         spread = f" (nine in ten have {fewest:,} to {most:,})" if fewest < most else ""
         sentences = [
             f"Trees refitted on {counted(self.resamples, 'resample')} of {units} agree with this one "

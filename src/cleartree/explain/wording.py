@@ -13,7 +13,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.text import distinct, printable
 from cleartree.explain.conditions import Condition, Paths, step_into
 from cleartree.explain.phrases import ColumnWords, Phrase
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 
@@ -48,7 +48,7 @@ class Wording:
         titles = distinct([column.title for column in columns], [column.name for column in columns])
         self.titles = [printable(title) for title in titles]
         self.title_of = {column.name: title for column, title in zip(columns, self.titles, strict=True)}
-        self.outcome = task_of(target).wording(tree)
+        self.outcome = outcome_of(target).wording(tree)
         self.target = self.outcome.target
         self.by_hand = edits.by_hand(tree)
         self.is_forced = self.by_hand.copy()  # For each node, whether its column was not the tree's choice.

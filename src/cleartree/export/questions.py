@@ -10,7 +10,7 @@ from typing import Any, Literal
 from cleartree._support.errors import DataError
 from cleartree.data.notation import MICROSECONDS_A_DAY, read_moment, respell_number
 from cleartree.outcomes.protocol.outputs import Outputs
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import Column, Storage
 from cleartree.tree.fitted import FittedTree
 
@@ -205,4 +205,4 @@ class Identifiers:
 
 
 def outputs_of(tree: FittedTree) -> Outputs:
-    return task_of(tree.schema.target).outputs(tree)
+    return outcome_of(tree.schema.target).outputs(tree)

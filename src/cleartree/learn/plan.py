@@ -23,7 +23,7 @@ from cleartree.learn.grow.weights import Scale, TrainingTotals
 from cleartree.options.declaration import is_whole
 from cleartree.options.settings import Settings
 from cleartree.outcomes.protocol.learning import Learning
-from cleartree.outcomes.registry import check_names, task_of
+from cleartree.outcomes.registry import check_names, outcome_of
 from cleartree.tree.schema import Schema
 
 _MOST_LEAVES_BY_DEFAULT = 10_000
@@ -58,7 +58,7 @@ def make_plan(
     check_names(settings)
     if settings.smoothing is None:
         settings = replace(settings, smoothing=settings.prune != "none")
-    task = task_of(schema.target).learning(schema.target, settings)
+    task = outcome_of(schema.target).learning(schema.target, settings)
     prepared = task.prepared(rows)
     totals = prepared.reduce(TrainingTotals.of, TrainingTotals.merge)
     _check_table(task, schema, totals.rows, rows.in_memory)

@@ -23,7 +23,7 @@ from cleartree.learn.plan import make_plan
 from cleartree.learn.prune.paths import training_risk
 from cleartree.learn.prune.smoothing import smoothed
 from cleartree.options.settings import Settings
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes, Stop
@@ -62,7 +62,9 @@ def _settings_of(tree: FittedTree) -> Settings:
     return Settings(
         criterion=training.criterion,
         prune="auto" if training.prune == "auto" else "none",
-        objective=training.objective if training.objective in task_of(target).learning.objectives else None,
+        objective=training.objective
+        if training.objective in outcome_of(target).learning.objectives
+        else None,
         class_weight=dict(zip(target.classes, training.class_weights, strict=False)) or None,
         monotonic_cst=[int(each) for each in directions] if isinstance(directions, tuple) else None,
         min_cell=training.min_cell or None,

@@ -11,7 +11,7 @@ from cleartree.model.editing import Editing
 from cleartree.model.evaluating import Evaluating
 from cleartree.model.explaining import Explaining
 from cleartree.model.exporting import Exporting
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 
 
 class Model(Explaining, Drawing, Exporting, Evaluating, Editing):
@@ -76,7 +76,7 @@ def load(path: PathLike) -> Model:
     """
     from cleartree.tree.file import load
 
-    return Model(load(path, lambda target: task_of(target).reading.check_saved(target)))
+    return Model(load(path, lambda target: outcome_of(target).reading.check_saved(target)))
 
 
 def from_sklearn(tree: Any) -> Model:

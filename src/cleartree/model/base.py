@@ -20,13 +20,14 @@ from cleartree.data.encode.for_prediction import (
 from cleartree.data.notices import Notices
 from cleartree.data.read.frames import is_instance
 from cleartree.outcomes.protocol.outputs import Outputs, Times, checked_times, survival_names
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.sparse import SparseFeatures
 
 if TYPE_CHECKING:
+    from cleartree.outcomes.protocol.task import Outcome
     from cleartree.tree.routing import Features
-    from cleartree.tree.schema import Label, Task
+    from cleartree.tree.schema import Label
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -43,7 +44,7 @@ class ModelBase:
                 "A Model comes from cleartree.fit(), cleartree.load() or cleartree.from_sklearn()."
             )
         object.__setattr__(self, "_tree", tree)
-        object.__setattr__(self, "_outputs", task_of(tree.schema.target).outputs(tree))
+        object.__setattr__(self, "_outputs", outcome_of(tree.schema.target).outputs(tree))
         object.__setattr__(self, "_plain_row", (len(tree.schema.features),) if takes_matrix(tree) else None)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -54,7 +55,7 @@ class ModelBase:
         return type(self), (FittedTree(tree.nodes, tree.schema, tree.training, tree.decision),)
 
     @property
-    def task(self) -> Task:
+    def task(self) -> Outcome:
         """The kind of outcome: "classification", "regression", "rate", "survival" or "effect".
 
         Examples

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError
 from cleartree.model.base import ModelBase, warn
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 
 if TYPE_CHECKING:
     from cleartree.explain.drift import Drift
@@ -119,7 +119,7 @@ class Evaluating(ModelBase):
             raise OptionError(
                 f"coverage must be a share between 0 and 1, such as 0.9, but it is {coverage!r}."
             )
-        ends, is_rough = task_of(self._tree.schema.target).evidence(self._tree).intervals(float(coverage))
+        ends, is_rough = outcome_of(self._tree.schema.target).evidence(self._tree).intervals(float(coverage))
         if is_rough.any():
             warn([_ROUGH])
         return self._at_leaves(ends, data, reading, ["low", "high"])

@@ -1,1 +1,1 @@
-"""The kinds of outcome. Code elsewhere asks `task_of(target)` for what it needs, never which task it has."""
+"""The kinds of outcome. Code elsewhere asks `outcome_of(target)` for what it needs, never which it has."""

@@ -14,32 +14,36 @@ from cleartree.outcomes.amounts.task import AMOUNTS
 from cleartree.outcomes.classes.task import CLASSES
 from cleartree.outcomes.effect.task import EFFECT
 from cleartree.outcomes.ordered.task import ORDERED
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.rates.task import RATES
 from cleartree.outcomes.several.task import SEVERAL_TARGETS
 from cleartree.outcomes.survival.task import SURVIVAL
 from cleartree.tree.schema import Target
 
 # A table's target is offered to each in turn, so the plain ones come last.
-TASKS = {task.name: task for task in (RATES, SURVIVAL, EFFECT, SEVERAL_TARGETS, ORDERED, AMOUNTS, CLASSES)}
-CRITERIA = {name: each for task in reversed(TASKS.values()) for name, each in task.learning.criteria.items()}
+OUTCOMES = {task.name: task for task in (RATES, SURVIVAL, EFFECT, SEVERAL_TARGETS, ORDERED, AMOUNTS, CLASSES)}
+CRITERIA = {
+    name: each for task in reversed(OUTCOMES.values()) for name, each in task.learning.criteria.items()
+}
 ALIASES = {name: each.native for name, each in CRITERIA.items() if each.native}
 
 
-def task_of(target: Target) -> Task:
+def outcome_of(target: Target) -> Outcome:
     name = target.outcome or target.task
-    if name not in TASKS:
+    if name not in OUTCOMES:
         raise DataError(f"This model's outcome, {name!r}, is one that only a later cleartree knows.")
-    return TASKS[name]
+    return OUTCOMES[name]
 
 
 def read_target(source: TargetSource) -> Target:
-    return next(filter(None, (task.reading.target(source) for task in TASKS.values())))
+    return next(filter(None, (task.reading.target(source) for task in OUTCOMES.values())))
 
 
 def check_names(settings: Settings) -> None:
     """A misspelt criterion or objective should not have to wait for the table."""
-    objectives = dict.fromkeys(name for task in reversed(TASKS.values()) for name in task.learning.objectives)
+    objectives = dict.fromkeys(
+        name for task in reversed(OUTCOMES.values()) for name in task.learning.objectives
+    )
     for option, known in (("criterion", CRITERIA), ("objective", objectives)):
         if (name := getattr(settings, option)) is not None and name not in known:
             names = listed([*map(repr, known)], joiner="or")

@@ -9,7 +9,7 @@ from cleartree._support.progress import announce
 from cleartree.data.parts import MemoryParts
 from cleartree.data.rows import Rows
 from cleartree.outcomes.protocol.predictions import Paired, Predictions
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, compare_predictions, compare_with_tree
 from cleartree.validation.cross_validation import CrossValidation
@@ -46,5 +46,5 @@ def ceiling_in_folds(tree: FittedTree, folds: CrossValidation, evaluation: Evalu
 
 def _boosted(tree: FittedTree, training: Rows, test: Rows) -> tuple[Array, Array]:
     """The ensemble's values, and the answers that the tree's cutoff or costs make of them."""
-    value = task_of(tree.schema.target).evidence(tree).boosted(training, test)
+    value = outcome_of(tree.schema.target).evidence(tree).boosted(training, test)
     return value, replace(tree, nodes=replace(tree.nodes, value=value)).answers

@@ -17,7 +17,7 @@ from cleartree.metrics.metric import HIDDEN_METRIC, Json
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions
 from cleartree.outcomes.protocol.scoring import Contrast
 from cleartree.outcomes.protocol.tables import Cells, indented, paragraph
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.scoring import scoring_of, with_safe_weights
 from cleartree.validation.verdict import OPTIMISTIC
@@ -126,7 +126,7 @@ def compare_trees(
     a: FittedTree, b: FittedTree, pairs: Parts[tuple[Rows, Rows]], names: tuple[str, str] = ("A", "B")
 ) -> Comparison:
     """The first tree's positive class, weights and groups hold for both, as does the larger `min_cell`."""
-    task, other = task_of(a.schema.target), task_of(b.schema.target)
+    task, other = outcome_of(a.schema.target), outcome_of(b.schema.target)
     if not (issubclass(task.scoring, other.scoring) or issubclass(other.scoring, task.scoring)):
         raise DataError(
             f"One model is a {task.name} and the other a {other.name}, so they cannot be compared."
@@ -145,6 +145,6 @@ def compare_with_tree(
 
 
 def _paired(a: FittedTree, b: FittedTree, pair: tuple[Rows, Rows]) -> Paired:
-    if not task_of(a.schema.target).scoring(a).reads_alike(pair[0], b, pair[1]):
+    if not outcome_of(a.schema.target).scoring(a).reads_alike(pair[0], b, pair[1]):
         raise DataError("The two models read different targets from these rows, so they cannot be compared.")
     return Paired(Placed.in_tree(a, pair[0]).index, Placed.in_tree(b, pair[1]).index, pair[0])

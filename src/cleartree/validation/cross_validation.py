@@ -15,7 +15,7 @@ from cleartree.data.rows import Rows
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.protocol.scores import Scores
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 from cleartree.validation.evaluation import Evaluation
@@ -62,7 +62,7 @@ class Scheme:
 
     def deal(self, rows: Rows, schema: Schema) -> list[OuterFold]:
         """The folds of every repeat."""
-        strata, folds = task_of(schema.target).learning.strata, []
+        strata, folds = outcome_of(schema.target).learning.strata, []
         for seed in np.random.default_rng(self.seed).integers(1 << 31, size=self.repeats).tolist():
             dealing = partition(MemoryParts([rows]), [1.0] * self.folds, seed, stratify=strata)
             [(dealt, fold)] = dealing.collect(tuple)

@@ -14,7 +14,7 @@ from cleartree._support.arrays import Array
 from cleartree.data.encode.subgrouping import Subgrouping
 from cleartree.data.parts import Parts
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 
@@ -41,14 +41,14 @@ def levels_to_hide(
 
 def _closed_leaves(tree: FittedTree, placed: Parts[Placed]) -> Array:
     """For each leaf, whether any of its counts of these rows is hidden."""
-    nodes = task_of(tree.schema.target).scoring(tree).tested_nodes(placed)
+    nodes = outcome_of(tree.schema.target).scoring(tree).tested_nodes(placed)
     counts = [each for each in (nodes.test_rows, nodes.test_counts) if each is not None]
     return np.asarray((np.column_stack(counts) == HIDDEN).any(axis=1)[nodes.leaves])
 
 
 def _combinations(tree: FittedTree, answers: Array, keys: Sequence[str], part: Placed) -> Array:
     """A line for each combination of cell, prediction and levels: those, and then its people."""
-    task, rows, lines = task_of(tree.schema.target), part.rows, []
+    task, rows, lines = outcome_of(tree.schema.target), part.rows, []
     tables = task.evidence(tree).cells(part, answers, task.learning.strata(rows))
     for number, cells in enumerate(tables):
         codes = [cells * len(tables) + number, part.index, *(rows.carried[key] for key in keys)]

@@ -10,7 +10,7 @@ from cleartree.metrics.margins import weights_of
 from cleartree.metrics.weights import WeightRange
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions
 from cleartree.outcomes.protocol.scoring import Scoring
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.evaluation import Evaluation
 
@@ -18,7 +18,7 @@ Part = TypeVar("Part", Placed, Paired)
 
 
 def scoring_of(tree: FittedTree) -> Scoring:
-    return task_of(tree.schema.target).scoring(tree)
+    return outcome_of(tree.schema.target).scoring(tree)
 
 
 def evaluate_predictions(tree: FittedTree, predictions: Predictions, placed: Parts[Placed]) -> Evaluation:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import columns_of
@@ -21,7 +21,7 @@ class RefitTally:
 
     def __init__(self, tree: FittedTree, rows: Rows) -> None:
         self.tree, self._rows, nodes = tree, rows, tree.nodes
-        self._evidence = task_of(tree.schema.target).evidence(tree)
+        self._evidence = outcome_of(tree.schema.target).evidence(tree)
         self.leaf = tree.apply(rows.features, len(rows))
         weight = rows.total_weight
         self.weight = np.ones(len(rows)) if weight is None else weight / weight.max()

@@ -21,7 +21,7 @@ from cleartree.outcomes.protocol.evidence import Service
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import WIDTH, Table, indented, paragraph
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.differencing import levels_to_hide
 from cleartree.validation.disparities import served_worse
@@ -121,7 +121,7 @@ def with_subgroups(
     """`evaluation` is of all the rows in `placed`, which carry each column's codes."""
     if not columns:
         return evaluation
-    evidence, min_cell = task_of(tree.schema.target).evidence(tree), tree.training.min_cell
+    evidence, min_cell = outcome_of(tree.schema.target).evidence(tree), tree.training.min_cell
     placed = with_safe_weights(placed.map(_without_features))
     hidden = levels_to_hide(tree, predictions, placed, columns)
     by, remarks = {}, []

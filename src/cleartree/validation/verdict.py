@@ -9,7 +9,7 @@ from cleartree._support.flags import flag
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
 from cleartree.outcomes.protocol.scores import Findings, Scores
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import larger_tree
 
@@ -103,7 +103,7 @@ def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> s
     if (
         training.capped
         and training.search == "greedy"
-        and task_of(tree.schema.target).scoring(tree).could_look_ahead()
+        and outcome_of(tree.schema.target).scoring(tree).could_look_ahead()
     ):
         return f"a limit stopped its greedy growth, so {flag('search', 'auto')} may do better at that size"
     if not findings.advice and may_grow and training.prune in _SPARING and _larger_scored_better(tree):

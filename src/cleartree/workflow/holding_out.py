@@ -18,7 +18,7 @@ from cleartree.data.rows import TIME, Rows
 from cleartree.data.sampling import can_gather
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
 from cleartree.workflow.request import size_of_test
@@ -56,7 +56,7 @@ def hold_out(rows: Parts[Rows], people: int, plan: TablePlan, options: FitOption
         )
     assert plan.target is not None
     if plan.roles.latest is None:
-        strata = task_of(plan.target).learning.strata
+        strata = outcome_of(plan.target).learning.strata
         dealt = partition(rows, [1 - share, share], options.settings.seed, stratify=strata)
     else:
         dealt = partition_in_time(rows, [1 - share, share])
@@ -104,7 +104,7 @@ def _read_times(column: Column, batch: Batch) -> Array:
 
 def _count_test(target: Target, dealt: Dealt) -> Array:
     rows, is_test = dealt[0], dealt[1] == TEST
-    is_case = task_of(target).evidence.cases(target, rows)
+    is_case = outcome_of(target).evidence.cases(target, rows)
     return np.array([rows.count(mask.astype(np.int8), 2)[1] for mask in (is_test, is_test & is_case)])
 
 

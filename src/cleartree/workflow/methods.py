@@ -6,7 +6,7 @@ from pathlib import PurePath
 from cleartree import __version__
 from cleartree._support.formats import exact, rounded
 from cleartree._support.text import counted, listed, printable
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import Evaluation
@@ -45,7 +45,7 @@ def methods_text(
 ) -> str:
     sentences = [
         *_data(job, tree, rows),
-        task_of(tree.schema.target).wording(tree).method,
+        outcome_of(tree.schema.target).wording(tree).method,
         *_predictors(job, tree),
         *_growing(job, tree),
         *_answering(tree),

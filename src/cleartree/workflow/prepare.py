@@ -20,7 +20,7 @@ from cleartree.data.notices import Notices
 from cleartree.data.parts import Parts
 from cleartree.data.rows import Rows
 from cleartree.options.fit import FitOptions
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import MISSING, UNSEEN, Column
 from cleartree.tree.schema import Schema
 from cleartree.workflow.coding import Account, CodedRows
@@ -80,7 +80,7 @@ def prepare(
         feature, recodings[at] = _as_trained(column, columns[at], summary.tables[at].sum(axis=1))
         features.append(feature)
     trained = [
-        task_of(part).reading.as_trained(part, request.columns, evidence.totals, notices)
+        outcome_of(part).reading.as_trained(part, request.columns, evidence.totals, notices)
         for part, evidence in zip(target.predicted, summaries, strict=True)
     ]
     target = replace(target, parts=tuple(trained)) if len(trained) > 1 else trained[0]

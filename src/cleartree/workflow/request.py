@@ -12,7 +12,7 @@ from cleartree.data.read.source import open_table, table_files
 from cleartree.data.storage.memory import parse_bytes
 from cleartree.options.fit import FitOptions
 from cleartree.options.settings import Settings
-from cleartree.outcomes.registry import check_names, task_of
+from cleartree.outcomes.registry import check_names, outcome_of
 from cleartree.tree.schema import Target
 
 _USUAL_TEST_SHARE = 0.2
@@ -56,5 +56,5 @@ def settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings:
     settings = replace(
         options.settings, first_split=roles.first_split, monotonic_cst=roles.monotonic, scheduler=None
     )
-    task_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
+    outcome_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
     return settings

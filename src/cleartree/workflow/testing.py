@@ -20,7 +20,7 @@ from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.finishing import Learned
 from cleartree.model import Model
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import UNSEEN, Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import Evaluation, with_test_rows, with_training_rows
@@ -95,14 +95,14 @@ def tested(
     """The tree with its test counts, errors and importances, and its scores."""
     announce("Testing the tree")
     training = replace(tree.training, permutation_importance=permutation_importance(tree, test, seed))
-    nodes = task_of(tree.schema.target).evidence(tree).with_unseen_errors([(tree, test)])
+    nodes = outcome_of(tree.schema.target).evidence(tree).with_unseen_errors([(tree, test)])
     # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
     evaluation = assess(tree, test, by, may_drift=may_drift)
     return with_test_rows(replace(tree, nodes=nodes, training=training), test), evaluation
 
 
 def _untested(job: Job, tree: FittedTree) -> _Trial:
-    nodes = task_of(tree.schema.target).evidence(tree).with_training_errors(job.training)
+    nodes = outcome_of(tree.schema.target).evidence(tree).with_training_errors(job.training)
     return _Trial(replace(tree, nodes=nodes), job.rows)
 
 
@@ -150,7 +150,7 @@ def _cross_validated(job: Job, tree: FittedTree, procedure: Procedure, notices: 
     placed = MemoryParts([folds.placed])
     evaluation = with_subgroups(folds.evaluate(tree), tree, folds.predictions, placed, job.by)
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
-    nodes = task_of(tree.schema.target).evidence(tree).with_unseen_errors(unseen, folds.scheme.repeats)
+    nodes = outcome_of(tree.schema.target).evidence(tree).with_unseen_errors(unseen, folds.scheme.repeats)
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
     tree = replace(tree, nodes=nodes, training=record)
     return _Trial(tree, job.rows, evaluation, str(folds.scheme), folds=folds)

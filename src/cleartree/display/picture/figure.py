@@ -20,7 +20,7 @@ from cleartree.display.picture.shapes import SMALLEST_TEXT, Drawing, Point
 from cleartree.display.picture.shown import Shown
 from cleartree.explain.outline import DOZEN, overview
 from cleartree.explain.wording import Wording
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 
 CUT_NOTE = "▾ marks a branch that is shown as one leaf."
@@ -108,7 +108,7 @@ class _Composer:
     def drawing(self, size: int, margin: float, least_width: float) -> Drawing:
         words, look = self.words, self.look
         shown, left_out = self.shown(size)
-        marks = task_of(words.tree.schema.target).marks(words.tree, shown.nodes, look.palette)
+        marks = outcome_of(words.tree.schema.target).marks(words.tree, shown.nodes, look.palette)
         cards = Cards(words, marks, look.intervals, look.numbers, is_narrow=self.is_tight)
         if look.kind == "forest":
             body = forest_body(cards, shown.ends, least_width - 2 * margin)

@@ -28,7 +28,7 @@ from cleartree.explain.importance import importance
 from cleartree.explain.rules import Rules
 from cleartree.explain.wording import Wording
 from cleartree.outcomes.protocol.marks import Flagging, LeafMarks
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.fit_record import RANDOM_HOLDOUT, FitRecord
@@ -48,7 +48,7 @@ def write_report(path: PathLike, record: FitRecord) -> None:
 
 def report_html(record: FitRecord) -> str:
     tree = record.tree
-    words, marks = Wording(tree), task_of(tree.schema.target).marks(tree)
+    words, marks = Wording(tree), outcome_of(tree.schema.target).marks(tree)
     flagging = marks.flagging()
     command = without_folders(record.command) if tree.training.min_cell else record.command
     return _template().render(

@@ -12,7 +12,7 @@ from cleartree.draft.editor.views import Message, with_signs
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.wording import Wording
 from cleartree.learn.grow.restate import is_below_min_cell
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.candidates import gain_of
 from cleartree.recipe.cells import spell_cut
@@ -87,7 +87,7 @@ def preview(stage: Stage, node: int, arguments: Mapping[str, object]) -> Message
 def _outcomes(bench: Bench, nodes: Nodes, shown: Sequence[int]) -> list[Message]:
     """Each node's figures, and the stripes of a bar: its shares, or else one as long as its value."""
     tree = bench.bare_tree(nodes)
-    task, hidden = task_of(tree.schema.target), is_below_min_cell(nodes, bench.min_cell)
+    task, hidden = outcome_of(tree.schema.target), is_below_min_cell(nodes, bench.min_cell)
     outcome, marks = task.wording(tree), task.marks(tree, shown)
     values = {node: outcome.value(node) for node in shown}
     stripes = {node: marks.stripes(node) for node in shown}
@@ -167,7 +167,7 @@ def _levels(bench: Bench, division: Division, rows: Array, values: Array, known:
         each |= {"level": column.levels[code], "name": printable(names[code])}
         each["tooltip"] = f"{each['name']}\n{each['tooltip']}"
     if column.kind != "ordinal":
-        outcome = task_of(bench.schema.target).wording(bench.bare_tree(groups)).values(0)[groups.leaves]
+        outcome = outcome_of(bench.schema.target).wording(bench.bare_tree(groups)).values(0)[groups.leaves]
         levels = [levels[at] for at in np.argsort(-outcome, kind="stable")]
     rarer = int(np.count_nonzero(sizes)) - len(codes)
     return {

@@ -8,7 +8,7 @@ from cleartree._support.text import counted
 from cleartree.display.picture import Look, tree_svg
 from cleartree.draft.history import History
 from cleartree.explain.wording import Wording
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.candidates import best_splits
 from cleartree.recipe.progress import loss_name, running_note, scores_of
 from cleartree.recipe.stage import Stage
@@ -36,7 +36,7 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
     drawn = [node for node in range(top, ends[top]) if nodes.depth[node] <= nodes.depth[top] + depth]
     tiers = _tiers(stage)
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
-    marks = task_of(tree.schema.target).marks(tree, drawn)
+    marks = outcome_of(tree.schema.target).marks(tree, drawn)
     return {
         "revision": history.revision,
         "title": f"Tree for {words.target}",

@@ -8,7 +8,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.flags import flag
 from cleartree.learn.prune.paths import Path, impurity_risk
 from cleartree.options.declaration import is_number, is_whole
-from cleartree.outcomes.registry import task_of
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import TRIMMED, noted
 from cleartree.tree.fitted import Decision, FittedTree
 from cleartree.tree.nodes import Nodes, Stop
@@ -48,7 +48,7 @@ def collapse_branch(tree: FittedTree, node: int) -> FittedTree:
 def _with_fewer_nodes(tree: FittedTree, smaller: Nodes) -> FittedTree:
     # What was measured on the larger tree's own predictions no longer holds.
     training = replace(tree.training, proved_optimal=False, absolute_error=None, permutation_importance=())
-    return task_of(tree.schema.target).learning.decide(replace(tree, nodes=smaller, training=training))[0]
+    return outcome_of(tree.schema.target).learning.decide(replace(tree, nodes=smaller, training=training))[0]
 
 
 def with_cutoff(tree: FittedTree, cutoff: float) -> FittedTree:

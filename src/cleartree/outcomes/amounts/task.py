@@ -7,9 +7,9 @@ from cleartree.outcomes.amounts.outputs import AmountOutputs
 from cleartree.outcomes.amounts.scoring import AmountScoring
 from cleartree.outcomes.amounts.target import AmountReading
 from cleartree.outcomes.amounts.wording import AmountWording
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 
-AMOUNTS = Task(
+AMOUNTS = Outcome(
     "regression",
     AmountReading,
     AmountLearning,

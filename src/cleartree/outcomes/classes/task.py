@@ -7,9 +7,9 @@ from cleartree.outcomes.classes.outputs import ClassOutputs
 from cleartree.outcomes.classes.scoring import ClassScoring
 from cleartree.outcomes.classes.target import ClassReading
 from cleartree.outcomes.classes.wording import ClassWording
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 
-CLASSES = Task(
+CLASSES = Outcome(
     "classification",
     ClassReading,
     ClassLearning,

@@ -15,7 +15,7 @@ from cleartree.outcomes.effect.target import EffectReading
 from cleartree.outcomes.effect.wording import EffectMarks, EffectWording
 from cleartree.outcomes.protocol.evidence import Evidence, Service
 from cleartree.outcomes.protocol.scores import Scores
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.tree.schema import Target
 
 
@@ -37,7 +37,7 @@ class EffectEvidence(Evidence):
         return np.asarray(treated - control)
 
 
-EFFECT = Task(
+EFFECT = Outcome(
     "effect",
     EffectReading,
     EffectLearning,

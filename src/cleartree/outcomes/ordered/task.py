@@ -12,7 +12,7 @@ from cleartree.outcomes.ordered.learning import OrderedLearning
 from cleartree.outcomes.ordered.scoring import OrderedScoring
 from cleartree.outcomes.ordered.wording import OrderedMarks, OrderedWording
 from cleartree.outcomes.protocol.target import TargetReading
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.tree.file.values import require
 from cleartree.tree.schema import Target
 
@@ -36,7 +36,7 @@ class OrderedReading(TargetReading):
         return replace(target, outcome="ordered") if len(target.classes) > 2 else target
 
 
-ORDERED = Task(
+ORDERED = Outcome(
     "ordered",
     OrderedReading,
     OrderedLearning,

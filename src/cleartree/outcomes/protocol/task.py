@@ -12,7 +12,7 @@ from cleartree.outcomes.protocol.wording import LeafWording
 
 
 @dataclass(frozen=True)
-class Task:
+class Outcome:
     """Everything that differs between outcomes. The last five facets are each made for one tree."""
 
     name: str  # What `Target.outcome` holds.

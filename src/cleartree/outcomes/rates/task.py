@@ -1,13 +1,13 @@
 """The facets of rates."""
 
 from cleartree.outcomes.amounts.outputs import AmountOutputs
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.rates.evidence import RateEvidence
 from cleartree.outcomes.rates.learning import RateLearning
 from cleartree.outcomes.rates.scoring import RateScoring
 from cleartree.outcomes.rates.target import RateReading
 from cleartree.outcomes.rates.wording import RateMarks, RateWording
 
-RATES = Task(
+RATES = Outcome(
     "rate", RateReading, RateLearning, RateScoring, RateWording, RateMarks, AmountOutputs, RateEvidence
 )

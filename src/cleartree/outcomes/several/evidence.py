@@ -10,7 +10,7 @@ from cleartree.data.rows import Rows
 from cleartree.outcomes.protocol.evidence import Evidence, Service, Unseen
 from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import quoted
-from cleartree.outcomes.several.parts import one_target, task_of_each
+from cleartree.outcomes.several.parts import one_target, outcome_of_each
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
@@ -18,7 +18,7 @@ from cleartree.tree.nodes import Nodes
 class SeveralEvidence(Evidence):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        kind = task_of_each(tree.schema.target).evidence
+        kind = outcome_of_each(tree.schema.target).evidence
         # The folds' loss is that of all targets together, so it says nothing of one target's errors.
         self._parts = [kind(replace(part, training=replace(part.training, sizes=()))) for part in tree.parts]
         self.agreement_means = f"{kind.agreement_means}, averaged over the targets"

@@ -17,7 +17,7 @@ from cleartree.outcomes.amounts.learning import DISTANCES, AmountLearning, amoun
 from cleartree.outcomes.classes.learning import ClassLearning, class_values
 from cleartree.outcomes.protocol.learning import Criterion, Learning, NodeLosses, Sample
 from cleartree.outcomes.protocol.searching import SearchLoss, sum_of_squares
-from cleartree.outcomes.several.parts import OneTarget, one_target, task_of_each
+from cleartree.outcomes.several.parts import OneTarget, one_target, outcome_of_each
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Schema, Target
@@ -30,7 +30,7 @@ class SeveralLearning(Learning):
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
-        self._parts = [task_of_each(target).learning(part, settings) for part in target.parts]
+        self._parts = [outcome_of_each(target).learning(part, settings) for part in target.parts]
         self.criterion, self.objective = self._parts[0].criterion, self._parts[0].objective
         self.least_leaf = self._parts[0].least_leaf
         self._spreads = np.ones(len(self._parts))

@@ -7,7 +7,7 @@ from cleartree._support.colours import LINE, Palette
 from cleartree._support.text import counted
 from cleartree.outcomes.protocol.charts import Axis
 from cleartree.outcomes.protocol.marks import Answer, Caption, KeyEntry, LeafMarks, Mark
-from cleartree.outcomes.several.parts import task_of_each
+from cleartree.outcomes.several.parts import outcome_of_each
 from cleartree.tree.fitted import FittedTree
 
 _MOST_SHOWN = 4
@@ -18,7 +18,7 @@ class SeveralMarks(LeafMarks):
         self, tree: FittedTree, shown: Sequence[int] | None = None, palette: Palette | None = None
     ) -> None:
         super().__init__(tree, shown, palette)
-        marks = task_of_each(tree.schema.target).marks
+        marks = outcome_of_each(tree.schema.target).marks
         self._parts = [marks(part, shown, palette) for part in tree.parts[:_MOST_SHOWN]]
         self.words = self._parts[0].words
 

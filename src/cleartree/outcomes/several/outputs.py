@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cleartree.outcomes.protocol.outputs import Outputs, Prediction
-from cleartree.outcomes.several.parts import task_of_each
+from cleartree.outcomes.several.parts import outcome_of_each
 
 
 class SeveralOutputs(Outputs):
@@ -12,5 +12,5 @@ class SeveralOutputs(Outputs):
 
     def _predictions(self) -> Iterator[Prediction]:
         for part in self.tree.parts:
-            (prediction,) = task_of_each(self.tree.schema.target).outputs(part).predictions
+            (prediction,) = outcome_of_each(self.tree.schema.target).outputs(part).predictions
             yield replace(prediction, suffix=f"_{prediction.target}")

@@ -8,12 +8,12 @@ from cleartree.data.rows import Rows
 from cleartree.outcomes.amounts.task import AMOUNTS
 from cleartree.outcomes.classes.task import CLASSES
 from cleartree.outcomes.protocol.learning import Landed, Sample
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
 
-def task_of_each(target: Target) -> Task:
+def outcome_of_each(target: Target) -> Outcome:
     """The targets of one tree are all of one kind."""
     return CLASSES if target.parts[0].classes else AMOUNTS
 

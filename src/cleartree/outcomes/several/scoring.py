@@ -14,7 +14,7 @@ from cleartree.data.parts import Parts
 from cleartree.data.rows import Rows
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions, Rival
 from cleartree.outcomes.protocol.scoring import Contrasts, Scoring
-from cleartree.outcomes.several.parts import one_target, task_of_each
+from cleartree.outcomes.several.parts import one_target, outcome_of_each
 from cleartree.outcomes.several.summary import SeveralScores
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
@@ -25,7 +25,7 @@ Part = TypeVar("Part", Placed, Paired)
 class SeveralScoring(Scoring):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        scoring = task_of_each(tree.schema.target).scoring
+        scoring = outcome_of_each(tree.schema.target).scoring
         self._parts = [scoring(part) for part in tree.parts]
         self._names = _names(tree)
 

@@ -6,7 +6,7 @@ from cleartree.data.infer.plan import TargetSource
 from cleartree.outcomes.amounts.target import amount_target, holds_amounts
 from cleartree.outcomes.classes.target import class_target
 from cleartree.outcomes.protocol.target import TargetReading
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.several.evidence import SeveralEvidence
 from cleartree.outcomes.several.learning import SeveralLearning
 from cleartree.outcomes.several.marks import SeveralMarks
@@ -41,7 +41,7 @@ class SeveralReading(TargetReading):
         return Target.of_all(parts)
 
 
-SEVERAL_TARGETS = Task(
+SEVERAL_TARGETS = Outcome(
     SEVERAL,
     SeveralReading,
     SeveralLearning,

@@ -10,7 +10,7 @@ from cleartree._support.formats import cells_wide, clipped
 from cleartree._support.text import counted, listed
 from cleartree.outcomes.classes.wording import ClassWording
 from cleartree.outcomes.protocol.wording import LeafWording, Observed, Prediction, TextColumn, TextLayout
-from cleartree.outcomes.several.parts import task_of_each
+from cleartree.outcomes.several.parts import outcome_of_each
 from cleartree.tree.fitted import FittedTree
 
 _WIDEST_CELL = 16
@@ -21,7 +21,7 @@ class SeveralWording(LeafWording):
 
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        wording = task_of_each(tree.schema.target).wording
+        wording = outcome_of_each(tree.schema.target).wording
         self._parts = [wording(part) for part in tree.parts]
         self._first = self._parts[0]
         self.gain_name, self.skill_name = self._first.gain_name, f"mean {self._first.skill_name}"

@@ -6,7 +6,7 @@ from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.outcomes.amounts.outputs import AmountOutputs
 from cleartree.outcomes.protocol.evidence import Evidence
-from cleartree.outcomes.protocol.task import Task
+from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.rates.evidence import boosted_rates
 from cleartree.outcomes.survival.curves import Curves
 from cleartree.outcomes.survival.hazard import as_counts
@@ -31,7 +31,7 @@ class SurvivalEvidence(Evidence):
         return boosted_rates(self.tree, as_counts(training), test)
 
 
-SURVIVAL = Task(
+SURVIVAL = Outcome(
     "survival",
     SurvivalReading,
     SurvivalLearning,
