@@ -10,9 +10,8 @@ from pdfminer.high_level import extract_pages
 
 import cleartree
 from cleartree.display.picture import Look, tree_svg
-from cleartree.explain.arithmetic import explain_split
-from cleartree.explain.outline import Outline, overview
-from cleartree.explain.wording import Wording
+from cleartree.explain.nodes import explain_split
+from cleartree.explain.questions import Outline, Wording, overview
 from cleartree.tree.fitted import Decision
 from cleartree.validation import evaluate_tree
 from tests.display.pages import (

@@ -7,9 +7,8 @@ from scipy import stats
 
 from cleartree import DataError
 from cleartree.data.rows import Rows
-from cleartree.explain.arithmetic import RunnerUp, explain_split
 from cleartree.explain.importance import importance
-from cleartree.explain.listing import node_table
+from cleartree.explain.nodes import RunnerUp, explain_split, node_table
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import LEAF, Stop
 from tests.trees import random_tree, tree_of

@@ -3,8 +3,7 @@ import pytest
 
 import cleartree
 from cleartree.display.picture.shown import Shown
-from cleartree.explain.outline import overview
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording, overview
 from tests.trees import random_tree
 from tests.workflow.tables import EXACT
 

@@ -10,9 +10,8 @@ from scipy import stats
 
 import cleartree
 from cleartree.data.rows import Rows
-from cleartree.explain.decisions import MergedRules
-from cleartree.explain.rules import Rules
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
+from cleartree.explain.rules import MergedRules, Rules
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision
 from cleartree.tree.nodes import HIDDEN

@@ -7,7 +7,7 @@ from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import printable
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.printout import method_texts, verdict_text
-from cleartree.explain.outline import DOZEN, LARGE
+from cleartree.explain.questions import DOZEN, LARGE
 from cleartree.validation.account_html import tables_html
 from cleartree.validation.fit_record import FitRecord
 

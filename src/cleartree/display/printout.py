@@ -6,8 +6,7 @@ from cleartree._support.flags import flag, on_command_line
 from cleartree._support.formats import terminal_width, wrapped
 from cleartree._support.text import counted, printable
 from cleartree.display.text import brief_tree_text, tree_text
-from cleartree.explain.outline import DOZEN, LARGE, overview
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import cutoff_table

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, cells_wide, clipped, padded, terminal_width, wrapped
 from cleartree._support.text import counted
-from cleartree.explain.outline import Outline, Overview
-from cleartree.explain.wording import BY_HAND, Wording, checked_depth
+from cleartree.explain.questions import BY_HAND, Outline, Overview, Wording, checked_depth
 from cleartree.outcomes.protocol.wording import TextColumn, TextLayout
 from cleartree.tree.fitted import FittedTree
 

@@ -7,8 +7,8 @@ from cleartree._support.flags import flag
 from cleartree._support.formats import clipped, percent, terminal_width
 from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed
+from cleartree.explain.questions import Wording
 from cleartree.explain.records import Display, Records, abridged
-from cleartree.explain.wording import Wording
 from cleartree.metrics.metric import or_null
 from cleartree.outcomes.protocol.tables import paragraph
 from cleartree.validation.drift import LARGE, MODERATE, Shift

@@ -7,9 +7,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent
-from cleartree.explain.listing import impurity_after
+from cleartree.explain.nodes import impurity_after
+from cleartree.explain.questions import Wording
 from cleartree.explain.records import Display, Records, without_empty_columns
-from cleartree.explain.wording import Wording
 from cleartree.tree.fitted import FittedTree
 
 _TOP_DEPTHS = 3

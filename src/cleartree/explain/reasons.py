@@ -10,7 +10,7 @@ from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.text import counted
 from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.conditions import Condition, column_values, step_into
-from cleartree.explain.wording import BY_HAND, Wording
+from cleartree.explain.questions import BY_HAND, Wording
 from cleartree.outcomes.protocol.wording import Prediction
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import Features

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar, overload
 
 from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.html import table_html
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.outcomes.protocol.tables import paragraph
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import Rows
 from cleartree.explain.phrases import exact_cell
+from cleartree.explain.questions import Wording
 from cleartree.explain.records import Display, Records, abridged, without_empty_columns
-from cleartree.explain.wording import Wording
 from cleartree.outcomes.protocol.tables import paragraph
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree

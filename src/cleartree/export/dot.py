@@ -2,7 +2,7 @@
 
 import textwrap
 
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from cleartree._support.errors import import_extra
 from cleartree._support.text import listed
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.export.formula_terms import literal
 from cleartree.export.questions import Field, Identifiers, Questions, Raw, outputs_of
 from cleartree.export.workbook_lookups import Lookups

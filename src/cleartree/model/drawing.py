@@ -10,7 +10,7 @@ from cleartree.model.base import ModelBase
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cleartree.display.picture.plotting import Colours
+    from cleartree.display.picture.figure import Colours
 
 
 class Drawing(ModelBase):

@@ -52,7 +52,7 @@ class Editing(ModelBase):
         >>> model.collapse(0).n_leaves
         1
         """
-        from cleartree.explain.wording import checked_node
+        from cleartree.explain.questions import checked_node
         from cleartree.learn.prune.resize import collapse_branch
 
         return type(self)(collapse_branch(self._tree, checked_node(self._tree, node)))

@@ -8,12 +8,10 @@ from cleartree._support.errors import DataError
 from cleartree.model.base import ModelBase
 
 if TYPE_CHECKING:
-    from cleartree.explain.arithmetic import SplitExplanation
-    from cleartree.explain.decisions import MergedRules
     from cleartree.explain.importance import Importance
-    from cleartree.explain.listing import NodeTable
+    from cleartree.explain.nodes import NodeTable, SplitExplanation
     from cleartree.explain.reasons import RowExplanation
-    from cleartree.explain.rules import Rules
+    from cleartree.explain.rules import MergedRules, Rules
     from cleartree.explain.shapley import ShapValues
 
 
@@ -47,9 +45,8 @@ class Explaining(ModelBase):
         >>> model.rules()[0].rule.startswith("worst_")
         True
         """
-        from cleartree.explain.decisions import MergedRules
-        from cleartree.explain.rules import Rules
-        from cleartree.explain.wording import Wording
+        from cleartree.explain.questions import Wording
+        from cleartree.explain.rules import MergedRules, Rules
 
         words = Wording(self._tree, exhaustive=exhaustive)
         return MergedRules(words) if merged else Rules(words)
@@ -68,7 +65,7 @@ class Explaining(ModelBase):
         >>> [(node.node, node.is_leaf) for node in model.nodes()]
         [(0, False), (1, True), (2, True)]
         """
-        from cleartree.explain.listing import node_table
+        from cleartree.explain.nodes import node_table
 
         return node_table(self._tree)
 
@@ -119,7 +116,7 @@ class Explaining(ModelBase):
         >>> model.explain_split(1).stop
         'it is as deep as max_depth allows'
         """
-        from cleartree.explain.arithmetic import explain_split
+        from cleartree.explain.nodes import explain_split
 
         return explain_split(self._tree, node)
 

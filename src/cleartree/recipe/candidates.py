@@ -8,8 +8,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import clipped, rounded
 from cleartree._support.text import listed, printable
+from cleartree.explain.questions import Wording
 from cleartree.explain.records import Display, Records
-from cleartree.explain.wording import Wording
 from cleartree.learn.grow.assemble import Grown
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.cells import feature_named, spell_cut

@@ -8,7 +8,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.flags import flag
 from cleartree._support.text import counted
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.learn.grow.restate import is_below_min_cell
 from cleartree.learn.plan import Plan
 from cleartree.recipe.bench import Bench

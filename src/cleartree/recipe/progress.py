@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cleartree._support.formats import aligned, clipped, percent, terminal_width, wrapped
 from cleartree._support.text import counted, printable
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.division import chain_under
 from cleartree.recipe.recipe import Step

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, mixed
-from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards, with_signs
+from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards, small_width, with_signs
 from cleartree.display.picture.frame import paragraphs
-from cleartree.display.picture.marks import small_width
 from cleartree.display.picture.shapes import SMALLEST_TEXT, Box, Drawing, Group, Shape, Text, leading
 from cleartree.outcomes.protocol.marks import LeafMarks
 from cleartree.outcomes.protocol.wording import LeafWording, Observed

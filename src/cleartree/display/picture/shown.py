@@ -1,8 +1,7 @@
 """The nodes that one picture shows, and how they hang together."""
 
 from cleartree._support.arrays import Array
-from cleartree.explain.outline import Outline
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Outline, Wording
 
 
 class Shown:

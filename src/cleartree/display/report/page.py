@@ -14,7 +14,7 @@ from cleartree._support.text import counted, printable
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_notes
-from cleartree.display.picture.legends import reading_notes
+from cleartree.display.picture.frame import reading_notes
 from cleartree.display.report import chart_frame
 from cleartree.display.report.command import model_file, without_folders
 from cleartree.display.report.cutoff import cutoff_slider
@@ -25,8 +25,8 @@ from cleartree.display.report.scores import gauge_style, score_section
 from cleartree.display.report.sizes import size_chart, size_choices
 from cleartree.display.report.tree import node_details, pictures
 from cleartree.explain.importance import importance
+from cleartree.explain.questions import Wording
 from cleartree.explain.rules import Rules
-from cleartree.explain.wording import Wording
 from cleartree.outcomes.protocol.marks import Flagging, LeafMarks
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.display.picture.body import tree_body
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
 from cleartree.display.picture.frame import Legend, framed
+from cleartree.display.picture.layout import tree_body
+from cleartree.display.picture.shapes import svg_text
 from cleartree.display.picture.shown import Shown
-from cleartree.display.picture.svg import svg_text
-from cleartree.explain.outline import overview
+from cleartree.explain.questions import overview
 
 MOST_PRINTED_LEAVES = 100
 # In a picture's pixels. At this size, the 182 mm between A4's margins give its smallest text 7.2 points.

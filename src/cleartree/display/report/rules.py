@@ -3,10 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from cleartree.explain.decisions import MergedRules
-from cleartree.explain.outline import LARGE
-from cleartree.explain.rules import Rule, Rules, training_and_test
-from cleartree.explain.strands import Strand, strands
+from cleartree.explain.questions import LARGE
+from cleartree.explain.rules import MergedRules, Rule, Rules, Strand, strands, training_and_test
 from cleartree.outcomes.protocol.marks import LeafMarks
 from cleartree.outcomes.protocol.tables import Table
 

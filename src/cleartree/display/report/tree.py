@@ -5,15 +5,14 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cleartree.display.picture.body import tree_body
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO
 from cleartree.display.picture.frame import Legend, framed
+from cleartree.display.picture.layout import tree_body
+from cleartree.display.picture.shapes import svg_text
 from cleartree.display.picture.shown import Shown
-from cleartree.display.picture.svg import svg_text
-from cleartree.explain.arithmetic import explain_split
-from cleartree.explain.outline import DOZEN, LARGE, overview
-from cleartree.explain.wording import Wording
+from cleartree.explain.nodes import explain_split
+from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
 
 _MOST_NODES = 6_000
 _MOST_LEVELS, _LEVELS_IN_A_PATH = 30, 3

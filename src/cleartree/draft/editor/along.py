@@ -10,7 +10,7 @@ from cleartree._support.formats import rounded
 from cleartree._support.text import counted, distinct, printable
 from cleartree.draft.editor.views import Message, with_signs
 from cleartree.explain.phrases import exact_cell
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.learn.grow.restate import is_below_min_cell
 from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.bench import Bench

@@ -7,7 +7,7 @@ from cleartree._support.formats import rounded
 from cleartree._support.text import counted
 from cleartree.display.picture import Look, tree_svg
 from cleartree.draft.history import History
-from cleartree.explain.wording import Wording
+from cleartree.explain.questions import Wording
 from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.candidates import best_splits
 from cleartree.recipe.progress import loss_name, running_note, scores_of
