@@ -18,7 +18,7 @@ import pyarrow.parquet
 import cleartree
 from benchmarks.harness import load_workloads, print_table
 from benchmarks.jobs import main_with_rows, run_fit, run_python
-from cleartree._support.progress import listening
+from cleartree._support.runtime import listening
 
 _FILES = 50
 _DISTINCT_FILES = 10  # The rest repeat these, which costs a fit the same and saves minutes of drawing rows.

@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from cleartree._support.errors import DataError
-from cleartree.data.cells import spell
-from cleartree.data.read import blocks
+from cleartree.data.raw import spell
+from cleartree.data.read import delimited
 from tests.data.reading import read, saved
 
 NAMES = ["site", "depth", "catch", "open"]
@@ -121,7 +121,7 @@ def test_a_row_that_is_cut_short_or_a_second_table_is_no_note(tmp_path, ending):
 
 @pytest.mark.parametrize("sep", [",", " "])
 def test_notes_are_found_under_a_long_table(tmp_path, monkeypatch, sep):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 5000)
     text = text_of([NAMES, *ROWS * 40], sep) + "---\nDepths are in metres, roughly.\n"
     assert read(saved(tmp_path, text.replace("\n", "\r\n")))[0] == {n: c * 40 for n, c in CELLS.items()}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cleartree._support.errors import DataError, OptionError
-from cleartree.data.read import blocks, limits
+from cleartree.data.read import delimited, reader
 from cleartree.data.read.source import open_table
 from tests.data.reading import as_lists, read, saved
 
@@ -53,7 +53,7 @@ def test_text_as_people_save_it_gives_the_same_cells(tmp_path, name):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_cells_come_back_as_the_csv_module_wrote_them(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 + seed * seed)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 + seed * seed)
     rng = random.Random(seed)
     pieces = ["a", "b c", "é", "1.5", ",", ";", '"', "\n", "\r\n", "|", "€", "'", "\t", "#", "日本"]
     rows = [
@@ -140,10 +140,10 @@ def test_options_override(tmp_path):
         ("", "is empty"),
         ("\n \n,,\n", "is empty"),
         (bytes(range(256)) * 4, "Cannot read .* as text"),
-        ("a,b\n1," + "x" * (limits.MAX_CELL_CHARACTERS + 1), "Line 2 of .* longer than the limit"),
+        ("a,b\n1," + "x" * (reader.MAX_CELL_CHARACTERS + 1), "Line 2 of .* longer than the limit"),
         ("a,b\n" + "1,2\n" * 2000 + "1," + "x" * 200_000, "Line 2002 of .* longer than the limit"),
         ("x" * 5_000_000, "line longer than the limit"),
-        (",".join(f"c{i}" for i in range(limits.MAX_COLUMNS + 1)), "the limit is 20,000"),
+        (",".join(f"c{i}" for i in range(reader.MAX_COLUMNS + 1)), "the limit is 20,000"),
     ],
     ids=range(18),
 )

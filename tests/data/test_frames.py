@@ -8,8 +8,7 @@ import pyarrow as pa
 import pytest
 
 from cleartree._support.errors import DataError
-from cleartree.data.cells import join_columns, python_column
-from cleartree.data.raw import output_cells
+from cleartree.data.raw import join_columns, output_cells, python_column
 from cleartree.data.read.frames import is_frame, read_frame
 from tests.data.reading import as_lists
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from cleartree.data.partition import partition, partition_in_time
-from cleartree.data.parts import MemoryParts
-from cleartree.data.rows import TIME, Rows
+from cleartree.data.rows import TIME, MemoryParts, Rows
 
 
 def piles_of(target, shares, seed=0, group=None, cuts=(), stratify=True):

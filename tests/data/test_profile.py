@@ -2,11 +2,10 @@ from functools import reduce
 
 import pytest
 
-from cleartree.data.cells import python_column
-from cleartree.data.infer.profile import Profile, TableProfile
-from cleartree.data.infer.profiling import ProfileRequest, profile_column
-from cleartree.data.infer.suspicions import note_odd_rows
+from cleartree.data.infer.plan import note_odd_rows
+from cleartree.data.infer.profile import Profile, ProfileRequest, TableProfile, profile_column
 from cleartree.data.notices import Notices
+from cleartree.data.raw import python_column
 
 
 @pytest.mark.parametrize("rows", [1, 3, 5, 20])

@@ -17,7 +17,7 @@ import pyreadstat
 import pytest
 
 from cleartree._support.errors import DataError, MissingExtraError
-from cleartree.data.read import limits
+from cleartree.data.read import reader
 from cleartree.data.read.source import open_table
 from tests.data.reading import as_lists, read, saved
 
@@ -53,7 +53,7 @@ def test_packed_files(tmp_path, suffix, monkeypatch):
     assert read(saved(tmp_path, packed, f"t.csv.{suffix}"))[0] == CELLS
     with pytest.raises(DataError, match="damaged or cut short"):
         read(saved(tmp_path, packed[:-9], f"t.csv.{suffix}"))
-    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(reader, "FREE_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(DataError, match="unpacks to more than the limit"):
         read(saved(tmp_path, PACKERS[suffix](b"0" * 2_000_000), f"t.csv.{suffix}"))
 
@@ -264,6 +264,6 @@ def test_compressed_arrow_is_held_to_the_unpacked_limit(tmp_path, monkeypatch, n
     with new_writer(str(path), table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(table, max_chunksize=50_000)
     assert len(read(path)[0]["x"]) == 300_000
-    monkeypatch.setattr(limits, "FREE_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(reader, "FREE_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(DataError, match="unpacks to more than the limit"):
         read(path)

@@ -10,8 +10,8 @@ import pytest
 
 import cleartree
 from cleartree import DecisionTreeClassifier
-from cleartree._support import machine
-from cleartree._support.machine import thread_count
+from cleartree._support import runtime
+from cleartree._support.runtime import thread_count
 
 X = np.random.default_rng(0).normal(size=(30_000, 6))
 y = X[:, 0] * X[:, 1] + np.sin(9 * X[:, 2]) > 0
@@ -53,8 +53,8 @@ def test_joblibs_workers_fit_on_the_arrays_that_it_maps_for_them():
 @pytest.mark.parametrize(("quota", "cores"), [("150000 100000", 2), ("50000 100000", 1), ("max 100000", 64)])
 def test_a_containers_quota_limits_the_threads(quota, cores, tmp_path, monkeypatch):
     (tmp_path / "cpu.max").write_text(quota + "\n")
-    monkeypatch.setattr(machine, "_CPU_QUOTA", tmp_path / "cpu.max")
-    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(runtime, "_CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(runtime.os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert (thread_count(), thread_count(3)) == (cores, 3)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from cleartree.data.parts import MemoryParts
+from cleartree.data.rows import MemoryParts
 from cleartree.explain import permutation as module
 from cleartree.explain.importance import importance
 from cleartree.explain.permutation import permutation_importance

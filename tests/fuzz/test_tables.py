@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 import cleartree
-from cleartree.data.read import blocks
+from cleartree.data.read import delimited as text_reader
 from tests.data.reading import read, saved
 from tests.fuzz.fuzzing import CELLS, damaged, fuzz
 
@@ -59,7 +59,7 @@ def use(path, **options):
 
 def test_delimited_text(tmp_path, monkeypatch):
     def case(chance):
-        monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([150, 1 << 20, 1 << 20]))
+        monkeypatch.setattr(text_reader, "BLOCK_BYTES", chance.choice([150, 1 << 20, 1 << 20]))
         content = delimited(
             [NAMES, *ROWS][chance.randrange(2) : chance.randint(2, 15)], chance.choice(",;\t| ")
         )

@@ -8,11 +8,11 @@ from sklearn import metrics
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import cleartree
-from cleartree.data.parts import MemoryParts
+from cleartree.data.rows import MemoryParts
 from cleartree.learn.learner import learn
 from cleartree.learn.prune.paths import Path, impurity_risk
 from cleartree.learn.prune.sizing import reduce_error
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.tree.file.checks import check_tree
 from tests.learn.criteria import OBJECTIVES
 from tests.learn.tables import awkward_table, grow, schema_and_rows

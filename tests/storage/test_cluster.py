@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from cleartree._support.errors import DataError
-from cleartree.data.cells import join_batches
+from cleartree.data.raw import join_batches
 from cleartree.data.storage import cluster
 from cleartree.data.storage.loading import load_table
-from cleartree.options.reading import ReadOptions
+from cleartree.options.fit import ReadOptions
 from tests.data.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(900), "t": np.resize(list("abc"), 900)})

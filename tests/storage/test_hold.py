@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from cleartree._support.errors import OptionError
-from cleartree.data.cells import join_batches
+from cleartree._support.runtime import parse_bytes
+from cleartree.data.raw import join_batches
 from cleartree.data.storage.loading import load_table
-from cleartree.data.storage.memory import parse_bytes
-from cleartree.options.reading import ReadOptions
+from cleartree.options.fit import ReadOptions
 from tests.data.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(60_000), "t": np.resize(list("abc"), 60_000)})

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import cleartree
-from cleartree._support.progress import listening
+from cleartree._support.runtime import listening
 from cleartree.data.storage import loading as hold
 from cleartree.data.storage.workers import DaskParts
 from tests.rounds import first_quick

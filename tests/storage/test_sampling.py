@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import can_gather
+from cleartree.data.rows import Rows, can_gather
 from cleartree.data.storage.disk import DiskParts
 
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cleartree.data.parts import MemoryParts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.tree.column import Column
 from tests.trees import random_rows, random_tree, tree_of
 

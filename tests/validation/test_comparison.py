@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from cleartree import DataError
-from cleartree.data.parts import MemoryParts
+from cleartree.data.rows import MemoryParts
 from cleartree.validation import compare_trees, evaluate_tree
 from tests.validation.making import (
     in_parts,

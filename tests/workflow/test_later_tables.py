@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 
 import cleartree
-from cleartree.data.infer.scales import natural_order
+from cleartree.data.scales import natural_order
 from tests.data.reading import read, saved
 from tests.workflow.tables import EXACT, cycled, noise, said, write
 

@@ -8,7 +8,7 @@ import pyarrow.csv
 import pytest
 
 import cleartree
-from cleartree.data.read import blocks
+from cleartree.data.read import delimited
 from cleartree.learn import plan
 from tests.workflow.tables import write
 
@@ -18,12 +18,12 @@ def path(tmp_path):
     return write(tmp_path / "table.csv", {"x": np.sin(np.arange(10_000)), "y": ["a", "b"] * 5000})
 
 
-@pytest.mark.parametrize("block_bytes", [10_000, blocks.BLOCK_BYTES], ids=["reading", "growing"])
+@pytest.mark.parametrize("block_bytes", [10_000, delimited.BLOCK_BYTES], ids=["reading", "growing"])
 def test_a_thread_that_cannot_start_is_explained_with_a_way_out(path, monkeypatch, block_bytes):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(plan, "_CELLS_WORTH_THREADS", 0)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with pytest.raises(cleartree.DataError, match=r"want of memory.*n_jobs=1") as caught:

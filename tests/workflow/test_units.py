@@ -10,7 +10,7 @@ import pyreadstat
 import pytest
 
 import cleartree
-from cleartree.data.amounts import read_seconds
+from cleartree.data.notation import read_seconds
 from cleartree.tree.column import Column
 from tests.workflow.tables import EXACT, column_of, cycled, fit_column, said, write
 

@@ -28,9 +28,8 @@ COMMANDS = (
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit status."""
-    from cleartree._support.errors import DataWarning, OptionError
-    from cleartree._support.flags import on_command_line
-    from cleartree._support.threads import explaining_lack_of_threads
+    from cleartree._support.errors import DataWarning, OptionError, on_command_line
+    from cleartree._support.runtime import explaining_lack_of_threads
     from cleartree.cli.app import build
     from cleartree.cli.output import notify, say_error
 

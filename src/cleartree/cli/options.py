@@ -10,10 +10,8 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from cleartree._support.errors import OptionError
-from cleartree.options.columns import ColumnOptions
 from cleartree.options.declaration import Group, declared
-from cleartree.options.fit import OPTIONS
-from cleartree.options.reading import ReadOptions
+from cleartree.options.fit import OPTIONS, ColumnOptions, ReadOptions
 
 Data = Annotated[
     str, Argument(metavar="DATA", help="A table: a file, a folder, a glob, or - for standard input.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from cleartree._support.errors import DataError, OptionError
-from cleartree._support.progress import listening
+from cleartree._support.runtime import listening
 from cleartree._support.text import printable
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from cleartree._support.progress import announce
+from cleartree._support.runtime import announce
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
 
@@ -33,7 +33,7 @@ def command(
     """
     check_outputs([output], [model, data])
 
-    from cleartree.data.encode.for_prediction import feature_batches, read_options
+    from cleartree.data.later_tables import feature_batches, read_options
     from cleartree.data.notices import Notices
     from cleartree.data.raw import output_cells
     from cleartree.data.writers import write_table

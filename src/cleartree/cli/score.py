@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Score any classifier, from its labels, its risks or four counts."""
     from cleartree.data.notices import Notices
-    from cleartree.options.reading import ReadOptions
+    from cleartree.options.fit import ReadOptions
     from cleartree.validation import ConfusionMatrix, Evaluation
     from cleartree.validation.scored_table import ScoredColumns, score_table
 

@@ -1,7 +1,7 @@
-"""Dealing rows into piles: the test split, folds and hold-outs.
+"""Dividing rows into subsets: the test split, folds and hold-outs.
 
-A row's pile follows the seed and its position in the whole table, never the part that holds it. Positions
-count people, so a row that stands for several is divided among the piles just as its copies would be.
+A row's subset follows the seed and its position in the whole table, never the part that holds it. Positions
+count people, so a row that stands for several is divided among the subsets just as its copies would be.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,44 +12,42 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.group_piles import piles_of_groups
-from cleartree.data.parts import Parts
-from cleartree.data.rows import TIME, Rows
+from cleartree.data.rows import TIME, Parts, Rows
 
 _LARGEST_LISTED_PERMUTATION = 1 << 16
-_PEOPLE_DEALT_ONE_BY_ONE = 1 << 25
+_PEOPLE_ASSIGNED_ONE_BY_ONE = 1 << 25
 _PEOPLE_AT_A_TIME = 1 << 20
 
-Dealt = tuple[Rows, Array]  # Rows, and the pile of each.
-Strata = Callable[[Rows], Array]  # A small whole number for each row. Each is spread evenly over the piles.
+Partitioned = tuple[Rows, Array]  # Rows, and the subset of each.
+Strata = Callable[[Rows], Array]  # A small whole number for each row. Each is spread evenly over the subsets.
 
 
 def partition(
     parts: Parts[Rows], shares: Sequence[float], seed: int, *, stratify: Strata | bool
-) -> Parts[Dealt]:
-    """Give each row's pile, as an index into `shares`. Groups are never divided.
+) -> Parts[Partitioned]:
+    """Give each row's subset, as an index into `shares`. Groups are never divided.
 
-    A row whose people fall in several piles comes back once for each, with that pile's frequency.
+    A row whose people fall in several subsets comes back once for each, with that subset's frequency.
     `stratify=True` takes the target as the strata.
     """
     strata = stratify if callable(stratify) else _classes if stratify else _one_stratum
     counts, groups = zip(*parts.collect(partial(_survey, strata_of=strata)), strict=True)
-    pile_type = np.int8 if len(shares) < 1 << 7 else np.int32
+    subset_type = np.int8 if len(shares) < 1 << 7 else np.int32
     if any(found is not None for found in groups):
-        piles = piles_of_groups(groups, [int(part.sum()) for part in counts], np.array(shares), seed)
-        return parts.map(_partition_groups, [part.astype(pile_type) for part in piles])
+        subsets = subsets_of_groups(groups, [int(part.sum()) for part in counts], np.array(shares), seed)
+        return parts.map(_partition_groups, [part.astype(subset_type) for part in subsets])
     table = np.zeros((len(counts), max(map(len, counts))), np.int64)
     for row, part in zip(table, counts, strict=True):
         row[: len(part)] = part
     ends = np.cumsum(_quotas(table.sum(axis=0), shares), axis=1)
-    dealer = partial(_partition_rows, ends=ends, seed=seed, strata_of=strata, pile_type=pile_type)
-    return parts.map(dealer, list(np.cumsum(table, axis=0) - table))
+    assign = partial(_partition_rows, ends=ends, seed=seed, strata_of=strata, subset_type=subset_type)
+    return parts.map(assign, list(np.cumsum(table, axis=0) - table))
 
 
-def partition_in_time(parts: Parts[Rows], shares: Sequence[float]) -> Parts[Dealt]:
-    """Piles that follow one another in `Rows.carried[TIME]`, as near to `shares` as whole times allow.
+def partition_in_time(parts: Parts[Rows], shares: Sequence[float]) -> Parts[Partitioned]:
+    """Subsets that follow one another in `Rows.carried[TIME]`, as near to `shares` as whole times allow.
 
-    Equal times share a pile, and a missing time counts as the earliest. The last pile is empty only if all
+    Equal times share a subset, and a missing time counts as the earliest. The last is empty only if all
     times are equal. Others may be, where there are few distinct times.
     """
     times, people = (np.concatenate(found) for found in zip(*parts.collect(_people_by_time), strict=True))
@@ -70,7 +68,7 @@ def _people_by_time(rows: Rows) -> tuple[Array, Array]:
     return times, rows.count(place)
 
 
-def _partition_times(rows: Rows, last_times: Array) -> Dealt:
+def _partition_times(rows: Rows, last_times: Array) -> Partitioned:
     return rows, np.searchsorted(last_times, _times(rows)).astype(np.int16)
 
 
@@ -94,78 +92,84 @@ def _survey(rows: Rows, strata_of: Strata) -> tuple[Array, Array | None]:
 
 
 def _quotas(sizes: Array, shares: Sequence[float]) -> Array:
-    """Rows of each class in each pile. Rounding running totals keeps both classes and piles within a row."""
-    order = np.argsort(sizes, kind="stable")  # The rarest classes come first, and so round toward pile 0.
+    """Rows by class and subset. Rounding running totals keeps both margins within a row."""
+    order = np.argsort(sizes, kind="stable")  # The rarest classes come first, and so round toward subset 0.
     totals = [0, *np.cumsum(sizes[order]).tolist()]
     quotas = np.zeros((len(sizes), len(shares)), np.int64)
-    for pile in reversed(range(len(shares))):
-        share = Fraction(shares[pile] / (sum(shares[: pile + 1]) or 1)).limit_denominator(10**9)
+    for subset in reversed(range(len(shares))):
+        share = Fraction(shares[subset] / (sum(shares[: subset + 1]) or 1)).limit_denominator(10**9)
         taken = [
             (2 * total * share.numerator + share.denominator) // (2 * share.denominator) for total in totals
         ]
-        quotas[order, pile] = np.diff(taken)
+        quotas[order, subset] = np.diff(taken)
         totals = [total - gone for total, gone in zip(totals, taken, strict=True)]
     return quotas
 
 
 def _partition_rows(
-    rows: Rows, before: Array, *, ends: Array, seed: int, strata_of: Strata, pile_type: type[np.signedinteger]
-) -> Dealt:
+    rows: Rows,
+    before: Array,
+    *,
+    ends: Array,
+    seed: int,
+    strata_of: Strata,
+    subset_type: type[np.signedinteger],
+) -> Partitioned:
     strata = strata_of(rows)
     order = np.argsort(strata.astype(np.min_scalar_type(len(ends))), kind="stable")
     members = np.split(order, np.cumsum(np.bincount(strata))[:-1])
-    decks = [
-        (which, _Deck(ends[stratum], int(before[stratum]), (seed, stratum)))
+    shuffles = [
+        (which, _Stratum(ends[stratum], int(before[stratum]), (seed, stratum)))
         for stratum, which in enumerate(members)
         if len(which)
     ]
     if rows.frequency is None:
-        piles = np.empty(len(rows), pile_type)
-        for which, deck in decks:
-            piles[which] = deck.piles(0, len(which))
-        return rows, piles
+        subsets = np.empty(len(rows), subset_type)
+        for which, shuffle in shuffles:
+            subsets[which] = shuffle.subsets(0, len(which))
+        return rows, subsets
     people = np.zeros((len(rows), ends.shape[1]), np.int64)
-    for which, deck in decks:
-        people[which] = deck.divide(rows.frequency[which])
-    row, pile = np.nonzero(people)
-    return replace(rows.take(row), frequency=people[row, pile]), pile.astype(pile_type)
+    for which, shuffle in shuffles:
+        people[which] = shuffle.divide(rows.frequency[which])
+    row, subset = np.nonzero(people)
+    return replace(rows.take(row), frequency=people[row, subset]), subset.astype(subset_type)
 
 
 @dataclass(frozen=True)
-class _Deck:
+class _Stratum:
     """The people of one class, shuffled, of whom this part has a run."""
 
-    ends: Array  # Where each pile ends.
+    ends: Array  # Where each subset ends.
     before: int  # People in earlier parts.
     seed: tuple[int, int]
 
-    def piles(self, start: int, count: int) -> Array:
+    def subsets(self, start: int, count: int) -> Array:
         places = _shuffled(self.before + start, count, int(self.ends[-1]), np.random.default_rng(self.seed))
         return np.searchsorted(self.ends, places, side="right")
 
     def divide(self, frequency: Array) -> Array:
-        """How many of each row's people fall in each pile."""
-        if self.ends[-1] > _PEOPLE_DEALT_ONE_BY_ONE:
+        """How many of each row's people fall in each subset."""
+        if self.ends[-1] > _PEOPLE_ASSIGNED_ONE_BY_ONE:
             return self._draw(frequency)
         last, width = np.cumsum(frequency), len(self.ends)
         people = np.zeros(len(frequency) * width, np.int64)
         for start in range(0, last[-1], _PEOPLE_AT_A_TIME):
             count = int(min(_PEOPLE_AT_A_TIME, last[-1] - start))
             row = np.searchsorted(last, np.arange(start, start + count), side="right")
-            people += np.bincount(row * width + self.piles(start, count), minlength=len(people))
+            people += np.bincount(row * width + self.subsets(start, count), minlength=len(people))
         return people.reshape(-1, width)
 
     def _draw(self, frequency: Array) -> Array:
-        """Too many people to deal singly get a multinomial draw, which each row's position decides."""
+        """Too many people to assign singly get a multinomial draw, which each row's position decides."""
         from scipy.stats import binom
 
         first = (self.before + np.cumsum(frequency) - frequency).astype(np.uint64)
         sizes, random = np.diff(self.ends, prepend=0), np.random.default_rng(self.seed)
         people, left = np.zeros((len(frequency), len(sizes)), np.int64), frequency
-        for pile in np.flatnonzero(sizes):
+        for subset in np.flatnonzero(sizes):
             chance = (_scrambled(first.copy(), _keys(random), 52) + 0.5) / (1 << 52)
-            people[:, pile] = binom.ppf(chance, left, sizes[pile] / sizes[pile:].sum())
-            left = left - people[:, pile]
+            people[:, subset] = binom.ppf(chance, left, sizes[subset] / sizes[subset:].sum())
+            left = left - people[:, subset]
         return people
 
 
@@ -197,6 +201,62 @@ def _scrambled(values: Array, keys: Array, bits: int) -> Array:
     return values
 
 
-def _partition_groups(rows: Rows, pile_of_group: Array) -> Dealt:
+def _partition_groups(rows: Rows, subset_of_group: Array) -> Partitioned:
     assert rows.group is not None
-    return rows, pile_of_group[np.unique(rows.group, return_inverse=True)[1]]
+    return rows, subset_of_group[np.unique(rows.group, return_inverse=True)[1]]
+
+
+_GROUPS_PLACED_ONE_BY_ONE = 2_000
+
+
+def subsets_of_groups(
+    surveys: Sequence[Array], lengths: Sequence[int], shares: Array, seed: int
+) -> list[Array]:
+    """For each part, the subsets of its groups in the order of their ids.
+
+    A part's survey has a column for each class within a group: the group's id, the class, its first
+    position in the part, and its size. `lengths` are the people in each part.
+    """
+    id_of_cell, stratum, position, size = np.concatenate(surveys, axis=1)
+    position += np.repeat(np.cumsum(lengths) - lengths, [survey.shape[1] for survey in surveys])
+    ids, group = np.unique(id_of_cell, return_inverse=True)
+    first = np.full(len(ids), sum(lengths))
+    np.minimum.at(first, group, position)
+    sizes = np.bincount(group, size)
+    # Ids are arbitrary, so shuffle from the order of appearance. Then large groups go first, but only
+    # roughly, so that the seed still matters.
+    order = np.random.default_rng(seed).permutation(np.argsort(first))
+    order = order[np.argsort(-np.log2(sizes[order]).astype(np.int8), kind="stable")]
+    turn = np.argsort(order)
+    subsets = _place(turn[group], stratum, size, shares / shares.sum())[turn] if len(ids) else turn
+    return [subsets[np.searchsorted(ids, np.unique(survey[0]))] for survey in surveys]
+
+
+def _place(group: Array, stratum: Array, size: Array, shares: Array) -> Array:
+    """Subsets for groups that are numbered from the largest, given the rows of each class within them."""
+    totals, sizes = np.bincount(stratum, size), np.bincount(group, size)
+    few = min(len(sizes), _GROUPS_PLACED_ONE_BY_ONE)
+    counts, early = np.zeros((few, len(totals))), group < few
+    np.add.at(counts, (group[early], stratum[early]), size[early])
+    # A group goes to the subset that is least full of what it brings: its classes, and rows of any class.
+    brings = np.column_stack([counts / np.maximum(totals, 1), sizes[:few] / sizes.sum()])
+    subsets, filled = np.empty(len(sizes), np.int64), np.zeros((len(shares), brings.shape[1]))
+    for index, brought in enumerate(brings):
+        subsets[index] = np.argmin((filled + brought / 2) @ brought / shares)
+        filled[subsets[index]] += brought
+
+    # The many small groups that remain are sorted by their rarest class and cut to fill what room is left.
+    rarest = np.full(len(sizes), len(totals))
+    np.minimum.at(rarest, group, np.argsort(np.argsort(totals, kind="stable"))[stratum])
+    for kind in np.unique(rarest[few:]):
+        placed, rest = np.flatnonzero(rarest[:few] == kind), few + np.flatnonzero(rarest[few:] == kind)
+        held = np.bincount(subsets[placed], sizes[placed], len(shares))
+        room = np.cumsum(np.maximum(shares * (held.sum() + sizes[rest].sum()) - held, 0))
+        rest = rest[np.random.default_rng(len(rest)).permutation(len(rest))]  # Mix sizes across the subsets.
+        middles = (np.cumsum(sizes[rest]) - sizes[rest] / 2) / sizes[rest].sum()
+        subsets[rest] = np.searchsorted(room / room[-1], middles)
+
+    for subset in np.setdiff1d(np.arange(len(shares)), subsets):
+        if len(spare := np.flatnonzero(np.bincount(subsets)[subsets] > 1)):
+            subsets[spare[np.argmin(sizes[spare])]] = subset
+    return subsets

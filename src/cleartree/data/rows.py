@@ -1,7 +1,12 @@
-"""Encoded rows: what learners and evaluation take."""
+"""Encoded rows, which learners and evaluation take, and the consecutive parts in which a table is held.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+Every step of a job is a map or a reduction over the parts.
+"""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -72,3 +77,83 @@ def _take(array: Array | None, which: Array) -> Array | None:
 def _join(pieces: Sequence[Array | None]) -> Array | None:
     present = [piece for piece in pieces if piece is not None]
     return np.concatenate(present) if present else None
+
+
+T_co = TypeVar("T_co", covariant=True)
+U = TypeVar("U")
+
+
+class Parts(Protocol[T_co]):
+    """Parts may lie in memory, on disk or on a cluster, so functions and their results must pickle.
+
+    There is always at least one part, and any part may have no rows. Where `each` is given, a function is
+    called with a part and that part's entry of `each`.
+    """
+
+    @property
+    def in_memory(self) -> bool: ...
+
+    @property
+    def fetch_bytes(self) -> int:
+        """How many bytes of rows the caller may hold at once."""
+
+    def map(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> "Parts[U]":
+        """Results stay where the parts are."""
+
+    def collect(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> list[U]:
+        """Results come to the caller, in order, so they should be small."""
+
+    def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
+        """Results are merged in order, with any bracketing. `merge` may reuse its first argument."""
+
+
+class MemoryParts(Generic[T_co]):
+    in_memory = True
+    fetch_bytes = 1 << 30
+
+    def __init__(self, parts: Sequence[T_co]) -> None:
+        self._parts = parts
+
+    def map(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> Parts[U]:
+        return MemoryParts(self.collect(function, each))
+
+    def collect(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> list[U]:
+        return list(map(function, self._parts) if each is None else map(function, self._parts, each))
+
+    def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
+        return reduce(merge, map(function, self._parts))
+
+
+def sample_rows(parts: Parts[Rows], most: int, seed: int, features: Container[int] | None = None) -> Rows:
+    """Up to `most` rows, chosen by position so that the parts make no difference. Other features are None."""
+    sizes = parts.collect(len)
+    ends, total = np.cumsum(sizes), sum(sizes)
+    chosen = np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))
+    pieces = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
+    positions = [piece - (end - size) for piece, end, size in zip(pieces, ends, sizes, strict=True)]
+    return Rows.join(parts.collect(partial(_take_positions, features), positions))
+
+
+def can_gather(parts: Parts[Rows]) -> bool:
+    return parts.in_memory or sum(parts.collect(_bytes_of)) <= parts.fetch_bytes
+
+
+def gathered(parts: Parts[Rows]) -> Rows:
+    return Rows.join(parts.collect(_itself))
+
+
+def _take_positions(features: Container[int] | None, rows: Rows, positions: Array) -> Rows:
+    if features is not None:
+        kept = [column if at in features else None for at, column in enumerate(columns_of(rows.features))]
+        rows = replace(rows, features=kept)
+    return rows.take(positions)
+
+
+def _itself(rows: Rows) -> Rows:
+    return rows
+
+
+def _bytes_of(rows: Rows) -> int:
+    arrays = [*columns_of(rows.features), rows.target, rows.weight, rows.group, rows.frequency]
+    arrays += rows.carried.values()
+    return sum(array.nbytes for array in arrays if array is not None)

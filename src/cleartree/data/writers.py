@@ -15,7 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, import_extra
 from cleartree._support.files import PathLike, whole_file
 from cleartree._support.text import printable
-from cleartree.data.cells import spell
+from cleartree.data.raw import spell
 
 Columns = Mapping[str, Array]
 

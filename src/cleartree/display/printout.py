@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from cleartree._support.flags import flag, on_command_line
+from cleartree._support.errors import flag, on_command_line
 from cleartree._support.formats import terminal_width, wrapped
 from cleartree._support.text import counted, printable
 from cleartree.display.text import brief_tree_text, tree_text

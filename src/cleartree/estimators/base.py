@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError
-from cleartree._support.machine import thread_count
-from cleartree._support.threads import columns_on_threads
-from cleartree.data.parts import MemoryParts
+from cleartree._support.runtime import columns_on_threads, thread_count
+from cleartree.data.rows import MemoryParts
 from cleartree.estimators.inputs import checked_features, given_folds, training_rows
 from cleartree.estimators.structure import Structure, structure_of
 from cleartree.export.float32 import with_float32_noted
@@ -29,7 +28,7 @@ from cleartree.learn.prune.paths import impurity_path
 from cleartree.model import Model
 from cleartree.model.base import warn
 from cleartree.options.declaration import is_whole
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
 from cleartree.tree.sparse import SparseFeatures

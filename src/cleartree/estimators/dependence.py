@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.cells import python_column
+from cleartree.data.raw import python_column
 from cleartree.data.values import encode_column
 from cleartree.explain.conditions import column_values, step_into
 from cleartree.tree.fitted import FittedTree

@@ -13,12 +13,11 @@ from sklearn.base import BaseEstimator
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, OptionError, did_you_mean
+from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed
-from cleartree._support.threads import map_columns
-from cleartree.data.cells import python_column
 from cleartree.data.infer.column_types import frame_column
 from cleartree.data.notation import is_blank, read_number
-from cleartree.data.raw import RawColumn
+from cleartree.data.raw import RawColumn, python_column
 from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_instance, pandas_cells, read_frame
 from cleartree.data.read.reader import distinct_names
 from cleartree.data.values import encode_column

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, validate_data
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
-from cleartree.data.cells import spell
+from cleartree.data.raw import spell
 from cleartree.data.read.frames import is_frame, is_instance
 from cleartree.data.rows import Rows
 from cleartree.data.values import look_up, occurring

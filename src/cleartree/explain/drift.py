@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.formats import clipped, percent, terminal_width
 from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed

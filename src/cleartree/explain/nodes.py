@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.formats import aligned, percent, rounded, terminal_width, wrapped
 from cleartree._support.text import counted, listed
 from cleartree.explain.questions import Wording, checked_node

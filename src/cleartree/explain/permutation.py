@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import columns_of
 from cleartree.validation.scoring import placed_in, scoring_of

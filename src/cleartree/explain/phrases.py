@@ -10,7 +10,7 @@ import numpy as np
 
 from cleartree._support.formats import exact
 from cleartree._support.text import distinct, printable
-from cleartree.explain.bands import Bands
+from cleartree.data.scales import Bands
 from cleartree.explain.conditions import Condition
 from cleartree.tree.column import Column
 

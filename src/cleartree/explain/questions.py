@@ -10,8 +10,7 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import on_command_line
+from cleartree._support.errors import OptionError, on_command_line
 from cleartree._support.formats import percent
 from cleartree._support.text import distinct, printable
 from cleartree.explain.conditions import Condition, Paths, step_into

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted
 from cleartree.learn.grow.restate import is_below_min_cell
 from cleartree.learn.grow.rules import directions

@@ -1,14 +1,13 @@
 """Learning a tree from encoded rows: grow it, choose its size, and finish it."""
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.learn.finishing import Learned, finish
 from cleartree.learn.plan import make_plan
 from cleartree.learn.prune.choosing import choose, prepare
 from cleartree.learn.prune.weak_signal import retry_with_large_leaves
 from cleartree.learn.search.learner import learn_by_search
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.tree.schema import Schema
 
 

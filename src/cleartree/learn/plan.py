@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
-from cleartree._support.machine import thread_count
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.runtime import thread_count
 from cleartree._support.text import listed
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.learn.grow.rules import (
     UNLIMITED,
     GrowthRules,
@@ -21,7 +19,7 @@ from cleartree.learn.grow.rules import (
 )
 from cleartree.learn.grow.weights import Scale, TrainingTotals
 from cleartree.options.declaration import is_whole
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.protocol.learning import Learning
 from cleartree.outcomes.registry import check_names, outcome_of
 from cleartree.tree.schema import Schema

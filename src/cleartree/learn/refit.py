@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed
-from cleartree.data.parts import MemoryParts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.learn.finishing import Learned
 from cleartree.learn.grow.assemble import Grown
 from cleartree.learn.grow.binned import BinnedRows
@@ -22,7 +21,7 @@ from cleartree.learn.grow.training_table import FoldSample
 from cleartree.learn.plan import make_plan
 from cleartree.learn.prune.paths import training_risk
 from cleartree.learn.prune.smoothing import smoothed
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
 from cleartree.tree.fitted import FittedTree

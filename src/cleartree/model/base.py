@@ -11,7 +11,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.data.encode.for_prediction import (
+from cleartree.data.later_tables import (
     feature_batches,
     missing_in_matrix,
     read_options,

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal
 
-from cleartree._support.errors import OptionError, did_you_mean
-from cleartree._support.flags import flag
+from cleartree._support.errors import OptionError, did_you_mean, flag
 from cleartree._support.text import listed
 
 Group = Literal[

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.task import AMOUNTS
 from cleartree.outcomes.classes.task import CLASSES
 from cleartree.outcomes.effect.task import EFFECT

@@ -9,10 +9,8 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree._support.errors import OptionError, flag
+from cleartree.data.rows import Parts, Rows
 from cleartree.learn.finishing import Learned, finish
 from cleartree.learn.grow.assemble import Grown, assemble
 from cleartree.learn.grow.binned import BinnedRows
@@ -30,7 +28,7 @@ from cleartree.learn.prune.choosing import Choice, fold_leaves_of, risk_path
 from cleartree.learn.prune.folds import Fold, score_fold, table_in_folds
 from cleartree.learn.prune.smoothing import strengths_to_try
 from cleartree.learn.search.support import refuse_unsupported
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.recipe.automatic import AutomaticScores
 from cleartree.recipe.recipe import digest
 from cleartree.tree.column import MISSING

@@ -6,12 +6,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
-from cleartree._support.errors import DataError, did_you_mean
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, did_you_mean, flag
 from cleartree._support.text import listed
-from cleartree.data.amounts import plain_text
-from cleartree.data.names import Names
-from cleartree.data.notation import read_number, spell_number
+from cleartree.data.notation import plain_text, read_number, spell_number
+from cleartree.data.raw import Names
 from cleartree.explain.phrases import exact_cell
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Schema

@@ -17,7 +17,7 @@ from cleartree.learn.prune.weak_signal import retry_with_large_leaves
 from cleartree.learn.search.clock import Clock
 from cleartree.learn.search.searcher import Searcher
 from cleartree.learn.search.ways import choose_by_search
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.recipe.automatic import best_first
 from cleartree.recipe.bench import Bench, Growth
 from cleartree.tree.nodes import Nodes, Stop

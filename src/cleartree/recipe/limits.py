@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted
 from cleartree.explain.questions import Wording
 from cleartree.learn.grow.restate import is_below_min_cell

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.learn.finishing import Learned
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.recipe import actions
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.cells import feature_named

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.options.settings import Goal
+from cleartree.options.fit import Goal
 from cleartree.tree.nodes import HIDDEN, Nodes
 from cleartree.tree.routing import Features, Router
 from cleartree.tree.schema import Schema

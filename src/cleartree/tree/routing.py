@@ -7,7 +7,7 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.machine import thread_count
+from cleartree._support.runtime import thread_count
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.sparse import SparseFeatures
 

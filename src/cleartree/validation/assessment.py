@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cleartree.data.encode.subgrouping import Subgrouping
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.encoding import Subgrouping
+from cleartree.data.rows import Parts, Rows
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.drift import shift_clause

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.progress import announce
-from cleartree.data.parts import MemoryParts
-from cleartree.data.rows import Rows
+from cleartree._support.runtime import announce
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.outcomes.protocol.predictions import Paired, Predictions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree

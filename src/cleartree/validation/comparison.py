@@ -10,8 +10,7 @@ from cleartree._support.errors import DataError
 from cleartree._support.formats import clipped
 from cleartree._support.html import block_html, paragraph_html, table_html
 from cleartree._support.text import counted, listed, printable
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import HIDDEN_METRIC, Json
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions

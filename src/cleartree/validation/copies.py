@@ -7,9 +7,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import sample_rows
+from cleartree.data.rows import Parts, Rows, sample_rows
 from cleartree.tree.routing import columns_of
 
 _MOST_SAMPLED = 2_000

@@ -10,8 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.data.partition import partition
-from cleartree.data.parts import MemoryParts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.protocol.scores import Scores

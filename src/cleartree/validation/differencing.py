@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.encode.subgrouping import Subgrouping
-from cleartree.data.parts import Parts
+from cleartree.data.encoding import Subgrouping
+from cleartree.data.rows import Parts
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree

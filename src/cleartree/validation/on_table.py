@@ -5,20 +5,27 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from cleartree.data.encode.for_evaluation import RowsByModel, columns_to_score, rows_to_score, spare_columns
-from cleartree.data.encode.for_prediction import as_in_training, is_stored, names_of, read_options
-from cleartree.data.encode.subgrouping import Subgrouping, later_subgroupings
-from cleartree.data.infer.codebook import Entry
+from cleartree.data.encoding import Subgrouping, later_subgroupings
+from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.roles import named_by
+from cleartree.data.later_tables import (
+    RowsByModel,
+    as_in_training,
+    columns_to_score,
+    is_stored,
+    names_of,
+    read_options,
+    rows_to_score,
+    spare_columns,
+)
 from cleartree.data.notices import Notices
-from cleartree.data.parts import MemoryParts, Parts
 from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read.objects import has_names, read_objects
+from cleartree.data.read.frames import has_names, read_objects
 from cleartree.data.read.reader import Wanted
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.storage.cluster import LoadedTable, is_dask_frame
 from cleartree.data.storage.loading import load_table
-from cleartree.options.reading import ReadOptions
+from cleartree.options.fit import ReadOptions
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 from cleartree.validation.comparison import Comparison, compare_trees

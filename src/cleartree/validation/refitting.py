@@ -8,14 +8,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from cleartree._support.errors import DataError
-from cleartree._support.machine import thread_count
-from cleartree._support.progress import announce, listening
-from cleartree._support.threads import ordered_map
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
+from cleartree._support.runtime import announce, listening, ordered_map, thread_count
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.learn.finishing import Learned
 from cleartree.learn.search.clock import DEFAULT_SECONDS
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted
-from cleartree.data.cells import join_batches
-from cleartree.data.encode.for_evaluation import columns_to_score, rows_to_score
-from cleartree.data.encode.for_prediction import as_in_training, names_of, read_options
-from cleartree.data.names import Names
+from cleartree.data.later_tables import (
+    as_in_training,
+    columns_to_score,
+    names_of,
+    read_options,
+    rows_to_score,
+)
 from cleartree.data.notation import MARKERS, read_numbers
 from cleartree.data.notices import Notices
-from cleartree.data.parts import MemoryParts
-from cleartree.data.raw import Batch, RawColumn, TableInfo, output_cells
+from cleartree.data.raw import Batch, Names, RawColumn, TableInfo, join_batches, output_cells
 from cleartree.data.read.frames import is_instance
-from cleartree.options.reading import ReadOptions
+from cleartree.data.rows import MemoryParts
+from cleartree.options.fit import ReadOptions
 from cleartree.outcomes.protocol.predictions import Rival
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, compare_with_tree

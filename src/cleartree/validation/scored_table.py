@@ -5,21 +5,18 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed
-from cleartree.data.cells import join_batches
-from cleartree.data.encode.for_prediction import adapted, survey
-from cleartree.data.encode.row_encoder import CellProblems, RowEncoder
-from cleartree.data.names import Names
+from cleartree.data.encoding import CellProblems, RowEncoder
+from cleartree.data.later_tables import adapted, survey
 from cleartree.data.notices import Notices, quoted
-from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.raw import Batch, Names, TableInfo, join_batches
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import Rows
 from cleartree.data.values import cell_text
 from cleartree.metrics.tally import Tally, count_cells
 from cleartree.metrics.weights import WeightRange
-from cleartree.options.reading import ReadOptions
+from cleartree.options.fit import ReadOptions
 from cleartree.outcomes.classes.scores.counts import ClassCounts
 from cleartree.outcomes.classes.scores.evaluating import score_classes
 from cleartree.outcomes.classes.scores.labels import LabelPairs

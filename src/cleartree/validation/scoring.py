@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.margins import weights_of
 from cleartree.metrics.weights import WeightRange
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions

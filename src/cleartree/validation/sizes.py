@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed, printable
 from cleartree.outcomes.protocol.tables import indented
 from cleartree.tree.fitted import FittedTree, SizeScore

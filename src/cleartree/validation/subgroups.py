@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.formats import cells_wide, clipped
 from cleartree._support.html import block_html, paragraph_html, table_html
 from cleartree._support.text import printable
-from cleartree.data.encode.subgrouping import Subgrouping
-from cleartree.data.infer.codebook import code_key
-from cleartree.data.parts import Parts
-from cleartree.data.read.objects import spell_cell
+from cleartree.data.encoding import Subgrouping
+from cleartree.data.infer.levels import code_key
+from cleartree.data.read.frames import spell_cell
+from cleartree.data.rows import Parts
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.protocol.evidence import Service

@@ -5,7 +5,7 @@ It reads only figures that are published, so it cannot give away a hidden count.
 
 import math
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
 from cleartree.outcomes.protocol.scores import Findings, Scores

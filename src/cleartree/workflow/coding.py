@@ -12,15 +12,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from cleartree._support.arrays import Array
-from cleartree.data.encode.row_encoder import CellProblems, RowEncoder
+from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.leaks import FIRST_LEVEL
 from cleartree.data.infer.levels import sorted_levels
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.profile import Profile
-from cleartree.data.parts import Parts
 from cleartree.data.raw import Batch
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.tree.column import Column
 from cleartree.workflow.holding_out import POSITION
 from cleartree.workflow.screening import UNMERGED

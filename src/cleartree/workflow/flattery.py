@@ -5,11 +5,10 @@ import re
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.formats import percent
 from cleartree.data.notices import Notices
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.copies import share_of_copies
 

@@ -7,15 +7,12 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.notices import Notices
-from cleartree.data.partition import Dealt, partition, partition_in_time
-from cleartree.data.parts import Parts
+from cleartree.data.partition import Partitioned, partition, partition_in_time
 from cleartree.data.raw import Batch
-from cleartree.data.rows import TIME, Rows
-from cleartree.data.sampling import can_gather
+from cleartree.data.rows import TIME, Parts, Rows, can_gather
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
@@ -31,7 +28,7 @@ _FEWEST_TEST_CASES = 20
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    dealt: Parts[Dealt]
+    dealt: Parts[Partitioned]
     train: int  # People, as is `test`.
     test: int = 0
     cross_validates: bool = False
@@ -76,7 +73,7 @@ def hold_out(rows: Parts[Rows], people: int, plan: TablePlan, options: FitOption
     return Split(dealt, people - test, test)
 
 
-def all_for_training(rows: Rows) -> Dealt:
+def all_for_training(rows: Rows) -> Partitioned:
     return rows, np.full(len(rows), TRAIN, np.int8)
 
 
@@ -102,17 +99,17 @@ def _read_times(column: Column, batch: Batch) -> Array:
     return encode_column(batch.columns[column.name], column)
 
 
-def _count_test(target: Target, dealt: Dealt) -> Array:
+def _count_test(target: Target, dealt: Partitioned) -> Array:
     rows, is_test = dealt[0], dealt[1] == TEST
     is_case = outcome_of(target).evidence.cases(target, rows)
     return np.array([rows.count(mask.astype(np.int8), 2)[1] for mask in (is_test, is_test & is_case)])
 
 
-def _test_positions(dealt: Dealt) -> Array:
+def _test_positions(dealt: Partitioned) -> Array:
     return np.asarray(dealt[0].carried[POSITION][dealt[1] == TEST])
 
 
-def _check_times(dealt: Parts[Dealt], test: int, plan: TablePlan, notices: Notices) -> None:
+def _check_times(dealt: Parts[Partitioned], test: int, plan: TablePlan, notices: Notices) -> None:
     name = plan.roles.latest
     if not test:
         raise DataError(f"{flag('test_latest')} cannot divide the rows, because all have the same {name!r}.")
@@ -120,6 +117,6 @@ def _check_times(dealt: Parts[Dealt], test: int, plan: TablePlan, notices: Notic
         notices.add(f"{name!r} is missing in {notices.rows(undated)}, which count as the earliest.")
 
 
-def _count_undated(dealt: Dealt) -> int:
+def _count_undated(dealt: Partitioned) -> int:
     rows = dealt[0]
     return int(rows.count(np.isnan(rows.carried[TIME]).astype(np.int8), 2)[1])

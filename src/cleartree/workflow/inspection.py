@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.encode.row_encoder import CellProblems
+from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.notices import Notices

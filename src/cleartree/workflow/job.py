@@ -8,20 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree._support.machine import thread_count
-from cleartree._support.progress import announce
-from cleartree._support.threads import columns_on_threads
-from cleartree.data.encode.subgrouping import Subgrouping
-from cleartree.data.infer.codebook import Entry
+from cleartree._support.errors import OptionError, flag
+from cleartree._support.runtime import announce, columns_on_threads, thread_count
+from cleartree.data.encoding import Subgrouping
+from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.infer.roles import Roles, as_texts
 from cleartree.data.notices import Notices
-from cleartree.data.parts import MemoryParts
 from cleartree.data.raw import TableInfo
-from cleartree.data.rows import TIME
-from cleartree.data.sampling import gathered
+from cleartree.data.rows import TIME, MemoryParts, gathered
 from cleartree.learn.learner import learn
 from cleartree.options.fit import OPTIONS, FitOptions, takes_fit_options
 from cleartree.outcomes.registry import read_target

@@ -7,18 +7,16 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree._support.progress import announce
-from cleartree.data.cells import code_type
-from cleartree.data.encode.row_encoder import CellProblems, RowEncoder
+from cleartree._support.errors import DataError, flag
+from cleartree._support.runtime import announce
+from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.leaks import FIRST_LEVEL, note_skipped_levels
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.notation import read_numbers
 from cleartree.data.notices import Notices
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.raw import code_type
+from cleartree.data.rows import Parts, Rows
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import MISSING, UNSEEN, Column

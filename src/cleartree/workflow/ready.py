@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cleartree._support.arrays import Array
-from cleartree.data.encode.subgrouping import Subgrouping
-from cleartree.data.infer.codebook import Entry
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
-from cleartree.options.fit import FitOptions
-from cleartree.options.settings import Settings
+from cleartree.data.encoding import Subgrouping
+from cleartree.data.infer.levels import Entry
+from cleartree.data.rows import Parts, Rows
+from cleartree.options.fit import FitOptions, Settings
 from cleartree.tree.schema import Schema
 from cleartree.workflow.screening import Screen
 

@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cleartree._support.runtime import parse_bytes
 from cleartree.data.infer.roles import Roles
-from cleartree.data.names import Names
+from cleartree.data.raw import Names
 from cleartree.data.read.source import open_table, table_files
-from cleartree.data.storage.memory import parse_bytes
-from cleartree.options.fit import FitOptions
-from cleartree.options.settings import Settings
+from cleartree.options.fit import FitOptions, Settings
 from cleartree.outcomes.registry import check_names, outcome_of
 from cleartree.tree.schema import Target
 

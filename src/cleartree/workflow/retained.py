@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import gathered
+from cleartree._support.errors import DataError, flag
+from cleartree.data.rows import Parts, Rows, gathered
 from cleartree.explain.stability import Stability
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import Comparison, Evaluation

@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from cleartree.data.infer.leaks import LeakCheck, LeakEvidence
-from cleartree.data.partition import Dealt
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
+from cleartree.data.partition import Partitioned
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
 from cleartree.workflow.holding_out import TRAIN, all_for_training
@@ -31,7 +30,7 @@ class Screen:
             frozenset(at for at, column in enumerate(columns) if column.name in pinned),
         )
 
-    def evidence(self, dealt: Parts[Dealt]) -> list[LeakEvidence]:
+    def evidence(self, dealt: Parts[Partitioned]) -> list[LeakEvidence]:
         """For each target, from the training rows."""
         found = []
         for place, part in enumerate(self.targets):
@@ -54,7 +53,7 @@ class Screen:
         return replace(rows, features=features)
 
 
-def _summarise(dealt: Dealt, check: LeakCheck, place: int) -> LeakEvidence:
+def _summarise(dealt: Partitioned, check: LeakCheck, place: int) -> LeakEvidence:
     rows, piles = dealt
     training = np.flatnonzero(piles == TRAIN) if piles.any() else slice(None)
     features = [values for values in rows.features if values is not None]

@@ -7,15 +7,11 @@ from pathlib import PurePath
 
 import numpy as np
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree._support.progress import announce
-from cleartree.data.encode.row_encoder import CellProblems
-from cleartree.data.encode.subgrouping import Subgrouping
+from cleartree._support.errors import DataError, flag
+from cleartree._support.runtime import announce
+from cleartree.data.encoding import CellProblems, Subgrouping
 from cleartree.data.notices import Notices
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import gathered
+from cleartree.data.rows import MemoryParts, Parts, Rows, gathered
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.finishing import Learned

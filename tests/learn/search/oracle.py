@@ -6,10 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from cleartree.data.parts import MemoryParts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.learn.learner import learn
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.schema import Schema, Target
 

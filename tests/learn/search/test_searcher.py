@@ -8,10 +8,10 @@ import pytest
 
 import cleartree
 from cleartree._support.errors import OptionError
-from cleartree._support.progress import listening
-from cleartree.data.parts import MemoryParts
+from cleartree._support.runtime import listening
+from cleartree.data.rows import MemoryParts
 from cleartree.learn.learner import learn
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from tests.learn.search.oracle import grow, random_table, table_of, tree_loss
 
 both = pytest.mark.parametrize("search", ["lookahead", "optimal"])

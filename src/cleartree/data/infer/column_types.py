@@ -1,30 +1,136 @@
-"""Deciding a column's type."""
+"""Deciding a column's type, unit, decimal mark and date format. What is only assumed is said."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from itertools import compress
 from unicodedata import normalize
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
-from cleartree.data.infer.codebook import Entry, code_key
-from cleartree.data.infer.conventions import Conventions
-from cleartree.data.infer.identifiers import MAX_LEVELS
-from cleartree.data.infer.levels import ordered_levels, sorted_levels
-from cleartree.data.infer.profile import Profile
+from cleartree.data.infer.levels import Entry, code_key, ordered_levels, sorted_levels
+from cleartree.data.infer.profile import MAX_LEVELS, Profile
 from cleartree.data.infer.roles import Roles
-from cleartree.data.infer.scales import natural_order
-from cleartree.data.infer.units import FEW_NUMBERS, STRAY_SHARE
-from cleartree.data.names import folded
-from cleartree.data.notation import MARKERS, read_moment, respell_number
+from cleartree.data.notation import (
+    DATE_FORMATS,
+    MARKERS,
+    folded,
+    read_moment,
+    read_number,
+    respell_number,
+    spell_number,
+    split_amount,
+    unit_key,
+)
 from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import RawColumn, TableInfo
+from cleartree.data.scales import natural_order
 from cleartree.data.values import distinct_cells, occurring
 from cleartree.tree.column import Column, Kind, Storage
+
+
+class Conventions:
+    def __init__(
+        self,
+        profiles: Iterable[Profile],
+        separator: str,
+        decimal: str | None,
+        date_format: str | None,
+        notices: Notices,
+    ) -> None:
+        self._separator = separator
+        self._decimal = decimal
+        self._date_format = date_format
+        self._notices = notices
+        self._proved_marks: set[str] = set()
+        self._proved_formats: set[str] = set()
+        for profile in profiles:
+            if profile.numbers.count >= profile.words:
+                self._proved_marks |= profile.proved_marks
+            if len(formats := _likeliest_formats(profile)) == 1:
+                self._proved_formats.update(formats)
+
+    def decimal(self, name: str, profile: Profile, trained: Column | None = None) -> str:
+        """`trained` is the column as a model knows it."""
+        before, unit = (trained.decimal, trained.unit) if trained else (None, "")
+        for sign in sorted(profile.signs - {unit}):
+            cell = profile.examples[sign]
+            read = f"{quoted(cell)} as {spell_number(read_number(cell, self._decimal or '.'))}"
+            what = (
+                "Percentages were divided by 100"
+                if sign == "%"
+                else "Read as plain numbers, without their signs"
+            )
+            self._notices.about(name, what, cell=read)
+        if "%" in profile.examples and profile.unsigned:
+            what = "Some cells have no percent sign, and were read as shares, so that 5 is 500%"
+            self._notices.about(name, what, "If they are percentages, give each its sign.")
+        own = profile.proved_marks
+        if len(own) == 2:
+            both = f"{quoted(profile.examples['.'])} and {quoted(profile.examples[','])}"
+            self._notices.about(name, "Both a point and a comma were read as decimal marks", cell=both)
+        if self._decimal or len(own) == 1:
+            return self._decimal or own.pop()
+        doubtful = profile.examples.get("?", "")
+        proved = next(iter(self._proved_marks)) if len(self._proved_marks) == 1 else None
+        mark = proved or before or ("," if self._separator == ";" and "," in doubtful else ".")
+        ordinary = mark == "." and "," not in doubtful and (proved or self._separator != ";")
+        is_price = mark == "." and doubtful.startswith(("$", "£")) and "," in doubtful
+        if doubtful and not (ordinary or is_price):
+            self._notices.about(
+                name,
+                f"Numbers that can be read two ways were read with {mark!r} as the decimal mark",
+                f"If that is wrong, use {flag('decimal', ',' if mark == '.' else '.')}.",
+                cell=f"{quoted(doubtful)} as {spell_number(read_number(doubtful, mark))}",
+            )
+        return mark
+
+    def date_format(self, name: str, profile: Profile, before: str | None = None) -> str:
+        """`before` is the format that the column had in training."""
+        chosen = self._choose_date_format(name, profile, before)
+        if "%y" in chosen and chosen != before:
+            advice = "If some lie outside those years, as dates of birth may, save them with four digits."
+            self._notices.about(name, "Years of two digits were read as 1969 to 2068", advice)
+        return chosen
+
+    def _choose_date_format(self, name: str, profile: Profile, before: str | None) -> str:
+        formats = _likeliest_formats(profile)
+        for settled in (self._date_format, before):
+            if settled and (settled in formats or not formats):
+                return settled
+        if self._date_format and profile.dates[self._date_format]:
+            return self._date_format  # The cells that it cannot read are reported.
+        if not formats:
+            return ""
+        if len(formats) == 1 or len(formats) >= len(DATE_FORMATS):  # An ISO date fits them all.
+            return formats[0]
+        # Semicolons come from places that write the day first.
+        formats.sort(
+            key=lambda form: (
+                form not in self._proved_formats,
+                self._separator == ";" and "%d" not in form[:2],
+            )
+        )
+        if "%m" in formats[0]:
+            self._notices.about(
+                name,
+                f"Dates that can be read two ways were read as {formats[0]}, "
+                f"so that {datetime(2020, 4, 3).strftime(formats[0])} is 3 April",
+                f"If that is wrong, use {flag('date_format', formats[1])}.",
+            )
+        return formats[0]
+
+
+def _likeliest_formats(profile: Profile) -> list[str]:
+    most = max(profile.dates.values(), default=0)
+    return [
+        form
+        for form in dict.fromkeys([*DATE_FORMATS, *profile.dates])
+        if most and profile.dates[form] == most
+    ]
 
 
 def frame_column(name: str, raw: RawColumn, *, categorical: bool) -> Column:
@@ -270,3 +376,67 @@ def level_counts(column: Column, profile: Profile) -> Counter[str]:
         if (level := respell_number(text.strip(), decimal)) is not None:
             counts[level] += count
     return counts
+
+
+STRAY_SHARE = 0.1
+FEW_NUMBERS = 20
+_FEWEST_VALUES = 3
+_MULTIPLES = {"k", "m", "b", "bn", "mn", "million", "thousand", "billion", "lakh", "crore", "cr"}
+_RANKS = {"st", "nd", "rd", "th"}
+
+
+def column_of_amounts(
+    name: str, profile: Profile, date_format: str | None, notices: Notices, *, is_numeric: bool
+) -> Column | None:
+    """How to get a bare number from each cell, or None if the cells need no such help or hold no numbers.
+
+    `is_numeric` says that the user wants numbers here.
+    """
+    cells = profile.numbers.count + profile.words
+    few = (
+        None if is_numeric or profile.counts is None or len(profile.counts) > FEW_NUMBERS else profile.counts
+    )
+    strays = cells / 2 if is_numeric else 0 if few else STRAY_SHARE * cells
+    if profile.clock:
+        return _clock_column(name, profile, None)
+    if few and len(few) < _FEWEST_VALUES:
+        return None
+    units: Counter[tuple[str, str]] = Counter()
+    for (prefix, suffix), rows in sorted(profile.affixes.items()):
+        units[unit_key(prefix), unit_key(suffix)] += rows
+    unit, rows = (units.most_common(1) or [(("", ""), 0)])[0]
+    if profile.clocks.total() > rows and profile.clocks.total() >= cells - strays:
+        return _clock_column(name, profile, date_format)
+    if not rows:
+        return None
+    limited = units["", ""] if any(unit) else 0
+    if not any(unit) and not few and profile.has_few_words:
+        strays = cells / 2  # A few words such as "pending", as among plain numbers.
+    if profile.words - rows - limited > strays or (unit[1] in _MULTIPLES and profile.numbers.count):
+        if units.total() >= (1 - STRAY_SHARE) * profile.words and not few:
+            shown = listed([quoted("".join(unit)) for unit, _ in units.most_common(4) if any(unit)])
+            what = "Numbers in several units were taken as text"
+            notices.about(name, what, "Convert them to one unit.", shown)
+        return None
+    if few and _are_names(list(few), unit[1]):
+        return None
+    spellings = (affixes for affixes in sorted(profile.affixes) if tuple(map(unit_key, affixes)) == unit)
+    prefix, suffix = max(spellings, key=profile.affixes.__getitem__)
+    if len(suffix) == 1 and suffix.isalpha() and profile.numbers.count > rows:
+        return None  # House numbers such as 12a.
+    return Column(name, prefix=prefix, suffix=suffix, limits=profile.limits > 0)
+
+
+def _are_names(levels: list[str], unit: str) -> bool:
+    """Whether a few cells with numbers in them name bands or kinds, as '>50K', '3+' and '2A' do."""
+    amounts = list(filter(None, map(split_amount, levels)))
+    exact = [amount for amount in amounts if not amount.limit and unit_key(amount.suffix) == unit]
+    is_letter = all(len(amount.suffix) == 1 and amount.suffix in "ABCDEFXabcdefx" for amount in exact)
+    return len(exact) < _FEWEST_VALUES or is_letter or unit in _RANKS or any(a.limit == "+" for a in amounts)
+
+
+def _clock_column(name: str, profile: Profile, date_format: str | None) -> Column:
+    if date_format == "%M:%S":
+        return Column(name, clock="duration", date_format=date_format)
+    is_duration = profile.clock == "duration" or profile.clocks["duration"]
+    return Column(name, clock="duration" if is_duration else "time")

@@ -1,18 +1,133 @@
-"""Putting levels in order, and finding the levels that a user names by code or by label."""
+"""A column's levels: their labels in a codebook, their order, and finding those that a user names."""
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree._support.text import listed
-from cleartree.data.infer.codebook import Entry, code_key
-from cleartree.data.infer.scales import natural_order
-from cleartree.data.names import cut_at_commas, folded
-from cleartree.data.notation import read_number, read_numbers
+from cleartree._support.errors import DataError, flag
+from cleartree._support.text import distinct, listed
+from cleartree.data.notation import cut_at_commas, folded, read_number, read_numbers, respell_number
 from cleartree.data.notices import Notices, quoted
+from cleartree.data.raw import Names, TableInfo
+from cleartree.data.read.frames import FRAME_ORIGIN, spell_cell
+from cleartree.data.read.source import open_table
+from cleartree.data.scales import natural_order
+from cleartree.data.values import distinct_cells
 from cleartree.tree.column import Column
+
+_HEADINGS = (
+    ("column", "variable", "field", "name"),
+    ("code", "value"),
+    ("label", "value label", "meaning"),
+    ("description", "column description", "variable label", "title"),
+)
+
+
+def code_key(code: str) -> str:
+    """1, 01 and 1.0 are one code, and so are words that look alike but were typed on different systems."""
+    return respell_number(code.strip()) or unicodedata.normalize("NFC", code.strip()).replace("\u00a0", " ")
+
+
+@dataclass
+class Entry:
+    """What is known of one column."""
+
+    labels: dict[str, str] = field(default_factory=dict)  # By code, in the codebook's order.
+    description: str = ""
+    given: bool = False  # By the user, and not by the data file.
+
+    def label_of(self, levels: Sequence[str]) -> list[str | None]:
+        by_key = {code_key(code): label for code, label in self.labels.items()}
+        if not by_key:
+            return [None] * len(levels)
+        return [self.labels.get(level) or by_key.get(code_key(level)) for level in levels]
+
+    def names_for(self, levels: Sequence[str]) -> tuple[str, ...]:
+        """A distinct name for each level, or nothing where no level has a label."""
+        labels = self.label_of(levels)
+        names = [label or level for label, level in zip(labels, levels, strict=True)]
+        return tuple(distinct(names, levels)) if any(labels) else ()
+
+
+def read_codebook(codebook: object, info: TableInfo) -> dict[str, Entry]:
+    """Entries for the table's columns. A codebook's labels replace the file's own, column by column."""
+    entries = {
+        name: Entry(dict(info.value_labels.get(name, {})), info.descriptions.get(name, ""))
+        for name in {*info.value_labels, *info.descriptions}
+    }
+    if codebook is None:
+        return entries
+    origin, lines = _lines(codebook)
+    names, given = Names(info.names, info.origin), dict[str, Entry]()
+    first_seen: dict[tuple[str, str], tuple[str, int]] = {}
+    for row, (column, code, label, description) in enumerate(lines, 1):
+        if (name := names.find(column)) is None:
+            continue
+        entry = given.setdefault(name, Entry(given=True))
+        entry.description = entry.description or description
+        if code and label:
+            before, where = first_seen.setdefault((name, code), (label, row))
+            if before != label:
+                raise DataError(
+                    f"{origin} gives code {code} of {name!r} two labels: "
+                    f"{quoted(before)} in row {where:,} and "
+                    f"{quoted(label)} in row {row:,}. Keep one, and check that it is for one year or survey."
+                )
+            entry.labels[code] = label
+    if not given:
+        described = listed([*map(repr, dict.fromkeys(line[0] for line in lines))], 4) or "none"
+        raise DataError(
+            f"{origin} matches no column of {info.origin}: it describes {described}, and the table has "
+            f"{listed([*map(repr, info.names)], 4)}. Use the codebook that came with this table."
+        )
+    for name, entry in given.items():
+        own = entries.get(name, Entry())
+        entries[name] = Entry(
+            entry.labels or own.labels, entry.description or own.description, bool(entry.labels)
+        )
+    return entries
+
+
+def _lines(codebook: object) -> tuple[str, list[tuple[str, ...]]]:
+    """Column, code, label and description, for each row."""
+    if isinstance(codebook, Mapping):
+        if not all(isinstance(labels, Mapping) for labels in codebook.values()):
+            raise DataError("A codebook given as a dict must look like {column: {code: label}}.")
+        pairs = ((str(name), code, label) for name in codebook for code, label in codebook[name].items())
+        return "The codebook", [(name, spell_cell(code), str(label), "") for name, code, label in pairs]
+    with open_table(codebook) as source:
+        table, info = source.whole(), source.info
+    origin = "The codebook" if info.origin == FRAME_ORIGIN else f"The codebook {info.origin}"
+    by_folded = {folded(name.replace("_", " ")): name for name in info.names}
+    found = [next((by_folded[word] for word in words if word in by_folded), None) for words in _HEADINGS]
+    if found[2] is None:
+        found[2:] = found[3], None  # With no label beside it, a description is that of the code.
+    if None in found[:3]:
+        if len(info.names) != 3:
+            raise DataError(
+                f"{origin} needs columns named column, code and label, but has "
+                f"{listed([*map(repr, info.names)], 8)}."
+            )
+        found = [*info.names, None]
+
+    def cells(name: str | None) -> list[str]:
+        if name is None:
+            return [""] * table.rows
+        codes, texts = distinct_cells(table.columns[name])
+        return [texts[code].strip() if code >= 0 else "" for code in codes.tolist()]
+
+    columns, *rest = map(cells, found)
+    return origin, list(zip(_filled_down(columns), *rest, strict=True))
+
+
+def _filled_down(names: Sequence[str]) -> Iterator[str]:
+    """People often write a column's name only beside its first code."""
+    last = ""
+    for name in names:
+        yield (last := name or last)
+
 
 _MAY_HOLD_NUMBER = re.compile(r"\d|[iI][nN][fF]").search
 

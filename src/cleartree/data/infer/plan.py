@@ -1,25 +1,36 @@
 """From a table and a user's wishes to typed columns and a target, in a few passes over the parts."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import or_
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree._support.progress import announce
-from cleartree.data.infer.codebook import Entry, read_codebook
-from cleartree.data.infer.column_types import TypeInference, is_declared
-from cleartree.data.infer.conventions import Conventions
-from cleartree.data.infer.identifiers import MAX_LEVELS, why_useless_numbers, why_useless_text
-from cleartree.data.infer.profile import Profile, TableProfile
-from cleartree.data.infer.profiling import FEW_LEVELS, ProfileRequest, profile_batch
+from cleartree._support.errors import DataError, flag
+from cleartree._support.runtime import announce
+from cleartree._support.text import listed
+from cleartree.data.infer.column_types import (
+    Conventions,
+    TypeInference,
+    column_of_amounts,
+    is_declared,
+    level_counts,
+)
+from cleartree.data.infer.levels import Entry, read_codebook
+from cleartree.data.infer.profile import (
+    FEW_LEVELS,
+    MAX_LEVELS,
+    Numbers,
+    Profile,
+    ProfileRequest,
+    TableProfile,
+    profile_batch,
+)
 from cleartree.data.infer.roles import Roles
-from cleartree.data.infer.suspicions import note_codes, note_odd_rows
-from cleartree.data.infer.units import column_of_amounts
-from cleartree.data.notices import Notices
-from cleartree.data.parts import Parts
+from cleartree.data.notation import is_total, mentions_total, spell_number
+from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.rows import Parts
 from cleartree.data.values import texts_of
 from cleartree.options.fit import FitOptions
 from cleartree.tree.column import Column, Kind
@@ -225,3 +236,148 @@ def _useless_columns(
                 name, f"Kept for want of other columns, though it seems to be {reasons.pop(name)}"
             )
     return reasons
+
+
+_ROWS_TO_BE_SURE = 10
+
+_ID_WORDS = {"id", "key", "uuid", "guid", "identifier", "rownames", "unnamed", "mrn", "ssn"}
+_ID_ENDINGS = re.compile(
+    r"(case|patient|customer|client|person|subject|user|record|row|member|order)(id|no|num|number)$"
+)
+_SCALES = {"age", "year", "yr", "month", "week", "day", "hour", "time", "dose"}
+
+
+def _words(name: str) -> list[str]:
+    return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
+
+
+def is_named_like_identifier(name: str) -> bool:
+    words = _words(name)
+    if words in (["no"], ["nr"], ["index"], ["row"]) or _ID_ENDINGS.search("".join(words)):
+        return True
+    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+
+
+def why_useless_numbers(name: str, profile: Profile) -> str:
+    """Distinct values alone prove nothing, since every fine measurement has them."""
+    numbers, span = profile.numbers, profile.numbers.high - profile.numbers.low + 1
+    if not numbers.whole or numbers.count < _ROWS_TO_BE_SURE:
+        return ""
+    mostly_distinct = profile.counts is None or 2 * len(profile.counts) > numbers.count
+    if is_named_like_identifier(name) and mostly_distinct:
+        return "identifiers"
+    if _SCALES.intersection(_words(name)):
+        return ""
+    in_sequence = (numbers.rising or numbers.falling) and span <= 2 * numbers.count
+    # As many numbers as their range holds, with that range's sum: row numbers after a shuffle.
+    shuffled = span == numbers.count and 2 * numbers.total == span * (numbers.low + numbers.high)
+    no_repeats = profile.counts is None or len(profile.counts) == numbers.count
+    return "row numbers" if in_sequence or (shuffled and no_repeats) else ""
+
+
+def why_useless_text(name: str, profile: Profile) -> str:
+    if profile.present < _ROWS_TO_BE_SURE:
+        return ""
+    distinct = profile.present if profile.counts is None else len(profile.counts)
+    if (
+        profile.spaces >= 3 * profile.present
+        and 2 * distinct > profile.present
+        and distinct > 2 * _ROWS_TO_BE_SURE
+    ):
+        return "free text"
+    if profile.counts is None and not is_named_like_identifier(name):
+        return f"having over {MAX_LEVELS:,} levels"
+    most_distinct = (0.5 if is_named_like_identifier(name) else 0.9) * profile.present
+    return "identifiers" if distinct > most_distinct else ""
+
+
+_MOST_CODES = 12
+
+
+def note_odd_rows(table: TableProfile, notices: Notices) -> None:
+    for name, profile in table.columns.items():
+        # "Total loss" may be an answer like any other, but "North total" comes once.
+        labels = sorted(word for word, rows in profile.totals.items() if is_total(word) or rows == 1)
+        rows = sum(map(profile.totals.__getitem__, labels))
+        is_plain = any(map(is_total, labels))
+        # "Average" and "All" are answers too, but then they are about as common as the others.
+        most = profile.rows / (4 if any(map(mentions_total, labels)) else 4 * max(profile.distinct, 1))
+        if rows <= 1 and (is_total(profile.last_word) or mentions_total(profile.last_word)):
+            place = "" if notices.min_cell else f", {profile.rows:,},"
+            word = "a word for a total" if notices.min_cell else repr(profile.last_word)
+            notices.add(
+                f"The last row{place} has {word} in {name!r}. "
+                "If it sums the other rows, delete it, because it was read as one of them."
+            )
+        elif 0 < rows <= most and (is_plain or (rows > 1 and profile.counts is not None)):
+            advice = "If they sum other rows, delete them, because they were read as data."
+            notices.about(name, "Some rows may be totals", advice, cell=listed([*map(quoted, labels)], 4))
+    figures = [p for p in table.columns.values() if "text" in p.storages and p.numbers.count > 9 * p.words]
+    topped = [p for p in figures if p.first_word and p.first_word[0] == 1 and p.words <= 3]
+    if 2 * len(topped) > len(figures):
+        notices.add(
+            "The first row has text above the columns of numbers. If it is an extra header row, such as one "
+            "of units or questions, delete it, because it was read as data."
+        )
+
+
+def note_missing_codes(name: str, profile: Profile, notices: Notices) -> None:
+    for code in _codes_apart(profile.numbers):
+        notices.add(
+            f"The value {code} of {name!r} lies far from the others, and counts as an amount. "
+            f"If it means missing, skip its rows with {flag('na', code)}."
+        )
+
+
+def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices) -> None:
+    """Point out numbers that may be no amounts, and levels that may be no answers."""
+    name, numbers = column.name, profile.numbers
+    if (
+        is_named_like_identifier(name)
+        and name not in roles.pinned
+        and len(profile.counts or ()) > _MOST_CODES
+    ):
+        advice = (
+            f"If one tells whose rows these are, name it as {flag('group')}, so that "
+            "nobody is on both sides of the test."
+        )
+        notices.about(name, "Named like identifiers, but kept because their values repeat", advice)
+    if column.has_levels and "-9" in column.levels[:1]:
+        notices.about(name, "-9 is a level here", f"If it means missing, use {flag('na', -9)}.")
+    if column.kind != "numeric" or name in roles.numeric or column.clock or not numbers.count:
+        return
+    values = len(level_counts(replace(column, storage="number"), profile))
+    if codes := _codes_apart(numbers):
+        advice = (
+            f"If they mean missing, list them in {flag('na')}. If the other numbers are codes too, "
+            f"name the column in {flag('categorical')} or give a {flag('codebook')}."
+        )
+        notices.about(name, "Values that look like codes for missing were taken as amounts", advice, codes[0])
+    elif (
+        3 <= values <= _MOST_CODES
+        and numbers.whole
+        and numbers.low in (0, 1)
+        and numbers.high <= 2 * _MOST_CODES
+        and numbers.count >= 5 * values
+        and not column.formatted
+    ):
+        advice = (
+            f"If they stand for categories, name them in {flag('categorical')} or give a {flag('codebook')}, "
+            f"and list any code for missing in {flag('na')}."
+        )
+        notices.about(name, "Whole numbers that may be codes were taken as amounts", advice)
+
+
+def _codes_apart(numbers: Numbers) -> list[str]:
+    """The lowest and the highest number, where it is a customary code for missing and stands apart."""
+    low, high = numbers.usual_low, numbers.usual_high
+    if not low < high:
+        return []
+    is_low = (
+        numbers.low < min(low - (high - low) / 2, 2 * low)
+        or numbers.low < min(low - 1, 0) <= 0 <= low
+        or numbers.low < min(1.5 * low, -900)
+    )
+    is_high = numbers.high > max(high + (high - low), 1.5 * high) or (numbers.high > max(high, 99_998))
+    ends = [numbers.low] * is_low + [numbers.high] * is_high
+    return [spell_number(round(end, 2)) for end in ends]

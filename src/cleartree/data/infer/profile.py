@@ -1,13 +1,42 @@
 """What a column's cells are like, in a form that merges across parts, so that a type is decided once."""
 
 import math
+import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import compress, islice
 
 import numpy as np
 
-from cleartree.tree.column import Storage
+from cleartree._support.arrays import Array
+from cleartree._support.runtime import map_columns
+from cleartree.data.notation import (
+    MICROSECONDS_A_DAY,
+    date_formats_of,
+    is_blank,
+    is_total,
+    mentions_total,
+    read_moment,
+    read_numbers,
+    read_seconds,
+    read_with_mark,
+    spell_number,
+    split_amount,
+)
+from cleartree.data.raw import Batch, RawColumn
+from cleartree.data.values import (
+    as_floats,
+    as_plain_numbers,
+    blank_cells,
+    count_cells,
+    distinct_cells,
+    look_up,
+)
+from cleartree.tree.column import Column, Storage
 
+MAX_LEVELS = 100_000
 WORDS_KEPT = 4
 _ADDED_UP = (
     "rows", "nulls", "absent", "marked", "padded", "blanks", "words",
@@ -143,3 +172,230 @@ class TableProfile:
             profile.merge(later.columns[name])
         self.lengths += later.lengths
         return self
+
+
+FEW_LEVELS = 127
+_HEAD = 1_000
+_SAMPLE = 10_000
+_PADDED = re.compile(r"0[0-9]+")
+_SIGNS = "%$€£¥₹"
+_MOST_UNITS = 50
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?([:h]\d\d(?!\d|\s?m).*|[\d:.]*\s?[ap]\.?m\.?)").fullmatch
+_BEYOND_A_CAST = re.compile(r"[^-+.0-9eEinfINFtyTY]").search
+# What people write for a missing measurement.
+_CODES = np.array(
+    [
+        sign * (10.0**digits - less)
+        for sign in (1, -1)
+        for digits in range(2, 10)
+        for less in (1, 2, 3, 0.1, 0.01)
+    ]
+    + [sign * int(digit * count) for sign in (1, -1) for digit in "678" for count in (3, 4, 5)]
+    + [-1, -7, -8, -9, -77, -88, -999.25, -32768, -32767, 32767, 65535, 2**31 - 1, -(2**31), 1e20]
+)
+
+
+@dataclass(frozen=True)
+class ProfileRequest:
+    """How to profile one column."""
+
+    markers: frozenset[str] = frozenset()
+    most_levels: int = FEW_LEVELS
+    date_format: str = ""
+    amounts: Column | None = None  # How to take the units off its cells, once that is known.
+
+
+def profile_batch(
+    batch: Batch, requests: Mapping[str, ProfileRequest], trimmed: bool, weight: str | None = None
+) -> TableProfile:
+    """Rows of zero weight are absent, so they have no say in a column's type either."""
+    columns = {name: batch.columns[name] for name in requests}
+    absent = np.zeros(0, bool) if weight is None else _is_zero(batch.columns[weight])
+    if absent.any():
+        columns = {name: blank_cells(raw, absent) for name, raw in columns.items()}
+    found = map_columns(
+        lambda name: profile_column(columns[name], requests[name], trimmed), [*columns], batch.rows
+    )
+    profiles = dict(zip(columns, found, strict=True))
+    for profile in profiles.values():
+        profile.absent = int(np.count_nonzero(absent))
+    return TableProfile(profiles, [batch.rows])
+
+
+def _is_zero(raw: RawColumn) -> Array:
+    if raw.texts is None:
+        return np.asarray(as_floats(raw) == 0)
+    return look_up(np.append(read_numbers(raw.texts.tolist()) == 0, False), raw.values)
+
+
+def profile_column(raw: RawColumn, request: ProfileRequest, trimmed: bool) -> Profile:
+    profile = Profile(request.most_levels, len(raw.values), declared=raw.declared, clock=raw.clock)
+    if request.amounts:
+        if request.amounts.clock and raw.texts is not None:
+            profile.bare = not np.isnan(read_numbers(raw.texts[:_HEAD].tolist())).all()
+        elif request.amounts.clock:
+            profile.bare = not (raw.clock or raw.is_null().all())
+        raw = as_plain_numbers(raw, request.amounts)
+    profile.category_of_numbers = raw.category_of_numbers
+    sample = raw.values[:: len(raw.values) // _SAMPLE + 1]
+    if raw.texts is None and len(np.unique(sample)) > request.most_levels + len(request.markers) + 1:
+        _profile_measurements(profile, raw, request)
+    else:
+        _profile_distinct(profile, raw, request, trimmed)
+    if raw.decimal_mark and not profile.numbers.whole:
+        profile.examples[raw.decimal_mark] = spell_number(profile.numbers.high).replace(".", raw.decimal_mark)
+    if profile.nulls < profile.rows:
+        profile.storages.add(raw.storage)
+    return profile
+
+
+def _profile_measurements(profile: Profile, raw: RawColumn, request: ProfileRequest) -> None:
+    """Numbers or dates of so many values that listing them would be a waste."""
+    values = as_floats(raw)
+    absent = np.isnan(values)
+    profile.nulls, profile.counts = int(absent.sum()), None
+    if raw.storage == "number":
+        markers = sorted(request.markers)
+        for marker, number in zip(markers, read_numbers(markers), strict=True):
+            if not math.isnan(number) and (marked := (values == values.dtype.type(number)) & ~absent).any():
+                profile.marked[marker] = int(marked.sum())
+                absent |= marked
+        values = values[~absent] if absent.any() else values
+        profile.numbers = _summarise(values, np.ones(1, np.int8), values)
+
+
+def _profile_distinct(profile: Profile, raw: RawColumn, request: ProfileRequest, trimmed: bool) -> None:
+    codes, texts = distinct_cells(raw)
+    if raw.declared == "ordinal":
+        profile.declared_order = tuple(text for text in texts if text.strip() not in request.markers)
+    tallies = count_cells(codes, len(texts))
+    profile.nulls, counts = int(tallies[-1]), tallies[:-1]
+    bare = [text.strip() for text in texts]
+    texts = bare if trimmed else texts
+    values = read_numbers(bare) if raw.storage in ("text", "number") else np.full(len(texts), np.nan)
+
+    marked = np.array([text in request.markers for text in bare], bool)
+    marked |= np.isin(values, read_numbers(list(request.markers)))
+    for code in np.flatnonzero(marked & (counts > 0)).tolist():
+        profile.marked[texts[code]] += int(counts[code])
+    real = ~marked & (counts > 0)
+    levels = list(compress(texts, real.tolist()))
+    profile.distinct = len(set(levels))
+    if profile.distinct > request.most_levels:
+        profile.counts = None
+    elif profile.counts is not None:
+        for level, count in zip(levels, counts[real].tolist(), strict=True):
+            profile.counts[level] += count
+
+    values[~real] = np.nan
+    if (
+        raw.storage == "text"
+        and request.date_format
+        and _are_dates_in_digits(levels[:_HEAD], request.date_format)
+    ):
+        values[:] = np.nan
+    if (numeric := ~np.isnan(values)).any():
+        # Only a column with no repeats can be strictly sorted, so only then is every row looked up.
+        in_order = look_up(np.append(values, np.nan), codes if counts[numeric].max() == 1 else codes[:0])
+        profile.numbers = _summarise(values[numeric], counts[numeric], in_order[~np.isnan(in_order)])
+        if raw.storage == "text":
+            _note_spelling(profile, list(compress(bare, numeric.tolist())), counts[numeric], values[numeric])
+    if raw.storage == "text" and (worded := real & ~numeric).any():
+        _note_words(profile, bare, worded, counts, codes, request.date_format)
+
+
+def _summarise(values: Array, counts: Array, in_order: Array) -> Numbers:
+    """`in_order` may be left empty where the numbers are known to repeat."""
+    if not len(values):
+        return Numbers()
+    counts = np.broadcast_to(counts, values.shape)
+    summary = Numbers(
+        int(counts.sum()), False, float(values.min()), float(values.max()), rising=False, falling=False
+    )
+    codes = _CODES.astype(values.dtype)
+    usual = values[~np.isin(values, codes)] if summary.low in codes or summary.high in codes else None
+    summary.usual_low = summary.low if usual is None else float(usual.min(initial=math.inf))
+    summary.usual_high = summary.high if usual is None else float(usual.max(initial=-math.inf))
+    finite = math.isfinite(summary.low) and math.isfinite(summary.high)
+    if finite and all((np.floor(part) == part).all() for part in (values[:_HEAD], values)):
+        summary.whole = True
+        with np.errstate(over="ignore", invalid="ignore"):
+            summary.total = float((values.astype(np.float64) * counts).sum())
+        if len(in_order):
+            summary.first, summary.last = float(in_order[0]), float(in_order[-1])
+            summary.rising = bool((in_order[:-1] < in_order[1:]).all())
+            summary.falling = bool((in_order[:-1] > in_order[1:]).all())
+    return summary
+
+
+def _note_spelling(profile: Profile, texts: Sequence[str], counts: Array, values: Array) -> None:
+    joined = "".join(texts)
+    profile.formatted = bool(_BEYOND_A_CAST(joined))
+    signed = np.array(["%" in text for text in texts] if "%" in joined else False)
+    profile.unsigned = int(counts[(values != 0) & ~signed].sum())
+    for sign in (sign for sign in _SIGNS if sign in joined):
+        profile.examples[sign] = next(text for text in texts if sign in text)
+    for mark in (mark for mark in ".," if mark in joined):
+        for text in (text for text in texts if mark in text):
+            fitting = [decimal for decimal in ".," if not math.isnan(read_with_mark(text, decimal))]
+            profile.examples.setdefault(fitting[0] if len(fitting) == 1 else "?", text)
+            if len(fitting) == 1:
+                break
+    if profile.numbers.whole:
+        profile.widths = set(map(len, texts))
+        profile.padded = int(
+            counts[[text[0] == "0" and bool(_PADDED.fullmatch(text)) for text in texts]].sum()
+        )
+
+
+def _note_words(
+    profile: Profile, texts: Sequence[str], worded: Array, counts: Array, codes: Array, date_format: str
+) -> None:
+    blank = worded & np.array([len(text) < 5 and is_blank(text) for text in texts], bool)
+    worded = worded & ~blank
+    words, rows = list(compress(texts, worded.tolist())), counts[worded]
+    profile.blanks, profile.words = int(counts[blank].sum()), int(rows.sum())
+    if not words:
+        return
+    profile.spaces = int(rows @ [word.count(" ") for word in words])
+    profile.some_words = tuple(islice(dict.fromkeys(words[:_HEAD]), WORDS_KEPT))
+    is_word = np.append(worded, False)
+    row = int(np.argmax(look_up(is_word, codes[:_HEAD] if is_word[codes[:_HEAD]].any() else codes)))
+    profile.first_word = (row + 1, texts[codes[row]])
+    profile.last_word = texts[codes[-1]] if is_word[codes[-1]] and counts[codes[-1]] == 1 else ""
+
+    if len(words) <= _HEAD or "otal" in "".join(words).lower():
+        tallied = zip(words, rows.tolist(), strict=True)
+        labels = ((word, count) for word, count in tallied if is_total(word) or mentions_total(word))
+        profile.totals.update(dict(islice(labels, _HEAD)))
+    if any(split_amount(word) or read_seconds(word) is not None for word in words[:_HEAD]):
+        _note_units(profile, words, rows)
+
+    formats: Counter[tuple[str, ...]] = Counter()
+    for word, count in zip(words, rows.tolist(), strict=True):
+        fitting = date_formats_of(word)
+        if date_format and date_format not in fitting and not math.isnan(read_moment(word, date_format)):
+            fitting += (date_format,)
+        if fitting:
+            formats[fitting] += count
+            profile.timed = profile.timed or read_moment(word, fitting[-1]) % MICROSECONDS_A_DAY != 0
+    for fitting, count in formats.items():
+        profile.dates.update(dict.fromkeys(fitting, count))
+
+
+def _note_units(profile: Profile, words: Sequence[str], rows: Array) -> None:
+    for word, count in zip(words, rows.tolist(), strict=True):
+        if (amount := split_amount(word)) and amount.figure != word:
+            profile.affixes[amount.prefix, amount.suffix] += count
+            profile.limits += count if amount.limit else 0
+        if (seconds := read_seconds(word)) is not None:
+            is_time = _TIME_OF_DAY(word) and seconds <= MICROSECONDS_A_DAY / 1e6
+            profile.clocks["time" if is_time else "duration"] += count
+    profile.affixes = Counter(dict(profile.affixes.most_common(_MOST_UNITS)))
+
+
+def _are_dates_in_digits(texts: Sequence[str], date_format: str) -> bool:
+    """Whether numbers are really dates such as 20200403, which only a given format can show."""
+    model = datetime(2020, 4, 3).strftime(date_format)
+    fitting = [len(text) == len(model) and not math.isnan(read_moment(text, date_format)) for text in texts]
+    return model.isdecimal() and 2 * sum(fitting) > len(fitting)

@@ -3,12 +3,10 @@
 from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any
 
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree.data.names import Names, cut_at_commas
-from cleartree.data.notation import MARKERS
-from cleartree.data.raw import TableInfo
-from cleartree.data.read.objects import spell_cell
+from cleartree._support.errors import OptionError, flag
+from cleartree.data.notation import MARKERS, cut_at_commas
+from cleartree.data.raw import Names, TableInfo
+from cleartree.data.read.frames import spell_cell
 from cleartree.options.fit import FitOptions
 
 _CONFLICTS = {

@@ -1,34 +1,248 @@
-"""Delimited text. The first lines settle the layout, and Arrow parses the rest."""
+"""Delimited text. The first lines settle the separator and the layout, and Arrow parses the rest.
+
+It parses several blocks at once, first cut at any line end. If one holds a faulty line or a cell of several
+lines, the file is scanned slowly, once, which either names the fault or gives cuts that lie between rows.
+"""
 
 import codecs
 import csv
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import accumulate, islice
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
 from cleartree._support.arrays import Array
-from cleartree.data.cells import null_column
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.runtime import ordered_map
+from cleartree._support.text import counted
 from cleartree.data.notation import MARKERS
-from cleartree.data.raw import Batch, RawColumn, TableInfo
-from cleartree.data.read import dialect, limits
+from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column
 from cleartree.data.read.arrow import arrow_column, dictionary_column
-from cleartree.data.read.asides import MOST_NOTES, notes_below, total_rows
-from cleartree.data.read.blocks import CODED, Body
-from cleartree.data.read.header import (
+from cleartree.data.read.layout import (
+    MOST_NOTES,
     SAMPLE_ROWS,
     asides_notices,
     find_layout,
     ignored_notice,
+    is_figure,
+    notes_below,
+    total_rows,
     usual_width,
 )
-from cleartree.data.read.reader import File, Source
+from cleartree.data.read.reader import (
+    MAX_CELL_CHARACTERS,
+    MAX_LINE_BYTES,
+    File,
+    Source,
+    as_utf8,
+    bounded_lines,
+    cell_too_long,
+    check_columns,
+    line_too_long,
+    open_text,
+    undecodable,
+)
 from cleartree.data.values import texts_of
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
+
+
+def find_separator(sample: str, given: str | None) -> str:
+    """The separator that cuts most lines into equally many cells."""
+    if given is not None:
+        separator = _SEPARATOR_NAMES.get(given.lower(), given)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+            raise OptionError(f"sep must be one character, such as ';', or the word tab, not {given!r}.")
+        return separator
+    samples: dict[str, list[list[str]]] = {}
+    for separator in "\t;|, ":  # A comma loses ties, since it also marks decimals.
+        with suppress(csv.Error):
+            samples[separator] = list(islice(parsed(io.StringIO(sample, newline=""), separator), 500))
+    words = samples.pop(" ", [])
+    widths = {separator: usual_width(rows) for separator, rows in samples.items()}
+    shares = {separator: share for separator, (width, share) in widths.items() if width > 1}
+    best = max(shares, key=shares.__getitem__, default=",")
+    # Tabs may only help to align columns, and then they leave several in one cell, or come in runs.
+    cells = samples.get("\t", [])
+    aligns = best == "\t" and (
+        2 * sum(any(map(_holds_several, row)) for row in cells) > len(cells) or shares[best] < 1
+    )
+    return " " if (aligns or not shares) and _are_columns(words) else best
+
+
+def _holds_several(cell: str) -> bool:
+    words = cell.split()
+    return "  " in cell.strip() or (len(words) > 2 and sum(map(bool, map(is_figure, words))) > 1)
+
+
+def _are_columns(words: list[list[str]]) -> bool:
+    """Whether cutting at spaces gives a table, apart from its header and any notes."""
+    width, _ = usual_width(words)
+    body = words[: len(words) - notes_below(words, width)]
+    top = next((index for index, row in enumerate(body) if any(row) and not row[0].startswith("#")), 0)
+    return width > 2 and len(body[top]) in (width, width - 1) and usual_width(body[top + 1 :]) == (width, 1)
+
+
+def parsed(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """No more lines are taken than the rows need."""
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def records(text: TextIO, separator: str) -> Iterator[list[str]]:
+    """Rows of trimmed cells."""
+    return (list(map(str.strip, row)) for row in parsed(iter(text.readline, ""), separator))
+
+
+CODED = pa.dictionary(pa.int32(), pa.string())
+BLOCK_BYTES = 4 << 20
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows of data in a UTF-8 file."""
+
+    path: Path
+    origin: str
+    separator: str
+    width: int
+    first_row: int  # How many rows lie above them,
+    start: int  # and how many bytes.
+    end: int  # The byte at which any notes under them start.
+
+    def blocks(self, types: Mapping[int, pa.DataType], threads: int) -> Iterator[pa.Table]:
+        """Arrow tables of the columns at the given positions."""
+        parse, threads = partial(self._parse, types), min(threads, _MOST_THREADS)
+        cuts, done = self._line_ends(), 0
+        try:
+            for block in ordered_map(parse, list(pairwise(cuts)), threads):
+                if any(_has_suspect_cell(chunk) for column in block.columns for chunk in column.chunks):
+                    break
+                yield block
+                done += 1
+            else:
+                return
+        except pa.ArrowInvalid:
+            pass
+        sure = [cuts[done], *(cut for cut in self._row_ends() if cut > cuts[done])]
+        yield from ordered_map(parse, list(pairwise(sure)), threads)
+
+    def tidied(self, path: Path, left_out: Container[int]) -> "Body":
+        """A copy without some rows, and with trimmed cells, for Arrow sees no quote after a space."""
+        with path.open("w", encoding="utf-8", newline="") as copy:
+            csv.writer(copy).writerows(
+                map(str.strip, row)
+                for index, (row, _) in enumerate(self._checked_rows())
+                if len(row) == self.width and index >= self.first_row and index not in left_out
+            )
+        return replace(self, path=path, separator=",", first_row=0, start=0, end=path.stat().st_size)
+
+    def _parse(self, types: Mapping[int, pa.DataType], span: tuple[int, int]) -> pa.Table:
+        def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+            return "error" if row.text.replace('""', "").strip(f"{self.separator} \t\r\n\x1a") else "skip"
+
+        with self.path.open("rb") as file:
+            file.seek(span[0])
+            content = file.read(span[1] - span[0])
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(self.width))), block_size=len(content) + 1, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={str(position): kind for position, kind in types.items()},
+                include_columns=list(map(str, types)),
+                null_values=[],
+            ),
+        )
+
+    def _line_ends(self) -> list[int]:
+        cuts, size = [self.start], self.end
+        with self.path.open("rb") as file:
+            while (position := file.seek(cuts[-1] + BLOCK_BYTES)) < size:
+                while (ahead := file.read(1 << 14)) and not (end := re.search(b"[\r\n]", ahead)):
+                    if file.tell() - position > MAX_LINE_BYTES:
+                        raise line_too_long(self.origin)
+                cuts.append(min(file.tell() - len(ahead) + end.end(), size) if ahead and end else size)
+        return cuts if cuts[-1] >= size else [*cuts, size]
+
+    def _row_ends(self) -> list[int]:
+        cuts = [0]
+        for _, position in self._checked_rows():
+            if position >= min(cuts[-1] + BLOCK_BYTES, self.end):
+                cuts.append(position)
+        return cuts
+
+    def _checked_rows(self) -> Iterator[tuple[list[str], int]]:
+        """Each row, with the byte at which it ends. Raises for the first faulty line."""
+        taken, number, position = list[str](), 1, 0
+        with self.path.open(encoding="utf-8", newline="") as text:
+
+            def lines() -> Iterator[str]:
+                for line in bounded_lines(text, self.origin):
+                    taken.append(line)
+                    yield line.removeprefix("\ufeff")
+
+            try:
+                for index, row in enumerate(parsed(lines(), self.separator)):
+                    size = len("".join(taken).encode())
+                    if len(row) != self.width or len(taken) > 1 or size > MAX_CELL_CHARACTERS:
+                        self._check_row(
+                            row, taken, f"Line {number} of {self.origin}", index >= self.first_row
+                        )
+                    number += len(taken)
+                    taken.clear()
+                    yield row, (position := position + size)
+                    if position >= self.end:
+                        break
+            except csv.Error as error:
+                raise cell_too_long(f"Line {number} of {self.origin}") from error
+
+    def _check_row(self, row: list[str], lines: list[str], place: str, is_data: bool) -> None:
+        if len(lines) > 1:
+            unpadded = (re.sub('" +', '"', line.removeprefix("\ufeff")) for line in lines)
+            try:
+                list(csv.reader(unpadded, delimiter=self.separator, skipinitialspace=True, strict=True))
+            except csv.Error as error:
+                raise DataError(
+                    f"{place} opens a quotation mark that is never closed. Close or remove it."
+                ) from error
+        if max(map(len, row), default=0) > MAX_CELL_CHARACTERS:
+            raise cell_too_long(place)
+        if is_data and len(row) != self.width and "".join(row).strip().strip("\x1a"):
+            raise DataError(
+                f"{place} has {counted(len(row), 'cell')} where the table has "
+                f"{counted(self.width, 'column')}. Mend or remove the line, put quotes around any cell "
+                f"that holds {self.separator!r}, or name another separator with {flag('sep')}."
+            )
+
+
+def _has_suspect_cell(cells: pa.Array) -> bool:
+    """A stray quotation mark swallows the lines after it, and the parser takes them for one cell."""
+    texts = cells.dictionary if cells.type == CODED else cells
+    if not len(texts):
+        return False
+    _, offsets, content = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1)
+    spelled = content.to_pybytes()[: ends[-1]]
+    is_long = len(spelled) > MAX_CELL_CHARACTERS and np.diff(ends).max() > MAX_CELL_CHARACTERS
+    return bool(is_long) or b"\n" in spelled or b"\r" in spelled
+
 
 # Below this size, handing over every cell as text costs less than loading Arrow's parser of numbers.
 _LARGE_FILE_BYTES = 1 << 20
@@ -41,10 +255,10 @@ _TAIL_BYTES = 1 << 16
 class DelimitedSource(Source):
     def __init__(self, file: File) -> None:
         self._file, self._origin = file, file.origin
-        self._path, guessed = dialect.as_utf8(file)
+        self._path, guessed = as_utf8(file)
         self._marks: dict[str, str] = {}  # Of each column that has so far been plain numbers.
         sample, self._sampled_all = self._sample()
-        self._separator = separator = dialect.find_separator(sample, file.options.sep)
+        self._separator = separator = find_separator(sample, file.options.sep)
         self._rows, self._ends = self._first_rows(sample)
         self._is_padded = separator == " " or re.search(f'{re.escape(separator)} +"[^"]', sample) is not None
         notes, self._end = self._notes()
@@ -73,14 +287,14 @@ class DelimitedSource(Source):
         }
 
     def _sample(self) -> tuple[str, bool]:
-        with dialect.open_text(self._path) as text:
-            sample = text.read(limits.MAX_LINE_BYTES)
+        with open_text(self._path) as text:
+            sample = text.read(MAX_LINE_BYTES)
         if "\0" in sample:
-            raise dialect.undecodable(self._origin)
-        if len(sample) < limits.MAX_LINE_BYTES:
+            raise undecodable(self._origin)
+        if len(sample) < MAX_LINE_BYTES:
             return sample, True
         if (end := max(sample.rfind("\n"), sample.rfind("\r"))) < 0:
-            raise limits.line_too_long(self._origin)
+            raise line_too_long(self._origin)
         return sample[: end + 1], False
 
     def _first_rows(self, sample: str) -> tuple[list[list[str]], list[int]]:
@@ -89,13 +303,13 @@ class DelimitedSource(Source):
             ends = [3 * (file.read(3) == codecs.BOM_UTF8)]
         text, rows, start = io.StringIO(sample, newline=""), [], 0
         try:
-            for row in islice(dialect.records(text, self._separator), SAMPLE_ROWS):
-                limits.check_columns(len(row), self._origin)
+            for row in islice(records(text, self._separator), SAMPLE_ROWS):
+                check_columns(len(row), self._origin)
                 rows.append(row)
                 ends.append(ends[-1] + len(sample[start : (start := text.tell())].encode()))
         except csv.Error as error:
             line = sample.count("\n", 0, start) + 1
-            raise limits.cell_too_long(f"Line {line} of {self._origin}") from error
+            raise cell_too_long(f"Line {line} of {self._origin}") from error
         self._sampled_all &= start == len(sample)
         return rows, ends
 
@@ -109,7 +323,7 @@ class DelimitedSource(Source):
                 lines = file.read().splitlines(keepends=True)[1:][-2 * MOST_NOTES :]
             if any(line.count(b'"') % 2 for line in lines):  # A line may not be a row.
                 return [], size
-            rows = list(dialect.records(io.StringIO(b"".join(lines).decode(), newline=""), self._separator))
+            rows = list(records(io.StringIO(b"".join(lines).decode(), newline=""), self._separator))
             ends = list(accumulate(map(len, lines), initial=size - sum(map(len, lines))))
         start = len(rows) - notes_below(rows, usual_width(self._rows)[0])
         return rows[start:], ends[start]

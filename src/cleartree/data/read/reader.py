@@ -1,19 +1,62 @@
-"""What the readers of all formats share."""
+"""What the readers of all formats share: limits on a file, the open table, and the decoding of text."""
 
+import codecs
+import shutil
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
-from cleartree._support.errors import DataError, did_you_mean
-from cleartree.data.cells import join_batches
-from cleartree.data.raw import Batch, TableInfo
-from cleartree.options.reading import ReadOptions
+from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
+from cleartree.data.raw import Batch, TableInfo, join_batches
+from cleartree.options.fit import ReadOptions
+
+# Each limit is far above real use, and stops a damaged file before it fills the machine.
+MAX_COLUMNS = 20_000
+MAX_CELL_CHARACTERS = 100_000
+MAX_LINE_BYTES = 4 << 20
+MAX_SHEET_CELLS = 50_000_000
+# A packed file may unpack to this size, or to this many times its own, whichever is more.
+FREE_UNPACKED_BYTES = 256 << 20
+MAX_UNPACKING_RATIO = 200
+
+
+def check_columns(count: int, origin: str) -> None:
+    if count > MAX_COLUMNS:
+        raise DataError(
+            f"{origin} has {count:,} columns or more, and the limit is {MAX_COLUMNS:,}. Save fewer columns."
+        )
+
+
+def line_too_long(origin: str) -> DataError:
+    return DataError(
+        f"{origin} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB. "
+        "Check that it is a table with one row a line."
+    )
+
+
+def cell_too_long(place: str) -> DataError:
+    return DataError(
+        f"{place} has a cell longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "
+        "Shorten it, or look for a quotation mark that is never closed."
+    )
+
+
+def check_unpacked(unpacked: int, packed: int, origin: str) -> None:
+    if unpacked > max(FREE_UNPACKED_BYTES, MAX_UNPACKING_RATIO * packed):
+        raise DataError(
+            f"{origin} unpacks to more than the limit of {FREE_UNPACKED_BYTES >> 20} MB or "
+            f"{MAX_UNPACKING_RATIO} times its packed size. If you trust it, unpack it or save it as CSV."
+        )
+
 
 # Columns to read: all, these, or those that a function picks once it has seen the header.
 Wanted = Iterable[str] | Callable[[TableInfo], Iterable[str]] | None
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODING_SAMPLE_BYTES = 16 << 20
 BATCH_CELLS = 16_000_000
 _MOST_BATCH_ROWS = 500_000
 
@@ -97,3 +140,56 @@ def distinct_names(names: Iterable[object], origin: str) -> tuple[str, ...]:
                 f"{name!r}. Rename or remove one."
             )
     return spelled
+
+
+def as_utf8(given: File) -> tuple[Path, tuple[str, ...]]:
+    """The file's path, or that of a copy in UTF-8, and a notice of any guess."""
+    path, encoding, scratch = given.path, given.options.encoding, given.scratch / "decoded"
+    if encoding is None:
+        encoding = _encoding_of(given)
+    try:
+        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+            return path, ()
+        with (
+            path.open(encoding=encoding, newline="") as text,
+            scratch.open("w", encoding="utf-8", newline="") as copy,
+        ):
+            shutil.copyfileobj(text, copy)
+    except LookupError as error:
+        raise OptionError(f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from error
+    notice = f"Read {given.origin} as {encoding} text. If letters look wrong, give {flag('encoding')}."
+    return scratch, () if given.options.encoding or encoding == "utf_16" else (notice,)
+
+
+def _encoding_of(given: File) -> str:
+    with given.path.open("rb") as file:
+        sample = file.read(_ENCODING_SAMPLE_BYTES)
+    if len(sample) == _ENCODING_SAMPLE_BYTES:  # End on a whole character.
+        sample = sample[: (sample.rfind(b"\n") + 1) & ~1]
+    # The library takes sound UTF-8 for cp1252 if it holds signs such as "≤" and few words.
+    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    if match is None:
+        raise undecodable(given.origin)
+    return match.encoding
+
+
+def undecodable(origin: str) -> DataError:
+    return DataError(
+        f"Cannot read {origin} as text. If it is a table, name its encoding, as in "
+        f"{flag('encoding', 'windows-1252')}, or save it as UTF-8."
+    )
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", newline="")
+
+
+def bounded_lines(text: TextIO, origin: str) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_BYTES):
+        if len(line) == MAX_LINE_BYTES:
+            raise line_too_long(origin)
+        yield line

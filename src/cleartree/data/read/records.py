@@ -6,10 +6,16 @@ from itertools import islice
 from typing import Any, TextIO
 
 from cleartree._support.errors import DataError
-from cleartree.data.cells import join_batches, null_column, python_column
-from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read import dialect, limits
-from cleartree.data.read.reader import File, LoadedSource, Source
+from cleartree.data.raw import Batch, TableInfo, join_batches, null_column, python_column
+from cleartree.data.read.reader import (
+    File,
+    LoadedSource,
+    Source,
+    as_utf8,
+    bounded_lines,
+    check_columns,
+    open_text,
+)
 
 _RECORDS_AT_ONCE = 20_000
 
@@ -18,12 +24,12 @@ def read_records(file: File) -> Source:
     """A key that a record lacks is a missing value."""
     names: dict[str, None] = {}
     batches = []
-    path, notices = dialect.as_utf8(file)
-    with dialect.open_text(path) as text:
+    path, notices = as_utf8(file)
+    with open_text(path) as text:
         records = _records(text, file.origin)
         while chunk := list(islice(records, _RECORDS_AT_ONCE)):
             names |= {key: None for record in chunk for key in record}
-            limits.check_columns(len(names), file.origin)
+            check_columns(len(names), file.origin)
             columns = {name: python_column([record.get(name) for record in chunk]) for name in names}
             batches.append(Batch(columns, len(chunk)))
     if not names:
@@ -39,7 +45,7 @@ def read_records(file: File) -> Source:
 def _records(text: TextIO, origin: str) -> Iterator[dict[str, Any]]:
     is_list = text.read(100).lstrip().startswith("[")
     text.seek(0)
-    for number, line in enumerate([text.read()] if is_list else dialect.bounded_lines(text, origin)):
+    for number, line in enumerate([text.read()] if is_list else bounded_lines(text, origin)):
         if not line.strip():
             continue
         try:

@@ -1,31 +1,52 @@
-"""Opening a table, whatever its format and however many files hold it."""
+"""Opening a table, whatever its format, however it is packed and however many files hold it."""
 
+import bz2
 import errno
+import glob
+import gzip
+import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+from urllib.parse import unquote
 
-from cleartree._support.errors import DataError, NoMemoryError
-from cleartree._support.machine import thread_count
-from cleartree.data.raw import Batch
-from cleartree.data.read import limits
-from cleartree.data.read.folders import FileState, ManyFiles, check_unchanged, file_state, find_files
+import numpy as np
+
+from cleartree._support.errors import DataError, NoMemoryError, did_you_mean
+from cleartree._support.runtime import thread_count
+from cleartree._support.text import counted, listed
+from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, text_column
 from cleartree.data.read.frames import is_frame, read_frame
-from cleartree.data.read.reader import File, LoadedSource, Source
-from cleartree.options.reading import ReadOptions
+from cleartree.data.read.reader import (
+    MAX_CELL_CHARACTERS,
+    File,
+    LoadedSource,
+    Source,
+    cell_too_long,
+    check_columns,
+    check_unpacked,
+    undecodable,
+)
+from cleartree.options.fit import ReadOptions
+
+FileState = tuple[int, int] | None  # Its size and when it last changed, or None if it is not there.
 
 # The module and the function that read each format. Any other file is delimited text.
 _READERS = {
     suffix: reader
     for suffixes, reader in {
-        ".parquet .pq .parq": ("columnar", "ParquetSource"),
-        ".arrow .arrows .feather .ipc": ("columnar", "read_arrow"),
+        ".parquet .pq .parq": ("arrow", "ParquetSource"),
+        ".arrow .arrows .feather .ipc": ("arrow", "read_arrow"),
         ".jsonl .ndjson .json": ("records", "read_records"),
         ".xlsx .xlsm .xlsb .xls .ods": ("workbooks", "read_workbook"),
         ".dta .sav .zsav .por .sas7bdat .xpt": ("statistical", "read_statistical"),
@@ -79,8 +100,6 @@ def _explaining(origin: str) -> Iterator[None]:
     except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except UnicodeError as error:
-        from cleartree.data.read.dialect import undecodable
-
         raise undecodable(origin) from error
     except MemoryError as error:
         raise NoMemoryError(f"There is not enough memory to read {origin}.") from error
@@ -102,8 +121,6 @@ def no_room() -> DataError:
 
 @contextmanager
 def _open_file(path: Path, options: ReadOptions, keep_blank_rows: bool, threads: int) -> Iterator[Source]:
-    from cleartree.data.read.unpack import unpacked
-
     origin = "standard input" if str(path) == "-" else str(path)
     with ExitStack() as stack:
         with _explaining(origin):
@@ -132,7 +149,7 @@ class _Checked(Source):
     def __init__(self, source: Source, path: Path, state: FileState) -> None:
         self._source, self._path, self._state = source, path, state
         self.info, self.pieces = source.info, source.pieces
-        limits.check_columns(len(self.info.names), self.info.origin)
+        check_columns(len(self.info.names), self.info.origin)
 
     def keep_pieces(self, pieces: range) -> None:
         self._source.keep_pieces(pieces)
@@ -146,12 +163,223 @@ class _Checked(Source):
                     for name, column in batch.columns.items():
                         if (
                             column.texts is not None
-                            and max(map(len, column.texts), default=0) > limits.MAX_CELL_CHARACTERS
+                            and max(map(len, column.texts), default=0) > MAX_CELL_CHARACTERS
                         ):
-                            raise limits.cell_too_long(f"Column {name!r} of {origin}")
+                            raise cell_too_long(f"Column {name!r} of {origin}")
                     yield batch
         except DataError:
             check_unchanged(self._path, self._state)  # The likelier cause of whatever went wrong.
             raise
         check_unchanged(self._path, self._state)
         self.info = self._source.info
+
+
+_MOST_NOTICES = 8
+_STORAGE_WORDS = {
+    "text": "text",
+    "number": "numbers",
+    "boolean": "booleans",
+    "date": "dates",
+    "datetime": "dates",
+}
+
+
+def find_files(given: str, suffixes: set[str]) -> list[Path]:
+    """The files of a table, in order of name."""
+    path = Path(given).expanduser()
+    if given == "-" or (os.path.exists(path) and not path.is_dir()):  # noqa: PTH110 (False for too long a name)
+        return [path]
+    if given and os.path.isdir(path):  # noqa: PTH112
+        found = [
+            file
+            for file in path.rglob("*")
+            if suffixes & {suffix.lower() for suffix in file.suffixes[-2:]}
+            and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
+        ]
+        problem = f"The folder {given} holds no CSV, Parquet or other table."
+    else:
+        found = list(map(Path, glob.glob(str(path), recursive=True))) if given else []  # noqa: PTH207
+        near = did_you_mean(path.name, (other.name for other in path.parent.glob("*")))
+        problem = f"No file matches {given}." if glob.has_magic(given) else f"There is no file {given}.{near}"
+    if files := sorted(filter(Path.is_file, found), key=_natural_order):
+        return files
+    raise DataError(problem)
+
+
+def _natural_order(path: Path) -> list[list[str | int]]:
+    """So that part.2 comes before part.10, as its rows did."""
+    return [
+        [int(run) if i % 2 else run for i, run in enumerate(re.split("([0-9]+)", part))]
+        for part in path.parts
+    ]
+
+
+def file_state(path: Path) -> FileState:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(path: Path, state: FileState) -> None:
+    if (now := file_state(path)) != state:
+        what = "changed" if now else "vanished"
+        raise DataError(
+            f"{path} {what} while it was being read. Run again when nothing else is writing there."
+        )
+
+
+class ManyFiles(Source):
+    """Files are opened one at a time. A folder named `key=value` gives its files a column."""
+
+    def __init__(
+        self,
+        given: str,
+        paths: Sequence[Path],
+        options: ReadOptions,
+        opener: Callable[[Path, ReadOptions], AbstractContextManager[Source]],
+        stack: ExitStack,
+    ) -> None:
+        states = {path: file_state(path) for path in paths}
+        sizes = {path: state[0] if state else 1 for path, state in states.items()}
+        # The largest file shows best how all are written. One of no bytes is a part with no rows.
+        self._model_path = max(paths, key=sizes.__getitem__)
+        self._model = stack.enter_context(opener(self._model_path, options))
+        self._states = {path: state for path, state in states.items() if sizes[path]}
+        self._given, self._opener = given, opener
+        self._options = replace(options, header=self._model.info.had_header)
+        self._own_names = self._model.info.names
+        self._keys = tuple(self._folder_values(self._model_path))
+        self._summary = f"Read {counted(len(paths), 'file')} from {given} as one table, in order of name."
+        self.info = replace(self._model.info, origin=given, names=self._own_names + self._keys)
+        self.pieces = len(self._states)
+
+    def _folder_values(self, path: Path) -> dict[str, str]:
+        pairs = (
+            part.split("=", 1)
+            for part in path.parent.parts
+            if "=" in part and part not in Path(self._given).parts
+        )
+        return {key: unquote(value) for key, value in pairs if key not in self._own_names}
+
+    def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
+        # Small files are joined, since each batch costs its readers some work however few its rows.
+        held: list[Batch] = []
+        for batch in self._each_batch(names, rows):
+            if held and batch.rows and sum(earlier.rows for earlier in held) + batch.rows > rows:
+                yield join_batches(held.pop(0) for _ in range(len(held)))
+            held.append(batch)
+        yield join_batches(held)
+
+    def _each_batch(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
+        notices = {self._summary: None}
+        seen: dict[str, tuple[str, str]] = {}
+        for path, state in list(self._states.items())[self._kept]:
+            check_unchanged(path, state)
+            is_model = path == self._model_path
+            with nullcontext(self._model) if is_model else self._opener(path, self._options) as source:
+                values = self._folder_values(path)
+                check_same_names(
+                    self.info.names, self._model.info.origin, (*source.info.names, *values), str(path)
+                )
+                for batch in source.read([name for name in names if name not in values], rows):
+                    if not source.info.typed_by_hand:
+                        check_same_storage(storages(batch), str(path), seen)
+                    constants = {
+                        key: _constant(value, batch.rows, source.info) for key, value in values.items()
+                    }
+                    yield Batch(
+                        {name: constants.get(name) or batch.columns[name] for name in names}, batch.rows
+                    )
+                notices |= dict.fromkeys(source.info.notices)
+        self.info = replace(self.info, notices=tuple(notices)[:_MOST_NOTICES])
+
+
+def _constant(value: str, rows: int, info: TableInfo) -> RawColumn:
+    if not info.typed_by_hand and re.fullmatch("0|-?[1-9][0-9]{0,17}", value):
+        return RawColumn("number", np.full(rows, int(value)))
+    return text_column(np.full(rows, -(value == "__HIVE_DEFAULT_PARTITION__"), np.int8), [value])
+
+
+def check_same_names(names: Sequence[str], origin: str, others: Sequence[str], other_origin: str) -> None:
+    for has, has_not, only in (
+        (origin, other_origin, set(names) - set(others)),
+        (other_origin, origin, set(others) - set(names)),
+    ):
+        if only:
+            raise DataError(
+                f"The parts of the table disagree: {has} has {listed(sorted(map(repr, only)), 5)}, which "
+                f"{has_not} lacks. Give every part the same columns."
+            )
+
+
+def storages(batch: Batch) -> dict[str, str]:
+    """What each column holds, in a word, unless it holds nothing."""
+    return {name: _STORAGE_WORDS[c.storage] for name, c in batch.columns.items() if not c.is_null().all()}
+
+
+def check_same_storage(held: Mapping[str, str], origin: str, seen: dict[str, tuple[str, str]]) -> None:
+    """`seen` keeps, from call to call, what each column first held and where."""
+    for name, storage in held.items():
+        first, first_origin = seen.setdefault(name, (storage, origin))
+        if storage != first:
+            raise DataError(
+                f"The parts of the table disagree: column {name!r} holds {first} in {first_origin} and "
+                f"{storage} in {origin}. Give it one type in every part."
+            )
+
+
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+_WORKBOOK_MEMBERS = {"xl/workbook.xml": ".xlsx", "xl/workbook.bin": ".xlsb", "META-INF/manifest.xml": ".ods"}
+
+
+def unpacked(path: Path, origin: str, scratch: Path) -> tuple[Path, str]:
+    """The file's content, and the suffix that names its format. Packing is known by its first bytes."""
+    suffix = Path(path.stem if path.suffix.lower() in _PACKED_SUFFIXES else path.name).suffix.lower()
+    copy = scratch / "unpacked"
+    with path.open("rb") as file:
+        start = file.read(10)
+        file.seek(0)
+        for magic, opener in _OPENERS.items():
+            if start.startswith(magic):
+                _copy(opener(file), copy, file, origin)
+                return copy, suffix
+        if not start.startswith((b"PK\3\4", b"PK\5\6")):
+            return path, suffix
+        with zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            check_unpacked(sum(member.file_size for member in members), path.stat().st_size, origin)
+            if workbook := _WORKBOOK_MEMBERS.keys() & archive.namelist():
+                return path, _WORKBOOK_MEMBERS[min(workbook, key=len)]
+            name = _only_table([member.filename for member in members if not member.is_dir()], origin)
+            if archive.getinfo(name).flag_bits & 1:
+                raise DataError(f"{origin} is locked with a password. Unpack it first.")
+            _copy(archive.open(name), copy, file, origin)
+            return copy, PurePosixPath(name).suffix.lower()
+
+
+def _only_table(members: list[str], origin: str) -> str:
+    # macOS adds hidden files to every archive, and publishers add a note or a codebook.
+    files = [name for name in members if not PurePosixPath(name).name.startswith(".")]
+    if len(files) > 1:
+        notes = (".md", ".pdf", ".html", ".doc", ".docx", ".names", "readme.txt", "readme", "license")
+        files = [name for name in files if not name.lower().endswith(notes)]
+    if len(files) != 1:
+        held = f" ({listed(files, 5)})" if files else ""
+        raise DataError(
+            f"{origin} holds {counted(len(files), 'table')}{held}. Unpack it and name the one to read."
+        )
+    return files[0]
+
+
+def _copy(content: IO[bytes], copy: Path, packed: IO[bytes], origin: str) -> None:
+    with content, copy.open("wb") as plain:
+        while block := content.read(1 << 20):
+            plain.write(block)
+            check_unpacked(plain.tell(), packed.tell(), origin)

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.errors import import_extra
-from cleartree.data.cells import python_column, spell
-from cleartree.data.raw import Batch, RawColumn, TableInfo
-from cleartree.data.read import limits
-from cleartree.data.read.reader import File, LoadedSource, Source
+from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell
+from cleartree.data.read.reader import File, LoadedSource, Source, check_columns
 
 
 def read_statistical(file: File) -> Source:
@@ -21,7 +19,7 @@ def read_statistical(file: File) -> Source:
     settings: dict[str, Any] = {"output_format": "dict"}
     if file.options.encoding and kind != "por":
         settings["encoding"] = file.options.encoding
-    limits.check_columns(read(file.path, metadataonly=True, **settings)[1].number_columns, file.origin)
+    check_columns(read(file.path, metadataonly=True, **settings)[1].number_columns, file.origin)
     # Stata's and SAS's missing codes are letters and arrive as nulls. SPSS's are values like any other.
     cells, about = read(file.path, **settings, **({"user_missing": True} if kind == "sav" else {}))
     # The library wraps a duration at 24 hours, so those columns are read again, as numbers.

@@ -8,12 +8,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cleartree._support.errors import DataError
-from cleartree.data.cells import python_column, time_column
 from cleartree.data.notation import ISO_DATE, read_moment
 from cleartree.data.notices import quoted
-from cleartree.data.raw import Batch, RawColumn, TableInfo
-from cleartree.data.read import dialect, limits
-from cleartree.data.read.reader import File, LoadedSource, Source, distinct_names
+from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, time_column
+from cleartree.data.read.reader import (
+    File,
+    LoadedSource,
+    Source,
+    as_utf8,
+    bounded_lines,
+    check_columns,
+    distinct_names,
+    open_text,
+)
 
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{},]|[^\s{},%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
@@ -61,14 +68,14 @@ class _Attribute:
 
 
 def read_arff(file: File) -> Source:
-    path, notices = dialect.as_utf8(file)
+    path, notices = as_utf8(file)
     attributes: list[_Attribute] = []
     in_data = False
-    with dialect.open_text(path) as text:
-        for number, line in enumerate(dialect.bounded_lines(text, file.origin), 1):
+    with open_text(path) as text:
+        for number, line in enumerate(bounded_lines(text, file.origin), 1):
             if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
                 continue
-            limits.check_columns(len(attributes), file.origin)
+            check_columns(len(attributes), file.origin)
             try:
                 if in_data:
                     for attribute, token in zip(attributes, _row(tokens, len(attributes)), strict=True):

@@ -5,15 +5,18 @@ import zipfile
 from collections.abc import Sequence
 from typing import Any
 
-from cleartree._support.errors import DataError, import_extra
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag, import_extra
 from cleartree._support.text import listed
-from cleartree.data.cells import python_column, spell
-from cleartree.data.raw import Batch, RawColumn, TableInfo
-from cleartree.data.read import limits
-from cleartree.data.read.asides import notes_below, total_rows
-from cleartree.data.read.header import SAMPLE_ROWS, asides_notices, find_layout, ignored_notice
-from cleartree.data.read.reader import File, LoadedSource, Source
+from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell
+from cleartree.data.read.layout import (
+    SAMPLE_ROWS,
+    asides_notices,
+    find_layout,
+    ignored_notice,
+    notes_below,
+    total_rows,
+)
+from cleartree.data.read.reader import MAX_SHEET_CELLS, File, LoadedSource, Source
 
 _CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # Of a cell with content.
 
@@ -99,8 +102,8 @@ def _check_extent(file: File) -> None:
                     tail = block[-200:]
             last = max(letters, key=lambda column: (len(column), column), default=b"")
             columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(last[::-1]))
-            if columns * rows > limits.MAX_SHEET_CELLS:
+            if columns * rows > MAX_SHEET_CELLS:
                 raise DataError(
                     f"A sheet of {file.origin} reaches to column {last.decode()} and row {rows:,}, past the "
-                    f"limit of {limits.MAX_SHEET_CELLS:,} cells. Clear stray cells, or save the table as CSV."
+                    f"limit of {MAX_SHEET_CELLS:,} cells. Clear stray cells, or save the table as CSV."
                 )

@@ -13,22 +13,23 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, import_extra
-from cleartree._support.progress import announce
+from cleartree._support.runtime import announce
 from cleartree._support.text import counted
-from cleartree.data.parts import Parts
 from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read.folders import (
+from cleartree.data.read.frames import is_frame, is_instance, read_frame
+from cleartree.data.read.reader import LoadedSource, Source, Wanted, chosen_names
+from cleartree.data.read.source import (
     FileState,
     check_same_names,
     check_same_storage,
     check_unchanged,
     file_state,
+    open_table,
     storages,
+    table_files,
 )
-from cleartree.data.read.frames import is_frame, is_instance, read_frame
-from cleartree.data.read.reader import LoadedSource, Source, Wanted, chosen_names
-from cleartree.data.read.source import open_table, table_files
-from cleartree.options.reading import ReadOptions
+from cleartree.data.rows import Parts
+from cleartree.options.fit import ReadOptions
 
 if TYPE_CHECKING:
     from cleartree.data.storage.workers import DaskParts, Workers

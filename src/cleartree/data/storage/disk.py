@@ -13,9 +13,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.threads import ordered_map
-from cleartree.data.parts import Parts
+from cleartree._support.runtime import ordered_map
 from cleartree.data.read.source import no_room
+from cleartree.data.rows import Parts
 
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")

@@ -4,20 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain
 
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree._support.machine import thread_count
-from cleartree._support.progress import announce
-from cleartree.data.cells import join_batches
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.raw import Batch
+from cleartree._support.errors import OptionError, flag
+from cleartree._support.runtime import announce, default_limit, parse_bytes, spell_bytes, thread_count
+from cleartree.data.raw import Batch, join_batches
 from cleartree.data.read.frames import is_frame, read_frame
 from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
 from cleartree.data.read.source import open_table
+from cleartree.data.rows import MemoryParts, Parts
 from cleartree.data.storage import cluster
 from cleartree.data.storage.cluster import LoadedTable
-from cleartree.data.storage.memory import default_limit, parse_bytes, spell_bytes
-from cleartree.options.reading import ReadOptions
+from cleartree.options.fit import ReadOptions
 
 _LEAST_LIMIT = 1_000_000
 _LEAST_BATCH_CELLS = 50_000

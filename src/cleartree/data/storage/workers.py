@@ -22,7 +22,7 @@ from distributed.client import Future, FutureCancelledError
 from distributed.comm import CommClosedError
 
 from cleartree._support.errors import DataError
-from cleartree.data.parts import Parts
+from cleartree.data.rows import Parts
 
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")

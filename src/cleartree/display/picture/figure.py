@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Literal
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import Palette
-from cleartree._support.errors import DataWarning, OptionError
+from cleartree._support.errors import DataWarning, OptionError, flag
 from cleartree._support.files import PathLike, write_whole
-from cleartree._support.flags import flag
 from cleartree._support.text import printable
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_body, forest_notes

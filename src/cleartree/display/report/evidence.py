@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from cleartree._support.flags import flag, on_command_line
+from cleartree._support.errors import flag, on_command_line
 from cleartree._support.text import printable
 from cleartree.explain.drift import Drift
 from cleartree.explain.records import Record, Records

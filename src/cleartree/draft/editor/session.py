@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cleartree._support.errors import DataError
-from cleartree._support.progress import announce
+from cleartree._support.runtime import announce
 from cleartree._support.text import counted, listed
 from cleartree.draft.editor import along, views
 from cleartree.draft.editor.views import Message

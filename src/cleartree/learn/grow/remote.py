@@ -8,9 +8,9 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.progress import announce
+from cleartree._support.runtime import announce
 from cleartree._support.text import counted
-from cleartree.data.parts import Parts
+from cleartree.data.rows import Parts
 from cleartree.learn.grow.binned import BinnedRows
 from cleartree.learn.grow.from_splits import router_of
 from cleartree.learn.grow.rules import GrowthRules

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError, did_you_mean
-from cleartree._support.flags import flag
+from cleartree._support.errors import OptionError, did_you_mean, flag
 from cleartree.options.declaration import is_whole
 from cleartree.tree.schema import Schema
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree.data.partition import Dealt
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
+from cleartree.data.partition import Partitioned
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.learn.grow.assemble import Grown, assemble
 from cleartree.learn.grow.binned import SAMPLE_ROWS, BinnedRows, choose_edges
 from cleartree.learn.grow.remote import RemoteRows
@@ -46,13 +45,13 @@ class TrainingTable:
     """`folds` are the same rows with the fold of each. `forward` ones follow one another in time."""
 
     def __init__(
-        self, rows: Parts[Rows], plan: Plan, folds: Parts[Dealt] | None = None, *, forward: bool = False
+        self, rows: Parts[Rows], plan: Plan, folds: Parts[Partitioned] | None = None, *, forward: bool = False
     ) -> None:
         self.plan, self.forward = plan, forward
         self.edges: Array | None = None
         self.whole: BinnedRows | None = None  # All rows as one part, if they are in memory.
         self.parts: Parts[BinnedRows]
-        dealt: Parts[Rows | Dealt] = rows if folds is None else folds
+        dealt: Parts[Rows | Partitioned] = rows if folds is None else folds
         if rows.in_memory:
             whole = BinnedRows.join(dealt.collect(partial(_binned, plan, None, forward)))
             additive = plan.task.criteria[plan.task.criterion].streams and len(plan.rules.outputs) == 1
@@ -171,7 +170,7 @@ def _sample(every: int, rows: Rows) -> Rows:
     return rows.take(np.arange(0, len(rows), every))
 
 
-def _binned(plan: Plan, edges: Array | None, forward: bool, dealt: Rows | Dealt) -> BinnedRows:
+def _binned(plan: Plan, edges: Array | None, forward: bool, dealt: Rows | Partitioned) -> BinnedRows:
     rows, fold = (dealt, None) if isinstance(dealt, Rows) else dealt
     binned = BinnedRows.of(rows, plan, fold, forward=forward)
     return binned if edges is None else binned.with_codes(plan.rules, edges, 1)

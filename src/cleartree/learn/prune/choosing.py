@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.progress import announce
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree._support.runtime import announce
+from cleartree.data.rows import Parts, Rows
 from cleartree.learn.grow.assemble import Grown
 from cleartree.learn.grow.training_table import TrainingTable
 from cleartree.learn.plan import Plan

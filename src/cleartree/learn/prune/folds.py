@@ -8,12 +8,10 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.progress import announce
+from cleartree._support.runtime import announce, explaining_lack_of_threads
 from cleartree._support.text import counted
-from cleartree._support.threads import explaining_lack_of_threads
-from cleartree.data.partition import Dealt, partition, partition_in_time
-from cleartree.data.parts import Parts
-from cleartree.data.rows import TIME, Rows
+from cleartree.data.partition import Partitioned, partition, partition_in_time
+from cleartree.data.rows import TIME, Parts, Rows
 from cleartree.learn.grow.assemble import Grown
 from cleartree.learn.grow.training_table import TrainingTable
 from cleartree.learn.plan import Plan
@@ -62,11 +60,11 @@ def _has_times(rows: Rows) -> bool:
     return TIME in rows.carried
 
 
-def _piles_used(dealt: Dealt) -> Array:
+def _piles_used(dealt: Partitioned) -> Array:
     return np.unique(dealt[1])
 
 
-def _as_forward_folds(used: Array, dealt: Dealt) -> Dealt:
+def _as_forward_folds(used: Array, dealt: Partitioned) -> Partitioned:
     return dealt[0], (np.searchsorted(used, dealt[1]) - 1).astype(np.int32)
 
 

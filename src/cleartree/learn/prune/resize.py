@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import OptionError, flag
 from cleartree.learn.prune.paths import Path, impurity_risk
 from cleartree.options.declaration import is_number, is_whole
 from cleartree.outcomes.registry import outcome_of

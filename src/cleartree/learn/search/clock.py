@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from cleartree._support.progress import announce
+from cleartree._support.runtime import announce
 
 DEFAULT_SECONDS = 60.0
 

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.learn.finishing import Learned, finish
 from cleartree.learn.plan import Plan
 from cleartree.learn.prune.choosing import prepare

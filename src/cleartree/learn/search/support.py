@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree.data.storage.memory import parse_bytes
+from cleartree._support.errors import OptionError, flag
+from cleartree._support.runtime import parse_bytes
 from cleartree.learn.plan import Plan
 
 _DEFAULT_OPTIMAL_DEPTH = 3

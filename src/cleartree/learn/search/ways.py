@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree.learn.prune.choosing import Choice, choose, risk_path
 from cleartree.learn.search.branches import ladder
 from cleartree.learn.search.searcher import Searcher, Way

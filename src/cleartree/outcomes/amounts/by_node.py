@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
+from cleartree.data.rows import Parts
 from cleartree.metrics.by_node import hidden_at_nodes, node_slices, summed_up, with_test_intervals
 from cleartree.metrics.disclosure import Pools
 from cleartree.metrics.intervals import student

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.disclosure import Pools
 from cleartree.metrics.intervals import around_positive
 from cleartree.metrics.margins import margins_of, rows_worth_of, sum_moves, weighted_sums, weights_of

@@ -7,11 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import sample_rows
+from cleartree._support.errors import DataError, flag
+from cleartree.data.rows import Parts, Rows, sample_rows
 from cleartree.outcomes.amounts.summary import AmountScores
 from cleartree.outcomes.protocol.boosting import BoostingProblem
 from cleartree.outcomes.protocol.evidence import Evidence, Service, Unseen

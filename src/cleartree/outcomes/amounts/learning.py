@@ -9,12 +9,10 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree._support.errors import DataError, flag
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.rounding import on_grid, settle
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.deviance import deviance_losses
 from cleartree.outcomes.protocol.learning import (
     Criterion,

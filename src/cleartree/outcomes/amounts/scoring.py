@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.outcomes.amounts import by_node
 from cleartree.outcomes.amounts.errors import amount_contrasts, score_amounts
 from cleartree.outcomes.amounts.summary import AmountScores

@@ -1,9 +1,7 @@
 """Whether a target holds amounts."""
 
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
-from cleartree.data.infer.plan import TargetSource
-from cleartree.data.infer.suspicions import note_missing_codes
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree.data.infer.plan import TargetSource, note_missing_codes
 from cleartree.data.notation import respell_number
 from cleartree.data.notices import quoted
 from cleartree.outcomes.amounts.learning import AmountLearning

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import OptionError, flag
 from cleartree._support.text import listed
 from cleartree.tree.schema import Target
 

@@ -9,14 +9,12 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.data.values import count_people
 from cleartree.metrics.rounding import on_grid
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.classes.costs import class_factors, cost_matrix
 from cleartree.outcomes.classes.operating_point import choose_cutoff
 from cleartree.outcomes.protocol.learning import (

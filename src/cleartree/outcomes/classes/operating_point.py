@@ -7,7 +7,7 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree.outcomes.protocol.learning import FoldLeaves
 from cleartree.tree.fitted import FittedTree
 

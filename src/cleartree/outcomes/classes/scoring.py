@@ -8,8 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.outcomes.classes.scores import by_node
 from cleartree.outcomes.classes.scores.contrasts import class_contrasts
 from cleartree.outcomes.classes.scores.counts import ClassCounts

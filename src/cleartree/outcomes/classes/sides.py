@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed
 from cleartree.data.infer.levels import LevelFinder
 from cleartree.data.infer.roles import as_texts
 from cleartree.data.notices import Notices, quoted
-from cleartree.options.columns import ColumnOptions
+from cleartree.options.fit import ColumnOptions
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Label, Target
 

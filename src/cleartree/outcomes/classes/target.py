@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.notation import read_number
 from cleartree.data.notices import Notices, quoted
-from cleartree.options.columns import ColumnOptions
+from cleartree.options.fit import ColumnOptions
 from cleartree.outcomes.classes.sides import names_a_side, note_one_class, two_sides
 from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.tree.column import Column

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.margins import weights_of
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.weights import WeightRange

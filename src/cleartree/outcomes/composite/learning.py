@@ -9,11 +9,8 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import can_gather, gathered
+from cleartree._support.errors import OptionError, flag
+from cleartree.data.rows import Parts, Rows, can_gather, gathered
 from cleartree.metrics.margins import weights_of
 from cleartree.metrics.rounding import settle
 from cleartree.metrics.sums import Sums

@@ -9,7 +9,7 @@ from typing import ClassVar, TypedDict
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import MemoryParts, Parts
+from cleartree.data.rows import MemoryParts, Parts
 from cleartree.metrics.margins import margins_of, rows_worth_of, sum_moves
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Metric, difference

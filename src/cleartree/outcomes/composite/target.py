@@ -1,7 +1,6 @@
 """Reading a target together with the column that gives it its meaning."""
 
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Rows
 from cleartree.outcomes.amounts.target import amount_target

@@ -13,16 +13,13 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
 from cleartree.data.partition import partition
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
-from cleartree.data.sampling import gathered
+from cleartree.data.rows import MemoryParts, Parts, Rows, gathered
 from cleartree.metrics.margins import mass_of
 from cleartree.metrics.rounding import settle
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.learning import AmountLearning
 from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part, placed_in, with_training_figures
 from cleartree.outcomes.composite.learning import CompositeLearning

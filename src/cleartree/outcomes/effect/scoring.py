@@ -9,8 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.bands import mid_ranks
 from cleartree.metrics.intervals import Z
 from cleartree.metrics.margins import mass_of

@@ -4,11 +4,10 @@ import re
 from dataclasses import replace
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.notices import Notices, quoted
-from cleartree.options.columns import ColumnOptions
+from cleartree.options.fit import ColumnOptions
 from cleartree.outcomes.amounts.target import amount_target, holds_amounts
 from cleartree.outcomes.classes.sides import codes_text, find_levels, names_a_side
 from cleartree.outcomes.classes.target import class_target, positive_level

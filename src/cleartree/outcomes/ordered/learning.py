@@ -11,7 +11,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.metrics.rounding import on_grid
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.classes.learning import ClassLearning, class_values
 from cleartree.outcomes.protocol.learning import Criterion, NodeLosses, Sample, require_counts
 from cleartree.outcomes.protocol.searching import Quota, SearchLoss, sum_of_squares

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.intervals import around_positive
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import HIDDEN_METRIC, ONE_SIDED, Metric, approximate, undefined

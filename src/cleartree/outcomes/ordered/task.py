@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import OptionError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.outcomes.classes.evidence import ClassEvidence
 from cleartree.outcomes.classes.outputs import ClassOutputs

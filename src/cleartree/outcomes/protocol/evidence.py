@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.protocol.predictions import Placed

@@ -8,12 +8,10 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import listed
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
-from cleartree.options.settings import GOALS, Settings
+from cleartree.data.rows import Parts, Rows
+from cleartree.options.fit import GOALS, Settings
 from cleartree.outcomes.protocol.searching import Quota, SearchLoss
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed, printable
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Json, Metric, Standing, counts_text

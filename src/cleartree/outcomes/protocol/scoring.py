@@ -8,8 +8,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Metric, Standing
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions, Rival

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from cleartree._support.arrays import Array
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.notices import Notices
-from cleartree.options.columns import ColumnOptions
+from cleartree.options.fit import ColumnOptions
 from cleartree.tree.file.values import require
 from cleartree.tree.schema import Target
 

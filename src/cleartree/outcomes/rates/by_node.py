@@ -3,7 +3,7 @@
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
+from cleartree.data.rows import Parts
 from cleartree.metrics.by_node import node_slices
 from cleartree.metrics.intervals import Z
 from cleartree.metrics.margins import weights_of

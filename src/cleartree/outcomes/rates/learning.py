@@ -9,8 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.margins import weights_of
 from cleartree.metrics.rounding import settle
 from cleartree.metrics.sums import Sums

@@ -9,8 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.bands import mid_ranks
 from cleartree.metrics.intervals import around_positive
 from cleartree.metrics.margins import mass_of, weighted_sums

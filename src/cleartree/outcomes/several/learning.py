@@ -7,12 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError
-from cleartree._support.flags import flag
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree._support.errors import OptionError, flag
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.rounding import on_grid, settle
-from cleartree.options.settings import Settings
+from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.learning import DISTANCES, AmountLearning, amount_values
 from cleartree.outcomes.classes.learning import ClassLearning, class_values
 from cleartree.outcomes.protocol.learning import Criterion, Learning, NodeLosses, Sample

@@ -10,8 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import printable
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions, Rival
 from cleartree.outcomes.protocol.scoring import Contrasts, Scoring
 from cleartree.outcomes.several.parts import one_target, outcome_of_each

@@ -1,7 +1,6 @@
 """The facets of several targets, and how those are read."""
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.outcomes.amounts.target import amount_target, holds_amounts
 from cleartree.outcomes.classes.target import class_target

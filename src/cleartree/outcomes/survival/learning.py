@@ -8,8 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed
-from cleartree.data.parts import MemoryParts, Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.by_node import largest
 from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part, placed_in, with_training_figures
 from cleartree.outcomes.composite.target import refuse_negative

@@ -10,8 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
-from cleartree.data.parts import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.margins import mass_of
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Json, Metric, or_null, standing

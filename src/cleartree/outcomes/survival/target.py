@@ -2,8 +2,7 @@
 
 import re
 
-from cleartree._support.errors import DataError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.notices import quoted

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
+from cleartree.data.rows import Parts
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import ONE_SIDED, approximate
 from cleartree.metrics.sign_flips import confirmed, moves_in

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.parts import Parts
+from cleartree.data.rows import Parts
 from cleartree.metrics.by_node import summed_up
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.suppression import Suppressed

@@ -9,14 +9,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, DataWarning, OptionError
-from cleartree._support.flags import flag
+from cleartree._support.errors import DataError, DataWarning, OptionError, flag
 from cleartree._support.text import counted, listed
-from cleartree.data.names import cut_at_commas, folded
-from cleartree.data.notation import MARKERS, read_number, respell_number
+from cleartree.data.notation import MARKERS, cut_at_commas, folded, read_number, respell_number
 from cleartree.data.notices import quoted
 from cleartree.data.raw import RawColumn
-from cleartree.data.read.objects import read_objects, spell_cell
+from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import Rows
 from cleartree.data.values import distinct_cells
 from cleartree.metrics.tally import Tally, count_cells

@@ -7,9 +7,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed
-from cleartree.data.matching import match_levels
-from cleartree.data.read.objects import read_objects, spell_cell
-from cleartree.data.values import distinct_cells
+from cleartree.data.read.frames import read_objects, spell_cell
+from cleartree.data.values import distinct_cells, match_levels
 from cleartree.outcomes.protocol.predictions import Predictions, Rival
 from cleartree.outcomes.protocol.tables import quoted
 from cleartree.tree.column import MISSING, UNSEEN

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cleartree._support.flags import flag
+from cleartree._support.errors import flag
 from cleartree._support.formats import percent
 from cleartree.metrics.metric import Metric, counts_text
 from cleartree.outcomes.classes.scores.matrix import MatrixScores
