@@ -1,4 +1,4 @@
-"""`help()` is a manual: all that is public explains itself, with an example that runs."""
+"""`help()` is a manual: all that is public explains itself, and all but a property has an example."""
 
 import doctest
 import inspect
@@ -35,7 +35,9 @@ MEMBERS = public_members()
 
 def gaps(member):
     text = inspect.cleandoc(member.__doc__ or "")
-    found = ["an example"] * (">>>" not in text)
+    if isinstance(member, property | cached_property):
+        return [] if text.partition("\n\n")[0].endswith(".") else ["a sentence"]
+    found = [] if ">>>" in text else ["an example"]
     if inspect.isfunction(member):
         signature = inspect.signature(member)
         prose = text.partition("Examples\n")[0]

@@ -1,4 +1,4 @@
-"""A public name is kept for good, so none may become public by accident."""
+"""What the manual shows must keep working, so no name may become public by accident."""
 
 import inspect
 import re

@@ -54,7 +54,7 @@ def test_a_cut_stays_as_it_was_given_and_the_tools_own_are_whole():
     draft.grow(old, max_depth=1, drop=["income", "home"], prune="none")
     assert "25.5 < age <= 29 †\n" in str(draft.model.rules())
     draft.label({"age": "> 25.5 and <= 29"}, "Refer")
-    assert new_draft(whole_cuts=False).candidates(0, "age")[0].at == 18.5
+    assert new_draft().candidates(0, "age")[0].at == 18
 
 
 def test_a_cut_may_be_written_as_the_cells_are():

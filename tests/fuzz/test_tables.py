@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import zipfile
+from collections import Counter
 
 import pyarrow as pa
 import pytest
@@ -52,9 +53,16 @@ def grown(path, **options):
 
 def use(path, **options):
     """The rows that grew a tree must reach the leaves that counted them."""
-    result = grown(path, **options)
-    assert str(result)
-    assert len(result.model.apply(path)) >= result.to_dict()["rows"]["train"]
+    check(grown(path, **options), path)
+
+
+def check(result, table):
+    """Rows that the fit skipped reach a leaf too, so a leaf may get more than it counted, but never fewer."""
+    model, trained = result.model, result.to_dict()["rows"]["train"]
+    counted = Counter({node.node: node.rows for node in model.nodes() if node.is_leaf})
+    assert counted.total() == trained
+    assert counted <= Counter(model.apply(table).tolist())
+    assert f"{model.n_leaves} lea" in str(result)
 
 
 def test_delimited_text(tmp_path, monkeypatch):
@@ -82,9 +90,15 @@ def test_numbers_and_dates_in_cells(tmp_path):
 
     def case(chance):
         cells = [damaged(cell.encode(), chance).decode(errors="ignore") for cell in chance.sample(CELLS, 15)]
-        path = saved(tmp_path, delimited(with_odd_cells(chance, CELLS + cells), chance.choice(",;")))
+        rows = with_odd_cells(chance, CELLS + cells)
+        path = saved(tmp_path, delimited(rows, chance.choice(",;")))
         if chance.random() < 0.25:
-            assert str(model.evaluate(path))
+            evaluation = model.evaluate(path)
+            sizes = [row[0] for row in rows[1:]]
+            if sizes == [row[0] for row in ROWS] and rows[0] == NAMES:
+                errors = model.predict(path) - sizes
+                assert evaluation.mae == pytest.approx(abs(errors).mean())
+            assert 0 < evaluation.rows <= len(ROWS) and "MAE" in str(evaluation)
         else:
             role = chance.choice(
                 ["categorical", "ordinal", "numeric", "weight", "group", "first_split", "drop"]
@@ -132,7 +146,7 @@ def test_codebooks(tmp_path):
 
     def case(chance):
         codebook = saved(tmp_path, damaged(CODEBOOK, chance))
-        assert str(grown(table, codebook=codebook, ordinal=chance.choice([None, "town", "code"])))
+        check(grown(table, codebook=codebook, ordinal=chance.choice([None, "town", "code"])), table)
 
     fuzz(case, 60)
 

@@ -111,10 +111,9 @@ def test_the_reason_for_the_size_is_the_true_one(slope, options, words):
     assert words in size_reason(fit(risky(2, 1000, slope=slope), **options)._tree)
 
 
-def test_whole_numbers_are_cut_at_a_whole_number_unless_that_is_turned_off():
+def test_whole_numbers_are_cut_at_a_whole_number_but_not_by_the_estimators():
     table = {"x": [1, 2, 3, 4, 5, 6], "z": [0.5] * 6, "y": [0, 0, 0, 1, 1, 1]}
     assert splits(fit(table, prune="none", features="x"))[1][0] == 3
-    assert splits(fit(table, prune="none", features="x", whole_cuts=False))[1][0] == 3.5
     assert cleartree.DecisionTreeClassifier().fit(np.c_[table["x"]], table["y"]).tree_.threshold[0] == 3.5
 
 

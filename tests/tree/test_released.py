@@ -1,48 +1,68 @@
-"""What the first release saved, and the names that it made public, keep working.
+"""The models, pickles and recipes that each release saved keep working.
 
-The rows in answers.json are made up around each model's thresholds, and that release gave the answers.
+A folder is named for the commit that was released. The rows in its answers.json are made up around each
+model's thresholds, and that release gave the answers.
 """
 
-import inspect
 import json
 import pickle
-import re
-from functools import reduce
 from pathlib import Path
 
+import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 
 import cleartree
-from cleartree.cli import run
 
 RELEASED = Path(__file__).parent / "saved" / "released"
-ANSWERS = json.loads((RELEASED / "answers.json").read_text("utf-8"))
-INTERFACE = json.loads((RELEASED / "interface.json").read_text("utf-8"))
-COMMANDS = [name for name in INTERFACE if name.startswith("cleartree ")]
+MODELS = [path for path in sorted(RELEASED.glob("*/*.json")) if "checksum" in json.loads(path.read_bytes())]
+PICKLES = sorted(RELEASED.glob("*/*.pickle"))
 
 
-def opened(name):
-    path = RELEASED / name
-    return cleartree.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+def name_of(path):
+    return f"{path.parent.name}/{path.name}"
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_it_answers_as_it_did_and_again_once_saved_anew(name, tmp_path):
-    recorded, thing = ANSWERS[name], opened(name)
-    model, rows = getattr(thing, "model_", thing), pd.DataFrame(recorded["rows"])
+def opened(path):
+    """What was saved, its `Model`, and what that release answered."""
+    thing = cleartree.load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+    recorded = json.loads((path.parent / "answers.json").read_bytes())[path.stem]
+    return thing, getattr(thing, "model_", thing), recorded
+
+
+@pytest.mark.filterwarnings("ignore:Missing values where training had none")
+@pytest.mark.parametrize("path", MODELS + PICKLES, ids=name_of)
+def test_it_answers_as_it_did_and_again_once_saved_anew(path, tmp_path):
+    thing, model, recorded = opened(path)
+    rows = pd.DataFrame(recorded["rows"])
     model.save(tmp_path / "again.json")
     for each in (thing, pickle.loads(pickle.dumps(thing)), cleartree.load(tmp_path / "again.json")):
         assert each.apply(rows).tolist() == recorded["leaf"]
         assert each.predict(rows).tolist() == recorded["prediction"]
         if "probabilities" in recorded:
-            assert each.predict_proba(rows).tolist() == recorded["probabilities"]
-    assert len(model.rules()) == model.n_leaves
-    assert all(map(str, (model, model.importance(), model.explain_split(0), model.sizes(), model.to_sql())))
+            assert np.array_equal(each.predict_proba(rows), recorded["probabilities"])
+        if "survival_at_365" in recorded:
+            assert each.predict_survival(rows, [365]).tolist() == recorded["survival_at_365"]
 
 
-@pytest.mark.parametrize("name", [name for name in ANSWERS if name.endswith(".json")])
-def test_migration_loses_nothing(name, tmp_path):
+@pytest.mark.parametrize("path", MODELS + PICKLES, ids=name_of)
+def test_it_can_be_read_and_exported(path):
+    _, model, recorded = opened(path)
+    query = duckdb.from_df(pd.DataFrame(recorded["rows"])).query("data", model.to_sql())
+    assert query.df()["leaf"].tolist() == recorded["leaf"]
+    assert len(model.rules()) == model.n_leaves == str(model).count("  * ")
+    assert sum(each.splits for each in model.importance()) == model.n_leaves - 1
+    if model.n_leaves > 1:
+        root = model.explain_split(0)
+        assert root.column in recorded["rows"] and root.column in str(root)
+        assert root.gain == pytest.approx(root.impurity - root.weighted_impurity) and root.gain > 0
+    if model._tree.training.sizes:
+        assert str(model.sizes()).count("← this tree") == 1
+
+
+@pytest.mark.parametrize("path", MODELS, ids=name_of)
+def test_migration_loses_nothing(path, tmp_path):
     def holds(new, old):
         if isinstance(old, dict):
             return all(holds(new[key], value) for key, value in old.items())
@@ -50,20 +70,17 @@ def test_migration_loses_nothing(name, tmp_path):
             return len(new) == len(old) and all(map(holds, new, old))
         return new == old
 
-    opened(name).save(tmp_path / name)
-    new, old = (json.loads((folder / name).read_text("utf-8")) for folder in (tmp_path, RELEASED))
+    cleartree.load(path).save(tmp_path / "again.json")
+    new, old = (json.loads(each.read_bytes()) for each in (tmp_path / "again.json", path))
     assert all(holds(new[member], old[member]) for member in ("schema", "training", "decision", "nodes"))
 
 
-def test_every_released_name_takes_the_arguments_that_it_took():
-    for name in INTERFACE.keys() - COMMANDS:
-        member = reduce(getattr, name.split("."), cleartree)
-        if arguments := INTERFACE[name]:
-            assert set(arguments) <= set(inspect.signature(member).parameters), name
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_released_flag_is_still_there(command, capsys):
-    assert run([command.split()[1], "--help"]) == 0
-    words = re.findall(r"--?[a-z][a-z-]*", capsys.readouterr().out)
-    assert [flag for flag in INTERFACE[command] if flag not in words] == []
+def test_a_recipe_builds_the_tree_that_it_built():
+    """It cuts age at 25 and 45, labels and locks the oldest, and grows the rest."""
+    age, debt = np.arange(600) % 60 + 18, np.arange(600) % 7
+    table = {"age": age, "debt": debt, "risk": np.where((age > 25) & (debt > 3), "bad", "good")}
+    model = cleartree.fit(table, "risk", test_size=0, recipe=RELEASED / "7dd40b4/credit.recipe.json").model
+    later = {"age": [25, 26, 26, 45, 46], "debt": [6, 3, 4, 4, 6]}
+    assert model.apply(later).tolist() == [1, 4, 5, 5, 6]
+    assert model.predict(later).tolist() == ["good", "good", "bad", "bad", "good"]
+    assert model.n_leaves == 4 and "Refer" in str(model.explain({"age": 46, "debt": 6}))

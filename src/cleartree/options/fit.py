@@ -301,7 +301,6 @@ class Settings:
         "Growing",
         "A column that the root must use.",
     )
-    whole_cuts: bool = option(True, SWITCH, "Growing", "Cut a column of whole numbers at a whole number.")
     level_guard: bool = option(True, SWITCH, "Growing", "Stop many-level columns from winning by chance.")
     splitter: str = option("best", one_of(["best", "random"]), "Growing", "best or random.")
     min_samples_split: int | float = option(
@@ -345,8 +344,9 @@ class Settings:
         "Work on the Dask cluster at this address.",
     )
 
-    # No option: the estimators turn it off, since scikit-learn weighs several amounts in their own units.
-    standardise_targets: bool = True
+    # These are no options. The estimators turn them off, to do as scikit-learn does.
+    standardise_targets: bool = True  # Weigh several amounts alike, and not in their own units.
+    whole_cuts: bool = True  # Cut a column of whole numbers at a whole number, and not halfway.
 
     @property
     def goal(self) -> Goal | None:

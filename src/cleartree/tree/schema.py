@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cleartree._support.text import listed
-from cleartree.tree.column import MISSING, UNSEEN, Column, Kind, Storage
-
-# Released pickles look for Column here.
-__all__ = ["MISSING", "SEVERAL", "UNSEEN", "Column", "Kind", "Label", "Schema", "Storage", "Target", "Task"]
+from cleartree.tree.column import Column  # Released pickles also look for it here.
 
 Task = str
 Label = str | int | float | bool
