@@ -28,6 +28,11 @@ def rounded(number: float, digits: int = 3, spread: float = 0.0) -> str:
     return text.rstrip("0").rstrip(".") if "." in text and not spread else text
 
 
+def count_text(count: float) -> str:
+    """A count of rows or a sum of weights. A negative one is hidden."""
+    return "hidden" if count < 0 else f"{count:,.0f}" if count == round(count) else rounded(count, 4)
+
+
 def percent(share: float, decimals: int = 0) -> str:
     """Only none and all are shown as 0% and 100%."""
     if math.isnan(share):

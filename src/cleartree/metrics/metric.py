@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import rounded
+from cleartree._support.formats import count_text
 
 Standing = Literal["better", "worse", "unclear"]
 Json = dict[str, Any]
@@ -108,11 +108,6 @@ def values_of(metrics: Mapping[str, Metric]) -> Json:
 def shown_counts(counts: Array) -> list[object]:
     """As nested lists, with None where hidden."""
     return list(np.where(counts < 0, np.array(None), counts).tolist())
-
-
-def count_text(count: float) -> str:
-    """A count of rows or a sum of weights. A negative one is hidden."""
-    return "hidden" if count < 0 else f"{count:,.0f}" if count == round(count) else rounded(count, 4)
 
 
 def counts_text(metric: Metric) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cleartree._support.formats import cells_wide, clipped
+from cleartree._support.formats import cells_wide, clipped, count_text
 from cleartree._support.text import printable
-from cleartree.metrics.metric import count_text
 from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import WIDTH, Cells, Grid, indented, paragraph, quoted
 from cleartree.validation.verdict import verdict_of

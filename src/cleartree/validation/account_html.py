@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from html import escape
 
+from cleartree._support.formats import count_text
 from cleartree._support.html import paragraph_html, table_html
 from cleartree._support.text import printable
-from cleartree.metrics.metric import count_text
 from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import Grid, Table
 from cleartree.validation.account import MOST_CLASSES

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cleartree.outcomes.protocol.charts import Chart, Trace
+from cleartree.document.blocks import Chart, Trace
 
 WIDTH, HEIGHT = 360, 300
 LEFT, RIGHT, TOP, BOTTOM = 58, 344, 12, 254

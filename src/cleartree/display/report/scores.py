@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, INK, PAPER, POSITIVE, mixed
-from cleartree.metrics.metric import count_text
+from cleartree._support.formats import count_text
 from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import Table, Tile
 from cleartree.validation import account

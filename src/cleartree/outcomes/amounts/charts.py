@@ -8,8 +8,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
+from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.by_node import largest
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.tree.fitted import FittedTree
 
 _MOST_LEAF_DOTS = 300

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cleartree._support.colours import Palette
+from cleartree.document.blocks import Axis
 from cleartree.outcomes.amounts.wording import AmountWording
-from cleartree.outcomes.protocol.charts import Axis
 from cleartree.outcomes.protocol.marks import Caption, KeyEntry, LeafMarks, Mark, Span, position
 from cleartree.outcomes.protocol.wording import LeafWording
 from cleartree.tree.fitted import FittedTree

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent
+from cleartree.document.blocks import Chart
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Json, shown_counts
 from cleartree.outcomes.amounts.charts import leaf_mean_charts, residual_chart
-from cleartree.outcomes.protocol.charts import Chart
 from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.tree.fitted import FittedTree
 

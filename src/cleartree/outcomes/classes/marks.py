@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from cleartree._support.colours import CLASSES, NEGATIVE, POSITIVE, Palette
 from cleartree._support.formats import percent
 from cleartree._support.text import counted
+from cleartree.document.blocks import Axis
 from cleartree.outcomes.classes.wording import ClassWording
-from cleartree.outcomes.protocol.charts import Axis
 from cleartree.outcomes.protocol.marks import (
     Bar,
     Bars,

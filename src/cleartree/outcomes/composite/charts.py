@@ -6,9 +6,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
+from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.by_node import largest
 from cleartree.outcomes.composite.by_node import figure_of
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.tree.fitted import FittedTree
 
 _MOST_LEAVES = 40

@@ -10,6 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
+from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.bands import mid_ranks
 from cleartree.metrics.intervals import Z
 from cleartree.metrics.margins import mass_of
@@ -21,7 +22,6 @@ from cleartree.outcomes.composite.scoring import CompositeScoring, Scorecard, fo
 from cleartree.outcomes.effect.arms import Arms, as_amounts, effects_at
 from cleartree.outcomes.effect.learning import DOUBTED
 from cleartree.outcomes.effect.wording import EffectWording
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.tree.fitted import FittedTree

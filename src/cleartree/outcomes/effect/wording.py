@@ -11,10 +11,10 @@ from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, INK, LINE, MUTED, POSITIVE, mixed
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted, printable
+from cleartree.document.blocks import Axis
 from cleartree.outcomes.composite.by_node import figure_of
 from cleartree.outcomes.composite.wording import CompositeMarks, CompositeWording
 from cleartree.outcomes.effect.learning import ADJUSTED, LEAST_IN_AN_ARM
-from cleartree.outcomes.protocol.charts import Axis
 from cleartree.outcomes.protocol.marks import Bar, Bars, Caption, KeyEntry, Mark, position
 from cleartree.outcomes.protocol.wording import Observed, TextColumn, TextLayout
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import Palette
-from cleartree.outcomes.protocol.charts import Axis, Chart
+from cleartree.document.blocks import Axis, Chart
 from cleartree.outcomes.protocol.wording import LeafWording
 from cleartree.tree.fitted import FittedTree
 

@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed, printable
+from cleartree.document.blocks import Chart
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Json, Metric, Standing, counts_text
 from cleartree.metrics.weights import UNEVEN
-from cleartree.outcomes.protocol.charts import Chart
 from cleartree.outcomes.protocol.tables import Appendix, Cells, Grid, Table, Tile
 from cleartree.tree.fitted import FittedTree
 

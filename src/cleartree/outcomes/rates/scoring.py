@@ -8,13 +8,14 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import percent, rounded
+from cleartree._support.formats import count_text, percent, rounded
 from cleartree.data.rows import Parts, Rows
+from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.bands import mid_ranks
 from cleartree.metrics.intervals import around_positive
 from cleartree.metrics.margins import mass_of, weighted_sums
 from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Json, Metric, count_text, standing, undefined
+from cleartree.metrics.metric import Json, Metric, standing, undefined
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import require_rows
 from cleartree.outcomes.amounts.deviance import deviance
@@ -22,7 +23,6 @@ from cleartree.outcomes.composite.by_node import NodeFigures, figure_of
 from cleartree.outcomes.composite.charts import leaf_agreement_charts, with_agreement
 from cleartree.outcomes.composite.scoring import CompositeScoring, Scorecard
 from cleartree.outcomes.composite.target import refuse_negative
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.outcomes.rates.by_node import rates_at

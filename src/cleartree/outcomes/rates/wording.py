@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from cleartree._support.formats import clipped, rounded
+from cleartree._support.formats import clipped, count_text, rounded
 from cleartree._support.text import counted
-from cleartree.metrics.metric import count_text
+from cleartree.document.blocks import Axis
 from cleartree.outcomes.composite.by_node import figure_of
 from cleartree.outcomes.composite.wording import CompositeMarks, CompositeWording
-from cleartree.outcomes.protocol.charts import Axis
 from cleartree.outcomes.protocol.marks import Caption, Mark
 from cleartree.outcomes.protocol.wording import TextColumn, TextLayout
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from cleartree._support.colours import LINE, Palette
 from cleartree._support.text import counted
-from cleartree.outcomes.protocol.charts import Axis
+from cleartree.document.blocks import Axis
 from cleartree.outcomes.protocol.marks import Answer, Caption, KeyEntry, LeafMarks, Mark
 from cleartree.outcomes.several.parts import outcome_of_each
 from cleartree.tree.fitted import FittedTree

@@ -7,9 +7,9 @@ import numpy as np
 
 from cleartree._support.formats import clipped
 from cleartree._support.text import counted, listed, printable
+from cleartree.document.blocks import Chart
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Metric
-from cleartree.outcomes.protocol.charts import Chart
 from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.outcomes.protocol.tables import Table, quoted
 from cleartree.tree.fitted import FittedTree

@@ -11,6 +11,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
 from cleartree.data.rows import Parts, Rows
+from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.margins import mass_of
 from cleartree.metrics.measure import Measure
 from cleartree.metrics.metric import Json, Metric, or_null, standing
@@ -20,7 +21,6 @@ from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part
 from cleartree.outcomes.composite.charts import with_agreement
 from cleartree.outcomes.composite.scoring import CompositeScoring
 from cleartree.outcomes.composite.target import refuse_negative
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.outcomes.protocol.predictions import Placed, Predictions
 from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.outcomes.protocol.tables import Table

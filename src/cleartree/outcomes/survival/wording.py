@@ -8,12 +8,11 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CURVES, INK
-from cleartree._support.formats import rounded
+from cleartree._support.formats import count_text, rounded
 from cleartree._support.text import listed, printable
+from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.by_node import largest
-from cleartree.metrics.metric import count_text
 from cleartree.outcomes.composite.wording import CompositeMarks
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.outcomes.protocol.marks import Caption, Mark, Steps
 from cleartree.outcomes.protocol.wording import TextColumn, TextLayout
 from cleartree.outcomes.rates.wording import RateWording

@@ -9,9 +9,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES
 from cleartree._support.formats import percent
 from cleartree._support.text import printable
+from cleartree.document.blocks import Axis, Chart
 from cleartree.outcomes.classes.scores.risk import Band, Curve
 from cleartree.outcomes.classes.scores.usefulness import DECISION_CUTOFFS, DecisionCurve, Gains, net_benefits
-from cleartree.outcomes.protocol.charts import Axis, Chart
 from cleartree.outcomes.protocol.scores import Scores
 
 _MOST_CURVES = 40

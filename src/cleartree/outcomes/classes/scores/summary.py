@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from cleartree._support.formats import clipped
+from cleartree._support.formats import clipped, count_text
 from cleartree._support.text import printable
+from cleartree.document.blocks import Chart
 from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Json, Metric, count_text, or_null, shown_counts, to_dicts, values_of
+from cleartree.metrics.metric import Json, Metric, or_null, shown_counts, to_dicts, values_of
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.scores.appendices import about_calibration, about_gains, about_net_benefit
 from cleartree.outcomes.classes.scores.charts import class_charts, decision_charts, gains_chart
@@ -17,7 +18,6 @@ from cleartree.outcomes.classes.scores.rates import weighted_averages
 from cleartree.outcomes.classes.scores.risk import Band, Curve
 from cleartree.outcomes.classes.scores.usefulness import DecisionCurve, Gains
 from cleartree.outcomes.classes.scores.verdict import class_findings
-from cleartree.outcomes.protocol.charts import Chart
 from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.outcomes.protocol.tables import Appendix, Cells, Grid, Table, Tile, quoted
 from cleartree.tree.fitted import FittedTree

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import percent
+from cleartree._support.formats import count_text, percent
 from cleartree.metrics.bands import bands_of
-from cleartree.metrics.metric import Json, Metric, approximate, count_text, or_null
+from cleartree.metrics.metric import Json, Metric, approximate, or_null
 from cleartree.metrics.suppression import Suppressed
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.scores.risk import BANDS, Curve, Figure, curve_of, levels_of
