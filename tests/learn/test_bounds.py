@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from cleartree.learn.grow import remote
-from cleartree.learn.grow import training_table as growing
+from cleartree.learn import grower
 from tests.learn.tables import (
     PartsElsewhere,
     assert_same_nodes,
@@ -19,15 +18,15 @@ ROWS = 130_000
 
 @pytest.fixture
 def root_histogram_sizes(monkeypatch):
-    sizes, ask = [], remote.RemoteRows.ask
+    sizes, ask = [], grower.RemoteRows.ask
 
     def measured(self, tree, nodes, question, detail):
         answer = ask(self, tree, nodes, question, detail)
-        if question == remote._HISTOGRAMS and nodes.tolist() == [0]:
+        if question == grower._HISTOGRAMS and nodes.tolist() == [0]:
             sizes.append(len(answer))
         return answer
 
-    monkeypatch.setattr(remote.RemoteRows, "ask", measured)
+    monkeypatch.setattr(grower.RemoteRows, "ask", measured)
     return sizes
 
 
@@ -55,7 +54,7 @@ def test_zooming_gives_the_tree_that_sorted_sweeps_give(
     here, there = (grow(schema, table, **settings) for table in (rows, parts))
     plain, zoomed = root_histogram_sizes
     assert zoomed > plain
-    monkeypatch.setattr(growing, "_ROWS_WORTH_BINS", np.inf)
+    monkeypatch.setattr(grower, "_ROWS_WORTH_BINS", np.inf)
     swept = grow(schema, rows, **settings)
     assert_same_nodes(here, swept)
     assert_same_nodes(there, swept)
@@ -69,5 +68,5 @@ def test_bounds_for_many_classes_lose_no_cut(monkeypatch, criterion, weighted, t
     w = np.random.default_rng(0).lognormal(0, 3, len(y)) if weighted else None
     given = schema_and_rows(X, y, w)
     binned = grow(*given, criterion=criterion, max_depth=3)
-    monkeypatch.setattr(growing, "_ROWS_WORTH_BINS", np.inf)
+    monkeypatch.setattr(grower, "_ROWS_WORTH_BINS", np.inf)
     assert_same_nodes(binned, grow(*given, criterion=criterion, max_depth=3))

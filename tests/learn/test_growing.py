@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from cleartree.learn import plan
-from cleartree.learn.grow import training_table as growing
+from cleartree.learn import grower, plan
 from cleartree.tree.file.checks import check_tree
 from cleartree.tree.nodes import Stop
 from tests.learn import oracle
@@ -109,7 +108,7 @@ def test_histograms_give_the_tree_that_sorted_sweeps_give(monkeypatch, criterion
         {"max_leaf_nodes": 50},
     ][seed]
     binned = grow(*table, criterion=criterion, **settings)
-    monkeypatch.setattr(growing, "_ROWS_WORTH_BINS", np.inf)
+    monkeypatch.setattr(grower, "_ROWS_WORTH_BINS", np.inf)
     assert_same_nodes(binned, grow(*table, criterion=criterion, **settings))
 
 

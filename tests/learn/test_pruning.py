@@ -9,9 +9,9 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import cleartree
 from cleartree.data.rows import MemoryParts
+from cleartree.learn.cost_complexity import Path, impurity_risk
 from cleartree.learn.learner import learn
-from cleartree.learn.prune.paths import Path, impurity_risk
-from cleartree.learn.prune.sizing import reduce_error
+from cleartree.learn.pruning import reduce_error
 from cleartree.options.fit import Settings
 from cleartree.tree.file.checks import check_tree
 from tests.learn.criteria import OBJECTIVES

@@ -22,9 +22,9 @@ from cleartree.estimators.inputs import checked_features, given_folds, training_
 from cleartree.estimators.structure import Structure, structure_of
 from cleartree.export.float32 import with_float32_noted
 from cleartree.export.sklearn import set_classes
-from cleartree.learn.grow.rules import feature_count
+from cleartree.learn.cost_complexity import impurity_path
 from cleartree.learn.learner import learn
-from cleartree.learn.prune.paths import impurity_path
+from cleartree.learn.plan import feature_count
 from cleartree.model import Model
 from cleartree.model.base import warn
 from cleartree.options.declaration import is_whole

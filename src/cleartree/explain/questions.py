@@ -15,7 +15,7 @@ from cleartree._support.formats import percent
 from cleartree._support.text import distinct, printable
 from cleartree.explain.conditions import Condition, Paths, step_into
 from cleartree.explain.phrases import ColumnWords, Phrase
-from cleartree.learn.prune.paths import impurity_risk, savings
+from cleartree.learn.cost_complexity import impurity_risk, savings
 from cleartree.metrics.rounding import settle
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits

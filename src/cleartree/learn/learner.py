@@ -1,22 +1,238 @@
-"""Learning a tree from encoded rows: grow it, choose its size, and finish it."""
+"""Learning a tree from encoded rows: grow it, choose its size and finish it; or refit its leaves."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Parts, Rows
-from cleartree.learn.finishing import Learned, finish
-from cleartree.learn.plan import make_plan
-from cleartree.learn.prune.choosing import choose, prepare
-from cleartree.learn.prune.weak_signal import retry_with_large_leaves
-from cleartree.learn.search.learner import learn_by_search
+from cleartree._support.errors import DataError, flag
+from cleartree._support.text import counted, listed
+from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.learn.assembly import (
+    Grown,
+    RowsByNode,
+    forks_of,
+    is_below_min_cell,
+    shape_of,
+    without_empty_branches,
+)
+from cleartree.learn.binning import BinnedRows
+from cleartree.learn.cost_complexity import training_risk
+from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
+from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
+from cleartree.learn.pruning import Choice, choose, met_a_limit, prepare, retry_with_large_leaves
+from cleartree.learn.search import MOST_LEVELS, Clock, Searcher, plan_search
+from cleartree.learn.selection import choose_by_search
+from cleartree.learn.smoothing import smoothed
 from cleartree.options.fit import Settings
+from cleartree.outcomes.registry import outcome_of
+from cleartree.tree.edits import REFITTED, noted
+from cleartree.tree.fitted import FittedTree, Note, Training
+from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.schema import Schema
+
+
+class Learned(NamedTuple):
+    tree: FittedTree
+    notices: list[str]
 
 
 def learn(
     rows: Parts[Rows], schema: Schema, settings: Settings, *, folds: Array | None = None, brief: bool = False
 ) -> Learned:
     plan, rows = make_plan(rows, schema, settings, folds=folds, brief=brief)
+    clock, notices = Clock(settings.time_limit), list[str]()
     if settings.search != "greedy":
-        return learn_by_search(rows, plan)
-    table, count, notices = prepare(rows, plan)
-    tree, later = finish(*retry_with_large_leaves(choose(table, table.grow, count), table))
-    return Learned(tree, notices + later)
+        plan, notices = plan_search(plan, rows.in_memory)
+    table, count, about_folds = prepare(rows, plan)
+    if settings.search == "optimal":
+        searcher = Searcher(table, clock)
+        tree, later = finish(choose_by_search(searcher, count), table)
+        doubt = _why_not_proved(tree, searcher)
+        tree = replace(tree, training=replace(tree.training, proved_optimal=not doubt))
+        return Learned(tree, [*notices, *about_folds, *doubt, *later])
+    tree, later = finish(*grow_and_prune(table, count, clock=clock))
+    return Learned(tree, [*notices, *about_folds, *later])
+
+
+def grow_and_prune(
+    table: TrainingTable, folds: int, below: GivenSplits | None = None, clock: Clock | None = None
+) -> tuple[Choice, TrainingTable]:
+    """A tree of the right size, and the table with the limits under which it grew.
+
+    Under the splits `below`, all branches pay one penalty for a leaf, as they would in a tree grown from the
+    root, so that a small branch need not prove itself alone.
+    """
+    table, settings = replace(table, given=below), table.plan.settings
+    if settings.search == "greedy":
+        return retry_with_large_leaves(choose(table, table.grow, folds), table)
+    return choose_by_search(Searcher(table, clock or Clock(settings.time_limit)), folds), table
+
+
+def finish(choice: Choice, table: TrainingTable) -> Learned:
+    plan, nodes = table.plan, choice.nodes
+    if choice.without_fold is not None and is_below_min_cell(nodes, plan.settings.min_cell or 0)[0]:
+        raise DataError(
+            f"No tree can meet {flag('min_cell', plan.settings.min_cell)} on the part of the training rows "
+            f"that {flag('prune', 'holdout')} leaves to grow it. Prune another way."
+        )
+    if choice.strength:
+        nodes = replace(nodes, value=smoothed(nodes, [choice.strength], plan)[:, 0])
+    if whole := table.whole_columns(np.unique(nodes.feature[~nodes.is_leaf]).tolist()):
+        # No whole number lies between a threshold and its floor, so every training row goes as before.
+        cuts = np.where(np.isin(nodes.feature, whole), np.floor(nodes.threshold), nodes.threshold)
+        nodes = replace(nodes, threshold=cuts)
+    tree = FittedTree(nodes, plan.schema, _training(choice, table))
+    tree, about_outcome = plan.learning.finished(
+        tree, None if plan.brief else table.trained(choice.without_fold)
+    )
+    tree, about_goal = plan.learning.decide(tree, choice.fold_leaves)
+    return Learned(tree, [*_notices(plan, choice), *about_outcome, *about_goal])
+
+
+def _training(choice: Choice, table: TrainingTable) -> Training:
+    plan, nodes = table.plan, choice.nodes
+    settings, factors = plan.settings, plan.scale.class_factors
+    notes: dict[str, Note] = {"size_by": choice.size_by} if choice.size_by else {}
+    notes |= {
+        name: int(limit) for name in ("max_leaf_nodes", "max_depth") if (limit := getattr(settings, name))
+    }
+    if choice.grown_by:
+        notes["grown_by"] = choice.grown_by
+    if table.forward:
+        notes["folds"] = "forward"
+    if settings.first_split is not None and len(nodes) > 1:
+        notes["first_split"] = settings.first_split
+    if plan.rules.direction.any():
+        notes["monotonic"] = tuple(directions(settings.monotonic_cst, plan.schema).tolist())
+    return Training(
+        criterion=plan.learning.criterion,
+        objective=plan.learning.objective if choice.sizes or settings.search != "greedy" else "",
+        prune=choice.prune,
+        search=settings.search,
+        weighted=plan.scale.weighted or plan.scale.unit != 1,
+        class_weights=() if factors is None else tuple(factors.tolist()),
+        folds=choice.folds,
+        smoothing=choice.strength,
+        min_samples_leaf=min(plan.rules.min_leaf, plan.rows),
+        min_cell=int(settings.min_cell or 0),
+        capped=met_a_limit(nodes, plan),
+        seed=plan.rules.seed,
+        sizes=choice.sizes,
+        notes=notes,
+    )
+
+
+def _notices(plan: Plan, choice: Choice) -> list[str]:
+    settings, nodes, notices = plan.settings, choice.nodes, list(choice.notices)
+    if settings.min_samples_leaf is None and plan.rules.min_leaf > max(
+        least_leaf(plan.learning), settings.min_cell or 0
+    ):
+        why = "that scored better on so weak a signal" if choice.large_leaves else "the table is large"
+        notices.append(
+            f"Each leaf holds at least {plan.rules.min_leaf:,} training rows, as {why}. "
+            f"{flag('min_samples_leaf')} changes that."
+        )
+    if settings.first_split is not None and len(nodes) == 1:
+        notices.append(
+            f"No split on {settings.first_split!r} is possible within the limits, so the tree is one leaf."
+        )
+    if settings.smoothing and np.any(plan.rules.direction):
+        notices.append(f"Leaves are not smoothed, since that could break {flag('monotonic_cst')}.")
+    if plan.scale.class_factors is not None and not plan.scale.class_factors.all():
+        rows = "rows" if plan.prune == "holdout" else counted(plan.rows - int(nodes.rows[0]), "training row")
+        notices.append(f"The tree did not learn from the {rows} whose {flag('class_weight')} is 0.")
+    return notices
+
+
+def _why_not_proved(tree: FittedTree, searcher: Searcher) -> list[str]:
+    """Empty for the very optimum under the user's own limits."""
+    if searcher.blurred:
+        return [
+            "The tree is not proved optimal, because what it still loses is too small to tell from rounding. "
+            "Look for outliers in the target or the weights."
+        ]
+    if uncovered := searcher.proof.uncovered:
+        names = listed([repr(tree.schema.features[feature].name) for feature in uncovered], most=3)
+        return [
+            f"The tree is not proved optimal: {names} can be divided in too many ways to try them all. The "
+            f"proof covers columns of up to {MOST_LEVELS} levels, and any that are {flag('ordinal')}."
+        ]
+    if searcher.proved_for is None:
+        cause = searcher.clock.reached if searcher.clock.late else "The search cannot go deep enough"
+        return [
+            f"{cause}, so this is the best tree it found and is not "
+            f"proved optimal. Lower {flag('max_depth')}, or raise {flag('time_limit')}."
+        ]
+    unpruned = f"{flag('prune', 'none')} gives the optimum under the limits."
+    if tree.training.prune == "holdout":
+        return [
+            f"The tree was searched on part of the rows and pruned, so it is not proved optimal. {unpruned}"
+        ]
+    if searcher.proved_for < searcher.most_leaves and np.any(tree.nodes.impurity[tree.nodes.leaves]):
+        return [
+            f"Cross-validation chose at most {counted(searcher.proved_for, 'leaf', 'leaves')}. No tree of "
+            f"that size within the limits fits the training rows better, but a larger one may. {unpruned}"
+        ]
+    if tree.training.smoothing:
+        return ["The splits are optimal, but smoothing moved the leaves' values, so the tree is not."]
+    return []
+
+
+def refit(tree: FittedTree, rows: Rows) -> Learned:
+    """Whatever was measured on the old rows goes: test counts, sizes, runners-up and stability."""
+    plan, prepared = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
+    binned = BinnedRows.join(prepared.collect(lambda part: BinnedRows.of(part, plan)))
+    old, training = tree.nodes, tree.training
+    figures = {name: values for name, values in old.figures.items() if not name.startswith("test_")}
+    shape = replace(shape_of(forks_of(old), old), saw_missing=old.saw_missing, figures=figures)
+    nodes, notices = _that_hold(RowsByNode(shape, binned, plan).restate(), training.min_cell)
+    sample = FoldSample(MemoryParts([binned]), plan.scale.unit, None, held_out=False)
+    nodes = replace(nodes, risk=training_risk(Grown(nodes), plan.learning, sample))
+    if training.smoothing:
+        nodes = replace(nodes, value=smoothed(nodes, [training.smoothing], plan)[:, 0])
+    training = replace(
+        training,
+        proved_optimal=False,
+        weighted=plan.scale.weighted or plan.scale.unit != 1,
+        min_samples_leaf=min(training.min_samples_leaf, int(nodes.rows.min())),
+        sizes=(),
+        permutation_importance=(),
+    )
+    fitted = noted(FittedTree(nodes, tree.schema, training), REFITTED)
+    fitted, about_outcome = plan.learning.finished(fitted, sample)
+    fitted, about_goal = plan.learning.decide(replace(fitted, decision=tree.decision))
+    return Learned(fitted, [*notices, *about_outcome, *about_goal])
+
+
+def _settings_of(tree: FittedTree) -> Settings:
+    """As much of how a tree was learned as bears on its leaves."""
+    training, target = tree.training, tree.schema.target
+    directions = training.notes.get("monotonic")
+    return Settings(
+        criterion=training.criterion,
+        prune="auto" if training.prune == "auto" else "none",
+        objective=training.objective
+        if training.objective in outcome_of(target).learning.objectives
+        else None,
+        class_weight=dict(zip(target.classes, training.class_weights, strict=False)) or None,
+        monotonic_cst=[int(each) for each in directions] if isinstance(directions, tuple) else None,
+        min_cell=training.min_cell or None,
+    )
+
+
+def _that_hold(nodes: Nodes, min_cell: int) -> tuple[Nodes, list[str]]:
+    """Every leaf must have rows to show, and enough of them under `min_cell`."""
+    notices = []
+    if empty := nodes.leaves[nodes.rows[nodes.leaves] == 0].tolist():
+        which = f"{'leaf' if len(empty) == 1 else 'leaves'} {listed([*map(str, empty)], 8)}"
+        notices.append(f"No row reaches {which}, so each has given way to the branch beside it.")
+    nodes = without_empty_branches(nodes)
+    small = is_below_min_cell(nodes, min_cell)
+    smaller = nodes.collapse(np.asarray(small[nodes.left] | small[nodes.right]), Stop.MIN_LEAF)
+    if gone := len(nodes.leaves) - len(smaller.leaves):
+        notices.append(
+            f"{counted(gone, 'split')} would show a count below {flag('min_cell', min_cell)}, and went."
+        )
+    return smaller, notices

@@ -1,29 +1,28 @@
-"""Settings resolved against one table: every default chosen, every share turned into a count."""
+"""The limits of growth, in the form that the native grower reads."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import listed
 from cleartree.data.rows import Parts, Rows
-from cleartree.learn.grow.rules import (
-    UNLIMITED,
-    GrowthRules,
-    column_index,
-    directions,
-    feature_count,
-)
-from cleartree.learn.grow.weights import Scale, TrainingTotals
+from cleartree.metrics.rounding import settle
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
 from cleartree.outcomes.protocol.learning import Learning
 from cleartree.outcomes.registry import check_names, outcome_of
 from cleartree.tree.schema import Schema
 
+UNLIMITED = 2**60
+_TOTAL_BITS = 61
+_RATIO_BITS = 40  # A ratio of two weights keeps this many, so that multiplying both by a number changes none.
+_WIDEST_RATIO = 2.0**100
 _MOST_LEAVES_BY_DEFAULT = 10_000
 _CELLS_WORTH_THREADS = 8_000
 _CELLS_OF_A_LARGE_TABLE = 1_000_000
@@ -31,11 +30,177 @@ _CELLS_OF_A_LARGE_TABLE = 1_000_000
 _RIVAL_DEPTHS = {False: (UNLIMITED, 12), True: (4, 0)}
 
 
+class GrowthRules(NamedTuple):
+    criterion: str
+    classes: int
+    outputs: Array  # For each target: its classes, or 0.
+    output_weights: Array
+    weighted: bool
+    counted: bool  # Whether rows have a frequency.
+    random_cuts: bool
+    levels: Array
+    direction: Array
+    max_depth: int
+    max_leaves: int  # 0 for no limit.
+    min_split: int
+    min_leaf: int
+    min_cell: int
+    max_features: int
+    first_column: int  # -1 for any.
+    rival_depth: int
+    min_weight_share: float
+    min_decrease: float
+    guard: bool
+    seed: int
+    copies: float  # How many independent rows the table is worth.
+    allowed: Array | None = None  # A mask of the columns that may be used.
+    lower: float = -math.inf  # Bounds on every value, from monotonic constraints above the root.
+    upper: float = math.inf
+
+
+def feature_count(max_features: float | str | None, columns: int) -> int:
+    if max_features is None:
+        return columns
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(columns) if max_features == "sqrt" else math.log2(columns)))
+    return min(columns, int(max_features) if is_whole(max_features) else max(1, int(max_features * columns)))
+
+
+def column_index(schema: Schema, name: str, option: str) -> int:
+    names = [column.name for column in schema.features]
+    if name not in names:
+        raise OptionError(
+            f"{flag(option)} names {name!r}, which is not a column that the tree may use."
+            + did_you_mean(str(name), names)
+        )
+    return names.index(name)
+
+
+def directions(monotonic_cst: Sequence[int] | Mapping[str, int] | None, schema: Schema) -> Array:
+    """Each column's constraint on the prediction."""
+    count, option = len(schema.features), flag("monotonic_cst")
+    given = [0] * count
+    if isinstance(monotonic_cst, Mapping):
+        for name, direction in monotonic_cst.items():
+            given[column_index(schema, name, "monotonic_cst")] = direction
+    elif monotonic_cst is None:
+        return np.zeros(count, np.int8)
+    else:
+        given = list(monotonic_cst)
+    if len(given) != count:
+        raise OptionError(f"{option} has {len(given)} entries, but there are {count} columns.")
+    if any(np.ndim(direction) or direction not in (-1, 0, 1) for direction in given):
+        raise OptionError(f"Each entry of {option} must be -1, 0 or 1.")
+    for column, direction in zip(schema.features, given, strict=True):
+        if direction and column.kind == "categorical":
+            raise OptionError(f"{option} constrains {column.name!r}, whose levels have no order.")
+    return np.array(given, np.int8)
+
+
+@dataclass(frozen=True)
+class TrainingTotals:
+    """What a first pass learns about the training rows. Each row counts as its frequency."""
+
+    rows: int
+    lightest: float = math.inf
+    heaviest: float = 0.0
+    weight: float = 0.0  # In units of the heaviest, as is `squares`, so that nothing overflows.
+    squares: float = 0.0
+    copies: int | None = 0  # The sum of the weights, if all are whole numbers.
+
+    @staticmethod
+    def of(rows: Rows) -> "TrainingTotals":
+        people, weight = rows.people, rows.weight
+        if not people:
+            return TrainingTotals(0)
+        if weight is None:
+            return TrainingTotals(people, 1.0, 1.0, people, people, people)
+        heaviest, frequency = float(weight.max()), 1 if rows.frequency is None else rows.frequency
+        whole = heaviest < 2**31 and (weight == np.floor(weight)).all()
+        copies = int((weight.astype(np.int64) * frequency).sum()) if whole else None
+        total, squares = (float((frequency * (weight / heaviest) ** power).sum()) for power in (1, 2))
+        return TrainingTotals(people, float(weight.min()), heaviest, total, squares, copies)
+
+    def merge(self, other: "TrainingTotals") -> "TrainingTotals":
+        heaviest = max(self.heaviest, other.heaviest)
+        mine, theirs = (side.heaviest / (heaviest or 1) for side in (self, other))
+        return TrainingTotals(
+            self.rows + other.rows,
+            min(self.lightest, other.lightest),
+            heaviest,
+            self.weight * mine + other.weight * theirs,
+            self.squares * mine**2 + other.squares * theirs**2,
+            None if self.copies is None or other.copies is None else self.copies + other.copies,
+        )
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's count: how many rows of equal weight would tell as much."""
+        if self.lightest == self.heaviest:
+            return self.rows
+        return float(settle(np.array(self.weight**2 / self.squares), 20))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How weights, frequencies and class factors become int64. Each whole number stands for `unit`."""
+
+    weighted: bool  # Whether people differ in weight.
+    copies: float  # How many independent rows the table is worth.
+    exponent: int = 0
+    class_factors: Array | None = None
+    are_whole: bool = True
+    divisor: float | None = None  # Of sampling weights, which count only relative to each other.
+
+    @staticmethod
+    def choose(totals: TrainingTotals, class_factors: Array | None, *, sampling: bool) -> "Scale":
+        """Unless they are `sampling` weights, whole numbers are copies of a row, as in scikit-learn."""
+        if sampling:
+            divisor = max(totals.lightest, totals.heaviest / _WIDEST_RATIO)
+            copies = totals.rows if totals.lightest == totals.heaviest else None
+            relative = replace(totals, heaviest=totals.heaviest / divisor, copies=copies)
+            scale = Scale.choose(relative, class_factors, sampling=False)
+            return replace(scale, copies=totals.effective_rows, divisor=divisor)
+        if class_factors is None and totals.copies == totals.rows:
+            return Scale(False, totals.rows)
+        largest = 1.0 if class_factors is None else float(class_factors.max())
+        bits = math.frexp(largest)[1]
+        if totals.copies is None:
+            bits += math.frexp(settle(np.array(totals.heaviest)))[1] + totals.rows.bit_length()
+            return Scale(True, totals.rows, _TOTAL_BITS - bits, class_factors, are_whole=False)
+        bits += totals.copies.bit_length()
+        whole = class_factors is None or (class_factors == np.floor(class_factors)).all()
+        exponent = 0 if whole and bits <= _TOTAL_BITS else _TOTAL_BITS - bits
+        return Scale(True, totals.copies, exponent, class_factors)
+
+    @property
+    def unit(self) -> float:
+        return math.ldexp(self.divisor or 1.0, -self.exponent)
+
+    def whole_numbers(self, rows: Rows) -> Array | None:
+        """The weight of all the people in each row."""
+        if not self.weighted:
+            return rows.frequency
+        factors = np.ones(1) if self.class_factors is None else self.class_factors[rows.target]
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        if self.divisor is not None:
+            weight = settle(weight / self.divisor, _RATIO_BITS)
+        if self.are_whole:  # Rounding before multiplying keeps a weight of three equal to three rows.
+            each = weight.astype(np.int64) * _at_least_one(np.ldexp(factors, self.exponent))
+        else:
+            each = _at_least_one(np.ldexp(weight, self.exponent) * factors)
+        return np.asarray(each if rows.frequency is None else each * rows.frequency)
+
+
+def _at_least_one(scaled: Array) -> Array:
+    return np.asarray(np.maximum(np.rint(scaled), 1).astype(np.int64))
+
+
 @dataclass(frozen=True)
 class Plan:
     schema: Schema
     settings: Settings  # With `smoothing` chosen.
-    task: Learning
+    learning: Learning
     rows: int  # Counting each as its frequency.
     scale: Scale
     rules: GrowthRules

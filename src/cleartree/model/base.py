@@ -25,9 +25,8 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.sparse import SparseFeatures
 
 if TYPE_CHECKING:
-    from cleartree.outcomes.protocol.task import Outcome
     from cleartree.tree.routing import Features
-    from cleartree.tree.schema import Label
+    from cleartree.tree.schema import Label, Task
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -55,7 +54,7 @@ class ModelBase:
         return type(self), (FittedTree(tree.nodes, tree.schema, tree.training, tree.decision),)
 
     @property
-    def task(self) -> Outcome:
+    def task(self) -> Task:
         """The kind of outcome: "classification", "regression", "rate", "survival" or "effect".
 
         Examples

@@ -30,7 +30,7 @@ class Editing(ModelBase):
         >>> model.prune(max_leaf_nodes=2).n_leaves
         2
         """
-        from cleartree.learn.prune.resize import prune_to
+        from cleartree.learn.cost_complexity import prune_to
 
         return type(self)(prune_to(self._tree, max_leaf_nodes=max_leaf_nodes, ccp_alpha=ccp_alpha))
 
@@ -53,7 +53,7 @@ class Editing(ModelBase):
         1
         """
         from cleartree.explain.questions import checked_node
-        from cleartree.learn.prune.resize import collapse_branch
+        from cleartree.learn.cost_complexity import collapse_branch
 
         return type(self)(collapse_branch(self._tree, checked_node(self._tree, node)))
 
@@ -75,7 +75,7 @@ class Editing(ModelBase):
         >>> set(model.with_cutoff(0).predict("examples/breast_cancer.csv").tolist())
         {'malignant'}
         """
-        from cleartree.learn.prune.resize import with_cutoff
+        from cleartree.learn.cost_complexity import with_cutoff
 
         return type(self)(with_cutoff(self._tree, x))
 
@@ -104,7 +104,7 @@ class Editing(ModelBase):
         569
         """
         from cleartree.data.rows import Rows
-        from cleartree.learn.refit import refit
+        from cleartree.learn.learner import refit
         from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
         with loaded_for_scoring([self._tree], data, **reading) as held:

@@ -1,16 +1,12 @@
 """The score to beat: that of the tool's own tree, with just as many leaves and in the same folds."""
 
-import heapq
-from collections.abc import Iterator
-
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.learn.grow.training_table import TrainingTable
-from cleartree.learn.prune.folds import Fold, score_fold
-from cleartree.learn.prune.paths import impurity_risk, savings
-from cleartree.learn.prune.smoothing import strengths_to_try
-from cleartree.tree.nodes import Nodes
+from cleartree.learn.cost_complexity import best_first, savings
+from cleartree.learn.grower import TrainingTable
+from cleartree.learn.pruning import Fold, score_fold
+from cleartree.learn.smoothing import strengths_to_try
 
 _FIRST_REACH = 64  # Few trees that are built by hand have more leaves, so the folds are seldom grown twice.
 
@@ -44,15 +40,3 @@ def _losses_by_size(fold: Fold) -> Array:
     nodes, loss = fold.path.nodes, fold.held_out.loss[:, 0]
     saved = savings(nodes, loss)[list(best_first(nodes))]
     return np.asarray(loss[0] - np.append(0, np.cumsum(saved)))
-
-
-def best_first(nodes: Nodes, kept: Array | bool = False) -> Iterator[int]:
-    """A tree's splits in the order of their gains, each after its parent. Those of the mask `kept` lead."""
-    gains = np.where(kept, np.inf, savings(nodes, impurity_risk(nodes)))
-    waiting = [] if nodes.is_leaf[0] else [(0.0, 0)]
-    while waiting:
-        _, node = heapq.heappop(waiting)
-        yield node
-        for child in (int(nodes.left[node]), int(nodes.right[node])):
-            if not nodes.is_leaf[child]:
-                heapq.heappush(waiting, (-gains[child], child))

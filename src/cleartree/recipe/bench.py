@@ -1,6 +1,5 @@
 """The training rows of a draft, and all that it asks of the learner about them."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,23 +10,22 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows
-from cleartree.learn.finishing import Learned, finish
-from cleartree.learn.grow.assemble import Grown, assemble
-from cleartree.learn.grow.binned import BinnedRows
-from cleartree.learn.grow.restate import (
+from cleartree.learn.assembly import (
     Fork,
-    Landing,
+    Grown,
+    RowsByNode,
+    assemble,
     shape_of,
     some_of,
     without_empty_branches,
     without_features,
 )
-from cleartree.learn.grow.rules import GrowthRules
-from cleartree.learn.plan import make_plan
-from cleartree.learn.prune.choosing import Choice, fold_leaves_of, risk_path
-from cleartree.learn.prune.folds import Fold, score_fold, table_in_folds
-from cleartree.learn.prune.smoothing import strengths_to_try
-from cleartree.learn.search.support import refuse_unsupported
+from cleartree.learn.binning import BinnedRows
+from cleartree.learn.learner import Learned, finish
+from cleartree.learn.plan import GrowthRules, make_plan
+from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, score_fold, table_in_folds
+from cleartree.learn.search import refuse_unsupported
+from cleartree.learn.smoothing import strengths_to_try
 from cleartree.options.fit import Settings
 from cleartree.recipe.automatic import AutomaticScores
 from cleartree.recipe.recipe import digest
@@ -92,12 +90,11 @@ class Bench:
         self.whole: BinnedRows = self.table.whole
         # The tool's cuts are made whole as they are found, so that a person's can stay as they were given.
         self._whole_columns = self.table.whole_columns(range(len(schema.features)))
-        self.plan = self.table.plan = replace(
-            self.plan, settings=replace(self.plan.settings, whole_cuts=False)
-        )
+        self.plan = replace(self.plan, settings=replace(self.plan.settings, whole_cuts=False))
+        self.table = replace(self.table, plan=self.plan)
         self.automatic = AutomaticScores(self.table, self.folds)
         # The least leaf that pruning brings by default does not bind a person.
-        asked, needed = settings.min_samples_leaf is not None, self.plan.task.least_leaf_unpruned
+        asked, needed = settings.min_samples_leaf is not None, self.plan.learning.least_leaf_unpruned
         self.min_leaf = self.plan.rules.min_leaf if asked else max(needed, self.min_cell)
 
     # Nodes and their rows.
@@ -114,7 +111,7 @@ class Bench:
         return digest([self.root.rows, self.root.counts, np.round(self.root.observed, 9).tolist()])
 
     def restate(self, nodes: Nodes) -> Nodes:
-        landing = Landing(nodes, self.whole, self.plan)
+        landing = RowsByNode(nodes, self.whole, self.plan)
         saw_missing = np.zeros(len(nodes), bool)
         for feature in np.unique(nodes.feature[~nodes.is_leaf]).tolist():
             if self.schema.features[feature].had_missing:
@@ -156,13 +153,13 @@ class Bench:
             forks.append(Fork(0, np.inf) if (count := waiting.pop()) > 1 else None)
             waiting += [count // 2, count - count // 2] if count > 1 else []
         shape = shape_of(forks, self.root)
-        return Landing(
+        return RowsByNode(
             shape, without_features(self.whole).take(rows), self.plan, shape.leaves[group]
         ).restate()
 
     def bare_tree(self, nodes: Nodes) -> FittedTree:
         """Enough of a tree for its nodes to be worded."""
-        task, scale = self.plan.task, self.plan.scale
+        task, scale = self.plan.learning, self.plan.scale
         return FittedTree(
             nodes, self.schema, Training(task.criterion, task.objective, weighted=scale.weighted)
         )
@@ -203,7 +200,7 @@ class Bench:
 
     def _exact_rules(self, rows: Array) -> GrowthRules:
         """Only the limits that would refuse a split by hand, and nothing left to chance."""
-        return self.rules_for(rows)._replace(
+        return self.table.rules_for(rows)._replace(
             random_cuts=False,
             max_features=len(self.schema.features),
             min_split=2,
@@ -212,23 +209,12 @@ class Bench:
             first_column=-1,
         )
 
-    def rules_for(self, rows: Array) -> GrowthRules:
-        """The limits of the whole tree, for a grower that sees only these rows."""
-        rules = self.plan.rules
-        weight = self.whole.weight
-        share = len(rows) / len(self.whole) if weight is None else weight[rows].sum() / weight.sum()
-        return rules._replace(
-            min_weight_share=min(1.0, rules.min_weight_share / share),
-            min_decrease=rules.min_decrease / share,
-            copies=rules.copies * self.people(rows).sum() / self.plan.rows,
-        )
-
     # Scores.
 
     def held_out(self, nodes: Nodes) -> HeldOut | None:
         if not self.folds:
             return None
-        landing, strengths = Landing(nodes, self.whole, self.plan), strengths_to_try(self.plan)
+        landing, strengths = RowsByNode(nodes, self.whole, self.plan), strengths_to_try(self.plan)
         trees = (without_empty_branches(landing.restate(fold)) for fold in range(self.folds))
         folds = [score_fold(self.table, Grown(tree), fold, strengths) for fold, tree in enumerate(trees)]
         losses = sum(fold.held_out.loss[fold.path.nodes.leaves].sum(axis=0) for fold in folds)
@@ -253,7 +239,5 @@ class Bench:
 
     def finished(self, choice: Choice, min_leaf: int | None = None) -> Learned:
         """As `finish` gives it, but claiming no least size of leaf that a split by hand has gone below."""
-        table, rules = copy(self.table), self.plan.rules
-        least = min(min_leaf or rules.min_leaf, int(choice.nodes.rows.min()))
-        table.plan = replace(self.plan, rules=rules._replace(min_leaf=least))
-        return finish(choice, table)
+        least = min(min_leaf or self.plan.rules.min_leaf, int(choice.nodes.rows.min()))
+        return finish(choice, self.table.with_min_leaf(least))

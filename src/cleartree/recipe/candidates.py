@@ -10,7 +10,7 @@ from cleartree._support.formats import clipped, rounded
 from cleartree._support.text import listed, printable
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Display, Records
-from cleartree.learn.grow.assemble import Grown
+from cleartree.learn.assembly import Grown
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.cells import feature_named, spell_cut
 from cleartree.recipe.recipe import Json

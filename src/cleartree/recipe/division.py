@@ -9,7 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import counted
-from cleartree.learn.grow.restate import Fork
+from cleartree.learn.assembly import Fork
 from cleartree.options.declaration import is_whole
 from cleartree.recipe.cells import find_levels, no_such_level, read_cut, spell_cut
 from cleartree.recipe.recipe import Json

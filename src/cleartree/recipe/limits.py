@@ -8,7 +8,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted
 from cleartree.explain.questions import Wording
-from cleartree.learn.grow.restate import is_below_min_cell
+from cleartree.learn.assembly import is_below_min_cell
 from cleartree.learn.plan import Plan
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.division import Division

@@ -7,7 +7,7 @@ from functools import partial, reduce
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
 from cleartree.data.rows import Parts, Rows
-from cleartree.learn.finishing import Learned
+from cleartree.learn.learner import Learned
 from cleartree.options.fit import Settings
 from cleartree.recipe import actions
 from cleartree.recipe.bench import Bench

@@ -6,7 +6,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.learn.grow.restate import (
+from cleartree.learn.assembly import (
     Fork,
     forks_of,
     shape_of,

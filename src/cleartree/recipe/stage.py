@@ -10,7 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.explain.conditions import Paths
-from cleartree.learn.finishing import Learned
+from cleartree.learn.learner import Learned
 from cleartree.recipe.bench import Bench, Growth, HeldOut
 from cleartree.recipe.places import node_where, where_is
 from cleartree.recipe.recipe import Json, Step

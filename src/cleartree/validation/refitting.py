@@ -10,8 +10,8 @@ import numpy as np
 from cleartree._support.errors import DataError
 from cleartree._support.runtime import announce, listening, ordered_map, thread_count
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.learn.finishing import Learned
-from cleartree.learn.search.clock import DEFAULT_SECONDS
+from cleartree.learn.learner import Learned
+from cleartree.learn.search import DEFAULT_SECONDS
 from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema

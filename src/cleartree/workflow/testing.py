@@ -14,7 +14,7 @@ from cleartree.data.notices import Notices
 from cleartree.data.rows import MemoryParts, Parts, Rows, gathered
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
-from cleartree.learn.finishing import Learned
+from cleartree.learn.learner import Learned
 from cleartree.model import Model
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import UNSEEN, Column

@@ -11,7 +11,7 @@ from cleartree._support.text import counted, distinct, printable
 from cleartree.draft.editor.views import Message, with_signs
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
-from cleartree.learn.grow.restate import is_below_min_cell
+from cleartree.learn.assembly import is_below_min_cell
 from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.candidates import gain_of

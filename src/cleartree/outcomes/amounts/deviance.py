@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.outcomes.protocol.learning import Landed, NodeLosses, Sample
+from cleartree.outcomes.protocol.learning import LeafRows, NodeLosses, Sample
 from cleartree.tree.nodes import Nodes
 
 # One event where a leaf has seen none would cost infinitely much, so it is charged as if the leaf had
@@ -35,7 +35,7 @@ def deviance_losses(nodes: Nodes, rates: Array, rows: Sample) -> NodeLosses:
     return NodeLosses(loss * rows.unit, squares * rows.unit, weight * rows.unit)
 
 
-def _sum_terms(nodes: int, overall: float, rows: Landed) -> Array:
+def _sum_terms(nodes: int, overall: float, rows: LeafRows) -> Array:
     rate = rows.target / overall
     people = np.ones(len(rate)) if rows.frequency is None else rows.frequency
     own_fit = rate * np.log(np.where(rate > 0, rate, 1)) - rate

@@ -16,7 +16,7 @@ from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.deviance import deviance_losses
 from cleartree.outcomes.protocol.learning import (
     Criterion,
-    Landed,
+    LeafRows,
     Learning,
     NodeLosses,
     Sample,
@@ -176,14 +176,14 @@ def standardised(target: Array, mass: Array) -> Array:
     return np.asarray(np.ldexp(y, -math.frexp(math.sqrt(np.average(y * y, weights=mass)))[1]))
 
 
-def _sum_powers(nodes: int, centre: float, spread: float, unit: float, rows: Landed) -> Array:
+def _sum_powers(nodes: int, centre: float, spread: float, unit: float, rows: LeafRows) -> Array:
     standard, term, powers = (rows.target - centre) / spread, rows.weight * unit, np.empty((nodes, 5))
     for power in range(5):
         powers[:, power], term = np.bincount(rows.leaf, term, nodes), term * standard
     return powers
 
 
-def _sum_distances(parent: Array, values: Array, unit: float, rows: Landed) -> Array:
+def _sum_distances(parent: Array, values: Array, unit: float, rows: LeafRows) -> Array:
     """Distances do not add up the tree, so every row climbs it."""
     node, target, weight = rows.leaf, rows.target, rows.weight * unit
     sums = np.zeros((3, *values.shape))
@@ -195,7 +195,7 @@ def _sum_distances(parent: Array, values: Array, unit: float, rows: Landed) -> A
     return sums
 
 
-def _total_distance(value: Array, rows: Landed) -> Array:
+def _total_distance(value: Array, rows: LeafRows) -> Array:
     return np.array(
         [(rows.weight * np.abs(rows.target - value[rows.leaf])).sum(), rows.weight.sum(dtype=float)]
     )

@@ -19,7 +19,7 @@ from cleartree.outcomes.classes.costs import class_factors, cost_matrix
 from cleartree.outcomes.classes.operating_point import choose_cutoff
 from cleartree.outcomes.protocol.learning import (
     Criterion,
-    Landed,
+    LeafRows,
     Learning,
     NodeLosses,
     Sample,
@@ -225,7 +225,7 @@ def _count_classes(classes: int, rows: Rows) -> Array:
     return count_people(rows.target, classes, rows.frequency)
 
 
-def _weigh_classes(nodes: int, classes: int, rows: Landed) -> Array:
+def _weigh_classes(nodes: int, classes: int, rows: LeafRows) -> Array:
     weights = np.zeros(nodes * classes, np.int64)
     np.add.at(weights, rows.leaf * classes + rows.target, rows.weight)
     return weights.reshape(nodes, classes)

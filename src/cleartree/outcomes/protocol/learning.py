@@ -33,7 +33,7 @@ def require_counts(values: Array) -> Array:
     return values
 
 
-class Landed(NamedTuple):
+class LeafRows(NamedTuple):
     """Some rows of one part, and the leaf that each reaches."""
 
     leaf: Array
@@ -48,7 +48,7 @@ class Sample(Protocol):
     @property
     def unit(self) -> float: ...
 
-    def total(self, nodes: Nodes, of_part: Callable[[Landed], Array]) -> Array:
+    def total(self, nodes: Nodes, of_part: Callable[[LeafRows], Array]) -> Array:
         """The sum over the parts of a function, which must pickle."""
 
 

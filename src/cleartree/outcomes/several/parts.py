@@ -7,7 +7,7 @@ from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.outcomes.amounts.task import AMOUNTS
 from cleartree.outcomes.classes.task import CLASSES
-from cleartree.outcomes.protocol.learning import Landed, Sample
+from cleartree.outcomes.protocol.learning import LeafRows, Sample
 from cleartree.outcomes.protocol.task import Outcome
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
@@ -33,5 +33,5 @@ class OneTarget:
     def unit(self) -> float:
         return self.rows.unit
 
-    def total(self, nodes: Nodes, of_part: Callable[[Landed], Array]) -> Array:
+    def total(self, nodes: Nodes, of_part: Callable[[LeafRows], Array]) -> Array:
         return self.rows.total(nodes, lambda part: of_part(part._replace(target=part.target[:, self.place])))

@@ -8,8 +8,7 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.learn.grow.rules import GrowthRules
-from cleartree.learn.plan import Plan
+from cleartree.learn.plan import GrowthRules, Plan
 from cleartree.tree.routing import Features
 
 SAMPLE_ROWS = 12_000  # Bin edges come from at most this many rows.
@@ -32,7 +31,7 @@ class BinnedRows:
         if factors is not None and not factors.all():  # A zero weight is an absent row.
             kept = np.flatnonzero(factors[rows.target])
             rows, fold = rows.take(kept), None if fold is None else fold[kept]
-        target = plan.task.for_the_grower(rows.target)
+        target = plan.learning.for_the_grower(rows.target)
         target = np.require(target, np.int32 if plan.rules.classes else np.float64, ["C", "A"])
         weight = plan.scale.whole_numbers(rows)
         return BinnedRows(rows.features, target, weight, rows.frequency, None, fold, forward)

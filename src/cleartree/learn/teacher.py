@@ -11,11 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.learn.grow.rules import UNLIMITED
-from cleartree.learn.grow.training_table import TrainingTable
-from cleartree.learn.search.additive import additive_answers
-from cleartree.learn.search.problem import Problem
-from cleartree.learn.search.ranking import Ranking
+from cleartree.learn.grower import TrainingTable
+from cleartree.learn.plan import UNLIMITED
+from cleartree.learn.ranking import Order, Problem, Ranking
 from cleartree.metrics.rounding import on_grid
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Router
@@ -27,6 +25,9 @@ _MADE_UP_FOR_EACH, _MOST_MADE_UP, _MOST_MADE_UP_CELLS = 5, 8_000, 200_000
 # In rows. The teacher's answers count for less, and the rows' own for more, as the table grows.
 _WORTH, _MADE_UP_WORTH = 1_500, 3_000
 _MOST_CLASSES = 3  # A row's answer keeps just the likeliest.
+_SWEEPS = 6
+_STEP = 0.5  # A full step would give the first of two like columns all that they share.
+_LEVEL_SHRINKAGE, _CURVE_SHRINKAGE = 8, 40  # In rows that show no effect.
 
 
 def taught(
@@ -111,8 +112,7 @@ def _random_tree(table: TrainingTable, ranking: Ranking, kept: Array, random: np
         seed=int(random.integers(1 << 62)),
     )
     drawn = kept & (random.random(len(ranking.target)) < _SHARE_OF_ROWS)[ranking.merged]
-    # A draft's table would begin with the draft's splits.
-    return TrainingTable.grow(table, rules=rules, times=drawn if drawn.any() else kept).nodes
+    return table.grow_from_root(rules=rules, times=drawn if drawn.any() else kept).nodes
 
 
 def _neighbours(leaves: Array, count: int, random: np.random.Generator) -> Array:
@@ -134,3 +134,67 @@ def _blended(first: Array, second: Array, ranking: Ranking, random: np.random.Ge
         is_whole = order.categorical | np.isnan(order.values[first[at]]) | np.isnan(order.values[second[at]])
         ranks[at] = np.rint(first[at] + (second[at] - first[at]) * np.where(is_whole, np.rint(share), share))
     return ranks
+
+
+def additive_answers(
+    orders: Sequence[Order], ranks: Array, answers: Array, weight: Array, check: Callable[[], None]
+) -> Array:
+    """Fit `answers`, by term and row, to the first rows of `ranks`, and answer for all of its rows.
+
+    `weight` is in rows. `check` is called between sweeps, and may raise to give up.
+    """
+    mean = np.average(answers, axis=1, weights=weight, keepdims=True)
+    weighted_errors = (answers - mean) * weight
+    effects = {
+        order.feature: _Effect(order, own, weight, len(answers))
+        for order, own in zip(orders, ranks, strict=True)
+    }
+    for _ in range(_SWEEPS):
+        check()
+        for effect in effects.values():
+            weighted_errors -= effect.improve(weighted_errors) * weight
+    return np.asarray(mean + sum(effect.by_rank.take(effect.ranks, axis=1) for effect in effects.values()))
+
+
+class _Effect:
+    """A shrunken mean for each level, or a blend of a few curves along an ordered column."""
+
+    def __init__(self, order: Order, ranks: Array, weight: Array, terms: int) -> None:
+        self.ranks, self._fitted = ranks, ranks[: len(weight)].astype(np.intp)
+        self._weight = np.bincount(self._fitted, weight, len(order.values))
+        self._curves = None if order.categorical else _curves(order.values, self._weight)
+        self.by_rank = np.zeros((terms, len(order.values)))
+
+    def improve(self, weighted_errors: Array) -> Array:
+        """Take one step, and give how much it moved each fitted row's answers."""
+        sums = np.array([np.bincount(self._fitted, each, len(self._weight)) for each in weighted_errors])
+        if self._curves is None:
+            step = (sums - _LEVEL_SHRINKAGE * self.by_rank) / (self._weight + _LEVEL_SHRINKAGE)
+        else:
+            step = np.zeros_like(self.by_rank)
+            for curve in self._curves:
+                step += (sums * curve).sum(axis=1, keepdims=True) * curve
+            step -= (step + self.by_rank) * (_CURVE_SHRINKAGE / (self._weight.sum() + _CURVE_SHRINKAGE))
+        self.by_rank += _STEP * step
+        return np.asarray(_STEP * step).take(self._fitted, axis=1)
+
+
+def _curves(values: Array, weight: Array) -> list[Array]:
+    """By rank: being missing, the value, its quantile, and a bend at the median. They are orthogonal."""
+    is_missing = np.isnan(values)
+    quantile = (np.cumsum(weight) - weight / 2) / weight.sum()
+    finite = np.where(np.isfinite(values), values, 0)
+    shapes = [
+        np.ones(len(values)),
+        is_missing * 1.0,
+        quantile,
+        np.abs(quantile - 0.5),
+        finite / (np.abs(finite).max() or 1),
+    ]
+    curves: list[Array] = []
+    for shape in shapes:
+        for earlier in curves:
+            shape = shape - (shape * earlier * weight).sum() * earlier
+        if (size := (shape * shape * weight).sum()) > 1e-9 * weight.sum():
+            curves.append(shape / np.sqrt(size))
+    return curves[1:]

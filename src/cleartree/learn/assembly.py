@@ -1,0 +1,359 @@
+"""From the native grower's arrays to Nodes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+
+from cleartree import _core
+from cleartree._support.arrays import Array
+from cleartree.learn.binning import BinnedRows
+from cleartree.learn.plan import Plan
+from cleartree.tree.column import Column
+from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.routing import Router, columns_of
+
+# Microseconds in a day, an hour, a minute, a second and less.
+_CLOCK_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)
+_SECONDS = (86_400.0, 3_600.0, 900.0, 300.0, 60.0, 1.0)
+_AS_THEY_COME = (
+    *("left", "right", "feature", "missing_left", "saw_missing", "level_start", "level_codes"),
+    *("rows", "impurity", "stop"),
+)
+_STATISTICS = ("rows", "weight", "classes", "centre", "variance", "impurity")
+_LEAF_FIELDS: dict[str, Array] = {
+    "feature": np.array([LEAF], np.int32),
+    "low": np.array([np.nan]),
+    "high": np.array([np.nan]),
+    "missing_left": np.array([False]),
+    "saw_missing": np.array([False]),
+    "level_codes": np.zeros(0, np.int32),
+    "stop": np.array([Stop.SEARCH], np.int8),
+}
+_FIGURES = ("rows", "weight", "counts", "observed", "value", "deviation", "impurity")
+
+
+class Grown(NamedTuple):
+    nodes: Nodes
+    # The share of each split's gain that the level guard puts down to chance. Pruning gives no credit for it.
+    chance_share: Array | None = None
+    kept: Array | None = None  # A mask of splits that pruning must keep, with their ancestors.
+
+
+def assemble(flat: Mapping[str, Array], plan: Plan) -> Grown:
+    """`flat` is a FlatTree of the native core."""
+    count, whole_weight = len(flat["left"]), flat["weight"].astype(float)
+    arrays = {
+        **{name: flat[name] for name in _AS_THEY_COME},
+        "threshold": _core.thresholds(flat["low"], flat["high"]),
+        "others_left": np.zeros(count, bool),
+        "weight": whole_weight * plan.scale.unit,
+        **plan.learning.node_values(flat),
+    }
+    if "rival_feature" in flat:
+        arrays["rival_feature"] = flat["rival_feature"].reshape(count, -1)
+        arrays["rival_gain"] = flat["rival_gain"].reshape(count, -1) / whole_weight[:, None]
+    if any(column.kind in ("date", "ordinal") or column.clock for column in plan.schema.features):
+        _word_cuts(arrays, flat, plan.schema.features)
+    nodes = Nodes(**arrays, figures=_split_figures(flat, whole_weight))
+    if not plan.rules.guard or "penalty" not in flat or not flat["penalty"].any():
+        return Grown(nodes)
+    total = whole_weight * nodes.impurity
+    gain = total - total[nodes.left] - total[nodes.right]
+    charged = flat["penalty"] > 0
+    return Grown(
+        nodes, np.divide(flat["penalty"], np.maximum(gain, flat["penalty"]), np.zeros(count), where=charged)
+    )
+
+
+def _split_figures(flat: Mapping[str, Array], whole_weight: Array) -> dict[str, Array]:
+    """Where a criterion ranks columns by gain over a divisor: those of the split and then its runner-ups."""
+    if "merit" not in flat:
+        return {}
+    count = len(whole_weight)
+    return {
+        "split_least_gain": flat["least_gain"] / whole_weight,
+        "split_divisor": flat["divisor"].reshape(count, -1),
+        "split_merit": flat["merit"].reshape(count, -1) / whole_weight[:, None],
+    }
+
+
+def _word_cuts(arrays: dict[str, Array], flat: Mapping[str, Array], columns: tuple[Column, ...]) -> None:
+    """The grower cuts dates and ordinals as numbers. Give dates round thresholds, and ordinals levels."""
+    threshold, weight, start = arrays["threshold"], flat["weight"], flat["level_start"]
+    levels = np.split(flat["level_codes"], start[1:-1])
+    for node in np.flatnonzero(np.isfinite(threshold)).tolist():
+        column = columns[flat["feature"][node]]
+        if column.kind == "date" or column.clock:
+            threshold[node] = cut_between(column, flat["low"][node], flat["high"][node])
+        elif column.kind == "ordinal":
+            heavier_left = arrays["others_left"][node] = 2 * weight[node + 1] > weight[node]
+            first_right = int(flat["low"][node] + flat["high"][node] + 1) // 2
+            span = (first_right, len(column.levels)) if heavier_left else (0, first_right)
+            levels[node], threshold[node] = np.arange(*span, dtype=np.int32), np.nan
+    arrays["level_codes"] = np.concatenate(levels)
+    arrays["level_start"] = np.cumsum([0, *map(len, levels)], dtype=np.int64)
+
+
+def cut_between(column: Column, low: float, high: float) -> float:
+    """The threshold that divides two neighbouring values of a column of numbers or dates."""
+    if column.kind == "date":
+        return _round_moment(low, high, _CLOCK_UNITS if column.storage == "datetime" else (1.0,))
+    if column.clock and low % 1 == 0 and high < np.inf:
+        return _round_moment(low, high, _SECONDS)
+    return float(_core.thresholds(np.array([low]), np.array([high]))[0])
+
+
+def _round_moment(low: float, high: float, units: tuple[float, ...]) -> float:
+    """The roundest time near the middle of the gap."""
+    middle = low / 2 + high / 2
+    for unit in units:
+        moment = round(middle / unit) * unit
+        if abs(moment - middle) <= (high - low) / 10 and low <= moment < high:
+            return moment
+    return max(low, float(np.floor(middle)))
+
+
+@dataclass(frozen=True)
+class Splits:
+    """A tree's shape in preorder. Every leaf must hold a row."""
+
+    left: Array
+    right: Array
+    feature: Array
+    low: Array  # A value up to this goes left; +inf for "is missing"; NaN at leaves and for unordered levels.
+    missing_left: Array
+    left_levels: Sequence[Sequence[int]]  # For each node; empty unless it divides unordered levels.
+
+
+def router_of(flat: dict[str, Array]) -> Router:
+    """Routes the training rows of a tree that has no thresholds yet."""
+    others_left = np.zeros(len(flat["left"]), bool)
+    return Router(SimpleNamespace(**flat, threshold=flat["low"], others_left=others_left))  # type: ignore[arg-type]
+
+
+def nodes_from_splits(splits: Splits, coded: BinnedRows, plan: Plan) -> Nodes:
+    """The tree on these rows, in the form that the greedy learner would give it."""
+    flat = _flat(splits)
+    leaves = router_of(flat).apply(coded.features, len(coded), 1)
+    order = np.argsort(leaves, kind="stable")
+    begin = np.searchsorted(leaves[order], np.arange(len(flat["left"]) + 1))
+    end = begin[1:].copy()
+    for node in np.flatnonzero(flat["left"] != LEAF)[::-1]:
+        end[node] = end[flat["right"][node]]
+    coded = coded.take(order)
+    summaries = _core.summarise_nodes(plan.rules, coded, np.column_stack([begin[:-1], end]))
+    nodes = [
+        {name: summaries[name].reshape(len(end), -1)[node] for name in _STATISTICS}
+        for node in range(len(end))
+    ]
+    columns = columns_of(coded.features)
+    children: list[tuple[int, ...]] = []
+    for node, fields in enumerate(nodes):
+        pair, feature = (int(flat["left"][node]), int(flat["right"][node])), int(flat["feature"][node])
+        fields.update(_LEAF_FIELDS)
+        if feature != LEAF:
+            column = np.asarray(columns[feature])
+            sides = [(column[begin[c] : end[c]], int(summaries["weight"][c])) for c in pair]
+            cut, swapped = _cut(sides, plan.schema.features[feature].kind)
+            fields.update({name: np.array(value, _LEAF_FIELDS[name].dtype) for name, value in cut.items()})
+            fields.update(feature=np.array([feature], np.int32), stop=np.zeros(1, np.int8))
+            pair = pair[::-1] if swapped else pair
+        elif not fields["impurity"][0]:
+            fields["stop"] = np.array([Stop.PURE], np.int8)
+        children.append(pair if feature != LEAF else ())
+    return assemble(_in_preorder(nodes, children), plan).nodes
+
+
+def _flat(splits: Splits) -> dict[str, Array]:
+    return {
+        **{
+            name: np.ascontiguousarray(getattr(splits, name), np.int32)
+            for name in ("left", "right", "feature")
+        },
+        "low": np.ascontiguousarray(splits.low, float),
+        "missing_left": np.ascontiguousarray(splits.missing_left, bool),
+        "level_codes": np.array([code for codes in splits.left_levels for code in codes], np.int32),
+        "level_start": np.cumsum([0, *map(len, splits.left_levels)], dtype=np.int64),
+    }
+
+
+def _cut(sides: list[tuple[Array, int]], kind: str) -> tuple[dict[str, Sequence[float]], bool]:
+    """Read a split off its two sides' values and weights, and say whether the sides should swap."""
+    present = [v[v >= 0] if kind in ("categorical", "ordinal") else v[~np.isnan(v)] for v, _ in sides]
+    missing = [len(kept) < len(values) for kept, (values, _) in zip(present, sides, strict=True)]
+    if not len(present[0]) or not len(present[1]):
+        return {"low": [np.inf], "saw_missing": [True]}, not len(present[0])
+    heavier_left = sides[0][1] > sides[1][1]
+    if kind == "categorical":
+        side = int(heavier_left)
+        levels = np.unique(present[side]).tolist()
+        return {
+            "level_codes": levels,
+            "missing_left": [missing[side]],
+            "saw_missing": [any(missing)],
+        }, heavier_left
+    return {
+        "low": [present[0].max()],
+        "high": [present[1].min()],
+        "missing_left": [missing[0] if any(missing) else heavier_left],
+        "saw_missing": [any(missing)],
+    }, False
+
+
+def _in_preorder(nodes: list[dict[str, Array]], children: list[tuple[int, ...]]) -> dict[str, Array]:
+    order, pending = [], [0]
+    while pending:
+        order.append(pending.pop())
+        pending += children[order[-1]][::-1]
+    flat = {name: np.concatenate([nodes[node][name] for node in order]) for name in nodes[0]}
+    number = np.argsort(order)
+    for side, name in enumerate(("left", "right")):
+        flat[name] = np.array([number[children[n][side]] if children[n] else LEAF for n in order], np.int32)
+    flat["level_start"] = np.cumsum([0, *(len(nodes[node]["level_codes"]) for node in order)], dtype=np.int64)
+    return flat
+
+
+@dataclass(frozen=True)
+class Fork:
+    """One two-way split, in the terms of `Nodes`."""
+
+    feature: int
+    threshold: float
+    missing_left: bool = False
+    others_left: bool = False
+    levels: tuple[int, ...] = ()
+
+
+def forks_of(nodes: Nodes) -> list[Fork | None]:
+    parts = (nodes.feature, nodes.threshold, nodes.missing_left, nodes.others_left)
+    return [
+        None if feature == LEAF else Fork(feature, cut, missing, others, tuple(nodes.levels(node).tolist()))
+        for node, (feature, cut, missing, others) in enumerate(
+            zip(*(part.tolist() for part in parts), strict=True)
+        )
+    ]
+
+
+def shape_of(forks: Sequence[Fork | None], like: Nodes) -> Nodes:
+    """The tree with these splits in preorder, and None for each leaf. Its figures await `restate`."""
+    filled = [fork or Fork(LEAF, math.nan) for fork in forks]
+    feature = np.array([fork.feature for fork in filled], np.int32)
+    left, right = _children(feature != LEAF)
+    return Nodes(
+        left=left,
+        right=right,
+        feature=feature,
+        threshold=np.array([fork.threshold for fork in filled]),
+        missing_left=np.array([fork.missing_left for fork in filled]),
+        saw_missing=np.zeros(len(filled), bool),
+        others_left=np.array([fork.others_left for fork in filled]),
+        level_start=np.cumsum([0, *(len(fork.levels) for fork in filled)], dtype=np.int64),
+        level_codes=np.array([code for fork in filled for code in fork.levels], np.int32),
+        stop=np.zeros(len(filled), np.int8),
+        figures={},
+        **{name: like.arrays()[name][np.zeros(len(filled), int)] for name in _FIGURES},
+    )
+
+
+def _children(is_split: Array) -> tuple[Array, Array]:
+    """A split's right child is the next node at which as many subtrees are still to come as at the split."""
+    to_come = np.cumsum(np.append(1, np.where(is_split, 1, -1)[:-1]))
+    order, right = np.argsort(to_come, kind="stable"), np.empty(len(is_split), np.int32)
+    right[order] = np.roll(order, -1)
+    left = np.arange(1, len(is_split) + 1, dtype=np.int32)
+    return np.where(is_split, left, np.int32(LEAF)), np.where(is_split, right, np.int32(LEAF))
+
+
+def without_empty_branches(nodes: Nodes) -> Nodes:
+    """A split that sends every row one way gives its place to that branch."""
+    empty = nodes.rows == 0
+    if not empty.any():
+        return nodes
+    return some_of(nodes, ~empty & (nodes.is_leaf | ~(empty[nodes.left] | empty[nodes.right])))
+
+
+def some_of(nodes: Nodes, kept: Array) -> Nodes:
+    """The nodes of a mask, which must be in the preorder of some tree."""
+    arrays = {name: array[kept] for name, array in nodes.arrays().items() if not name.startswith("level_")}
+    arrays["left"], arrays["right"] = _children(~nodes.is_leaf[kept])
+    sizes = np.diff(nodes.level_start)
+    arrays["level_codes"] = nodes.level_codes[np.repeat(kept, sizes)]
+    arrays["level_start"] = np.append(0, np.cumsum(sizes[kept]))
+    return Nodes(**arrays, figures={name: values[kept] for name, values in nodes.figures.items()})
+
+
+def grafted(nodes: Nodes, leaf: int, branch: Nodes) -> Nodes:
+    """The tree with a branch in place of a leaf, whose figures pass to the branch's root."""
+    unknown = np.full(len(branch) - 1, np.nan)
+    own = {name: values for name, values in nodes.figures.items() if not name.startswith("split_")}
+    figures = {name: np.append(values[leaf], unknown) for name, values in own.items()}
+    return nodes.graft(leaf, branch.with_figures(**figures))
+
+
+def is_below_min_cell(nodes: Nodes, min_cell: int) -> Array:
+    return np.asarray((nodes.rows < min_cell) | ((nodes.counts > 0) & (nodes.counts < min_cell)).any(axis=1))
+
+
+class RowsByNode:
+    """Rows in the order of the leaves that they reach, so that each node's rows stand together."""
+
+    def __init__(self, shape: Nodes, rows: BinnedRows, plan: Plan, leaves: Array | None = None) -> None:
+        self._shape, self._plan = shape, plan
+        self.leaves = (
+            Router(shape).apply(rows.features, len(rows), plan.threads) if leaves is None else leaves
+        )
+        # NumPy sorts short integers by radix, which is several times quicker.
+        order = np.argsort(self.leaves.astype(np.min_scalar_type(len(shape))), kind="stable")
+        fold = None if rows.fold is None else rows.fold[order]
+        self._rows = replace(without_features(rows).take(order), fold=fold, forward=rows.forward)
+        starts = np.append(0, np.cumsum(np.bincount(self.leaves, minlength=len(shape))))
+        self._ranges = np.column_stack([starts[:-1], starts[shape.subtree_ends]])
+
+    def restate(self, without_fold: int | None = None) -> Nodes:
+        """A node that no row reaches has no rows and no weight, and the values of the node above it."""
+        shape, plan, rows, ranges = self._shape, self._plan, self._rows, self._ranges.copy()
+        if without_fold is not None:
+            used = np.flatnonzero(rows.training_for(without_fold))
+            rows, ranges = rows.take(used), np.searchsorted(used, ranges)
+        reached = ranges[:, 0] < ranges[:, 1]
+        for tier in shape.tiers[1:]:
+            ranges[tier] = np.where(reached[tier, None], ranges[tier], ranges[shape.parent[tier]])
+        sums = _core.summarise_nodes(plan.rules, rows, ranges)
+        if plan.rules.direction.any():
+            sums["bounded"] = np.clip(sums["centre"], *value_bounds(shape, sums["centre"], plan))
+        values = plan.learning.node_values(sums)
+        values["counts"] = values["counts"] * reached[:, None]
+        weight = sums["weight"] * plan.scale.unit * reached
+        return replace(
+            shape,
+            rows=sums["rows"] * reached,
+            weight=weight,
+            impurity=sums["impurity"],
+            risk=None,
+            figures=shape.figures,
+            **values,
+        )
+
+
+def without_features(rows: BinnedRows) -> BinnedRows:
+    return replace(rows, features=[None] * len(columns_of(rows.features)), codes=None)
+
+
+def value_bounds(nodes: Nodes, centre: Array, plan: Plan) -> tuple[Array, Array]:
+    """What monotonic constraints leave to each node: the two sides of such a split meet halfway."""
+    lower, upper = np.full(len(nodes), -np.inf), np.full(len(nodes), np.inf)
+    for tier in nodes.tiers:
+        splits = tier[~nodes.is_leaf[tier]]
+        left, right, low, high = nodes.left[splits], nodes.right[splits], lower[splits], upper[splits]
+        direction = plan.rules.direction[nodes.feature[splits]] * (nodes.threshold[splits] != np.inf)
+        middle = np.clip(centre[left], low, high) / 2 + np.clip(centre[right], low, high) / 2
+        lower[left], upper[left] = np.where(direction < 0, middle, low), np.where(direction > 0, middle, high)
+        lower[right], upper[right] = (
+            np.where(direction > 0, middle, low),
+            np.where(direction < 0, middle, high),
+        )
+    return lower, upper

@@ -1,1 +1,0 @@
-"""Growing a tree greedily, on rows that are binned once."""

@@ -1,0 +1,378 @@
+"""Growing a tree greedily, from the root or below given splits, wherever its rows lie."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from cleartree import _core
+from cleartree._support.arrays import Array
+from cleartree._support.runtime import announce
+from cleartree._support.text import counted
+from cleartree.data.partition import Partitioned
+from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.learn.assembly import (
+    Grown,
+    RowsByNode,
+    assemble,
+    grafted,
+    router_of,
+    value_bounds,
+    without_empty_branches,
+)
+from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, choose_edges
+from cleartree.learn.cost_complexity import best_first, cut_by_impurity
+from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
+from cleartree.outcomes.protocol.learning import LeafRows
+from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.routing import Router, columns_of
+from cleartree.tree.sparse import SparseFeatures
+
+_RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engine.hpp.
+_MOST_FETCHES = 24
+
+
+_ROWS_WORTH_BINS = 1_500
+# Figures of a tree that grows below given splits: each given node's number among them, and `chance_share`.
+_PLACE, _CHANCE = "place", "split_chance"
+_SPARE_BYTES = 256 << 20
+
+
+class Opening(NamedTuple):
+    """A leaf that may grow."""
+
+    depth: int  # That it may add.
+    without: frozenset[int] = frozenset()  # The features that it must not use.
+
+
+class Top(NamedTuple):
+    """Splits that are given, with figures from the rows at hand."""
+
+    nodes: Nodes
+    leaves: int  # On all rows, since a fold may leave a branch empty.
+    openings: Mapping[int, Opening]
+
+
+class GivenSplits:
+    """Splits that every tree is to begin with, and that pruning leaves alone. The rows must be in memory.
+
+    `open_leaves` are those that may grow, by at most `max_depth`, with the features that each leaves out.
+    """
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        table: "TrainingTable",
+        open_leaves: Mapping[int, frozenset[int]],
+        max_depth: int | None = None,
+    ) -> None:
+        assert table.whole is not None
+        self.nodes = nodes.with_figures(**{_PLACE: np.arange(len(nodes))})
+        self.rows = RowsByNode(self.nodes, table.whole, table.plan)
+        depths = np.minimum(max_depth or UNLIMITED, table.plan.rules.max_depth - nodes.depth.astype(np.int64))
+        self._openings = {
+            leaf: Opening(int(depths[leaf]), without)
+            for leaf, without in open_leaves.items()
+            if depths[leaf] > 0
+        }
+
+    def top(self, without_fold: int | None) -> Top:
+        nodes = (
+            self.nodes if without_fold is None else without_empty_branches(self.rows.restate(without_fold))
+        )
+        places = {leaf: int(nodes.figures[_PLACE][leaf]) for leaf in nodes.leaves.tolist()}
+        openings = {leaf: self._openings[place] for leaf, place in places.items() if place in self._openings}
+        return Top(nodes, len(self.nodes.leaves), openings)
+
+    def among(self, grown: Nodes) -> Array:
+        """The mask of a grown tree's splits that were given."""
+        return np.isin(grown.figures[_PLACE], np.flatnonzero(~self.nodes.is_leaf))
+
+    def handed_back(self, grown: Nodes) -> Nodes:
+        """A grown tree without the figures that kept track of these splits."""
+        if grown.stability is not None:  # Every fold was handed them, which says nothing for them.
+            before = np.full(len(grown), np.nan)
+            if self.nodes.stability is not None:
+                before = self.nodes.stability[np.nan_to_num(grown.figures[_PLACE]).astype(int)]
+            grown = replace(grown, stability=np.where(self.among(grown), before, grown.stability))
+        figures = {name: each for name, each in grown.figures.items() if name not in (_PLACE, _CHANCE)}
+        return replace(grown, figures=figures)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingTable:
+    """The training rows, binned once and shared by the tree, its folds and its resamples."""
+
+    plan: Plan
+    parts: Parts[BinnedRows]
+    whole: BinnedRows | None  # All rows as one part, if they are in memory.
+    edges: Array | None  # Of the bins, where binning pays.
+    forward: bool  # Whether the folds follow one another in time.
+    given: GivenSplits | None = None  # What every tree of this table begins with.
+
+    @staticmethod
+    def of(
+        rows: Parts[Rows], plan: Plan, folds: Parts[Partitioned] | None = None, *, forward: bool = False
+    ) -> "TrainingTable":
+        """`folds` are the same rows with the fold of each."""
+        folded: Parts[Rows | Partitioned] = rows if folds is None else folds
+        if not rows.in_memory:
+            every = max(1, sum(rows.collect(len)) // SAMPLE_ROWS)
+            sample = Rows.join(rows.collect(partial(_sample, every)))
+            edges = choose_edges(BinnedRows(sample.features, sample.target, None), plan.rules, plan.threads)
+            return TrainingTable(
+                plan, folded.map(partial(_binned, plan, edges, forward)), None, edges, forward
+            )
+        whole = BinnedRows.join(folded.collect(partial(_binned, plan, None, forward)))
+        additive = plan.learning.criteria[plan.learning.criterion].streams and len(plan.rules.outputs) == 1
+        worth_bins = len(whole) >= _ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
+        if not worth_bins or not additive or plan.rules.random_cuts:
+            return TrainingTable(plan, MemoryParts([whole]), whole, None, forward)
+        edges = choose_edges(whole, plan.rules, plan.threads)
+        whole = whole.with_codes(plan.rules, edges, plan.threads)
+        return TrainingTable(plan, MemoryParts([whole]), whole, edges, forward)
+
+    def with_min_leaf(self, min_leaf: int) -> "TrainingTable":
+        return replace(self, plan=replace(self.plan, rules=self.plan.rules._replace(min_leaf=min_leaf)))
+
+    def grow(
+        self, without_fold: int | None = None, threads: int | None = None, *, rules: GrowthRules | None = None
+    ) -> Grown:
+        """The greedy tree within the plan's limits or `rules`, on all rows or all but one fold."""
+        if self.given is None:
+            return self.grow_from_root(without_fold, threads, rules=rules)
+        return self._grow_below(self.given, without_fold, threads, rules or self.plan.rules)
+
+    def grow_from_root(
+        self,
+        without_fold: int | None = None,
+        threads: int | None = None,
+        *,
+        rules: GrowthRules | None = None,
+        times: Array | None = None,
+    ) -> Grown:
+        """As `grow`, but heeding no given splits.
+
+        For a table in memory, `times` counts each row that many times: a mask, or a resample's counts.
+        """
+        plan, whole = self.plan, self.whole
+        rules, threads = rules or plan.rules, threads or plan.threads
+        if without_fold is not None and plan.prune != "holdout":
+            rules = rules._replace(rival_depth=0)
+        if whole is None:
+            assert self.edges is not None and times is None
+            remote = RemoteRows(self.parts, rules, self.edges, without_fold, plan.rows, threads)
+            spare = min(_SPARE_BYTES, max(self.parts.fetch_bytes // 2, _SPARE_BYTES // 4))
+            flat = _core.grow_remotely(rules, self.edges, remote, spare, threads)
+        else:
+            used = None if without_fold is None else whole.training_for(without_fold)
+            if times is not None:
+                used = times > 0 if used is None else used & (times > 0)
+            if times is not None and times.dtype != bool:
+                whole, rules = (
+                    _repeated(whole, np.maximum(times, 1)),
+                    rules._replace(weighted=True, counted=True),
+                )
+            slot = None if used is None else used.astype(np.int32) - np.int32(1)
+            flat = _core.grow(rules, self.edges, whole, slot, _SPARE_BYTES, threads)
+        grown = assemble(flat, plan)
+        return cut_by_impurity(grown, plan.settings.ccp_alpha) if plan.settings.ccp_alpha else grown
+
+    def _grow_below(
+        self, given: GivenSplits, without_fold: int | None, threads: int | None, rules: GrowthRules
+    ) -> Grown:
+        top = given.top(without_fold)
+        room = rules.max_leaves - top.leaves if rules.max_leaves else UNLIMITED
+        lower, upper = value_bounds(top.nodes, top.nodes.observed[:, -1], self.plan)
+        nodes, to_grow = top.nodes, top.openings if room > 0 else {}
+        for leaf in sorted(to_grow, reverse=True):  # A graft moves only later nodes.
+            place, (depth, without) = int(top.nodes.figures[_PLACE][leaf]), top.openings[leaf]
+            here, allowed = given.rows.leaves == place, np.ones(len(rules.levels), bool)
+            allowed[list(without)] = False
+            own = self.rules_for(np.flatnonzero(here))._replace(
+                max_depth=depth,
+                min_leaf=rules.min_leaf,
+                max_leaves=room + 1 if rules.max_leaves else 0,
+                first_column=-1 if place else rules.first_column,
+                allowed=allowed,
+                lower=lower[leaf],
+                upper=upper[leaf],
+            )
+            branch, chance, _ = self.grow_from_root(without_fold, threads, rules=own, times=here)
+            nodes = grafted(
+                nodes, leaf, branch if chance is None else branch.with_figures(**{_CHANCE: chance})
+            )
+        if rules.max_leaves:  # The spare leaves go to the best splits of all the branches.
+            kept = given.among(nodes)
+            standing = list(islice(best_first(nodes, kept), int(kept.sum()) + room))
+            nodes = nodes.collapse(~np.isin(np.arange(len(nodes)), standing), Stop.MAX_LEAF_NODES)
+        chance = np.nan_to_num(nodes.figures.get(_CHANCE, np.zeros(len(nodes))))
+        return Grown(nodes, chance if chance.any() else None, given.among(nodes))
+
+    def rules_for(self, rows: Array) -> GrowthRules:
+        """The limits of the whole tree, for a grower that sees only the rows at these positions."""
+        assert self.whole is not None
+        rules, weight, frequency = self.plan.rules, self.whole.weight, self.whole.frequency
+        share = len(rows) / len(self.whole) if weight is None else weight[rows].sum() / weight.sum()
+        people = len(rows) if frequency is None else frequency[rows].sum()
+        return rules._replace(
+            min_weight_share=min(1.0, rules.min_weight_share / share),
+            min_decrease=rules.min_decrease / share,
+            copies=rules.copies * people / self.plan.rows,
+        )
+
+    def whole_columns(self, features: Sequence[int]) -> list[int]:
+        """Those of some columns that `whole_cuts` applies to: their training values are all whole numbers."""
+        columns = self.plan.schema.features
+        numeric = [at for at in features if columns[at].kind == "numeric" and self.plan.settings.whole_cuts]
+        if not numeric:
+            return []
+        are_whole: Array = self.parts.reduce(partial(_are_whole, numeric), np.logical_and)
+        return [at for at, whole in zip(numeric, are_whole, strict=True) if whole]
+
+    def trained(self, without_fold: int | None = None) -> "FoldSample":
+        return FoldSample(self.parts, self.plan.scale.unit, without_fold, held_out=False)
+
+    def held_out(self, fold: int) -> "FoldSample":
+        return FoldSample(self.parts, self.plan.scale.unit, fold, held_out=True)
+
+
+@dataclass(frozen=True)
+class FoldSample:
+    """One side of a fold, as a task's `Sample`."""
+
+    parts: Parts[BinnedRows]
+    unit: float
+    fold: int | None
+    held_out: bool
+
+    def total(self, nodes: Nodes, of_part: Callable[[LeafRows], Array]) -> Array:
+        return self.parts.reduce(
+            partial(_on_landing, of_part, Router(nodes), self.fold, self.held_out), np.add
+        )
+
+
+def _on_landing(
+    function: Callable[[LeafRows], Array], router: Router, fold: int | None, held_out: bool, part: BinnedRows
+) -> Array:
+    which = None
+    if fold is not None:
+        which = np.flatnonzero(part.in_fold(fold) if held_out else part.training_for(fold))
+    leaves = router.apply(part.features, len(part), 1, which)
+    chosen = slice(None) if which is None else which
+    weight = np.ones(len(leaves), np.int64) if part.weight is None else part.weight[chosen]
+    frequency = None if part.frequency is None else part.frequency[chosen]
+    return function(LeafRows(leaves, part.target[chosen], weight, frequency))
+
+
+def _are_whole(features: Sequence[int], part: BinnedRows) -> Array:
+    columns = columns_of(part.features)
+    return np.array([not (np.floor(columns[at]) < columns[at]).any() for at in features])
+
+
+def _repeated(rows: BinnedRows, times: Array) -> BinnedRows:
+    times = times.astype(np.int64)
+    weight, frequency = (times if own is None else own * times for own in (rows.weight, rows.frequency))
+    return replace(rows, weight=weight, frequency=frequency)
+
+
+def _sample(every: int, rows: Rows) -> Rows:
+    return rows.take(np.arange(0, len(rows), every))
+
+
+def _binned(plan: Plan, edges: Array | None, forward: bool, folded: Rows | Partitioned) -> BinnedRows:
+    rows, fold = (folded, None) if isinstance(folded, Rows) else folded
+    binned = BinnedRows.of(rows, plan, fold, forward=forward)
+    return binned if edges is None else binned.with_codes(plan.rules, edges, 1)
+
+
+class _Slots(NamedTuple):
+    """Finds which of some nodes each row is in, or -1."""
+
+    router: Router
+    of_node: Array
+    without_fold: int | None
+
+    def __call__(self, part: BinnedRows) -> Array:
+        slot = self.of_node[self.router.apply(part.features, len(part), 1)]
+        if self.without_fold is not None:
+            slot[~part.training_for(self.without_fold)] = -1
+        return np.asarray(slot)
+
+
+@dataclass(frozen=True)
+class RemoteRows:
+    """Answers native/grow/source.hpp. Each question is one pass, which every part makes over its rows."""
+
+    parts: Parts[BinnedRows]
+    rules: GrowthRules
+    edges: Array
+    without_fold: int | None
+    rows: int
+    threads: int
+
+    @property
+    def fetch_rows(self) -> int:
+        # A fetched cell is held twice as a float while parts are joined, and once as a code.
+        return max(1, self.parts.fetch_bytes // (17 * len(self.rules.levels) + 80))
+
+    @property
+    def small_rows(self) -> int:
+        """Each fetch costs a pass. If many would be needed, fetch only nodes no larger than a histogram."""
+        return self.fetch_rows if self.rows <= _MOST_FETCHES * self.fetch_rows else min(self.fetch_rows, 1024)
+
+    def ask(self, tree: dict[str, Array], nodes: Array, question: int, detail: Array) -> Array:
+        announce(f"Growing: {counted(len(tree['left']) // 2 + 1, 'leaf', 'leaves')} so far")
+        slots = self._slots(tree, nodes)
+        answer = partial(_answer, self.rules, self.edges, slots, question, len(nodes), detail)
+        if question == _GATHER:
+            return np.concatenate(self.parts.collect(answer))
+        wide = question == _TALLY or (self.rules.weighted and not self.rules.classes)
+        return self.parts.reduce(answer, _widest if question == _RANGE else _add_128 if wide else _add_64)
+
+    def fetch(self, tree: dict[str, Array], nodes: Array) -> tuple[BinnedRows, Array]:
+        pieces, slots = zip(*self.parts.collect(partial(_rows_in, self._slots(tree, nodes))), strict=True)
+        return BinnedRows.join(pieces).with_codes(self.rules, self.edges, self.threads), np.concatenate(slots)
+
+    def _slots(self, tree: dict[str, Array], nodes: Array) -> _Slots:
+        of_node = np.full(len(tree["left"]), -1, np.int32)
+        of_node[nodes] = np.arange(len(nodes))
+        return _Slots(router_of(tree), of_node, self.without_fold)
+
+
+def _answer(
+    rules: GrowthRules,
+    edges: Array,
+    slots: _Slots,
+    question: int,
+    nodes: int,
+    detail: Array,
+    part: BinnedRows,
+) -> Array:
+    return _core.answer(rules, edges, part, slots(part), question, nodes, detail)
+
+
+def _rows_in(slots: _Slots, part: BinnedRows) -> tuple[BinnedRows, Array]:
+    slot = slots(part)
+    which = np.flatnonzero(slot >= 0)
+    return part.take(which), slot[which]
+
+
+def _widest(first: Array, second: Array) -> Array:
+    return np.asarray(np.maximum(first.view(float), second.view(float)).view(np.uint8))
+
+
+def _add_64(first: Array, second: Array) -> Array:
+    sums = first.view(np.int64)
+    return np.asarray(
+        np.add(sums, second.view(np.int64), out=sums if sums.flags.writeable else None).view(np.uint8)
+    )
+
+
+def _add_128(first: Array, second: Array) -> Array:
+    sums = _add_64(first, second).view(np.uint64)
+    sums[1::2] += sums[::2] < second.view(np.uint64)[::2]
+    return sums.view(np.uint8)

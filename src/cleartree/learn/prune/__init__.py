@@ -1,1 +1,0 @@
-"""Choosing a tree's size and smoothing on held-out rows."""
