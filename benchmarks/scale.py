@@ -80,7 +80,7 @@ def _on_workers(count: int, path: Path, options: dict[str, object]) -> tuple[flo
         n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=40
     ) as cluster:
         with distributed.Client(cluster, set_as_default=False) as client:
-            client.run(lambda: bool(importlib.import_module("cleartree.workflow")))  # Start-up is not timed.
+            client.run(lambda: bool(importlib.import_module("cleartree.workflow.fit")))  # Not to be timed.
         last = "Connecting", psutil.net_io_counters(pernic=True)["lo"].bytes_sent
         start = time.perf_counter()
         with listening(note):

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from cleartree.model.comparing import compare
     from cleartree.outcomes.registry import impurity
     from cleartree.validation import ConfusionMatrix, Evaluation
-    from cleartree.workflow import FitResult, fit
+    from cleartree.workflow.fit import fit
+    from cleartree.workflow.result import FitResult
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,7 +47,8 @@ _HOMES = {
     "outcomes.registry": ("impurity",),
     "model": ("Model", "from_sklearn", "load"),
     "model.comparing": ("compare",),
-    "workflow": ("FitResult", "fit"),
+    "workflow.fit": ("fit",),
+    "workflow.result": ("FitResult",),
 }
 
 

@@ -141,7 +141,7 @@ def test_nothing_ends_in_a_traceback(run, monkeypatch, error, status, words):
         raise error
 
     monkeypatch.delenv("CLEARTREE_TRACEBACK", raising=False)
-    monkeypatch.setattr("cleartree.workflow.fit", fail)
+    monkeypatch.setattr("cleartree.workflow.fit.fit", fail)
     code, _, err = run("fit t.csv --target y")
     assert code == status and words in err and "Traceback" not in err
 

@@ -12,9 +12,10 @@ from playwright.sync_api import sync_playwright
 
 import cleartree
 from cleartree.display.report import report_html
+from cleartree.model import Model
 from cleartree.tree.fitted import SizeScore
 from cleartree.validation import evaluate_tree, with_test_rows
-from cleartree.validation.fit_record import FitRecord
+from cleartree.workflow.result import FitResult
 from tests.programs import program
 from tests.validation.making import whole, with_training
 
@@ -49,16 +50,16 @@ def with_sizes(tree):
 def page_of(tree, rows, text="t.csv", command=None):
     """`text` stands wherever the report quotes something from outside the tree."""
     tree = with_test_rows(tree, whole(rows)) if rows else tree
-    record = FitRecord(
-        tree,
+    result = FitResult(
+        Model(tree),
         evaluate_tree(tree, whole(rows)) if rows else None,
-        origin=text.replace("/", ""),
+        _origin=text.replace("/", ""),
         rows={"train": int(tree.nodes.rows[0]), "test": len(rows or ()), "skipped": 3},
         columns={column.name: column.kind for column in tree.schema.features} | {text: "ignored"},
         notices=[text],
-        command=command or f"cleartree fit '{text}'",
+        _command=command or f"cleartree fit '{text}'",
     )
-    return report_html(record)
+    return report_html(result)
 
 
 @cache

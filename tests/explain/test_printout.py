@@ -29,7 +29,7 @@ def result(classes):
 def test_the_printout_keeps_to_a_page_and_opens_with_the_verdict(classes, width, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(width))
     fitted = result(classes)
-    lines, prose = printout(fitted._record).splitlines(), " ".join(str(fitted).split())
+    lines, prose = printout(fitted).splitlines(), " ".join(str(fitted).split())
     assert len(lines) <= 60 and max(map(len, lines)) <= width
     assert prose.startswith(fitted.evaluation.verdict)
     shown = int(re.search(rf"best (\d+) of {fitted.model.n_leaves} leaves", prose)[1])
@@ -40,7 +40,7 @@ def test_the_printout_keeps_to_a_page_and_opens_with_the_verdict(classes, width,
 
 def test_the_full_printout_has_every_leaf_and_score():
     fitted = result(2)
-    short, full = printout(fitted._record), printout(fitted._record, full=True)
+    short, full = printout(fitted), printout(fitted, full=True)
     titles = {name: measure.title for name, measure in fitted.evaluation._scores.measures.items()}
     assert all(titles[name] in short for name in fitted.evaluation._scores.core) and "Kappa" not in short
     assert str(fitted.model) in full and "Kappa" in full and full.count(" * ") == fitted.model.n_leaves

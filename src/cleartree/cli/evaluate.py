@@ -28,29 +28,26 @@ def command(
     from cleartree.validation.assessment import assess
     from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
-    tree = load(model)._tree
+    loaded = load(model)
+    tree = loaded._tree
     with progress(), loaded_for_scoring([tree], data, **subgroups, **reading, **holding) as held:
         rows = held.result.map(only_rows)
         if report:
-            from cleartree.display.report import write_report
-            from cleartree.explain.drift import Drift
-            from cleartree.validation.drift import Shift
-            from cleartree.validation.fit_record import FitRecord
-            from cleartree.workflow.testing import tested
+            from cleartree.workflow.fit import score_on
+            from cleartree.workflow.result import FitResult
 
-            # The test figures that the model was saved with give way to this table's.
-            tree, evaluation = tested(tree, rows, tree.training.seed, held.by)
-            record = FitRecord(
-                tree,
-                evaluation,
-                origin=held.origin,
+            result = FitResult(
+                loaded,
+                evaluation=None,
+                notices=held.notices,
                 rows={"test": held.rows, "skipped": held.skipped},
                 columns={column.name: column.kind for column in tree.schema.features},
-                notices=held.notices,
-                command=shlex.join(["cleartree", *context.obj]),
-                drift=Drift(Shift.of(tree, rows)),
+                _origin=held.origin,
+                _command=shlex.join(["cleartree", *context.obj]),
             )
-            write_report(report, record)
+            # The test figures that the model was saved with give way to this table's.
+            evaluation = score_on(result, rows, held.by)
+            result.report(report)
         else:
             evaluation = assess(tree, rows, held.by)
     print_result(evaluation, as_json=json)

@@ -1,7 +1,6 @@
 """`cleartree fit`."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -43,10 +42,11 @@ def command(
     from cleartree.explain.stability import Stability
     from cleartree.outcomes.protocol.tables import paragraph
     from cleartree.validation import Comparison
-    from cleartree.workflow import fit
+    from cleartree.workflow.fit import fit
 
     with progress():
-        result = replace(fit(data, **options), _command=shlex.join(["cleartree", *context.obj]))
+        result = fit(data, **options)
+        result._command = shlex.join(["cleartree", *context.obj])
         # Files come first, so that a reader who closes the pipe early still has them.
         if output:
             result.model.save(output)
@@ -61,7 +61,7 @@ def command(
         evidence = {name: found.to_dict() for name, found in asked.items()}
         print_json(result.to_dict() | evidence | ({"methods": result.methods()} if methods else {}))
     else:
-        sections: list[object] = [printout(result._record, full=full)]
+        sections: list[object] = [printout(result, full=full)]
         if sizes:
             sections.append(result.model.sizes())
         sections += [f"{name.capitalize()}\n{found}" for name, found in asked.items()]

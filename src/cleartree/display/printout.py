@@ -1,6 +1,9 @@
 """What `fit` prints."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from cleartree._support.errors import flag, on_command_line
 from cleartree._support.formats import terminal_width, wrapped
@@ -11,22 +14,24 @@ from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import cutoff_table
 from cleartree.validation.account import brief_tables, full_tables
-from cleartree.validation.fit_record import RANDOM_HOLDOUT, FitRecord
 from cleartree.validation.sizes import search_words, size_reason
+
+if TYPE_CHECKING:
+    from cleartree.workflow.result import FitResult
 
 _MOST_LINES = 60
 _LINES_ABOUT_FILES = 2  # The command ends by saying where the model and the report are.
 _WIDEST_PROSE = 100
 
 
-def printout_with_notices(record: FitRecord) -> str:
-    return _joined([printout(record), _notices(record)])
+def printout_with_notices(result: FitResult) -> str:
+    return _joined([printout(result), _notices(result)])
 
 
-def printout(record: FitRecord, *, full: bool = False) -> str:
+def printout(result: FitResult, *, full: bool = False) -> str:
     """The verdict, the tree, the scores and the method. Unless `full`, all but `by` keeps to one page."""
-    tree, evaluation = record.tree, record.evaluation
-    verdict, method = _paragraphs([verdict_text(record)]), method_texts(record)
+    tree, evaluation = result._tree, result.evaluation
+    verdict, method = _paragraphs([verdict_text(result)]), method_texts(result)
     by = [str(levels) for levels in evaluation.by.values()] if evaluation else []
     if full:
         scores = full_tables(evaluation._scores) if evaluation else ""
@@ -36,21 +41,21 @@ def printout(record: FitRecord, *, full: bool = False) -> str:
     method[-1] += f" {more} the whole tree and every score." if evaluation else ""
     below = [brief_tables(evaluation._scores) if evaluation else "", _paragraphs(method)]
     room = _MOST_LINES - _height(_joined([verdict, *below])) - 1
-    notices = _height(_notices(record)) + _LINES_ABOUT_FILES
+    notices = _height(_notices(result)) + _LINES_ABOUT_FILES
     shown, cutoffs = _tree_within(tree, room, notices), cutoff_table(tree)
     has_room = _height(shown) + 1 + _height(cutoffs) <= room - notices
     return _joined([verdict, shown, cutoffs if has_room else "", below[0], *by, below[1]])
 
 
-def verdict_text(record: FitRecord) -> str:
+def verdict_text(result: FitResult) -> str:
     no_score = f"There are no test rows, so no honest score. See {flag('test_size')}."
     return " ".join(
-        [record.evaluation.verdict if record.evaluation else no_score, *edits.caveats(record.tree)]
+        [result.evaluation.verdict if result.evaluation else no_score, *edits.caveats(result._tree)]
     )
 
 
-def method_texts(record: FitRecord) -> list[str]:
-    return [_about_the_data(record), f"{size_reason(record.tree)} {_about_the_growth(record.tree)}"]
+def method_texts(result: FitResult) -> list[str]:
+    return [_about_the_data(result), f"{size_reason(result._tree)} {_about_the_growth(result._tree)}"]
 
 
 def _tree_within(tree: FittedTree, room: int, notices: int) -> str:
@@ -74,8 +79,8 @@ def _views(words: Wording) -> Iterator[str]:
         yield from (brief_tree_text(words, shown, lines_a_node) for lines_a_node in (3, 2, 1))
 
 
-def _about_the_data(record: FitRecord) -> str:
-    tree, rows = record.tree, record.rows
+def _about_the_data(result: FitResult) -> str:
+    tree, rows = result._tree, result.rows
     few = f"fewer than {tree.training.min_cell:,}"
     counts = [f"{few + ' rows' if rows['train'] is None else counted(rows['train'], 'row')} for training"]
     counts += [
@@ -83,12 +88,12 @@ def _about_the_data(record: FitRecord) -> str:
         for key, what in (("test", "for testing"), ("skipped", "skipped"))
         if rows[key] != 0
     ]
-    how = f" The scores come from {record.how}." * (record.how not in ("", RANDOM_HOLDOUT))
-    ignored = sum(kind == "ignored" for kind in record.columns.values())
+    how = f" The scores come from {result._how}." if result._how else ""
+    ignored = sum(kind == "ignored" for kind in result.columns.values())
     columns = counted(len(tree.schema.features), "column") + (
         f" ({ignored:,} more left out)" if ignored else ""
     )
-    return f"{Wording(tree).outcome.subject}, from {columns} of {record.origin}: {', '.join(counts)}.{how}"
+    return f"{Wording(tree).outcome.subject}, from {columns} of {result._origin}: {', '.join(counts)}.{how}"
 
 
 def _about_the_growth(tree: FittedTree) -> str:
@@ -101,8 +106,8 @@ def _about_the_growth(tree: FittedTree) -> str:
     return f"{', '.join(choices)}."
 
 
-def _notices(record: FitRecord) -> str:
-    return f"Notices\n{_paragraphs(record.notices, '- ')}" if record.notices else ""
+def _notices(result: FitResult) -> str:
+    return f"Notices\n{_paragraphs(result.notices, '- ')}" if result.notices else ""
 
 
 def _paragraphs(texts: Iterable[str], bullet: str = "") -> str:

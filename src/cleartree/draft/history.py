@@ -14,9 +14,8 @@ from cleartree.recipe.replay import ACTIONS, learned_at, learner_of, mark_of, re
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.starting import options_after, steps_of
 from cleartree.tree.fitted import FittedTree
-from cleartree.workflow.job import begin
+from cleartree.workflow.fit import prepare, validate
 from cleartree.workflow.result import FitResult
-from cleartree.workflow.testing import finish
 
 
 class History:
@@ -45,10 +44,9 @@ class History:
         others = {name: value for name, value in options.items() if name not in ("target", "recipe")}
         target = options["target"]  # The command line gives even one as a list.
         target = target[0] if isinstance(target, list) and len(target) == 1 else target
-        with begin(data, target, others) as job:
-            self._job = job
-            self._first = Stage.first(Bench(job.training, job.schema, job.settings))
-        self._call = job.command.replace("fit", "Draft", 1)
+        with prepare(data, target, others) as table:
+            self._table = table
+            self._first = Stage.first(Bench(table.training, table.schema, table.settings))
         self._begin(recipe)
         if given is None:  # A model is where the draft begins, and no step to undo.
             self._stages, self._at = [self.stage], 0
@@ -71,7 +69,7 @@ class History:
 
     @property
     def notices(self) -> list[str]:
-        return [*self.stage.notices, *self._job.notices, *self.stage.bench.notices]
+        return [*self.stage.notices, *self._table.notices, *self.stage.bench.notices]
 
     # Changes.
 
@@ -101,10 +99,11 @@ class History:
     def finish(self) -> FitResult:
         self._require_own_file()
         learned = learned_at(self.stage, self._tested)
-        result = finish(self._job, learned, learner_of(self.recipe.to_dict()))
+        result = validate(self._table, learned, learner_of(self.recipe))
         seen = (mark_of(self.stage),) if result.evaluation is not None else ()
         self._move_to(self._stages, self._at, tuple(dict.fromkeys((*self._tested, *seen))))
-        return replace(result, _command=f"{self.as_python()}\nresult = draft.finish()")
+        result._command = f"{self.as_python()}\nresult = draft.finish()"
+        return result
 
     def _move_to(self, stages: list[Stage], at: int, tested: tuple[str, ...]) -> None:
         self._require_own_file()
@@ -151,7 +150,7 @@ class History:
 
     @property
     def _has_test_rows(self) -> bool:
-        return self._job.test is not None or self._job.options.validation.test_data is not None
+        return self._table.test is not None or self._table.options.validation.test_data is not None
 
     @property
     def about_test(self) -> str:
@@ -166,11 +165,13 @@ class History:
         later = "You can go on editing, but every later result will say that you had seen the scores."
         if self._has_test_rows:
             return f"Finishing opens the test rows, and scores the tree on them. {later}"
-        if self._job.cross_validates:
+        if self._table.cross_validates:
             return f"No rows were set aside, so finishing scores the recipe by cross-validation. {later}"
         return "No rows were set aside, so the tree will have no test scores."
 
     def as_python(self) -> str:
         stage = self.stage
         steps = ("# " * (at in stage.skipped) + step.as_python() for at, step in enumerate(stage.steps))
-        return "\n".join(["import cleartree", "", f"draft = {self._call}", *steps])
+        return "\n".join(
+            ["import cleartree", "", f"draft = cleartree.Draft({self._table.arguments})", *steps]
+        )

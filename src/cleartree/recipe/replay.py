@@ -12,7 +12,7 @@ from cleartree.options.fit import Settings
 from cleartree.recipe import actions
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.cells import feature_named
-from cleartree.recipe.recipe import Recipe, Step, digest, read_recipe
+from cleartree.recipe.recipe import Recipe, Step, digest
 from cleartree.recipe.splitting import split
 from cleartree.recipe.stage import Stage
 from cleartree.tree import edits
@@ -59,9 +59,9 @@ def _check_kind(schema: Schema, step: Step) -> None:
         )
 
 
-def learner_of(recipe: object) -> Learner:
+def learner_of(recipe: Recipe) -> Learner:
     """What `learn` is to an automatic tree."""
-    return partial(_learn, read_recipe(recipe))
+    return partial(_learn, recipe)
 
 
 def _learn(

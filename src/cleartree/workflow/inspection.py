@@ -17,21 +17,25 @@ from cleartree.data.values import encode_column
 from cleartree.explain.phrases import exact_cell
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
-from cleartree.workflow.coding import code_rows
-from cleartree.workflow.prepare import prepare
-from cleartree.workflow.request import checked_options, storage_options
+from cleartree.workflow.encoding import count_usable, encode_rows, training_schema
+from cleartree.workflow.fit import checked_options, storage_options
+from cleartree.workflow.holdout import hold_out
 
 
-def inspect_table(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+def inspect_table(data: object, options: Mapping[str, object]) -> dict[str, Any]:
     """Takes the options of `fit`. Leaks can be found only if they include a target."""
-    request, notices = checked_options(options), Notices()
+    request = checked_options(options)
+    notices = Notices()
     with load_table(data, request.reading, **storage_options(request)) as (info, parts, where):
         notices.extend([*info.notices, *where])
         plan = plan_table(info, parts, request, read_target, notices)
         left_out = dict(plan.left_out)
         if plan.target is not None:
-            prepared = prepare(plan, *code_rows(plan, parts), request, notices)
-            left_out |= dict.fromkeys(prepared.leaks, "a leak")
+            encoder, coded = encode_rows(plan, parts)
+            people, _ = count_usable(plan, encoder, coded, request.settings.min_cell or 0, notices)
+            split = hold_out(coded, people, plan, request, notices)
+            _, kept = training_schema(plan, encoder, split, request, notices)
+            left_out |= {column.name: "a leak" for at, column in enumerate(plan.features) if at not in kept}
         else:
             tally = CellProblems(info.typed_by_hand)
             for part in parts.collect(
@@ -86,7 +90,7 @@ def _merge_ranges(a: Array, b: Array) -> Array:
     return np.column_stack([np.minimum(a, b)[:, 0], np.maximum(a, b)[:, 1], a[:, 2] + b[:, 2]])
 
 
-def _describe_levels(column: Column, plan: TablePlan) -> dict[str, Any]:
+def _describe_levels(column: Column, plan: TablePlan) -> dict[str, object]:
     profile = plan.profile.columns[column.name]
     counts = level_counts(column, profile)
     levels = {name: counts[level] for level, name in zip(column.levels, column.level_names, strict=True)}

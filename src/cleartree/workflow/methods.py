@@ -1,7 +1,10 @@
 """A paragraph for a paper, which states only what one fit did."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from cleartree import __version__
 from cleartree._support.formats import exact, rounded
@@ -9,10 +12,11 @@ from cleartree._support.text import counted, listed, printable
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation import Evaluation
-from cleartree.validation.cross_validation import Scheme
 from cleartree.validation.sizes import size_reason
-from cleartree.workflow.ready import Job
+from cleartree.workflow.result import FitResult
+
+if TYPE_CHECKING:
+    from cleartree.workflow.fit import Prepared
 
 _MOST_NAMED = 8
 _SEARCHES = {
@@ -36,92 +40,93 @@ _GOALS = {
 }
 
 
-def methods_text(
-    job: Job,
-    tree: FittedTree,
-    rows: Mapping[str, int | None],
-    evaluation: Evaluation | None,
-    scheme: Scheme | None,
-) -> str:
+def methods_text(table: Prepared, result: FitResult) -> str:
+    tree, rows = result._tree, result.rows
     sentences = [
-        *_data(job, tree, rows),
+        *_data(table, tree, rows),
         outcome_of(tree.schema.target).wording(tree).method,
-        *_predictors(job, tree),
-        *_growing(job, tree),
+        *_predictors(table, tree),
+        *_growing(table, tree),
         *_answering(tree),
-        *_validation(job, tree, rows, evaluation, scheme),
-        f"The analysis used cleartree {__version__} with the random seed {job.settings.seed}.",
+        *_validation(table, result),
+        f"The analysis used cleartree {__version__} with the random seed {table.settings.seed}.",
     ]
     return printable(" ".join(filter(None, sentences)))
 
 
-def _rows(job: Job, count: int | None) -> str:
-    noun = ("person", "people") if job.schema.frequency else ("row", "rows")
-    return f"fewer than {job.settings.min_cell:,} {noun[1]}" if count is None else counted(count, *noun)
+def _rows(table: Prepared, count: int | None) -> str:
+    noun = ("person", "people") if table.schema.frequency else ("row", "rows")
+    return f"fewer than {table.settings.min_cell:,} {noun[1]}" if count is None else counted(count, *noun)
 
 
 def _names(names: list[str]) -> str:
     return listed([*map(repr, names)], _MOST_NAMED)
 
 
-def _data(job: Job, tree: FittedTree, rows: Mapping[str, int | None]) -> Iterator[str]:
-    schema, target = tree.schema, tree.schema.target
+def _data(table: Prepared, tree: FittedTree, rows: Mapping[str, int | None]) -> Iterator[str]:
+    schema, target, source = tree.schema, tree.schema.target, PurePath(table.plan.info.origin).name
     positive = (
         ""
         if target.positive is None
         else f", with {target.class_names[target.positive]!r} as the positive class"
     )
     yield (
-        f"One {target.task} tree was fitted to {_rows(job, rows['train'])} of {PurePath(job.origin).name} to "
+        f"One {target.task} tree was fitted to {_rows(table, rows['train'])} of {source} to "
         f"predict {_names([part.column.name for part in target.predicted])}{positive}."
     )
     if target.positive is not None and tree.nodes.rows[0] == rows["train"]:
         yield f"Of those, {tree.nodes.counts[0, target.positive]:,} were in that class."
     if rows["skipped"] != 0:
-        count = _rows(job, rows["skipped"]) if rows["skipped"] else "some rows"
-        yield f"For want of a usable outcome{' or weight' * bool(schema.weight)}, {count} had been excluded."
+        count = _rows(table, rows["skipped"]) if rows["skipped"] else "some rows"
+        needs = "outcome or weight" if schema.weight else "outcome"
+        yield f"For want of a usable {needs}, {count} had been excluded."
     if schema.frequency:
         yield f"Each row stood for the number of people in {schema.frequency.name!r}."
     if schema.weight:
         yield f"Rows had the sampling weights in {schema.weight.name!r}."
 
 
-def _predictors(job: Job, tree: FittedTree) -> Iterator[str]:
+def _predictors(table: Prepared, tree: FittedTree) -> Iterator[str]:
     features, used = tree.schema.features, [tree.schema.features[at].name for at in tree.used_features]
     uses = f"{len(used):,}: {_names(used)}" if used else "none"
     yield f"Of {counted(len(features), 'candidate predictor')}, the final tree uses {uses}."
+    planned = {column.name for column in table.plan.features}
     by_reason: dict[str, list[str]] = {}
-    for name in (name for name, kind in job.columns.items() if kind == "ignored"):
-        why = job.left_out.get(name)
+    for name in (name for name, kind in table.columns.items() if kind == "ignored"):
+        why = "leaks" if name in planned else table.plan.left_out.get(name)
         by_reason.setdefault(f"as {why}" if why else "by choice", []).append(name)
     for reason, names in by_reason.items():
         yield f"{_names(names)} {'was' if len(names) == 1 else 'were'} left out {reason}."
     if incomplete := [column.name for column in features if column.had_missing]:
+        chosen = "was chosen by hand or " if edits.by_hand(tree).any() else ""
         yield (
             f"Missing values, which occurred in {_names(incomplete)}, were not imputed: each split sent them "
-            f"to the side that {'was chosen by hand or ' * bool(edits.by_hand(tree).any())}fitted the "
+            f"to the side that {chosen}fitted the "
             "training rows best."
         )
     else:
         yield "No predictor had missing values in the training rows."
 
 
-def _growing(job: Job, tree: FittedTree) -> Iterator[str]:
-    settings, training = job.settings, tree.training
+def _growing(table: Prepared, tree: FittedTree) -> Iterator[str]:
+    settings, training = table.settings, tree.training
     limits = [text.format(value) for name, text in _LIMITS.items() if (value := getattr(settings, name))]
-    limits += [f"at least {training.min_samples_leaf:,} rows in a leaf"] * (training.min_samples_leaf > 1)
-    limits += [f"a least size to split of {settings.min_samples_split}"] * (settings.min_samples_split != 2)
-    limits += [f"no count in a leaf between 1 and {training.min_cell - 1:,}"] * (training.min_cell > 1)
-    limits += [f"its first split on {settings.first_split!r}"] * (settings.first_split is not None)
-    limits += ["monotonic constraints"] * (settings.monotonic_cst is not None)
-    limits += ["thresholds drawn at random"] * (settings.splitter == "random")
-    limits += ["weights on the classes"] * bool(training.class_weights)
+    applies = {
+        f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
+        f"a least size to split of {settings.min_samples_split}": settings.min_samples_split != 2,
+        f"no count in a leaf between 1 and {training.min_cell - 1:,}": training.min_cell > 1,
+        f"its first split on {settings.first_split!r}": settings.first_split is not None,
+        "monotonic constraints": settings.monotonic_cst is not None,
+        "thresholds drawn at random": settings.splitter == "random",
+        "weights on the classes": training.class_weights,
+    }
+    limits += [text for text, is_set in applies.items() if is_set]
     by_hand = edits.by_hand(tree)
     if not by_hand.any() or by_hand.sum() < len(tree.nodes.leaves) - 1:
         yield (
             f"{'Apart from splits chosen by hand, the' if by_hand.any() else 'The'} tree was grown "
             f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the "
-            f"{training.criterion.replace('_', ' ')} criterion{f', with {listed(limits)}' * bool(limits)}."
+            f"{training.criterion.replace('_', ' ')} criterion{f', with {listed(limits)}' if limits else ''}."
         )
     if training.search == "auto":
         yield "Cross-validation within the training rows chose that way, and all figures are of real rows."
@@ -141,35 +146,31 @@ def _answering(tree: FittedTree) -> Iterator[str]:
         yield "Each leaf answers with the class of least expected cost, under the costs that were given."
     elif decision.cutoff is not None:
         goal = _GOALS.get(decision.goal or "", "").format(decision.goal_value)
-        chosen = f", a cutoff that was chosen on the training rows for {goal}" * bool(goal)
+        chosen = f", a cutoff that was chosen on the training rows for {goal}" if goal else ""
         yield f"Rows are flagged at a risk of {exact(decision.cutoff)} or more{chosen}."
 
 
-def _validation(
-    job: Job,
-    tree: FittedTree,
-    rows: Mapping[str, int | None],
-    evaluation: Evaluation | None,
-    scheme: Scheme | None,
-) -> Iterator[str]:
+def _validation(table: Prepared, result: FitResult) -> Iterator[str]:
+    tree, evaluation, latest = result._tree, result.evaluation, table.plan.roles.latest
     if evaluation is None:
         yield "Its performance was not estimated on unseen rows."
         return
-    test, group = _rows(job, rows["test"]), job.schema.group
-    if scheme is not None:
-        fixed = ", except the splits chosen by hand, which were held fixed" * bool(edits.by_hand(tree).any())
+    test, group = _rows(table, result.rows["test"]), table.schema.group
+    if result.validation == "cv":
+        by_hand = edits.by_hand(tree).any()
+        fixed = ", except the splits chosen by hand, which were held fixed" if by_hand else ""
         yield (
-            f"Performance was estimated by {scheme}, in which the check for leaks and every step of the fit "
-            f"were done afresh on each set of training rows{fixed}. The final tree was then fitted to all "
-            "rows."
+            f"Performance was estimated by {result._how}, in which the check for leaks and every step of "
+            f"the fit were done afresh on each set of training rows{fixed}. The final tree was then "
+            "fitted to all rows."
         )
-    elif job.test is None:
+    elif table.test is None:
         yield f"Performance was measured on a separate table of {test}, which played no part in the fit."
     else:
-        which = "chosen at random" if job.latest is None else f"the latest by {job.latest!r}"
+        which = "chosen at random" if latest is None else f"the latest by {latest!r}"
         yield f"Performance was measured on {test} that were held out, {which}, and took no part in the fit."
-    if group and job.latest is None and job.options.validation.test_data is None:
+    if group and latest is None and table.options.validation.test_data is None:
         yield f"Rows with the same {group.name!r} were never divided between training and testing."
-    intervals = " that allow for groups" * (evaluation._scores.groups is not None)
-    by = f", overall and for each level of {_names([*evaluation.by])}" * bool(evaluation.by)
+    intervals = " that allow for groups" if evaluation._scores.groups is not None else ""
+    by = f", overall and for each level of {_names([*evaluation.by])}" if evaluation.by else ""
     yield f"Scores are given with 95% intervals{intervals}{by}."

@@ -1,20 +1,25 @@
-"""What `fit` returns, and how it reads."""
+"""What `fit` returns."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import OptionError
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.files import PathLike
+from cleartree.data.rows import Parts, Rows, gathered
 from cleartree.explain.drift import Drift
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
 from cleartree.options.declaration import is_whole
-from cleartree.validation import Comparison, Evaluation
-from cleartree.validation.fit_record import FitRecord
-from cleartree.workflow.retained import Retained
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation.ceiling import ceiling_in_folds, ceiling_on_test_rows
+from cleartree.validation.comparison import Comparison
+from cleartree.validation.cross_validation import CrossValidation
+from cleartree.validation.evaluation import Evaluation
+from cleartree.validation.refitting import Procedure, bootstrap_trees
+from cleartree.validation.stability import RefitTally
 
 _TRAINING_IN_JSON = (
     "criterion",
@@ -28,15 +33,64 @@ _TRAINING_IN_JSON = (
 )
 
 
-@dataclass(eq=False)
-class _Asked:
-    """The evidence that has been asked for so far, which the report shows."""
-
-    stability: Stability | None = None
-    ceiling: Comparison | None = None
-
-
 @dataclass(frozen=True, eq=False)
+class Retained:
+    """The rows that a result keeps in memory, so that more evidence can be asked for later."""
+
+    procedure: Procedure | None = None  # None once the result has been pickled.
+    training: Parts[Rows] | None = None  # None if they were streamed.
+    test: Parts[Rows] | None = None
+    folds: CrossValidation | None = None
+
+    @staticmethod
+    def of(
+        procedure: Procedure, training: Parts[Rows], test: Parts[Rows] | None, folds: CrossValidation | None
+    ) -> "Retained":
+        in_memory = training.in_memory and (test is None or test.in_memory)
+        return Retained(procedure, training, test, folds) if in_memory else Retained(procedure)
+
+    def __reduce__(self) -> tuple[Callable[[], "Retained"], tuple[()]]:
+        return Retained, ()  # A pickle that is passed on must not carry the table with it.
+
+    def __deepcopy__(self, memo: object) -> "Retained":
+        return self
+
+    def stability(self, tree: FittedTree, resamples: int) -> Stability:
+        rows = self._training_rows("Stability")
+        assert self.procedure is not None
+        tally = RefitTally(tree, rows)
+        for refitted in bootstrap_trees(tree, self.procedure, rows, resamples):
+            tally.add(refitted)
+        if not tally.sizes:
+            raise DataError("No tree could be grown on any resample. The table is too small for its limits.")
+        return Stability._of(tally, rows, resamples)
+
+    def ceiling(self, tree: FittedTree, evaluation: Evaluation | None) -> Comparison:
+        rows = self._training_rows("The ceiling")
+        if self.folds is not None:
+            assert evaluation is not None
+            return ceiling_in_folds(tree, self.folds, evaluation)
+        if self.test is None:
+            raise DataError(
+                f"The ceiling needs unseen rows, and this fit has none. Give {flag('test_size')} above 0, "
+                f"or {flag('validation', 'cv')}."
+            )
+        return ceiling_on_test_rows(tree, rows, gathered(self.test))
+
+    def _training_rows(self, what: str) -> Rows:
+        if self.procedure is None:
+            raise DataError(
+                f"{what} needs the rows, which a pickled result does not hold. Ask before pickling."
+            )
+        if self.training is None:
+            raise DataError(
+                f"{what} needs all rows in memory at once, and this table was streamed. "
+                f"Fit a sample of it, or give a larger {flag('memory_limit')} on one machine."
+            )
+        return gathered(self.training)
+
+
+@dataclass(eq=False)
 class FitResult:
     """What `fit` returns. Print it to read the tree, its scores and the notices.
 
@@ -68,16 +122,21 @@ class FitResult:
     notices: list[str]
     rows: dict[str, int | None]
     columns: dict[str, str]
-    _origin: str
-    _command: str
     _: KW_ONLY
-    validation: str | None
-    _how: str
-    _drift: Drift | None
-    _test_positions: Array
-    _methods: str
-    _retained: Retained
-    _asked: _Asked = field(default_factory=_Asked)
+    validation: str | None = None
+    _origin: str
+    _command: str  # That gives this result again.
+    _how: str = ""  # What gave the scores, such as "10-fold cross-validation". Empty for a random holdout.
+    _drift: Drift | None = None  # Of the test rows, unless they were held out at random.
+    _test_positions: Array = field(default_factory=lambda: np.zeros(0))
+    _methods: str = ""
+    _retained: Retained = field(default_factory=Retained)
+    _stability: Stability | None = None  # This and the next are kept for the report, once asked for.
+    _ceiling: Comparison | None = None
+
+    @property
+    def _tree(self) -> FittedTree:
+        return self.model._tree
 
     @property
     def test_index(self) -> Array:
@@ -85,11 +144,6 @@ class FitResult:
 
         It is empty with cross-validation, with `test_data`, and with no test. With `frequency`, it lists
         each row of which any people were held out.
-
-        Examples
-        --------
-        >>> len(cleartree.fit("examples/breast_cancer.csv", "diagnosis").test_index)
-        114
         """
         return self._test_positions.astype(np.int64)
 
@@ -115,9 +169,12 @@ class FitResult:
         >>> stability.resamples, stability.agreement > 0.9
         (5, True)
         """
-        check_resamples(resamples)
-        self._asked.stability = self._retained.stability(self.model._tree, int(resamples))
-        return self._asked.stability
+        if not is_whole(resamples) or resamples < 1:
+            raise OptionError(
+                f"Stability needs a whole number of resamples, such as 200, and not {resamples!r}."
+            )
+        self._stability = self._retained.stability(self._tree, int(resamples))
+        return self._stability
 
     def ceiling(self) -> Comparison:
         """Say what readability costs, by comparing the tree with a boosted ensemble of many trees.
@@ -135,9 +192,9 @@ class FitResult:
         >>> cleartree.fit("examples/breast_cancer.csv", "diagnosis").ceiling().names
         ('the tree', 'the boosted ensemble')
         """
-        if self._asked.ceiling is None:
-            self._asked.ceiling = self._retained.ceiling(self.model._tree, self.evaluation)
-        return self._asked.ceiling
+        if self._ceiling is None:
+            self._ceiling = self._retained.ceiling(self._tree, self.evaluation)
+        return self._ceiling
 
     def methods(self) -> str:
         """Describe this fit in a paragraph for a paper.
@@ -169,9 +226,9 @@ class FitResult:
         """
         from cleartree.display.report import write_report
 
-        write_report(path, self._record)
+        write_report(path, self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """Give the result as JSON data.
 
         Returns
@@ -184,7 +241,7 @@ class FitResult:
         >>> cleartree.fit("examples/breast_cancer.csv", "diagnosis").to_dict()["positive"]
         'malignant'
         """
-        model, tree = self.model, self.model._tree
+        model, tree = self.model, self._tree
         return {
             "task": model.task,
             "target": tree.schema.target.column.name,
@@ -208,32 +265,9 @@ class FitResult:
     def __str__(self) -> str:
         from cleartree.display.printout import printout_with_notices
 
-        return printout_with_notices(self._record)
+        return printout_with_notices(self)
 
     def _repr_html_(self) -> str:
         from cleartree.display.notebook import fit_html
 
-        return fit_html(self._record)
-
-    @property
-    def _record(self) -> FitRecord:
-        return FitRecord(
-            tree=self.model._tree,
-            evaluation=self.evaluation,
-            origin=self._origin,
-            rows=self.rows,
-            columns=self.columns,
-            notices=self.notices,
-            command=self._command,
-            validation=self.validation,
-            how=self._how,
-            methods=self._methods,
-            stability=self._asked.stability,
-            ceiling=self._asked.ceiling,
-            drift=self._drift,
-        )
-
-
-def check_resamples(resamples: int) -> None:
-    if not is_whole(resamples) or resamples < 1:
-        raise OptionError(f"Stability needs a whole number of resamples, such as 200, and not {resamples!r}.")
+        return fit_html(self)

@@ -1,7 +1,10 @@
 """The evidence that a reviewer asks for, each kind as a finding with its tables behind it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from cleartree._support.errors import flag, on_command_line
 from cleartree._support.text import printable
@@ -10,39 +13,41 @@ from cleartree.explain.records import Record, Records
 from cleartree.explain.stability import Stability
 from cleartree.outcomes.protocol.tables import Appendix, Table
 from cleartree.validation import Comparison, Evaluation
-from cleartree.validation.fit_record import FitRecord
 from cleartree.validation.subgroups import ByLevel
 from cleartree.validation.verdict import verdict_of
+
+if TYPE_CHECKING:
+    from cleartree.workflow.result import FitResult
 
 _MOST_ROWS = 200
 
 
-def evidence_of(record: FitRecord) -> Iterator[Appendix]:
+def evidence_of(result: FitResult) -> Iterator[Appendix]:
     """The kinds that this fit has."""
-    if evaluation := record.evaluation:
+    if evaluation := result.evaluation:
         for column, levels in _groups(evaluation).items():
             finding = " ".join(levels._remarks) or "No level is served clearly worse than another."
             yield Appendix(f"By {printable(column)}", finding, [levels.table()], levels._notes())
         yield from evaluation._scores.appendices()
-    if record.drift:
-        yield _about_drift(record.drift)
-    if record.stability:
-        yield _about_stability(record.stability)
-    if record.ceiling:
-        yield _about_ceiling(record.ceiling)
+    if result._drift:
+        yield _about_drift(result._drift)
+    if result._stability:
+        yield _about_stability(result._stability)
+    if result._ceiling:
+        yield _about_ceiling(result._ceiling)
 
 
-def more_evidence(record: FitRecord) -> str:
+def more_evidence(result: FitResult) -> str:
     """How to ask for the kinds that a fit gives only on request."""
-    if not record.methods or not record.evaluation:
+    if not result._methods or not result.evaluation:
         return ""
     in_shell = on_command_line.get()
     stability = "--stability N" if in_shell else "`result.stability()`"
     ceiling = "--ceiling" if in_shell else "`result.ceiling()`"
     offers = {
-        f"The option {flag('by')} adds the scores of each group.": record.evaluation.by,
-        f"To see how much of the tree recurs on resamples, use {stability}.": record.stability,
-        f"To see what readability costs, use {ceiling}.": record.ceiling,
+        f"The option {flag('by')} adds the scores of each group.": result.evaluation.by,
+        f"To see how much of the tree recurs on resamples, use {stability}.": result._stability,
+        f"To see what readability costs, use {ceiling}.": result._ceiling,
     }
     return " ".join(offer for offer, is_taken in offers.items() if not is_taken)
 

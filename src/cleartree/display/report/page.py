@@ -1,9 +1,12 @@
 """One self-contained HTML page, in the order that a reader asks."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
@@ -31,8 +34,10 @@ from cleartree.outcomes.protocol.marks import Flagging, LeafMarks
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.fit_record import RANDOM_HOLDOUT, FitRecord
 from cleartree.validation.sizes import search_words, size_reason
+
+if TYPE_CHECKING:
+    from cleartree.workflow.result import FitResult
 
 _MOST_COLUMNS_RANKED = 25
 _FLAG = re.compile(
@@ -42,15 +47,15 @@ _JOINT = re.compile(r"(?<=[_/])")
 _LIST_NAME = re.compile(r"(?<= in )(list [0-9]+)")
 
 
-def write_report(path: PathLike, record: FitRecord) -> None:
-    write_whole(path, report_html(record).encode(errors="replace"))
+def write_report(path: PathLike, result: FitResult) -> None:
+    write_whole(path, report_html(result).encode(errors="replace"))
 
 
-def report_html(record: FitRecord) -> str:
-    tree = record.tree
+def report_html(result: FitResult) -> str:
+    tree = result._tree
     words, marks = Wording(tree), outcome_of(tree.schema.target).marks(tree)
     flagging = marks.flagging()
-    command = without_folders(record.command) if tree.training.min_cell else record.command
+    command = without_folders(result._command) if tree.training.min_cell else result._command
     return _template().render(
         tree=tree,
         words=words,
@@ -59,34 +64,34 @@ def report_html(record: FitRecord) -> str:
         command=command,
         model_file=model_file(command),
         settings=_settings(tree),
-        methods=record.methods,
-        evidence=list(evidence_of(record)),
-        more_evidence=more_evidence(record),
-        **_about_the_data(record),
+        methods=result._methods,
+        evidence=list(evidence_of(result)),
+        more_evidence=more_evidence(result),
+        **_about_the_data(result),
         **_about_the_tree(Cards(words, marks, flagging=flagging)),
-        **_about_the_scores(record, marks, flagging),
+        **_about_the_scores(result, marks, flagging),
     )
 
 
-def _about_the_data(record: FitRecord) -> dict[str, object]:
-    tree, columns = record.tree, record.columns.items()
+def _about_the_data(result: FitResult) -> dict[str, object]:
+    tree, columns = result._tree, result.columns.items()
     used = {tree.schema.features[index].name for index in tree.used_features}
     offered = {column.name for column in tree.schema.features} - used
     least = tree.training.min_cell
     return {
-        "origin": Path(record.origin).name or record.origin,
+        "origin": Path(result._origin).name or result._origin,
         "rows": {
             name: f"fewer than {least}" if n is None or 0 < n < least else f"{n:,}"
-            for name, n in record.rows.items()
+            for name, n in result.rows.items()
         },
         "columns": {
             "Used by the tree": [(name, kind) for name, kind in columns if name in used],
             "Offered, not used": [(name, kind) for name, kind in columns if name in offered],
             "Left out": [(name, "") for name, kind in columns if kind == "ignored"],
         },
-        "notices": record.notices,
-        "how": "" if record.how == RANDOM_HOLDOUT else record.how,
-        "is_cross_validated": record.validation == "cv",
+        "notices": result.notices,
+        "how": result._how,
+        "is_cross_validated": result.validation == "cv",
     }
 
 
@@ -115,9 +120,9 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
     }
 
 
-def _about_the_scores(record: FitRecord, marks: LeafMarks, flagging: Flagging | None) -> dict[str, object]:
-    tree, scores = record.tree, record.evaluation._scores if record.evaluation else None
-    verdict, served_worse = verdict_and_groups(record.evaluation) if record.evaluation else ([], [])
+def _about_the_scores(result: FitResult, marks: LeafMarks, flagging: Flagging | None) -> dict[str, object]:
+    tree, scores = result._tree, result.evaluation._scores if result.evaluation else None
+    verdict, served_worse = verdict_and_groups(result.evaluation) if result.evaluation else ([], [])
     return {
         "verdict": verdict,
         "served_worse": served_worse,

@@ -1,13 +1,16 @@
-"""Deciding which rows, if any, are kept from the tree so that they can test it."""
+"""Setting test rows aside, and the notices about a test that may mislead."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.formats import percent
+from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.notices import Notices
 from cleartree.data.partition import Partitioned, partition, partition_in_time
@@ -16,14 +19,20 @@ from cleartree.data.rows import TIME, Parts, Rows, can_gather
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
-from cleartree.tree.column import Column
+from cleartree.tree.column import UNSEEN, Column
+from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
-from cleartree.workflow.request import size_of_test
+from cleartree.validation.copies import share_of_copies
 
 TRAIN, TEST = 0, 1
 POSITION = "position"  # In `Rows.carried`: the row's place in the table, from 0.
 _FEWEST_TEST_ROWS = 100
 _FEWEST_TEST_CASES = 20
+_USUAL_TEST_SHARE = 0.2
+_NAMED_LIKE_A_TIME = re.compile(
+    r"(.*[ _.-])?(date|timestamp)|year|yr|period|(calendar|fiscal|survey).?year", re.I
+)
+_SHARE_THAT_LEANS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +47,7 @@ class Split:
 
 
 def hold_out(rows: Parts[Rows], people: int, plan: TablePlan, options: FitOptions, notices: Notices) -> Split:
-    size, testing = size_of_test(options), options.validation
+    size, testing = _test_size(options), options.validation
     if testing.validation == "cv" and not can_gather(rows):
         raise OptionError(
             f"{flag('validation', 'cv')} needs all rows in memory at once, and this table is streamed. "
@@ -71,6 +80,14 @@ def hold_out(rows: Parts[Rows], people: int, plan: TablePlan, options: FitOption
             raise DataError(f"{cause} to set any aside for a test. Use {flag('test_size', 0)}.")
         notices.add(f"{cause} to set any aside for a test, so the tree is not evaluated.")
     return Split(dealt, people - test, test)
+
+
+def _test_size(options: FitOptions) -> float:
+    """A share below 1, or a number of rows."""
+    validation = options.validation
+    if validation.test_size is None:
+        return _USUAL_TEST_SHARE if validation.test_data is None and validation.validation != "cv" else 0
+    return float(validation.test_size)
 
 
 def all_for_training(rows: Rows) -> Partitioned:
@@ -120,3 +137,74 @@ def _check_times(dealt: Parts[Partitioned], test: int, plan: TablePlan, notices:
 def _count_undated(dealt: Partitioned) -> int:
     rows = dealt[0]
     return int(rows.count(np.isnan(rows.carried[TIME]).astype(np.int8), 2)[1])
+
+
+# What would make the test too kind, or unlike the training rows.
+
+
+def note_copies(
+    training: Parts[Rows], test: Parts[Rows], notices: Notices, *, separate: bool = False
+) -> None:
+    if not (share := share_of_copies(training, test)):
+        return
+    many = "Many" if notices.min_cell else "All" if share == 1 else f"About {percent(share)}"
+    cure = (
+        "Remove the overlap between the two tables."
+        if separate
+        else f"Remove the duplicates or, if they are one person's rows, name that column as {flag('group')}."
+    )
+    notices.add(
+        f"{many} of the test rows duplicate a training row exactly, so the scores flatter the tree. {cure}"
+    )
+
+
+def note_shared_groups(tree: FittedTree, training: Parts[Rows], test: Parts[Rows], notices: Notices) -> None:
+    """For test rows that were not dealt by group: the latest, or those of a separate table."""
+    if (group := tree.schema.group) is None:
+        return
+    trained, tested = (np.concatenate(side.collect(_named_groups)) for side in (training, test))
+    if np.isin(tested, trained).any():
+        notices.add(
+            f"Some groups of {group.name!r} are on both sides of the test. The scores hold for further rows "
+            "of these groups, and may flatter the tree on new groups."
+        )
+
+
+def _named_groups(rows: Rows) -> Array:
+    return np.zeros(0, np.int64) if rows.group is None else np.unique(rows.group[rows.group >= 0])
+
+
+def note_dates(tree: FittedTree, notices: Notices) -> None:
+    nodes = tree.nodes
+    splits, impurity = np.flatnonzero(~nodes.is_leaf), nodes.weight / nodes.weight[0] * nodes.impurity
+    gains = np.abs(impurity[splits] - impurity[nodes.left[splits]] - impurity[nodes.right[splits]])
+    by_feature = np.bincount(nodes.feature[splits], gains, len(tree.schema.features))
+    for at in sorted(tree.used_features, key=lambda at: -by_feature[at]):
+        column = tree.schema.features[at]
+        is_time = column.kind == "date" or (
+            column.kind == "numeric" and _NAMED_LIKE_A_TIME.fullmatch(column.name)
+        )
+        if is_time and by_feature[at] >= _SHARE_THAT_LEANS * gains.sum():
+            notices.add(
+                f"The tree leans on the date {column.name!r}. A random split flatters such a tree, and says "
+                f"little about later dates. To test on the latest rows, give "
+                f"{flag('test_latest', column.name)}."
+            )
+            return
+
+
+def note_surprises(tree: FittedTree, test: Parts[Rows], notices: Notices) -> None:
+    """Count the test cells, in columns that the tree uses, of a kind that training never saw."""
+    used = {index: tree.schema.features[index] for index in tree.used_features}
+    tally = test.reduce(partial(_count_surprises, columns=used), CellProblems.merge)
+    replace(tally, min_cell=tree.training.min_cell).report_features(used.values(), notices)
+
+
+def _count_surprises(rows: Rows, columns: Mapping[int, Column]) -> CellProblems:
+    tally = CellProblems(False)
+    for index, column in columns.items():
+        if (values := rows.features[index]) is not None:
+            tally.strays[column.name] = int((values == UNSEEN).sum()) if column.has_levels else 0
+            if not column.had_missing:
+                tally.count_missing(column.name, values)
+    return tally

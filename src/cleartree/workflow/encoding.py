@@ -1,0 +1,281 @@
+"""From raw parts to the rows that a tree learns from, by maps and reductions that run where the parts are.
+
+Columns stay narrow codes until the test rows have been set aside, numbers of few values included, so that
+the copies made on the way cost a quarter of what floats would.
+"""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError, flag
+from cleartree.data.encoding import CellProblems, RowEncoder
+from cleartree.data.infer.column_types import level_counts
+from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels
+from cleartree.data.infer.levels import sorted_levels
+from cleartree.data.infer.plan import TablePlan
+from cleartree.data.infer.profile import Profile
+from cleartree.data.notation import read_numbers
+from cleartree.data.notices import Notices
+from cleartree.data.partition import Partitioned
+from cleartree.data.raw import Batch, code_type
+from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.options.fit import FitOptions
+from cleartree.outcomes.registry import outcome_of
+from cleartree.tree.column import MISSING, UNSEEN, Column
+from cleartree.tree.schema import Schema, Target
+from cleartree.workflow.holdout import POSITION, TRAIN, Split, all_for_training
+
+UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.
+
+
+# From cells to codes.
+
+
+@dataclass(frozen=True, eq=False)
+class Unusable:
+    """The cells and rows of a part that could not be used."""
+
+    tally: CellProblems
+    by_level: dict[int, Array]  # For each coded feature, the rows of each level that have no target.
+
+    def merge(self, later: "Unusable") -> "Unusable":
+        features = self.by_level.keys() | later.by_level.keys()
+        by_level = {at: np.add(self.by_level.get(at, 0), later.by_level.get(at, 0)) for at in features}
+        return Unusable(self.tally.merge(later.tally), by_level)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CodedRows(Rows):
+    unusable: Unusable
+
+
+def encode_rows(
+    plan: TablePlan, parts: Parts[Batch], carried: Mapping[str, Callable[[Batch], Array]] | None = None
+) -> tuple[RowEncoder, Parts[CodedRows]]:
+    assert plan.target is not None
+    coded = tuple(_as_codes(column, plan.profile.columns[column.name]) for column in plan.features)
+    encoder = RowEncoder(
+        plan.info.origin, plan.info.typed_by_hand, coded, plan.target, plan.weight, plan.group, plan.frequency
+    )
+    position_type = np.min_scalar_type(sum(plan.profile.lengths))
+    coder = partial(_code, encoder=encoder, carried=carried or {}, position_type=position_type)
+    return encoder, parts.map(coder, plan.profile.first_rows)
+
+
+def _as_codes(column: Column, profile: Profile) -> Column:
+    if (
+        column.kind != "numeric"
+        or profile.counts is None
+        or not (profile.numbers.count and profile.numbers.whole)
+    ):
+        return column
+    return replace(column, kind="categorical", levels=sorted_levels(level_counts(column, profile)))
+
+
+def _code(
+    batch: Batch,
+    first_row: int,
+    encoder: RowEncoder,
+    carried: Mapping[str, Callable[[Batch], Array]],
+    position_type: DTypeLike,
+) -> CodedRows:
+    tally = CellProblems(encoder.typed_by_hand)
+    labels = encoder.encode(batch, first_row, tally)
+    positions = np.arange(first_row - 1, first_row - 1 + batch.rows, dtype=position_type)
+    extras = {name: read(batch) for name, read in carried.items()}
+    rows = replace(labels.rows, carried={UNMERGED: labels.unmerged, POSITION: positions, **extras})
+    by_level = {}
+    if not labels.kept.all():
+        weight = rows.total_weight
+        lost = np.flatnonzero(~labels.kept if weight is None else ~labels.kept & (weight != 0))
+        for at, (column, codes) in enumerate(zip(encoder.features, rows.features, strict=True)):
+            if column and column.has_levels and codes is not None:
+                by_level[at] = np.bincount(
+                    codes[lost].astype(np.intp) + FIRST_LEVEL, minlength=len(column.levels) + FIRST_LEVEL
+                )
+        rows = rows.take(np.flatnonzero(labels.kept))
+    return CodedRows(**vars(rows), unusable=Unusable(tally, by_level))
+
+
+def count_usable(
+    plan: TablePlan, encoder: RowEncoder, coded: Parts[CodedRows], min_cell: int, notices: Notices
+) -> tuple[int, int | None]:
+    """How many people can be used and how many are skipped, with notices of what could not be read."""
+    unusable = coded.reduce(_unusable_of, Unusable.merge)
+    tally = unusable.tally
+    tally.min_cell = min_cell
+    tally.report_skipped(encoder, notices)
+    advice = f"List it in {flag('na')} if it means missing, or name the column in {flag('categorical')}."
+    tally.report_features(plan.features, notices, advice)
+    columns = [column for column in encoder.features if column]
+    _note_where_skipped(plan, columns, unusable, min_cell, notices)
+    if not (people := tally.rows - tally.no_target - tally.zero_weight):
+        raise DataError(f"No row of {plan.info.origin} has a usable value of {encoder.target.column.name!r}.")
+    return people, _skipped(tally, encoder)
+
+
+def _unusable_of(rows: CodedRows) -> Unusable:
+    return rows.unusable
+
+
+def _skipped(tally: CellProblems, encoder: RowEncoder) -> int | None:
+    """None if that, less the counts that notices give, could be a small count."""
+    strays = [tally.strays[part.column.name] for part in encoder.target.read]
+    weightless = tally.zero_weight if encoder.weight else 0  # A frequency of 0 is nobody.
+    if any(0 < count < tally.min_cell for count in (tally.no_target - sum(strays), *strays, weightless)):
+        return None
+    return tally.no_target + weightless
+
+
+def _note_where_skipped(
+    plan: TablePlan, columns: Sequence[Column], unusable: Unusable, min_cell: int, notices: Notices
+) -> None:
+    features, totals = sorted(unusable.by_level), []
+    for column in (columns[at] for at in features):
+        profile = plan.profile.columns[column.name]
+        counts = level_counts(column, profile)
+        rows = [counts[level] for level in column.levels]
+        totals.append(np.array([0, profile.rows - profile.absent - sum(rows), *rows]))
+    note_skipped_levels(
+        [columns[at] for at in features],
+        [unusable.by_level[at] for at in features],
+        totals,
+        min_cell,
+        notices,
+    )
+
+
+# The check for leaks, which each set of training rows goes through.
+
+
+@dataclass(frozen=True)
+class LeakScreen:
+    targets: Sequence[Target]
+    levels: tuple[int | None, ...]  # How many each feature has; None for one of floats.
+    pinned: frozenset[int]
+
+    @staticmethod
+    def of(columns: Sequence[Column], target: Target, pinned: Container[str]) -> "LeakScreen":
+        return LeakScreen(
+            target.read[: len(target.predicted)],  # Not an exposure or an arm, which may well be foretold.
+            tuple(len(column.levels) if column.has_levels else None for column in columns),
+            frozenset(at for at, column in enumerate(columns) if column.name in pinned),
+        )
+
+    def evidence(self, dealt: Parts[Partitioned]) -> list[LeakEvidence]:
+        """For each target, from the training rows."""
+        found = []
+        for place, part in enumerate(self.targets):
+            check = LeakCheck(self.levels, len(part.classes), len(part.column.levels) > len(part.classes))
+            found.append(dealt.reduce(partial(_summarise, check=check, place=place), LeakEvidence.merge))
+        return found
+
+    def leaks(self, evidence: Sequence[LeakEvidence]) -> list[int]:
+        """The features to leave out. The list is empty if they would leave nothing to split on."""
+        features = [at for at in range(len(self.levels)) if at not in self.pinned]
+        leaks = [at for at in features if any(each.leaks(at) for each in evidence)]
+        return leaks if len(leaks) < len(self.levels) else []
+
+    def __call__(self, rows: Rows) -> Rows:
+        """The rows with their leaks made constant, which keeps the other features in their places."""
+        leaks = self.leaks(self.evidence(MemoryParts([all_for_training(rows)])))
+        features = [
+            np.zeros_like(values) if at in leaks else values for at, values in enumerate(rows.features)
+        ]
+        return replace(rows, features=features)
+
+
+def _summarise(dealt: Partitioned, check: LeakCheck, place: int) -> LeakEvidence:
+    rows, sides = dealt
+    training = np.flatnonzero(sides == TRAIN) if sides.any() else slice(None)
+    features = [values for values in rows.features if values is not None]
+    target, unmerged = (
+        values[training] if values.ndim == 1 else values[training, place]
+        for values in (rows.target, rows.carried[UNMERGED])
+    )
+    frequency = None if rows.frequency is None else rows.frequency[training]
+    return check.summarise(features, target, unmerged, frequency, training)
+
+
+# From codes to the columns that the training rows show.
+
+
+def training_schema(
+    plan: TablePlan, encoder: RowEncoder, split: Split, options: FitOptions, notices: Notices
+) -> tuple[Schema, dict[int, Array | None]]:
+    """The columns but for leaks and, for each feature that is kept, a table from its codes to its values."""
+    target, columns = encoder.target, [column for column in encoder.features if column]
+    min_cell = options.settings.min_cell or 0
+    screen = LeakScreen.of(columns, target, plan.roles.pinned)
+    summaries = screen.evidence(split.dealt)
+    summary, leaks = summaries[0], screen.leaks(summaries)
+    features, recodings = [], {}
+    for at, column in enumerate(plan.features):
+        if at in leaks:
+            what = "Left out as leaks, because the target alone determines them"
+            notices.about(column.name, what, f"To use one, list it with the others in {flag('features')}.")
+            continue
+        for part, evidence in zip(screen.targets, summaries, strict=True):
+            evidence.note_suspects(at, columns[at], part, not column.has_levels, min_cell, notices)
+        feature, recodings[at] = _as_trained(column, columns[at], summary.tables[at].sum(axis=1))
+        features.append(feature)
+    trained = [
+        outcome_of(part).reading.as_trained(part, options.columns, evidence.totals, notices)
+        for part, evidence in zip(target.predicted, summaries, strict=True)
+    ]
+    target = replace(target, parts=tuple(trained)) if len(trained) > 1 else trained[0]
+    schema = Schema(
+        tuple(features),
+        target,
+        plan.weight,
+        plan.group,
+        had_header=plan.info.had_header,
+        frequency=plan.frequency,
+    )
+    return schema, recodings
+
+
+def _as_trained(column: Column, coded: Column, rows_by_level: Array) -> tuple[Column, Array | None]:
+    """The column as its training rows show it, and a table from its codes to its values."""
+    column = replace(column, had_missing=bool(rows_by_level[:FIRST_LEVEL].any()))
+    if column.kind == "numeric" and coded.has_levels:
+        numbers = np.append(read_numbers(coded.levels), [np.nan, np.nan])
+        exact = np.abs(numbers[:-2]).max(initial=0) < 1 << 24 and (numbers[:-2] % 1 == 0).all()
+        return column, numbers.astype(np.float32) if exact else numbers
+    seen = np.flatnonzero(rows_by_level[FIRST_LEVEL:])
+    if column.kind != "categorical" or len(seen) == len(column.levels):
+        return column, None
+    table = np.full(len(column.levels) + 2, UNSEEN, code_type(len(seen)))
+    table[seen], table[MISSING] = np.arange(len(seen)), MISSING
+    levels, labels = (
+        tuple(words[at] for at in seen.tolist() if words) for words in (column.levels, column.labels)
+    )
+    return replace(column, levels=levels, labels=labels), table
+
+
+def recoded(
+    split: Split, side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
+) -> Parts[Rows]:
+    """The rows of the `TRAIN` or the `TEST` side, encoded as the training schema says."""
+    return split.dealt.map(partial(_recode, side=side, recodings=recodings, carrying=carrying))
+
+
+def _recode(
+    dealt: tuple[Rows, Array], side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
+) -> Rows:
+    rows, sides = dealt
+    carried = {name: values for name, values in rows.carried.items() if name in carrying}
+    kept = [rows.features[at] for at in recodings]
+    rows = Rows(kept, rows.target, rows.weight, rows.group, rows.frequency, carried)
+    if (sides != side).any():
+        rows = rows.take(np.flatnonzero(sides == side))
+    features = [
+        codes if table is None or codes is None else table.take(codes)
+        for table, codes in zip(recodings.values(), rows.features, strict=True)
+    ]
+    return replace(rows, features=features)

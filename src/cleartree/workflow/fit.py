@@ -1,0 +1,364 @@
+"""`fit`, from top to bottom: prepare the table, learn the tree, and validate it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.runtime import announce, columns_on_threads, parse_bytes, thread_count
+from cleartree.data.encoding import Subgrouping
+from cleartree.data.infer.levels import Entry
+from cleartree.data.infer.plan import TablePlan, plan_table
+from cleartree.data.infer.roles import Roles, as_texts
+from cleartree.data.notices import Notices
+from cleartree.data.raw import Names, TableInfo
+from cleartree.data.read.source import open_table, table_files
+from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
+from cleartree.explain.drift import Drift
+from cleartree.explain.permutation import permutation_importance
+from cleartree.learn.learner import Learned, learn
+from cleartree.model import Model
+from cleartree.options.fit import OPTIONS, FitOptions, Settings, takes_fit_options
+from cleartree.outcomes.registry import check_names, outcome_of, read_target
+from cleartree.tree.fitted import FittedTree
+from cleartree.tree.schema import Schema, Target
+from cleartree.validation import Evaluation, with_test_rows, with_training_rows
+from cleartree.validation.assessment import assess
+from cleartree.validation.cross_validation import CrossValidation, Scheme
+from cleartree.validation.drift import Shift
+from cleartree.validation.on_table import load_given, loaded_for_scoring, only_rows
+from cleartree.validation.refitting import Learner, Procedure
+from cleartree.validation.subgroups import with_subgroups
+from cleartree.workflow.encoding import (
+    UNMERGED,
+    LeakScreen,
+    count_usable,
+    encode_rows,
+    recoded,
+    training_schema,
+)
+from cleartree.workflow.holdout import (
+    TEST,
+    TRAIN,
+    hold_out,
+    note_copies,
+    note_dates,
+    note_shared_groups,
+    note_surprises,
+    time_reader,
+)
+from cleartree.workflow.methods import methods_text
+from cleartree.workflow.result import FitResult, Retained
+
+
+@takes_fit_options
+def fit(data: object, target: str | int | Sequence[str], **options: object) -> FitResult:
+    """Grow one tree that predicts the column `target`, and say how it does on rows that it never saw.
+
+    Parameters
+    ----------
+    data : path or table
+        A file, a folder or a glob, or a pandas, Polars, PyArrow or Dask table.
+    target : str, or list of str
+        The column to predict. A list gives one tree for several targets, all classes or all amounts.
+    {options}
+
+    Returns
+    -------
+    FitResult
+        It has `.model`, `.evaluation` and `.notices`. Print it to read all three.
+
+    Examples
+    --------
+    >>> result = cleartree.fit("examples/breast_cancer.csv", "diagnosis", max_leaf_nodes=4)
+    >>> result.model.n_leaves <= 4 and result.evaluation.accuracy > 0.85
+    True
+    """
+    learner: Learner = learn
+    if (recipe := options.get("recipe")) is not None:
+        from cleartree.recipe.recipe import read_recipe
+        from cleartree.recipe.replay import learner_of
+
+        learner = learner_of(read_recipe(recipe))
+    with prepare(data, target, options) as table:
+        announce("Growing the tree")
+        learned = learner(table.training, table.schema, table.settings)
+        return validate(table, learned, learner)
+
+
+# Before the tree: from a table to training rows and sealed test rows.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prepared:
+    """A table that is ready to learn from."""
+
+    options: FitOptions
+    settings: Settings  # With columns under the table's own names.
+    plan: TablePlan
+    schema: Schema
+    training: Parts[Rows]
+    test: Parts[Rows] | None  # Only `validate` may look at these. None with a separate test table, too.
+    cross_validates: bool
+    by: Sequence[Subgrouping]
+    test_positions: Array
+    rows: Mapping[str, int | None]  # train, test and skipped. None where min_cell hides it.
+    notices: Sequence[str]
+    arguments: str  # As Python, for a call that prepares the same table.
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's kind, or "ignored"."""
+        kinds, roles = {column.name: column.kind for column in self.schema.features}, self.plan.roles
+        special = {*roles.targets, *roles.special.values()} - kinds.keys()
+        return {name: kinds.get(name, "ignored") for name in self.plan.info.names if name not in special}
+
+
+@contextmanager
+def prepare(data: object, target: object, options: Mapping[str, object]) -> Iterator[Prepared]:
+    """Read, type, encode and divide the table. Rows that are in memory stay usable after the block."""
+    if isinstance(target, list | tuple):
+        is_named = bool(target) and all(isinstance(name, str) for name in target)
+    else:
+        is_named = (isinstance(target, str) or not isinstance(target, Sized)) and bool(as_texts(target))
+    if not is_named:
+        raise OptionError(
+            f"{flag('target')} must be the name of a column. For arrays X and y, use DecisionTreeClassifier."
+        )
+    given = {"target": target, **options}
+    request = checked_options(given)
+    notices = Notices(request.settings.min_cell)
+
+    def needed(info: TableInfo) -> list[str]:
+        return Roles(request, info).needed
+
+    with (
+        columns_on_threads(thread_count(request.settings.n_jobs)),
+        load_given(data, request.reading, needed, storage_options(request)) as (info, parts, where),
+    ):
+        notices.of_reading(info.origin, [*info.notices, *where])
+        plan = plan_table(info, parts, request, read_target, notices)
+        assert plan.target is not None
+        roles, codebook = plan.roles, plan.inference.codebook
+        settings = _settings_for(request, roles, plan.target)
+        _check_test_data(request, plan.target)
+        _note_counts_as_weights(plan, notices)
+        by = [
+            Subgrouping.of(name, parts, roles.markers(name), codebook.get(name, Entry())) for name in roles.by
+        ]
+        # Each form of the rows is let go as soon as the next exists.
+        encoder, coded = encode_rows(plan, parts, time_reader(plan) | {each.key: each for each in by})
+        del parts
+        announce("Setting test rows aside and checking for leaks")
+        people, skipped = count_usable(plan, encoder, coded, notices.min_cell, notices)
+        split = hold_out(coded, people, plan, request, notices)
+        schema, recodings = training_schema(plan, encoder, split, request, notices)
+        keys = [each.key for each in by]
+        training = recoded(split, TRAIN, recodings, [UNMERGED, *keys] if split.cross_validates else [TIME])
+        table = Prepared(
+            options=request,
+            settings=settings,
+            plan=plan,
+            schema=schema,
+            training=MemoryParts([gathered(training)]) if split.cross_validates else training,
+            test=recoded(split, TEST, recodings, keys) if split.test else None,
+            cross_validates=split.cross_validates,
+            by=by,
+            test_positions=split.test_positions(),
+            rows={"train": split.train, "test": split.test, "skipped": skipped},
+            notices=list(notices),
+            arguments=_as_python(data, given),
+        )
+        del coded, split, training
+        yield table
+
+
+def checked_options(given: Mapping[str, object]) -> FitOptions:
+    options = FitOptions.of(given)
+    check_names(options.settings)
+    if options.settings.memory_limit is not None:
+        parse_bytes(options.settings.memory_limit)
+    if isinstance(test_data := options.validation.test_data, str | os.PathLike):
+        table_files(os.fspath(test_data))  # A misspelt name should not cost a whole fit.
+    return options
+
+
+def storage_options(options: FitOptions) -> dict[str, Any]:
+    """The options that say where a table is kept."""
+    return {name: getattr(options.settings, name) for name in ("memory_limit", "n_jobs", "scheduler")}
+
+
+def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings:
+    """With columns under their own names, however the user spelled them, and fit to travel to workers."""
+    settings = replace(
+        options.settings, first_split=roles.first_split, monotonic_cst=roles.monotonic, scheduler=None
+    )
+    outcome_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
+    return settings
+
+
+def _check_test_data(options: FitOptions, target: Target) -> None:
+    """A test file with no target should not cost a whole fit. A pipe cannot be read twice."""
+    test_data = options.validation.test_data
+    if isinstance(test_data, str | os.PathLike) and Path(test_data).is_file():
+        with open_table(test_data, options.reading) as source:
+            info = source.info
+        for part in target.read if info.had_header else ():
+            Names(info.names, info.origin).require(part.column.name, "test rows need the target")
+
+
+def _note_counts_as_weights(plan: TablePlan, notices: Notices) -> None:
+    if plan.weight is not None and plan.frequency is None:
+        numbers = plan.profile.columns[plan.weight.name].numbers
+        if numbers.whole and numbers.high > max(1, numbers.low):
+            notices.add(
+                f"The whole numbers in {plan.weight.name!r} were taken as sampling weights. If each row "
+                f"stands for that many people, give the column as {flag('frequency')} instead."
+            )
+
+
+def _as_python(data: object, options: Mapping[str, object]) -> str:
+    """Tables are named and not spelled out, so that a report holds no rows."""
+
+    def spell(name: str, value: object) -> str:
+        if isinstance(value, os.PathLike):
+            return repr(os.fspath(value))
+        if name in ("data", "test_data", "codebook") and not isinstance(value, str):
+            return name
+        return repr(value.tolist() if hasattr(value, "tolist") else value)
+
+    chosen = {"seed": options.get("random_state") or 0} | {k: v for k, v in options.items() if v is not None}
+    given = [
+        f"{name}={text}"
+        for name in OPTIONS
+        if name in chosen and name != "scheduler"
+        if (text := spell(name, chosen[name])) != spell(name, OPTIONS[name].default) or name == "seed"
+    ]
+    return ", ".join([spell("data", data), *given])
+
+
+# After the tree: its scores on rows that it never saw, and the result.
+
+
+def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
+    """`learner` is what made the tree, which cross-validation and `stability` run again."""
+    notices, procedure = Notices(table.settings.min_cell), Procedure(learner, table.schema, table.settings)
+    notices.extend([*table.notices, *learned.notices])
+    min_cell, origin = learned.tree.training.min_cell, table.plan.info.origin
+    result = FitResult(
+        Model(with_training_rows(learned.tree, table.training)),
+        evaluation=None,
+        notices=[],
+        rows=dict(table.rows),
+        columns=table.columns,
+        _origin=PurePath(origin).name if min_cell else origin,
+        _command=f"cleartree.fit({table.arguments})",
+        _test_positions=table.test_positions,
+    )
+    test, folds = table.test, None
+    if table.cross_validates:
+        folds = _cross_validate(result, table, procedure, notices)
+    elif test is not None:
+        _test_on_holdout(result, table, test, notices)
+    elif table.options.validation.test_data is not None:
+        test = _test_on_table(result, table, notices)
+
+    if result.evaluation is None:
+        tree = result._tree
+        nodes = outcome_of(tree.schema.target).evidence(tree).with_training_errors(table.training)
+        result.model = Model(replace(tree, nodes=nodes))
+        if table.by:
+            notices.add(f"There are no test rows, so {flag('by')} has no scores to give.")
+    else:
+        result.validation = "cv" if folds else "holdout"
+    result.notices = list(notices)
+    result.rows = {name: None if count and count < min_cell else count for name, count in result.rows.items()}
+    result._retained = Retained.of(procedure, table.training, test, folds)
+    result._methods = methods_text(table, result)
+    return result
+
+
+def _test_on_holdout(result: FitResult, table: Prepared, test: Parts[Rows], notices: Notices) -> None:
+    tree, latest = result._tree, table.plan.roles.latest
+    note_surprises(tree, test, notices)
+    note_copies(table.training, test, notices)
+    if latest is None:
+        note_dates(tree, notices)
+    else:
+        note_shared_groups(tree, table.training, test, notices)
+        result._how = f"the latest rows by {latest!r}"
+    score_on(result, test, table.by, may_drift=latest is not None)
+
+
+def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Parts[Rows]:
+    tree, options, codebook = result._tree, table.options.validation, table.plan.inference.codebook
+    reading = storage_options(table.options) | asdict(table.options.reading)
+    with loaded_for_scoring(
+        [tree], options.test_data, by=options.by, codebook=codebook, every_feature=True, **reading
+    ) as held:
+        notices.extend(f"In the test table: {notice}" for notice in held.notices)
+        test = held.result.map(only_rows)
+        note_copies(table.training, test, notices, separate=True)
+        note_shared_groups(tree, table.training, test, notices)
+        score_on(result, test, held.by)
+    skipped = table.rows["skipped"]
+    skipped = None if skipped is None or 0 < held.skipped < notices.min_cell else skipped + held.skipped
+    result.rows |= {"test": held.rows, "skipped": skipped}
+    result._how = "a separate table"
+    return test
+
+
+def score_on(
+    result: FitResult, test: Parts[Rows], by: Sequence[Subgrouping], *, may_drift: bool = True
+) -> Evaluation:
+    """Give a result its scores and drift, and its tree the test counts, errors and importances."""
+    announce("Testing the tree")
+    tree = result._tree
+    importance = permutation_importance(tree, test, tree.training.seed)
+    training = replace(tree.training, permutation_importance=importance)
+    nodes = outcome_of(tree.schema.target).evidence(tree).with_unseen_errors([(tree, test)])
+    # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
+    result.evaluation = assess(tree, test, by, may_drift=may_drift)
+    result.model = Model(with_test_rows(replace(tree, nodes=nodes, training=training), test))
+    result._drift = Drift(Shift.of(result._tree, test)) if may_drift else None
+    return result.evaluation
+
+
+def _cross_validate(
+    result: FitResult, table: Prepared, procedure: Procedure, notices: Notices
+) -> CrossValidation | None:
+    tree, schema, rows = result._tree, table.schema, gathered(table.training)
+    screen = LeakScreen.of(schema.features, schema.target, table.plan.roles.pinned)
+    try:
+        folds = CrossValidation.run(procedure, rows, screen)
+    except DataError as error:
+        notices.add(f"The tree is not evaluated, because cross-validation cannot be run. {error}")
+        return None
+    third = Scheme(3, 1, table.settings.seed).deal(rows, schema)[0]  # A tenth holds too few to tell.
+    note_copies(MemoryParts([third.training]), MemoryParts([third.held_out]), notices)
+    note_dates(tree, notices)
+
+    placed = MemoryParts([folds.placed])
+    result.evaluation = with_subgroups(folds.evaluate(tree), tree, folds.predictions, placed, table.by)
+    unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
+    nodes = outcome_of(tree.schema.target).evidence(tree).with_unseen_errors(unseen, folds.scheme.repeats)
+    record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
+    result.model, result._how = Model(replace(tree, nodes=nodes, training=record)), str(folds.scheme)
+    return folds
+
+
+def _importance_in_folds(
+    tree: FittedTree, unseen: Sequence[tuple[FittedTree, Parts[Rows]]]
+) -> tuple[float, ...]:
+    """The mean over the folds' trees, for the columns that this tree uses."""
+    found = [permutation_importance(grown, rows, tree.training.seed) for grown, rows in unseen]
+    if not any(found):
+        return ()
+    means = np.mean([rises for rises in found if rises], axis=0).tolist()
+    return tuple(mean if at in tree.used_features else 0.0 for at, mean in enumerate(means))
