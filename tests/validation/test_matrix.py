@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics as peer
 
 from cleartree import ConfusionMatrix, DataError, DataWarning
-from cleartree.outcomes.classes.scores.measures import CORE
+from cleartree.outcomes.classes.matrix import CORE
 
 from_counts, from_labels = ConfusionMatrix.from_counts, ConfusionMatrix.from_labels
 

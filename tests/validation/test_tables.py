@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cleartree.outcomes.classes.scores.cutoffs import cutoff_stops, cutoff_text
+from cleartree.outcomes.classes.cutoffs import cutoff_stops, cutoff_text
 from cleartree.tree.fitted import Decision, SizeScore
 from cleartree.validation import cutoff_table, size_table, with_test_rows
 from tests.validation.making import rows_of, tree_with, whole, with_training

@@ -9,7 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import columns_of
-from cleartree.validation.scoring import placed_in, scoring_of
+from cleartree.validation.scoring import routed_in, scoring_of
 
 _MOST_ROWS = 20_000
 _MOST_SHUFFLES = 10
@@ -38,7 +38,7 @@ def permutation_importance(tree: FittedTree, rows: Parts[Rows], seed: int = 0) -
     if sample.weight is not None:
         sample = replace(sample, weight=sample.weight / sample.weight.max())
     if tree.training.min_cell:
-        sample = scoring.without_hidden(sample, placed_in(tree, rows))
+        sample = scoring.without_hidden(sample, routed_in(tree, rows))
     if not (count := len(sample)):
         return ()
     loss, of_constant = scoring.loss_on(sample)

@@ -16,7 +16,7 @@ from cleartree._support.text import distinct, printable
 from cleartree.explain.conditions import Condition, Paths, step_into
 from cleartree.explain.phrases import ColumnWords, Phrase
 from cleartree.learn.cost_complexity import impurity_risk, savings
-from cleartree.metrics.rounding import settle
+from cleartree.metrics.sums import settle
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree

@@ -17,7 +17,7 @@ from cleartree.outcomes.protocol.tables import paragraph
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.stability import RefitTally
-from cleartree.validation.surrogates import best_mimics
+from cleartree.validation.surrogates import best_surrogates
 
 _MIDDLE = (0.05, 0.95)
 _WORTH_NAMING = 0.1
@@ -308,8 +308,8 @@ def _surrogates_at(tally: RefitTally, rows: Rows, node: int) -> list[Surrogate]:
     tree, here = tally.tree, tally.rows_at(node)
     goes_left = tally.leaf[here] < tree.nodes.right[node]
     surrogates = []
-    for mimic in best_mimics(tree, node, rows.take(here), goes_left, tally.weight[here]):
-        is_hidden = 0 < mimic.misses < tree.training.min_cell
-        figures = (math.nan,) * 2 if is_hidden else (mimic.agreement, mimic.adjusted)
-        surrogates.append(Surrogate(node, tree.schema.features[mimic.feature].name, mimic.cut, *figures))
+    for split in best_surrogates(tree, node, rows.take(here), goes_left, tally.weight[here]):
+        is_hidden = 0 < split.misses < tree.training.min_cell
+        figures = (math.nan,) * 2 if is_hidden else (split.agreement, split.adjusted)
+        surrogates.append(Surrogate(node, tree.schema.features[split.feature].name, split.cut, *figures))
     return surrogates

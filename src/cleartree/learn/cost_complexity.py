@@ -11,7 +11,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.learn.assembly import Grown
-from cleartree.metrics.rounding import settle
+from cleartree.metrics.sums import settle
 from cleartree.options.declaration import is_number, is_whole
 from cleartree.outcomes.protocol.learning import Learning, Sample
 from cleartree.outcomes.registry import outcome_of

@@ -12,7 +12,7 @@ from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import listed
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.rounding import settle
+from cleartree.metrics.sums import settle
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
 from cleartree.outcomes.protocol.learning import Learning

@@ -14,7 +14,7 @@ from cleartree._support.arrays import Array
 from cleartree.learn.grower import TrainingTable
 from cleartree.learn.plan import UNLIMITED
 from cleartree.learn.ranking import Order, Problem, Ranking
-from cleartree.metrics.rounding import on_grid
+from cleartree.metrics.sums import on_grid
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Router
 

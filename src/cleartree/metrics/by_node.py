@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.metrics.disclosure import Pools
 from cleartree.tree.nodes import Nodes
 
 
@@ -42,17 +41,3 @@ def node_slices(nodes: Nodes, sorted_leaves: Array) -> list[slice]:
 def largest(leaves: Array, rows: Array, most: int) -> Array:
     """The `most` of these leaves that have the most `rows`, which are by node. The largest comes first."""
     return np.asarray(leaves[np.argsort(-rows[leaves], kind="stable")[:most]])
-
-
-def hidden_at_nodes(nodes: Nodes, pools: Pools) -> Array:
-    """By node and column, whether the sum over its leaves would take a pool in part."""
-    pool = pools.pool.reshape(len(nodes.leaves), -1)
-    hidden = np.full((len(nodes), pool.shape[1]), pools.hides_all)
-    start, stop = leaf_ranges(nodes)
-    for number in np.unique(pool[pool >= 0]):
-        leaf, column = np.nonzero(pool == number)
-        for each in np.unique(column):
-            own = leaf[column == each]
-            taken = np.searchsorted(own, stop) - np.searchsorted(own, start)
-            hidden[:, each] |= (taken > 0) & (taken < len(leaf))
-    return hidden

@@ -4,6 +4,7 @@ Each term is cut into digits on a grid of powers of two that is the same for eve
 numbers, so their sums are exact, and only the leading ones are kept.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -82,3 +83,15 @@ class Sums:
         for digit in reversed(range(_DIGITS)):
             totals = totals * 2.0**-_BITS + self.digits[:, digit]
         return np.asarray(totals * 2.0 ** (_BITS * self.tops[:, None]))
+
+
+def settle(values: Array, bits: int = 30) -> Array:
+    """Round off the last bits, which depend on the order in which floats were added."""
+    fraction, exponent = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(fraction * 2.0**bits) / 2.0**bits, exponent))
+
+
+def on_grid(values: Array, least: float = -np.inf) -> Array:
+    """Round to the finest grid on which every sum of the values is exact, and to at least so many steps."""
+    step = 2.0 ** (math.frexp(np.abs(values).sum())[1] - 52)
+    return np.asarray(np.maximum(np.rint(values / step), least) * step)

@@ -14,9 +14,16 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.data.rows import Rows
-from cleartree.metrics.intervals import Interval, Z, around_share, student, wilson
+from cleartree.metrics.intervals import (
+    Interval,
+    Z,
+    around_share,
+    effective_rows,
+    small_sample_stretch,
+    student,
+    wilson,
+)
 from cleartree.metrics.sums import Sums, averaged_counts, distinct
-from cleartree.metrics.weights import effective_rows, small_sample_stretch
 
 # Groups are dealt whole into this many bundles, which bounds memory. Bundles are as independent as groups.
 BUNDLES = 4093

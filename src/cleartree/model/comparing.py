@@ -48,7 +48,7 @@ def compare(a: Model | PathLike, b: Any, data: Any, **reading: Any) -> Compariso
 
 def compare_named(a: Any, b: Any, data: Any, names: tuple[str, str], reading: dict[str, Any]) -> Comparison:
     from cleartree.validation.on_table import compare_on_table
-    from cleartree.validation.rivals import compare_with_rival
+    from cleartree.validation.other_models import compare_with_other
 
     first = load(a) if isinstance(a, str | os.PathLike) else _model_in(a)
     if first is None:
@@ -62,7 +62,7 @@ def compare_named(a: Any, b: Any, data: Any, names: tuple[str, str], reading: di
     second = load(b) if is_file else _model_in(b)
     # An estimator that was given a bare y does not know the target's name, so it is asked like any other.
     if second is None or (hasattr(b, "model_") and _target_of(second) != _target_of(first)):
-        comparison, notices = compare_with_rival(first._tree, b, data, names, **reading)
+        comparison, notices = compare_with_other(first._tree, b, data, names, **reading)
     else:
         comparison, notices = compare_on_table(first._tree, second._tree, data, names, **reading)
     warn(notices, stacklevel=4)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from cleartree._support.formats import cells_wide, clipped, count_text
 from cleartree._support.text import printable
-from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import WIDTH, Cells, Grid, indented, paragraph, quoted
+from cleartree.outcomes.scoring import Scores
 from cleartree.validation.verdict import verdict_of
 
 MOST_CLASSES = 40  # In the printed table of classes, and in the report's matrix.

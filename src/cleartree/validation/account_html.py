@@ -6,8 +6,8 @@ from html import escape
 from cleartree._support.formats import count_text
 from cleartree._support.html import paragraph_html, table_html
 from cleartree._support.text import printable
-from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import Grid, Table
+from cleartree.outcomes.scoring import Scores
 from cleartree.validation.account import MOST_CLASSES
 
 _CLASSES_IN_A_MATRIX = 12

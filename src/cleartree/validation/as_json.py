@@ -1,7 +1,7 @@
 """Scores as plain data."""
 
 from cleartree.metrics.metric import Json, to_dicts, values_of
-from cleartree.outcomes.protocol.scores import Scores
+from cleartree.outcomes.scoring import Scores
 from cleartree.validation.verdict import verdict_of
 
 

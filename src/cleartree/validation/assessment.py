@@ -5,7 +5,7 @@ from functools import partial
 
 from cleartree.data.encoding import Subgrouping
 from cleartree.data.rows import Parts, Rows
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.drift import shift_clause
 from cleartree.validation.evaluation import Evaluation
@@ -17,7 +17,7 @@ def assess(
     tree: FittedTree, rows: Parts[Rows], by: Sequence[Subgrouping] = (), *, may_drift: bool = True
 ) -> Evaluation:
     """Rows that were held out at random differ from the training rows by chance alone, so cannot drift."""
-    predictions, placed = Predictions.of(tree), rows.map(partial(Placed.in_tree, tree))
+    predictions, placed = Predictions.of(tree), rows.map(partial(Routed.in_tree, tree))
     evaluation = evaluate_predictions(tree, predictions, placed)
     if may_drift:
         tested = with_test_rows(tree, rows) if tree.training.min_cell else tree  # It says what to hide.

@@ -7,7 +7,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.runtime import announce
 from cleartree.data.rows import MemoryParts, Rows
-from cleartree.outcomes.protocol.predictions import Paired, Predictions
+from cleartree.metrics.predictions import Paired, Predictions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, compare_predictions, compare_with_tree

@@ -11,12 +11,11 @@ from cleartree._support.formats import clipped
 from cleartree._support.html import block_html, paragraph_html, table_html
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import HIDDEN_METRIC, Json
-from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions
-from cleartree.outcomes.protocol.scoring import Contrast
+from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure
+from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.outcomes.protocol.tables import Cells, indented, paragraph
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.scoring import Contrast
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.scoring import scoring_of, with_safe_weights
 from cleartree.validation.verdict import OPTIMISTIC
@@ -139,11 +138,11 @@ def compare_with_tree(
     tree: FittedTree, rows: Rows, second: Predictions, index: Array, names: tuple[str, str]
 ) -> Comparison:
     """A tree against any other model. `index` says which of that model's predictions each row got."""
-    paired = Paired(Placed.in_tree(tree, rows).index, index, rows)
+    paired = Paired(Routed.in_tree(tree, rows).index, index, rows)
     return compare_predictions(tree, Predictions.of(tree), second, MemoryParts([paired]), names)
 
 
 def _paired(a: FittedTree, b: FittedTree, pair: tuple[Rows, Rows]) -> Paired:
     if not outcome_of(a.schema.target).scoring(a).reads_alike(pair[0], b, pair[1]):
         raise DataError("The two models read different targets from these rows, so they cannot be compared.")
-    return Paired(Placed.in_tree(a, pair[0]).index, Placed.in_tree(b, pair[1]).index, pair[0])
+    return Paired(Routed.in_tree(a, pair[0]).index, Routed.in_tree(b, pair[1]).index, pair[0])

@@ -12,14 +12,14 @@ from cleartree._support.errors import DataError
 from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Rows
 from cleartree.metrics.metric import Metric
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.protocol.scores import Scores
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.scoring import Scores
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.refitting import Procedure
-from cleartree.validation.scoring import placed_in, scoring_of, with_safe_weights
+from cleartree.validation.scoring import routed_in, scoring_of, with_safe_weights
 
 _FOLDS = 10  # Trees from fewer rows than nine tenths would score clearly worse than the tree from all.
 _REPEATS = 2
@@ -97,14 +97,14 @@ class CrossValidation:
         return Predictions.of(*self.trees, repeats=self.scheme.repeats)
 
     @cached_property
-    def placed(self) -> Placed:
+    def placed(self) -> Routed:
         """Every fold's held-out rows in turn, with their indices into `predictions`."""
         starts = np.cumsum([0, *(len(tree.nodes.leaves) for tree in self.trees[:-1])])
         indices = [
-            start + Placed.in_tree(tree, rows).index
+            start + Routed.in_tree(tree, rows).index
             for start, (tree, rows) in zip(starts, self.unseen, strict=True)
         ]
-        return Placed(
+        return Routed(
             np.concatenate(indices), Rows.join([replace(rows, features=[]) for _, rows in self.unseen])
         )
 
@@ -114,7 +114,7 @@ class CrossValidation:
         if final.training.min_cell or not scores.training:  # The folds' own figures are never published.
             return Evaluation(scores)
         rows = MemoryParts([self.folds[0].rows])
-        each = [scoring_of(tree).score(Predictions.of(tree), placed_in(tree, rows)) for tree in self.trees]
+        each = [scoring_of(tree).score(Predictions.of(tree), routed_in(tree, rows)) for tree in self.trees]
         return Evaluation(_widened(scores, each))
 
 

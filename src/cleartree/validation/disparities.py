@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from cleartree._support.text import listed, printable
 from cleartree.metrics.intervals import Z
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Metric, counts_text
-from cleartree.outcomes.protocol.evidence import Service
+from cleartree.metrics.metric import Measure, Metric, counts_text
 from cleartree.outcomes.protocol.tables import quoted
+from cleartree.outcomes.scoring import Service
 
 _SHARE_THAT_MATTERS = 0.05
 _RATIO_THAT_MATTERS = 1.25

@@ -10,7 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.text import listed, printable
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.disclosure import ALONE, Pools
+from cleartree.disclosure.cells import ALONE, Pools
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 

@@ -8,11 +8,10 @@ from typing import cast
 from cleartree._support.errors import OptionError
 from cleartree._support.html import block_html, paragraph_html
 from cleartree.metrics.metric import Json, MetricAttributes
-from cleartree.outcomes.amounts.summary import Residuals
-from cleartree.outcomes.classes.scores.matrix import MatrixScores
-from cleartree.outcomes.classes.scores.risk import Band, Curve
-from cleartree.outcomes.classes.scores.usefulness import DecisionCurve, Gains
-from cleartree.outcomes.protocol.scores import Scores
+from cleartree.outcomes.amounts.scoring import Residuals
+from cleartree.outcomes.classes.matrix import MatrixScores
+from cleartree.outcomes.classes.risks import Band, Curve, DecisionCurve, Gains
+from cleartree.outcomes.scoring import Scores
 from cleartree.validation.account import account_of
 from cleartree.validation.account_html import tables_html
 from cleartree.validation.as_json import json_of

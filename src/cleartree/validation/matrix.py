@@ -7,9 +7,9 @@ import numpy as np
 from cleartree._support.errors import DataError, OptionError
 from cleartree.metrics.metric import Json, MetricAttributes
 from cleartree.metrics.tally import Tally
-from cleartree.outcomes.classes.scores.labels import tally_labels
-from cleartree.outcomes.classes.scores.matrix import MatrixScores
-from cleartree.outcomes.classes.scores.summary import ClassScores
+from cleartree.outcomes.classes.labels import tally_labels
+from cleartree.outcomes.classes.matrix import MatrixScores
+from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.validation.account import account_of
 from cleartree.validation.as_json import json_of
 from cleartree.validation.verdict import verdict_of

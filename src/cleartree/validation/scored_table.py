@@ -14,14 +14,14 @@ from cleartree.data.raw import Batch, Names, TableInfo, join_batches
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import Rows
 from cleartree.data.values import cell_text
+from cleartree.metrics.intervals import WeightRange
+from cleartree.metrics.predictions import Predictions
 from cleartree.metrics.tally import Tally, count_cells
-from cleartree.metrics.weights import WeightRange
 from cleartree.options.fit import ReadOptions
-from cleartree.outcomes.classes.scores.counts import ClassCounts
-from cleartree.outcomes.classes.scores.evaluating import score_classes
-from cleartree.outcomes.classes.scores.labels import LabelPairs
-from cleartree.outcomes.classes.scores.matrix import MatrixScores
-from cleartree.outcomes.protocol.predictions import Predictions
+from cleartree.outcomes.classes.counts import ClassCounts
+from cleartree.outcomes.classes.labels import LabelPairs
+from cleartree.outcomes.classes.matrix import MatrixScores
+from cleartree.outcomes.classes.scoring import score_classes
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
 from cleartree.validation.evaluation import Evaluation

@@ -5,44 +5,44 @@ from functools import partial
 from typing import TypeVar
 
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.margins import weights_of
-from cleartree.metrics.weights import WeightRange
-from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions
-from cleartree.outcomes.protocol.scoring import Scoring
+from cleartree.metrics.engine import weights_of
+from cleartree.metrics.intervals import WeightRange
+from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.scoring import Scoring
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.evaluation import Evaluation
 
-Part = TypeVar("Part", Placed, Paired)
+Part = TypeVar("Part", Routed, Paired)
 
 
 def scoring_of(tree: FittedTree) -> Scoring:
     return outcome_of(tree.schema.target).scoring(tree)
 
 
-def evaluate_predictions(tree: FittedTree, predictions: Predictions, placed: Parts[Placed]) -> Evaluation:
+def evaluate_predictions(tree: FittedTree, predictions: Predictions, placed: Parts[Routed]) -> Evaluation:
     """`tree` gives the target and `min_cell`, and the training scores if the predictions are from trees."""
     return Evaluation(scoring_of(tree).score(predictions, with_safe_weights(placed)))
 
 
 def evaluate_tree(tree: FittedTree, rows: Parts[Rows]) -> Evaluation:
-    return evaluate_predictions(tree, Predictions.of(tree), rows.map(partial(Placed.in_tree, tree)))
+    return evaluate_predictions(tree, Predictions.of(tree), rows.map(partial(Routed.in_tree, tree)))
 
 
 def with_test_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     """The tree with each node's figures on these rows, less what `min_cell` hides."""
-    return replace(tree, nodes=scoring_of(tree).tested_nodes(placed_in(tree, rows)))
+    return replace(tree, nodes=scoring_of(tree).tested_nodes(routed_in(tree, rows)))
 
 
 def with_training_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     """The tree with what its rules' intervals need, if the rows that it grew on have weights or groups."""
     if not any(rows.collect(_has_design)):
         return tree
-    return replace(tree, nodes=scoring_of(tree).trained_nodes(placed_in(tree, rows)))
+    return replace(tree, nodes=scoring_of(tree).trained_nodes(routed_in(tree, rows)))
 
 
-def placed_in(tree: FittedTree, rows: Parts[Rows]) -> Parts[Placed]:
-    return with_safe_weights(rows.map(partial(Placed.in_tree, tree)))
+def routed_in(tree: FittedTree, rows: Parts[Rows]) -> Parts[Routed]:
+    return with_safe_weights(rows.map(partial(Routed.in_tree, tree)))
 
 
 def with_safe_weights(parts: Parts[Part]) -> Parts[Part]:
@@ -55,7 +55,7 @@ def _has_design(rows: Rows) -> bool:
     return rows.weight is not None or rows.group is not None
 
 
-def _weight_range(part: Placed | Paired) -> WeightRange:
+def _weight_range(part: Routed | Paired) -> WeightRange:
     return WeightRange.of(part.rows.weight)
 
 

@@ -15,15 +15,14 @@ from cleartree.data.encoding import Subgrouping
 from cleartree.data.infer.levels import code_key
 from cleartree.data.read.frames import spell_cell
 from cleartree.data.rows import Parts
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Metric
-from cleartree.outcomes.protocol.evidence import Service
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.protocol.scores import Scores
+from cleartree.disclosure.subgroups import levels_to_hide
+from cleartree.metrics.metric import Measure, Metric
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.outcomes.protocol.tables import WIDTH, Table, indented, paragraph
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.scoring import Scores, Service
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.differencing import levels_to_hide
+from cleartree.tree.schema import Target
 from cleartree.validation.disparities import served_worse
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.scoring import scoring_of, with_safe_weights
@@ -115,7 +114,7 @@ def with_subgroups(
     evaluation: Evaluation,
     tree: FittedTree,
     predictions: Predictions,
-    placed: Parts[Placed],
+    placed: Parts[Routed],
     columns: Sequence[Subgrouping],
 ) -> Evaluation:
     """`evaluation` is of all the rows in `placed`, which carry each column's codes."""
@@ -123,7 +122,8 @@ def with_subgroups(
         return evaluation
     evidence, min_cell = outcome_of(tree.schema.target).evidence(tree), tree.training.min_cell
     placed = with_safe_weights(placed.map(_without_features))
-    hidden = levels_to_hide(tree, predictions, placed, columns)
+    cells_of = partial(_published_cell, tree.schema.target, predictions.answers)
+    hidden = levels_to_hide(tree, predictions, placed, columns, cells_of, scoring_of(tree).tested_nodes)
     by, remarks = {}, []
     for column, hidden_levels in zip(columns, hidden, strict=True):
         levels = {}
@@ -152,13 +152,20 @@ def _main_scores(scores: Scores, service: Service) -> Service:
     return {**dict(headlines[: 1 if len(service) > 2 else None]), **service}
 
 
-def _without_features(part: Placed) -> Placed:
-    return Placed(part.index, replace(part.rows, features=[]))
+def _published_cell(target: Target, answers: Array, part: Routed) -> Array:
+    """The counts that a level's scores show are its confusion matrix, or else its rows in each stratum."""
+    if target.classes:
+        return np.asarray(answers[part.index] * len(target.classes) + part.rows.target.astype(np.int64))
+    return outcome_of(target).learning.strata(part.rows).astype(np.int64)
 
 
-def _count(column: Subgrouping, part: Placed) -> Array:
+def _without_features(part: Routed) -> Routed:
+    return Routed(part.index, replace(part.rows, features=[]))
+
+
+def _count(column: Subgrouping, part: Routed) -> Array:
     return np.bincount(part.rows.carried[column.key], minlength=len(column.titles))
 
 
-def _of_level(key: str, code: int, part: Placed) -> Placed:
+def _of_level(key: str, code: int, part: Routed) -> Routed:
     return part.take(np.flatnonzero(part.rows.carried[key] == code))

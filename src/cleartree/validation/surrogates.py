@@ -16,7 +16,7 @@ _FEWEST_ON_A_SIDE = 2
 
 
 @dataclass(frozen=True)
-class Mimic:
+class SurrogateSplit:
     feature: int
     cut: float  # NaN for a column of levels.
     agreement: float  # The share of the rows that it sends the same way.
@@ -24,7 +24,9 @@ class Mimic:
     misses: int  # People whom it sends the other way.
 
 
-def best_mimics(tree: FittedTree, node: int, rows: Rows, goes_left: Array, weight: Array) -> list[Mimic]:
+def best_surrogates(
+    tree: FittedTree, node: int, rows: Rows, goes_left: Array, weight: Array
+) -> list[SurrogateSplit]:
     """`rows` reach the node. Those missing in the split's column are set aside, unless it asks just that.
 
     A row that is missing in the other column counts against that column.
@@ -36,7 +38,7 @@ def best_mimics(tree: FittedTree, node: int, rows: Rows, goes_left: Array, weigh
     total = weight.sum()
     by_majority = max(weight[goes_left].sum(), weight[~goes_left].sum())
 
-    def mimics() -> Iterator[Mimic]:
+    def surrogates() -> Iterator[SurrogateSplit]:
         for feature, column in enumerate(tree.schema.features):
             values = features[feature][asked]
             present = _is_present(values)
@@ -49,9 +51,9 @@ def best_mimics(tree: FittedTree, node: int, rows: Rows, goes_left: Array, weigh
                 adjusted = (agreeing - by_majority) / (total - by_majority)
                 misses = int(people.sum() - people[present][agrees].sum())
                 cut = np.nan if column.has_levels else cut
-                yield Mimic(feature, cut, float(agreeing / total), float(adjusted), misses)
+                yield SurrogateSplit(feature, cut, float(agreeing / total), float(adjusted), misses)
 
-    return sorted(mimics(), key=lambda mimic: -round(mimic.agreement, 9))[:_MOST_SURROGATES]
+    return sorted(surrogates(), key=lambda surrogate: -round(surrogate.agreement, 9))[:_MOST_SURROGATES]
 
 
 def _is_present(values: Array) -> Array:

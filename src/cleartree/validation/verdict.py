@@ -8,8 +8,8 @@ import math
 from cleartree._support.errors import flag
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
-from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import larger_tree
 

@@ -9,9 +9,8 @@ from cleartree._support.formats import percent
 from cleartree._support.text import counted
 from cleartree.display.report.scores import HeatCell, gauge_style, heat_cells
 from cleartree.outcomes.protocol.marks import Flagging
-from cleartree.outcomes.protocol.scores import Scores
-from cleartree.outcomes.protocol.scoring import CutoffPoint
 from cleartree.outcomes.protocol.tables import Tile
+from cleartree.outcomes.scoring import CutoffPoint, Scores
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import scoring_of
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, INK, PAPER, POSITIVE, mixed
 from cleartree._support.formats import count_text
-from cleartree.outcomes.protocol.scores import Scores
 from cleartree.outcomes.protocol.tables import Table, Tile
+from cleartree.outcomes.scoring import Scores
 from cleartree.validation import account
 
 _MOST_ROWS_LISTED, _LONGEST_LABEL = 200, 60

@@ -11,7 +11,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.rounding import on_grid, settle
+from cleartree.metrics.sums import on_grid, settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.deviance import deviance_losses
 from cleartree.outcomes.protocol.learning import (

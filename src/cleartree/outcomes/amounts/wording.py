@@ -8,8 +8,8 @@ import numpy as np
 from cleartree._support.errors import DataError
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted, printable
-from cleartree.outcomes.amounts import by_node
-from cleartree.outcomes.amounts.evidence import AmountEvidence
+from cleartree.outcomes.amounts import scoring as by_node
+from cleartree.outcomes.prediction_intervals import AmountEvidence
 from cleartree.outcomes.protocol.wording import LeafWording, Observed, TextColumn, TextLayout
 
 _COVERAGE = 0.9

@@ -13,7 +13,7 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted
 from cleartree.data.rows import Parts, Rows
 from cleartree.data.values import count_people
-from cleartree.metrics.rounding import on_grid
+from cleartree.metrics.sums import on_grid
 from cleartree.options.fit import Settings
 from cleartree.outcomes.classes.costs import class_factors, cost_matrix
 from cleartree.outcomes.classes.operating_point import choose_cutoff

@@ -1,10 +1,9 @@
 """The facets of classification."""
 
-from cleartree.outcomes.classes.evidence import ClassEvidence
 from cleartree.outcomes.classes.learning import ClassLearning
 from cleartree.outcomes.classes.marks import ClassMarks
 from cleartree.outcomes.classes.outputs import ClassOutputs
-from cleartree.outcomes.classes.scoring import ClassScoring
+from cleartree.outcomes.classes.scoring import ClassEvidence, ClassScoring
 from cleartree.outcomes.classes.target import ClassReading
 from cleartree.outcomes.classes.wording import ClassWording
 from cleartree.outcomes.protocol.task import Outcome

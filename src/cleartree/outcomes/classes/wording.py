@@ -11,8 +11,8 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import cells_wide, clipped, exact, percent, rounded
 from cleartree._support.text import counted, distinct, printable
 from cleartree.metrics.intervals import Z, wilson
-from cleartree.outcomes.classes.scores import by_node
-from cleartree.outcomes.classes.scores.counts import training_weights
+from cleartree.outcomes.classes import counts as by_node
+from cleartree.outcomes.classes.counts import training_weights
 from cleartree.outcomes.protocol.wording import LeafWording, Observed, TextColumn, TextLayout
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN

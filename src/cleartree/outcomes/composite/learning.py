@@ -11,9 +11,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows, can_gather, gathered
-from cleartree.metrics.margins import weights_of
-from cleartree.metrics.rounding import settle
-from cleartree.metrics.sums import Sums
+from cleartree.metrics.engine import weights_of
+from cleartree.metrics.sums import Sums, settle
 from cleartree.outcomes.amounts.learning import AmountLearning
 from cleartree.outcomes.protocol.learning import Learning
 

@@ -8,7 +8,7 @@ import numpy as np
 from cleartree._support.colours import Palette
 from cleartree._support.text import printable
 from cleartree.outcomes.amounts.marks import NumberMarks
-from cleartree.outcomes.composite.by_node import figure_of
+from cleartree.outcomes.by_node import figure_of
 from cleartree.outcomes.protocol.marks import Span, position
 from cleartree.outcomes.protocol.wording import LeafWording, Observed
 from cleartree.tree.fitted import FittedTree

@@ -6,7 +6,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.metrics.margins import mass_of, weights_of
+from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.tree.routing import columns_of
 
 _BINS, _MOST_LEVELS = 8, 30

@@ -17,14 +17,14 @@ from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
 from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Parts, Rows, gathered
-from cleartree.metrics.margins import mass_of
-from cleartree.metrics.rounding import settle
+from cleartree.metrics.engine import mass_of
+from cleartree.metrics.sums import settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.learning import AmountLearning
-from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part, placed_in, with_training_figures
+from cleartree.outcomes.by_node import NodeFigures, as_one_part, routed_in, with_training_figures
 from cleartree.outcomes.composite.learning import CompositeLearning
-from cleartree.outcomes.effect.arms import Arms, as_amounts, effects_at
 from cleartree.outcomes.effect.columns import columns_read, cross_fitted, telltale_columns
+from cleartree.outcomes.effect.scoring import DOUBTED, Arms, as_amounts, effects_at
 from cleartree.outcomes.protocol.learning import Criterion, Sample
 from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
@@ -33,7 +33,7 @@ from cleartree.tree.routing import Router
 from cleartree.tree.schema import Target
 
 LEAST_IN_AN_ARM = 10  # In each of those two parts of every leaf.
-ADJUSTED, DOUBTED = "effect_adjusted", "effect_doubted"  # In `Training.notes`.
+ADJUSTED = "effect_adjusted"  # In `Training.notes`.
 _FOLDS, _ESTIMATING = 3, 2  # Fifths of the rows.
 _BY_CHANCE = 7.0  # The chi-squared that the best cut of one column of noise exceeds about one time in eight.
 _WORTH_ADJUSTING = 0.2  # The share of the outcome's variance that the other columns must foresee.
@@ -131,7 +131,7 @@ class EffectLearning(CompositeLearning):
         return np.asarray(people.min(axis=1) < LEAST_IN_AN_ARM)
 
     def finished(self, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
-        nodes, parts = tree.nodes, placed_in(tree, self._training)
+        nodes, parts = tree.nodes, routed_in(tree, self._training)
         placed, foreseen = as_one_part(parts), self._foreseen if self._adjusts else None
         # No row chose that there is a root, and none chose the splits of a tree that is refitted.
         is_refitted = REFITTED in tree.training.notes

@@ -9,25 +9,131 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.formats import rounded
+from cleartree._support.text import printable
 from cleartree.data.rows import Parts, Rows
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.bands import mid_ranks
-from cleartree.metrics.intervals import Z
-from cleartree.metrics.margins import mass_of
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Json, Metric, standing, undefined
-from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part, figure_of
-from cleartree.outcomes.composite.charts import leaf_agreement_charts
-from cleartree.outcomes.composite.scoring import CompositeScoring, Scorecard, folds_of
-from cleartree.outcomes.effect.arms import Arms, as_amounts, effects_at
-from cleartree.outcomes.effect.learning import DOUBTED
-from cleartree.outcomes.effect.wording import EffectWording
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.protocol.scores import Findings, Scores
+from cleartree.metrics.by_node import node_slices
+from cleartree.metrics.engine import mass_of, weights_of
+from cleartree.metrics.intervals import NO_INTERVAL, Interval, Z, effective_rows, mid_ranks, student, wilson
+from cleartree.metrics.metric import Json, Measure, Metric, standing, undefined
+from cleartree.metrics.predictions import Predictions, Routed
+from cleartree.outcomes.by_node import NodeFigures, as_one_part, figure_of, leaf_agreement_charts
+from cleartree.outcomes.scoring import CompositeScoring, Findings, Scorecard, Scores, folds_of
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import Nodes
+from cleartree.tree.schema import Target
 
+DOUBTED = "effect_doubted"  # In `Training.notes`, if the columns predict the arm.
 _MOST_QINI_POINTS = 100
 _NOT_RANDOMISED = "The arms do not look randomised, so a difference between them may not be an effect."
+
+
+def are_shares(tree: FittedTree) -> bool:
+    """Whether each arm's figure is the share of a class, and not the mean of an amount."""
+    return tree.schema.target.parts[0].positive is not None
+
+
+def effect_size_text(tree: FittedTree, size: float) -> str:
+    """In points for shares. An amount has three digits of the tree's largest effect or margin."""
+    nodes = tree.nodes
+    largest = np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[nodes.leaves, 0])))
+    if are_shares(tree):
+        return f"{100 * size:z.{1 if largest > 0.01 else 2}f}"
+
+    def written(number: float) -> str:
+        if not 1e-6 < largest < 1e15:
+            return rounded(number)
+        return f"{number:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+
+    return printable(tree.schema.target.parts[0].column.written(float(size), written))
+
+
+def as_amounts(target: Target, rows: Rows) -> Rows:
+    """With two classes, the outcome becomes 1 for the positive one and 0 for the other."""
+    if (positive := target.parts[0].positive) is None:
+        return rows
+    outcome, arm = rows.target.T
+    return replace(rows, target=np.column_stack([outcome == positive, arm]))
+
+
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """Arrays are by arm, with the control first. An arm with no rows has a mean of NaN."""
+
+    people: Array
+    weight: Array
+    means: Array
+    influence: Array  # Of each row on the difference.
+
+    @staticmethod
+    def of(rows: Rows, values: Array) -> "Arms":
+        arm, mass = rows.target[:, 1].astype(np.intp), mass_of(rows)
+        weight = np.bincount(arm, mass, 2)
+        means = np.divide(np.bincount(arm, mass * values, 2), weight, np.full(2, np.nan), where=weight > 0)
+        return Arms(rows.count(arm, 2), weight, means, (2 * arm - 1) * (values - means[arm]) / weight[arm])
+
+    @property
+    def difference(self) -> float:
+        return float(self.means[1] - self.means[0])
+
+    def interval(self, rows: Rows, *, are_shares: bool) -> Interval:
+        """Welch's for amounts and Newcombe's for shares, widened as far as weights or groups call for."""
+        if self.people.min() < 2:
+            return NO_INTERVAL
+        arm, mass, weight = rows.target[:, 1].astype(np.intp), mass_of(rows), weights_of(rows)
+        worth = np.array([*map(effective_rows, self.weight, np.bincount(arm, mass * weight))])
+        freedom = np.maximum(worth - 1, 1)
+        variances = np.bincount(arm, mass * weight * self.influence**2) * (freedom + 1) / freedom
+        margin, total = 0.0, float(variances.sum())
+        if total and (rows.weight is not None or not are_shares):
+            margin = _student(variances, freedom) * math.sqrt(total)
+        if rows.group is not None:
+            margin = float(np.maximum(margin, self._between_groups(rows.group, arm, mass)))
+        below = above = margin
+        if are_shares:
+            ends = np.array([*map(wilson, self.means * worth, worth)]) - self.means[:, None]
+            below, above = np.maximum(margin, np.hypot(ends[1], ends[0, ::-1])).tolist()
+        limit = 1.0 if are_shares else math.inf
+        low, high = np.clip([self.difference - below, self.difference + above], -limit, limit).tolist()
+        return low, high
+
+    def _between_groups(self, groups: Array, arm: Array, mass: Array) -> float:
+        """The same margin with groups for rows. A group may hold one arm or both."""
+        group = np.unique(groups, return_inverse=True)[1]
+        moves, weights = (
+            np.bincount(2 * group + arm, term, 2 * group.max() + 2).reshape(-1, 2)
+            for term in (mass * self.influence, mass)
+        )
+        shares = weights / self.weight
+        if np.count_nonzero(shares, axis=0).min() < 2 or shares.max() >= 1:
+            return math.nan  # An arm that lies in one group says nothing of how groups differ.
+        scaled = moves / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
+        freedom = np.maximum(1 / np.square(shares).sum(axis=0) - 1, 1)
+        total = float(np.square(scaled.sum(axis=1)).sum())
+        return _student(np.square(scaled).sum(axis=0), freedom) * math.sqrt(total) if total else 0.0
+
+
+def _student(variances: Array, freedom: Array) -> float:
+    """For the sum of two variances, with Satterthwaite's degrees of freedom."""
+    return student(max(1.0, 1 / float((np.square(variances / variances.sum()) / freedom).sum())))
+
+
+def effects_at(
+    nodes: Nodes, placed: Routed, *, are_shares: bool, foreseen: Array | None = None
+) -> NodeFigures:
+    """`foreseen` is what the other columns say of each outcome, whatever the arm."""
+    order = np.argsort(placed.index, kind="stable")
+    outcome = placed.rows.target[:, 0]
+    rows, rest = placed.rows.take(order), (outcome if foreseen is None else outcome - foreseen)[order]
+    effects = np.full(len(nodes), np.nan)
+    intervals, people, means = np.full((3, len(nodes), 2), np.nan)
+    for node, own in enumerate(node_slices(nodes, placed.index[order])):
+        here = rows.take(np.arange(own.start, own.stop))
+        arms = Arms.of(here, rest[own])
+        effects[node], intervals[node] = arms.difference, arms.interval(here, are_shares=are_shares)
+        people[node], means[node] = arms.people, Arms.of(here, here.target[:, 0]).means
+    return NodeFigures(effects, intervals, {"arm_rows": people, "arm_means": means})
 
 
 class _InPoints(Measure):
@@ -69,7 +175,7 @@ class EffectCard(Scorecard):
         self.qini = Arms.of(rows, ahead * (outcome - self.arms.means[self._arm.astype(np.intp)]))
         self._level = np.unique(-ahead, return_inverse=True)[1]
 
-    def influences(self, part: Placed) -> Array:
+    def influences(self, part: Routed) -> Array:
         both = self.arms.influence
         return np.array([both, self.qini.influence, both * self._arm, both * (self._arm - 1)])
 
@@ -118,21 +224,27 @@ def chance_of_equal_effects(tree: FittedTree) -> float:
 class EffectScores(Scores):
     task = "effect"
     headlines = 2
-    words: EffectWording
+    model: FittedTree  # It says how an effect is written, whichever model was scored.
     qini_curve: Array  # Empty if an arm has no rows.
 
     @property
     def measures(self) -> Mapping[str, Measure]:
-        return measures_of(are_shares=self.words.are_shares)
+        return measures_of(are_shares=are_shares(self.model))
 
     def baseline_note(self) -> str:
         return "The baseline gives every row the same effect."
 
     def _effect(self, value: float, low: float, high: float) -> str:
-        interval = self.words.interval(low, high)
-        return (
-            self.words.figure(value) + " points" * self.words.are_shares + f" ({interval})" * bool(interval)
+        value_text, *ends = (
+            ("-" if number < 0 else "+") + effect_size_text(self.model, abs(number))
+            for number in (value, low, high)
         )
+        unit = " points" if are_shares(self.model) else ""
+        return value_text + unit + ("" if math.isnan(low) else f" ({' to '.join(ends)})")
+
+    def _trained_effect(self, node: int) -> str:
+        nodes = self.model.nodes
+        return self._effect(nodes.observed[node, 0], *figure_of(nodes, "interval", 2)[node].tolist())
 
     def findings(self) -> Findings:
         effect, tree = self.metrics["effect"], self.tree
@@ -142,8 +254,7 @@ class EffectScores(Scores):
             found = self._effect(effect.value, effect.low, effect.high)
             overall = f"The overall effect is {found}{unsure}."
             if tree and tree.nodes.rows[0] != self.rows:
-                seen = self.words.observed(0, tested=False)
-                trained = self._effect(seen.value, seen.low, seen.high)
+                trained = self._trained_effect(0)
                 overall = (
                     f"The overall effect is {trained} in the training rows, and {found} in the scored rows."
                 )
@@ -162,11 +273,7 @@ class EffectScores(Scores):
         if self.tree and chance < 0.05:
             nodes = self.tree.nodes
             ends = nodes.leaves[np.argsort(nodes.observed[nodes.leaves, 0], kind="stable")[[0, -1]]].tolist()
-            seen = [self.words.observed(leaf, tested=False) for leaf in ends]
-            least, most = (
-                f"{self._effect(s.value, s.low, s.high)} in leaf {leaf}"
-                for s, leaf in zip(seen, ends, strict=True)
-            )
+            least, most = (f"{self._trained_effect(leaf)} in leaf {leaf}" for leaf in ends)
             support = "bears that out" if self.standing == "better" else "is too uncertain to confirm that"
             return (
                 f"The effect is shown to differ, from {least} to {most}, on rows that did not choose the "
@@ -184,7 +291,7 @@ class EffectScores(Scores):
 
     def charts(self, tested: FittedTree) -> Iterator[Chart]:
         shares, gains = self.qini_curve
-        unit, scale = (", in points", 100) if self.words.are_shares else ("", 1)
+        unit, scale = (", in points", 100) if are_shares(self.model) else ("", 1)
         if len(shares):
             caption = (
                 "What is gained over treating nobody, on unseen rows, as more are treated in order of "
@@ -205,21 +312,21 @@ class EffectScoring(CompositeScoring):
     def _are_shares(self) -> bool:
         return self.tree.schema.target.parts[0].positive is not None
 
-    def _held(self, placed: Parts[Placed]) -> Parts[Placed]:
+    def _held(self, placed: Parts[Routed]) -> Parts[Routed]:
         return super()._held(placed).map(self._as_amounts)
 
-    def _as_amounts(self, part: Placed) -> Placed:
-        return Placed(part.index, as_amounts(self.tree.schema.target, part.rows))
+    def _as_amounts(self, part: Routed) -> Routed:
+        return Routed(part.index, as_amounts(self.tree.schema.target, part.rows))
 
-    def _scorecard(self, predictions: Predictions, placed: Parts[Placed]) -> EffectCard:
+    def _scorecard(self, predictions: Predictions, placed: Parts[Routed]) -> EffectCard:
         whole = as_one_part(placed)
         said, fold = predictions.value[whole.index, 0], folds_of(predictions, whole.index)
         return EffectCard(whole.rows, said, fold, are_shares=self._are_shares)
 
-    def _at_nodes(self, placed: Parts[Placed]) -> NodeFigures:
+    def _at_nodes(self, placed: Parts[Routed]) -> NodeFigures:
         return effects_at(self.tree.nodes, as_one_part(placed), are_shares=self._are_shares)
 
-    def score(self, predictions: Predictions, placed: Parts[Placed]) -> EffectScores:
+    def score(self, predictions: Predictions, placed: Parts[Routed]) -> EffectScores:
         placed = self._held(placed)
         card = self._scorecard(predictions, placed)
         measured = self._measured(card, predictions, placed)
@@ -232,7 +339,7 @@ class EffectScoring(CompositeScoring):
             baseline={"qini": Metric(0.0)},
             standing=standing(metrics["qini"]),
             remarks=(_NOT_RANDOMISED,) if doubted else (),
-            words=EffectWording(self.tree),
+            model=self.tree,
             qini_curve=card.curve() if metrics["effect"].is_known else np.zeros((2, 0)),
         )
 

@@ -6,16 +6,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.outcomes.amounts.evidence import AmountEvidence
 from cleartree.outcomes.amounts.outputs import AmountOutputs
-from cleartree.outcomes.effect.arms import as_amounts
 from cleartree.outcomes.effect.learning import EffectLearning
-from cleartree.outcomes.effect.scoring import EffectScoring
+from cleartree.outcomes.effect.scoring import EffectScoring, as_amounts
 from cleartree.outcomes.effect.target import EffectReading
 from cleartree.outcomes.effect.wording import EffectMarks, EffectWording
-from cleartree.outcomes.protocol.evidence import Evidence, Service
-from cleartree.outcomes.protocol.scores import Scores
+from cleartree.outcomes.prediction_intervals import AmountEvidence
 from cleartree.outcomes.protocol.task import Outcome
+from cleartree.outcomes.scoring import Evidence, Scores, Service
 from cleartree.tree.schema import Target
 
 

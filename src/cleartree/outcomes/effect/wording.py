@@ -12,7 +12,7 @@ from cleartree._support.colours import CLASSES, INK, LINE, MUTED, POSITIVE, mixe
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted, printable
 from cleartree.document.blocks import Axis
-from cleartree.outcomes.composite.by_node import figure_of
+from cleartree.outcomes.by_node import figure_of
 from cleartree.outcomes.composite.wording import CompositeMarks, CompositeWording
 from cleartree.outcomes.effect.learning import ADJUSTED, LEAST_IN_AN_ARM
 from cleartree.outcomes.protocol.marks import Bar, Bars, Caption, KeyEntry, Mark, position

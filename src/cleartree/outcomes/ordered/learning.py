@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.metrics.rounding import on_grid
+from cleartree.metrics.sums import on_grid
 from cleartree.options.fit import Settings
 from cleartree.outcomes.classes.learning import ClassLearning, class_values
 from cleartree.outcomes.protocol.learning import Criterion, NodeLosses, Sample, require_counts

@@ -9,19 +9,14 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.intervals import around_positive
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import HIDDEN_METRIC, ONE_SIDED, Metric, approximate, undefined
-from cleartree.outcomes.classes.scores.contrasts import tally_pairs
-from cleartree.outcomes.classes.scores.counts import ClassCounts, training_weights
-from cleartree.outcomes.classes.scores.evaluating import score_classes
-from cleartree.outcomes.classes.scores.matrix import paired_difference
-from cleartree.outcomes.classes.scores.measures import CORE, measures_for
-from cleartree.outcomes.classes.scores.summary import ClassScores
-from cleartree.outcomes.classes.scoring import ClassScoring
+from cleartree.metrics.metric import HIDDEN_METRIC, ONE_SIDED, Measure, Metric, approximate, undefined
+from cleartree.metrics.predictions import Paired, Predictions, Routed
+from cleartree.outcomes.classes.counts import ClassCounts, training_weights
+from cleartree.outcomes.classes.matrix import CORE, measures_for, paired_difference
+from cleartree.outcomes.classes.scoring import ClassScoring, score_classes, tally_pairs
+from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.outcomes.ordered.learning import ranked_losses
-from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions
-from cleartree.outcomes.protocol.scores import Findings
-from cleartree.outcomes.protocol.scoring import Contrast, Contrasts
+from cleartree.outcomes.scoring import Contrast, Contrasts, Findings
 from cleartree.tree.fitted import FittedTree
 
 _SCORE, _KAPPA = "ranked_probability_score", "weighted_kappa"
@@ -63,7 +58,7 @@ class OrderedScores(ClassScores):
 
 
 class OrderedScoring(ClassScoring):
-    def score(self, predictions: Predictions, placed: Parts[Placed]) -> OrderedScores:
+    def score(self, predictions: Predictions, placed: Parts[Routed]) -> OrderedScores:
         found = ClassCounts.of(self.tree, predictions, placed)
         plain = score_classes(found, self.tree if predictions.trees else None)
         metrics, baseline = _by_order(found)

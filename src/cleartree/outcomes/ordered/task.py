@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.infer.plan import TargetSource
-from cleartree.outcomes.classes.evidence import ClassEvidence
 from cleartree.outcomes.classes.outputs import ClassOutputs
+from cleartree.outcomes.classes.scoring import ClassEvidence
 from cleartree.outcomes.classes.target import ClassReading
 from cleartree.outcomes.ordered.learning import OrderedLearning
 from cleartree.outcomes.ordered.scoring import OrderedScoring

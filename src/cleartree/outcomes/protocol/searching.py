@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.metrics.rounding import on_grid
+from cleartree.metrics.sums import on_grid
 
 
 class SearchLoss(NamedTuple):

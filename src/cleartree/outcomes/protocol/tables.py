@@ -8,8 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, clipped, count_text, wrapped
 from cleartree._support.text import printable
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Metric, counts_text
+from cleartree.metrics.metric import Measure, Metric, counts_text
 
 WIDTH = 80
 Cells = list[list[str]]  # The first row is the header.

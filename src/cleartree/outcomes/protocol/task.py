@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from cleartree.outcomes.protocol.evidence import Evidence
 from cleartree.outcomes.protocol.learning import Learning
 from cleartree.outcomes.protocol.marks import LeafMarks
 from cleartree.outcomes.protocol.outputs import Outputs
-from cleartree.outcomes.protocol.scoring import Scoring
 from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.outcomes.protocol.wording import LeafWording
+from cleartree.outcomes.scoring import Evidence, Scoring
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,15 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.margins import weights_of
-from cleartree.metrics.rounding import settle
-from cleartree.metrics.sums import Sums
+from cleartree.metrics.engine import weights_of
+from cleartree.metrics.sums import Sums, settle
 from cleartree.outcomes.amounts.deviance import deviance
 from cleartree.outcomes.amounts.learning import AmountLearning
-from cleartree.outcomes.composite.by_node import placed_in, with_training_figures
+from cleartree.outcomes.by_node import routed_in, with_training_figures
 from cleartree.outcomes.composite.learning import CompositeLearning
 from cleartree.outcomes.composite.target import refuse_negative
 from cleartree.outcomes.protocol.learning import Criterion, Sample
-from cleartree.outcomes.rates.by_node import rates_at
+from cleartree.outcomes.rates.scoring import rates_at
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
@@ -90,7 +89,7 @@ class RateLearning(CompositeLearning):
     def finished(self, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
         if rows is None:
             return tree, []
-        placed = placed_in(tree, self._training)
+        placed = routed_in(tree, self._training)
         nodes = with_training_figures(tree.nodes, placed, rates_at(tree.nodes, placed))
         return replace(tree, nodes=nodes), []
 

@@ -11,21 +11,24 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import count_text, percent, rounded
 from cleartree.data.rows import Parts, Rows
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.bands import mid_ranks
-from cleartree.metrics.intervals import around_positive
-from cleartree.metrics.margins import mass_of, weighted_sums
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Json, Metric, standing, undefined
+from cleartree.metrics.by_node import node_slices
+from cleartree.metrics.engine import mass_of, weighted_sums, weights_of
+from cleartree.metrics.intervals import Z, around_positive, mid_ranks
+from cleartree.metrics.metric import Json, Measure, Metric, standing, undefined
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
-from cleartree.metrics.tally import require_rows
+from cleartree.metrics.tally import cell_keys, merge_counts, require_rows, split_keys
 from cleartree.outcomes.amounts.deviance import deviance
-from cleartree.outcomes.composite.by_node import NodeFigures, figure_of
-from cleartree.outcomes.composite.charts import leaf_agreement_charts, with_agreement
-from cleartree.outcomes.composite.scoring import CompositeScoring, Scorecard
+from cleartree.outcomes.boosting import BoostingProblem
+from cleartree.outcomes.by_node import (
+    NodeFigures,
+    figure_of,
+    leaf_agreement_charts,
+    summed_at_nodes,
+    with_agreement,
+)
 from cleartree.outcomes.composite.target import refuse_negative
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.protocol.scores import Findings, Scores
-from cleartree.outcomes.rates.by_node import rates_at
+from cleartree.outcomes.scoring import CompositeScoring, Evidence, Findings, Scorecard, Scores, Service
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
@@ -51,7 +54,7 @@ MEASURES = {
 class RateCard(Scorecard):
     measures = MEASURES
 
-    def __init__(self, target: Target, rates: Array, placed: Parts[Placed]) -> None:
+    def __init__(self, target: Target, rates: Array, placed: Parts[Routed]) -> None:
         self._rates = rates
         sums = require_rows(placed.reduce(partial(_sum_events, target, rates), Sums.merge))
         self.weight, self.events, self.exposure, self.expected = sums.totals()[:, 0].tolist()
@@ -59,16 +62,16 @@ class RateCard(Scorecard):
         self.misfit, self.null_misfit = placed.reduce(self._sum_misfits, Sums.merge).totals()[:, 0].tolist()
         self._varies = self.null_misfit > 1e-12 * self.events
 
-    def _misfits(self, part: Placed) -> list[Array]:
+    def _misfits(self, part: Routed) -> list[Array]:
         events, exposure = part.rows.target.T
         return [
             deviance(events, exposure, rate, self.overall) for rate in (self._rates[part.index], self.overall)
         ]
 
-    def _sum_misfits(self, part: Placed) -> Sums:
+    def _sum_misfits(self, part: Routed) -> Sums:
         return weighted_sums(part.rows, self._misfits(part))
 
-    def influences(self, part: Placed) -> Array:
+    def influences(self, part: Routed) -> Array:
         (own, null), (events, exposure) = self._misfits(part), part.rows.target.T
         whole, expected = self.null_misfit if self._varies else np.inf, self.expected or np.inf
         return np.array(
@@ -99,7 +102,7 @@ class RateCard(Scorecard):
         }
 
 
-def _sum_events(target: Target, rates: Array, part: Placed) -> Sums:
+def _sum_events(target: Target, rates: Array, part: Routed) -> Sums:
     refuse_negative(target, part.rows)
     events, exposure = part.rows.target.T
     return weighted_sums(part.rows, [1.0, events, exposure, exposure * rates[part.index]])
@@ -160,13 +163,13 @@ class RateScoring(CompositeScoring):
     compared: ClassVar[Sequence[str]] = ("d2", "deviance")
     streams = True
 
-    def _scorecard(self, predictions: Predictions, placed: Parts[Placed]) -> RateCard:
+    def _scorecard(self, predictions: Predictions, placed: Parts[Routed]) -> RateCard:
         return RateCard(self.tree.schema.target, predictions.value[:, 0], placed)
 
-    def _at_nodes(self, placed: Parts[Placed]) -> NodeFigures:
+    def _at_nodes(self, placed: Parts[Routed]) -> NodeFigures:
         return rates_at(self.tree.nodes, placed)
 
-    def score(self, predictions: Predictions, placed: Parts[Placed]) -> RateScores:
+    def score(self, predictions: Predictions, placed: Parts[Routed]) -> RateScores:
         card = self._scorecard(predictions, placed)
         measured, repeats = self._measured(card, predictions, placed), predictions.repeats
         d2 = measured["metrics"]["d2"]
@@ -194,7 +197,7 @@ class RateScoring(CompositeScoring):
         return lambda nodes: misfit(self.tree.nodes.value[nodes, 0]), max(0.0, misfit(overall))
 
 
-def _bands(rates: Array, placed: Parts[Placed]) -> Array:
+def _bands(rates: Array, placed: Parts[Routed]) -> Array:
     sums = placed.reduce(_sum_by_prediction, Sums.merge)
     rates, level = np.unique(rates[sums.keys], return_inverse=True)
     events, exposure = (np.bincount(level, total) for total in sums.totals())
@@ -204,7 +207,7 @@ def _bands(rates: Array, placed: Parts[Placed]) -> Array:
     return np.asarray(totals[:2] / totals[2])
 
 
-def _sum_by_prediction(part: Placed) -> Sums:
+def _sum_by_prediction(part: Routed) -> Sums:
     return weighted_sums(part.rows, part.rows.target.T, part.index)
 
 
@@ -215,3 +218,94 @@ def _training_metrics(nodes: Nodes) -> dict[str, Metric]:
     moved = deviance(nodes.observed[leaves, 0], ones, nodes.value[leaves, 0], float(nodes.observed[0, 0]))
     left = np.average(2 * nodes.impurity[leaves] + moved, weights=nodes.weight[leaves])
     return {"d2": Metric(float(1 - left / (2 * nodes.impurity[0])))}
+
+
+def rates_at(nodes: Nodes, placed: Parts[Routed]) -> NodeFigures:
+    """The rows' targets are their events and their exposure.
+
+    The interval is Poisson's exact one, widened as far as the rows, or their groups, scatter about the rate.
+    """
+    sums, grouped = placed.reduce(_sum_by_leaf, merge_counts)
+    totals = require_rows(sums).totals()
+    leaf, group = split_keys(sums.keys, grouped=grouped)
+    events, exposure, plain_events, plain_exposure, poisson, heavy_exposure, *squares = summed_at_nodes(
+        nodes, leaf, totals
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate = events / exposure
+        # What one event weighs. A node with none has only its exposure to go by.
+        unit = np.where(events > 0, poisson / events, heavy_exposure / exposure)
+        scatter = squares[0] - 2 * rate * squares[1] + rate**2 * squares[2]
+        variance = independent = np.fmax(unit * events, _cautious(scatter, exposure**2 / squares[2]))
+        if group is not None:
+            variance = np.fmax(variance, _between_groups(node_slices(nodes, leaf), group, totals, rate))
+        unit = np.where(events > 0, variance / events, unit)
+        interval = _exact_interval(events / unit) * (unit / exposure)[:, None]
+        others = {"events": plain_events, "exposure": plain_exposure}
+        if group is not None:
+            others["clustering"] = np.fmax(variance / independent, 1)
+    return NodeFigures(rate, interval, others)
+
+
+def _sum_by_leaf(part: Routed) -> tuple[Sums, bool]:
+    rows, weight = part.rows, weights_of(part.rows)
+    events, exposure = weight * rows.target.T
+    terms = [events, exposure, *rows.target.T, weight * events, weight * exposure]
+    terms += [events**2, events * exposure, exposure**2]
+    return Sums.of(cell_keys(part.index, rows.group), terms, rows.frequency), rows.group is not None
+
+
+def _cautious(scatter: Array, units: Array) -> Array:
+    """The variance to use with a normal margin, given squared residuals of so many equally exposed units."""
+    from scipy.special import stdtrit
+
+    freedom = np.maximum(units - 1, 1)
+    return np.asarray(scatter * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / Z) ** 2)
+
+
+def _between_groups(slices: list[slice], group: Array, totals: Array, rate: Array) -> Array:
+    scatter, units = np.zeros((2, len(rate)))
+    for node, own in enumerate(slices):
+        events, exposure = (np.bincount(group[own], term[own]) for term in totals[:2])
+        scatter[node] = np.square(events - rate[node] * exposure).sum()
+        units[node] = exposure.sum() ** 2 / np.square(exposure).sum()
+    return _cautious(scatter, units)
+
+
+def _exact_interval(count: Array) -> Array:
+    """Garwood's, for a Poisson count that need not be whole."""
+    from scipy.special import gammaincinv
+
+    return np.column_stack(
+        [np.where(count == 0, 0, gammaincinv(count, 0.025)), gammaincinv(count + 1, 0.975)]
+    )
+
+
+# scikit-learn ignores a level with few rows, though in a table of totals each may hold many events.
+_FEWEST_ROWS_FOR_LEVELS = 500
+
+
+class RateEvidence(Evidence):
+    @staticmethod
+    def cases(target: Target, rows: Rows) -> Array:
+        return np.asarray(rows.target[:, 0] > 0)
+
+    def service(self, scores: Scores) -> Service:
+        return {}  # The deviance that is left in a group depends on its rate more than on the tree.
+
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        return boosted_rates(self.tree, training, test)
+
+
+def boosted_rates(tree: FittedTree, training: Rows, test: Rows) -> Array:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    problem, (events, exposure) = BoostingProblem.of(tree, training, test), training.target.T
+    # In units of events, which is the scale that the ensemble's regularisation suits.
+    overall = events.sum() / exposure.sum()
+    weight = exposure * overall * (1 if problem.weight is None else problem.weight)
+    if len(training) < _FEWEST_ROWS_FOR_LEVELS:
+        problem.settings["categorical_features"] = None
+    ensemble = HistGradientBoostingRegressor(loss="poisson", **problem.settings)
+    ensemble.fit(problem.training, events / exposure / overall, weight)
+    return np.asarray(overall * ensemble.predict(problem.test)[:, None])

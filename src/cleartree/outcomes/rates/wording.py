@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from cleartree._support.formats import clipped, count_text, rounded
 from cleartree._support.text import counted
 from cleartree.document.blocks import Axis
-from cleartree.outcomes.composite.by_node import figure_of
+from cleartree.outcomes.by_node import figure_of
 from cleartree.outcomes.composite.wording import CompositeMarks, CompositeWording
 from cleartree.outcomes.protocol.marks import Caption, Mark
 from cleartree.outcomes.protocol.wording import TextColumn, TextLayout

@@ -9,7 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.rounding import on_grid, settle
+from cleartree.metrics.sums import on_grid, settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.learning import DISTANCES, AmountLearning, amount_values
 from cleartree.outcomes.classes.learning import ClassLearning, class_values

@@ -1,7 +1,7 @@
 """The scoring of several targets, each of which is scored as if it were alone."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -9,16 +9,152 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree._support.text import printable
+from cleartree._support.formats import clipped
+from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import Parts, Rows
-from cleartree.outcomes.protocol.predictions import Paired, Placed, Predictions, Rival
-from cleartree.outcomes.protocol.scoring import Contrasts, Scoring
+from cleartree.document.blocks import Chart
+from cleartree.metrics.metric import Measure, Metric
+from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
+from cleartree.outcomes.protocol.tables import Table, quoted
+from cleartree.outcomes.scoring import Contrasts, Evidence, Findings, Scores, Scoring, Service, Unseen
 from cleartree.outcomes.several.parts import one_target, outcome_of_each
-from cleartree.outcomes.several.summary import SeveralScores
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
-Part = TypeVar("Part", Placed, Paired)
+Part = TypeVar("Part", Routed, Paired)
+
+
+_AVERAGED = ("accuracy", "balanced_accuracy", "roc_auc", "r2")
+_MOST_CHARTED = 4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SeveralScores(Scores):
+    @staticmethod
+    def of(parts: Mapping[str, Scores], tree: FittedTree | None) -> "SeveralScores":
+        each = list(parts.values())
+        standings = {part.standing for part in each}
+        return SeveralScores(
+            parts=parts,
+            rows=each[0].rows,
+            metrics=_means([part.metrics for part in each]),
+            baseline=_means([part.baseline for part in each]),
+            training=_means([part.training for part in each]),
+            standing=standings.pop() if len(standings) == 1 else "unclear",
+            weighted=each[0].weighted,
+            effective_rows=min(part.effective_rows for part in each),
+            groups=each[0].groups,
+            on_training_rows=all(part.on_training_rows for part in each),
+            tree=tree,
+        )
+
+    @property
+    def task(self) -> str:  # type: ignore[override]
+        return self._first.task
+
+    @property
+    def _first(self) -> Scores:
+        return next(iter(self.parts.values()))
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        own = self._first.measures
+        return {
+            name: replace(own[name], words=f"mean {own[name].words}", meaning="The average of the targets.")
+            for name in self.metrics
+        }
+
+    def heading(self) -> str:
+        return f"{super().heading()}, for {counted(len(self.parts), 'target')}"
+
+    def baseline_note(self) -> str:
+        return "The baseline gives every row the same answers."
+
+    def findings(self) -> Findings:
+        name = self.core[0]
+        known = [target for target, part in self.parts.items() if part.metrics[name].is_known]
+        if not known:
+            return Findings("No target varies in these rows.")
+        worst, *others = sorted(known, key=lambda target: self.parts[target].metrics[name].value)
+        ends = [f"{self.parts[target].text(name)} for {quoted(target)}" for target in (worst, *others[-1:])]
+        errors = (
+            f"Its {self._first.measures[name].words} {'runs from' if others else 'is'} {' to '.join(ends)}."
+        )
+        behind = [quoted(target) for target, part in self.parts.items() if part.standing != "better"]
+        if len(behind) == len(self.parts):
+            return Findings(errors, "It does not clearly beat the baseline for any target.")
+        but = f" but {listed(behind, 4)}" if behind else ""
+        return Findings(errors, f"It clearly beats the baseline for every target{but}.")
+
+    def tables(self, most: int, label_width: int) -> Sequence[Table]:
+        first, lead = self._first, self.core[0]
+        names = [*self.core, *(name for name in first.core if first.measures[name].unit == "amount")]
+        titles = [first.measures[name].title for name in names]
+        table = [["Target", titles[0], "95% interval", *titles[1:]]]
+        for target, part in list(self.parts.items())[:most]:
+            value, *others = (part.text(name) for name in names)
+            interval = part.measures[lead].interval(part.metrics[lead])
+            table.append([clipped(printable(target), label_width), value, interval, *others])
+        return [Table("Scores by target", table)]
+
+    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+        for (target, part), tree in list(zip(self.parts.items(), tested.parts, strict=True))[:_MOST_CHARTED]:
+            for chart in part.charts(tree):
+                yield replace(chart, title=f"{chart.title}: {printable(target)}")
+
+
+def _means(by_target: Sequence[Mapping[str, Metric]]) -> dict[str, Metric]:
+    """The ends are averaged too, which allows for targets that always err together."""
+    means = {}
+    for name in (name for name in _AVERAGED if all(name in metrics for metrics in by_target)):
+        found = [metrics[name] for metrics in by_target]
+        ends = [(metric.value, metric.low, metric.high) for metric in found if metric.is_known]
+        means[name] = Metric(*np.mean(ends, axis=0).tolist()) if ends else found[0]
+    return means
+
+
+class SeveralEvidence(Evidence):
+    def __init__(self, tree: FittedTree) -> None:
+        super().__init__(tree)
+        kind = outcome_of_each(tree.schema.target).evidence
+        # The folds' loss is that of all targets together, so it says nothing of one target's errors.
+        self._parts = [kind(replace(part, training=replace(part.training, sizes=()))) for part in tree.parts]
+        self.agreement_means = f"{kind.agreement_means}, averaged over the targets"
+
+    def agreement(self, other: FittedTree, mine: Array, theirs: Array, weight: Array) -> Array:
+        pairs = zip(self._parts, other.parts, strict=True)
+        return np.asarray(np.mean([own.agreement(twin, mine, theirs, weight) for own, twin in pairs], axis=0))
+
+    def counterpart(self, other: FittedTree, mine: Array, theirs: Array) -> Array:
+        return np.full(len(mine), np.nan)
+
+    def with_unseen_errors(self, unseen: Unseen, repeats: int = 1) -> Nodes:
+        measured = []
+        for at, part in enumerate(self._parts):
+            own = [(tree.parts[at], rows.map(partial(one_target, at))) for tree, rows in unseen]
+            measured.append(part.with_unseen_errors(own, repeats))
+        return replace(self.tree.nodes, figures=self.tree.with_parts(measured).nodes.figures)
+
+    def service(self, scores: Scores) -> Service:
+        return {
+            replace(measure, words=f"{measure.words} for {quoted(target)}"): metric
+            for part, (target, own) in zip(self._parts, scores.parts.items(), strict=True)
+            for measure, metric in part.service(own).items()
+        }
+
+    def countable(self, scores: Scores) -> Scores:
+        pairs = zip(self._parts, scores.parts.items(), strict=True)
+        return replace(scores, parts={target: part.countable(own) for part, (target, own) in pairs})
+
+    def intervals(self, coverage: float) -> tuple[Array, Array]:
+        """By node, then target, then end."""
+        ends, is_rough = zip(*(part.intervals(coverage) for part in self._parts), strict=True)
+        return np.stack(ends, axis=1), np.any(is_rough, axis=0)
+
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        return np.hstack(
+            [part.boosted(one_target(at, training), test) for at, part in enumerate(self._parts)]
+        )
 
 
 class SeveralScoring(Scoring):
@@ -28,7 +164,7 @@ class SeveralScoring(Scoring):
         self._parts = [scoring(part) for part in tree.parts]
         self._names = _names(tree)
 
-    def score(self, predictions: Predictions, placed: Parts[Placed]) -> SeveralScores:
+    def score(self, predictions: Predictions, placed: Parts[Routed]) -> SeveralScores:
         by_target = zip(self._names, self._divided(predictions), self._each(placed), strict=True)
         parts = {name: scoring.score(said, rows) for name, said, (scoring, rows) in by_target}
         return SeveralScores.of(parts, self.tree if predictions.trees else None)
@@ -44,10 +180,10 @@ class SeveralScoring(Scoring):
                 measures[key] = replace(measure, words=f"{measure.words} of {printable(target)}")
         return replace(found, metrics=metrics, measures=measures)
 
-    def tested_nodes(self, placed: Parts[Placed]) -> Nodes:
+    def tested_nodes(self, placed: Parts[Routed]) -> Nodes:
         return self.tree.with_parts([part.tested_nodes(rows) for part, rows in self._each(placed)]).nodes
 
-    def trained_nodes(self, placed: Parts[Placed]) -> Nodes:
+    def trained_nodes(self, placed: Parts[Routed]) -> Nodes:
         return self.tree.with_parts([part.trained_nodes(rows) for part, rows in self._each(placed)]).nodes
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
@@ -61,14 +197,14 @@ class SeveralScoring(Scoring):
             raise DataError("The models must have the same targets, in the same order, to be compared.")
         return Predictions.of(other)
 
-    def predictions_by(self, rival: Rival) -> tuple[Predictions, Array]:
+    def predictions_by(self, rival: OtherModel) -> tuple[Predictions, Array]:
         if rival.answers.shape[1:] != (len(self._parts),):
             raise DataError(f"The second model must give {len(self._parts)} predictions for each row.")
-        rivals = [Rival(answers) for answers in rival.answers.T]
+        rivals = [OtherModel(answers) for answers in rival.answers.T]
         if rival.chances is not None and rival.classes is not None:
             classes = [np.ravel(np.asarray(labels)).tolist() for labels in rival.classes]
             chances = np.split(rival.chances, np.cumsum([*map(len, classes)])[:-1], axis=1)
-            rivals = list(map(Rival, rival.answers.T, chances, classes))
+            rivals = list(map(OtherModel, rival.answers.T, chances, classes))
         found = [part.predictions_by(own) for part, own in zip(self._parts, rivals, strict=True)]
         together, index = Predictions.of_rows(np.hstack([own.value[at] for own, at in found]))
         return replace(together, has_risks=found[0][0].has_risks), index

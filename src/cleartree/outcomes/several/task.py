@@ -6,11 +6,10 @@ from cleartree.outcomes.amounts.target import amount_target, holds_amounts
 from cleartree.outcomes.classes.target import class_target
 from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.outcomes.protocol.task import Outcome
-from cleartree.outcomes.several.evidence import SeveralEvidence
 from cleartree.outcomes.several.learning import SeveralLearning
 from cleartree.outcomes.several.marks import SeveralMarks
 from cleartree.outcomes.several.outputs import SeveralOutputs
-from cleartree.outcomes.several.scoring import SeveralScoring
+from cleartree.outcomes.several.scoring import SeveralEvidence, SeveralScoring
 from cleartree.outcomes.several.wording import SeveralWording
 from cleartree.tree.file.values import require
 from cleartree.tree.schema import SEVERAL, Target

@@ -10,11 +10,11 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.data.rows import Rows
 from cleartree.metrics.by_node import leaf_ranges
+from cleartree.metrics.engine import weights_of
 from cleartree.metrics.intervals import Z, around_share
-from cleartree.metrics.margins import weights_of
+from cleartree.metrics.predictions import Routed
 from cleartree.metrics.sums import Sums
-from cleartree.outcomes.composite.by_node import figure_of
-from cleartree.outcomes.protocol.predictions import Placed
+from cleartree.outcomes.by_node import figure_of
 from cleartree.tree.fitted import FittedTree, Note
 
 # In `Training.notes`, with an entry for each leaf and each time at which people left it. Without sampling
@@ -123,7 +123,7 @@ def _from_the_end(values: Array) -> Array:
     return np.cumsum(values[::-1])[::-1]
 
 
-def with_life_table(tree: FittedTree, placed: Placed) -> FittedTree:
+def with_life_table(tree: FittedTree, placed: Routed) -> FittedTree:
     """Leaves are in order, so a node's entries stand together, and a pruned tree still has exact curves."""
     rows, nodes, weight = placed.rows, tree.nodes, weights_of(placed.rows)
     times, place = np.unique(rows.target[:, 0], return_inverse=True)
@@ -189,14 +189,14 @@ class Curves:
         """Survival by node and time."""
         return np.array([self[node].at(times) for node in nodes.tolist()]).reshape(len(nodes), len(times))
 
-    def as_rows(self) -> Placed:
+    def as_rows(self) -> Routed:
         """Rows that have the training rows' leaves, times and weight."""
         (table, spans), leaves = self._table, self._tree.nodes.leaves
         times, events, _, weights, _ = table
         leaf = np.searchsorted(spans[leaves, 0], np.arange(len(times)), side="right") - 1
         target = np.column_stack([np.tile(times, 2), np.repeat([1.0, 0.0], len(times))])
         weight = np.concatenate([events, weights - events])
-        return Placed(np.tile(leaf, 2), Rows([], target, weight)).take(np.flatnonzero(weight > 0))
+        return Routed(np.tile(leaf, 2), Rows([], target, weight)).take(np.flatnonzero(weight > 0))
 
 
 def round_time(time: float) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.metrics.margins import mass_of
-from cleartree.metrics.rounding import settle
+from cleartree.metrics.engine import mass_of
+from cleartree.metrics.sums import settle
 
 
 def as_counts(rows: Rows) -> Rows:

@@ -10,12 +10,12 @@ from cleartree._support.errors import DataError
 from cleartree._support.text import listed
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.by_node import largest
-from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part, placed_in, with_training_figures
+from cleartree.metrics.predictions import Routed
+from cleartree.outcomes.by_node import NodeFigures, as_one_part, routed_in, with_training_figures
 from cleartree.outcomes.composite.target import refuse_negative
 from cleartree.outcomes.protocol.learning import Sample
-from cleartree.outcomes.protocol.predictions import Placed
-from cleartree.outcomes.rates.by_node import rates_at
 from cleartree.outcomes.rates.learning import RateLearning
+from cleartree.outcomes.rates.scoring import rates_at
 from cleartree.outcomes.survival.curves import Curves, with_life_table
 from cleartree.outcomes.survival.hazard import as_counts
 from cleartree.tree.fitted import FittedTree
@@ -48,7 +48,7 @@ class SurvivalLearning(RateLearning):
         return self._as_rates(MemoryParts([as_counts(whole)]))
 
     def finished(self, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
-        placed = placed_in(tree, self._training)
+        placed = routed_in(tree, self._training)
         whole = as_one_part(placed)
         if rows is None:
             return with_life_table(tree, whole), []
@@ -57,9 +57,9 @@ class SurvivalLearning(RateLearning):
         return tree, _about_crossing(tree)
 
 
-def hazards_at(nodes: Nodes, placed: Placed) -> NodeFigures:
+def hazards_at(nodes: Nodes, placed: Routed) -> NodeFigures:
     """Each node's events over those that the hazard of all these rows would give it."""
-    found = rates_at(nodes, MemoryParts([Placed(placed.index, as_counts(placed.rows))]))
+    found = rates_at(nodes, MemoryParts([Routed(placed.index, as_counts(placed.rows))]))
     hazard, interval = found.observed / found.observed[0], found.interval / found.observed[0]
     interval[0] = np.nan  # All rows have the hazard of all rows.
     return NodeFigures(hazard, interval, found.others)

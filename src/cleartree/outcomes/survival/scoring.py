@@ -12,23 +12,220 @@ from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
 from cleartree.data.rows import Parts, Rows
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.margins import mass_of
-from cleartree.metrics.measure import Measure
-from cleartree.metrics.metric import Json, Metric, or_null, standing
+from cleartree.metrics.engine import mass_of
+from cleartree.metrics.intervals import around_positive, around_share, bands_of, rows_worth
+from cleartree.metrics.metric import Json, Measure, Metric, or_null, standing, undefined
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import require_rows
-from cleartree.outcomes.composite.by_node import NodeFigures, as_one_part
-from cleartree.outcomes.composite.charts import with_agreement
-from cleartree.outcomes.composite.scoring import CompositeScoring
+from cleartree.outcomes.by_node import NodeFigures, as_one_part, with_agreement
 from cleartree.outcomes.composite.target import refuse_negative
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.protocol.scores import Findings, Scores
 from cleartree.outcomes.protocol.tables import Table
-from cleartree.outcomes.survival.concordance import Pairs
-from cleartree.outcomes.survival.curves import Curves
+from cleartree.outcomes.scoring import CompositeScoring, Findings, Scorecard, Scores, folds_of
+from cleartree.outcomes.survival.curves import Curve, Curves, round_time
 from cleartree.outcomes.survival.learning import hazards_at
-from cleartree.outcomes.survival.scorecard import RiskGroup, SurvivalCard, measures_at
 from cleartree.tree.fitted import FittedTree
+
+
+class Pairs:
+    """A pair can be compared if one had the event while the other, of the same fold, was still followed."""
+
+    def __init__(self, time: Array, event: Array, risk: Array, fold: Array | None = None) -> None:
+        self._event, self._fold = event, np.zeros(len(time), np.int64) if fold is None else fold
+        # Somebody who is censored at the time of an event has outlived it.
+        self._order = 2 * np.unique(time, return_inverse=True)[1] + (event == 0)
+        self._rank = np.unique(risk, return_inverse=True)[1]
+
+    def share(self, mass: Array, emphasis: Array | float = 1.0) -> float:
+        """NaN if no pair can be compared. `emphasis` multiplies the pairs in which a row is the first."""
+        lead, pairs = self._against_later(self._order, mass)
+        first = mass * self._event * emphasis
+        return 0.5 + float(first @ lead / (first @ pairs)) / 2 if first @ pairs else math.nan
+
+    def share_and_influence(self, mass: Array, emphasis: Array | float = 1.0) -> tuple[float, Array]:
+        own = self._event * emphasis
+        lead, pairs = self._against_later(self._order, mass)
+        if not (total := (mass * own) @ pairs):
+            return math.nan, np.zeros(len(mass))
+        lag, earlier = self._against_later(self._order.max() - self._order, mass * own)
+        balance = float((mass * own) @ lead / total)
+        return 0.5 + balance / 2, (own * lead - lag - balance * (own * pairs + earlier)) / total / 2
+
+    def _against_later(self, order: Array, mass: Array) -> tuple[Array, Array]:
+        """For each row: the mass of the later rows that rank below it less those above it, and of them all.
+
+        Two ranks first differ at one binary digit, so each digit takes a pass over rows that agree above it.
+        """
+        lead, span, digits = np.zeros(len(mass)), int(order.max()) + 1, int(self._rank.max()).bit_length()
+        rank = (self._fold << digits) + self._rank
+        for digit in range(digits):
+            family, is_high = rank >> (digit + 1), (rank >> digit) & 1
+            lower, higher = _later_in_family(family, order, span, [mass * (1 - is_high), mass * is_high])
+            lead += np.where(is_high, lower, -higher)
+        return lead, _later_in_family(self._fold, order, span, [mass])[0]
+
+
+def _later_in_family(family: Array, order: Array, span: int, masses: list[Array]) -> list[Array]:
+    keys, place = np.unique(family * span + order, return_inverse=True)
+    last = np.searchsorted(keys, (keys // span + 1) * span) - 1
+    running = [np.cumsum(np.bincount(place, mass)) for mass in masses]
+    return [(so_far[last] - so_far)[place] for so_far in running]
+
+
+_STEPS = 20
+_MOST_RISK_GROUPS = 5
+
+
+@dataclass(frozen=True)
+class RiskGroup:
+    """Rows of like risk of the event by the horizon."""
+
+    rows: int
+    predicted: float
+    observed: float
+    low: float
+    high: float
+
+
+def measures_at(horizon: float, end: float) -> dict[str, Measure]:
+    when, until = rounded(horizon), rounded(end)
+    return {
+        "concordance": Measure(
+            "Harrell's concordance",
+            meaning="How often the first of two to have the event had the higher hazard. Chance is 0.5.",
+            overfit_lead=0.05,
+            too_wide=0.25,
+        ),
+        "integrated_brier": Measure(
+            "integrated Brier score",
+            "loss",
+            f"The squared error of the survival curves, on average up to time {until}.",
+            lower_is_better=True,
+        ),
+        "observed_to_expected": Measure(
+            f"observed over expected at {when}",
+            meaning=f"The events by time {when}, over those that the curves predict. The aim is 1.",
+        ),
+        "uno_concordance": Measure(
+            "Uno's concordance", meaning=f"The concordance up to time {until}, as if nobody were censored."
+        ),
+        "brier": Measure(
+            f"Brier score at {when}",
+            "loss",
+            f"The squared error of the chance of passing time {when}.",
+            lower_is_better=True,
+        ),
+    }
+
+
+class SurvivalCard(Scorecard):
+    """The horizon and the end are round times by which half, and nine tenths, of training rows had left."""
+
+    def __init__(self, tree: FittedTree, predictions: Predictions, placed: Routed) -> None:
+        trained, rows = Curves(tree)[0], placed.rows
+        self.horizon, self.end = (round_time(trained.time_by_which(share)) for share in (0.5, 0.9))
+        self.measures = measures_at(self.horizon, self.end)
+        self._placed, self._mass, self._repeats = placed, mass_of(rows), predictions.repeats
+        (self._time, self._event), self._pooled = rows.target.T, Curve.of_rows(rows)
+        self._followed = self._pooled.followed_before(self._time)
+        self._found: dict[str, tuple[float, Array]] = {}
+
+        pairs = Pairs(
+            self._time, self._event, predictions.value[placed.index, 0], folds_of(predictions, placed.index)
+        )
+        self._found["concordance"] = pairs.share_and_influence(self._mass)
+        emphasis = (self._time <= self.end) / self._followed**2
+        self._found["uno_concordance"] = pairs.share_and_influence(self._mass, emphasis)
+
+        times = self.end * np.arange(1, _STEPS + 1) / _STEPS
+        self.times = times[[self._is_followed_to(time) for time in times]]
+        *over_time, at_horizon = _survival(trained, predictions, np.append(self.times, self.horizon)).T
+        self.baseline: dict[str, Metric] = {}
+        self._score_over_time(over_time)
+        self._risk = 1 - at_horizon[placed.index]
+        if self._is_followed_to(self.horizon):
+            self._score_at_horizon()
+
+    def _is_followed_to(self, time: float) -> bool:
+        """Whether these rows can say who has passed a time."""
+        return bool(time <= self._time.max() or self._pooled.survival[-1] == 0)
+
+    def _outcomes(self, time: float) -> tuple[Array, Array]:
+        """What each row counts for among those who had the event by then, and among those who had not."""
+        had = (self._event > 0) & (self._time <= time)
+        followed = float(self._pooled.followed_before(np.array([time]))[0]) or 1.0
+        return had / self._followed, (~had & (self._time >= time)) / followed
+
+    def _squared_errors(self, time: float, survival: Array) -> Array:
+        had, had_not = self._outcomes(time)
+        return np.asarray(had * survival**2 + had_not * (1 - survival) ** 2)
+
+    def _mean(self, values: Array) -> tuple[float, Array]:
+        mean = float(np.average(values, weights=self._mass))
+        return mean, (values - mean) / self._mass.sum()
+
+    def _score_over_time(self, survival: list[Array]) -> None:
+        total, by_time = np.zeros(len(self._mass)), []
+        for time, by_prediction in zip(self.times.tolist(), survival, strict=True):
+            errors = self._squared_errors(time, by_prediction[self._placed.index])
+            total += errors
+            by_time.append(self._mean(errors)[0])
+        pooled = self._pooled.at(self.times)
+        self.briers, self.baseline_briers = np.array(by_time), pooled * (1 - pooled)
+        if by_time:
+            self._found["integrated_brier"] = self._mean(total / len(by_time))
+            self.baseline["integrated_brier"] = Metric(float(self.baseline_briers.mean()))
+
+    def _score_at_horizon(self) -> None:
+        self._found["brier"] = self._mean(self._squared_errors(self.horizon, 1 - self._risk))
+        pooled = float(self._pooled.at(self.horizon))
+        self.baseline["brier"] = Metric(pooled * (1 - pooled))
+        expected, moves_expected = self._mean(self._risk)
+        if expected:
+            had, had_not = self._outcomes(self.horizon)
+            moves = (had * pooled - had_not * (1 - pooled)) / self._mass.sum()
+            ratio = (1 - pooled) / expected
+            self._found["observed_to_expected"] = ratio, (moves - ratio * moves_expected) / expected
+
+    def influences(self, part: Routed) -> Array:
+        nothing = math.nan, np.zeros(len(self._mass))
+        return np.array([self._found.get(name, nothing)[1] for name in self.measures])
+
+    def metrics(self, margins: Mapping[str, float]) -> dict[str, Metric]:
+        metrics = {}
+        for name, margin in margins.items():
+            if name not in self._found:
+                followed = self._is_followed_to(self.horizon)
+                metrics[name] = undefined(
+                    "no event is predicted" if followed else "nobody is followed so long"
+                )
+            elif math.isnan(value := self._found[name][0]):
+                metrics[name] = undefined("nobody had the event while another was still followed")
+            elif name.endswith("concordance") and margin >= 0:
+                metrics[name] = Metric(value, *around_share(value, rows_worth(value, margin)))
+            else:
+                metrics[name] = Metric(value, *around_positive(value, margin))
+        return metrics
+
+    def risk_groups(self) -> list[RiskGroup]:
+        """From the lowest risk up. Rows of one risk stay together."""
+        band, groups = bands_of(self._risk, self._mass, _MOST_RISK_GROUPS), []
+        for own in (np.flatnonzero(band == each) for each in np.unique(band)):
+            rows = self._placed.rows.take(own)
+            curve = Curve.of_rows(rows, clustering=self._repeats)
+            is_known = self.horizon <= curve.times[-1] or curve.survival[-1] == 0
+            survival = [curve.at(self.horizon), *curve.interval_at(self.horizon)[::-1]]
+            observed = [1 - float(each) if is_known else math.nan for each in survival]
+            predicted = float(np.average(self._risk[own], weights=self._mass[own]))
+            groups.append(RiskGroup(round(rows.people / self._repeats), predicted, *observed))
+        return groups
+
+
+def _survival(trained: Curve, predictions: Predictions, times: Array) -> Array:
+    """By prediction and time. A model that gives only hazards is taken to keep them in proportion."""
+    if not predictions.trees:
+        return np.asarray(trained.at(times) ** np.maximum(predictions.value, 0))
+    return np.vstack([Curves(tree).at(tree.nodes.leaves, times) for tree in predictions.trees])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -129,16 +326,16 @@ class SurvivalScores(Scores):
 class SurvivalScoring(CompositeScoring):
     compared: ClassVar[Sequence[str]] = ("concordance", "uno_concordance", "integrated_brier", "brier")
 
-    def _scorecard(self, predictions: Predictions, placed: Parts[Placed]) -> SurvivalCard:
+    def _scorecard(self, predictions: Predictions, placed: Parts[Routed]) -> SurvivalCard:
         whole = as_one_part(placed)
         require_rows(Sums.of(whole.index))
         refuse_negative(self.tree.schema.target, whole.rows)
         return SurvivalCard(self.tree, predictions, whole)
 
-    def _at_nodes(self, placed: Parts[Placed]) -> NodeFigures:
+    def _at_nodes(self, placed: Parts[Routed]) -> NodeFigures:
         return hazards_at(self.tree.nodes, as_one_part(placed))
 
-    def score(self, predictions: Predictions, placed: Parts[Placed]) -> SurvivalScores:
+    def score(self, predictions: Predictions, placed: Parts[Routed]) -> SurvivalScores:
         placed = self._held(placed)
         card, rows = self._scorecard(predictions, placed), as_one_part(placed).rows
         measured = self._measured(card, predictions, placed)

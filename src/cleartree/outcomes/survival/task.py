@@ -5,9 +5,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.outcomes.amounts.outputs import AmountOutputs
-from cleartree.outcomes.protocol.evidence import Evidence
 from cleartree.outcomes.protocol.task import Outcome
-from cleartree.outcomes.rates.evidence import boosted_rates
+from cleartree.outcomes.rates.scoring import boosted_rates
+from cleartree.outcomes.scoring import Evidence
 from cleartree.outcomes.survival.curves import Curves
 from cleartree.outcomes.survival.hazard import as_counts
 from cleartree.outcomes.survival.learning import SurvivalLearning

@@ -1,22 +1,98 @@
-"""The classes of some rows at each node of a tree, and what they say of the node's rule."""
+"""Test rows counted by prediction and class, and the part of those counts that a model may keep."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows
-from cleartree.metrics.by_node import hidden_at_nodes, node_slices, summed_up, with_test_intervals
-from cleartree.metrics.disclosure import ALONE
+from cleartree.data.rows import Parts, Rows
+from cleartree.disclosure.cells import ALONE, Suppressed, hidden_at_nodes
+from cleartree.metrics.by_node import node_slices, summed_up, with_test_intervals
 from cleartree.metrics.intervals import wilson
 from cleartree.metrics.metric import Metric, approximate
-from cleartree.metrics.tally import Tally
-from cleartree.outcomes.classes.scores.counts import ClassCounts, training_weights
-from cleartree.outcomes.protocol.predictions import Placed
+from cleartree.metrics.predictions import Predictions, Routed
+from cleartree.metrics.sums import Sums
+from cleartree.metrics.tally import Tally, count_cells, merge_counts
 from cleartree.outcomes.protocol.wording import Observed
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes
 from cleartree.tree.routing import columns_of
+from cleartree.tree.schema import Target
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCounts:
+    """A tally whose cell is prediction × classes + actual class."""
+
+    target: Target
+    min_cell: int
+    predictions: Predictions
+    scorings: Tally  # Of every row, as many times as it was scored.
+
+    @staticmethod
+    def of(tree: FittedTree, predictions: Predictions, placed: Parts[Routed]) -> "ClassCounts":
+        classes = predictions.value.shape[1]
+        sums, grouped = placed.reduce(partial(_count_part, classes), merge_counts)
+        return ClassCounts.of_tally(tree, predictions, Tally.of(sums, grouped=grouped))
+
+    @staticmethod
+    def of_tally(tree: FittedTree, predictions: Predictions, tally: Tally) -> "ClassCounts":
+        tally = replace(tally, inflation=predictions.inflation)
+        return ClassCounts(tree.schema.target, tree.training.min_cell, predictions, tally)
+
+    @property
+    def tree(self) -> FittedTree:
+        """Where the predictions are one tree's leaves."""
+        [tree] = self.predictions.trees
+        return tree
+
+    @cached_property
+    def tally(self) -> Tally:
+        """With each row counted once."""
+        predictions = self.predictions
+        if predictions.repeats == 1:
+            return self.scorings
+        index, actual = np.divmod(self.scorings.cell, predictions.value.shape[1])
+        order = np.lexsort((predictions.value[index, actual], predictions.answers[index], actual))
+        return self.scorings.averaged_in_whole_rows(predictions.repeats, order)
+
+    @cached_property
+    def counts(self) -> Array:
+        return self.tally.table(self.tally.rows, *self.predictions.value.shape)
+
+    @property
+    def include_training(self) -> bool:
+        """Whether the counts are those of the training rows, alone or with the test rows of the same fit."""
+        if len(self.predictions.trees) != 1:
+            return False
+        nodes = self.tree.nodes
+        rest = summed_up(nodes, self.counts) - nodes.counts
+        if not rest.any():
+            return True
+        if nodes.test_rows is None or nodes.test_counts is None or rest[0].sum() != nodes.test_rows[0]:
+            return False
+        return bool(np.where(nodes.test_counts == HIDDEN, rest >= 0, rest == nodes.test_counts).all())
+
+    @cached_property
+    def left(self) -> Suppressed:
+        """What `min_cell` leaves. Leaves are closed with others of the same answer, to spare the matrix."""
+        expected = self.predictions.value * self.predictions.weight[:, None]
+        return Suppressed.of(self.tally, expected, self.predictions.answers, self.min_cell)
+
+
+def training_weights(tree: FittedTree) -> Array:
+    """The weight of each class at each node, without `class_weight`."""
+    if not tree.training.weighted and not tree.training.class_weights:
+        return tree.nodes.counts.astype(float)
+    factors = np.array(tree.training.class_weights or 1.0)
+    weights = tree.nodes.observed * tree.nodes.weight[:, None]
+    return np.where(factors > 0, weights / np.where(factors > 0, factors, 1), tree.nodes.counts)
+
+
+def _count_part(classes: int, part: Routed) -> tuple[Sums, bool]:
+    return count_cells(part.index * classes + part.rows.target, part.rows), part.rows.group is not None
+
 
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread more evenly over 0 to 1 than random numbers do.
 
@@ -87,7 +163,7 @@ def without_hidden(found: ClassCounts, sample: Rows) -> Rows:
     left = found.left
     if not left.hides and not left.line_pools.hides:
         return sample
-    placed = Placed.in_tree(found.tree, sample)
+    placed = Routed.in_tree(found.tree, sample)
     placed = placed.take(left.line_pools.pool[placed.index] == ALONE)
     is_closed, rows = left.slack[placed.index] > 0, placed.rows
     # The order of the rows may follow their classes, so it must go too.

@@ -5,7 +5,7 @@ scores of all rows, of the tree's leaves, and of another column's levels. A leve
 own is small, or if one of those other counts differs from it by a small number of people that can be named.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,23 +13,31 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.encoding import Subgrouping
 from cleartree.data.rows import Parts
-from cleartree.outcomes.protocol.predictions import Placed, Predictions
-from cleartree.outcomes.registry import outcome_of
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import HIDDEN
+from cleartree.tree.nodes import HIDDEN, Nodes
 
 
 def levels_to_hide(
-    tree: FittedTree, predictions: Predictions, placed: Parts[Placed], columns: Sequence[Subgrouping]
+    tree: FittedTree,
+    predictions: Predictions,
+    placed: Parts[Routed],
+    columns: Sequence[Subgrouping],
+    cells_of: Callable[[Routed], Array],
+    tested: Callable[[Parts[Routed]], Nodes],
 ) -> list[set[int]]:
-    """For each column, the codes of those levels."""
+    """For each column, the codes of those levels.
+
+    `cells_of` gives each row's cell in the table of counts that a level's scores publish, and `tested` gives
+    the tree's nodes with what they publish of some rows.
+    """
     hidden: list[set[int]] = [set() for _ in columns]
     if not tree.training.min_cell:
         return hidden
-    found = placed.collect(partial(_combinations, tree, predictions.answers, [each.key for each in columns]))
+    found = placed.collect(partial(_combinations, cells_of, [each.key for each in columns]))
     table = np.concatenate(found)
     least = tree.training.min_cell * predictions.repeats
-    closed = _closed_leaves(tree, placed) if len(predictions.trees) == 1 else None
+    closed = _closed_leaves(tested(placed)) if len(predictions.trees) == 1 else None
     cells = [_Cell(table[table[:, 0] == cell], least, closed) for cell in np.unique(table[:, 0])]
     for cell in cells:
         for codes, levels in zip(hidden, cell.levels, strict=True):
@@ -39,22 +47,17 @@ def levels_to_hide(
     return hidden
 
 
-def _closed_leaves(tree: FittedTree, placed: Parts[Placed]) -> Array:
+def _closed_leaves(nodes: Nodes) -> Array:
     """For each leaf, whether any of its counts of these rows is hidden."""
-    nodes = outcome_of(tree.schema.target).scoring(tree).tested_nodes(placed)
     counts = [each for each in (nodes.test_rows, nodes.test_counts) if each is not None]
     return np.asarray((np.column_stack(counts) == HIDDEN).any(axis=1)[nodes.leaves])
 
 
-def _combinations(tree: FittedTree, answers: Array, keys: Sequence[str], part: Placed) -> Array:
+def _combinations(cells_of: Callable[[Routed], Array], keys: Sequence[str], part: Routed) -> Array:
     """A line for each combination of cell, prediction and levels: those, and then its people."""
-    task, rows, lines = outcome_of(tree.schema.target), part.rows, []
-    tables = task.evidence(tree).cells(part, answers, task.learning.strata(rows))
-    for number, cells in enumerate(tables):
-        codes = [cells * len(tables) + number, part.index, *(rows.carried[key] for key in keys)]
-        distinct, which = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
-        lines.append(np.column_stack([distinct, rows.count(which.ravel())]))
-    return np.concatenate(lines)
+    codes = [cells_of(part), part.index, *(part.rows.carried[key] for key in keys)]
+    distinct, which = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
+    return np.column_stack([distinct, part.rows.count(which.ravel())])
 
 
 class _Cell:

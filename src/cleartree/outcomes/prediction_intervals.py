@@ -9,17 +9,16 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree.data.rows import Parts, Rows, sample_rows
-from cleartree.outcomes.amounts.summary import AmountScores
-from cleartree.outcomes.protocol.boosting import BoostingProblem
-from cleartree.outcomes.protocol.evidence import Evidence, Service, Unseen
-from cleartree.outcomes.protocol.scores import Scores
+from cleartree.outcomes.amounts.scoring import AmountScores
+from cleartree.outcomes.boosting import BoostingProblem
+from cleartree.outcomes.scoring import Evidence, Scores, Service, Unseen
 from cleartree.tree.nodes import Nodes
 
 ERRORS = "test_error_quantiles"  # In `Nodes.figures`: by leaf, these quantiles of actual less predicted.
 _QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])
 _ENOUGH_ROWS = 60
 _FEWEST_ROWS = 10
-_MOST_ROWS = 50_000
+_MOST_SAMPLED = 50_000
 _normal_score = np.vectorize(NormalDist().inv_cdf)
 
 
@@ -37,7 +36,7 @@ class AmountEvidence(Evidence):
             return tree.nodes
         for other, parts in unseen:
             used = {*tree.used_features, *other.used_features}
-            rows = sample_rows(parts, _MOST_ROWS, tree.training.seed, used)
+            rows = sample_rows(parts, _MOST_SAMPLED, tree.training.seed, used)
             said = other.nodes.value[other.apply(rows.features, len(rows)), 0]
             leaves = tree.apply(rows.features, len(rows))
             pieces.append(replace(rows, features=[leaves, rows.target - said], carried={}))
@@ -47,7 +46,7 @@ class AmountEvidence(Evidence):
         tree, stretch = self.tree, self._optimism()
         if tree.training.min_cell or math.isnan(stretch):
             return tree.nodes
-        sample = sample_rows(rows, _MOST_ROWS, tree.training.seed, set(tree.used_features))
+        sample = sample_rows(rows, _MOST_SAMPLED, tree.training.seed, set(tree.used_features))
         leaves = tree.apply(sample.features, len(sample))
         errors = sample.target - tree.nodes.value[leaves, 0]
         return self._with_quantiles(replace(sample, features=[leaves, errors]), 1, stretch)

@@ -22,8 +22,8 @@ from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch, Names, RawColumn, TableInfo, join_batches, output_cells
 from cleartree.data.read.frames import is_instance
 from cleartree.data.rows import MemoryParts
+from cleartree.metrics.predictions import OtherModel
 from cleartree.options.fit import ReadOptions
-from cleartree.outcomes.protocol.predictions import Rival
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, compare_with_tree
 from cleartree.validation.on_table import load_given, names_in_order, only_rows
@@ -32,7 +32,7 @@ from cleartree.validation.scoring import scoring_of
 _POSITION = "position"
 
 
-def compare_with_rival(
+def compare_with_other(
     tree: FittedTree, other: Any, data: Any, names: tuple[str, str], **options: Any
 ) -> tuple[Comparison, list[str]]:
     """The comparison, and the notices about the table.
@@ -55,13 +55,13 @@ def compare_with_rival(
     cells = partial(_cells, batch, info, reading)
     if isinstance(other, str):
         role = "it should hold the second model's predictions, as no model file has that name"
-        rival = Rival(cells(Names(info.names, info.origin).require(other, role)))
+        rival = OtherModel(cells(Names(info.names, info.origin).require(other, role)))
     elif hasattr(other, "predict"):
         after_features = columns_to_score(tree, info)[len(tree.schema.features) :]
         targets = names_of(after_features[: len(tree.schema.target.read)])
         rival = _asked(other, _table_for(other, targets, data, info, cells))
     else:
-        rival = Rival(_as_array(other))
+        rival = OtherModel(_as_array(other))
     if len(rival.answers) != batch.rows:
         raise DataError(
             f"There are {counted(len(rival.answers), 'prediction')} for the {counted(batch.rows, 'row')} of "
@@ -115,7 +115,7 @@ def _table_for(
     return np.column_stack(list(columns.values()))
 
 
-def _asked(model: Any, table: Any) -> Rival:
+def _asked(model: Any, table: Any) -> OtherModel:
     try:
         answers = model.predict(table)
         has_chances = hasattr(model, "predict_proba") and hasattr(model, "classes_")
@@ -126,10 +126,10 @@ def _asked(model: Any, table: Any) -> Rival:
             "Give a pipeline that takes the table as it is, or give the model's predictions in its place."
         ) from error
     if chances is None:
-        return Rival(_as_array(answers))
+        return OtherModel(_as_array(answers))
     if isinstance(chances, list) and np.ndim(chances[0]) == 2:  # One array for each of several targets.
-        return Rival(_as_array(answers), np.hstack(chances), model.classes_)
-    return Rival(_as_array(answers), np.asarray(chances), model.classes_)
+        return OtherModel(_as_array(answers), np.hstack(chances), model.classes_)
+    return OtherModel(_as_array(answers), np.asarray(chances), model.classes_)
 
 
 def _as_array(predictions: Any) -> Array:

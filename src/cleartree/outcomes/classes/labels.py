@@ -17,9 +17,9 @@ from cleartree.data.raw import RawColumn
 from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import Rows
 from cleartree.data.values import distinct_cells
+from cleartree.metrics.intervals import WeightRange
 from cleartree.metrics.tally import Tally, count_cells
-from cleartree.metrics.weights import WeightRange
-from cleartree.outcomes.classes.scores.measures import ANY_OTHER
+from cleartree.outcomes.classes.matrix import ANY_OTHER
 from cleartree.outcomes.classes.target import MAX_CLASSES, default_positive
 
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}

@@ -7,16 +7,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, exact, percent
-from cleartree.metrics.disclosure import Pools
+from cleartree.disclosure.cells import Pools
 from cleartree.metrics.tally import Tally
-from cleartree.outcomes.classes.scores.counts import training_weights
-from cleartree.outcomes.classes.scores.measures import CORE, MEASURES
-from cleartree.outcomes.classes.scores.rates import binary_rates
-from cleartree.outcomes.classes.scores.risk import levels_of
-from cleartree.outcomes.classes.scores.summary import ClassScores
-from cleartree.outcomes.classes.scores.verdict import NEARLY_EVERYONE, goal_text
-from cleartree.outcomes.protocol.scoring import CutoffPoint
+from cleartree.outcomes.classes.counts import training_weights
+from cleartree.outcomes.classes.matrix import CORE, MEASURES, binary_rates
+from cleartree.outcomes.classes.risks import levels_of
+from cleartree.outcomes.classes.summary import NEARLY_EVERYONE, ClassScores, goal_text
 from cleartree.outcomes.protocol.tables import Tile, paragraph
+from cleartree.outcomes.scoring import CutoffPoint
 from cleartree.tree.fitted import FittedTree
 
 _MOST_STOPS = 150

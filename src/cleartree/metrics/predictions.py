@@ -59,32 +59,34 @@ class Predictions:
 
 
 @dataclass(frozen=True, eq=False)
-class Rival:
+class OtherModel:
     """What a model of any other kind says of some rows, in its own terms."""
 
     answers: Array
     chances: Array | None = None  # By row and class, with several targets side by side.
     classes: Sequence[object] | None = None  # A label for each class; with several targets, a list for each.
 
-    def take(self, which: Array) -> "Rival":
-        return Rival(self.answers[which], None if self.chances is None else self.chances[which], self.classes)
+    def take(self, which: Array) -> "OtherModel":
+        return OtherModel(
+            self.answers[which], None if self.chances is None else self.chances[which], self.classes
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class Routed:
     """One part's rows, each with the index of its prediction. Scoring never reads their features."""
 
     index: Array
     rows: Rows
 
     @staticmethod
-    def in_tree(tree: FittedTree, rows: Rows) -> "Placed":
+    def in_tree(tree: FittedTree, rows: Rows) -> "Routed":
         """The index is into `Predictions.of(tree)`."""
         number_of_leaf = np.cumsum(tree.nodes.is_leaf) - 1
-        return Placed(number_of_leaf[tree.apply(rows.features, len(rows))], rows)
+        return Routed(number_of_leaf[tree.apply(rows.features, len(rows))], rows)
 
-    def take(self, which: Array) -> "Placed":
-        return Placed(self.index[which], self.rows.take(which))
+    def take(self, which: Array) -> "Routed":
+        return Routed(self.index[which], self.rows.take(which))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Hiding small counts, so that `min_cell` holds in every output."""

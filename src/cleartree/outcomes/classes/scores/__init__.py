@@ -1,1 +1,0 @@
-"""The scores of predicted classes and risks."""

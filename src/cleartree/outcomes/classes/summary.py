@@ -1,0 +1,532 @@
+"""The scores of classes, as they are printed, drawn and written to JSON."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.colours import CLASSES
+from cleartree._support.errors import flag
+from cleartree._support.formats import clipped, count_text, percent
+from cleartree._support.text import printable
+from cleartree.document.blocks import Axis, Chart
+from cleartree.metrics.metric import (
+    Json,
+    Measure,
+    Metric,
+    counts_text,
+    or_null,
+    shown_counts,
+    to_dicts,
+    values_of,
+)
+from cleartree.metrics.tally import Tally
+from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
+from cleartree.outcomes.classes.risks import DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains, net_benefits
+from cleartree.outcomes.protocol.tables import Appendix, Cells, Grid, Table, Tile, quoted
+from cleartree.outcomes.scoring import Findings, Scores
+from cleartree.tree.fitted import FittedTree
+
+_BY_CLASS = ("sensitivity", "specificity", "precision", "f1")
+_AVERAGED = ("negative_predictive_value", "false_positive_rate", "f1")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassScores(Scores):
+    task = "classification"
+    headlines = 4
+
+    matrix: MatrixScores
+    curves: Mapping[str, Curve] = field(default_factory=dict)  # For the positive class, or for each.
+    calibration: tuple[Band, ...] = ()
+    gains: Gains = field(default_factory=Gains)
+    decisions: DecisionCurve | None = None
+    by_level: Tally | None = None  # Cells are twice the curve's level, plus 1 for the negative class.
+
+    @staticmethod
+    def of_matrix(matrix: MatrixScores) -> "ClassScores":
+        return ClassScores(
+            rows=matrix.rows,
+            metrics=matrix.metrics,
+            baseline=matrix.baseline,
+            standing=matrix.standing,
+            weighted=matrix.weighted_counts is not None,
+            effective_rows=matrix.effective_rows,
+            matrix=matrix,
+        )
+
+    @cached_property
+    def measures(self) -> Mapping[str, Measure]:
+        return measures_for(self.matrix.labels)
+
+    @property
+    def core(self) -> Sequence[str]:
+        return CORE
+
+    @property
+    def leading(self) -> Sequence[str]:
+        return ["accuracy"] if self.matrix.per_class else CORE
+
+    @property
+    def further(self) -> Sequence[str]:
+        """With many classes, averaged rates belong to the table of classes."""
+        return [name for name in super().further if not (self.matrix.per_class and name in _AVERAGED)]
+
+    def heading(self) -> str:
+        labels, start = self.matrix.labels, super().heading()
+        if labels == ("positive", "negative"):
+            return start
+        if len(labels) == 2:
+            return f"{start}, with {quoted(labels[0])} as the positive class"
+        return f"{start} in {len(labels):,} classes"
+
+    def baseline_note(self) -> str:
+        risk = ", with one risk for every row" if "brier" in self.metrics else ""
+        return (
+            "" if self.rows is None else f"The baseline always answers {quoted(self.matrix.commonest)}{risk}."
+        )
+
+    def findings(self) -> Findings:
+        return class_findings(self, self.matrix)
+
+    def tiles(self) -> list[Tile]:
+        return [
+            tile if tile.name in self.leading else replace(tile, qualifier="class average")
+            for tile in super().tiles()
+        ]
+
+    def grids(self) -> Sequence[Grid]:
+        matrix = self.matrix
+        grids = [Grid(matrix.labels, matrix.counts)]
+        if matrix.weighted_counts is not None:
+            grids.append(Grid(matrix.labels, matrix.weighted_counts, weighted=True))
+        return grids
+
+    def tables(self, most: int, label_width: int) -> Sequence[Table]:
+        if not self.matrix.per_class:
+            return []
+        return [Table("Each class against the rest", _class_table(self.matrix, most, label_width))]
+
+    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+        yield from class_charts(self, self.curves, self.calibration)
+        if len(self.gains) > 1:
+            yield gains_chart(self, self.gains)
+        if self.decisions:
+            yield from decision_charts(self.decisions)
+
+    def appendices(self) -> Iterator[Appendix]:
+        if len(self.gains) > 1:
+            yield about_gains(self, self.gains)
+            if self.decisions:
+                yield about_net_benefit(self.decisions)
+        if "calibration_slope" in self.metrics and self.calibration:
+            yield about_calibration(self, self.calibration)
+
+    def members(self) -> Mapping[str, object]:
+        return {
+            "matrix": self.matrix,
+            "curves": self.curves,
+            "calibration": self.calibration,
+            "gains": self.gains,
+            "decisions": self.decisions,
+        }
+
+    def details(self) -> Json:
+        matrix = self.matrix
+        found: Json = {
+            "confusion_matrix": {"labels": list(matrix.labels), "counts": shown_counts(matrix.counts)}
+        }
+        if matrix.weighted_counts is not None:
+            found["confusion_matrix"]["weighted_counts"] = shown_counts(matrix.weighted_counts)
+        if matrix.per_class:
+            found["per_class"] = {label: to_dicts(metrics) for label, metrics in matrix.per_class.items()}
+            found["weighted_average"] = values_of(weighted_averages(matrix.per_class))
+        if len(self.curves) == 1:
+            [curve] = self.curves.values()
+            names = ("cutoffs", "sensitivity", "false_positive_rate", "precision")
+            found["curve"] = {name: [*map(or_null, getattr(curve, name).tolist())] for name in names}
+        if self.calibration:
+            found["calibration"] = [
+                {"predicted": band.predicted, "observed": band.observed.to_dict()}
+                for band in self.calibration
+            ]
+        if self.gains:
+            found["gains"] = self.gains.to_dict()["bands"]
+        if self.decisions:
+            found["decision_curve"] = self.decisions.to_dict()
+        return found
+
+
+def _class_table(matrix: MatrixScores, most: int, label_width: int) -> Cells:
+    """Past `most` classes, only the largest are listed."""
+
+    def figures(metrics: dict[str, Metric]) -> list[str]:
+        return [
+            MEASURES[name].text(metrics[name], 1).replace("undefined", "–") if name in metrics else ""
+            for name in _BY_CLASS
+        ]
+
+    cases = {label: metrics["sensitivity"] for label, metrics in matrix.per_class.items()}
+    largest = set(sorted(cases, key=lambda label: -(cases[label].denominator or 0))[:most])
+    table = [
+        [
+            "Class",
+            "Rows" if matrix.weighted_counts is None else "Weight",
+            *(MEASURES[name].title for name in _BY_CLASS),
+        ]
+    ]
+    for label, metric in cases.items():
+        if label in largest:
+            size = count_text(-1 if metric.is_hidden or metric.is_rounded else metric.denominator or 0)
+            table.append([clipped(printable(label), label_width), size, *figures(matrix.per_class[label])])
+    if len(cases) > most:
+        table.append([f"{len(cases) - most:,} smaller classes", "", *["…"] * len(_BY_CLASS)])
+    table.append(["Average", "", *figures(dict(matrix.metrics))])
+    if weighted := weighted_averages(matrix.per_class):
+        table.append(["Average by size", "", *figures(weighted)])
+    return table
+
+
+NEARLY_EVERYONE = 0.85  # The share of negative rows flagged.
+_WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
+
+
+def class_findings(scores: Scores, matrix: MatrixScores) -> Findings:
+    tree, metrics, binary = scores.tree, scores.metrics, len(matrix.labels) == 2
+    goal = tree and tree.decision.goal
+    way_out = urgent = advice = ""
+    if tree and len(tree.nodes) > 1 and metrics["roc_auc"].low > 0.5:
+        way_out = "It does rank rows by risk, so a milder target may be of use."
+    if binary and metrics["miss_rate"].value >= 0.3 and not goal:
+        option = f"try {flag('min_sensitivity', 0.8)}" if tree else "lower its cutoff"
+        urgent = f"to miss fewer cases for more false alarms, {option}"
+    neglects_rare = metrics["accuracy"].value - metrics["balanced_accuracy"].value >= 0.15
+    if tree and neglects_rare and not (goal or tree.training.class_weights):
+        advice = f"to find more of the rare classes, try {flag('class_weight', 'balanced')}"
+    return Findings(
+        errors=_binary_errors(matrix) if binary else _class_errors(matrix),
+        against_baseline=_against_baseline(scores, matrix),
+        no_value=_no_value(tree, metrics) if tree else "",
+        way_out=way_out,
+        shortfall=_shortfall(tree, metrics) if tree else "",
+        urgent_advice=urgent,
+        advice=advice,
+    )
+
+
+def goal_text(tree: FittedTree) -> str:
+    decision = tree.decision
+    return (
+        "the given costs"
+        if decision.goal == "costs"
+        else flag(decision.goal or "cutoff", decision.goal_value)
+    )
+
+
+def _in_words(metric: Metric) -> str:
+    if not metric.is_rounded:
+        return percent(metric.value)
+    return {0.0: "almost none", 1.0: "almost all"}.get(metric.value, f"about {metric.value:.0%}")
+
+
+def _counts(metric: Metric) -> str:
+    by_weight = " by weight" if isinstance(metric.denominator, float) else ""
+    return f" ({counts_text(metric)}{by_weight})" if metric.denominator else ""
+
+
+def _errors_are_hidden() -> str:
+    return f"Its errors rest on counts that {flag('min_cell')} hides; more test rows would show them."
+
+
+def _binary_errors(matrix: MatrixScores) -> str:
+    missed, false = matrix.metrics["miss_rate"], matrix.metrics["false_discovery_rate"]
+    label, alarms = quoted(matrix.labels[0]), matrix.metrics["false_positive_rate"]
+    if missed.is_hidden and alarms.is_hidden:
+        return _errors_are_hidden()
+    if missed.is_hidden:
+        misses = f"Too few {label} cases are found or missed to show"
+    elif not missed.is_known:
+        misses = f"No row is {label}"
+    elif (
+        missed.value >= 0.3 and matrix.metrics["accuracy"].value - matrix.metrics["sensitivity"].value >= 0.15
+    ):
+        accuracy = MEASURES["accuracy"].text(matrix.metrics["accuracy"])
+        misses = f"Accuracy of {accuracy} hides {_missed_cases(missed, label)}"
+    elif missed.numerator == 0:
+        misses = f"It misses no {label} case"
+    else:
+        misses = f"It misses {_in_words(missed)} of {label} cases"
+    if false.numerator == 0:
+        flags = "none of its flags is wrong"
+    elif false.is_known:
+        flags = f"{_in_words(false)} of its flags are wrong"
+    elif not false.is_hidden:
+        flags = "it flags no row at all"
+    elif alarms.is_known:
+        flags = f"it flags {_in_words(alarms)} of the other rows"
+    else:
+        flags = "its wrong flags are hidden"
+    return f"{misses}{_counts(missed)}, and {flags}{_counts(false)}."
+
+
+def _missed_cases(missed: Metric, label: str) -> str:
+    if missed.value == 1:
+        return f"that it misses every {label} case"
+    part, whole = min(_FRACTIONS, key=lambda fraction: abs(fraction[0] / fraction[1] - missed.value))
+    if abs(part / whole - missed.value) > 0.025:
+        return f"that it misses {_in_words(missed)} of {label} cases"
+    return f"{_WORDS[part]} missed {label} case{'s' * (part > 1)} in {_WORDS[whole]}".replace(
+        '"positive" ', ""
+    )
+
+
+def _class_errors(matrix: MatrixScores) -> str:
+    def worst(name: str) -> tuple[str, Metric] | None:
+        known = [
+            (label, metrics[name]) for label, metrics in matrix.per_class.items() if metrics[name].is_known
+        ]
+        # The interval's lower end, so that one stray row of a rare class is not the headline.
+        return max(
+            (pair for pair in known if pair[1].value > 0),
+            key=lambda pair: (pair[1].low, pair[1].value),
+            default=None,
+        )
+
+    missed, false = worst("miss_rate"), worst("false_discovery_rate")
+    if not missed:
+        if matrix.metrics["accuracy"].is_hidden or matrix.metrics["accuracy"].value < 1:
+            return _errors_are_hidden()
+        return f"It puts every row in the right one of {len(matrix.labels)} classes."
+    outdone = any(metrics["miss_rate"].value > missed[1].value for metrics in matrix.per_class.values())
+    sentence = (
+        f"{'Rarer classes aside, it' if outdone else 'It'} does worst on {quoted(missed[0])}, "
+        f"missing {_in_words(missed[1])} of its rows{_counts(missed[1])}"
+    )
+    if false:
+        sentence += f", and the answer {quoted(false[0])} is wrong {_in_words(false[1])} of the time"
+    return sentence + "."
+
+
+def _no_value(tree: FittedTree, metrics: Mapping[str, Metric]) -> str:
+    if tree.decision.goal and tree.schema.target.positive is not None:
+        alarms, balanced = metrics["false_positive_rate"], metrics["balanced_accuracy"]
+        if alarms.value >= NEARLY_EVERYONE or (alarms.value >= 0.6 and balanced.low <= 0.5):
+            how = f"For {goal_text(tree)}, it ends up"
+            if tree.decision.goal == "min_sensitivity":
+                how = f"The target, {goal_text(tree)}, is met only by"
+            included = f"{_in_words(alarms)} of the negative rows included"
+            return f"{how} flagging nearly everyone, {included}, so the tree has no value."
+        if not (tree.answers[tree.nodes.leaves] == tree.schema.target.positive).any():
+            return f"For {goal_text(tree)}, it flags nobody, so the tree has no value."
+    return ""
+
+
+def _shortfall(tree: FittedTree, metrics: Mapping[str, Metric]) -> str:
+    if tree.decision.goal in ("min_sensitivity", "min_specificity"):
+        name = tree.decision.goal.removeprefix("min_")
+        if metrics[name].high < (tree.decision.goal_value or 0):
+            return f"Its {name} of {MEASURES[name].text(metrics[name])} clearly falls short of the target"
+    return ""
+
+
+def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:
+    always, standing = f"always answering {quoted(matrix.commonest)}", scores.standing
+    accuracy, baseline = scores.metrics["accuracy"], scores.baseline["accuracy"]
+    own = f" {MEASURES['accuracy'].text(accuracy)}" if accuracy.is_known else ""
+    theirs = f", which scores {MEASURES['accuracy'].text(baseline)}" if baseline.is_known else ""
+    how = {"better": "clearly beats", "worse": "is below", "unclear": "is not clearly above"}[standing]
+    sentence = f"Its{own} accuracy {how} {always}{theirs}"
+    balanced, area = scores.metrics["balanced_accuracy"], scores.metrics.get("roc_auc")
+    if standing == "better" and accuracy.value - baseline.value < 0.1:
+        theirs = MEASURES["accuracy"].text(baseline)
+        return f"Its{own} accuracy is more than luck, but {always} already scores {theirs}."
+    if standing == "better":
+        return sentence + "."
+    if scores.tree and scores.tree.decision.goal and balanced.low > 0.5:
+        return f"{sentence}, but it was tuned for {goal_text(scores.tree)}, and its flags do beat chance."
+    if area and area.low > 0.5:
+        return f"{sentence}, though it does rank rows by risk (ROC area {MEASURES['roc_auc'].text(area)})."
+    return sentence + "."
+
+
+_MOST_CURVES = 40
+
+
+def class_charts(scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[Band]) -> Iterator[Chart]:
+    curves = {label: curve for label, curve in by_class.items() if curve.is_defined}
+    if curves and len(curves) <= _MOST_CURVES:
+        yield _roc(scores, curves)
+        yield _precision_recall(scores, curves)
+    if bands:
+        yield _calibration(bands, binary=len(by_class) == 1)
+
+
+def _score_text(scores: Scores, curves: dict[str, Curve], name: str) -> str:
+    averaged = ", averaged over the classes" if len(curves) > 1 else ""
+    return f"{scores.measures[name].title} {scores.text_with_interval(name)}{averaged}."
+
+
+def _roc(scores: Scores, curves: dict[str, Curve]) -> Chart:
+    caption = f"{_score_text(scores, curves, 'roc_auc')} The dashed line is chance."
+    chart = Chart("ROC curve", caption, Axis.of_shares("False positive rate"), Axis.of_shares("Sensitivity"))
+    chart.line([0, 1], [0, 1], "guide")
+    for label, curve in curves.items():
+        if len(curves) == 1:
+            chart.line([*curve.false_positive_rate, 1], [*curve.sensitivity, 0], "band")
+        _draw(chart, curves, label, curve.false_positive_rate, curve.sensitivity)
+    _mark_saved(chart, scores, curves, "false_positive_rate", "sensitivity")
+    return chart
+
+
+def _precision_recall(scores: Scores, curves: dict[str, Curve]) -> Chart:
+    caption = _score_text(scores, curves, "average_precision")
+    chart = Chart(
+        "Precision and recall", caption, Axis.of_shares("Sensitivity (recall)"), Axis.of_shares("Precision")
+    )
+    for label, curve in curves.items():
+        known = ~np.isnan(curve.precision)
+        # Steps, because precision does not run straight between two cutoffs.
+        x = np.repeat([0, *curve.sensitivity[known]], 2)[1:-1]
+        y = np.repeat(curve.precision[known], 2)
+        if len(curves) == 1:
+            chart.line([0, *x, 1], [0, *y, 0], "band")
+            chart.line([0, 1], [y[-1]] * 2, "guide")
+            chart.caption += " The dashed line is chance."
+        _draw(chart, curves, label, x, y)
+    _mark_saved(chart, scores, curves, "sensitivity", "precision")
+    return chart
+
+
+def _draw(chart: Chart, curves: dict[str, Curve], label: str, x: Array, y: Array) -> None:
+    """A few classes have a colour each, and a key."""
+    colour = CLASSES[list(curves).index(label)] if 1 < len(curves) <= len(CLASSES) else ""
+    chart.line(x, y, "curve" if len(curves) <= len(CLASSES) else "curve among", printable(label), colour)
+    if colour:
+        chart.key.append((colour, [printable(label)]))
+
+
+def _mark_saved(chart: Chart, scores: Scores, curves: dict[str, Curve], x: str, y: str) -> None:
+    across, up = scores.metrics[x], scores.metrics[y]
+    if len(curves) > 1:
+        chart.caption += " Each line is one class against the rest."
+    elif across.is_known and up.is_known:
+        chart.dot(across.value, up.value, "saved", "The tree as saved", 5.5)
+        chart.caption += " The dot is the tree as saved."
+
+
+def _calibration(bands: Sequence[Band], *, binary: bool) -> Chart:
+    top = max(np.nanmax([band.predicted, band.observed.high]) for band in bands)
+    chart = Chart(
+        "Calibration",
+        "Rows of like risk, with 95% intervals. On the dashed line, the tree's chances come true.",
+        Axis.of_shares("Predicted risk" if binary else "Predicted chance of being right", top),
+        Axis.of_shares("Observed share" if binary else "Share that was right", top),
+    )
+    chart.line([0, chart.x.high], [0, chart.y.high], "guide")
+    for band in bands:
+        seen = band.observed
+        if not math.isnan(seen.low):
+            chart.line([band.predicted] * 2, [seen.low, seen.high], "whisker")
+        tooltip = f"Predicted {percent(band.predicted, 1)}, observed {percent(seen.value, 1)}"
+        chart.dot(band.predicted, seen.value, "dot", tooltip)
+    return chart
+
+
+def gains_chart(scores: Scores, gains: Gains) -> Chart:
+    caption = (
+        "The cases found by flagging rows from the highest risk down. The dashed line is chance. "
+        f"Gini coefficient {scores.text('gini')}, KS statistic {scores.text('ks')}."
+    )
+    chart = Chart("Gains", caption, Axis.of_shares("Rows flagged"), Axis.of_shares("Cases found"))
+    chart.line([0, 1], [0, 1], "guide")
+    chart.line([0, *(band.flagged for band in gains)], [0, *(band.captured for band in gains)], "curve")
+    for band in gains:
+        tooltip = f"{percent(band.flagged)} of the rows hold {percent(band.captured)} of the cases"
+        chart.dot(band.flagged, band.captured, "dot", tooltip)
+    return chart
+
+
+def decision_charts(decisions: DecisionCurve) -> Iterator[Chart]:
+    cutoffs = np.array(DECISION_CUTOFFS)
+    own, everyone = np.array(net_benefits(decisions))
+    useful = cutoffs[own > 0]
+    if len(useful) < 2:
+        return
+    x = Axis.of_shares("Cutoff: the risk at which acting pays", min(1.0, 1.25 * useful[-1]))
+    y = Axis.around("Net benefit", [-0.1 * np.nanmax(own), np.nanmax([own, everyone])])
+    caption = (
+        "Cases found for each row, less the false alarms weighed by the cutoff's odds. "
+        "The tree is of use where it is above both dashed lines: flagging everyone, and nobody."
+    )
+    chart = Chart("Decision curve", caption, x, y)
+    chart.line([0, x.high], [0, 0], "guide", "Flag nobody")
+    shown = (cutoffs <= x.high) & (everyone >= y.low)
+    chart.line(cutoffs[shown], everyone[shown], "guide", "Flag everyone")
+    shown = (cutoffs <= x.high) & ~np.isnan(own)
+    chart.line(cutoffs[shown], np.maximum(own[shown], y.low), "curve", "The tree")
+    yield chart
+
+
+_TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this share of the rows.
+_LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+def about_gains(scores: Scores, gains: Gains) -> Appendix:
+    band = min(gains[:-1], key=lambda band: abs(band.flagged - _TYPICAL_SHARE))
+    finding = (
+        f"The {percent(band.flagged)} of rows at the highest risk hold {percent(band.captured)} of the "
+        f"cases, which is {band.cumulative_lift:.1f} times their share. "
+        f"The Gini coefficient is {scores.text('gini')}, and the KS statistic is {scores.text('ks')}."
+    )
+    note = "Lift is a band's rate over that of all rows. For Gini and KS, 0 is chance and 1 is perfect."
+    return Appendix("Gains", finding, [Table("Gains by band of risk", gains.cells(), ())], [note])
+
+
+def about_net_benefit(decisions: DecisionCurve) -> Appendix:
+    own, everyone = (dict(zip(DECISION_CUTOFFS, side, strict=True)) for side in net_benefits(decisions))
+    runs = groupby(DECISION_CUTOFFS, lambda cutoff: own[cutoff] > max(everyone[cutoff], 0) + 1e-9)
+    longest = max((list(run) for pays, run in runs if pays), key=len, default=[])
+    finding = "There is no range of cutoffs in which the tree beats both flagging everyone and nobody."
+    if len(longest) > 1:
+        finding = (
+            f"Acting on the tree beats both flagging everyone and flagging nobody at every cutoff from "
+            f"{percent(longest[0])} to {percent(longest[-1])}."
+        )
+    rows = [
+        [percent(cutoff), *(f"{side[cutoff]:z.3f}".replace("nan", "hidden") for side in (own, everyone))]
+        for cutoff in _LISTED_CUTOFFS
+    ]
+    table = Table("Net benefit by cutoff", [["Cutoff", "The tree", "Flagging everyone"], *rows], ())
+    note = "Net benefit is cases found for each row, less the false alarms weighed by the cutoff's odds."
+    return Appendix("Net benefit", finding, [table], [note])
+
+
+def about_calibration(scores: Scores, bands: Sequence[Band]) -> Appendix:
+    slope, intercept = scores.metrics["calibration_slope"], scores.metrics["calibration_intercept"]
+    signs = {
+        "too extreme": slope.high < 1,
+        "too cautious": slope.low > 1,
+        "too high on average": intercept.high < 0,
+        "too low on average": intercept.low > 0,
+    }
+    faults = [fault for fault, is_clear in signs.items() if is_clear]
+    finding = (
+        f"The calibration slope is {scores.text_with_interval('calibration_slope')} and the intercept is "
+        f"{scores.text_with_interval('calibration_intercept')}, where 1 and 0 are perfect."
+    )
+    if faults:
+        finding = f"The tree's risks are {' and '.join(faults)}. {finding}"
+    elif slope.low <= 1 and intercept.low <= 0:
+        finding = f"These rows show no clear fault in the tree's risks. {finding}"
+    share = scores.measures["accuracy"]
+    rows = [
+        [percent(band.predicted, 1), share.text(band.observed, 1), share.interval(band.observed)]
+        for band in bands
+    ]
+    table = Table("Risks against what happened", [["Predicted", "Observed", "95% interval"], *rows], ())
+    return Appendix("Calibration", finding, [table])
