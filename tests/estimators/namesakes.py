@@ -42,7 +42,7 @@ class Namesakes:
         self.outcomes = defaultdict(list)  # For each test function, whether each of its cases passed.
 
     def pytest_configure(self):
-        from cleartree.estimators.base import BaseTree
+        from cleartree.estimators.trees import BaseTree
 
         keep = BaseTree._keep
 

@@ -8,7 +8,7 @@ from cleartree.data.rows import MemoryParts
 from cleartree.explain import permutation as module
 from cleartree.explain.importance import importance
 from cleartree.explain.permutation import permutation_importance
-from cleartree.export.from_sklearn import from_sklearn
+from cleartree.export.sklearn import from_sklearn
 from tests.trees import random_rows, random_tree, random_tree_with_rows, slow_leaves
 
 

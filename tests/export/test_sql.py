@@ -12,8 +12,7 @@ from sqlglot import exp
 
 from cleartree import DataError, OptionError
 from cleartree.data.rows import Rows
-from cleartree.export.dialects import DIALECTS
-from cleartree.export.sql import MOST_NESTING, to_sql
+from cleartree.export.sql import DIALECTS, MOST_NESTING, to_sql
 from cleartree.model import Model
 from cleartree.tree.column import Column
 from tests.export.runtimes import predicted, run_sqlite

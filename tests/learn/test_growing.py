@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cleartree.learn import grower, plan
-from cleartree.tree.file.checks import check_tree
+from cleartree.tree.checks import check_tree
 from cleartree.tree.nodes import Stop
 from tests.learn import oracle
 from tests.learn.criteria import CRITERIA, NEED_ALL_ROWS

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cleartree.tree.file.checks import check_tree
+from cleartree.tree.checks import check_tree
 from tests.trees import random_tree
 
 

@@ -16,7 +16,7 @@ import sklearn.tree
 from cleartree._support.errors import OptionError
 from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
-from cleartree.estimators.base import BaseTree
+from cleartree.estimators.trees import BaseTree
 from cleartree.export.questions import Question, Questions
 from cleartree.export.sklearn import namesake, node_records
 from cleartree.model import Model

@@ -10,8 +10,7 @@ from sklearn.tree._tree import Tree
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.export.float32 import narrow_thresholds
-from cleartree.export.sklearn import filled, node_records
+from cleartree.export.sklearn import filled, narrow_thresholds, node_records
 from cleartree.tree.fitted import FittedTree
 
 _WAY_OUT = (

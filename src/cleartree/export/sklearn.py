@@ -1,6 +1,8 @@
-"""The tree as a fitted scikit-learn tree, for tools that insist on one."""
+"""Our tree as one of scikit-learn's, for tools that insist on one, and theirs as one of ours."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,20 @@ from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.export.float32 import narrow_thresholds
+from cleartree.data.notation import spell_number
 from cleartree.export.questions import Question, Questions, outputs_of
-from cleartree.tree.fitted import FittedTree
+from cleartree.outcomes.registry import ALIASES
+from cleartree.tree.checks import Damage, check_tree
+from cleartree.tree.column import Column
+from cleartree.tree.fitted import FittedTree, Training
+from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.routing import Features, SparseFeatures
+from cleartree.tree.schema import Schema, Target
 
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
 _WAY_OUT = "Export to Python, ONNX, PMML or SQL, which can."
+_NOTE = "float32_columns"
+_SAMPLED_ROWS = 64
 
 
 def to_sklearn(tree: FittedTree) -> BaseDecisionTree:
@@ -116,3 +126,196 @@ def _obstacle(question: Question) -> str:
     if strays := [*question.stray_markers, *(f"{low:g} to {high:g}" for low, high in question.stray_ranges)]:
         return f"A scikit-learn tree cannot treat {strays[0]} in {field.name!r} as missing."
     return ""
+
+
+# scikit-learn's trees narrow each row to float32 before they compare it, and so do the tools around them.
+
+
+def with_float32_noted(tree: FittedTree, features: Features, rows: int) -> FittedTree:
+    """Note the columns that were float32 at some time, in which 0.15 is already held as 0.150000006."""
+    every = slice(None, None, max(1, rows // _SAMPLED_ROWS))
+    if isinstance(features, np.ndarray):
+        were = _were_float32(features[every]).any(axis=0)
+    elif isinstance(features, SparseFeatures):
+        sample = features.take(every)
+        were = sample.columns_with(_were_float32(sample.values)) | (sample.values.dtype == np.float32)
+    else:
+        were = _columns_were_float32(features, every)
+    return replace(tree, training=tree.training.with_notes(**{_NOTE: (*np.flatnonzero(were).tolist(),)}))
+
+
+def _columns_were_float32(columns: Sequence[Array | None], every: slice) -> Array:
+    were = np.array([column is not None and column.dtype == np.float32 for column in columns])
+    doubles = {at: c[every] for at, c in enumerate(columns) if c is not None and c.dtype == np.float64}
+    if doubles:  # One call for them all, as each costs more than a small column's part of a fit.
+        were[list(doubles)] = _were_float32(np.array(list(doubles.values()))).any(axis=1)
+    return were
+
+
+def _were_float32(values: Array) -> Array:
+    if values.dtype != np.float64:
+        return np.full(values.shape, values.dtype == np.float32)
+    # A double has 29 more bits than a float32. Round numbers end as early, and so show nothing.
+    bits = values.view(np.int64)
+    found: Array = bits & (2**29 - 1) == 0
+    found[found] = (bits[found] & (2**40 - 1) != 0) & (np.modf(values[found])[0] * 8 % 1 != 0)
+    return found
+
+
+def narrow_thresholds(tree: FittedTree, records: Array) -> str:
+    """Move cuts so that a row at 0.15 stays left of a cut at 0.15, though narrowing makes it 0.150000006.
+
+    That is done only in columns known to be doubles. Gives the words of a warning if a cut is too fine.
+    """
+    if not isinstance(narrow := tree.training.notes.get(_NOTE), tuple):
+        return ""
+    splits = np.flatnonzero(~tree.nodes.is_leaf & ~np.isin(tree.nodes.feature, narrow))
+    cuts = records["threshold"][splits]
+    with np.errstate(over="ignore"):
+        nearest = cuts.astype(np.float32)
+    has = {digits: np.char.mod(f"%.{digits}g", cuts).astype(float) == cuts for digits in (7, 8)}
+    records["threshold"][splits] = np.where(has[7] & (nearest > cuts) & (abs(cuts) < 2**24), nearest, cuts)
+    too_fine = splits[np.isfinite(cuts) & (np.isinf(nearest) | ~has[8])]
+    if not len(too_fine):
+        return ""
+    name, cut = tree.schema.features[tree.nodes.feature[too_fine[0]]].name, tree.nodes.threshold[too_fine[0]]
+    return (
+        f"The tree cuts {name!r} at {cut}, which is finer than float32. A tool that narrows rows to float32 "
+        "may send those near the cut the other way than `predict` does. The model's own shap_values and "
+        "to_onnx do not narrow."
+    )
+
+
+def from_sklearn(estimator: Any) -> FittedTree:
+    """Nodes keep their numbers unless the tree was grown best first, which does not number in preorder."""
+    if isinstance(own := getattr(estimator, "_fitted", None), FittedTree):  # One of our own estimators.
+        return own
+    source = _checked_tree(estimator)
+    order = _preorder(source.children_left.tolist(), source.children_right.tolist())
+    number, count = np.argsort(order).astype(np.int32), len(order)
+    leaf = source.children_left[order] < 0
+    left, right = (
+        np.where(leaf, LEAF, number[c[order]]) for c in (source.children_left, source.children_right)
+    )
+    rows, weight = source.n_node_samples[order].astype(np.int64), source.weighted_n_node_samples[order]
+    values = [source.value[order, place, :width] for place, width in enumerate(source.n_classes)]
+    value, impurity = np.hstack(values), np.maximum(source.impurity[order], 0)
+    threshold = np.where(leaf, np.nan, _float32_boundary(source.threshold[order]))
+    missing_left = ~leaf & (source.missing_go_to_left[order] != 0)
+    # Missing values follow the larger child unless training had some.
+    saw_missing = ~leaf & (np.isinf(threshold) | (missing_left != (rows[left] > rows[right])))
+    criterion = ALIASES.get(estimator.criterion, str(estimator.criterion))
+    targets = _targets(estimator)
+    classify, alone = bool(targets[0].classes), len(targets) == 1
+    deviation = np.full(count if alone else (count, len(targets)), 0.0 if classify else np.nan)
+    if alone and criterion == "squared_error":  # Other trees do not keep it.
+        deviation = np.sqrt(impurity)
+    nodes = Nodes(
+        left=left,
+        right=right,
+        feature=np.where(leaf, LEAF, source.feature[order]).astype(np.int32),
+        threshold=threshold,
+        missing_left=missing_left,
+        saw_missing=saw_missing,
+        others_left=np.zeros(count, bool),
+        level_start=np.zeros(count + 1, np.int64),
+        level_codes=np.zeros(0, np.int32),
+        rows=rows,
+        weight=weight,
+        counts=np.zeros((count, 0), np.int64),
+        observed=value,
+        value=value,
+        deviation=deviation,
+        impurity=impurity,
+        stop=np.where(leaf & (impurity == 0), Stop.PURE, Stop.NONE).astype(np.int8),
+    )
+    if classify:
+        nodes = replace(nodes, counts=np.hstack([_class_counts(replace(nodes, value=v)) for v in values]))
+    names = getattr(estimator, "feature_names_in_", None)
+    had_missing = set(nodes.feature[saw_missing].tolist())
+    columns = [
+        Column(f"x{i}" if names is None else str(names[i]), had_missing=i in had_missing)
+        for i in range(source.n_features)
+    ]
+    training = Training(criterion, weighted=bool((weight != rows).any()))
+    tree = FittedTree(
+        nodes, Schema(tuple(columns), Target.of_all(targets), named=names is not None), training
+    )
+    try:
+        check_tree(tree)
+    except Damage as error:
+        raise DataError(f"This scikit-learn tree cannot be converted: {error}.") from error
+    return tree
+
+
+def _checked_tree(estimator: Any) -> Any:
+    if not isinstance(estimator, BaseDecisionTree):
+        raise DataError(
+            f"from_sklearn takes a scikit-learn decision tree, and this is a {type(estimator).__name__}. "
+            "From a pipeline, search or forest, pass the tree inside it."
+        )
+    if not hasattr(estimator, "tree_"):
+        raise DataError("This scikit-learn tree is not fitted yet. Call its `fit` first.")
+    if np.any(getattr(estimator, "is_categorical_", None)):
+        raise DataError("This scikit-learn tree has categorical splits, which cannot be converted.")
+    return estimator.tree_
+
+
+def _preorder(left: list[int], right: list[int]) -> Array:
+    order, pending = [], [0]
+    while pending:
+        order.append(node := pending.pop())
+        if left[node] >= 0:
+            pending += [right[node], left[node]]
+    return np.array(order)
+
+
+def _float32_boundary(threshold: Array) -> Array:
+    """The largest double that is still at most the threshold once it is rounded to float32."""
+    with np.errstate(over="ignore"):
+        nearest = threshold.astype(np.float32)
+        below = np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        halfway = below.astype(float) / 2 + np.nextafter(below, np.float32(np.inf)).astype(float) / 2
+    return np.asarray(np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf)))
+
+
+def _targets(estimator: Any) -> list[Target]:
+    count = estimator.n_outputs_
+    names = ["target"] if count == 1 else [f"target{place}" for place in range(count)]
+    if not hasattr(estimator, "classes_"):
+        return [Target(Column(name)) for name in names]
+    return list(map(_class_target, names, [estimator.classes_] if count == 1 else estimator.classes_))
+
+
+def _class_target(name: str, labels: Array) -> Target:
+    classes = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+    if isinstance(classes[0], bool):
+        column = Column(name, "categorical", "boolean", tuple(str(label).lower() for label in classes))
+    elif isinstance(classes[0], int | float):
+        column = Column(name, "categorical", "number", tuple(map(spell_number, classes)))
+    else:
+        column = Column(name, "categorical", "text", tuple(map(str, classes)))
+    positive = 1 if len(classes) == 2 else None  # scikit-learn's own convention
+    return Target(column, classes, column.levels, tuple(range(len(classes))), positive=positive)
+
+
+def _class_counts(nodes: Nodes) -> Array:
+    """scikit-learn keeps weighted shares and not counts. With a weight for each class, they can be undone."""
+    weighted, rows = (nodes.value * nodes.weight[:, None])[nodes.leaves], nodes.rows[nodes.leaves]
+    counts = weighted
+    if (nodes.weight != nodes.rows).any():
+        counts = weighted * np.linalg.lstsq(weighted, rows, rcond=None)[0]
+    whole = np.rint(counts)
+    if np.abs(counts - whole).max() > 1e-4 or whole.min() < 0 or (whole.sum(axis=1) != rows).any():
+        warnings.warn(
+            "scikit-learn kept no row counts by class for this tree, so they are estimated from its shares. "
+            "Predictions are not affected.",
+            DataWarning,
+            stacklevel=5,
+        )
+        # Rounding the running total keeps each leaf's sum.
+        running = np.rint(np.cumsum(nodes.value[nodes.leaves], axis=1) * rows[:, None])
+        whole = np.diff(running, axis=1, prepend=0)
+    at_leaves = np.zeros(nodes.value.shape, np.int64)
+    at_leaves[nodes.leaves] = whole
+    return nodes.add_up(at_leaves)

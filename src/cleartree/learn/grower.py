@@ -28,8 +28,7 @@ from cleartree.learn.cost_complexity import best_first, cut_by_impurity
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.outcomes.protocol.learning import LeafRows
 from cleartree.tree.nodes import Nodes, Stop
-from cleartree.tree.routing import Router, columns_of
-from cleartree.tree.sparse import SparseFeatures
+from cleartree.tree.routing import Router, SparseFeatures, columns_of
 
 _RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engine.hpp.
 _MOST_FETCHES = 24

@@ -99,6 +99,6 @@ def from_sklearn(tree: Any) -> Model:
     >>> cleartree.from_sklearn(tree).predict([[0], [3]]).tolist()
     [10.0, 20.0]
     """
-    from cleartree.export.from_sklearn import from_sklearn
+    from cleartree.export.sklearn import from_sklearn
 
     return Model(from_sklearn(tree))

@@ -22,7 +22,7 @@ from cleartree.data.read.frames import is_instance
 from cleartree.outcomes.protocol.outputs import Outputs, Times, checked_times, survival_names
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.sparse import SparseFeatures
+from cleartree.tree.routing import SparseFeatures
 
 if TYPE_CHECKING:
     from cleartree.tree.routing import Features

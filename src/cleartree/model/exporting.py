@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from cleartree.export.conversions import warn_of_conversions
+from cleartree.export import warn_of_conversions
 from cleartree.model.base import ModelBase
 from cleartree.outcomes.protocol.outputs import Times
 

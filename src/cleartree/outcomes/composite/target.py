@@ -4,8 +4,8 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Rows
 from cleartree.outcomes.amounts.target import amount_target
+from cleartree.tree.checks import require
 from cleartree.tree.column import Column
-from cleartree.tree.file.values import require
 from cleartree.tree.schema import Target
 
 

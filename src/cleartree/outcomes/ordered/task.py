@@ -12,7 +12,7 @@ from cleartree.outcomes.ordered.scoring import OrderedScoring
 from cleartree.outcomes.ordered.wording import OrderedMarks, OrderedWording
 from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.outcomes.protocol.task import Outcome
-from cleartree.tree.file.values import require
+from cleartree.tree.checks import require
 from cleartree.tree.schema import Target
 
 

@@ -6,7 +6,7 @@ from cleartree._support.arrays import Array
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.notices import Notices
 from cleartree.options.fit import ColumnOptions
-from cleartree.tree.file.values import require
+from cleartree.tree.checks import require
 from cleartree.tree.schema import Target
 
 

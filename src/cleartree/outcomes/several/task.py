@@ -11,7 +11,7 @@ from cleartree.outcomes.several.marks import SeveralMarks
 from cleartree.outcomes.several.outputs import SeveralOutputs
 from cleartree.outcomes.several.scoring import SeveralEvidence, SeveralScoring
 from cleartree.outcomes.several.wording import SeveralWording
-from cleartree.tree.file.values import require
+from cleartree.tree.checks import require
 from cleartree.tree.schema import SEVERAL, Target
 
 

@@ -7,8 +7,6 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.tree.column import Column
-from cleartree.tree.file.columns import check_column
-from cleartree.tree.file.values import require
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, LEAF, Nodes, Stop
 from cleartree.tree.schema import Schema, Target
@@ -17,6 +15,15 @@ _MOST_ROWS = 2**53  # Far enough below int64's limit that no sum of two counts w
 _MOST_LEVEL_BITS = 2**32  # Routing keeps a bit for each level up to a split's last.
 _SLACK = 1e-6
 _DAYS = (-719_162, 2_932_897)  # Years 1 to 9999, which is what every runtime can write as a date.
+
+
+class Damage(Exception):
+    """What is wrong with a model, as a clause."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Damage(otherwise)
 
 
 def check_tree(tree: FittedTree, check_outcome: Callable[[Target], None] | None = None) -> None:
@@ -39,14 +46,30 @@ def _check_schema(schema: Schema) -> None:
     target = schema.target
     require(_distinct([column.name for column in schema.features]), "two columns have one name")
     for column in filter(None, (*schema.features, schema.weight, schema.group, schema.frequency)):
-        check_column(column)
+        _check_column(column)
     for each in (target, *target.parts):
         _check_target(each)
 
 
+def _check_column(column: Column) -> None:
+    where = f"the column {column.name[:60]!r}"
+    require(_distinct(column.levels), f"{where} lists a level twice")
+    require(len(column.labels) in (0, len(column.levels)), f"{where} has not one label for each level")
+    require(column.has_levels or not column.levels, f"{where} has levels but is {column.kind}")
+    dated = column.storage in ("date", "datetime")
+    require(column.has_levels or dated == (column.kind == "date"), f"{where} is stored as another kind")
+    require(column.decimal in (".", ","), f"{where} has an unknown decimal mark")
+    are_ranges = all(
+        len(ends) == 2 and -math.inf < ends[0] <= ends[1] < math.inf for ends in column.missing_ranges
+    )
+    require(are_ranges, f"{where} has an impossible range of missing values")
+    is_order = sorted(column.order) in ([], list(range(len(column.levels))))
+    require(is_order, f"{where} has an order that is not of its levels")
+
+
 def _check_target(target: Target) -> None:
     classes = target.classes
-    check_column(target.column)
+    _check_column(target.column)
     require(_distinct(classes), "a class is listed twice")
     require(len(target.class_names) == len(classes), "the classes and their names differ in number")
     require(not classes or len(target.class_of_level) == len(target.column.levels), "a label has no class")
