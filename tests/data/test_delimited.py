@@ -204,3 +204,30 @@ def test_only_plain_numbers_of_a_large_file_arrive_as_numbers(tmp_path, mark):
         "oops",
         mark,
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["año", "Größe", "5 €", "µg", "d’été", "São João", "plain"])
+def test_the_encoding_is_found_from_one_word(tmp_path, encoding, word):
+    cells, info = read(saved(tmp_path, f"name,size\n{word},1\nb,2\n".encode(encoding)))
+    assert cells["name"] == [word, "b"]
+    assert bool(info.notices) == (encoding == "cp1252" and not word.isascii())
+
+
+@pytest.mark.parametrize("rows_after", [0, 50_000])
+def test_a_letter_past_the_sample_is_read_or_refused(tmp_path, monkeypatch, rows_after):
+    monkeypatch.setattr(reader, "_ENCODING_SAMPLE_BYTES", 1000)
+    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 2000)
+    text = "name,size\n" + "a,1\n" * 1000 + "é,2\n" + "a,1\n" * rows_after
+    assert read(saved(tmp_path, text))[0]["name"][1000] == "é"
+    with pytest.raises(DataError, match="name its encoding"):
+        read(saved(tmp_path, text.encode("cp1252")))
+
+
+@pytest.mark.parametrize("sample_bytes", [1000, 1001, 1002, 1003])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_sample_may_end_within_a_letter(tmp_path, monkeypatch, encoding, sample_bytes):
+    monkeypatch.setattr(reader, "_ENCODING_SAMPLE_BYTES", sample_bytes)
+    for before in ("a,1\n" * 247, "≤≤≤,1\n" * 300):
+        text = f"name,size\n{before}≤≤≤,2\n"
+        assert read(saved(tmp_path, text.encode(encoding)))[0]["name"][-1] == "≤≤≤"

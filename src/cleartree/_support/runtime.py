@@ -21,7 +21,7 @@ _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 def thread_count(n_jobs: int | None = None) -> int:
     """Read `n_jobs` as joblib does, except that None means every core that this process is allotted."""
     if n_jobs == 0:
-        raise OptionError("n_jobs cannot be 0: give a number of threads, or -1 for all cores.")
+        raise OptionError(f"{flag('n_jobs')} cannot be 0: give a number of threads, or -1 for all cores.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if n_jobs is not None and n_jobs > 0:
         return min(n_jobs, 8 * cores)
@@ -115,7 +115,7 @@ def parse_bytes(size: str | float) -> int:
         count = float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2].lower() or " ")
         if 1 <= count < math.inf:
             return int(count)
-    raise OptionError(f"memory_limit must be a size such as 2GB or 500MB, not {size!r}.")
+    raise OptionError(f"{flag('memory_limit')} must be a size such as 2GB or 500MB, not {size!r}.")
 
 
 def spell_bytes(count: int) -> str:

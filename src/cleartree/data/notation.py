@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from math import isfinite
@@ -20,6 +20,15 @@ from cleartree.tree.column import Column
 MARKERS = frozenset({"", "NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"})
 _BLANKS = {marker.casefold() for marker in MARKERS} | {"none", "nat", "n.a.", ".", "-", "--", "–", "—"}
 
+# What every reader and export takes for true and false, in lower case.
+TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# Also initials, and what spreadsheets in other languages save. Alone, they may well mean something else.
+LOOSE_TRUTHS = {
+    **TRUTHS,
+    **dict.fromkeys(("t", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True),
+    **dict.fromkeys(("f", "n", "falsch", "faux", "falso", "onwaar"), False),
+}
+
 _TOTAL = (
     r"(sub|grand|sous)?[- ]?tota(ls?|al|le|ux)|sum|(zwischen|gesamt)?summe|(ins)?gesamt"
     r"|всего|итого|[小合総总][計计]"
@@ -27,6 +36,7 @@ _TOTAL = (
 is_total = re.compile(rf"\W*({_TOTAL}|all|overall|average|mean)\W*", re.IGNORECASE).fullmatch
 mentions_total = re.compile(rf"(?<![^\W_])({_TOTAL})(?![^\W_])", re.IGNORECASE).search
 
+EPOCH = datetime(1970, 1, 1)  # In UTC. Columns count days or microseconds from it.
 MICROSECONDS_A_DAY = 86_400_000_000
 ISO_DATE = "%Y-%m-%d"
 
@@ -105,7 +115,6 @@ DATE_FORMATS = (
     *(f"{days}{year}" for year in ("%Y", "%y") for days in ("%d-%m-", "%m-%d-", "%d-%b-", "%d %b ")),
     *("%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y"),
 )
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_AND_TIME = re.compile(
     r"(?P<day>\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
@@ -123,7 +132,7 @@ def read_moment(text: str, date_format: str) -> float:
         return moment
     if _ISO.match(text):
         try:
-            return _microseconds(datetime.fromisoformat(text))
+            return microseconds_of(datetime.fromisoformat(text))
         except ValueError:
             pass
     if not (match := _DAY_AND_TIME.fullmatch(text)):
@@ -153,13 +162,16 @@ def _formats_of_day(day: str) -> tuple[str, ...]:
 @lru_cache(maxsize=1 << 16)
 def _strptime(text: str, date_format: str) -> float:
     try:
-        return _microseconds(datetime.strptime(text, date_format))
+        return microseconds_of(datetime.strptime(text, date_format))
     except (ValueError, re.error):
         return math.nan
 
 
-def _microseconds(moment: datetime) -> float:
-    return float((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1))
+def microseconds_of(day: date) -> float:
+    """Since `EPOCH`. A time with no zone is in UTC."""
+    moment = day if isinstance(day, datetime) else datetime(day.year, day.month, day.day)
+    since = moment.replace(tzinfo=None) - EPOCH - (moment.utcoffset() or timedelta())
+    return float(since // timedelta(microseconds=1))
 
 
 _SIGNS = "$€£¥₹₩₽₺₪₫₦₱฿"

@@ -14,7 +14,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, did_you_mean
 from cleartree._support.text import listed
-from cleartree.data.notation import MICROSECONDS_A_DAY, folded, spell_number
+from cleartree.data.notation import MICROSECONDS_A_DAY, folded, microseconds_of, spell_number
 from cleartree.tree.column import Clock, Storage
 
 Declared = Literal["", "categorical", "ordinal"]
@@ -125,9 +125,6 @@ class Names:
         return found
 
 
-_EPOCH = dt.datetime(1970, 1, 1)
-
-
 def code_type(levels: int) -> np.dtype[Any]:
     """The narrowest signed integer that holds -1 and every index of so many levels."""
     return np.min_scalar_type(-levels - 1)
@@ -166,7 +163,7 @@ def python_column(cells: Sequence[Any]) -> RawColumn:
     if all_are(bool, np.bool_):
         return RawColumn("boolean", np.array([-1 if cell is None else cell for cell in cells], np.int8))
     if all_are(dt.date):
-        return time_column(np.array([np.nan if cell is None else _microseconds(cell) for cell in cells]))
+        return time_column(np.array([np.nan if cell is None else microseconds_of(cell) for cell in cells]))
     if all_are(dt.time, dt.timedelta):
         return replace(_spelled(cells), clock="time" if all_are(dt.time) else "duration")
     if bool not in kinds and all_are(numbers.Integral):
@@ -185,12 +182,6 @@ def time_column(microseconds: Array) -> RawColumn:
     if (microseconds % MICROSECONDS_A_DAY > 0).any():
         return RawColumn("datetime", microseconds)
     return RawColumn("date", microseconds / MICROSECONDS_A_DAY)
-
-
-def _microseconds(cell: dt.date) -> float:
-    moment = cell if isinstance(cell, dt.datetime) else dt.datetime(cell.year, cell.month, cell.day)
-    since = moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or dt.timedelta())
-    return float(since // dt.timedelta(microseconds=1))
 
 
 def _spelled(cells: Iterable[object]) -> RawColumn:

@@ -11,7 +11,9 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.data.notation import (
+    LOOSE_TRUTHS,
     MICROSECONDS_A_DAY,
+    TRUTHS,
     folded,
     is_blank,
     plain_text,
@@ -199,16 +201,10 @@ def as_plain_numbers(raw: RawColumn, column: Column) -> RawColumn:
     return replace(raw, texts=np.array([plain_text(text, column) for text in raw.texts], object))
 
 
-_TRUTHS = {"true": "true", "1": "true", "yes": "true", "false": "false", "0": "false", "no": "false"}
-# Initials, and what spreadsheets in other languages save.
-_OTHER_TRUTHS = {
-    **dict.fromkeys(("t", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), "true"),
-    **dict.fromkeys(("f", "n", "falsch", "faux", "falso", "onwaar"), "false"),
-}
 _TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
 
 # What must agree for a text to be a level that is spelled another way. None agrees with nothing.
-_Key = Callable[[str, str], str | None]
+_Key = Callable[[str, str], str | bool | None]
 
 
 def match_levels(texts: Sequence[str], storage: Storage, column: Column, *, loosely: bool) -> list[int]:
@@ -223,7 +219,7 @@ def match_levels(texts: Sequence[str], storage: Storage, column: Column, *, loos
     for key, names in _ways_to_match(storage, column, known, loosely):
         if UNSEEN not in found:
             return found
-        by_key: dict[str | None, int] = {}
+        by_key: dict[str | bool | None, int] = {}
         for name, index in names.items():
             spelling = key(name, ".")
             by_key[spelling] = index if by_key.get(spelling, index) == index else UNSEEN
@@ -260,17 +256,17 @@ def _ways_to_match(
         yield (lambda text, _: normalize("NFC", text.strip())), known
         yield _number, known
         yield _words, known
-    if all(_any_truth(level, ".") for level in column.levels):
+    if all(_any_truth(level, ".") is not None for level in column.levels):
         yield _any_truth, known
     yield _words, {label: index for index, label in enumerate(column.labels)}
 
 
-def _truth(text: str, _: str) -> str | None:
-    return _TRUTHS.get(text.strip().casefold())
+def _truth(text: str, _: str) -> bool | None:
+    return TRUTHS.get(text.strip().casefold())
 
 
-def _any_truth(text: str, _: str) -> str | None:
-    return _truth(text, ".") or _OTHER_TRUTHS.get(text.strip().casefold())
+def _any_truth(text: str, _: str) -> bool | None:
+    return LOOSE_TRUTHS.get(text.strip().casefold())
 
 
 def _number(text: str, decimal: str) -> str:

@@ -62,7 +62,9 @@ def find_separator(sample: str, given: str | None) -> str:
     if given is not None:
         separator = _SEPARATOR_NAMES.get(given.lower(), given)
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-            raise OptionError(f"sep must be one character, such as ';', or the word tab, not {given!r}.")
+            raise OptionError(
+                f"{flag('sep')} must be one character, such as ';', or the word tab, not {given!r}."
+            )
         return separator
     samples: dict[str, list[list[str]]] = {}
     for separator in "\t;|, ":  # A comma loses ties, since it also marks decimals.

@@ -55,7 +55,8 @@ def check_unpacked(unpacked: int, packed: int, origin: str) -> None:
 # Columns to read: all, these, or those that a function picks once it has seen the header.
 Wanted = Iterable[str] | Callable[[TableInfo], Iterable[str]] | None
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# With more candidates, short Spanish and German files are garbled. Without "ascii", plain text may be cp1252.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _ENCODING_SAMPLE_BYTES = 16 << 20
 BATCH_CELLS = 16_000_000
 _MOST_BATCH_ROWS = 500_000
@@ -143,12 +144,14 @@ def distinct_names(names: Iterable[object], origin: str) -> tuple[str, ...]:
 
 
 def as_utf8(given: File) -> tuple[Path, tuple[str, ...]]:
-    """The file's path, or that of a copy in UTF-8, and a notice of any guess."""
-    path, encoding, scratch = given.path, given.options.encoding, given.scratch / "decoded"
-    if encoding is None:
-        encoding = _encoding_of(given)
+    """The file's path, or that of a copy in UTF-8, and a notice of any guess.
+
+    All decoding is strict, so a byte past the sample that belies the guess stops the job.
+    """
+    path, scratch = given.path, given.scratch / "decoded"
+    encoding = given.options.encoding or _detect_encoding(path)
     try:
-        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
             return path, ()
         with (
             path.open(encoding=encoding, newline="") as text,
@@ -158,23 +161,17 @@ def as_utf8(given: File) -> tuple[Path, tuple[str, ...]]:
     except LookupError as error:
         raise OptionError(f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from error
     notice = f"Read {given.origin} as {encoding} text. If letters look wrong, give {flag('encoding')}."
-    return scratch, () if given.options.encoding or encoding == "utf_16" else (notice,)
+    return scratch, () if given.options.encoding or encoding == "utf-16" else (notice,)
 
 
-def _encoding_of(given: File) -> str:
-    with given.path.open("rb") as file:
+def _detect_encoding(path: Path) -> str:
+    """Where the library sees no text, as among many control characters, the file must prove to be UTF-8."""
+    import chardet
+
+    with path.open("rb") as file:
         sample = file.read(_ENCODING_SAMPLE_BYTES)
-    if len(sample) == _ENCODING_SAMPLE_BYTES:  # End on a whole character.
-        sample = sample[: (sample.rfind(b"\n") + 1) & ~1]
-    # The library takes sound UTF-8 for cp1252 if it holds signs such as "≤" and few words.
-    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:
-        return "utf_8"
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-    if match is None:
-        raise undecodable(given.origin)
-    return match.encoding
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
 def undecodable(origin: str) -> DataError:

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from cleartree._support.errors import DataError, flag, import_extra
@@ -69,17 +70,17 @@ def _sheet_cells(book: Any, calamine: Any, file: File) -> tuple[list[list[Any]],
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names, wanted = [sheet.name for sheet in sheets], file.options.sheet
     all_names = listed(list(map(repr, names)), 10)
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         by_key = {str(number): name for number, name in enumerate(names, 1)}
         by_key |= {name.strip().casefold(): name for name in names}
         if (name := by_key.get(str(wanted).strip().casefold())) is None:
             raise DataError(f"{file.origin} has no sheet {wanted!r}. It has {all_names}.")
-        return book.get_sheet_by_name(name).to_python(), ()
+        return load(name).to_python(), ()
     # A cover sheet of notes has one column, and a table has more.
     visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or names
-    loaded = map(book.get_sheet_by_name, visible)
-    sheet = next((sheet for sheet in loaded if sheet.width > 1 and sheet.height > 1), None)
-    sheet = sheet or max(map(book.get_sheet_by_name, visible), key=lambda sheet: sheet.height)
+    sheet = next((sheet for sheet in map(load, visible) if sheet.width > 1 and sheet.height > 1), None)
+    sheet = sheet or max(map(load, visible), key=lambda sheet: sheet.height)
     notice = (
         f"Read the sheet {sheet.name!r} of {file.origin}, which has {all_names}. "
         f"Pick another with {flag('sheet')}."
