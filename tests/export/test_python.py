@@ -4,6 +4,8 @@ from datetime import date
 import pandas as pd
 import pytest
 
+from cleartree.data.notation import TRUTHS
+from cleartree.export import python_reader
 from cleartree.export.python import to_python
 from cleartree.model import Model
 from cleartree.tree.column import Column
@@ -70,3 +72,7 @@ def test_a_cell_that_could_be_misread_is_an_error(column, cell):
     tree = stump(column, **({"levels": [0]} if column.has_levels else {"threshold": 4.5}))
     with pytest.raises(ValueError, match="in the column 'x'"):
         module_of(tree)["predict"]({"x": cell})
+
+
+def test_an_exported_module_has_the_same_words_for_true_and_false():
+    assert {**TRUTHS, "1.0": True, "0.0": False} == python_reader._TRUTHS

@@ -11,12 +11,12 @@ import numpy as np
 from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
+from cleartree.data.notation import TRUTHS
 from cleartree.export.questions import Field, Question, Questions, Raw, outputs_of
 from cleartree.outcomes.protocol.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING, MOST_CHARACTERS = 64, 8192  # Excel's limits.
-TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 LARGEST_NUMBER = 9.9e307  # Just under the most that a cell holds. It stands in for infinity.
 _DIGITS = 15  # A spreadsheet keeps no more of a typed number, and compares no more.
 _LONGEST_TEXT = 255  # UTF-16 units between two quotes.
@@ -108,7 +108,7 @@ def _condition(question: Question, cell: str) -> str:
 def _among(field: Field, cell: str, members: Sequence[Raw]) -> list[str]:
     """Terms of which one holds if the cell is among the members."""
     if field.storage == "boolean":
-        words = [word for word, truth in TRUTH_WORDS.items() if truth in members]
+        words = [word for word, truth in TRUTHS.items() if truth in members]
         return [*equals_any(cell, members), *equals_any(f"LOWER(TRIM({cell}))", words)]
     if field.storage != "text":
         return equals_any(number_in(field, cell), members)

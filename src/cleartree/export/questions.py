@@ -8,7 +8,14 @@ from functools import cached_property
 from typing import Any, Literal
 
 from cleartree._support.errors import DataError
-from cleartree.data.notation import MICROSECONDS_A_DAY, read_moment, respell_number
+from cleartree.data.notation import (
+    EPOCH,
+    MICROSECONDS_A_DAY,
+    TRUTHS,
+    microseconds_of,
+    read_moment,
+    respell_number,
+)
 from cleartree.outcomes.protocol.outputs import Outputs
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import Column, Storage
@@ -16,8 +23,6 @@ from cleartree.tree.fitted import FittedTree
 
 Raw = str | int | float | bool | date | datetime
 _Test = Literal["<=", ">", "in", "not in", "known", "missing"]
-_EPOCH = datetime(1970, 1, 1)
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ class Field:
     @cached_property
     def retyped(self) -> dict[Raw, str]:
         """Text such as True or 007, under the value that a reader which guesses types would make of it."""
-        for read in (lambda text: _TRUTHS.get(text.lower()), number_of):
+        for read in (lambda text: TRUTHS.get(text.lower()) if text.isalpha() else None, number_of):
             levels = {read(level): level for level in self.column.levels}
             if self.storage == "text" and None not in levels and len(levels) == len(self.column.levels):
                 pairs = levels | {read(marker): marker for marker in self.column.missing_markers}
@@ -80,17 +85,17 @@ class Field:
             return number
         try:
             if self.storage == "date":
-                return _EPOCH.date() + timedelta(days=math.floor(number))
-            return _EPOCH + timedelta(microseconds=math.floor(number))
+                return EPOCH.date() + timedelta(days=math.floor(number))
+            return EPOCH + timedelta(microseconds=math.floor(number))
         except OverflowError as error:
             raise DataError(f"Cannot export {self.name!r}: it has a date past the year 9999.") from error
 
     def as_double(self, value: Raw) -> float:
         """For a format that has no dates, booleans or long integers."""
         if isinstance(value, datetime):
-            return float((value - _EPOCH) // timedelta(microseconds=1))
+            return microseconds_of(value)
         if isinstance(value, date):
-            return float((value - _EPOCH.date()).days)
+            return float((value - EPOCH.date()).days)
         if float(value) != value:
             raise DataError(
                 f"This format holds numbers as doubles, which cannot tell {value} in {self.name!r} from its "
@@ -102,7 +107,7 @@ class Field:
         if self.storage == "text":
             return text
         if self.storage == "boolean":
-            return {"true": True, "false": False}.get(text)
+            return TRUTHS.get(text)
         if self.storage == "number":
             return number_of(text)
         if math.isnan(moment := read_moment(text, self.column.date_format)):

@@ -10,10 +10,10 @@ import numpy as np
 
 from cleartree._support.errors import DataError, import_extra
 from cleartree._support.text import listed
+from cleartree.data.notation import TRUTHS
 from cleartree.explain.questions import Wording
 from cleartree.export.formula import (
     LARGEST_NUMBER,
-    TRUTH_WORDS,
     any_of,
     check_codes,
     equals_any,
@@ -478,10 +478,10 @@ def _spellings(field: Field) -> list[tuple[Raw, Raw]]:
     meanings |= {marker: _MISSING for marker in field.markers if marker != ""}
     spellings = list(meanings.items())
     if field.storage == "boolean":
-        others: list[tuple[Raw, bool]] = [(1, True), (0, False), *TRUTH_WORDS.items()]
+        others: list[tuple[Raw, bool]] = [(1, True), (0, False), *TRUTHS.items()]
         spellings += [(other, meanings[truth]) for other, truth in others if truth in meanings]
     if field.storage == "text":
-        typed = {text: TRUTH_WORDS.get(str(text).lower()) for text in meanings}
+        typed = {text: TRUTHS.get(str(text).lower()) for text in meanings}
         numbers = {text: number_of(str(text)) for text in meanings}
         retyped = {text: typed[text] if numbers[text] is None else numbers[text] for text in meanings}
         uses = Counter(retyped.values())

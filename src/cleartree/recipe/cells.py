@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 
 import numpy as np
 
 from cleartree._support.errors import DataError, did_you_mean, flag
 from cleartree._support.text import listed
-from cleartree.data.notation import plain_text, read_number, spell_number
+from cleartree.data.notation import MICROSECONDS_A_DAY, microseconds_of, plain_text, read_number, spell_number
 from cleartree.data.raw import Names
 from cleartree.explain.phrases import exact_cell
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Schema
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def feature_named(schema: Schema, name: object) -> int:
@@ -44,8 +42,8 @@ def _read_moment(column: Column, given: object) -> float:
         raise DataError(
             f"{column.name!r} holds dates, so a cut is written like 2024-12-31, and not {given!r}."
         ) from None
-    unit = timedelta(microseconds=1) if column.storage == "datetime" else timedelta(days=1)
-    return float((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // unit)
+    microseconds = microseconds_of(moment)
+    return microseconds if column.storage == "datetime" else microseconds // MICROSECONDS_A_DAY
 
 
 def spell_cut(column: Column, cut: float) -> str | int | float:

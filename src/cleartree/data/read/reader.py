@@ -169,7 +169,9 @@ def _detect_encoding(path: Path) -> str:
     import chardet
 
     with path.open("rb") as file:
-        sample = file.read(_ENCODING_SAMPLE_BYTES)
+        sample = file.read(_ENCODING_SAMPLE_BYTES) + file.readline(
+            MAX_LINE_BYTES
+        )  # To end on a whole letter.
     found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
     return found["encoding"] or "utf-8"
 
