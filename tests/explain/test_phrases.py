@@ -29,6 +29,8 @@ def said(levels, passing, *, kind="categorical", storage="text", name="age", mis
         ("<5|5 to under 10|10 to 20|over 20", [0, 1], "age under 10"),
         ("$0-$9,999|$10,000-$24,999|$25,000-$49,999|$50,000+", [1, 2], "age $10,000 to $49,999"),
         ("(0, 10]|(10, 20]|(20, 30]|(30, 40]", [1, 2], "age over 10 to 30"),
+        ("0-5km|5-10km|10-20km|20km+", [0, 1], "age 0 to 10 km"),
+        ("10-20k|20-30k|30-40k|40k+", [0, 1], "age 10k to 30k"),
         # A range must not take in numbers that no level holds, or levels that measure something else.
         ("10-19|30-39|40-49|50-59", [0, 1], "age in {10-19, 30-39}"),
         ("1-2 months|1-2 years|3-4 years|5-9 years", [0, 1], "age in {1-2 years, 1-2 months}"),

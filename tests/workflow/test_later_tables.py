@@ -132,6 +132,8 @@ def test_arff_dates_follow_their_format_and_quotes_their_escapes(tmp_path):
         "None|Under $500|$500-2k|$2k-10k|$10k-1M|Over $1M",
         "12-14 years|15-17 years|18-20 years|65 years and older",
         "<5|5|5-9|10+",
+        "(0,10]|(10,200]|(200,1000]",
+        "younger 30|30-40|older 40",
         "Grade 1|Grade 2|Grade 10",
         "Stage I|Stage IV|Stage V|Stage IX",
         "None|Some|Marked",

@@ -1,4 +1,4 @@
-"""The natural order of levels that are a familiar scale, or bands of an amount."""
+"""Levels that are a familiar scale or bands of an amount: their order, and the ranges that bands make."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cleartree.data.notation import SECONDS_IN, folded, read_number, unit_key
+from cleartree.data.notation import CURRENCY_SIGN, SECONDS_IN, folded, unit_key
 
 _SCALES = (
     "no,none,absent,minimal,negligible,very low,low,lower,minor,slight,some,mild,medium,med,mid,middle,"
@@ -40,19 +40,35 @@ _STRENGTHS = {
 _STRENGTH = re.compile(rf"\b({'|'.join(_STRENGTHS)})\b")
 _NEUTRAL = re.compile(r"neither.*|neutral|undecided")
 _OPPOSITES = {"good": "bad", "positive": "negative", "support": "oppose", "easy": "difficult"}
-_NUMBER = re.compile(r"((?:(?:(?<![\w ])|(?<=to ))-)?(?:\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?)) ?\+? ?([^\W\d]*)")
-_BELOW = re.compile(r"<|≤|\b(under|less|fewer|below|up to|younger|lower)\b")
-_ABOVE = re.compile(r">|≥|\+|\b(over|more|above|older|plus)\b")
-_MONEY = re.compile("[$€£¥₹]")
-_FILLERS = {"", "to", "or", "and", "plus", "st", "nd", "rd", "th"}
-_MULTIPLES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
+
+_END = (
+    rf"(?:(?:(?<![\w ])|(?<=to )|(?<=[<>≤≥=] ))-)?{CURRENCY_SIGN}?"  # Elsewhere, "-" is a dash.
+    r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?+(?:k\b|%)?+(?!\d)"
+)
+_UNDER = r"(?:under|below|(?:less|fewer|younger|lower)(?: than)?) |<(?!=) ?"
+_OVER = r"(?:over|above|(?:more|older)(?: than)?) |>(?!=) ?"
+_BAND = re.compile(
+    rf"(?:age[ds]? )?(?P<lead>\D*?)"
+    rf"(?:(?P<under>{_UNDER})|(?P<over>{_OVER})|(?P<up_to>(?:up to|at most) |(?:<=|≤) ?)"
+    rf"|(?P<at_least>at least |(?:>=|≥) ?))?(?P<first>{_END})"
+    rf"(?:(?P<first_unit> ?(?!to(?![a-z]))[^\W\d]++)?(?:(?: ?[-–] ?| to )|(?P<joint>\D+?))"
+    rf"(?P<to_under>{_UNDER})?(?P<last>{_END}))?"
+    r"(?P<plus> ?\+| plus| or more)? ?(?P<unit>.*?)"
+    r"(?:(?P<and_up> ?\+| ?\b(?:and|or) (?:more|over|older|above|up|higher))"
+    r"|(?P<and_down> ?\b(?:and|or) (?:less|under|younger|below|fewer|lower)))?",
+    re.IGNORECASE,
+)
+# As pandas.cut and R's cut write them.
+_INTERVAL = re.compile(r"([(\[])(-?\d+(?:\.\d+)?), ?(-?\d+(?:\.\d+)?)([)\]])")
+_FILLERS = {"to", "or", "and", "st", "nd", "rd", "th"}
+_MULTIPLES = {"thousand": 1e3, "m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9}
 _TIMES = SECONDS_IN | {"month": 2_629_800, "mo": 2_629_800, "year": 31_557_600, "yr": 31_557_600}
 
 
 def natural_order(levels: Sequence[str]) -> tuple[str, ...]:
     """The levels from lowest to highest, or none if their words do not tell."""
     words = [folded(level.replace("_", " ")) for level in levels]
-    for places in (_on_a_scale(words), _opinions(words), _bands(words)):
+    for places in (_on_a_scale(words), _opinions(words), _as_bands(words)):
         if places and len(set(places)) == len(levels):
             return tuple(level for _, level in sorted(zip(places, levels, strict=True)))
     return ()
@@ -83,32 +99,91 @@ def _opinions(words: Sequence[str]) -> list[tuple[float, ...]]:
     return [(signs.get(stem, 0) * strength,) for stem, strength in zip(stems, strengths, strict=True)]
 
 
-def _bands(words: Sequence[str]) -> list[tuple[float, ...]]:
-    """By the first number of each, which takes the unit of the next if it has none, as in "6-11 months"."""
-    found = [
-        [
-            (read_number(number), unit_key(unit) * (unit not in _FILLERS))
-            for number, unit in _NUMBER.findall(word)
-        ]
-        for word in (re.sub(r"\b(a|an|one) (?=year|month|week|day|hour)", "1 ", word) for word in words)
-    ]
-    units = {unit for numbers in found for _, unit in numbers} - {""}
+@dataclass(frozen=True, order=True)
+class _Band:
+    """A level that names a number or a range of them."""
+
+    low: float
+    high: float
+    low_text: str  # Empty where the band has no such end.
+    high_text: str
+    excludes_low: bool
+    excludes_high: bool
+    unit: str = ""  # Whatever follows the last number.
+    low_unit: str = ""  # Where the low end has its own, as in "6 months - 1 year".
+    lead: str = ""  # Words before the first number, as in "grade 2".
+    is_plain: bool = True  # Whether it says nothing but its ends and one unit.
+
+
+def _read_band(name: str) -> _Band | None:
+    if match := _INTERVAL.fullmatch(name.strip()):
+        opening, low, high, closing = match.groups()
+        return _Band(float(low), float(high), low, high, opening == "(", closing == ")")
+    if not (match := _BAND.fullmatch(name.strip())):
+        return None
+    part = match.groupdict("")
+    low, high = part["first"], part["last"] or part["first"]
+    reaches_up = part["at_least"] or part["plus"] or part["and_up"]
+    reaches_down = part["under"] or part["up_to"] or part["and_down"]
+    if part["last"]:
+        if high[-1] in "kK" and low[-1].isdecimal() and 1000 * _number(low) <= _number(high):
+            low += high[-1]  # As in "10-20k".
+    elif reaches_up or part["over"]:
+        high = ""
+    elif reaches_down:
+        low = ""
+    is_open_range = part["last"] and (reaches_up or reaches_down)
+    says_more = part["lead"] or part["first_unit"] or part["joint"] or is_open_range
+    return _Band(
+        _number(low) if low else -math.inf,
+        _number(high) if high else math.inf,
+        low,
+        high,
+        excludes_low=bool(part["over"]),
+        excludes_high=bool(part["under"] or part["to_under"]),
+        unit=part["unit"],
+        low_unit=part["first_unit"].strip(),
+        lead=part["lead"].strip(),
+        is_plain=not says_more and bool(re.fullmatch(r"([^\W\d_]\D*)?", part["unit"])),
+    )
+
+
+def _number(text: str) -> float:
+    figure = float(re.sub(r"[^-\d.]", "", text))
+    return 1000 * figure if text[-1] in "kK" else figure
+
+
+def _unit_of(words: str) -> str:
+    first = re.split(r"[\W\d]", words, maxsplit=1)[0]
+    return "" if first in _FILLERS else unit_key(first)
+
+
+def _as_bands(words: Sequence[str]) -> list[tuple[float, ...]]:
+    """By their ends, brought to one unit. A low end with no unit has the other's, as in "6-11 months"."""
+    spelled = (re.sub(r"\b(a|an|one) (?=year|month|week|day|hour)", "1 ", word) for word in words)
+    found = list(map(_read_band, spelled))
+    bands = list(filter(None, found))
+    units = {_unit_of(unit) for band in bands for unit in (band.unit, band.low_unit)} - {""}
     sizes = _MULTIPLES if units <= _MULTIPLES.keys() else _TIMES if len(units) > 1 else {}
-    stems = {
-        re.sub(r"\d.*", "", word) for word in words if re.match(r"[a-z]+ ?\d+$", word) and not _is_open(word)
-    }
-    if len(stems) > 1 or (len(units) > 1 and not units <= sizes.keys()):
+    kinds = {band.lead for band in bands if band.lead.isalpha() and band.low == band.high and not band.unit}
+    are_money = {bool(re.search(CURRENCY_SIGN, band.low_text + band.high_text)) for band in bands}
+    # As "grade 1" and "ward 2"; "5 kg" and "300 g"; or "50p" and "£1".
+    if len(kinds) > 1 or (len(units) > 1 and not units <= sizes.keys()) or (len(are_money) > 1 and units):
         return []
-    if len({bool(_MONEY.search(word)) for word in words if _NUMBER.search(word)}) > 1 and units:
-        return []  # As "50p" and "£1".
     places: list[tuple[float, ...]] = []
-    for word, numbers in zip(words, found, strict=True):
-        if numbers:
-            (low, unit), (high, last_unit) = numbers[0], numbers[-1]
-            low *= sizes.get(unit or (last_unit if high >= low else ""), 1)
-            is_range = len(numbers) > 1
-            side = 0 if is_range else -1 if _BELOW.search(word) else 1 if _ABOVE.search(word) else 0
-            places.append((low, side, high * sizes.get(last_unit, 1)))
+    for word, band in zip(words, found, strict=True):
+        if band:
+            unit = _unit_of(band.unit)
+            low_unit = _unit_of(band.low_unit) or (unit if band.low <= band.high else "")
+            low, high = band.low * sizes.get(low_unit, 1), band.high * sizes.get(unit, 1)
+            # "<5", "5", "5-9" and "5+" all start at 5, and come in that order.
+            places.append(
+                (high, -1, high)
+                if not band.low_text
+                else (low, 1, low)
+                if not band.high_text
+                else (low, 0, high)
+            )
         elif word in ("none", "zero") or (word == "never" and not units & _TIMES.keys()):
             places.append((-math.inf, 0, -math.inf))  # But "never" may as well be the longest of waits.
         else:
@@ -118,47 +193,12 @@ def _bands(words: Sequence[str]) -> list[tuple[float, ...]]:
     return places if all(a <= b or math.isclose(a, b, rel_tol=0.1) for a, b in pairwise(ends)) else []
 
 
-def _is_open(word: str) -> bool:
-    return bool(_BELOW.search(word) or _ABOVE.search(word))
-
-
-_END = r"[$€£¥]?\d+(?:,\d{3})*(?:\.\d+)?[kK%]?"
-_UNIT = r"(?: ?(?P<unit>[^\W\d_][^\d]*?))??"
-_LOW, _HIGH = rf"(?P<low>{_END})", rf"(?P<high>{_END})"
-_UNDER = r"(?P<below>(?:under|less than|below|younger than) |< ?)"
-_OVER = r"(?P<above>(?:over|more than|above|older than) |> ?)"
-_FORMS = [
-    re.compile(rf"(?:age[ds]? )?{form}", re.IGNORECASE)
-    for form in (
-        rf"{_OVER}?{_LOW}(?: ?[-–] ?| to ){_UNDER}?{_HIGH}{_UNIT}",
-        rf"{_LOW}{_UNIT}(?: ?\+| (?:and|or) (?:more|over|older|above|up|higher))",
-        rf"{_LOW}(?:\+| or more){_UNIT}",
-        rf"(?:{_OVER}|>= ?|≥ ?|at least ){_LOW}{_UNIT}",
-        rf"{_HIGH}{_UNIT} (?:and|or) (?:less|under|younger|below|fewer|lower)",
-        rf"(?:{_UNDER}|<= ?|≤ ?|up to |at most ){_HIGH}{_UNIT}",
-        rf"(?=(?P<low>{_END})){_HIGH}{_UNIT}",
-        # As pandas.cut and R's cut write them.
-        r"(?:(?P<above>\()|\[)(?P<low>-?\d+(?:\.\d+)?), ?(?P<high>-?\d+(?:\.\d+)?)(?:(?P<below>\))|])",
-    )
-]
-
-
-@dataclass(frozen=True, order=True)
-class _Band:
-    low: float
-    high: float
-    low_text: str  # Empty where the band has no such end.
-    high_text: str
-    excludes_low: bool
-    excludes_high: bool
-    unit: str
-
-
 class Bands:
     """The order of those levels that are bands. It is empty unless they clearly measure one thing."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        found = {level: band for level, name in enumerate(names) if (band := _band(name))}
+        read = enumerate(map(_read_band, names))
+        found = {level: band for level, band in read if band and band.is_plain and band.low <= band.high}
         units = Counter(band.unit for band in found.values() if band.unit)
         self._unit = max(units, key=lambda unit: (units[unit], len(unit)), default="")
         alike = {"", self._unit.lower().removesuffix("s")}
@@ -193,21 +233,6 @@ class Bands:
         if last.high_text:
             return f"{high}{unit}" if last.excludes_high else f"up to {high}{unit}"
         return f"any number of{unit}" if unit else "any number"
-
-
-def _band(name: str) -> _Band | None:
-    for form in _FORMS:
-        if match := form.fullmatch(name.strip()):
-            parts = {part: text or "" for part, text in match.groupdict().items()}
-            low, high = parts.get("low", ""), parts.get("high", "")
-            ends = _number(low) if low else -math.inf, _number(high) if high else math.inf
-            excluded = bool(parts.get("above")), bool(parts.get("below"))
-            return _Band(*ends, low, high, *excluded, parts.get("unit", "")) if ends[0] <= ends[1] else None
-    return None
-
-
-def _number(text: str) -> float:
-    return float(text.strip("$€£¥kK%").replace(",", "")) * (1000 if text[-1] in "kK" else 1)
 
 
 def _adjoin(first: _Band, second: _Band) -> bool:

@@ -295,7 +295,7 @@ class TypeInference:
         if column.clock:
             advice = f"If 12:30 means minutes and seconds, use {flag('date_format', '%M:%S')}."
             is_doubtful = "text" in profile.storages and not (profile.clock or column.date_format)
-            about("Times and durations are cut in order, and held as seconds", advice * is_doubtful)
+            about("Times and durations are cut in order, and held as seconds", advice if is_doubtful else "")
         elif column.unit:
             about("Read as numbers with a unit", advice, quoted(column.unit))
         if column.limits:

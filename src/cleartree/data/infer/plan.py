@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from operator import or_
 
 from cleartree._support.errors import DataError, flag
@@ -379,5 +380,5 @@ def _codes_apart(numbers: Numbers) -> list[str]:
         or numbers.low < min(1.5 * low, -900)
     )
     is_high = numbers.high > max(high + (high - low), 1.5 * high) or (numbers.high > max(high, 99_998))
-    ends = [numbers.low] * is_low + [numbers.high] * is_high
+    ends = compress((numbers.low, numbers.high), (is_low, is_high))
     return [spell_number(round(end, 2)) for end in ends]

@@ -29,13 +29,13 @@ from cleartree.data.notation import MARKERS
 from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column
 from cleartree.data.read.arrow import arrow_column, dictionary_column
 from cleartree.data.read.layout import (
-    MOST_NOTES,
+    MOST_FOOTER_ROWS,
     SAMPLE_ROWS,
-    asides_notices,
     find_layout,
+    footer_length,
+    footer_notices,
     ignored_notice,
     is_figure,
-    notes_below,
     total_rows,
     usual_width,
 )
@@ -88,9 +88,9 @@ def _holds_several(cell: str) -> bool:
 
 
 def _are_columns(words: list[list[str]]) -> bool:
-    """Whether cutting at spaces gives a table, apart from its header and any notes."""
+    """Whether cutting at spaces gives a table, apart from its header and any footer."""
     width, _ = usual_width(words)
-    body = words[: len(words) - notes_below(words, width)]
+    body = words[: len(words) - footer_length(words, width)]
     top = next((index for index, row in enumerate(body) if any(row) and not row[0].startswith("#")), 0)
     return width > 2 and len(body[top]) in (width, width - 1) and usual_width(body[top + 1 :]) == (width, 1)
 
@@ -263,7 +263,7 @@ class DelimitedSource(Source):
         self._separator = separator = find_separator(sample, file.options.sep)
         self._rows, self._ends = self._first_rows(sample)
         self._is_padded = separator == " " or re.search(f'{re.escape(separator)} +"[^"]', sample) is not None
-        notes, self._end = self._notes()
+        footer, self._end = self._footer()
         self._totals: list[int] = []
         rows = self._rows[: bisect_left(self._ends, self._end)]
         self._layout = layout = find_layout(rows, file.origin, file.options.header, self._filled_later)
@@ -274,7 +274,7 @@ class DelimitedSource(Source):
         self.info = TableInfo(
             file.origin,
             tuple(layout.positions),
-            guessed + layout.notices + asides_notices(notes, self._totals, file.origin),
+            guessed + layout.notices + footer_notices(footer, self._totals, file.origin),
             typed_by_hand=True,
             had_header=layout.had_header,
             separator=separator,
@@ -302,7 +302,7 @@ class DelimitedSource(Source):
     def _first_rows(self, sample: str) -> tuple[list[list[str]], list[int]]:
         """The rows, and the byte of the file at which each starts and the last one ends."""
         with self._path.open("rb") as file:
-            ends = [3 * (file.read(3) == codecs.BOM_UTF8)]
+            ends = [3 if file.read(3) == codecs.BOM_UTF8 else 0]
         text, rows, start = io.StringIO(sample, newline=""), [], 0
         try:
             for row in islice(records(text, self._separator), SAMPLE_ROWS):
@@ -315,19 +315,19 @@ class DelimitedSource(Source):
         self._sampled_all &= start == len(sample)
         return rows, ends
 
-    def _notes(self) -> tuple[list[list[str]], int]:
+    def _footer(self) -> tuple[list[list[str]], int]:
         """The rows of any notes under the table, and the byte at which they start."""
         rows, ends = self._rows, self._ends
         if not self._sampled_all:
             size = self._path.stat().st_size
             with self._path.open("rb") as file:
                 file.seek(max(size - _TAIL_BYTES, 0))
-                lines = file.read().splitlines(keepends=True)[1:][-2 * MOST_NOTES :]
+                lines = file.read().splitlines(keepends=True)[1:][-2 * MOST_FOOTER_ROWS :]
             if any(line.count(b'"') % 2 for line in lines):  # A line may not be a row.
                 return [], size
             rows = list(records(io.StringIO(b"".join(lines).decode(), newline=""), self._separator))
             ends = list(accumulate(map(len, lines), initial=size - sum(map(len, lines))))
-        start = len(rows) - notes_below(rows, usual_width(self._rows)[0])
+        start = len(rows) - footer_length(rows, usual_width(self._rows)[0])
         return rows[start:], ends[start]
 
     def _body(self, first_row: int, width: int) -> Body:
@@ -360,7 +360,7 @@ class DelimitedSource(Source):
         for table, is_last in _gathered(blocks, rows):
             batch = Batch({name: self._column(table[str(p)], name) for name, p in wanted.items()}, len(table))
             # In a file of one column, a row with an empty cell is the only way to write a missing value.
-            unwanted = _rows_like(table, [""] * layout.width * (layout.width > 1))
+            unwanted = _rows_like(table, [""] * layout.width if layout.width > 1 else [])
             if self._file.keep_blank_rows:
                 unwanted = np.logical_and.accumulate(unwanted[::-1])[::-1] & is_last
             blanks += int(unwanted.sum())

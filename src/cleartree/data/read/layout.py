@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, takewhile, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from cleartree.data.read.reader import check_columns, distinct_names
 
 Row = Sequence[str]
 
-ROWS_OF_EVIDENCE = 300
-MOST_NOTES = 200
+SAMPLE_ROWS = 1000
+_ROWS_COMPARED = 300
+_MOST_PREAMBLE_ROWS = 200
+MOST_FOOTER_ROWS = 200
 # A number, amount, date or time, in any country's punctuation.
 is_figure = re.compile(
     r"[-+−($€£<>≤≥ ]*[.,]?\d[-\d.,:/'’\s]*(?:[eE][-+]?\d+|T[-+\d:.]+Z?)?[ %$€£)]*"
@@ -30,50 +32,75 @@ is_figure = re.compile(
 
 _NO_VALUE = {*MARKERS, "-", "."}
 _MOST_EXTRA_HEADERS = 4
-_MOST_COLUMNS_OF_EVIDENCE = 200
+_COLUMNS_COMPARED = 200
 _MOST_COLUMNS_OF_SUMS = 30
 _NUMBERED_QUESTION = re.compile(r"\d+\w?[.):] \D")
 _RULE = re.compile(r"([-=_*~`]\s*){3,}")
 _NOTE = re.compile(r"[#*†©]|(notes?|sources?|footnotes?)\s*(:|$)|(end|eof)$|\(\d+ rows?\b", re.IGNORECASE)
 
 
-def cells_over_values(row: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
+def _cells_over_values(row: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
     """Each cell of `row` that holds a value, with the values under it."""
-    others = [other for other in below[:ROWS_OF_EVIDENCE] if other != row]
+    others = [other for other in below[:_ROWS_COMPARED] if other != row]
     return [
         (cell, [other[p] for other in others if p < len(other) and other[p] not in _NO_VALUE])
-        for p, cell in enumerate(row[:_MOST_COLUMNS_OF_EVIDENCE])
+        for p, cell in enumerate(row[:_COLUMNS_COMPARED])
         if cell not in _NO_VALUE
     ]
 
 
-def are_figures(values: Sequence[str]) -> bool:
+def _are_figures(values: Sequence[str]) -> bool:
+    """A tenth may be stray words, as in any column that is read as numbers."""
     return sum(map(bool, map(is_figure, values))) > 0.9 * len(values)
 
 
-def extra_headers(below: Sequence[Row]) -> int:
+def _extra_headers(below: Sequence[Row]) -> int:
     """How many of the rows under a header go on with it, as a row of units or of survey questions does."""
     body = below[_MOST_EXTRA_HEADERS:]
-
-    def is_amount(cell: str) -> bool:
-        is_worded = cell.startswith("1/") or _NUMBERED_QUESTION.match(cell)
-        return bool(is_figure(cell)) or (cell[:1].isdecimal() and not is_worded)
-
-    def is_heading(at: int) -> bool:
-        columns = cells_over_values(below[at], body)
-        if any(map(is_amount, below[at])) or not columns or any(cell in values for cell, values in columns):
-            return False
-        over_figures = sum(are_figures(values) for _, values in columns)
-        levels = [cell for cell, values in columns if len(values) >= 5 * len(set(values)) > 0]
-        questions = sum(cell.endswith(("?", "}")) for cell in levels)
-        evidence = 2 * over_figures + len(levels) + questions
-        return over_figures == len(columns) or evidence >= (1 if at else 3)
-
-    return len(list(takewhile(is_heading, range(_MOST_EXTRA_HEADERS)))) if len(body) >= 3 else 0
+    if len(body) < 3:  # Too few rows to show what a column holds.
+        return 0
+    for count, row in enumerate(below[:_MOST_EXTRA_HEADERS]):
+        if not _continues_header(row, body, follows_another=count > 0):
+            return count
+    return _MOST_EXTRA_HEADERS
 
 
-def notes_below(rows: Sequence[Row], width: int) -> int:
-    """How many of the last rows are notes. A row that was cut short is none, and stays to be refused."""
+def _continues_header(row: Row, body: Sequence[Row], *, follows_another: bool) -> bool:
+    """A cell is out of place if it is a word above figures, or a new word above a few recurring levels."""
+    columns = _cells_over_values(row, body)
+    # An amount, or a value that recurs in its column, is data.
+    if not columns or any(map(_is_amount, row)) or any(cell in values for cell, values in columns):
+        return False
+    if all(_are_figures(values) for _, values in columns):  # Units, with nothing that could be data.
+        return True
+    over_figures = [cell for cell, values in columns if _are_figures(values)]
+    over_levels = [cell for cell, values in columns if not _are_figures(values) and _recur(values, 5)]
+    out_of_place = len(over_figures) + len(over_levels)
+    if follows_another:  # The header is known to have several rows, so one cell will do.
+        return out_of_place > 0
+    # Data has the odd "unknown" among figures, and a rare level or two. It has no questions, and no JSON
+    # such as survey tools put under their questions.
+    asks = any(cell.endswith(("?", "}")) for cell in over_levels)
+    return out_of_place >= (2 if over_figures or asks else 3)
+
+
+def _is_amount(cell: str) -> bool:
+    """With or without a unit. "1/day" and "1. Where?" only start like one."""
+    is_worded = cell.startswith("1/") or _NUMBERED_QUESTION.match(cell)
+    return bool(is_figure(cell)) or (cell[:1].isdecimal() and not is_worded)
+
+
+def _recur(values: Sequence[str], times: int) -> bool:
+    """Whether the values come so many times each on average, so that a new one would be a surprise."""
+    return len(values) >= times * len(set(values)) > 0
+
+
+def footer_length(rows: Sequence[Row], width: int) -> int:
+    """How many of the last rows are a footer. A row that was cut short is none, and stays to be refused.
+
+    A footer starts under the last row of data, at a rule or a word such as "Source", after a blank row, or
+    at a sentence that is longer than any first cell above it.
+    """
 
     def count_figures(row: Row) -> int:
         return sum(map(bool, map(is_figure, row)))
@@ -84,7 +111,7 @@ def notes_below(rows: Sequence[Row], width: int) -> int:
         return filled > 1 and (is_whole or 2 * figures > filled) and not _NOTE.match(row[0])
 
     def end_of_data(least_figures: int) -> int:
-        last = range(len(rows), max(len(rows) - MOST_NOTES, 0), -1)
+        last = range(len(rows), max(len(rows) - MOST_FOOTER_ROWS, 0), -1)
         return next((end for end in last if is_data(rows[end - 1], least_figures)), 0)
 
     # A note may happen to fill a row. Under rows of figures, one with none can be a note if it is announced.
@@ -92,8 +119,10 @@ def notes_below(rows: Sequence[Row], width: int) -> int:
     end = end_of_data(1) or sure_end
     if width < 2 or end in (0, len(rows)):
         return 0
-    firsts = {row[0] for row in rows[max(end - ROWS_OF_EVIDENCE, 0) : end] if row}
-    most_words = max(len(cell.split()) for cell in firsts) + (not are_figures(list(firsts)))
+    firsts = {row[0] for row in rows[max(end - _ROWS_COMPARED, 0) : end] if row}
+    most_words = max(len(cell.split()) for cell in firsts)
+    if not _are_figures(list(firsts)):
+        most_words += 1  # The next name may well be a word longer than any so far.
     marks_are_data = any(map(_NOTE.match, firsts))
     for start in range(end, len(rows)):
         if not (text := next(filter(None, rows[start]), "")) or is_figure(text) or text in firsts:
@@ -117,6 +146,7 @@ def total_rows(rows: Sequence[Row], width: int) -> list[int]:
     cells = {cell for row in rows for cell in row[:_MOST_COLUMNS_OF_SUMS] if not cell[:1].isdecimal()}
     labels = {cell for cell in cells if is_total(cell) or mentions_total(cell)}
     last = [read(row) for row in rows[-4:] if any(row)]
+    # With no label, every number need be read only if the last row is large enough to be a sum.
     if not labels and not (len(last) > 2 and (last[-1] > np.abs(last[-2]) + np.abs(last[-3])).any()):
         return []
     numbers = np.array(list(map(read, rows)))
@@ -138,11 +168,13 @@ def _unlabelled_sums(numbers: Array) -> list[int]:
                 section.append(value)
         if chain and not section:
             chains.append((chain, above))
+    # Small counts add up by chance, so the sums must be large or hold in a second column.
     found = [chain for chain, _ in chains]
     return next((chain for chain, above in chains if above >= 1000 or found.count(chain) > 1), [])
 
 
 def _if_sums(labelled: list[int], numbers: Array) -> list[int]:
+    """The rows, if in each a third of the numbers are sums, give or take rounding. Others may be means."""
     addends = np.where(np.isfinite(numbers), numbers, 0.0)
     addends[labelled] = 0
 
@@ -157,10 +189,6 @@ def _if_sums(labelled: list[int], numbers: Array) -> list[int]:
     starts = [0, *labelled]
     is_sum = (any(sums(index, start) for start in {0, starts[at]}) for at, index in enumerate(labelled))
     return labelled if all(is_sum) else []
-
-
-SAMPLE_ROWS = 1000
-_MOST_TITLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -178,7 +206,8 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
     widths = Counter(len(row) for row in rows if any(row) and not row[0].startswith("#"))
     if not widths:
         return max(map(len, rows), default=0), 0.0
-    width = max(widths, key=lambda width: (widths[width] * (width > 1 or 0.5), width))
+    # Each line of a preamble or footer is a lone cell too, so those win only where they are twice as many.
+    width = max(widths, key=lambda width: (widths[width] if width > 1 else widths[width] / 2, width))
     return width, widths[width] / widths.total()
 
 
@@ -197,13 +226,13 @@ def find_layout(
     top = _top_row(rows, filled, width, header)
     below = [rows[index] for index in filled if index > top]
     had_header = _is_header(rows[top], below) if header is None else header
-    headings = [top] * had_header
+    headings, first_row = list[int](), top
     if had_header:
-        headings += [index for index in filled if index > top][: extra_headers(below)]
-        below = below[len(headings) - 1 :]
-    first_row = headings[-1] + 1 if had_header else top
-    if top and had_header and any(rows[top - 1][1:]) and _repeats(rows[top]):
-        headings.insert(0, top - 1)
+        extra = _extra_headers(below)
+        headings, below = filled[filled.index(top) :][: 1 + extra], below[extra:]
+        first_row = headings[-1] + 1
+        if top and any(rows[top - 1][1:]) and _repeats(rows[top]):  # Groups above names that repeat.
+            headings.insert(0, top - 1)
     names, notices = _names([rows[index] for index in headings], origin) if had_header else ([], [])
     has_row_names = had_header and _has_row_names(names, below, width)
     if has_row_names:
@@ -225,9 +254,11 @@ def find_layout(
     invented = {p: f"column{number}" for number, p in enumerate(kept, 1) if not names[p]}
     kept_names = distinct_names((names[p] or invented[p] for p in kept), origin)
 
-    if titles := filled.index(min(headings, default=top)):
+    if preamble := filled.index(min(headings, default=top)):
         title = next(filter(None, rows[filled[0]]))[:60]
-        notices.append(f"Skipped {counted(titles, 'line')} above the table in {origin}, starting {title!r}.")
+        notices.append(
+            f"Skipped {counted(preamble, 'line')} above the table in {origin}, starting {title!r}."
+        )
     if not had_header:
         span = kept_names[0] + (f" to {kept_names[-1]}" if len(kept) > 1 else "")
         way_out = f" If its first row does hold names, give {flag('header')}." if header is None else ""
@@ -277,7 +308,7 @@ def _has_row_names(names: Row, below: Sequence[Row], width: int) -> bool:
     return width == len(names) + 1 > 2 and len(firsts) == len(full) > 3 and any(row[-1] for row in full)
 
 
-def asides_notices(notes: Sequence[Row], totals: Sequence[int], origin: str) -> tuple[str, ...]:
+def footer_notices(footer: Sequence[Row], totals: Sequence[int], origin: str) -> tuple[str, ...]:
     """`totals` are the positions of rows among all those of the sheet or file."""
     notices = []
     if totals:
@@ -285,10 +316,10 @@ def asides_notices(notes: Sequence[Row], totals: Sequence[int], origin: str) -> 
         notices.append(
             f"Left out {counted(len(totals), 'row')} of totals in {origin}, at {places} from the top."
         )
-    if notes := list(filter(any, notes)):
-        start = quoted(next(filter(None, notes[0])))
+    if footer := list(filter(any, footer)):
+        start = quoted(next(filter(None, footer[0])))
         notices.append(
-            f"Skipped {counted(len(notes), 'line')} of notes under the table in {origin}, starting {start}."
+            f"Skipped {counted(len(footer), 'line')} of notes under the table in {origin}, starting {start}."
         )
     return tuple(notices)
 
@@ -300,9 +331,9 @@ def ignored_notice(count: int, kind: str, origin: str) -> tuple[str, ...]:
 def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: bool | None) -> int:
     """The index of the header, or of the first row of data if there is none.
 
-    Rows count as titles only if a header follows them, so that no row of data is ever skipped as one.
+    Rows count as a preamble only if a header follows them, so that no row of data is ever skipped as one.
     """
-    filled = filled[: _MOST_TITLE_ROWS + ROWS_OF_EVIDENCE]
+    filled = filled[: _MOST_PREAMBLE_ROWS + _ROWS_COMPARED]
     cells = {index: sum(map(bool, rows[index])) for index in filled}
     fullest = min(max(cells.values()), width)
     remarks = {index for index in filled if rows[index][0].startswith(("#", "sep="))}
@@ -315,7 +346,7 @@ def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: boo
 
     # A full row of words over columns of figures is the header. Rows above it are less full, or set apart.
     found = None
-    for index, following in pairwise(filled[:_MOST_TITLE_ROWS]):
+    for index, following in pairwise(filled[:_MOST_PREAMBLE_ROWS]):
         if cells[index] >= fullest:
             if not any(map(is_figure, rows[index])) and _words_over_figures(rows[index], below(index)):
                 found = index
@@ -325,8 +356,8 @@ def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: boo
                 break
     if found is not None:
         return found
-    # Otherwise titles are the rows that are mostly empty.
-    for index in plain[:_MOST_TITLE_ROWS]:
+    # Otherwise the preamble is the rows that are mostly empty.
+    for index in plain[:_MOST_PREAMBLE_ROWS]:
         if cells[index] >= min(fullest, 2) and 2 * cells[index] >= fullest:
             return index if header or _is_header(rows[index], below(index)) else plain[0]
     return plain[0]
@@ -334,15 +365,16 @@ def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: boo
 
 def _words_over_figures(row: Row, below: Sequence[Row]) -> bool:
     return any(
-        not is_figure(cell) and cell not in values and are_figures(values)
-        for cell, values in cells_over_values(row, below)
+        not is_figure(cell) and cell not in values and _are_figures(values)
+        for cell, values in _cells_over_values(row, below)
     )
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    """Names differ from each other and from the values under them, whereas a row of data is like the next."""
     if _words_over_figures(row, below):
         return True
-    columns = cells_over_values(row, below)
+    columns = _cells_over_values(row, below)
     figures = [cell for cell, _ in columns if is_figure(cell)]
     words = [(cell, values) for cell, values in columns if not is_figure(cell)]
     recurring = sum(cell in values for cell, values in words)
@@ -357,7 +389,7 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
         and all(map(_follows, pairwise(figures)))
     ):
         return figures[0] == "0" or len(figures[0]) == 4 or (len(figures) > 2 and bool(words))
-    return any(len(values) >= 10 * len(set(values)) > 0 for _, values in words)
+    return any(_recur(values, 10) for _, values in words)
 
 
 def _follows(pair: tuple[str, str]) -> bool:

@@ -25,7 +25,7 @@ import numpy as np
 from cleartree._support.errors import DataError, NoMemoryError, did_you_mean
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import counted, listed
-from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, text_column
+from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, null_column, text_column
 from cleartree.data.read.frames import is_frame, read_frame
 from cleartree.data.read.reader import (
     MAX_CELL_CHARACTERS,
@@ -299,7 +299,8 @@ class ManyFiles(Source):
 def _constant(value: str, rows: int, info: TableInfo) -> RawColumn:
     if not info.typed_by_hand and re.fullmatch("0|-?[1-9][0-9]{0,17}", value):
         return RawColumn("number", np.full(rows, int(value)))
-    return text_column(np.full(rows, -(value == "__HIVE_DEFAULT_PARTITION__"), np.int8), [value])
+    is_null = value == "__HIVE_DEFAULT_PARTITION__"
+    return null_column(rows) if is_null else text_column(np.zeros(rows, np.int8), [value])
 
 
 def check_same_names(names: Sequence[str], origin: str, others: Sequence[str], other_origin: str) -> None:

@@ -11,10 +11,10 @@ from cleartree._support.text import listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell
 from cleartree.data.read.layout import (
     SAMPLE_ROWS,
-    asides_notices,
     find_layout,
+    footer_length,
+    footer_notices,
     ignored_notice,
-    notes_below,
     total_rows,
 )
 from cleartree.data.read.reader import MAX_SHEET_CELLS, File, LoadedSource, Source
@@ -39,15 +39,15 @@ def read_workbook(file: File) -> Source:
         lambda first_row, _, blank: {p for p in blank if any(row[p] is not None for row in rows[first_row:])},
     )
     tail = _spelled(rows[max(layout.first_row, len(rows) - SAMPLE_ROWS) :])
-    notes = tail[len(tail) - notes_below(tail, layout.width) :]
-    end, totals = len(rows) - len(notes), []
+    footer = tail[len(tail) - footer_length(tail, layout.width) :]
+    end, totals = len(rows) - len(footer), []
     if len(rows) <= SAMPLE_ROWS and not file.keep_blank_rows:
         totals = [layout.first_row + at for at in total_rows(tail[: end - layout.first_row], layout.width)]
     body = [rows[index] for index in range(layout.first_row, end) if index not in totals]
     filled = [index for index, row in enumerate(body) if row.count(None) < len(row)]
     kept = body[: max(filled, default=-1) + 1] if file.keep_blank_rows else [body[index] for index in filled]
     columns = {name: _column([row[p] for row in kept]) for name, p in layout.positions.items()}
-    notices += layout.notices + asides_notices(notes, totals, file.origin)
+    notices += layout.notices + footer_notices(footer, totals, file.origin)
     notices += ignored_notice(len(body) - len(kept), "blank row", file.origin)
     info = TableInfo(file.origin, tuple(columns), notices, typed_by_hand=True, had_header=layout.had_header)
     return LoadedSource(info, Batch(columns, len(kept)))

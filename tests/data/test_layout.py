@@ -113,6 +113,11 @@ def test_odd_rows_of_data_stay(tmp_path, rows):
     assert list(map(list, zip(*cells.values(), strict=True))) == rows and not info.notices
 
 
+def test_one_word_among_few_numbers_makes_no_header(tmp_path):
+    rows = [["Ann", "unknown"], *([f"Name {chr(65 + n)}", str(n % 2)] for n in range(26))]
+    assert read(saved(tmp_path, text_of([["name", "smokes"], *rows])))[0]["name"][0] == "Ann"
+
+
 @pytest.mark.parametrize("ending", ["Aa,12", "Bb C", "Aa", "\nyear,boats\n2020,4\n2021,5"])
 def test_a_row_that_is_cut_short_or_a_second_table_is_no_note(tmp_path, ending):
     with pytest.raises(DataError, match=r"Line 4[23] of"):
