@@ -14,8 +14,9 @@ from cleartree._support import colours
 from cleartree.data.rows import Rows
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.figure import drawing_of
+from cleartree.display.picture.marks import Span
 from cleartree.display.picture.shapes import Box, Ribbon, Text
-from cleartree.outcomes.protocol.marks import Bar, Bars, Span, Steps
+from cleartree.outcomes.leaf import Bar, Bars, Steps
 from cleartree.tree.column import Column
 from cleartree.validation import with_test_rows
 from tests.display.pages import inside, letters_in, overlap
@@ -205,7 +206,7 @@ def test_leaves_take_the_colours_given(tmp_path, classes, colors, wanted):
 def test_any_stack_of_marks_stays_on_its_card(tmp_path, monkeypatch):
     arms = Bars([Bar("treated", 0.8, "78.9%", "#2469b3"), Bar("control", 0.3, "33.9%", "#7db9e3")])
     stack = [Steps([0, 0.4, 1], [1, 0.5, 0.5], "#c2451e"), arms, Span(0.2, 0.5, 0.9, "#c2451e", 0.1)]
-    monkeypatch.setattr("cleartree.outcomes.amounts.marks.AmountMarks.marks", lambda *_, **__: stack)
+    monkeypatch.setattr("cleartree.display.picture.marks._NumberMarks.marks", lambda *_, **__: stack)
     Model(random_tree(classes=0, leaves=1)).plot(tmp_path / "t.svg")
     card = ElementTree.parse(tmp_path / "t.svg").find(f"{SVG}g[@class='node leaf']")
     border, *boxes = [

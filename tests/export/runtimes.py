@@ -19,8 +19,8 @@ import pyarrow as pa
 from cleartree.export.onnx import to_onnx
 from cleartree.export.pmml import to_pmml
 from cleartree.export.python import to_python
-from cleartree.export.questions import outputs_of
 from cleartree.export.sql import to_sql
+from cleartree.outcomes.outputs import Outputs
 from tests.export.servers import MySQL, Postgres, Spark, in_utc, is_text, plain, quoted
 from tests.programs import program
 
@@ -87,7 +87,7 @@ def run_on(server, dialect, tree, table, *more, times=(), **settings):
     rows = server.rows(to_sql(tree, dialect=dialect, times=times), table, *more, **settings)
     if dialect == "postgres":
         readers = {"b": "t".__eq__, "f": lambda text: float(text or "nan"), "i": int, "U": str}
-        kinds = [values.dtype.kind for values in outputs_of(tree).columns(times).values()]
+        kinds = [values.dtype.kind for values in Outputs(tree).columns(times).values()]
         rows = [[readers[kind](cell) for kind, cell in zip([*kinds, "i"], row, strict=False)] for row in rows]
     return _from_rows(tree, rows, times)
 
@@ -146,7 +146,7 @@ def run_onnx(tree, table, *, times=()):
 def run_pmml(java, evaluate, tree, table, *, times=()):
     rows = java.submit(evaluate, to_pmml(tree, times=times), _as_text_dates(in_utc(table))).result()
     # The document gives the first target's answers, the leaf, each other target's answers, and the rest.
-    sizes = [len(each.classes) for each in outputs_of(tree).predictions]
+    sizes = [len(each.classes) for each in Outputs(tree).predictions]
     starts = np.cumsum([0, sizes[0] + 2, *(size + 1 for size in sizes[1:])]).tolist()
     shares = [start + 1 + at for start, size in zip(starts, sizes, strict=False) for at in range(size)]
     order = [*starts[:-1], *shares, *range(starts[-1], len(rows[0])), sizes[0] + 1]
@@ -181,7 +181,7 @@ def _with_pypmml(document, columns):
 
 
 def _from_rows(tree, rows, times):
-    rows, end = list(rows), len(outputs_of(tree).columns(times))
+    rows, end = list(rows), len(Outputs(tree).columns(times))
     return Answers([list(row[:end]) for row in rows], [row[end] for row in rows])
 
 

@@ -38,10 +38,10 @@ def command(
     from cleartree.data.raw import output_cells
     from cleartree.data.writers import write_table
     from cleartree.model import load
-    from cleartree.outcomes.registry import outcome_of
+    from cleartree.outcomes.outputs import Outputs
 
     tree, notices = load(model)._tree, Notices()
-    at_nodes = outcome_of(tree.schema.target).outputs(tree).columns(shared.split_times(times))
+    at_nodes = Outputs(tree).columns(shared.split_times(times))
 
     def lines() -> Iterator[dict[str, Any]]:
         done = 0

@@ -93,7 +93,9 @@ def _about_the_data(result: FitResult) -> str:
     columns = counted(len(tree.schema.features), "column") + (
         f" ({ignored:,} more left out)" if ignored else ""
     )
-    return f"{Wording(tree).outcome.subject}, from {columns} of {result._origin}: {', '.join(counts)}.{how}"
+    return (
+        f"{Wording(tree).outcome.leaf.subject}, from {columns} of {result._origin}: {', '.join(counts)}.{how}"
+    )
 
 
 def _about_the_growth(tree: FittedTree) -> str:

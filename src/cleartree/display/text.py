@@ -2,14 +2,15 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, cells_wide, clipped, padded, terminal_width, wrapped
-from cleartree._support.text import counted
+from cleartree._support.text import counted, listed
+from cleartree.explain.leaves import CLASSES_IN_FULL, ClassLeaves, Leaves
 from cleartree.explain.questions import BY_HAND, Outline, Overview, Wording, checked_depth
-from cleartree.outcomes.protocol.wording import TextColumn, TextLayout
+from cleartree.outcomes.leaf import NodeText, Statistic
 from cleartree.tree.fitted import FittedTree
 
 _MOST_LEVELS = 12
@@ -17,6 +18,7 @@ _INDENT = 3
 _NARROWEST_LABEL = 26
 _LONGEST_LEAF_LABEL = 20
 _MOST_CROWDING = 2
+_WIDEST_HEADING, _WIDEST_CLASS_HEADING, _WIDEST_TARGET = 20, 14, 16
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ class _Table:
     def __init__(self, outline: Outline, entries: list[_Entry], width: int, crowding: int) -> None:
         self._words, self._shown = outline.words, [entry.node for entry in entries]
         self._is_end: Array = outline.is_end
-        self._layout: TextLayout = outline.words.outcome.layout(width, crowding)
+        self._layout = _layout(outline.words.outcome, width, crowding)
         columns = self._columns(crowding)
         cells = [[column.heading, *map(column.cell, self._shown)] for column in columns]
         used = [at for at, column in enumerate(cells) if any(column[1:])]
@@ -152,22 +154,24 @@ class _Table:
         self.has_room = self.room == longest
         self.header = f"{padded('node', self.margin + self.room)}  {heading}"
 
-    def _columns(self, crowding: int) -> list[TextColumn]:
+    def _columns(self, crowding: int) -> list[Statistic]:
         words, layout, outcome = self._words, self._layout, self._words.outcome
         longest_label = _LONGEST_LEAF_LABEL // (1 + crowding // _MOST_CROWDING)
 
         def own_figure(node: int) -> str:
-            return outcome.own_figure(node, outcome.noticeable) if self._is_end[node] else ""
+            return outcome.own_figure(node) if self._is_end[node] else ""
 
         return [
-            TextColumn("rows", lambda node: f"{words.nodes.rows[node]:,}"),
+            Statistic("rows", lambda node: f"{words.nodes.rows[node]:,}"),
             *layout.before,
-            TextColumn(
-                f"  {layout.heading}", lambda node: f"{self._mark(node)} {layout.prediction(node)}", True
+            Statistic(
+                f"  {layout.heading}",
+                lambda node: f"{self._mark(node)} {layout.prediction(node)}",
+                is_text=True,
             ),
             *layout.after,
-            TextColumn(outcome.own_heading, own_figure),
-            TextColumn("label", lambda node: clipped(words.label(node), longest_label), True),
+            Statistic(outcome.own_heading, own_figure),
+            Statistic("label", lambda node: clipped(words.label(node), longest_label), is_text=True),
         ]
 
     def _mark(self, node: int) -> str:
@@ -188,3 +192,101 @@ class _Table:
         yield from self._layout.notes
         yield words.outcome.adjustment_note
         yield words.outcome.decision_note
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What a printed tree shows of each node, after its number of rows."""
+
+    before: Sequence[Statistic]
+    prediction: NodeText
+    after: Sequence[Statistic]
+    notes: Sequence[str]
+    heading: str = "prediction"
+    abbreviations: Mapping[str, str] = field(default_factory=dict)  # Each is explained if it is printed.
+
+
+def _layout(leaves: Leaves, width: int, crowding: int) -> _Layout:
+    """`crowding` rises from 0 to 2 as the conditions need more room."""
+    if len(leaves.parts) > 1:
+        return _layout_of_several(leaves.parts, width, crowding)
+    if isinstance(leaves, ClassLeaves):
+        return _layout_of_classes(leaves, width, crowding)
+    leaf, has_room = leaves.leaf, crowding < _MOST_CROWDING
+    before = [
+        replace(column, cell=column.brief) if crowding and column.brief else column
+        for column in leaf.statistics
+        if has_room or not column.is_optional
+    ]
+    after = []
+    # A difference cannot be judged without its interval.
+    if leaf.spread == "interval" and (has_room or leaf.estimate.is_difference):
+        after = [Statistic("95% interval", leaves.own_interval)]
+    elif leaf.spread == "deviation" and has_room:
+        after = [Statistic("std dev", lambda node: leaves.figure(leaves.nodes.deviation[node]))]
+    widest = max(cells_wide(leaves.figure(end)) for end in (leaves.answers.min(), leaves.answers.max()))
+
+    def prediction(node: int) -> str:
+        return padded(leaves.figure(leaves.value(node)), widest, left=False)
+
+    return _Layout(before, prediction, after, [leaf.statistics_note], leaves.noun)
+
+
+def _layout_of_classes(leaves: ClassLeaves, width: int, crowding: int) -> _Layout:
+    """Where the conditions need the room, fewer classes are counted."""
+    classes, counts, positive = leaves.classes, leaves.nodes.counts, leaves.positive
+    in_full = positive is not None or (len(classes.names) <= CLASSES_IN_FULL and not crowding)
+    shown = classes.order[: 1 if crowding else None] if in_full else []
+    names = _short_names(classes.names, width // (2 * len(shown) + 3 if crowding else 3))
+    headings = [
+        phrase if cells_wide(phrase) <= _WIDEST_CLASS_HEADING else name
+        for phrase, name in zip(classes.phrases, names, strict=True)
+    ]
+    ranked = min(3, width * 3 // 10 // (max(map(cells_wide, names)) + 6))
+    gap = " × " if any(name[:1].isdigit() for name in names) else " "  # "43 5" reads as one number.
+
+    def count_column(at: int) -> Statistic:
+        return Statistic(headings[at], lambda node: f"{counts[node, at]:,}")
+
+    def ranking(node: int) -> str:
+        return ", ".join(f"{counts[node, at]:,}{gap}{names[at]}" for at in leaves.commonest(node, ranked))
+
+    before = [*map(count_column, shown)]
+    if not in_full and not crowding and ranked > 1:
+        before = [Statistic("commonest", ranking, is_text=True)]
+    chance, notes = "chance" if positive is None else f"chance of {headings[positive]}", []
+    if positive is not None and (cells_wide(chance) > _WIDEST_HEADING or crowding == _MOST_CROWDING):
+        chance, notes = "chance", [f"The chance is that of {leaves.focus_name}."]
+    shortened = {short: name for short, name in zip(names, classes.names, strict=True) if short != name}
+    after = [Statistic(chance, leaves.chance)]
+    return _Layout(before, lambda node: names[leaves.answers[node]], after, notes, abbreviations=shortened)
+
+
+def _short_names(names: Sequence[str], width: int) -> list[str]:
+    short = [clipped(name, max(width, 8)) for name in names]
+    if len(set(short)) == len(short):
+        return short
+    return [clipped(f"{number}: {name}", max(width, 8)) for number, name in enumerate(names, 1)]
+
+
+def _layout_of_several(parts: Sequence[Leaves], width: int, crowding: int) -> _Layout:
+    """A column for each target, as far as they fit in half the width."""
+    columns: list[Statistic] = []
+    room, shown = width // 2, 0
+    for part in parts:
+        heading = clipped(part.target, _WIDEST_TARGET)
+        answer = _layout(part, 4 * _WIDEST_TARGET, _MOST_CROWDING).prediction
+        room -= 2 + max(cells_wide(heading), cells_wide(answer(0)))
+        if shown and room < 0:
+            break
+        columns.append(Statistic(heading, answer, is_text=True))
+        columns += [] if crowding else [Statistic("chance", part.chance)]
+        shown += 1
+    left_out = [part.target for part in parts[shown:]]
+    notes = [f"The rules also give {listed(left_out, 6)}."] if left_out else []
+    chances = [
+        f"{part.focus_name} for {part.target}" for part in parts[:shown] if isinstance(part, ClassLeaves)
+    ]
+    if chances and not crowding:
+        notes.append(f"The chances are those of {listed(chances)}.")
+    return _Layout([], columns[0].cell, columns[1:], notes, columns[0].heading)

@@ -526,7 +526,7 @@ class DecisionTreeRegressor(BaseTree, sklearn.tree.DecisionTreeRegressor):  # ty
         >>> tree.predict([[0], [9]]).tolist()
         [5.0, 9.0]
         """
-        return self._fitted_model._outputs.predicted.take(self.apply(X), axis=0)
+        return self._fitted_model._tree.predictions.take(self.apply(X), axis=0)
 
     def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> Array:
         """What `sklearn.inspection.partial_dependence` calls. The namesake's could not follow levels."""

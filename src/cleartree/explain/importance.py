@@ -133,10 +133,9 @@ def importance(tree: FittedTree) -> Importance:
         "Impurity: the column's share of all the impurity that the splits remove from the training rows."
     ]
     if shuffled:
-        score = words.outcome.skill_name
+        score, scale = words.outcome.leaf.skill
         notes.append(
-            f"Permutation: how far the {score} on test rows ({words.outcome.skill_scale}) "
-            "falls when the column is shuffled."
+            f"Permutation: how far the {score} on test rows ({scale}) falls when the column is shuffled."
         )
     if unused := splits.count(0):
         notes.append(f"Unused columns: {unused:,} of {len(columns):,}. A like column may stand in for one.")

@@ -10,9 +10,10 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
 from cleartree._support.formats import aligned, percent, rounded, terminal_width, wrapped
 from cleartree._support.text import counted, listed
+from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import Wording, checked_node
 from cleartree.explain.records import Display, Records, without_empty_columns
-from cleartree.outcomes.protocol.wording import Prediction
+from cleartree.outcomes.leaf import is_weighted, node_size, weighted
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF, Nodes, Stop
 
@@ -157,6 +158,10 @@ _WHY_A_LEAF = {
     Stop.BY_HAND: "it was left as a leaf by hand",
 }
 _MOST_LEVELS = 30
+_BY_RATIO = (
+    "Among the columns whose gain is at least the average, the one with the best gain ratio is chosen. "
+    "So a column can gain more and still lose, if its sides are nearer in size."
+)
 
 
 @dataclass(frozen=True)
@@ -217,17 +222,19 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
     after = float(impurity_after(nodes, node))
     gain = impurity - after
     rivals, columns = _rivals(tree, node), tree.schema.features
-    outcome, answers = words.outcome, words.answers(node, [left, right], _MOST_LEVELS)
-    terms = [f"{outcome.size(side)}/{outcome.size(node)} × {_impurity(words, side)}" for side in answers]
-    after_text, gain_text = outcome.impurity(after), outcome.impurity(gain)
+    measure, answers = words.outcome.leaf.impurity, words.answers(node, [left, right], _MOST_LEVELS)
+    terms = [
+        f"{node_size(tree, side)}/{node_size(tree, node)} × {_impurity(words, side)}" for side in answers
+    ]
+    after_text, gain_text = measure.figure(after), measure.figure(gain)
     lines = [*_opening(words, node), "", *_worked(words, "Before the split", node)]
     for side, phrase in answers.items():
         lines += _worked(words, f"Node {side}: {phrase.statement}", side)
     lines += [
         "",
         f"Weighted by size: {' + '.join(terms)} = {after_text}",
-        f"{outcome.gain_name}: {_impurity(words, node)} − {after_text} = {gain_text}",
-        *outcome.beyond_the_gain(node, gain),
+        f"{measure.gain}: {_impurity(words, node)} − {after_text} = {gain_text}",
+        *(_gain_ratio(words, node, gain) if tree.training.criterion == "gain_ratio" else []),
         "Figures are rounded, so a sum may not come out exactly.",
         "",
         *_against_rivals(words, node, gain, rivals),
@@ -267,11 +274,32 @@ def _opening(words: Wording, node: int) -> Iterator[str]:
 
 
 def _impurity(words: Wording, node: int) -> str:
-    return words.outcome.impurity(float(words.nodes.impurity[node]))
+    return words.outcome.leaf.impurity.figure(float(words.nodes.impurity[node]))
 
 
 def _worked(words: Wording, heading: str, node: int) -> list[str]:
-    return [heading, *(f"  {line}" for line in [words.outcome.summary(node), *words.outcome.working(node)])]
+    """The lines that lead from a node's rows to its impurity."""
+    tree, measure, formula = words.tree, words.outcome.leaf.impurity, ""
+    if measure.working:
+        lines, formula = measure.working(node)
+    elif measure.weight:
+        lines = [f"its size is its {weighted(tree, measure.weight)}, {node_size(tree, node)}"]
+    else:
+        lines = [f"weighted, {node_size(tree, node)}"] if is_weighted(tree) else []
+    result = " = ".join(filter(None, [measure.name, formula, _impurity(words, node)]))
+    return [heading, *(f"  {line}" for line in [words.outcome.summary(node), *lines, result])]
+
+
+def _gain_ratio(words: Wording, node: int, gain: float) -> list[str]:
+    """Quinlan's: the gain over the entropy of the sides' sizes."""
+    tree, nodes = words.tree, words.nodes
+    sides = [int(nodes.left[node]), int(nodes.right[node])]
+    shares = nodes.weight[sides] / nodes.weight[node]
+    information = float(-np.sum(shares * np.log2(shares)))
+    fractions = [f"{node_size(tree, side)}/{node_size(tree, node)}" for side in sides]
+    formula = " − ".join(f"{fraction} log₂({fraction})" for fraction in fractions)
+    gained, divisor, ratio = map(words.outcome.leaf.impurity.figure, (gain, information, gain / information))
+    return [f"Split information: −{formula} = {divisor}", f"Gain ratio: {gained} / {divisor} = {ratio}"]
 
 
 def _rivals(tree: FittedTree, node: int) -> list[tuple[int, float]]:
@@ -288,7 +316,10 @@ def _against_rivals(words: Wording, node: int, gain: float, rivals: list[tuple[i
     better = [feature for feature, other in rivals if other > gain and feature not in ties]
     if rivals:
         ranked = [*rivals[: len(better)], (chosen, gain), *rivals[len(better) :]]
-        rows = [[f"  {words.titles[feature]}", words.outcome.impurity(each), ""] for feature, each in ranked]
+        rows = [
+            [f"  {words.titles[feature]}", words.outcome.leaf.impurity.figure(each), ""]
+            for feature, each in ranked
+        ]
         rows[len(better)][-1] = "← chosen"
         yield from aligned([["The best split of each leading column", "gain", ""], *rows], left=(0, 2))
     elif not words.is_forced[node]:
@@ -298,8 +329,8 @@ def _against_rivals(words: Wording, node: int, gain: float, rivals: list[tuple[i
     elif words.is_forced[node]:
         yield f"This split was forced by {flag('first_split')}, so no other column could be chosen."
     else:
-        if words.outcome.choice_note:
-            yield words.outcome.choice_note
+        if words.tree.training.criterion == "gain_ratio":
+            yield _BY_RATIO
         elif better:
             yield _why_passed_over(words, better)
         elif ties:

@@ -14,10 +14,11 @@ from cleartree._support.errors import OptionError, on_command_line
 from cleartree._support.formats import percent
 from cleartree._support.text import distinct, printable
 from cleartree.explain.conditions import Condition, Paths, step_into
+from cleartree.explain.leaves import leaves_of
 from cleartree.explain.phrases import ColumnWords, Phrase
 from cleartree.learn.cost_complexity import impurity_risk, savings
 from cleartree.metrics.sums import settle
-from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.leaf import is_weighted
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF
@@ -49,11 +50,11 @@ class Wording:
     def __init__(self, tree: FittedTree, *, exhaustive: bool = False) -> None:
         self.tree, self.nodes = tree, tree.nodes
         self.paths = Paths(tree.nodes)
-        columns, target = tree.schema.features, tree.schema.target
+        columns = tree.schema.features
         titles = distinct([column.title for column in columns], [column.name for column in columns])
         self.titles = [printable(title) for title in titles]
         self.title_of = {column.name: title for column, title in zip(columns, self.titles, strict=True)}
-        self.outcome = outcome_of(target).wording(tree)
+        self.outcome = leaves_of(tree)
         self.target = self.outcome.target
         self.by_hand = edits.by_hand(tree)
         self.is_forced = self.by_hand.copy()  # For each node, whether its column was not the tree's choice.
@@ -87,7 +88,10 @@ class Wording:
             cases.append("missing value")
         if any(words.column.has_levels and not words.tells_unseen for words in columns):
             cases.append("unseen level")
-        note = f"Any {' or '.join(cases)} not mentioned follows the branch with more {self.outcome.heft}."
+        size = (
+            self.outcome.leaf.impurity.weight or f"training {'weight' if is_weighted(self.tree) else 'rows'}"
+        )
+        note = f"Any {' or '.join(cases)} not mentioned follows the branch with more {size}."
         return note if cases else ""
 
     def step(self, node: int, most_levels: int | None = None, under: int | None = None) -> Phrase:

@@ -10,8 +10,8 @@ from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.text import counted
 from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.conditions import Condition, column_values, step_into
+from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
-from cleartree.outcomes.protocol.wording import Prediction
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import Features
 
@@ -179,12 +179,7 @@ def _lines(words: Wording, found: RowExplanation, cells: Mapping[int, float]) ->
         ["0", "all rows", "", f"{nodes.rows[0]:,}", words.outcome.figure(found.base), ""],
     ]
     for step in found.steps:
-        size = words.outcome.difference(abs(step.change))
-        figures = [
-            f"{step.rows:,}",
-            words.outcome.figure(step.value),
-            ("−" if step.change < 0 else "+") + size,
-        ]
+        figures = [f"{step.rows:,}", words.outcome.figure(step.value), words.outcome.change(step.change)]
         mark = f" {BY_HAND}" if words.by_hand[nodes.parent[step.node]] else ""
         table.append([str(step.node), step.condition + mark, step.cell, *figures])
     yield from ["", *aligned(_folded(table, width), left=(1, 2)), ""]

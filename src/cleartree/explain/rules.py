@@ -11,10 +11,11 @@ import numpy as np
 from cleartree._support.formats import percent, rounded, terminal_width, wrapped
 from cleartree._support.text import counted, printable
 from cleartree.explain.conditions import Condition, step_into
+from cleartree.explain.leaves import Leaves, Prediction
 from cleartree.explain.phrases import Phrase
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Display, Records, without_empty_columns
-from cleartree.outcomes.protocol.wording import LeafWording, Observed, Prediction
+from cleartree.outcomes.leaf import Observed
 from cleartree.tree.edits import hand_note
 
 _LONG = 70  # Characters.
@@ -69,7 +70,7 @@ class Strand:
         return self.phrase + f" ({self.interval})" * bool(self.interval)
 
 
-def strands(outcome: LeafWording, leaf: int, *, tested: bool) -> list[Strand]:
+def strands(outcome: Leaves, leaf: int, *, tested: bool) -> list[Strand]:
     """One for each target, or for each class with the answer first. Otherwise there are none."""
     if len(outcome.parts) > 1:
         return [_own(part, leaf, part.target, tested) for part in outcome.parts]
@@ -81,10 +82,10 @@ def strands(outcome: LeafWording, leaf: int, *, tested: bool) -> list[Strand]:
     return [_own(outcome, leaf, outcome.value_name(leaf), tested), *others] if others else []
 
 
-def _own(words: LeafWording, leaf: int, name: str, tested: bool) -> Strand:
+def _own(words: Leaves, leaf: int, name: str, tested: bool) -> Strand:
     seen = words.observed(leaf, tested=tested)
     figure = words.figure(seen.value)
-    phrase = words.observed_phrase(leaf, figure, tested=tested)
+    phrase = words.evidence(leaf, tested=tested)
     return Strand(name, seen, figure, words.interval(seen.low, seen.high), phrase)
 
 
@@ -99,7 +100,7 @@ def class_lines(others: list[Strand]) -> Iterator[str]:
         yield f"{absent[0].figure} each of {classes} ({absent[0].interval})"
 
 
-def strand_columns(outcome: LeafWording, leaves: list[int]) -> dict[str, list[object]]:
+def strand_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
     """`observed_NAME`, `low_NAME` and `high_NAME`, and the same after `test_`, with a value for each leaf."""
     trained, tested = (
         [{each.name: each.seen for each in strands(outcome, leaf, tested=side)} for leaf in leaves]
@@ -278,7 +279,7 @@ class Rules(Records[Rule]):
         each = strands(outcome, leaf, tested=tested)
         if len(outcome.parts) > 1:
             return [size, *(f"{strand.name}: {strand}" for strand in each)]
-        what = outcome.observed_phrase(leaf, outcome.figure(evidence.observed), tested=tested)
+        what = outcome.evidence(leaf, tested=tested)
         what += f" ({interval})" * bool(interval) + f", lift {lift}" * bool(lift)
         return [f"{size}: {what}", *class_lines(each[1:])]
 

@@ -17,7 +17,6 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, rounded
 from cleartree._support.text import counted, printable
 from cleartree.explain.conditions import Condition, Paths, column_values
-from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Features
@@ -82,7 +81,8 @@ def shap_values(tree: FittedTree, features: Features, rows: int) -> ShapValues:
     nodes, columns = tree.nodes, tree.schema.features
     branches, degree = _branches(nodes)
     points, weights = np.polynomial.legendre.leggauss(degree // 2 + 1)
-    explained = outcome_of(tree.schema.target).wording(tree).outputs
+    is_one_number = len(tree.parts) == 1 and not tree.schema.target.classes
+    explained = tree.nodes.value[:, 0] if is_one_number else tree.nodes.value
     flat = explained.reshape(len(nodes), -1)
     outputs = flat.shape[1]
     values = np.zeros((rows, len(columns), outputs))

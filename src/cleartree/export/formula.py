@@ -12,8 +12,8 @@ from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
-from cleartree.export.questions import Field, Question, Questions, Raw, outputs_of
-from cleartree.outcomes.protocol.outputs import Times
+from cleartree.export.questions import Field, Question, Questions, Raw
+from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING, MOST_CHARACTERS = 64, 8192  # Excel's limits.
@@ -36,7 +36,7 @@ def to_formula(
 ) -> str:
     questions, nodes = Questions(tree), tree.nodes
     references = _checked_references(cells, [field.name for field in questions.fields.values()])
-    columns = outputs_of(tree).columns(times) | {"leaf": np.arange(len(nodes))}
+    columns = Outputs(tree).columns(times) | {"leaf": np.arange(len(nodes))}
     if output not in columns:
         choices = listed([repr(name) for name in columns], 8, joiner="or")
         raise OptionError(

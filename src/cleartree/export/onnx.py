@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, import_extra
-from cleartree.export.questions import Field, Identifiers, Raw, outputs_of
-from cleartree.outcomes.protocol.outputs import Times
+from cleartree.export.questions import Field, Identifiers, Raw
+from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def to_onnx(tree: FittedTree, *, times: Times = ()) -> "ModelProto":
     number = graph.add("Reshape", found, graph.constant([-1]))
     leaf = graph.add("Cast", number, to=graph.onnx.TensorProto.INT64, named="leaf")
 
-    answers = outputs_of(tree)
+    answers = Outputs(tree)
     tables = {each.name: each.values for each in answers.predictions}
     for each in answers.predictions:
         if each.classes:

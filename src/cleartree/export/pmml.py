@@ -10,8 +10,8 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw, outputs_of
-from cleartree.outcomes.protocol.outputs import Times
+from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw
+from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 _DEEPEST_NESTED = 90  # Java's XML parser stops at 100 elements deep. A deeper tree is written as chains.
@@ -30,7 +30,7 @@ def to_pmml(tree: FittedTree, *, times: Times = ()) -> str:
 
 class _Document:
     def __init__(self, tree: FittedTree, times: Times) -> None:
-        self.nodes, self.questions, outputs = tree.nodes, Questions(tree), outputs_of(tree)
+        self.nodes, self.questions, outputs = tree.nodes, Questions(tree), Outputs(tree)
         self.scored, *self.further = outputs.predictions  # A TreeModel scores one target itself.
         self.counts, self.extras = tree.parts[0].nodes.counts, outputs.extras(times)
         self.nested = len(tree.nodes.tiers) <= _DEEPEST_NESTED

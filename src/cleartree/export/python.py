@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 
-from cleartree.export.questions import Field, Question, Questions, outputs_of
-from cleartree.outcomes.protocol.outputs import Outputs, Times
+from cleartree.export.questions import Field, Question, Questions
+from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 # Users' text enters the module only through `_literal`, and never a comment or a docstring.
@@ -59,7 +59,7 @@ class _Code:
 
 
 def to_python(tree: FittedTree, *, times: Times = ()) -> str:
-    questions, outputs = Questions(tree), outputs_of(tree)
+    questions, outputs = Questions(tree), Outputs(tree)
     readings = {field.name: _reading(field) for field in questions.fields.values()}
     sources = [_source("python_reader.py")]
     if any("plain" in reading for reading in readings.values()):

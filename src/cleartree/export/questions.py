@@ -16,8 +16,6 @@ from cleartree.data.notation import (
     read_moment,
     respell_number,
 )
-from cleartree.outcomes.protocol.outputs import Outputs
-from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import Column, Storage
 from cleartree.tree.fitted import FittedTree
 
@@ -207,7 +205,3 @@ class Identifiers:
             name = f"{wanted}_{(number := number + 1)}"
         self._taken.add(name.casefold())
         return name
-
-
-def outputs_of(tree: FittedTree) -> Outputs:
-    return outcome_of(tree.schema.target).outputs(tree)

@@ -12,7 +12,8 @@ from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
 from cleartree.data.notation import spell_number
-from cleartree.export.questions import Question, Questions, outputs_of
+from cleartree.export.questions import Question, Questions
+from cleartree.outcomes.outputs import Outputs
 from cleartree.outcomes.registry import ALIASES
 from cleartree.tree.checks import Damage, check_tree
 from cleartree.tree.column import Column
@@ -75,7 +76,7 @@ def node_records(tree: FittedTree) -> tuple[Array, dict[int, str]]:
 
 def namesake(tree: FittedTree, records: Array, features: int) -> BaseDecisionTree:
     """One of scikit-learn's estimators, with these splits and the tree's answers."""
-    predictions = outputs_of(tree).predictions
+    predictions = Outputs(tree).predictions
     classes = [np.array(each.classes) for each in predictions if each.classes]
     for each, labels in zip(predictions, classes, strict=False):
         if (each.values != labels[each.probabilities.argmax(axis=1)])[tree.nodes.leaves].any():
@@ -103,7 +104,7 @@ def set_classes(estimator: Any, classes: list[Array]) -> None:
 
 def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) -> Tree:
     """A `Tree`, or an instance of a subclass."""
-    predictions = outputs_of(tree).predictions
+    predictions = Outputs(tree).predictions
     blocks = [each.probabilities if each.classes else each.values[:, None] for each in predictions]
     widths = np.array([block.shape[1] for block in blocks], np.intp)
     values = np.zeros((len(records), len(blocks), widths.max()))

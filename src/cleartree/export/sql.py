@@ -15,8 +15,8 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
-from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw, outputs_of
-from cleartree.outcomes.protocol.outputs import Times
+from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw
+from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING = 8  # SQL Server allows ten CASEs one inside another, and SQLite before 3.46 about as many.
@@ -31,7 +31,7 @@ def to_sql(tree: FittedTree, *, table: str = "data", dialect: str = "duckdb", ti
     _check_names(tree, questions, writer.dialect)
 
     names, outputs = Identifiers(["leaf"]), {}
-    for name, values in outputs_of(tree).columns(times).items():
+    for name, values in Outputs(tree).columns(times).items():
         short = writer.dialect.alias(name).encode()[: writer.dialect.longest_name - 4]
         outputs[names.fresh(short.decode(errors="ignore").rstrip())] = values
     # Snowflake would hold a quoted "prediction" in small letters, and look for an unquoted one in capitals.

@@ -22,8 +22,8 @@ from cleartree.export.formula import (
     threshold,
     within_any,
 )
-from cleartree.export.questions import Field, Identifiers, Questions, Raw, number_of, outputs_of
-from cleartree.outcomes.protocol.outputs import Times
+from cleartree.export.questions import Field, Identifiers, Questions, Raw, number_of
+from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 
@@ -113,7 +113,7 @@ class _Workbook:
     def __init__(self, content: io.BytesIO, tree: FittedTree, times: Times) -> None:
         xlsxwriter = import_extra("xlsxwriter", "excel", "Exporting to Excel")
         self.tree, self.wording = tree, Wording(tree)
-        self.answers = outputs_of(tree).columns(times)
+        self.answers = Outputs(tree).columns(times)
         self._places = {name: place for place, name in enumerate(self.answers)}
         # A lookup would give 0 for an empty cell.
         self._with_gaps = {

@@ -19,8 +19,7 @@ from cleartree.data.later_tables import (
 )
 from cleartree.data.notices import Notices
 from cleartree.data.read.frames import is_instance
-from cleartree.outcomes.protocol.outputs import Outputs, Times, checked_times, survival_names
-from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.outputs import Outputs, Times, checked_times, survival_names
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import SparseFeatures
 
@@ -43,7 +42,7 @@ class ModelBase:
                 "A Model comes from cleartree.fit(), cleartree.load() or cleartree.from_sklearn()."
             )
         object.__setattr__(self, "_tree", tree)
-        object.__setattr__(self, "_outputs", outcome_of(tree.schema.target).outputs(tree))
+        object.__setattr__(self, "_outputs", Outputs(tree))
         object.__setattr__(self, "_plain_row", (len(tree.schema.features),) if takes_matrix(tree) else None)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -161,7 +160,7 @@ class ModelBase:
         ['no', 'no', 'yes']
         """
         outputs = self._outputs
-        return self._at_leaves(outputs.predicted, data, reading, outputs.prediction_names)
+        return self._at_leaves(outputs.tree.predictions, data, reading, outputs.prediction_names)
 
     def predict_proba(self, data: Any, **reading: Any) -> Any:
         """Give each row's probability of each class.

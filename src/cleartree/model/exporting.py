@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cleartree.export import warn_of_conversions
 from cleartree.model.base import ModelBase
-from cleartree.outcomes.protocol.outputs import Times
+from cleartree.outcomes.outputs import Times
 
 if TYPE_CHECKING:
     from onnx import ModelProto

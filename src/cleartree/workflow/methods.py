@@ -44,7 +44,7 @@ def methods_text(table: Prepared, result: FitResult) -> str:
     tree, rows = result._tree, result.rows
     sentences = [
         *_data(table, tree, rows),
-        outcome_of(tree.schema.target).wording(tree).method,
+        outcome_of(tree.schema.target).leaf(tree).method,
         *_predictors(table, tree),
         *_growing(table, tree),
         *_answering(tree),

@@ -10,6 +10,7 @@ import numpy as np
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, ink_on
 from cleartree._support.formats import clipped, wrapped
 from cleartree._support.text import counted
+from cleartree.display.picture.marks import Answer, Flagging, Mark, Marks, Shares, Span
 from cleartree.display.picture.shapes import (
     SMALLEST_TEXT,
     TEXT_SIZE,
@@ -22,17 +23,7 @@ from cleartree.display.picture.shapes import (
     text_width,
 )
 from cleartree.explain.questions import Wording
-from cleartree.outcomes.protocol.marks import (
-    Answer,
-    Bars,
-    Caption,
-    Flagging,
-    LeafMarks,
-    Mark,
-    Shares,
-    Span,
-    Steps,
-)
+from cleartree.outcomes.leaf import Bars, Caption, Steps
 
 PAD = 7  # Between a card's side and what it holds.
 _LINE_HEIGHT = leading(SMALLEST_TEXT)
@@ -148,7 +139,7 @@ class Cards:
     """The cards and labels of one tree. Each is made once, however many pictures hold it."""
 
     words: Wording
-    marks: LeafMarks
+    marks: Marks
     intervals: bool = False
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     flagging: Flagging | None = None  # If given, an end also holds its other answer, for a page to show.

@@ -21,10 +21,10 @@ from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_body, forest_notes
 from cleartree.display.picture.frame import Legend, about, framed, level_notes, reading_notes
 from cleartree.display.picture.layout import tree_body
+from cleartree.display.picture.marks import marks_of
 from cleartree.display.picture.shapes import MILLIMETRES_PER_POINT, SMALLEST_TEXT, Drawing, Point, svg_text
 from cleartree.display.picture.shown import Shown
 from cleartree.explain.questions import DOZEN, Wording, checked_depth, checked_node, overview
-from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 
 CUT_NOTE = "▾ marks a branch that is shown as one leaf."
@@ -112,7 +112,7 @@ class _Composer:
     def drawing(self, size: int, margin: float, least_width: float) -> Drawing:
         words, look = self.words, self.look
         shown, left_out = self.shown(size)
-        marks = outcome_of(words.tree.schema.target).marks(words.tree, shown.nodes, look.palette)
+        marks = marks_of(words.outcome, shown.nodes, look.palette)
         cards = Cards(words, marks, look.intervals, look.numbers, is_narrow=self.is_tight)
         if look.kind == "forest":
             body = forest_body(cards, shown.ends, least_width - 2 * margin)

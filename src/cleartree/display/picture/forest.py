@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, mixed
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards, small_width, with_signs
 from cleartree.display.picture.frame import paragraphs
+from cleartree.display.picture.marks import Marks
 from cleartree.display.picture.shapes import SMALLEST_TEXT, Box, Drawing, Group, Shape, Text, leading
-from cleartree.outcomes.protocol.marks import LeafMarks
-from cleartree.outcomes.protocol.wording import LeafWording, Observed
+from cleartree.explain.leaves import Leaves
+from cleartree.outcomes.leaf import Observed
 
 _LINE, _GAP, _BETWEEN_PLOTS = leading(SMALLEST_TEXT), 12, 24
 _ZERO = mixed(MUTED, PAPER, 0.5)  # Of the line between harm and help.
@@ -27,7 +28,8 @@ class _Estimate:
 def forest_notes(cards: Cards, ends: Sequence[int]) -> Iterator[str]:
     outcome = cards.words.outcome
     circles = ", and circles are test rows" if outcome.nodes.test_rows is not None else ""
-    yield f"{outcome.observed_note}, with 95% intervals. {outcome.squares_note}{circles}."
+    which = " that did not choose the splits" if outcome.estimate.is_honest else ", which flatter the tree"
+    yield f"{outcome.observed_note}, with 95% intervals. Squares are training rows{which}{circles}."
     yield cards.words.routing_note
     if any(cards.words.rule(end, LEVELS_IN_A_LABEL) != cards.words.rule(end) for end in ends):
         yield "Long lists of levels are shortened here, and given in full by the rules."
@@ -38,7 +40,7 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
     groups: list[Group] = []
     y, widest = 0.0, width
     for marks in cards.marks.parts:
-        estimates = {end: list(_estimates(marks.words, end)) for end in sorted(ends, key=marks.words.rank)}
+        estimates = {end: list(_estimates(marks.leaves, end)) for end in sorted(ends, key=marks.leaves.rank)}
         forest = _Forest(cards, marks, [each for found in estimates.values() for each in found], width)
         groups.append(Group("columns", forest.column_headings(), (0, y)))
         y += _LINE + 6
@@ -54,7 +56,7 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
     )
 
 
-def _estimates(outcome: LeafWording, node: int) -> Iterator[_Estimate]:
+def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
     for tested in (False, True) if outcome.nodes.test_rows is not None else (False,):
         seen = outcome.observed(node, tested=tested)
         rows = outcome.tested_rows(node) if tested else int(outcome.nodes.rows[node])
@@ -71,10 +73,10 @@ def _estimates(outcome: LeafWording, node: int) -> Iterator[_Estimate]:
 class _Forest:
     """From the left: the rule, the plot, the rows and the figures."""
 
-    def __init__(self, cards: Cards, marks: LeafMarks, estimates: list[_Estimate], width: float) -> None:
+    def __init__(self, cards: Cards, marks: Marks, estimates: list[_Estimate], width: float) -> None:
         self.cards, self.marks = cards, marks
         values = [value for each in estimates for value in (each.seen.low, each.seen.value, each.seen.high)]
-        self.axis = marks.axis([value for value in values if math.isfinite(value)] or [0, 1])
+        self.axis = marks.leaves.estimate.axis([value for value in values if math.isfinite(value)] or [0, 1])
         self._heading = "Observed (95% interval)"
         figures = max(map(small_width, [self._heading, *(each.figure for each in estimates)]))
         rows = max(map(small_width, ["Rows", *(each.rows for each in estimates)]))

@@ -9,6 +9,7 @@ from cleartree._support.colours import INK, MUTED
 from cleartree._support.formats import clipped, wrapped
 from cleartree._support.text import counted
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
+from cleartree.display.picture.marks import KeyEntry
 from cleartree.display.picture.shapes import (
     SMALLEST_TEXT,
     TEXT_SIZE,
@@ -21,7 +22,6 @@ from cleartree.display.picture.shapes import (
     text_width,
 )
 from cleartree.display.picture.shown import Shown
-from cleartree.outcomes.protocol.marks import KeyEntry
 from cleartree.tree import edits
 
 _WIDEST_TEXT = 1400
@@ -99,7 +99,7 @@ def reading_notes(cards: Cards) -> Iterator[str]:
     words = cards.words
     sentences = [
         "Branches are as wide as their rows." if len(words.nodes) > 1 else "",
-        cards.marks.note(),
+        *cards.marks.notes(),
         "In brackets is the 95% interval from the training rows." if cards.intervals else "",
         words.outcome.decision_note,
         f"✎ {note}" if (note := edits.hand_note(words.tree)) else "",

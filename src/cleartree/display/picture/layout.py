@@ -9,9 +9,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.colours import PAPER, mixed
 from cleartree.display.picture.cards import Card, Cards
+from cleartree.display.picture.marks import Stripe
 from cleartree.display.picture.shapes import Drawing, Group, Point, Ribbon
 from cleartree.display.picture.shown import Shown
-from cleartree.outcomes.protocol.marks import Stripe
 
 Extent = tuple[float, float]  # How far a node reaches before its centre, and after it.
 _Contour = tuple[Array, Array]  # A subtree's first and last edge at each depth, measured from its top node.

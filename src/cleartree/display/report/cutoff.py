@@ -7,8 +7,8 @@ import numpy as np
 
 from cleartree._support.formats import percent
 from cleartree._support.text import counted
+from cleartree.display.picture.marks import Flagging
 from cleartree.display.report.scores import HeatCell, gauge_style, heat_cells
-from cleartree.outcomes.protocol.marks import Flagging
 from cleartree.outcomes.protocol.tables import Tile
 from cleartree.outcomes.scoring import CutoffPoint, Scores
 from cleartree.tree.fitted import FittedTree

@@ -18,6 +18,7 @@ from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_notes
 from cleartree.display.picture.frame import reading_notes
+from cleartree.display.picture.marks import Flagging, Marks, marks_of
 from cleartree.display.report import chart_frame
 from cleartree.display.report.command import model_file, without_folders
 from cleartree.display.report.cutoff import cutoff_slider
@@ -30,8 +31,6 @@ from cleartree.display.report.tree import node_details, pictures
 from cleartree.explain.importance import importance
 from cleartree.explain.questions import Wording
 from cleartree.explain.rules import Rules
-from cleartree.outcomes.protocol.marks import Flagging, LeafMarks
-from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import search_words, size_reason
@@ -53,7 +52,8 @@ def write_report(path: PathLike, result: FitResult) -> None:
 
 def report_html(result: FitResult) -> str:
     tree = result._tree
-    words, marks = Wording(tree), outcome_of(tree.schema.target).marks(tree)
+    words = Wording(tree)
+    marks = marks_of(words.outcome)
     flagging = marks.flagging()
     command = without_folders(result._command) if tree.training.min_cell else result._command
     return _template().render(
@@ -120,7 +120,7 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
     }
 
 
-def _about_the_scores(result: FitResult, marks: LeafMarks, flagging: Flagging | None) -> dict[str, object]:
+def _about_the_scores(result: FitResult, marks: Marks, flagging: Flagging | None) -> dict[str, object]:
     tree, scores = result._tree, result.evaluation._scores if result.evaluation else None
     verdict, served_worse = verdict_and_groups(result.evaluation) if result.evaluation else ([], [])
     return {
@@ -129,7 +129,7 @@ def _about_the_scores(result: FitResult, marks: LeafMarks, flagging: Flagging | 
         "caveats": edits.caveats(tree),
         "scores": score_section(scores) if scores else None,
         "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
-        "charts": [*marks.charts(), *(scores.charts(tree) if scores else ())],
+        "charts": [*marks.leaves.leaf.charts(), *(scores.charts(tree) if scores else ())],
     }
 
 

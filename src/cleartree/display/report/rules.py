@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
+from cleartree.display.picture.marks import Marks
 from cleartree.explain.questions import LARGE
 from cleartree.explain.rules import MergedRules, Rule, Rules, Strand, strands, training_and_test
-from cleartree.outcomes.protocol.marks import LeafMarks
 from cleartree.outcomes.protocol.tables import Table
 
 _MOST_RULES, _MOST_MERGED = 3_000, 40
@@ -39,7 +39,7 @@ class RuleTable:
     has_ranges: bool
 
 
-def rule_table(rules: Rules, marks: LeafMarks) -> RuleTable:
+def rule_table(rules: Rules, marks: Marks) -> RuleTable:
     """A long table opens on the rules with the most rows, and a very long one has only those."""
     is_long = len(rules) > LARGE
     listed = sorted(rules, key=lambda rule: -rule.rows)[:_MOST_RULES] if is_long else list(rules)
@@ -48,7 +48,7 @@ def rule_table(rules: Rules, marks: LeafMarks) -> RuleTable:
     for row in rows:
         row.cells["Prediction"] = replace(row.cells["Prediction"], key=places[row.leaf])
     headings = [heading for heading in rows[0].cells if any(row.cells[heading].text for row in rows)]
-    has_ranges = any(rules._words.outcome.likely_range(row.leaf) for row in rows)
+    has_ranges = any(rules._words.outcome.leaf.likely_range(row.leaf) for row in rows)
     return RuleTable(headings, rows, "Training rows" if is_long else "", has_ranges)
 
 
@@ -63,10 +63,10 @@ def merged_rules(rules: Rules) -> list[tuple[str, list[list[str]]]]:
     ]
 
 
-def _row(rules: Rules, rule: Rule, marks: LeafMarks) -> RuleRow:
+def _row(rules: Rules, rule: Rule, marks: Marks) -> RuleRow:
     words, leaf = rules._words, rule.leaf
     outcome, is_tested = words.outcome, words.nodes.test_rows is not None
-    below = outcome.interval(*ends) if (ends := outcome.likely_range(leaf)) else outcome.aside(leaf)
+    below = outcome.aside(leaf)
     cells = {"Prediction": RuleCell(marks.heading(leaf) or outcome.prediction(leaf), below, rule.value)}
     for side, evidence in zip(("Training", "Test")[: 1 + is_tested], training_and_test(rule), strict=False):
         rows, share, observed, interval, lift = rules._cells(evidence)
@@ -74,7 +74,7 @@ def _row(rules: Rules, rule: Rule, marks: LeafMarks) -> RuleRow:
         if len(outcome.parts) == 1:
             cells[f"{side} observed"] = RuleCell(observed, interval, evidence.observed)
             cells[f"{side} lift"] = RuleCell(lift, key=evidence.lift)
-    remark = outcome.adjustment if outcome.own_figure(leaf, outcome.noticeable) else ""
+    remark = outcome.adjustment if outcome.own_figure(leaf) else ""
     return RuleRow(leaf, words.label(leaf), rules._conditions(rule), cells, remark, _breakdown(rules, leaf))
 
 

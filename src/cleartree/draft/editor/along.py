@@ -8,11 +8,12 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted, distinct, printable
+from cleartree.display.picture.marks import marks_of
 from cleartree.draft.editor.views import Message, with_signs
+from cleartree.explain.leaves import leaves_of
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
 from cleartree.learn.assembly import is_below_min_cell
-from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.candidates import gain_of
 from cleartree.recipe.cells import spell_cut
@@ -87,8 +88,8 @@ def preview(stage: Stage, node: int, arguments: Mapping[str, object]) -> Message
 def _outcomes(bench: Bench, nodes: Nodes, shown: Sequence[int]) -> list[Message]:
     """Each node's figures, and the stripes of a bar: its shares, or else one as long as its value."""
     tree = bench.bare_tree(nodes)
-    task, hidden = outcome_of(tree.schema.target), is_below_min_cell(nodes, bench.min_cell)
-    outcome, marks = task.wording(tree), task.marks(tree, shown)
+    outcome, hidden = leaves_of(tree), is_below_min_cell(nodes, bench.min_cell)
+    marks = marks_of(outcome, shown)
     values = {node: outcome.value(node) for node in shown}
     stripes = {node: marks.stripes(node) for node in shown}
     if len(marks.stripes(0)) == 1:
@@ -167,7 +168,7 @@ def _levels(bench: Bench, division: Division, rows: Array, values: Array, known:
         each |= {"level": column.levels[code], "name": printable(names[code])}
         each["tooltip"] = f"{each['name']}\n{each['tooltip']}"
     if column.kind != "ordinal":
-        outcome = outcome_of(bench.schema.target).wording(bench.bare_tree(groups)).values(0)[groups.leaves]
+        outcome = leaves_of(bench.bare_tree(groups)).values(0)[groups.leaves]
         levels = [levels[at] for at in np.argsort(-outcome, kind="stable")]
     rarer = int(np.count_nonzero(sizes)) - len(codes)
     return {

@@ -6,9 +6,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
 from cleartree.display.picture import Look, tree_svg
+from cleartree.display.picture.marks import marks_of
 from cleartree.draft.history import History
 from cleartree.explain.questions import Wording
-from cleartree.outcomes.registry import outcome_of
 from cleartree.recipe.candidates import best_splits
 from cleartree.recipe.progress import loss_name, running_note, scores_of
 from cleartree.recipe.stage import Stage
@@ -36,7 +36,7 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
     drawn = [node for node in range(top, ends[top]) if nodes.depth[node] <= nodes.depth[top] + depth]
     tiers = _tiers(stage)
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
-    marks = outcome_of(tree.schema.target).marks(tree, drawn)
+    marks = marks_of(words.outcome, drawn)
     return {
         "revision": history.revision,
         "title": f"Tree for {words.target}",

@@ -39,7 +39,7 @@ from cleartree.metrics.metric import (
 from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.metrics.sums import Sums, averaged_counts
 from cleartree.metrics.tally import cell_keys, jackknife_margin, merge_counts, require_rows, split_keys
-from cleartree.outcomes.protocol.wording import Observed
+from cleartree.outcomes.leaf import Observed
 from cleartree.outcomes.scoring import Contrast, Contrasts, Findings, Scores, Scoring
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes

@@ -1,11 +1,9 @@
 """The facets of regression."""
 
+from cleartree.outcomes.amounts.leaf import amount_leaf
 from cleartree.outcomes.amounts.learning import AmountLearning
-from cleartree.outcomes.amounts.marks import AmountMarks
-from cleartree.outcomes.amounts.outputs import AmountOutputs
 from cleartree.outcomes.amounts.scoring import AmountScoring
 from cleartree.outcomes.amounts.target import AmountReading
-from cleartree.outcomes.amounts.wording import AmountWording
 from cleartree.outcomes.prediction_intervals import AmountEvidence
 from cleartree.outcomes.protocol.task import Outcome
 
@@ -14,8 +12,6 @@ AMOUNTS = Outcome(
     AmountReading,
     AmountLearning,
     AmountScoring,
-    AmountWording,
-    AmountMarks,
-    AmountOutputs,
+    amount_leaf,
     AmountEvidence,
 )

@@ -14,7 +14,7 @@ from cleartree.metrics.metric import Metric, approximate
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import Tally, count_cells, merge_counts
-from cleartree.outcomes.protocol.wording import Observed
+from cleartree.outcomes.leaf import Observed
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes
 from cleartree.tree.routing import columns_of

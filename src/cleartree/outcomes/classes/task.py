@@ -1,11 +1,9 @@
 """The facets of classification."""
 
+from cleartree.outcomes.classes.leaf import class_leaf
 from cleartree.outcomes.classes.learning import ClassLearning
-from cleartree.outcomes.classes.marks import ClassMarks
-from cleartree.outcomes.classes.outputs import ClassOutputs
 from cleartree.outcomes.classes.scoring import ClassEvidence, ClassScoring
 from cleartree.outcomes.classes.target import ClassReading
-from cleartree.outcomes.classes.wording import ClassWording
 from cleartree.outcomes.protocol.task import Outcome
 
 CLASSES = Outcome(
@@ -13,8 +11,6 @@ CLASSES = Outcome(
     ClassReading,
     ClassLearning,
     ClassScoring,
-    ClassWording,
-    ClassMarks,
-    ClassOutputs,
+    class_leaf,
     ClassEvidence,
 )

@@ -6,11 +6,10 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.outcomes.amounts.outputs import AmountOutputs
+from cleartree.outcomes.effect.leaf import effect_leaf
 from cleartree.outcomes.effect.learning import EffectLearning
 from cleartree.outcomes.effect.scoring import EffectScoring, as_amounts
 from cleartree.outcomes.effect.target import EffectReading
-from cleartree.outcomes.effect.wording import EffectMarks, EffectWording
 from cleartree.outcomes.prediction_intervals import AmountEvidence
 from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.scoring import Evidence, Scores, Service
@@ -40,8 +39,6 @@ EFFECT = Outcome(
     EffectReading,
     EffectLearning,
     EffectScoring,
-    EffectWording,
-    EffectMarks,
-    AmountOutputs,
+    effect_leaf,
     EffectEvidence,
 )

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.infer.plan import TargetSource
-from cleartree.outcomes.classes.outputs import ClassOutputs
 from cleartree.outcomes.classes.scoring import ClassEvidence
 from cleartree.outcomes.classes.target import ClassReading
+from cleartree.outcomes.ordered.leaf import ordered_leaf
 from cleartree.outcomes.ordered.learning import OrderedLearning
 from cleartree.outcomes.ordered.scoring import OrderedScoring
-from cleartree.outcomes.ordered.wording import OrderedMarks, OrderedWording
 from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.outcomes.protocol.task import Outcome
 from cleartree.tree.checks import require
@@ -40,8 +39,6 @@ ORDERED = Outcome(
     OrderedReading,
     OrderedLearning,
     OrderedScoring,
-    OrderedWording,
-    OrderedMarks,
-    ClassOutputs,
+    ordered_leaf,
     ClassEvidence,
 )

@@ -1,24 +1,22 @@
 """A kind of outcome, as the sum of its facets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from cleartree.outcomes.leaf import Leaf
 from cleartree.outcomes.protocol.learning import Learning
-from cleartree.outcomes.protocol.marks import LeafMarks
-from cleartree.outcomes.protocol.outputs import Outputs
 from cleartree.outcomes.protocol.target import TargetReading
-from cleartree.outcomes.protocol.wording import LeafWording
 from cleartree.outcomes.scoring import Evidence, Scoring
+from cleartree.tree.fitted import FittedTree
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Everything that differs between outcomes. The last five facets are each made for one tree."""
+    """Everything that differs between outcomes. The last three facets are each made for one tree."""
 
     name: str  # What `Target.outcome` holds.
     reading: type[TargetReading]
     learning: type[Learning]
     scoring: type[Scoring]
-    wording: type[LeafWording]
-    marks: type[LeafMarks]
-    outputs: type[Outputs]
+    leaf: Callable[[FittedTree], Leaf]
     evidence: type[Evidence] = Evidence

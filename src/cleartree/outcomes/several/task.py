@@ -6,11 +6,9 @@ from cleartree.outcomes.amounts.target import amount_target, holds_amounts
 from cleartree.outcomes.classes.target import class_target
 from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.outcomes.protocol.task import Outcome
+from cleartree.outcomes.several.leaf import several_leaf
 from cleartree.outcomes.several.learning import SeveralLearning
-from cleartree.outcomes.several.marks import SeveralMarks
-from cleartree.outcomes.several.outputs import SeveralOutputs
 from cleartree.outcomes.several.scoring import SeveralEvidence, SeveralScoring
-from cleartree.outcomes.several.wording import SeveralWording
 from cleartree.tree.checks import require
 from cleartree.tree.schema import SEVERAL, Target
 
@@ -44,8 +42,6 @@ SEVERAL_TARGETS = Outcome(
     SeveralReading,
     SeveralLearning,
     SeveralScoring,
-    SeveralWording,
-    SeveralMarks,
-    SeveralOutputs,
+    several_leaf,
     SeveralEvidence,
 )

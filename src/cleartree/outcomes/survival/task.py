@@ -4,22 +4,15 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.outcomes.amounts.outputs import AmountOutputs
 from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.rates.scoring import boosted_rates
 from cleartree.outcomes.scoring import Evidence
-from cleartree.outcomes.survival.curves import Curves
 from cleartree.outcomes.survival.hazard import as_counts
+from cleartree.outcomes.survival.leaf import survival_leaf
 from cleartree.outcomes.survival.learning import SurvivalLearning
 from cleartree.outcomes.survival.scoring import SurvivalScoring
 from cleartree.outcomes.survival.target import SurvivalReading
-from cleartree.outcomes.survival.wording import SurvivalMarks, SurvivalWording
 from cleartree.tree.schema import Target
-
-
-class SurvivalOutputs(AmountOutputs):
-    def survival_at(self, times: Array) -> Array:
-        return Curves(self.tree).at(np.arange(len(self.tree.nodes)), times)
 
 
 class SurvivalEvidence(Evidence):
@@ -36,8 +29,6 @@ SURVIVAL = Outcome(
     SurvivalReading,
     SurvivalLearning,
     SurvivalScoring,
-    SurvivalWording,
-    SurvivalMarks,
-    SurvivalOutputs,
+    survival_leaf,
     SurvivalEvidence,
 )

@@ -1,7 +1,6 @@
 """The columns that `predict` and the exports give for a leaf."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree.data.notation import spell_number
+from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Label
@@ -27,10 +27,6 @@ class Prediction:
     classes: tuple[Label, ...] = ()
     suffix: str = ""  # Tells this target's columns from another's: "_NAME" where there are several.
 
-    @classmethod
-    def of_numbers(cls, target: str, values: Array) -> "Prediction":
-        return cls(target, values, np.empty((len(values), 0)))
-
     @property
     def name(self) -> str:
         return f"prediction{self.suffix}"
@@ -40,22 +36,35 @@ class Prediction:
         return [f"probability{self.suffix}_{label}" for label in self.classes]
 
 
-class Outputs(ABC):
-    """A tree's answers, as arrays with an entry for each node.
-
-    An outcome must give `_predictions`. It may add columns by extending `extras`, and an outcome with
-    curves over time gives `survival_at`. `predict`, the command and every export then follow.
-    """
+class Outputs:
+    """A tree's answers, as arrays with an entry for each node."""
 
     def __init__(self, tree: FittedTree) -> None:
         self.tree = tree
 
-    @abstractmethod
-    def _predictions(self) -> Iterable[Prediction]:
+    @cached_property
+    def predictions(self) -> tuple[Prediction, ...]:
         """One for each target."""
+        found, parts = [], self.tree.parts
+        for part in parts:
+            name, classes = (
+                part.schema.target.column.name,
+                tuple(np.array(part.schema.target.classes).tolist()),
+            )
+            suffix = f"_{name}" if len(parts) > 1 else ""
+            found.append(
+                Prediction(name, part.predictions, part.nodes.value[:, : len(classes)], classes, suffix)
+            )
+        return tuple(found)
+
+    @cached_property
+    def prediction_names(self) -> list[str]:
+        return [prediction.name for prediction in self.predictions]
 
     def survival_at(self, times: Array) -> Array:
         """Nodes by times: the chance of passing each time without the event."""
+        if curves := outcome_of(self.tree.schema.target).leaf(self.tree).survival_at:
+            return curves(times)
         raise DataError(
             "This tree has no survival curves, so it has nothing to say about times. "
             "A tree has them if it was fitted with an `event` column."
@@ -70,23 +79,6 @@ class Outputs(ABC):
         if labels := edits.labels(self.tree):
             extras["label"] = np.array(labels)
         return extras
-
-    @cached_property
-    def predictions(self) -> tuple[Prediction, ...]:
-        return tuple(self._predictions())
-
-    @cached_property
-    def prediction_names(self) -> list[str]:
-        return [prediction.name for prediction in self.predictions]
-
-    @cached_property
-    def predicted(self) -> Array:
-        """What `predict` gives at each node: one value, or a row of them for several targets."""
-        values = [prediction.values for prediction in self.predictions]
-        if len(values) == 1:
-            return values[0]
-        alike = len({each.dtype.kind for each in values}) == 1
-        return np.column_stack([each if alike else each.astype(object) for each in values])
 
     def columns(self, times: Times = ()) -> dict[str, Array]:
         """Every answer but the leaf's number, as a flat table: predictions, probabilities, then extras."""

@@ -1,0 +1,312 @@
+"""The colours and marks that stand for a node's answer, derived from the outcome's description of a leaf."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.colours import CLASSES, LINE, NEGATIVE, POSITIVE, Palette, mixed
+from cleartree._support.formats import percent
+from cleartree._support.text import counted
+from cleartree.explain.leaves import ClassLeaves, Leaves
+from cleartree.outcomes.leaf import Bar, Bars, Caption, Steps, position
+
+Stripe = tuple[float, str]  # A share, and its colour.
+KeyEntry = tuple[Sequence[str], str]  # One colour or the steps of a scale, and what it means.
+_RANKED_CLASSES, _MOST_ORDERED_COLOURS, _MOST_TARGETS = 3, 10, 4
+
+
+@dataclass(frozen=True)
+class Shares:
+    """One bar, divided into parts."""
+
+    stripes: Sequence[Stripe]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A place and a range around it, on a scale that runs from 0 to 1."""
+
+    low: float
+    at: float
+    high: float
+    colour: str
+    reference: float | None = None  # A place to compare with, such as no effect.
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An answer on its colour, for a card that has several."""
+
+    text: str
+    colour: str
+
+
+Mark = Shares | Bars | Span | Steps | Caption | Answer
+
+
+@dataclass(frozen=True)
+class Flagging:
+    """How a tree that answers by a cutoff does so."""
+
+    risks: Array  # Of each node.
+    flagged: Array  # Whether each node is flagged now.
+    risk_of: str
+    answers: tuple[str, str]  # Of a flagged node, and of any other.
+    colours: tuple[str, str]
+
+
+def marks_of(leaves: Leaves, shown: Sequence[int] | None = None, palette: Palette | None = None) -> "Marks":
+    """For one picture, whose scales span the nodes that are `shown`: by default, all."""
+    if len(leaves.parts) > 1:
+        return _SeveralMarks(
+            leaves, [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
+        )
+    if isinstance(leaves, ClassLeaves):
+        return _ClassMarks(leaves, palette or Palette())
+    return _NumberMarks(leaves, range(len(leaves.nodes)) if shown is None else shown, palette or Palette())
+
+
+class Marks(ABC):
+    def __init__(self, leaves: Leaves) -> None:
+        self.leaves = leaves
+        self.parts: Sequence[Marks] = [self]  # Each has a forest plot of its own.
+
+    @abstractmethod
+    def colour(self, node: int) -> str:
+        """The colour of the node's answer."""
+
+    @abstractmethod
+    def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
+        """What the node's card stacks under its heading. An end is headed by its answer, not a question."""
+
+    @abstractmethod
+    def key(self) -> list[KeyEntry]:
+        """What the colours mean."""
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """Sentences on what the marks mean."""
+
+    def stripes(self, node: int) -> list[Stripe]:
+        """The colours of the branch that leads to the node."""
+        return [(1.0, self.colour(node))]
+
+    def heading(self, node: int) -> str:
+        """What an end's card says first, on the node's colour. It may be nothing."""
+        return self.leaves.heading(node)
+
+    def interval_marks(self, node: int) -> Iterator[Caption]:
+        """The 95% interval of each figure on an end's card."""
+        if interval := self.leaves.own_interval(node):
+            ratio_of = self.leaves.estimate.ratio_of
+            yield Caption(f"{ratio_of} {interval}" if ratio_of else f"({interval})")
+
+    def flagging(self) -> Flagging | None:
+        """None, unless the answers follow from a cutoff that a reader may move."""
+        return None
+
+    def _remark(self, node: int, is_end: bool) -> Iterator[Caption]:
+        if is_end and (own := self.leaves.own_figure(node)):
+            yield Caption(f"{self.leaves.own_heading} {own}", muted=True, may_wrap=True)
+
+
+class _NumberMarks(Marks):
+    """All cards share one scale of colour and one of place."""
+
+    def __init__(self, leaves: Leaves, shown: Sequence[int], palette: Palette) -> None:
+        super().__init__(leaves)
+        self._shown, self._palette, self._spread = shown, palette, leaves.leaf.spread
+        values = leaves.answers[list(shown)]
+        self._values = float(values.min()), float(values.max())
+
+    def colour(self, node: int) -> str:
+        return self._colour_of(self.leaves.value(node))
+
+    @property
+    def _diverges(self) -> bool:
+        return self.leaves.estimate.is_difference and not self._palette.in_order
+
+    def _colour_of(self, value: float) -> str:
+        if not self._diverges:
+            return self._palette.ramp(position(value, self._values))
+        # Pale at no difference, and of another hue on each side of it.
+        strength = abs(value) / (max(map(abs, self._values)) or 1)
+        return mixed(LINE, CLASSES[0] if value > 0 else POSITIVE, strength)
+
+    def key(self) -> list[KeyEntry]:
+        steps, (low, high) = self._palette.steps(), map(self.leaves.figure, self._values)
+        if self._diverges:
+            steps = [*map(self._colour_of, np.linspace(*self._values, len(steps)).tolist())]
+        return [(steps, f"{self.leaves.value_name(0)}, from {low} to {high}")]
+
+    def _span(self, node: int) -> tuple[float, float, float]:
+        leaves = self.leaves
+        if self._spread == "interval":
+            seen = leaves.observed(node, tested=False)
+            return seen.low, seen.value, seen.high
+        if ends := leaves.leaf.likely_range(node):
+            return ends[0], leaves.value(node), ends[1]
+        centre, deviation = leaves.own_value(node), float(leaves.nodes.deviation[node])
+        return centre - deviation, centre, centre + deviation
+
+    @cached_property
+    def _scale(self) -> tuple[float, float]:
+        places = [place for node in self._shown for place in self._span(node)]
+        places += [*self._values, 0] if self._spread == "interval" else []
+        return float(np.nanmin(places)), float(np.nanmax(places))
+
+    def _place(self, value: float) -> float:
+        return min(1.0, max(0.0, position(value, self._scale)))
+
+    def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
+        if self._spread:
+            yield from self._spread_marks(node, is_end)
+        yield from self.leaves.leaf.marks(node, is_end)
+        yield from self._remark(node, is_end)
+
+    def _spread_marks(self, node: int, is_end: bool) -> Iterator[Mark]:
+        leaves, span = self.leaves, self._span(node)
+        low, at, high = (self._place(span[1] if np.isnan(end) else end) for end in span)
+        own = leaves.figure(leaves.own_value(node))
+        if self._spread == "deviation":
+            yield Span(low, at, high, self.colour(node))
+            deviation = leaves.figure(leaves.nodes.deviation[node])
+            yield Caption(leaves.range_text(node) or f"{'' if is_end else own} ± {deviation}")
+        else:
+            reference = 0.0 if leaves.estimate.is_difference else leaves.own_value(0)
+            yield Span(low, at, high, self.colour(node), self._place(reference))
+            yield Caption(
+                leaves.own_interval(node) if is_end else f"{leaves.noun} {own}{leaves.estimate.unit}"
+            )
+
+    def interval_marks(self, node: int) -> Iterator[Caption]:
+        if self._spread != "interval":  # Otherwise every end has its interval anyway.
+            yield from super().interval_marks(node)
+
+    def notes(self) -> list[str]:
+        leaves = self.leaves
+        notes = [leaves.leaf.marks_note, *(self._spread_notes() if self._spread else [])]
+        if leaves.estimate.is_honest:
+            notes.append(leaves.flattery_note)
+        if leaves.adjustment:
+            notes.append(f"{leaves.noun.capitalize()}s are {leaves.adjustment}.")
+        return [note for note in (*notes, leaves.leaf.caveat) if note]
+
+    def _spread_notes(self) -> list[str]:
+        leaves, noun = self.leaves, self.leaves.noun
+        scale = "on a scale from {} to {}".format(*map(leaves.figure, self._scale))
+        if self._spread == "interval":
+            line = f"no {noun}" if leaves.estimate.is_difference else f"the {noun} of all rows"
+            return [f"Bars show the {noun} and its 95% interval, {scale}, and the grey line is {line}."]
+        show = f"show {leaves.estimate.meaning} ± one standard deviation, {scale}."
+        if any(map(leaves.leaf.likely_range, self._shown)):
+            return ["A leaf's range holds nine in ten new rows like its own.", f"Other bars {show}"]
+        return [f"Bars {show}"]
+
+
+class _ClassMarks(Marks):
+    """A few classes have a colour each. Many are ranked on each card, and colour shows how sure it is."""
+
+    leaves: ClassLeaves
+
+    def __init__(self, leaves: ClassLeaves, palette: Palette) -> None:
+        super().__init__(leaves)
+        self._palette, self._classes = palette, leaves.classes
+        labels, order = leaves.tree.schema.target.classes, list(range(len(leaves.classes.names)))
+        usual = CLASSES[: len(order)] if len(order) <= len(CLASSES) else ()
+        if leaves.positive is not None:
+            usual = (POSITIVE, NEGATIVE) if leaves.positive == 0 else (NEGATIVE, POSITIVE)
+        elif self._classes.is_ordered and len(order) <= _MOST_ORDERED_COLOURS:  # From light to dark.
+            usual = tuple(Palette().ramp(place / (len(order) - 1)) for place in order)
+            order = list(self._classes.order)
+        chosen = palette.named([(str(labels[at]), self._classes.names[at]) for at in order], usual)
+        self._colours = dict(zip(order, chosen, strict=False))  # Empty where they are too many to tell apart.
+
+    def colour(self, node: int) -> str:
+        answer = int(self.leaves.answers[node])
+        return self._colours.get(answer) or self._palette.ramp(float(self.leaves.nodes.value[node, answer]))
+
+    def stripes(self, node: int) -> list[Stripe]:
+        if not self._colours:
+            return super().stripes(node)
+        return [
+            (share, self._colours[at]) for at in self._classes.order if (share := self.leaves.share(node, at))
+        ]
+
+    def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
+        leaves = self.leaves
+        if self._colours:
+            yield Shares(self.stripes(node))
+        else:
+            yield Bars([self._bar(node, at) for at in leaves.commonest(node, _RANKED_CLASSES)])
+        if is_end or self._colours:
+            yield Caption(
+                leaves.chance(node) if is_end else percent(leaves.own_value(node)), leaves.value_name(node)
+            )
+        yield from self._remark(node, is_end)
+
+    def _bar(self, node: int, of_class: int) -> Bar:
+        share = self.leaves.share(node, of_class)
+        return Bar(self._classes.names[of_class], share, percent(share), self._palette.ramp(0.75))
+
+    def key(self) -> list[KeyEntry]:
+        if self._colours:
+            return [([self._colours[at]], self._classes.names[at]) for at in self._classes.order]
+        return [(self._palette.steps(), "share of the predicted class, from 0% to 100%")]
+
+    def notes(self) -> list[str]:
+        adjusted = f"; the tree goes by the {self.leaves.adjustment} share" if self.leaves.adjustment else ""
+        return [f"Bars show real training rows{adjusted}."]
+
+    def flagging(self) -> Flagging | None:
+        leaves, names, colours = self.leaves, self._classes.names, self._colours
+        if (positive := leaves.positive) is None:
+            return None
+        answers, tints = (names[positive], names[1 - positive]), (colours[positive], colours[1 - positive])
+        return Flagging(leaves.values(0), leaves.answers == positive, leaves.focus_name, answers, tints)
+
+
+class _SeveralMarks(Marks):
+    """Those of each target, stacked."""
+
+    def __init__(self, leaves: Leaves, parts: Sequence[Marks]) -> None:
+        super().__init__(leaves)
+        self.parts = parts
+
+    def colour(self, node: int) -> str:
+        return LINE
+
+    def heading(self, node: int) -> str:
+        return ""
+
+    def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
+        for part in self.parts:
+            yield Caption("", part.leaves.target, muted=True)
+            if is_end:
+                yield Answer(part.heading(node), part.colour(node))
+            yield from part.marks(node, is_end=is_end)
+
+    def interval_marks(self, node: int) -> Iterator[Caption]:
+        for part in self.parts:
+            yield from (Caption(caption.text, part.leaves.target) for caption in part.interval_marks(node))
+
+    def key(self) -> list[KeyEntry]:
+        return [
+            (colours, f"{part.leaves.target}: {says}") for part in self.parts for colours, says in part.key()
+        ]
+
+    def notes(self) -> list[str]:
+        """A sentence that is true of every target is said once."""
+        notes = {part.leaves.target: part.notes() for part in self.parts}
+        said = [
+            sentence if all(sentence in other for other in notes.values()) else f"{name}: {sentence}"
+            for name, sentences in notes.items()
+            for sentence in sentences
+        ]
+        if left_out := len(self.leaves.parts) - len(self.parts):
+            said.append(f"The rules also give {counted(left_out, 'more target')}.")
+        return list(dict.fromkeys(said))

@@ -1,0 +1,130 @@
+"""The description of a leaf's two arms and their difference."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cleartree._support.colours import INK, MUTED
+from cleartree._support.formats import percent, rounded
+from cleartree._support.text import printable
+from cleartree.document.blocks import Axis
+from cleartree.outcomes.by_node import figure_of
+from cleartree.outcomes.effect.learning import ADJUSTED, LEAST_IN_AN_ARM
+from cleartree.outcomes.leaf import (
+    Bar,
+    Bars,
+    Estimate,
+    Impurity,
+    Leaf,
+    Observed,
+    Statistic,
+    is_weighted,
+    node_size,
+    position,
+    stored_intervals,
+)
+from cleartree.tree.fitted import FittedTree
+
+_ARMS = ("control", "treated")
+_ADJUSTED_NOTE = "Effects are adjusted for chance imbalance between the arms in other columns."
+_HONEST_NOTE = " Below the root, figures are from the 40% of the rows that did not choose the splits."
+
+
+def effect_leaf(tree: FittedTree) -> Leaf:
+    nodes, (outcome, treatment) = tree.nodes, tree.schema.target.parts
+    title, arm_title = printable(tree.schema.target.column.title), printable(treatment.column.title)
+    are_shares, is_adjusted = outcome.positive is not None, ADJUSTED in tree.training.notes
+    unit = " points" if are_shares else ""
+    people, means = (
+        [figure_of(nodes, name, 2, tested=tested) for tested in (False, True)]
+        for name in ("arm_rows", "arm_means")
+    )
+    # Figures have three digits of the largest effect or margin.
+    largest = float(np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[:, 0]))))
+    low, high = (float(end(np.append(means[0], 0))) for end in (np.nanmin, np.nanmax))
+    bar_ends = low, 1.0 if are_shares and high > 0.5 else high
+
+    def digits(number: float) -> str:
+        if not 1e-6 < largest < 1e15:
+            return rounded(number)
+        return f"{number:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+
+    def size(number: float) -> str:
+        if are_shares:
+            return f"{100 * number:z.{1 if largest > 0.01 else 2}f}"
+        return printable(outcome.column.written(float(number), digits))
+
+    def level(arm: int, node: int, tested: bool = False) -> str:
+        mean = means[tested][node, arm]
+        return "" if math.isnan(mean) else percent(mean, 1) if are_shares else size(mean)
+
+    def level_of_all(arm: int, node: int) -> str:
+        count = people[0][node, arm]
+        return "" if math.isnan(count) else f"{level(arm, node) or '–'} of {count:,.0f}"
+
+    def observed(tested: bool) -> list[Observed]:
+        found = zip(stored_intervals(tree, tested), people[tested].min(axis=1), strict=True)
+        return [Observed() if fewest == 0 else seen for seen, fewest in found]
+
+    def evidence(node: int, effect: str, tested: bool) -> str:
+        said = [
+            f"{level(arm, node, tested)} in {count:,.0f} {_ARMS[arm]}" if count else f"no {_ARMS[arm]}"
+            for arm in (1, 0)
+            if not math.isnan(count := people[tested][node, arm])
+        ]
+        return ", ".join([*said, f"effect {effect}{unit}"] if effect else said)
+
+    def marks(node: int, is_end: bool) -> Iterator[Bars]:
+        if is_end and not np.isnan(own := means[0][node]).any():
+            colours = enumerate((MUTED, INK))
+            yield Bars(
+                [Bar(_ARMS[at], position(own[at], bar_ends), level(at, node), ink) for at, ink in colours]
+            )
+
+    def axis(effects: Sequence[float]) -> Axis:
+        if not are_shares:
+            return Axis.around(f"Effect on {title}", [0, *effects])
+        found = Axis.around(f"Effect on {title}, in points", [0, *effects])
+        return replace(found, ticks={tick: f"{round(tick * 100, 6):g}" for tick in found.ticks})
+
+    control, treated = map(printable, treatment.class_names)
+    measure = f"the mean of {title}"
+    if outcome.positive is not None:
+        measure = f"the share with {title}={printable(outcome.class_names[outcome.positive])}"
+    contrast = f"{measure} for {arm_title}={treated} (treated) less {arm_title}={control} (control)"
+    caveats = {"Means are weighted too.": is_weighted(tree), _ADJUSTED_NOTE: is_adjusted}
+    return Leaf(
+        subject=f"Effect of {treatment.column.name!r} on {outcome.column.name!r}",
+        estimate=Estimate(
+            name="effect",
+            figure=lambda effect: (
+                "" if math.isnan(effect) else ("-" if effect < 0 else "+") + size(abs(effect))
+            ),
+            unit=unit,
+            observed=observed,
+            meaning="treated less control" + (", in percentage points" if are_shares else ""),
+            axis=axis,
+            is_difference=True,
+            is_honest=True,
+        ),
+        impurity=Impurity(
+            "variance of the rows' own estimates of the effect",
+            working=lambda node: ([f"the rows that chose the splits weigh {node_size(tree, node)}"], ""),
+        ),
+        evidence=evidence,
+        method=f"The tree predicts a treatment's effect: {contrast}. A random 60% of those rows chose the "
+        "splits, on the outcome centred by a cross-fitted prediction from the predictors, with at least "
+        f"{LEAST_IN_AN_ARM} of each arm in each part of a leaf. Each leaf's effect"
+        f"{', adjusted by the same prediction,' if is_adjusted else ''} was estimated on the other 40%.",
+        about=("effect of", arm_title),
+        caveat=" ".join(note for note, holds in caveats.items() if holds),
+        skill=("Qini area", "0 is one effect for all"),
+        statistics=[Statistic(_ARMS[arm], partial(level_of_all, arm), partial(level, arm)) for arm in (0, 1)],
+        statistics_note=f"The effect is {contrast}{', in points' if are_shares else ''}."
+        + (_HONEST_NOTE if len(nodes) > 1 else ""),
+        marks=marks,
+        marks_note=f"The effect is {contrast}.",
+    )
