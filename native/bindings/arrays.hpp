@@ -96,7 +96,7 @@ inline std::optional<SparseMatrix> sparse_of(nb::handle features, size_t rows) {
     return matrix;
 }
 
-// A Team's poll: raises KeyboardInterrupt, or whatever else a signal handler raises.
+// A ThreadPool's poll: raises KeyboardInterrupt, or whatever else a signal handler raises.
 inline void check_signals() {
     nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals()) throw nb::python_error();
@@ -105,8 +105,8 @@ inline void check_signals() {
 template <class Work>
 auto without_gil(int threads, Work&& work) {
     nb::gil_scoped_release released;
-    Team team(threads, check_signals);
-    return work(team);
+    ThreadPool pool(threads, check_signals);
+    return work(pool);
 }
 
 }  // namespace cleartree

@@ -9,8 +9,8 @@ nb::object choose_bins(nb::handle rules_object, nb::handle features, size_t rows
     Rules rules = rules_of(rules_object);
     auto columns = columns_of(features, rows);
     std::vector<double> edges(columns.size() * kBins, kInfinity);
-    without_gil(threads, [&](Team& team) {
-        team.each(columns.size(), [&](size_t j, int) {
+    without_gil(threads, [&](ThreadPool& pool) {
+        pool.each(columns.size(), [&](size_t j, int) {
             if (!rules.unordered(j)) choose_edges(columns[j], rows, sample, &edges[j * kBins]);
         });
     });
@@ -23,7 +23,8 @@ void encode(nb::handle rules, nb::handle edges, nb::handle features, Output<uint
     auto columns = columns_of(features, rows);
     require(columns.size() == job.rules.columns() && codes.shape(1) == Bins::stride(columns.size()),
             "Codes have the wrong shape.");
-    without_gil(threads, [&](Team& team) { encode_table(job.rules, job.bins, columns, rows, codes.data(), team); });
+    without_gil(threads,
+                [&](ThreadPool& pool) { encode_table(job.rules, job.bins, columns, rows, codes.data(), pool); });
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ nb::dict to_python(FlatTree flat) {
     return arrays;
 }
 
-// Calls a RemoteRows of learn/grow/remote.py.
+// Calls a RemoteRows of learn/grower.py.
 class PythonRemote : public Remote {
   public:
     PythonRemote(nb::handle rows, const Rules& rules) : rows_(rows), rules_(rules) {
@@ -91,7 +91,7 @@ nb::dict grow(nb::handle rules, nb::handle edges, nb::handle coded, nb::handle s
     Job job = job_of(rules, edges, spare_bytes);
     Part part = whole_part_of(job.rules, coded, slot);
     hold(job, part);
-    return to_python(without_gil(threads, [&](Team& team) { return engine_for(job.rules).grow(job, team); }));
+    return to_python(without_gil(threads, [&](ThreadPool& pool) { return engine_for(job.rules).grow(job, pool); }));
 }
 
 nb::dict candidates(nb::handle rules, nb::handle edges, nb::handle coded, nb::handle slot, size_t spare_bytes,
@@ -104,7 +104,7 @@ nb::dict candidates(nb::handle rules, nb::handle edges, nb::handle coded, nb::ha
     job.rules.random_cuts = false;
     job.rules.max_depth = 1;
     job.rules.max_features = int64_t(job.rules.columns());
-    return to_python(without_gil(threads, [&](Team& team) { return engine_for(job.rules).stumps(job, team); }));
+    return to_python(without_gil(threads, [&](ThreadPool& pool) { return engine_for(job.rules).stumps(job, pool); }));
 }
 
 nb::dict gains_along(nb::handle rules, nb::handle coded, nb::handle slot, size_t column) {
@@ -116,7 +116,7 @@ nb::dict gains_along(nb::handle rules, nb::handle coded, nb::handle slot, size_t
     job.rules.levels = {-1};
     job.rules.direction = {job.rules.direction[column]};
     job.rules.random_cuts = false;
-    GainCurve curve = without_gil(1, [&](Team& team) { return engine_for(job.rules).gain_curve(job, team); });
+    GainCurve curve = without_gil(1, [&](ThreadPool& pool) { return engine_for(job.rules).gain_curve(job, pool); });
     nb::dict arrays;
     arrays["low"] = to_numpy(std::move(curve.low));
     arrays["high"] = to_numpy(std::move(curve.high));
@@ -131,7 +131,7 @@ nb::dict grow_remotely(nb::handle rules, nb::handle edges, nb::handle rows, size
     Engine engine = streaming_engine_for(job);
     PythonRemote remote(rows, job.rules);
     job.remote = &remote;
-    return to_python(without_gil(threads, [&](Team& team) { return engine.grow(job, team); }));
+    return to_python(without_gil(threads, [&](ThreadPool& pool) { return engine.grow(job, pool); }));
 }
 
 nb::object answer(nb::handle rules, nb::handle edges, nb::handle coded, nb::handle slot, int question, size_t nodes,
@@ -142,18 +142,18 @@ nb::object answer(nb::handle rules, nb::handle edges, nb::handle coded, nb::hand
     job.part = &part;
     auto bytes = span_of<uint8_t>(detail);
     return to_numpy(
-        without_gil(1, [&](Team& team) { return engine.answer(job, Question(question), nodes, bytes, team); }));
+        without_gil(1, [&](ThreadPool& pool) { return engine.answer(job, Question(question), nodes, bytes, pool); }));
 }
 
 template <class Member>
-FlatTree summarise_ranges(const Rules& rules, const Part& part, std::span<const int64_t> bounds, Team& team) {
+FlatTree summarise_ranges(const Rules& rules, const Part& part, std::span<const int64_t> bounds, ThreadPool& pool) {
     std::vector<Member> members(part.rows);
     for (size_t row = 0; row < part.rows; ++row) members[row] = part.member<Member>(row);
     FlatTree flat;
     for (size_t i = 0; i < bounds.size(); i += 2) {
         std::span<const Member> own(members.data() + bounds[i], members.data() + bounds[i + 1]);
         flat.add_summary(summary_of(rules, part.targets<Member>(), own));
-        team.checkpoint();
+        pool.checkpoint();
     }
     return flat;
 }
@@ -169,7 +169,7 @@ nb::dict summarise_nodes(nb::handle rules_object, nb::handle coded, nb::handle r
                 "A node has no rows.");
     auto summarise =
         rules.classes() ? summarise_ranges<CountedMember<int32_t>> : summarise_ranges<CountedMember<double>>;
-    return to_python(without_gil(1, [&](Team& team) { return summarise(rules, part, bounds, team); }));
+    return to_python(without_gil(1, [&](ThreadPool& pool) { return summarise(rules, part, bounds, pool); }));
 }
 
 // Each criterion's family.

@@ -11,7 +11,7 @@ Rules rules_of(nb::handle from);
 // The result borrows `edges`.
 Job job_of(nb::handle rules, nb::handle edges, size_t spare_bytes = 0);
 
-// From a Coded of learn/grow/coded.py, whose arrays the result borrows.
+// From a BinnedRows of learn/binning.py, whose arrays the result borrows.
 Part part_of(const Rules& rules, nb::handle coded, nb::handle slot);
 
 // The same where these are all the rows, so that they can tell the rules what they hold.

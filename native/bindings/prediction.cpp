@@ -70,7 +70,7 @@ bool route(nb::tuple packed, nb::handle features, size_t all_rows, nb::handle wh
     constexpr size_t kTask = 16384;
     std::atomic<bool> met_missing{false};
     nb::gil_scoped_release released;
-    Team(threads, check_signals).each((rows + kTask - 1) / kTask, [&](size_t task, int) {
+    ThreadPool(threads, check_signals).each((rows + kTask - 1) / kTask, [&](size_t task, int) {
         size_t begin = task * kTask, end = std::min(rows, begin + kTask);
         bool met = sparse ? tree.apply(*sparse, begin, end, leaves.data())
                           : tree.apply(columns, matrix_step, begin, end, leaves.data());

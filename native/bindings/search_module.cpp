@@ -19,8 +19,8 @@ std::optional<Constraints> constraints_of(nb::handle source) {
                        span_of<int8_t>(source.attr("direction")).data()};
 }
 
-// `source` is a learn.search.problem.Problem, and must outlive the result.
-Problem problem_of(nb::handle source, double seconds, Team& team) {
+// `source` is a learn.ranking.Problem, and must outlive the result.
+Problem problem_of(nb::handle source, double seconds, ThreadPool& pool) {
     auto number = [&](const char* name) { return nb::cast<int>(source.attr(name)); };
     auto ranks = span_of<int32_t>(source.attr("ranks"));
     auto distinct = span_of<int32_t>(source.attr("distinct"));
@@ -43,7 +43,7 @@ Problem problem_of(nb::handle source, double seconds, Team& team) {
             number("min_rows"),
             nb::cast<double>(source.attr("tolerance")),
             Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed),
-            team};
+            pool};
 }
 
 // `tick` is told that work goes on, and like a signal handler may raise to end it.
@@ -64,7 +64,7 @@ nb::object to_python(const Tree& tree) {
     while (!stack.empty()) {
         const Subtree* node = stack.back();
         stack.pop_back();
-        loss -= node->cut.toll;
+        loss -= node->cut.penalty;
         nodes.append(nb::make_tuple(node->cut.column, node->cut.rank, to_numpy<uint8_t, bool>(node->cut.left)));
         if (node->left) stack.insert(stack.end(), {node->right.get(), node->left.get()});
     }
@@ -73,15 +73,15 @@ nb::object to_python(const Tree& tree) {
 
 // Each step is (leaves, candidates, finalists, beam), and starts from the tree of the step before.
 // Once time is up, later steps are left out.
-nb::tuple lookahead(nb::handle source, int depth, Input<int32_t> steps, double toll, double seconds, int threads,
+nb::tuple lookahead(nb::handle source, int depth, Input<int32_t> steps, double penalty, double seconds, int threads,
                     nb::handle tick) {
-    Team team(threads, poll_with(tick));
-    Problem problem = problem_of(source, seconds, team);
+    ThreadPool pool(threads, poll_with(tick));
+    Problem problem = problem_of(source, seconds, pool);
     std::vector<Tree> trees;
     {
         nb::gil_scoped_release released;
         View view = View::whole(problem);
-        Lookahead search(problem, toll);
+        Lookahead search(problem, penalty);
         for (const int32_t* step = steps.data(); step < steps.data() + steps.size(); step += 4) {
             if (!trees.empty() && problem.out_of_time()) break;
             Tree seed = trees.empty() ? leaf(0) : trees.back();
@@ -99,8 +99,8 @@ nb::tuple lookahead(nb::handle source, int depth, Input<int32_t> steps, double t
 nb::tuple optimal(nb::handle source, int depth, int leaves, double wanted, size_t cache_bytes, double seconds,
                   int threads, nb::handle tick) {
     require(depth <= kMostDepth, "The search cannot go so deep.");
-    Team team(threads, poll_with(tick));
-    Problem problem = problem_of(source, seconds, team);
+    ThreadPool pool(threads, poll_with(tick));
+    Problem problem = problem_of(source, seconds, pool);
     BranchAndBound search(problem, cache_bytes);
     Tree tree;
     {

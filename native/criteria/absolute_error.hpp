@@ -1,4 +1,4 @@
-// The mean distance from the median, which is also what a leaf predicts.
+// The mean distance from the median, which is also what a leaf predicts: sum w |y - median| / W.
 #pragma once
 #include "criteria/distance.hpp"
 #include "util/sorting.hpp"

@@ -32,8 +32,8 @@ concept RanksColumns = Criterion<T> && requires(std::span<const ColumnGain> colu
     { T::divisor(columns[0]) } -> std::same_as<double>;
 };
 
-// A split's `excess` is how far its left side's sum lies above its fair share of the node's. `left` and `right`
-// are the sides' weights.
+// A split's `excess` is how far its left side's sum lies above its fair share of the node's:
+// sum_left - left * mean, where `left` and `right` are the sides' weights.
 
 // Whether factor * quadratic_gain is below `floor`. Nearly every cut ends here, without a division.
 inline bool falls_short(double factor, double excess, double left, double right, double floor) {

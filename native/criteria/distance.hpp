@@ -11,14 +11,14 @@ template <class Centre>
 struct DistanceFrom {
     static int target_bits(int64_t) { return 60; }
 
-    static Side measure(const Ladder& ladder) {
-        WeightedSum all = WeightedSum::of(ladder), below;
-        const Rung* pivot = ladder.data();
+    static Side measure(const TargetList& distinct) {
+        WeightedSum all = WeightedSum::of(distinct), below;
+        const DistinctTarget* pivot = distinct.data();
         while (lies_below_centre(all, below, *pivot)) {
             below.add(pivot->target, pivot->weight);
             ++pivot;
         }
-        const Rung* second = pivot;
+        const DistinctTarget* second = pivot;
         if (2 * (below.weight + pivot->weight) == all.weight) {
             ++second;
             while (!second->weight) ++second;
@@ -27,36 +27,36 @@ struct DistanceFrom {
     }
 
     // As rows are taken away the centre only ever steps to a neighbour, where adding rows would need a search.
-    static void measure_each(const Ladder& ladder, Removals removals, Ladder& rungs) {
+    static void measure_each(const TargetList& distinct, Removals removals, TargetList& entries) {
         constexpr ptrdiff_t kAhead = 8;
-        WeightedSum all = WeightedSum::of(ladder), below;
-        rungs = ladder;
-        auto size = uint32_t(rungs.size());
-        auto unlink_if_empty = [&](const Rung& rung) {
-            if (rung.weight) return;
-            if (rung.below < size) rungs[rung.below].above = rung.above;
-            if (rung.above < size) rungs[rung.above].below = rung.below;
+        WeightedSum all = WeightedSum::of(distinct), below;
+        entries = distinct;
+        auto size = uint32_t(entries.size());
+        auto unlink_if_empty = [&](const DistinctTarget& entry) {
+            if (entry.weight) return;
+            if (entry.below < size) entries[entry.below].above = entry.above;
+            if (entry.above < size) entries[entry.above].below = entry.below;
         };
         uint32_t at = 0;
         for (ptrdiff_t i = 0; i < removals.count; ++i) {
-            if (i + kAhead < removals.count) prefetch(&rungs[removals.point(i + kAhead).rank]);
+            if (i + kAhead < removals.count) prefetch(&entries[removals.point(i + kAhead).rank]);
             auto [rank, rough, weight] = removals.point(i);
-            rungs[rank].weight -= weight;
-            all.add(rungs[rank].target, -weight);
-            below.add(rungs[rank].target, rank < at ? -weight : 0);
-            if (rank != at) unlink_if_empty(rungs[rank]);
-            while (below.weight && !Centre::is_above(all, rungs[rungs[at].below].target, below.weight)) {
-                unlink_if_empty(rungs[at]);
-                at = rungs[at].below;
-                below.add(rungs[at].target, -rungs[at].weight);
+            entries[rank].weight -= weight;
+            all.add(entries[rank].target, -weight);
+            below.add(entries[rank].target, rank < at ? -weight : 0);
+            if (rank != at) unlink_if_empty(entries[rank]);
+            while (below.weight && !Centre::is_above(all, entries[entries[at].below].target, below.weight)) {
+                unlink_if_empty(entries[at]);
+                at = entries[at].below;
+                below.add(entries[at].target, -entries[at].weight);
             }
-            while (lies_below_centre(all, below, rungs[at])) {
-                below.add(rungs[at].target, rungs[at].weight);
-                unlink_if_empty(rungs[at]);
-                at = rungs[at].above;
+            while (lies_below_centre(all, below, entries[at])) {
+                below.add(entries[at].target, entries[at].weight);
+                unlink_if_empty(entries[at]);
+                at = entries[at].above;
             }
-            uint32_t second = 2 * (below.weight + rungs[at].weight) == all.weight ? rungs[at].above : at;
-            removals.rest_after(i) = Centre::side(all, below, rungs[at].target, rungs[second].target);
+            uint32_t second = 2 * (below.weight + entries[at].weight) == all.weight ? entries[at].above : at;
+            removals.rest_after(i) = Centre::side(all, below, entries[at].target, entries[second].target);
         }
     }
 
@@ -69,8 +69,8 @@ struct DistanceFrom {
     }
 
   private:
-    static bool lies_below_centre(WeightedSum all, WeightedSum below, const Rung& rung) {
-        return !rung.weight || Centre::is_above(all, rung.target, below.weight + rung.weight);
+    static bool lies_below_centre(WeightedSum all, WeightedSum below, const DistinctTarget& entry) {
+        return !entry.weight || Centre::is_above(all, entry.target, below.weight + entry.weight);
     }
 };
 

@@ -1,4 +1,5 @@
-// The bits needed to name a row's class. Gains are worked out with natural logarithms.
+// The bits needed to name a row's class: -sum_k p_k log2 p_k. Gains are worked out with natural logarithms.
+// With f(x) = x log x, weight times entropy is f(W) - sum_k f(W_k).
 #pragma once
 #include <numbers>
 

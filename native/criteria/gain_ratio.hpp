@@ -13,7 +13,7 @@ struct GainRatio : Entropy {
         return sum / double(columns.size());
     }
 
-    // The split information: the entropy of the side that a row takes, in bits.
+    // The split information: the entropy of the side that a row takes, -l log2 l - r log2 r.
     static double divisor(const ColumnGain& column) {
         double left = column.left_share, right = column.right_share;
         return (left * std::log1p(right / left) + right * std::log1p(left / right)) / std::numbers::ln2;

@@ -1,4 +1,5 @@
-// The chance that two rows drawn from a node differ in class.
+// The chance that two rows drawn from a node differ in class: 1 - sum_k p_k^2.
+// A split gains sum_k (L_k^2 / L + R_k^2 / R - W_k^2 / W), with L, R and W the weights on each side and in all.
 #pragma once
 #include "criteria/classes.hpp"
 #include "util/vectors.hpp"

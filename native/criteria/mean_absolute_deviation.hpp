@@ -1,4 +1,4 @@
-// The mean distance from the mean.
+// The mean distance from the mean: sum w |y - mean| / W.
 #pragma once
 #include "criteria/distance.hpp"
 

@@ -1,4 +1,5 @@
-// Half the mean Poisson deviance.
+// Half the mean Poisson deviance: the mean of y log(y / m) - y + m, where m is the mean of y.
+// That is the mean of m * divergence(y / m - 1).
 #pragma once
 #include "criteria/means.hpp"
 

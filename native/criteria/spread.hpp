@@ -5,13 +5,13 @@
 namespace cleartree {
 
 // One of a node's distinct targets, mapped to an integer, and linked to its neighbours that still have weight.
-struct Rung {
+struct DistinctTarget {
     int64_t target, weight;
     uint32_t below, above;
 };
-using Ladder = std::vector<Rung>;  // In ascending order.
+using TargetList = std::vector<DistinctTarget>;  // In ascending order.
 
-// A row of the node: its target's place on the ladder, roughly how far that is from the node's centre, and its
+// A row of the node: its target's place in the list, roughly how far that is from the node's centre, and its
 // weight.
 struct Point {
     uint32_t rank;
@@ -19,7 +19,7 @@ struct Point {
     int64_t weight;
 };
 
-// Some rows' weight times their impurity, and what they predict, both on the ladder's scale.
+// Some rows' weight times their impurity, and what they predict, both on the list's scale.
 struct Side {
     double loss, centre;
 };
@@ -42,15 +42,15 @@ struct WeightedSum {
         weight += by;
         sum += Int128(by) * target;
     }
-    static WeightedSum of(const Ladder& ladder) {
+    static WeightedSum of(const TargetList& distinct) {
         WeightedSum all;
-        for (const Rung& rung : ladder) all.add(rung.target, rung.weight);
+        for (const DistinctTarget& entry : distinct) all.add(entry.target, entry.weight);
         return all;
     }
 };
 
 template <class T>
-concept SpreadCriterion = Criterion<T> && requires(const Ladder& ladder, Ladder& scratch, Summary& summary,
+concept SpreadCriterion = Criterion<T> && requires(const TargetList& distinct, TargetList& scratch, Summary& summary,
                                                    std::span<const CountedMember<double>> members) {
     // Whether a split can make the impurity worse.
     { T::kMayLose } -> std::convertible_to<bool>;
@@ -58,10 +58,10 @@ concept SpreadCriterion = Criterion<T> && requires(const Ladder& ladder, Ladder&
     { T::kAboutMedian } -> std::convertible_to<bool>;
     // How many bits a target may have in a node of some weight.
     { T::target_bits(int64_t()) } -> std::same_as<int>;
-    // Of the rows on a ladder, some of whose rungs may have no weight.
-    { T::measure(ladder) } -> std::same_as<Side>;
+    // Of the rows in a list, some of whose entries may have no weight.
+    { T::measure(distinct) } -> std::same_as<Side>;
     // The same for what is left after each removal.
-    T::measure_each(ladder, Removals(), scratch);
+    T::measure_each(distinct, Removals(), scratch);
     // Sets the impurity of a node whose mean and variance are known, and its centre if that is not the mean.
     T::summarise(members, summary);
 };

@@ -1,4 +1,4 @@
-// The variance of the target.
+// The variance of the target. A split gains L R / W (mean_L - mean_R)^2, which is W excess^2 / (L R).
 #pragma once
 #include "criteria/means.hpp"
 

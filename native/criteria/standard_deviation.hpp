@@ -1,4 +1,4 @@
-// The standard deviation of the target.
+// The standard deviation of the target. Weight times impurity is sqrt(W sum w y^2 - (sum w y)^2).
 #pragma once
 #include "criteria/spread.hpp"
 
@@ -11,14 +11,16 @@ struct StandardDeviation {
     // The sum of squares must fit 128 bits.
     static int target_bits(int64_t weight) { return std::min(60, (122 - ceiling_log2(weight)) / 2); }
 
-    static Side measure(const Ladder& ladder) { return from_sums(WeightedSum::of(ladder), squares_of(ladder)); }
+    static Side measure(const TargetList& distinct) {
+        return from_sums(WeightedSum::of(distinct), squares_of(distinct));
+    }
 
-    static void measure_each(const Ladder& ladder, Removals removals, Ladder&) {
-        WeightedSum all = WeightedSum::of(ladder);
-        Int128 squares = squares_of(ladder);
+    static void measure_each(const TargetList& distinct, Removals removals, TargetList&) {
+        WeightedSum all = WeightedSum::of(distinct);
+        Int128 squares = squares_of(distinct);
         for (ptrdiff_t i = 0; i < removals.count; ++i) {
             Point point = removals.point(i);
-            int64_t target = ladder[point.rank].target;
+            int64_t target = distinct[point.rank].target;
             all.add(target, -point.weight);
             squares -= Int128(target) * target * point.weight;
             removals.rest_after(i) = from_sums(all, squares);
@@ -28,9 +30,9 @@ struct StandardDeviation {
     static void summarise(std::span<const CountedMember<double>>, Summary& node) { node.impurity = node.deviation; }
 
   private:
-    static Int128 squares_of(const Ladder& ladder) {
+    static Int128 squares_of(const TargetList& distinct) {
         Int128 squares = 0;
-        for (const Rung& rung : ladder) squares += Int128(rung.target) * rung.target * rung.weight;
+        for (const DistinctTarget& entry : distinct) squares += Int128(entry.target) * entry.target * entry.weight;
         return squares;
     }
 

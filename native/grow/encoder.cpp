@@ -152,13 +152,13 @@ void choose_edges(const Column& column, size_t rows, size_t sample, double* edge
 }
 
 void encode_table(const Rules& rules, const Bins& bins, std::span<const Column> columns, size_t rows, uint8_t* codes,
-                  Team& team) {
+                  ThreadPool& pool) {
     std::vector<std::unique_ptr<EdgeGrid>> grids(columns.size());
     for (size_t j = 0; j < columns.size(); ++j)
         if (!rules.unordered(j)) grids[j] = std::make_unique<EdgeGrid>(bins, j);
     const size_t step = Bins::stride(columns.size());
     const size_t task_rows = std::max<size_t>(std::min((1 << 19) / step, rows / 8), kBlock);
-    team.each((rows + task_rows - 1) / task_rows, [&](size_t task, int) {
+    pool.each((rows + task_rows - 1) / task_rows, [&](size_t task, int) {
         const size_t end = std::min(rows, (task + 1) * task_rows);
         for (size_t first = task * task_rows; first < end; first += kBlock) {
             const size_t last = std::min(end, first + kBlock);

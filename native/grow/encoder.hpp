@@ -9,6 +9,6 @@ namespace cleartree {
 void choose_edges(const Column& column, size_t rows, size_t sample, double* edges);
 
 void encode_table(const Rules& rules, const Bins& bins, std::span<const Column> columns, size_t rows, uint8_t* codes,
-                  Team& team);
+                  ThreadPool& pool);
 
 }  // namespace cleartree

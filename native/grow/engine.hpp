@@ -41,7 +41,7 @@ struct Part {
 using Nodes = std::span<Node* const>;
 using Bytes = std::vector<uint8_t>;
 
-// What the grower asks of rows that it does not hold. learn/grow/remote.py merges the answers of their parts.
+// What the grower asks of rows that it does not hold. learn/grower.py merges the answers of their parts.
 enum class Question { kRange, kTally, kHistograms, kGather };
 
 struct Remote {
@@ -61,13 +61,13 @@ struct Job {
 };
 
 struct Engine {
-    FlatTree (*grow)(Job&, Team&);
+    FlatTree (*grow)(Job&, ThreadPool&);
     // Each column's best split of the root, as one stump after another.
-    FlatTree (*stumps)(Job&, Team&);
+    FlatTree (*stumps)(Job&, ThreadPool&);
     // Of the root's first column.
-    GainCurve (*gain_curve)(Job&, Team&);
+    GainCurve (*gain_curve)(Job&, ThreadPool&);
     // The parts' end of a Remote. It is null, and the rows must be in memory, if no histogram can be searched.
-    Bytes (*answer)(const Job&, Question, size_t nodes, std::span<const uint8_t> detail, Team&);
+    Bytes (*answer)(const Job&, Question, size_t nodes, std::span<const uint8_t> detail, ThreadPool&);
 };
 
 Engine class_engine(const Rules&);

@@ -4,7 +4,7 @@
 
 namespace cleartree {
 
-// learn/grow/assemble.py turns these into Nodes. `low` is NaN for a split by levels and +inf for "is missing".
+// learn/assembly.py turns these into Nodes. `low` is NaN for a split by levels and +inf for "is missing".
 struct FlatTree {
     std::vector<int32_t> left, right, feature, level_codes, rival_feature;
     std::vector<int64_t> level_start{0}, rows, weight;

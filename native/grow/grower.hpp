@@ -7,34 +7,35 @@
 
 namespace cleartree {
 
-template <Scorer Judge>
+template <Scorer AnyScorer>
 class Grower final : Schedule {
-    using Open = OpenNode<Judge>;
+    using Open = OpenNode<AnyScorer>;
 
   public:
     static constexpr Engine engine() {
-        Engine made{[](Job& job, Team& team) { return Grower(job, team).tree(); },
-                    [](Job& job, Team& team) { return Grower(job, team).stumps(); },
-                    [](Job& job, Team& team) { return Grower(job, team).gain_curve(); }, nullptr};
-        if constexpr (BinnedScorer<Judge>) made.answer = &Source<Judge>::answer;
+        Engine made{[](Job& job, ThreadPool& pool) { return Grower(job, pool).tree(); },
+                    [](Job& job, ThreadPool& pool) { return Grower(job, pool).stumps(); },
+                    [](Job& job, ThreadPool& pool) { return Grower(job, pool).gain_curve(); }, nullptr};
+        if constexpr (BinnedScorer<AnyScorer>) made.answer = &Source<AnyScorer>::answer;
         return made;
     }
 
   private:
-    OUT_OF_LINE Grower(Job& job, Team& team) : Schedule(job, team), splitter_(job, team.size()), arenas_(team.size()) {
+    OUT_OF_LINE Grower(Job& job, ThreadPool& pool)
+        : Schedule(job, pool), splitter_(job, pool.size()), arenas_(pool.size()) {
         Node* root = &root_;
         if (job.remote)
-            source_ = std::make_unique<Source<Judge>>(job, root_);
+            source_ = std::make_unique<Source<AnyScorer>>(job, root_);
         else
-            source_ = std::make_unique<Source<Judge>>(job, *job.part, Nodes(&root, 1));
-        source_->summarise({&root, 1}, team);
+            source_ = std::make_unique<Source<AnyScorer>>(job, *job.part, Nodes(&root, 1));
+        source_->summarise({&root, 1}, pool);
         start_from(root_);
     }
     OUT_OF_LINE ~Grower() {}
 
     void search_root() {
         Node* root = &root_;
-        if (may_split(root_)) search({&root, 1}, {}, team_);
+        if (may_split(root_)) search({&root, 1}, {}, pool_);
     }
 
     FlatTree tree() {
@@ -54,29 +55,29 @@ class Grower final : Schedule {
 
     GainCurve gain_curve() {
         auto& table = *source_->table();
-        auto sorted = table.sort(root_, team_);
+        auto sorted = table.sort(root_, pool_);
         const int32_t column = 0;
         std::vector<ColumnList> lists = sorted->lists->varying(root_, {&column, 1});
         if (root_.summary.pure || lists.empty()) return {};
         set_frame(root_);
-        Judge scorer(rules_, root_, table.members(root_), *sorted);
-        Shortlist<Judge> shortlist(rules_, root_, scorer);
-        return SortedSearch<Judge>(*sorted, shortlist).trace(lists[0]);
+        AnyScorer scorer(rules_, root_, table.members(root_), *sorted);
+        Shortlist<AnyScorer> shortlist(rules_, root_, scorer);
+        return SortedSearch<AnyScorer>(*sorted, shortlist).trace(lists[0]);
     }
 
-    void expand(Nodes parents, Crew crew) override {
+    void expand(Nodes parents, Workers workers) override {
         // Where a split's sums say all that is needed, members are divided only if a child is to be searched.
-        const bool needs_pass = !kSumsAreSummary<Judge> || (rules_.counted && !source_->table());
+        const bool needs_pass = !kSumsAreSummary<AnyScorer> || (rules_.counted && !source_->table());
         std::vector<Node*> children, open;
         for (Node* parent : parents) {
             for (int side : {0, 1}) {
-                parent->child[side] = &arenas_[crew.leader()].nodes.emplace_back();
+                parent->child[side] = &arenas_[workers.leader()].nodes.emplace_back();
                 describe_child(*parent, side, *parent->child[side]);
                 if (needs_pass) children.push_back(parent->child[side]);
             }
-            if (needs_pass) divide(*parent, crew);
+            if (needs_pass) divide(*parent, workers);
         }
-        if (needs_pass) source_->summarise(children, crew);
+        if (needs_pass) source_->summarise(children, workers);
         for (Node* parent : parents) {
             const auto& sorted = as_open(*parent).sorted;
             size_t earlier = open.size();
@@ -86,20 +87,20 @@ class Grower final : Schedule {
                 as_open(*child).sorted = sorted;
             }
             if (open.size() == earlier) continue;
-            if (!needs_pass) divide(*parent, crew);
+            if (!needs_pass) divide(*parent, workers);
             for (Node* child : parent->child) child->codes = parent->codes;
-            if (sorted) sorted->lists->divide(*parent, crew);
+            if (sorted) sorted->lists->divide(*parent, workers);
         }
-        search(open, parents, crew);
+        search(open, parents, workers);
     }
 
     void expand_remotely(Nodes parents) override {
-        if constexpr (BinnedScorer<Judge>)
-            Source<Judge>::in_batches(job_, parents, [&](Nodes batch) { expand(batch, team_); });
+        if constexpr (BinnedScorer<AnyScorer>)
+            Source<AnyScorer>::in_batches(job_, parents, [&](Nodes batch) { expand(batch, pool_); });
     }
 
     void with_rows(const Part& part, Nodes nodes, Callback<> work) override {
-        auto other = std::make_unique<Source<Judge>>(job_, part, nodes);
+        auto other = std::make_unique<Source<AnyScorer>>(job_, part, nodes);
         source_.swap(other);
         work();
         source_.swap(other);
@@ -113,17 +114,18 @@ class Grower final : Schedule {
 
     void drop_histogram(Node& node) {
         if (size_t bytes = held_by(node)) held_ -= bytes;
-        as_open(node).histogram = std::vector<typename Judge::Lane>();
+        as_open(node).histogram = std::vector<typename AnyScorer::Lane>();
     }
 
-    OUT_OF_LINE void divide(Node& parent, Crew crew) {
+    OUT_OF_LINE void divide(Node& parent, Workers workers) {
         auto* table = source_->table();
         if (!table) return;
         auto& sorted = as_open(parent).sorted;
         // Only a thread that finishes one subtree before the next holds few copies at a time.
-        bool depth_first = crew.size() == 1 && !rules_.max_leaves;
+        bool depth_first = workers.size() == 1 && !rules_.max_leaves;
         if (!sorted && depth_first && parent.depth + 1 < rules_.max_depth) table->copy_codes_if_scattered(parent);
-        size_t left_size = sorted ? sorted->divide_members(parent, table->first(parent)) : table->divide(parent, crew);
+        size_t left_size =
+            sorted ? sorted->divide_members(parent, table->first(parent)) : table->divide(parent, workers);
         parent.child[0]->begin = parent.begin;
         parent.child[0]->size = left_size;
         parent.child[1]->begin = parent.begin + left_size;
@@ -131,34 +133,34 @@ class Grower final : Schedule {
     }
 
     void set_frame(Node& node) const {
-        if constexpr (BinnedScorer<Judge>) node.frame = Judge::frame_for(node.summary, root_.summary);
+        if constexpr (BinnedScorer<AnyScorer>) node.frame = AnyScorer::frame_for(node.summary, root_.summary);
     }
 
     // Sorting pays once a node has few members for its bins, and sooner if many levels can reuse the order.
     bool better_binned(Node& node) const {
-        if constexpr (BinnedScorer<Judge>) {
+        if constexpr (BinnedScorer<AnyScorer>) {
             if (as_open(node).sorted || job_.bins.empty()) return false;
             int64_t levels = std::min<int64_t>(rules_.max_depth - node.depth, 4);
             size_t sweeping = node.size * rules_.columns() * (4 + 20 / levels);
-            return !source_->table() || sweeping >= job_.bins.total() * (4 + 2 * Judge::lanes(rules_));
+            return !source_->table() || sweeping >= job_.bins.total() * (4 + 2 * AnyScorer::lanes(rules_));
         } else {
             return false;
         }
     }
 
-    OUT_OF_LINE void search(Nodes open, Nodes parents, Crew crew) {
+    OUT_OF_LINE void search(Nodes open, Nodes parents, Workers workers) {
         std::vector<Node*> binned;
         for (Node* node : open) {
             set_frame(*node);
             if (better_binned(*node))
                 binned.push_back(node);
             else
-                splitter_.search_sorted(as_open(*node), *source_->table(), crew);
+                splitter_.search_sorted(as_open(*node), *source_->table(), workers);
         }
-        if constexpr (BinnedScorer<Judge>) {
+        if constexpr (BinnedScorer<AnyScorer>) {
             if (!binned.empty()) {
-                fill_histograms(binned, parents, crew);
-                splitter_.search_histograms(binned, *source_, crew);
+                fill_histograms(binned, parents, workers);
+                splitter_.search_histograms(binned, *source_, workers);
             }
         }
         for (Node* parent : parents) {
@@ -176,7 +178,7 @@ class Grower final : Schedule {
 
     // Whether a node's histogram can be measured as its parent's was. If so, it will be.
     bool inherit_measure(Node& node, const Node& parent) const {
-        if (!Judge::can_inherit(node, parent.frame)) return false;
+        if (!AnyScorer::can_inherit(node, parent.frame)) return false;
         if (parent.zoom && splitter_.most_zoom(node, *source_) + 1 < parent.zoom) return false;
         node.frame = parent.frame;
         node.zoom = parent.zoom;
@@ -184,12 +186,12 @@ class Grower final : Schedule {
     }
 
     // A larger child's histogram is its parent's less its sibling's.
-    OUT_OF_LINE void fill_histograms(Nodes binned, Nodes parents, Crew crew) {
+    OUT_OF_LINE void fill_histograms(Nodes binned, Nodes parents, Workers workers) {
         struct Use {
             Open *keeper, *subtracter;
         };
         std::vector<Node*> nodes;
-        std::vector<Filling> requests;
+        std::vector<HistogramRequest> requests;
         std::vector<Use> uses;
         auto request = [&](Node& node, const Node& like, Use use) OUT_OF_LINE {
             if (nodes.empty() || nodes.back() != &node) nodes.push_back(&node);
@@ -212,7 +214,7 @@ class Grower final : Schedule {
             if (wanted(smaller) && !shares) request(smaller, smaller, {&smaller, nullptr});
             if (wanted(larger) && !subtracts) request(larger, larger, {&larger, nullptr});
         }
-        auto histograms = source_->fill(nodes, requests, crew);
+        auto histograms = source_->fill(nodes, requests, workers);
         for (size_t i = 0; i < uses.size(); ++i) {
             if (uses[i].subtracter) subtract_each(std::span(uses[i].subtracter->histogram), histograms[i].data());
             if (uses[i].keeper) uses[i].keeper->histogram = std::move(histograms[i]);
@@ -227,9 +229,9 @@ class Grower final : Schedule {
         std::deque<Open> nodes;
     };
 
-    Splitter<Judge> splitter_;
+    Splitter<AnyScorer> splitter_;
     Open root_;
-    std::unique_ptr<Source<Judge>> source_;
+    std::unique_ptr<Source<AnyScorer>> source_;
     std::vector<Arena> arenas_;
     std::atomic<size_t> held_{0};  // Bytes of histograms that wait for their children.
 };

@@ -23,12 +23,12 @@ OUT_OF_LINE inline void find_zoomed_bins(const Rules& rules, const Bins& bins, c
     for (size_t i = 0; i < rows.size(); ++i) out[i] = uint32_t(Bins::zoomed(edges, out[i], values[i], zoom));
 }
 
-template <BinnedScorer Judge>
+template <BinnedScorer AnyScorer>
 class HistogramBuilder {
-    using Member = typename Judge::Member;
-    using Lane = typename Judge::Lane;
-    using Counter = typename Judge::Counter;
-    using Entry = typename Judge::Entry;
+    using Member = typename AnyScorer::Member;
+    using Lane = typename AnyScorer::Lane;
+    using Counter = typename AnyScorer::Counter;
+    using Entry = typename AnyScorer::Entry;
     struct Block {
         size_t first, width;
     };
@@ -43,7 +43,7 @@ class HistogramBuilder {
           frame_(frame),
           zoom_(zoom),
           histogram_(histogram) {
-        size_t column_bytes = (kBins << zoom) * Judge::counters(rules_) * sizeof(Counter);
+        size_t column_bytes = (kBins << zoom) * AnyScorer::counters(rules_) * sizeof(Counter);
         size_t most_columns = std::clamp<size_t>(kBlockBytes / column_bytes, 4, kBlockColumns);
         for (size_t j = 0; j < rules_.columns(); ++j) {
             bool joins = j && !bins_.wide(j) && !bins_.wide(j - 1) && blocks_.back().width < most_columns;
@@ -58,7 +58,7 @@ class HistogramBuilder {
 
     // Any number of threads may add at once.
     void add(std::span<const Member> members, size_t block_number) {
-        const size_t per_bin = Judge::counters(rules_);
+        const size_t per_bin = AnyScorer::counters(rules_);
         const Block block = blocks_[block_number];
         if (bins_.wide(block.first)) {
             std::lock_guard lock(wide_mutex_);
@@ -79,7 +79,7 @@ class HistogramBuilder {
         std::lock_guard lock(mutex_);
         for (size_t j = 0; j < block.width; ++j) {
             std::span sums(sums_of(block.first + j), sums_of(block.first + j + 1));
-            Judge::add_counters(frame_, sums, &counters[j * spacing]);
+            AnyScorer::add_counters(frame_, sums, &counters[j * spacing]);
         }
     }
 
@@ -89,10 +89,10 @@ class HistogramBuilder {
     static constexpr size_t kSkew =
         64 / sizeof(Counter);  // Keeps columns' counters from all landing in the same cache sets.
 
-    Lane* sums_of(size_t column) const { return histogram_ + bins_.start(column, zoom_) * Judge::lanes(rules_); }
+    Lane* sums_of(size_t column) const { return histogram_ + bins_.start(column, zoom_) * AnyScorer::lanes(rules_); }
 
     OUT_OF_LINE void count(std::span<const Member> members, Block block, Counter* counters, size_t spacing) const {
-        const size_t per_bin = Judge::counters(rules_), stride = codes_.stride;
+        const size_t per_bin = AnyScorer::counters(rules_), stride = codes_.stride;
         const Frame frame = frame_;
         const uint8_t* all_codes = codes_.first + block.first;
         for (size_t i = 0; i < members.size(); ++i) {
@@ -120,14 +120,14 @@ class HistogramBuilder {
 
     bool can_pair(Block block) const {
         for (size_t j = block.first; j + 1 < block.first + block.width; j += 2)
-            if (bins_.count(j) * bins_.count(j + 1) * Judge::counters(rules_) > kMostPairCounters) return false;
+            if (bins_.count(j) * bins_.count(j + 1) * AnyScorer::counters(rules_) > kMostPairCounters) return false;
         return true;
     }
 
     // Two columns of few bins are counted in one table of their combinations, which halves the additions.
     OUT_OF_LINE void count_in_pairs(std::span<const Member> members, Block block, Counter* counters,
                                     size_t spacing) const {
-        const size_t per_bin = Judge::counters(rules_), stride = codes_.stride, pairs = block.width / 2;
+        const size_t per_bin = AnyScorer::counters(rules_), stride = codes_.stride, pairs = block.width / 2;
         const Frame frame = frame_;
         uint32_t starts[kBlockColumns / 2 + 1] = {}, steps[kBlockColumns / 2];
         for (size_t p = 0; p < pairs; ++p) {
@@ -162,7 +162,7 @@ class HistogramBuilder {
 
     OUT_OF_LINE void count_zoomed(std::span<const Member> members, Block block, Counter* counters,
                                   size_t spacing) const {
-        const size_t per_bin = Judge::counters(rules_);
+        const size_t per_bin = AnyScorer::counters(rules_);
         std::vector<Entry> entries;
         uint32_t rows[kZoomRun], bins[kZoomRun];
         for (size_t start = 0; start < members.size(); start += kZoomRun) {
@@ -181,7 +181,7 @@ class HistogramBuilder {
     }
 
     void count_wide(std::span<const Member> members, size_t column) const {
-        const size_t lanes = Judge::lanes(rules_);
+        const size_t lanes = AnyScorer::lanes(rules_);
         const Column levels = part_.columns[column];
         Lane* sums = sums_of(column);
         for (const Member& member : members) {

@@ -6,7 +6,7 @@
 namespace cleartree {
 
 // A request for a node's histogram.
-struct Filling {
+struct HistogramRequest {
     int64_t slot;
     Frame frame;
     int64_t zoom;

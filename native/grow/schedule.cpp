@@ -68,7 +68,7 @@ void Schedule::describe_child(const Node& parent, int side, Node& child) const {
 FlatTree Schedule::stumps_of(const Node& root, std::span<const Split> splits,
                              Callback<const Split&, std::array<Summary, 2>&> summarise) const {
     std::vector<std::array<Summary, 2>> summaries(splits.size());
-    team_.each(splits.size(), [&](size_t i, int) {
+    pool_.each(splits.size(), [&](size_t i, int) {
         if (splits[i].left_classes.empty()) summarise(splits[i], summaries[i]);
     });
     FlatTree flat;
@@ -104,18 +104,18 @@ void Schedule::grow_fully(Batch pending) {
         if (node->size < large) {
             subtrees.push_back(node);
         } else {
-            expand({&node, 1}, team_);
+            expand({&node, 1}, pool_);
             push_open_children(*node, pending);
         }
     }
     std::ranges::sort(subtrees, std::greater(), &Node::size);
-    team_.each(subtrees.size(), [&](size_t i, int worker) {
+    pool_.each(subtrees.size(), [&](size_t i, int worker) {
         Batch stack{subtrees[i]};
         while (!stack.empty()) {
             Node* node = pop(stack);
-            expand({&node, 1}, Crew(team_, worker));
+            expand({&node, 1}, Workers(pool_, worker));
             push_open_children(*node, stack);
-            team_.checkpoint();
+            pool_.checkpoint();
         }
     });
 }
@@ -192,16 +192,16 @@ void Schedule::expand_each(const Batch& parents) {
         if (node->size < large)
             small.push_back(node);
         else
-            expand({&node, 1}, team_);
+            expand({&node, 1}, pool_);
     }
-    team_.each(small.size(), [&](size_t i, int worker) { expand({&small[i], 1}, Crew(team_, worker)); });
+    pool_.each(small.size(), [&](size_t i, int worker) { expand({&small[i], 1}, Workers(pool_, worker)); });
 }
 
 size_t Schedule::size_worth_all_threads(const Batch& nodes) const {
-    if (team_.size() == 1) return SIZE_MAX;
+    if (pool_.size() == 1) return SIZE_MAX;
     size_t members = 0;
     for (Node* node : nodes) members += node->size;
-    return std::max(members / (8 * team_.size()), 8192 / rules_.columns());
+    return std::max(members / (8 * pool_.size()), 8192 / rules_.columns());
 }
 
 }  // namespace cleartree

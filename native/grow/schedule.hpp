@@ -10,11 +10,11 @@ class Schedule {
     void grow(Node& root);
 
   protected:
-    Schedule(Job& job, Team& team) : job_(job), rules_(job.rules), team_(team) {}
+    Schedule(Job& job, ThreadPool& pool) : job_(job), rules_(job.rules), pool_(pool) {}
     ~Schedule() = default;
 
     // Makes each parent's children and finds their splits.
-    virtual void expand(Nodes parents, Crew crew) = 0;
+    virtual void expand(Nodes parents, Workers workers) = 0;
     // Does so for nodes whose rows are elsewhere, as many at a time as there is room for.
     virtual void expand_remotely(Nodes parents) = 0;
     // Until `work` returns, these nodes' rows are those of `part`.
@@ -34,7 +34,7 @@ class Schedule {
 
     Job& job_;
     Rules& rules_;
-    Team& team_;
+    ThreadPool& pool_;
 
   private:
     using Batch = std::vector<Node*>;

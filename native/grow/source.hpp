@@ -8,10 +8,10 @@
 namespace cleartree {
 
 // Requests name a node by its slot in `nodes`, and come in order of slot.
-template <Scorer Judge>
+template <Scorer AnyScorer>
 class Source {
-    using Member = typename Judge::Member;
-    using Histogram = std::vector<typename Judge::Lane>;
+    using Member = typename AnyScorer::Member;
+    using Histogram = std::vector<typename AnyScorer::Lane>;
 
   public:
     Source(const Job& job, const Part& part, Nodes nodes) : job_(job), table_(std::in_place, job, part, nodes) {}
@@ -20,12 +20,12 @@ class Source {
     // Null if the rows are elsewhere.
     Table<Member>* table() { return table_ ? &*table_ : nullptr; }
 
-    void summarise(Nodes nodes, Crew crew) {
+    void summarise(Nodes nodes, Workers workers) {
         if (!table_) return summarise_remotely(job_, *root_, nodes);
-        for (Node* node : nodes) table_->summarise(*node, crew);
+        for (Node* node : nodes) table_->summarise(*node, workers);
     }
 
-    OUT_OF_LINE std::vector<Histogram> fill(Nodes nodes, std::span<const Filling> requests, Crew crew) {
+    OUT_OF_LINE std::vector<Histogram> fill(Nodes nodes, std::span<const HistogramRequest> requests, Workers workers) {
         std::vector<Histogram> histograms(requests.size());
         Bytes reply = table_ ? Bytes() : job_.remote->ask(Question::kHistograms, *root_, nodes, to_bytes(requests));
         ByteReader reader{reply};
@@ -33,28 +33,30 @@ class Source {
             auto [slot, frame, zoom] = requests[i];
             histograms[i].resize(histogram_lanes(job_, int(zoom)));
             if (table_)
-                table_->template fill<Judge>(*nodes[slot], frame, int(zoom), histograms[i].data(), crew);
+                table_->template fill<AnyScorer>(*nodes[slot], frame, int(zoom), histograms[i].data(), workers);
             else
                 reader.read(std::span(histograms[i]));
         }
         return histograms;
     }
 
-    OUT_OF_LINE std::vector<Pieces<Member>> gather(Nodes nodes, std::span<const Reopening> requests, Crew crew) {
+    OUT_OF_LINE std::vector<Pieces<Member>> gather(Nodes nodes, std::span<const Reopening> requests, Workers workers) {
         if (!table_) return gather_remotely(nodes, requests);
         std::vector<Pieces<Member>> found;
         for (size_t first = 0, last = 0; first < requests.size(); first = last) {
             int32_t slot = requests[first].slot;
             while (last < requests.size() && requests[last].slot == slot) ++last;
-            for (auto& pieces : table_->gather(*nodes[slot], requests.subspan(first, last - first), crew))
+            for (auto& pieces : table_->gather(*nodes[slot], requests.subspan(first, last - first), workers))
                 found.push_back(std::move(pieces));
         }
         return found;
     }
 
-    static size_t histogram_lanes(const Job& job, int zoom) { return job.bins.total(zoom) * Judge::lanes(job.rules); }
+    static size_t histogram_lanes(const Job& job, int zoom) {
+        return job.bins.total(zoom) * AnyScorer::lanes(job.rules);
+    }
     static size_t histogram_bytes(const Job& job, int zoom) {
-        return histogram_lanes(job, zoom) * sizeof(typename Judge::Lane);
+        return histogram_lanes(job, zoom) * sizeof(typename AnyScorer::Lane);
     }
 
     // Calls task(batch) on runs of nodes whose histograms together take a small share of the spare memory.
@@ -72,7 +74,8 @@ class Source {
     }
 
     // One part's answer to a question about `count` nodes.
-    static Bytes answer(const Job& job, Question question, size_t count, std::span<const uint8_t> detail, Team& team) {
+    static Bytes answer(const Job& job, Question question, size_t count, std::span<const uint8_t> detail,
+                        ThreadPool& pool) {
         std::vector<Node> stand_ins(count);
         std::vector<Node*> nodes(count);
         for (size_t slot = 0; slot < count; ++slot) nodes[slot] = &stand_ins[slot];
@@ -83,9 +86,9 @@ class Source {
             case Question::kTally:
                 return local.answer_tallies(nodes, detail);
             case Question::kHistograms:
-                return local.answer_histograms(nodes, from_bytes<Filling>(detail), team);
+                return local.answer_histograms(nodes, from_bytes<HistogramRequest>(detail), pool);
             default:
-                return local.answer_reopenings(nodes, from_bytes<Reopening>(detail), team);
+                return local.answer_reopenings(nodes, from_bytes<Reopening>(detail), pool);
         }
     }
 
@@ -122,19 +125,19 @@ class Source {
     }
 
     // One at a time, so that the reply is the only full copy.
-    Bytes answer_histograms(Nodes nodes, std::span<const Filling> requests, Crew crew) {
+    Bytes answer_histograms(Nodes nodes, std::span<const HistogramRequest> requests, Workers workers) {
         size_t bytes = 0;
-        for (const Filling& request : requests) bytes += histogram_bytes(job_, int(request.zoom));
+        for (const HistogramRequest& request : requests) bytes += histogram_bytes(job_, int(request.zoom));
         Bytes reply;
         reply.reserve(bytes);
-        for (const Filling& request : requests)
-            append<typename Judge::Lane>(reply, fill(nodes, {&request, 1}, crew)[0]);
+        for (const HistogramRequest& request : requests)
+            append<typename AnyScorer::Lane>(reply, fill(nodes, {&request, 1}, workers)[0]);
         return reply;
     }
 
-    Bytes answer_reopenings(Nodes nodes, std::span<const Reopening> requests, Crew crew) {
+    Bytes answer_reopenings(Nodes nodes, std::span<const Reopening> requests, Workers workers) {
         Bytes reply;
-        auto found = gather(nodes, requests, crew);
+        auto found = gather(nodes, requests, workers);
         for (size_t request = 0; request < found.size(); ++request) {
             for (const auto& piece : found[request]) {
                 if (piece.empty()) continue;

@@ -19,8 +19,10 @@ void summarise_amounts(const Rules& rules, std::span<const Int128> sums, Summary
     double mean = to_double(whole_mean) + to_double(sums[kSum] - whole_mean * node.weight) / weight;
     node.mean = node.centre = std::clamp(frame.restore(mean), node.low, node.high);
 
-    Big squares = Big(sums[kSquaresHigh]) * Big(int64_t(1) << Summary::kBits) + Big(sums[kSquaresLow]);
-    Big scaled_variance = (squares * Big(node.weight)).distance(Big(sums[kSum]) * Big(sums[kSum]));
+    BigInteger squares =
+        BigInteger(sums[kSquaresHigh]) * BigInteger(int64_t(1) << Summary::kBits) + BigInteger(sums[kSquaresLow]);
+    BigInteger scaled_variance =
+        (squares * BigInteger(node.weight)).distance(BigInteger(sums[kSum]) * BigInteger(sums[kSum]));
     double variance = scaled_variance.rounded() / weight / weight;
     node.variance = variance / frame.scale / frame.scale;
     node.deviation = std::sqrt(variance) / frame.scale;

@@ -46,12 +46,12 @@ class Table {
     Member* first(const Node& node) const { return members_.get() + node.begin; }
     Members members(const Node& node) const { return {first(node), node.size}; }
 
-    OUT_OF_LINE std::shared_ptr<SortedRows<Member>> sort(const Node& node, Crew crew) const {
+    OUT_OF_LINE std::shared_ptr<SortedRows<Member>> sort(const Node& node, Workers workers) const {
         const Codes codes(part_, node);
         std::vector<uint32_t> rows(node.size);
         for (size_t i = 0; i < node.size; ++i) rows[i] = codes.table_row(first(node)[i].row);
-        auto lists = part_.sparse ? sort_columns(rules_, *part_.sparse, std::move(rows), node.begin, crew)
-                                  : sort_columns(rules_, part_.columns, std::move(rows), node.begin, crew);
+        auto lists = part_.sparse ? sort_columns(rules_, *part_.sparse, std::move(rows), node.begin, workers)
+                                  : sort_columns(rules_, part_.columns, std::move(rows), node.begin, workers);
         return std::make_shared<SortedRows<Member>>(rules_, std::move(lists), targets(), members(node));
     }
 
@@ -73,16 +73,16 @@ class Table {
         node.codes = std::make_shared<CodeCopy>(std::move(copy));
     }
 
-    OUT_OF_LINE void summarise(Node& node, Crew crew) const {
+    OUT_OF_LINE void summarise(Node& node, Workers workers) const {
         Summary& summary = node.summary;
         bool one_tally_serves = !rules_.several_targets() && !rules_.criterion.in<AnySpreadCriterion>();
-        if (!one_tally_serves || chunk_count(node, crew) == 1) {
+        if (!one_tally_serves || chunk_count(node, workers) == 1) {
             summary = summary_of(rules_, targets(), members(node));
             return;
         }
         std::mutex mutex;
         if constexpr (!kHasClass<Member>) {
-            in_chunks(node, crew, [&](size_t, Members chunk) {
+            in_chunks(node, workers, [&](size_t, Members chunk) {
                 double low = kInfinity, high = -kInfinity;
                 widen_range(chunk, low, high);
                 std::lock_guard lock(mutex);
@@ -91,7 +91,7 @@ class Table {
             });
         }
         std::vector<Int128> sums(tally_size(rules_, rules_.classes()));
-        in_chunks(node, crew, [&](size_t, Members chunk) {
+        in_chunks(node, workers, [&](size_t, Members chunk) {
             std::vector<Int128> own(sums.size());
             tally(rules_, summary, chunk, own);
             std::lock_guard lock(mutex);
@@ -110,25 +110,26 @@ class Table {
     }
 
     // Adds the node's members, measured in `frame`, to a histogram.
-    template <BinnedScorer Judge>
-    void fill(const Node& node, const Frame& frame, int zoom, typename Judge::Lane* histogram, Crew crew) const {
-        HistogramBuilder<Judge> builder(job_, part_, Codes(part_, node), frame, zoom, histogram);
-        size_t chunks = chunk_count(node, crew), blocks = builder.blocks();
-        crew.each(chunks * blocks,
-                  [&](size_t task, int) { builder.add(chunk_of(node, task / blocks, chunks), task % blocks); });
+    template <BinnedScorer AnyScorer>
+    void fill(const Node& node, const Frame& frame, int zoom, typename AnyScorer::Lane* histogram,
+              Workers workers) const {
+        HistogramBuilder<AnyScorer> builder(job_, part_, Codes(part_, node), frame, zoom, histogram);
+        size_t chunks = chunk_count(node, workers), blocks = builder.blocks();
+        workers.each(chunks * blocks,
+                     [&](size_t task, int) { builder.add(chunk_of(node, task / blocks, chunks), task % blocks); });
     }
 
     // The answer to each request. They are all of one node.
     OUT_OF_LINE std::vector<Pieces<Member>> gather(const Node& node, std::span<const Reopening> requests,
-                                                   Crew crew) const {
-        size_t chunks = chunk_count(node, crew);
+                                                   Workers workers) const {
+        size_t chunks = chunk_count(node, workers);
         std::vector<Pieces<Member>> found(requests.size());
         std::vector<uint8_t> any_wanted(requests.size() * kBins);
         for (size_t r = 0; r < requests.size(); ++r) {
             found[r].resize(chunks);
             for (size_t bin = 0; bin < kBins; ++bin) any_wanted[r * kBins + bin] = requests[r].wanted[bin] != 0;
         }
-        in_chunks(node, crew, [&](size_t piece, Members chunk) {
+        in_chunks(node, workers, [&](size_t piece, Members chunk) {
             const Codes codes(part_, node);
             const size_t first_column = requests[0].column;
             for (size_t r = 0; r < requests.size(); ++r)
@@ -161,15 +162,15 @@ class Table {
 
     // Puts the left child's members first, keeping their order so that passes move forward through memory.
     // Gives how many they are.
-    OUT_OF_LINE size_t divide(const Node& node, Crew crew) {
-        size_t chunks = chunk_count(node, crew);
+    OUT_OF_LINE size_t divide(const Node& node, Workers workers) {
+        size_t chunks = chunk_count(node, workers);
         auto spare_for = [&](Members chunk) { return spare_.get() + (chunk.data() - members_.get()); };
         std::vector<size_t> lefts_before(chunks + 1);
-        in_chunks(node, crew, [&](size_t piece, Members chunk) {
+        in_chunks(node, workers, [&](size_t piece, Members chunk) {
             lefts_before[piece + 1] = partition(chunk, Codes(part_, node), node.split, spare_for(chunk));
         });
         std::partial_sum(lefts_before.begin(), lefts_before.end(), lefts_before.begin());
-        in_chunks(node, crew, [&](size_t piece, Members chunk) {
+        in_chunks(node, workers, [&](size_t piece, Members chunk) {
             const Member* start = spare_for(chunk);
             const Member* middle = start + (lefts_before[piece + 1] - lefts_before[piece]);
             size_t rights_before = (chunk.data() - first(node)) - lefts_before[piece];
@@ -184,17 +185,17 @@ class Table {
 
     Targets<Member> targets() const { return part_.targets<Member>(); }
 
-    static size_t chunk_count(const Node& node, Crew crew) {
+    static size_t chunk_count(const Node& node, Workers workers) {
         size_t needed = std::max<size_t>((node.size + kMostMembers - 1) / kMostMembers, 1);
-        size_t workers = crew.size();
-        return node.size < 1024 * workers ? needed : (needed + workers - 1) / workers * workers;
+        size_t threads = workers.size();
+        return node.size < 1024 * threads ? needed : (needed + threads - 1) / threads * threads;
     }
     Members chunk_of(const Node& node, size_t piece, size_t chunks) const {
         return {first(node) + node.size * piece / chunks, first(node) + node.size * (piece + 1) / chunks};
     }
-    void in_chunks(const Node& node, Crew crew, Callback<size_t, Members> task) const {
-        size_t chunks = chunk_count(node, crew);
-        crew.each(chunks, [&](size_t piece, int) { task(piece, chunk_of(node, piece, chunks)); });
+    void in_chunks(const Node& node, Workers workers, Callback<size_t, Members> task) const {
+        size_t chunks = chunk_count(node, workers);
+        workers.each(chunks, [&](size_t piece, int) { task(piece, chunk_of(node, piece, chunks)); });
     }
 
     // For each bin of the split's column: 1 for left, 0 for right, or kEitherSide.

@@ -1,4 +1,5 @@
 // Cost-complexity pruning: the penalty per leaf at which each split stops paying for itself.
+// For a node t with the branch T below it, that is (R(t) - R(T)) / (leaves(T) - 1), once weaker links are cut.
 #pragma once
 #include <algorithm>
 #include <cstdint>

@@ -11,7 +11,7 @@ namespace cleartree::search {
 class BranchAndBound {
   public:
     BranchAndBound(Problem& problem, size_t cache_bytes) : problem_(problem), capacity_(cache_bytes / kEntryBytes / 2) {
-        for (int member = 0; member < problem.team.size(); ++member) solvers_.emplace_back(problem);
+        for (int member = 0; member < problem.pool.size(); ++member) solvers_.emplace_back(problem);
     }
 
     Tree run(const View& view, Limits limits, double wanted) {
@@ -38,7 +38,7 @@ class BranchAndBound {
         Floors floors{};
         std::array<int, 2> hints{-1, -1};
     };
-    struct Outcome {
+    struct RegionResult {
         Tree tree;
         std::vector<Region> rest;
         Cache fresh;
@@ -83,14 +83,14 @@ class BranchAndBound {
             std::vector<Region> round;
             while (round.size() < (threaded ? kRound : 1) && promising())
                 round.push_back(open.extract(open.begin()).mapped());
-            std::vector<Outcome> outcomes(round.size());
+            std::vector<RegionResult> outcomes(round.size());
             auto work = [&](size_t i, Worker by) { divide(view, goal, round[i], answer.bound, by, outcomes[i]); };
             if (!threaded)
                 work(0, worker);
             else
-                problem_.team.each(round.size(),
+                problem_.pool.each(round.size(),
                                    [&](size_t i, int member) { work(i, {solvers_[member], outcomes[i].fresh}); });
-            for (Outcome& outcome : outcomes) {
+            for (RegionResult& outcome : outcomes) {
                 if (outcome.tree && problem_.beats(outcome.tree->loss, answer.bound))
                     answer = {outcome.tree->loss, outcome.tree};
                 for (const Region& region : outcome.rest) open.emplace(region.floors[0] + region.floors[1], region);
@@ -101,7 +101,8 @@ class BranchAndBound {
     }
 
     // Solves both sides of one cut in the region, and leaves two smaller regions.
-    void divide(const View& view, const Goal& goal, Region region, double wanted, Worker worker, Outcome& outcome) {
+    void divide(const View& view, const Goal& goal, Region region, double wanted, Worker worker,
+                RegionResult& outcome) {
         if (problem_.out_of_time()) return;
         RowList sorted = view.sorted(region.column);
         const int32_t* ranks = problem_.ranks(region.column);

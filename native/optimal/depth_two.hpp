@@ -91,7 +91,7 @@ class DepthTwo {
         cut_.rank = rank;
         bool narrow = (end - begin) * bins_.count < view_->size * 4;  // The bins now blur more than the range does.
         Floors here =
-            judge({&left, &right_}, floors, narrow, true, [=](int32_t row) { return int(ranks[row] > rank); });
+            score_split({&left, &right_}, floors, narrow, true, [=](int32_t row) { return int(ranks[row] > rank); });
         bisect(begin, middle, before, {floors[0], here[1]}, level + 1);
         bisect(middle, end, left, {here[0], floors[1]}, level + 1);
     }
@@ -127,7 +127,8 @@ class DepthTwo {
             side_of_[level] = uint8_t(side);
             cut_.left[level] = !side;
             Floors here =
-                index ? judge(next, floors, false, last, [&](int32_t row) { return side_of_[ranks[row]]; }) : floors;
+                index ? score_split(next, floors, false, last, [&](int32_t row) { return side_of_[ranks[row]]; })
+                      : floors;
             if (!last) place(index + 1, next, here);
         }
         side_of_[level] = kLeftOut;
@@ -135,7 +136,8 @@ class DepthTwo {
 
     // Floors ignore min_rows, because under it fewer rows may lose more.
     template <class SideOf>
-    Floors judge(std::array<const Histogram*, 2> sides, Floors floors, bool narrow, bool complete, SideOf&& side_of) {
+    Floors score_split(std::array<const Histogram*, 2> sides, Floors floors, bool narrow, bool complete,
+                       SideOf&& side_of) {
         auto find = [&](int min_rows, Floors known) {
             Floors found = known;
             for (int side : {0, 1}) {

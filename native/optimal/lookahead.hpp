@@ -12,8 +12,8 @@ struct Effort {
 
 class Lookahead {
   public:
-    Lookahead(Problem& problem, double toll) : problem_(problem), bins_(problem) {
-        for (int member = 0; member < problem.team.size(); ++member) refiners_.emplace_back(problem, bins_, toll);
+    Lookahead(Problem& problem, double penalty) : problem_(problem), bins_(problem) {
+        for (int member = 0; member < problem.pool.size(); ++member) refiners_.emplace_back(problem, bins_, penalty);
     }
 
     // The seed, which may be a leaf, need not keep to the limits.
@@ -93,7 +93,7 @@ class Lookahead {
     void each(std::vector<Tree>& trees, const View& view, Change&& change) {
         size_t count = trees.size();
         size_t tasks = count * view.lists.size() < kCellsWorthThreads ? 1 : count;
-        problem_.team.each(tasks, [&](size_t task, int member) {
+        problem_.pool.each(tasks, [&](size_t task, int member) {
             for (size_t i = task; i < count; i += tasks)
                 trees[i] = i && problem_.out_of_time() ? nullptr : change(refiners_[member], trees[i]);
         });

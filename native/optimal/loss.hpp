@@ -32,7 +32,10 @@ struct Loss {
     bool counts_mistakes() const { return kind == kErrors || kind == kCosts; }
     bool of_amounts() const { return kind == kSquares || kind == kPoisson; }
 
-    // T is a double or Lanes, and sum(slot) gives one.
+    // T is a double or Lanes, and sum(slot) gives one. With W_k for a class's weight and W for their sum:
+    //   kErrors    W - max_k W_k                  kCosts     min_j sum_k W_k cost[k][j]
+    //   kBrier     W - sum_k W_k^2 / W            kLog       W log W - sum_k W_k log W_k
+    //   kSquares   sum w y^2 - (sum w y)^2 / W    kPoisson   sum w y log y - W mean log mean
     template <class T, class Sum>
     INLINED T of(Sum&& sum) const {
         T total{}, kept{};
@@ -73,23 +76,23 @@ struct Loss {
         return of<double>([&](int k) { return sums[k]; });
     }
 
-    // What one more unit in each slot would lose, were the leaf's answer held fixed.
-    Totals prices(const Totals& sums) const {
-        Totals price(sums.size());
+    // The loss's gradient: what one more unit in each slot would lose, were the leaf's answer held fixed.
+    Totals gradient(const Totals& sums) const {
+        Totals slope(sums.size());
         if (kind == kSquares) {
             for (int k = 1; k <= classes; ++k) {
                 double mean = sums[k] / sums[0];
-                price[0] += mean * mean;
-                price[k] = -2 * mean;
+                slope[0] += mean * mean;
+                slope[k] = -2 * mean;
             }
-            price[classes + 1] = 1;
-            return price;
+            slope[classes + 1] = 1;
+            return slope;
         }
         if (kind == kPoisson) {
-            price[0] = std::max(sums[1] / sums[0], 1e-6);
-            price[1] = -std::log(price[0]) - 1;
-            price[2] = 1;
-            return price;
+            slope[0] = std::max(sums[1] / sums[0], 1e-6);
+            slope[1] = -std::log(slope[0]) - 1;
+            slope[2] = 1;
+            return slope;
         }
         double total = 0, squares = 0;
         for (int k = 0; k < classes; ++k) {
@@ -99,13 +102,13 @@ struct Loss {
         int answer = counts_mistakes() ? cheapest_answer(sums) : 0;
         for (int k = 0; k < classes; ++k) {
             if (kind == kBrier)
-                price[k] = 1 - 2 * sums[k] / total + squares / (total * total);
+                slope[k] = 1 - 2 * sums[k] / total + squares / (total * total);
             else if (kind == kLog)
-                price[k] = -std::log(std::max(sums[k] / total, 1e-6));
+                slope[k] = -std::log(std::max(sums[k] / total, 1e-6));
             else
-                price[k] = cost(k, answer);
+                slope[k] = cost(k, answer);
         }
-        return price;
+        return slope;
     }
 
   private:

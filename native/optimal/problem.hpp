@@ -14,7 +14,7 @@ namespace cleartree::search {
 
 using RowList = std::span<const int32_t>;
 
-// learn/search repeats both.
+// learn/search.py repeats both.
 constexpr int kMostDepth = 48;  // It bounds every recursion over a tree.
 constexpr int kMostLevels = 16;  // The most levels whose subsets are all tried.
 
@@ -45,9 +45,9 @@ struct Terms {
     void add(size_t row, double* sums, double times = 1) const {
         for (size_t i = row * each; i < (row + 1) * each; ++i) sums[slot[i]] += amount[i] * times;
     }
-    double charge(size_t row, const Totals& prices) const {
+    double charge(size_t row, const Totals& gradient) const {
         double sum = 0;
-        for (size_t i = row * each; i < (row + 1) * each; ++i) sum += prices[slot[i]] * amount[i];
+        for (size_t i = row * each; i < (row + 1) * each; ++i) sum += gradient[slot[i]] * amount[i];
         return sum;
     }
     Totals total(RowList rows) const {
@@ -60,7 +60,7 @@ struct Terms {
 struct Division {
     int column = -1, rank = 0;  // Ranks up to this go left,
     std::vector<uint8_t> left{};  // or the levels marked here.
-    double toll = 0;  // The level guard's charge.
+    double penalty = 0;  // The level guard's charge.
 
     bool sends_left(int32_t value) const { return left.empty() ? value <= rank : left[value]; }
 };
@@ -72,15 +72,15 @@ struct Subtree {
     int leaves = 1;
     Division cut{};
     Tree left{}, right{};
-    Totals prices{};
+    Totals gradient{};
 };
 
-inline Tree leaf(double loss, Totals prices = {}) {
-    return std::make_shared<Subtree>(Subtree{.loss = loss, .prices = std::move(prices)});
+inline Tree leaf(double loss, Totals gradient = {}) {
+    return std::make_shared<Subtree>(Subtree{.loss = loss, .gradient = std::move(gradient)});
 }
 inline Tree branch(const Division& cut, const Tree& left, const Tree& right) {
     return std::make_shared<Subtree>(
-        Subtree{left->loss + right->loss + cut.toll, left->leaves + right->leaves, cut, left, right});
+        Subtree{left->loss + right->loss + cut.penalty, left->leaves + right->leaves, cut, left, right});
 }
 
 struct Limits {
@@ -101,14 +101,14 @@ struct Problem {
     int min_rows;  // If it is above 1, the last slot counts rows. A made-up row counts as none.
     double tolerance;  // A smaller gain is rounding.
     std::chrono::steady_clock::time_point deadline;
-    Team& team;
+    ThreadPool& pool;
     std::atomic<bool> expired{false};
 
     const int32_t* ranks(int column) const { return all_ranks + column * rows; }
     bool sends_left(const Division& cut, int32_t row) const { return cut.sends_left(ranks(cut.column)[row]); }
     bool beats(double loss, double other) const { return loss < other - tolerance; }
     bool out_of_time() {
-        team.checkpoint();
+        pool.checkpoint();
         if (std::chrono::steady_clock::now() > deadline) expired = true;
         return expired;
     }
@@ -123,7 +123,7 @@ struct View {
 
     static View whole(const Problem& problem) {
         View view{problem.rows, std::vector<int32_t>(problem.rows * problem.columns)};
-        problem.team.each(problem.columns, [&](size_t column, int) {
+        problem.pool.each(problem.columns, [&](size_t column, int) {
             std::span ranks(problem.ranks(int(column)), view.size);
             std::vector<size_t> next(problem.distinct[column] + 1);
             for (int32_t rank : ranks) ++next[rank + 1];

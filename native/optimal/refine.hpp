@@ -19,8 +19,8 @@ class Refiner {
     // Counting errors is blind to a split that only pays off later, so growth follows the Brier score.
     const Loss guide;
 
-    Refiner(Problem& problem, const ViewBins& bins, double toll)
-        : finder(bins, 6, toll),
+    Refiner(Problem& problem, const ViewBins& bins, double penalty)
+        : finder(bins, 6, penalty),
           guide{problem.loss.counts_mistakes() ? Loss::kBrier : problem.loss.kind, problem.loss.classes},
           problem_(problem),
           bins_(bins),
@@ -31,24 +31,25 @@ class Refiner {
     // Follows the seed's splits, grows on greedily, and keeps the best subtree within the limits.
     Tree regrow(RowList rows, const Histogram& whole, const Tree& seed, Limits limits) {
         rows_.assign(rows.begin(), rows.end());
-        buds_.clear();
+        nodes_.clear();
         queue_ = {};
-        add_bud(rows_, whole, seed.get(), limits.depth);
+        add_node(rows_, whole, seed.get(), limits.depth);
         bool has_extra = false;  // One split too many gives pruning a choice.
         for (int tips = 1; !queue_.empty(); ++tips) {
             auto [gain, index] = queue_.top();
             bool is_extra = gain < kInfinity && tips >= limits.leaves;
             if (is_extra && has_extra) break;
             has_extra |= is_extra;
-            problem_.team.checkpoint();
+            problem_.pool.checkpoint();
             queue_.pop();
-            open(buds_[-index]);
+            open(nodes_[-index]);
         }
-        for (Bud& bud : buds_ | std::views::reverse)
-            bud.most = bud.left ? bud.left->most + bud.right->most : 1 + (bud.stump.cut.column >= 0);
-        int excess = std::max(0, buds_[0].most - limits.leaves);
-        for (Bud& bud : buds_ | std::views::reverse) tabulate(bud, excess);
-        return build(buds_[0], excess);
+        for (GrowingNode& growing : nodes_ | std::views::reverse)
+            growing.most =
+                growing.left ? growing.left->most + growing.right->most : 1 + (growing.stump.cut.column >= 0);
+        int excess = std::max(0, nodes_[0].most - limits.leaves);
+        for (GrowingNode& growing : nodes_ | std::views::reverse) tabulate(growing, excess);
+        return build(nodes_[0], excess);
     }
 
     // Moves splits until none gains. The result has exact thresholds and true losses at every node.
@@ -77,7 +78,7 @@ class Refiner {
 
   private:
     using Rows = std::span<int32_t>;
-    struct Bud {
+    struct GrowingNode {
         Rows rows;
         Histogram histogram;
         const Subtree* seed;
@@ -85,7 +86,7 @@ class Refiner {
         double loss = 0;
         Stump stump{};  // The best last split.
         Division cut{};  // The split to grow on from.
-        Bud *left = nullptr, *right = nullptr;
+        GrowingNode *left = nullptr, *right = nullptr;
         int most = 1;  // Leaves.
         // By leaves given up: the least loss, and how many the left side gives up, or kLeaf or kStump.
         std::vector<std::pair<double, int>> options{};
@@ -125,75 +126,79 @@ class Refiner {
             cut.column, [&](int k) { return left_sums[k]; }, [&](int k) { return right_sums[k]; });
     }
 
-    Bud* add_bud(Rows rows, Histogram histogram, const Subtree* seed, int depth) {
-        Bud& bud = buds_.emplace_back(Bud{rows, std::move(histogram), seed && seed->left ? seed : nullptr, depth});
-        const double* total = &bud.histogram.back() + 1 - problem_.terms.width;
-        finder.scan(bud.histogram, problem_.terms, problem_.loss, problem_.min_rows, depth > 0);
-        bud.loss = problem_.loss(total);
-        bud.stump = finder.best;
-        double gain = bud.seed && depth ? kInfinity : 0;
-        if (!bud.seed && depth > 1) {
-            if (guide.kind != problem_.loss.kind) finder.scan(bud.histogram, problem_.terms, guide, problem_.min_rows);
+    GrowingNode* add_node(Rows rows, Histogram histogram, const Subtree* seed, int depth) {
+        GrowingNode& growing =
+            nodes_.emplace_back(GrowingNode{rows, std::move(histogram), seed && seed->left ? seed : nullptr, depth});
+        const double* total = &growing.histogram.back() + 1 - problem_.terms.width;
+        finder.scan(growing.histogram, problem_.terms, problem_.loss, problem_.min_rows, depth > 0);
+        growing.loss = problem_.loss(total);
+        growing.stump = finder.best;
+        double gain = growing.seed && depth ? kInfinity : 0;
+        if (!growing.seed && depth > 1) {
+            if (guide.kind != problem_.loss.kind)
+                finder.scan(growing.histogram, problem_.terms, guide, problem_.min_rows);
             if (finder.best.cut.column >= 0) {
                 gain = guide(total) - finder.best.loss;
-                bud.cut = finder.best.cut;
+                growing.cut = finder.best.cut;
             }
         }
-        if (gain > 0) queue_.emplace(gain, 1 - int(buds_.size()));
+        if (gain > 0) queue_.emplace(gain, 1 - int(nodes_.size()));
         // Few rows are quick to count again, and dropping their histograms keeps memory in step with the table.
-        if (gain == 0 || (buds_.size() > 64 && rows.size() * problem_.columns < bud.histogram.size()))
-            Histogram().swap(bud.histogram);
-        return &bud;
+        if (gain == 0 || (nodes_.size() > 64 && rows.size() * problem_.columns < growing.histogram.size()))
+            Histogram().swap(growing.histogram);
+        return &growing;
     }
 
-    void open(Bud& bud) {
-        auto [left, right] = divide(bud.rows, bud.seed ? bud.seed->cut : bud.cut);
+    void open(GrowingNode& growing) {
+        auto [left, right] = divide(growing.rows, growing.seed ? growing.seed->cut : growing.cut);
         // A seed made for other rows may not divide these.
-        while (!allowed(bud.seed ? bud.seed->cut : bud.cut, left, right)) {
-            if (bud.seed) bud.seed = (left.size() > right.size() ? bud.seed->left : bud.seed->right).get();
-            if (!bud.seed || !bud.seed->left) return;
-            std::tie(left, right) = divide(bud.rows, bud.seed->cut);
+        while (!allowed(growing.seed ? growing.seed->cut : growing.cut, left, right)) {
+            if (growing.seed)
+                growing.seed = (left.size() > right.size() ? growing.seed->left : growing.seed->right).get();
+            if (!growing.seed || !growing.seed->left) return;
+            std::tie(left, right) = divide(growing.rows, growing.seed->cut);
         }
-        if (bud.seed) bud.cut = bud.seed->cut;
+        if (growing.seed) growing.cut = growing.seed->cut;
         bool left_smaller = left.size() < right.size();
-        Histogram smaller, larger = std::move(bud.histogram);
+        Histogram smaller, larger = std::move(growing.histogram);
         bins_.add(left_smaller ? left : right, problem_.terms, smaller);
         if (larger.empty())
             bins_.add(left_smaller ? right : left, problem_.terms, larger);
         else
             subtract(larger, smaller, larger);
-        bud.left = add_bud(left, std::move(left_smaller ? smaller : larger), bud.seed ? bud.seed->left.get() : nullptr,
-                           bud.depth - 1);
-        bud.right = add_bud(right, std::move(left_smaller ? larger : smaller),
-                            bud.seed ? bud.seed->right.get() : nullptr, bud.depth - 1);
+        growing.left = add_node(left, std::move(left_smaller ? smaller : larger),
+                                growing.seed ? growing.seed->left.get() : nullptr, growing.depth - 1);
+        growing.right = add_node(right, std::move(left_smaller ? larger : smaller),
+                                 growing.seed ? growing.seed->right.get() : nullptr, growing.depth - 1);
     }
 
-    void tabulate(Bud& bud, int excess) {
-        bud.options.assign(std::min(excess + 1, bud.most), {bud.loss, kLeaf});
+    void tabulate(GrowingNode& growing, int excess) {
+        growing.options.assign(std::min(excess + 1, growing.most), {growing.loss, kLeaf});
         auto offer = [&](size_t given_up, double loss, int how) {
-            if (problem_.beats(loss, bud.options[given_up].first)) bud.options[given_up] = {loss, how};
+            if (problem_.beats(loss, growing.options[given_up].first)) growing.options[given_up] = {loss, how};
         };
-        for (int i = 0; i < std::min(excess + 1, bud.most - 1); ++i) offer(i, bud.stump.loss, kStump);
-        if (!bud.left) return;
-        for (size_t i = 0; i < bud.left->options.size(); ++i)
-            for (size_t j = 0; j < bud.right->options.size() && i + j < bud.options.size(); ++j)
-                offer(i + j, bud.left->options[i].first + bud.right->options[j].first + bud.cut.toll, int(i));
+        for (int i = 0; i < std::min(excess + 1, growing.most - 1); ++i) offer(i, growing.stump.loss, kStump);
+        if (!growing.left) return;
+        for (size_t i = 0; i < growing.left->options.size(); ++i)
+            for (size_t j = 0; j < growing.right->options.size() && i + j < growing.options.size(); ++j)
+                offer(i + j, growing.left->options[i].first + growing.right->options[j].first + growing.cut.penalty,
+                      int(i));
     }
 
-    static Tree build(const Bud& bud, int given_up) {
-        int how = bud.options[given_up].second;
-        if (how < 0) return how == kLeaf ? leaf(bud.loss) : bud.stump.tree();
-        return branch(bud.cut, build(*bud.left, how), build(*bud.right, given_up - how));
+    static Tree build(const GrowingNode& growing, int given_up) {
+        int how = growing.options[given_up].second;
+        if (how < 0) return how == kLeaf ? leaf(growing.loss) : growing.stump.tree();
+        return branch(growing.cut, build(*growing.left, how), build(*growing.right, given_up - how));
     }
 
     Tree pass(Rows rows, Tree tree, bool moving) {
-        problem_.team.checkpoint();
+        problem_.pool.checkpoint();
         if (moving && tree->left)
             tree = tree->leaves == 2 ? best_stump(rows, problem_.terms, problem_.loss, problem_.min_rows).tree()
                                      : move(rows, tree);
         if (!tree->left) {
             Totals sums = problem_.terms.total(rows);
-            return leaf(problem_.loss(sums.data()), problem_.loss.prices(sums));
+            return leaf(problem_.loss(sums.data()), problem_.loss.gradient(sums));
         }
         auto [left, right] = divide(rows, tree->cut);
         if (!allowed(tree->cut, left, right))
@@ -207,7 +212,7 @@ class Refiner {
     Tree move(RowList rows, const Tree& tree) {
         auto charge = [&](const Subtree* node, int32_t row) {
             while (node->left) node = (problem_.sends_left(node->cut, row) ? node->left : node->right).get();
-            return problem_.terms.charge(row, node->prices);
+            return problem_.terms.charge(row, node->gradient);
         };
         auto regret = [&](const Division& cut) {
             std::array<double, 2> sums{};  // Of the rows that get their wish, and the rest.
@@ -219,7 +224,7 @@ class Refiner {
             side_[row] = margin > 0;
             margin_[row] = std::abs(margin) + Loss::kTiny;  // No level may seem absent.
         }
-        double now = regret(tree->cut)[1] + tree->cut.toll;
+        double now = regret(tree->cut)[1] + tree->cut.penalty;
         Stump stump =
             best_stump(rows, {2, 1, side_.data(), margin_.data(), margin_.data()}, {Loss::kErrors, 2}, 1, now);
         if (stump.cut.column < 0 || !problem_.beats(stump.loss, now)) return tree;
@@ -234,7 +239,7 @@ class Refiner {
     std::vector<int32_t> side_, rows_, spare_;
     std::vector<double> margin_;
     Histogram histogram_;
-    std::deque<Bud> buds_;
+    std::deque<GrowingNode> nodes_;
     std::priority_queue<std::pair<double, int>> queue_;  // Gain, and minus the index so that the first wins ties.
 };
 

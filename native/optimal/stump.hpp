@@ -11,7 +11,7 @@ struct Stump {
     Division cut{};  // It has no column if no split beats the leaf.
 
     // Only the whole tree's loss is known, so one leaf carries it.
-    Tree tree() const { return cut.column < 0 ? leaf(loss) : branch(cut, leaf(loss - cut.toll), leaf(0)); }
+    Tree tree() const { return cut.column < 0 ? leaf(loss) : branch(cut, leaf(loss - cut.penalty), leaf(0)); }
 };
 
 class StumpFinder {
@@ -20,9 +20,9 @@ class StumpFinder {
     double bound = 0;  // No threshold does better.
     bool covered = true;  // Whether the best subset of levels has always been certain.
 
-    // Subsets of up to `enumerated` levels are all tried. Each level beyond two is charged `toll`.
-    StumpFinder(const ViewBins& bins, int enumerated, double toll)
-        : bins_(bins), enumerated_(enumerated), toll_(toll) {}
+    // Subsets of up to `enumerated` levels are all tried. Each level beyond two is charged `penalty`.
+    StumpFinder(const ViewBins& bins, int enumerated, double penalty)
+        : bins_(bins), enumerated_(enumerated), penalty_(penalty) {}
 
     // The histogram must outlive the calls that follow.
     void scan(const Histogram& histogram, const Terms& terms, Loss loss, int min_rows, bool may_split = true) {
@@ -143,9 +143,9 @@ class StumpFinder {
         bool numeric = loss_.of_amounts();
         list_levels(column, numeric ? 1 : loss_.classes);
         const int count = int(levels_.size());
-        Stump found{whole_, {.toll = toll_ * std::max(0, count - 2)}};
+        Stump found{whole_, {.penalty = penalty_ * std::max(0, count - 2)}};
         if (count < 2) return found;
-        if (count > 8) problem_.team.checkpoint();
+        if (count > 8) problem_.pool.checkpoint();
         bool one_order = loss_.classes == (numeric ? 1 : 2);
         bool order_is_enough = one_order && min_rows_ <= 1 && !terms_.constraints;
         if (count <= 3 || (!order_is_enough && count <= enumerated_)) {
@@ -186,7 +186,7 @@ class StumpFinder {
 
     // Whether `left_` beats the stump, which then takes its loss.
     bool improves(int column, Stump& found) const {
-        double loss = split_loss() + found.cut.toll;
+        double loss = split_loss() + found.cut.penalty;
         if (!problem_.beats(loss, found.loss) || !allowed(column)) return false;
         found.loss = loss;
         found.cut.column = column;
@@ -245,7 +245,7 @@ class StumpFinder {
     const ViewBins& bins_;
     const Problem& problem_ = bins_.problem;
     const int enumerated_;
-    const double toll_;
+    const double penalty_;
     const double *cells_ = nullptr, *total_ = nullptr;
     Terms terms_{};
     Loss loss_{};

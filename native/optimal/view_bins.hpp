@@ -38,16 +38,16 @@ class ViewBins {
         closed.assign(bins.size(), kInfinity);
         // Rows that the leaf gets wrong are where a split can gain, so they get narrower bins.
         Totals sums = problem.terms.total(view.sorted(0));
-        Totals prices = problem.loss.prices(sums);
+        Totals gradient = problem.loss.gradient(sums);
         double base = problem.loss(sums.data()) / double(view.size);
         double total = 0;
         for (int32_t row : view.sorted(0)) {
-            stake_[row] = base + problem.terms.charge(row, prices);
+            stake_[row] = base + problem.terms.charge(row, gradient);
             total += stake_[row];
         }
         count = 0;
         for (int column = 0; column < problem.ordered; ++column) {
-            problem.team.checkpoint();
+            problem.pool.checkpoint();
             draw_column(column, view.sorted(column), most_bins, total);
         }
         cells = size_t(count) * stride;

@@ -35,14 +35,14 @@ struct alignas(64) SweepSpace {
     Sorter<Found<Member>> sorter;
 };
 
-template <BinnedScorer Judge>
+template <BinnedScorer AnyScorer>
 class BinSearch {
   public:
-    using Lane = typename Judge::Lane;
-    using Member = typename Judge::Member;
+    using Lane = typename AnyScorer::Lane;
+    using Member = typename AnyScorer::Member;
     using Piece = std::vector<Found<Member>>;
 
-    BinSearch(const Bins& bins, const Lane* histogram, Shortlist<Judge>& shortlist)
+    BinSearch(const Bins& bins, const Lane* histogram, Shortlist<AnyScorer>& shortlist)
         : bins_(bins),
           histogram_(histogram),
           shortlist_(shortlist),
@@ -51,7 +51,7 @@ class BinSearch {
 
     // Shortlists the cuts between bins, and asks for bins to be reopened in lots of about `most_members`.
     void scan(std::span<const int32_t> columns, int32_t slot, size_t most_members, std::vector<Reopening>& requests) {
-        LevelSearch<Judge> level_search(shortlist_);
+        LevelSearch<AnyScorer> level_search(shortlist_);
         std::vector<Outline> outlines;
         size_t runs = 0;
         for (int32_t column : columns) {
@@ -64,7 +64,7 @@ class BinSearch {
         }
         run_sums_.reset(new Lane[runs * scorer_.lanes()]);
         promising_.assign(runs, false);
-        Shortlist<Judge> rough = shortlist_.fork();  // Each column may raise a floor only once.
+        Shortlist<AnyScorer> rough = shortlist_.fork();  // Each column may raise a floor only once.
         for (Outline& outline : outlines) {
             sum_runs(outline);
             outline.top = top_between_runs(outline, rough.floor());
@@ -89,7 +89,7 @@ class BinSearch {
         std::vector<uint32_t> ends = group_by_bin(column, pieces, space.by_bin);
         top_ = reopened.top;
         walk(at(column, 0), bins_.count(column, zoom_),
-             [&](size_t bin, bool missing_left, size_t position, const Cut<Judge>& before) {
+             [&](size_t bin, bool missing_left, size_t position, const Cut<AnyScorer>& before) {
                  if (ends[bin] == ends[bin - 1]) return;
                  std::span found(space.by_bin.data() + ends[bin - 1], space.by_bin.data() + ends[bin]);
                  if (!missing_left) {
@@ -141,8 +141,8 @@ class BinSearch {
 
     // Visits each bin from `bin` to `end` that has rows, with the cut just before it. `sums` are those of the first.
     template <class Visit>
-    INLINED void step(const Lane* sums, size_t bin, size_t end, bool missing_left, size_t position, Cut<Judge>& before,
-                      Visit&& visit) const {
+    INLINED void step(const Lane* sums, size_t bin, size_t end, bool missing_left, size_t position,
+                      Cut<AnyScorer>& before, Visit&& visit) const {
         for (; bin < end; ++bin) {
             if (int64_t rows = scorer_.rows(sums)) {
                 visit(bin, missing_left, position, before);
@@ -158,7 +158,7 @@ class BinSearch {
     template <class Visit>
     INLINED void walk(const Lane* missing, size_t count, Visit&& visit) const {
         const int passes = scorer_.rows(missing) ? 2 : 1;
-        Cut<Judge> before(scorer_);
+        Cut<AnyScorer> before(scorer_);
         for (int pass = 0; pass < passes; ++pass) {
             const bool missing_left = pass;
             before.restart(missing_left ? missing : nullptr);
@@ -173,8 +173,8 @@ class BinSearch {
 
     template <class Visit>
     INLINED void walk_promising_bins(const Outline& outline, Visit&& visit) const {
-        Cut<Judge> before(scorer_);
-        walk_runs(outline, [&](size_t run, bool missing_left, size_t position, const Cut<Judge>& cut) INLINED {
+        Cut<AnyScorer> before(scorer_);
+        walk_runs(outline, [&](size_t run, bool missing_left, size_t position, const Cut<AnyScorer>& cut) INLINED {
             if (!promising_[outline.first_run + run]) return;
             const size_t first = first_bin_of(run);
             before.restart(cut.sums());
@@ -187,7 +187,7 @@ class BinSearch {
         std::copy_n(at(outline.column, 0), lanes, run_at(outline, 0));
         const Lane* bin = at(outline.column, 1);
         const Lane* column_end = at(outline.column, bins_.count(outline.column, zoom_));
-        Cut<Judge> sum(scorer_);
+        Cut<AnyScorer> sum(scorer_);
         for (size_t run = 1; run < runs; ++run) {
             const Lane* end = run + 1 < runs ? bin + kRun * lanes : column_end;
             sum.restart();
@@ -197,20 +197,20 @@ class BinSearch {
     }
 
     // The cut that leaves only the missing values on the right, if there is one.
-    OUT_OF_LINE std::optional<Cut<Judge>> missing_alone(int32_t column) const {
+    OUT_OF_LINE std::optional<Cut<AnyScorer>> missing_alone(int32_t column) const {
         if (!has_missing(column) || scorer_.rows(at(column, 0)) == shortlist_.node.summary.rows) return {};
-        Cut<Judge> cut(scorer_);
+        Cut<AnyScorer> cut(scorer_);
         cut.restart(scorer_.total());
         cut.remove(at(column, 0));
         if (!shortlist_.allows(column, cut)) return {};
         return cut;
     }
 
-    OUT_OF_LINE bool allows(int32_t column, Handed<Cut<Judge>> cut) const { return shortlist_.allows(column, cut); }
+    OUT_OF_LINE bool allows(int32_t column, Handed<Cut<AnyScorer>> cut) const { return shortlist_.allows(column, cut); }
 
     // A visit that raises `top` to the estimate of each allowed cut.
     auto raising(int32_t column, double& top) const {
-        return [this, column, &top](size_t, bool, size_t position, const Cut<Judge>& cut) INLINED {
+        return [this, column, &top](size_t, bool, size_t position, const Cut<AnyScorer>& cut) INLINED {
             if (!position) return;
             double estimate = cut.estimate(top);
             if (estimate > top) [[unlikely]]
@@ -227,7 +227,7 @@ class BinSearch {
     // Marks the runs whose bound reaches the floor, and gives whether there are any.
     bool mark_promising(Outline& outline, double floor) {
         const double reach = floor - scorer_.slack;
-        walk_runs(outline, [&](size_t run, bool, size_t, const Cut<Judge>& cut) INLINED {
+        walk_runs(outline, [&](size_t run, bool, size_t, const Cut<AnyScorer>& cut) INLINED {
             if (scorer_.bound(cut.sums(), run_at(outline, run), reach) < reach) return;
             promising_[outline.first_run + run] = true;
             outline.promising = true;
@@ -247,7 +247,7 @@ class BinSearch {
         const int32_t column = outline.column;
         const double floor = shortlist_.floor(outline.top);
         const double reach = floor - scorer_.slack;
-        auto visit = [&](size_t bin, bool missing_left, size_t position, const Cut<Judge>& cut) INLINED {
+        auto visit = [&](size_t bin, bool missing_left, size_t position, const Cut<AnyScorer>& cut) INLINED {
             if (scorer_.bound(cut.sums(), at(column, bin), reach) >= reach)
                 look_closer({column, position, missing_left}, bin, cut, floor, wanted);
         };
@@ -272,7 +272,7 @@ class BinSearch {
     }
 
     // `cut` lies just before `bin`, whose bound reaches the floor.
-    OUT_OF_LINE void look_closer(Candidate candidate, size_t bin, Handed<Cut<Judge>> cut, double floor,
+    OUT_OF_LINE void look_closer(Candidate candidate, size_t bin, Handed<Cut<AnyScorer>> cut, double floor,
                                  std::vector<uint8_t>& wanted) {
         const int32_t column = candidate.column;
         auto reopen = [&](size_t which) {
@@ -297,8 +297,8 @@ class BinSearch {
     }
 
     // Finds the best estimate first, so that only the cuts near it have their gain worked out.
-    void sweep_bin(Candidate first, const Cut<Judge>& before, std::span<const Found<Member>> found) {
-        typename Judge::Sweep cut(scorer_);
+    void sweep_bin(Candidate first, const Cut<AnyScorer>& before, std::span<const Found<Member>> found) {
+        typename AnyScorer::Sweep cut(scorer_);
         auto each_cut = [&](auto&& visit) {
             cut.restart(before.sums());
             for (size_t i = 0; i + 1 < found.size(); ++i) {
@@ -326,7 +326,7 @@ class BinSearch {
         });
     }
 
-    void search_levels(int32_t column, LevelSearch<Judge>& search) const {
+    void search_levels(int32_t column, LevelSearch<AnyScorer>& search) const {
         search.levels.clear();
         for (size_t bin = 0; bin < bins_.count(column); ++bin)
             if (scorer_.rows(at(column, bin))) search.levels.add(int32_t(bin) - 1, at(column, bin));
@@ -335,8 +335,8 @@ class BinSearch {
 
     const Bins& bins_;
     const Lane* histogram_;
-    Shortlist<Judge>& shortlist_;
-    const Judge& scorer_;
+    Shortlist<AnyScorer>& shortlist_;
+    const AnyScorer& scorer_;
     const int zoom_;
     double top_ = 0;
     std::unique_ptr<Lane[]> run_sums_;

@@ -79,12 +79,12 @@ class ClassScorer {
     OUT_OF_LINE int compare(const Lane* a, const Lane* b) const {
         auto cross_multiplied = [&](const Lane* over, const Lane* under) {
             int64_t on_left = weight(over), other = weight(under);
-            Big squares;
+            BigInteger squares;
             for (int k : node_.present) {
-                Big excess = scaled_excess(over, k, on_left);
+                BigInteger excess = scaled_excess(over, k, on_left);
                 squares = squares + excess * excess;
             }
-            return squares * Big(Int128(other) * (node_.weight - other));
+            return squares * BigInteger(Int128(other) * (node_.weight - other));
         };
         return cross_multiplied(a, b).compare(cross_multiplied(b, a));
     }

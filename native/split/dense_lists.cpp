@@ -11,11 +11,12 @@ namespace {
 
 class DenseLists final : public SortedLists {
   public:
-    DenseLists(const Rules& rules, std::span<const Column> columns, std::vector<uint32_t> rows, size_t begin, Crew crew)
+    DenseLists(const Rules& rules, std::span<const Column> columns, std::vector<uint32_t> rows, size_t begin,
+               Workers workers)
         : SortedLists(rules, std::move(rows), begin),
           columns_(columns),
           lists_(make_buffer<Ranked>(columns.size() * rows_.size())) {
-        in_ranges(crew, columns.size(), rows_.size(), [&](size_t first, size_t last) {
+        in_ranges(workers, columns.size(), rows_.size(), [&](size_t first, size_t last) {
             std::vector<Keyed> order(rows_.size());
             Sorter<Keyed> sorter;
             for (size_t column = first; column < last; ++column) {
@@ -43,8 +44,8 @@ class DenseLists final : public SortedLists {
 
     double value(int32_t column, Ranked entry) const override { return columns_[column][rows_[entry.index]]; }
 
-    void divide(const Node& node, Crew crew) override {
-        in_ranges(crew, columns_.size(), node.size, [&](size_t first, size_t last) {
+    void divide(const Node& node, Workers workers) override {
+        in_ranges(workers, columns_.size(), node.size, [&](size_t first, size_t last) {
             auto spare = make_buffer<Ranked>(node.size);
             const uint8_t* is_left = goes_left_.data();
             for (size_t column = first; column < last; ++column) {
@@ -116,8 +117,8 @@ class DenseLists final : public SortedLists {
 }  // namespace
 
 std::unique_ptr<SortedLists> sort_columns(const Rules& rules, std::span<const Column> columns,
-                                          std::vector<uint32_t> rows, size_t begin, Crew crew) {
-    return std::make_unique<DenseLists>(rules, columns, std::move(rows), begin, crew);
+                                          std::vector<uint32_t> rows, size_t begin, Workers workers) {
+    return std::make_unique<DenseLists>(rules, columns, std::move(rows), begin, workers);
 }
 
 }  // namespace cleartree

@@ -9,12 +9,12 @@
 namespace cleartree {
 
 // Keeps its buffers from one column to the next.
-template <Scorer Judge>
+template <Scorer AnyScorer>
 class LevelSearch {
   public:
-    // `crew` is given where each subset costs a pass over the rows, so that Ctrl-C need not wait for them all.
-    explicit LevelSearch(Shortlist<Judge>& shortlist, const Crew* crew = nullptr)
-        : levels(shortlist.scorer), shortlist_(shortlist), crew_(crew) {}
+    // `workers` is given where each subset costs a pass over the rows, so that Ctrl-C need not wait for them all.
+    explicit LevelSearch(Shortlist<AnyScorer>& shortlist, const Workers* workers = nullptr)
+        : levels(shortlist.scorer), shortlist_(shortlist), workers_(workers) {}
 
     // Shortlists the best division of `levels`.
     OUT_OF_LINE void run(int32_t column) {
@@ -39,10 +39,10 @@ class LevelSearch {
         shortlist_.add(candidate, *best_);
     }
 
-    Levels<Judge> levels;
+    Levels<AnyScorer> levels;
 
   private:
-    using AnyCut = typename Levels<Judge>::AnyCut;
+    using AnyCut = typename Levels<AnyScorer>::AnyCut;
 
     double floor() const { return best_ ? gain_ - 2 * shortlist_.scorer.slack : -kInfinity; }
 
@@ -55,7 +55,7 @@ class LevelSearch {
 
     void find_best(double penalty) {
         size_t count = levels.codes.size();
-        bool few = count <= Levels<Judge>::kFew;
+        bool few = count <= Levels<AnyScorer>::kFew;
         bool one_order_serves = shortlist_.scorer.ordering_is_exact();
         if (shortlist_.rules.random_cuts) return try_at_random();
         if (count == 2 || (few && !one_order_serves)) return try_subsets();
@@ -125,15 +125,15 @@ class LevelSearch {
         uint32_t winning = 0;
         double least = shortlist_.floor() - shortlist_.scorer.slack;  // No later attempt builds on a losing subset.
         levels.subsets([&](uint32_t subset, const AnyCut& cut) {
-            if (crew_) crew_->checkpoint();
+            if (workers_) workers_->checkpoint();
             if (improves(cut, least)) winning = subset;
         });
         if (!winning) return;
         for (size_t level = 0; level < on_left_.size(); ++level) on_left_[level] = (winning >> level) & 1;
     }
 
-    Shortlist<Judge>& shortlist_;
-    const Crew* crew_;
+    Shortlist<AnyScorer>& shortlist_;
+    const Workers* workers_;
     int32_t column_ = 0;
     std::optional<AnyCut> best_;
     double gain_ = 0;  // Of `best_`.

@@ -8,21 +8,21 @@
 namespace cleartree {
 
 // Each level as its sums.
-template <Scorer Judge>
+template <Scorer AnyScorer>
 class Levels {
   public:
-    using Lane = typename Judge::Lane;
-    using AnyCut = Cut<Judge>;
+    using Lane = typename AnyScorer::Lane;
+    using AnyCut = Cut<AnyScorer>;
     static constexpr size_t kFew = 12;  // Up to this many, every subset can be tried.
 
-    explicit Levels(const Judge& scorer) : scorer_(scorer) {}
+    explicit Levels(const AnyScorer& scorer) : scorer_(scorer) {}
 
     void clear() {
         codes.clear();
         sums_.clear();
     }
     void add(int32_t code, const Lane* sums) { std::copy_n(sums, scorer_.lanes(), open(code)); }
-    void add(int32_t code, std::span<const Ranked> entries, const typename Judge::Member* members) {
+    void add(int32_t code, std::span<const Ranked> entries, const typename AnyScorer::Member* members) {
         Lane* sums = open(code);
         for (Ranked entry : entries) scorer_.add(sums, members[entry.index]);
     }
@@ -71,7 +71,7 @@ class Levels {
         return &sums_[sums_.size() - scorer_.lanes()];
     }
 
-    const Judge& scorer_;
+    const AnyScorer& scorer_;
     std::vector<Lane> sums_;
 };
 
@@ -141,9 +141,9 @@ class Levels<SpreadScorer> {
     }
 
     double mean(size_t term, size_t level) {
-        const Ladder& ladder = scorer_.terms()[term].ladder;
+        const TargetList& distinct = scorer_.terms()[term].distinct;
         WeightedSum all;
-        for (Point point : points_of(term, level)) all.add(ladder[point.rank].target, point.weight);
+        for (Point point : points_of(term, level)) all.add(distinct[point.rank].target, point.weight);
         return to_double(all.sum) / double(all.weight);
     }
 
@@ -175,7 +175,7 @@ class Levels<SpreadScorer> {
     const SpreadScorer& scorer_;
     std::vector<Level> levels_;
     std::vector<std::vector<Point>> points_;  // By term, and then level by level.
-    Ladder scratch_;
+    TargetList scratch_;
 };
 
 }  // namespace cleartree

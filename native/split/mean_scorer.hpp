@@ -112,10 +112,10 @@ class MeanScorer {
 
     OUT_OF_LINE int compare(const Lane* a, const Lane* b) const {
         auto cross_multiplied = [&](const Lane* over, const Lane* under) {
-            Big own = Big(centred(over)) * Big(summary_.weight);
-            Big fair = Int128(remainder_) * weight(over);
-            Big excess = centred(over) < 0 ? own + fair : own.distance(fair);
-            return excess * excess * Big(Int128(weight(under)) * (summary_.weight - weight(under)));
+            BigInteger own = BigInteger(centred(over)) * BigInteger(summary_.weight);
+            BigInteger fair = Int128(remainder_) * weight(over);
+            BigInteger excess = centred(over) < 0 ? own + fair : own.distance(fair);
+            return excess * excess * BigInteger(Int128(weight(under)) * (summary_.weight - weight(under)));
         };
         return cross_multiplied(a, b).compare(cross_multiplied(b, a));
     }

@@ -13,7 +13,7 @@ class MedianBound {
         : sorted_(sorted),
           node_(node),
           points_(scorer.terms()[0].points),
-          per_rank_((uint64_t(kBuckets) << 32) / scorer.terms()[0].ladder.size()),
+          per_rank_((uint64_t(kBuckets) << 32) / scorer.terms()[0].distinct.size()),
           loss_(scorer.loss()) {
         double size = 0;
         for (Ranked entry : sorted.any_list(node)) {

@@ -93,16 +93,17 @@ Sums<Lane, Lanes> zero_sums(size_t lanes) {
 }
 
 // A cut whose gain follows from its sums. It grows a member or a bin at a time.
-template <class Judge>
+template <class AnyScorer>
 class Cut {
   public:
-    using Lane = typename Judge::Lane;
-    explicit Cut(const Judge& scorer) : scorer_(&scorer), left_(zero_sums<Lane, Judge::kLanes>(scorer.lanes())) {}
+    using Lane = typename AnyScorer::Lane;
+    explicit Cut(const AnyScorer& scorer)
+        : scorer_(&scorer), left_(zero_sums<Lane, AnyScorer::kLanes>(scorer.lanes())) {}
 
     void restart(const Lane* sums = nullptr) {
         for (size_t k = 0; k < left_.size(); ++k) left_[k] = sums ? sums[k] : 0;
     }
-    INLINED void add(const typename Judge::Member& member) { scorer_->add(left_.data(), member); }
+    INLINED void add(const typename AnyScorer::Member& member) { scorer_->add(left_.data(), member); }
     INLINED void add(const Lane* sums) {
         for (size_t k = 0; k < left_.size(); ++k) left_[k] += sums[k];
     }
@@ -115,8 +116,8 @@ class Cut {
     std::pair<double, double> predictions() const { return scorer_->predictions(sums()); }
 
   protected:
-    const Judge* scorer_;
-    Sums<Lane, Judge::kLanes> left_;
+    const AnyScorer* scorer_;
+    Sums<Lane, AnyScorer::kLanes> left_;
 };
 
 // Handing out copies of a small cut lets the compiler keep the original in registers.

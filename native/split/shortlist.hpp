@@ -37,12 +37,12 @@ void rank_splits(const Rules& rules, const Node& node, double tolerance, std::ve
 // Sets a node's split, or its reason to stop, from each column's best split in order of rank.
 void choose_ranked(const Rules& rules, std::span<const Split> ranked, double tolerance, Node& node);
 
-template <Scorer Judge>
+template <Scorer AnyScorer>
 class Shortlist {
   public:
-    using Lane = typename Judge::Lane;
+    using Lane = typename AnyScorer::Lane;
 
-    Shortlist(const Rules& rules, const Node& node, const Judge& scorer)
+    Shortlist(const Rules& rules, const Node& node, const AnyScorer& scorer)
         : rules(rules),
           node(node),
           scorer(scorer),
@@ -151,7 +151,7 @@ class Shortlist {
 
     const Rules& rules;
     const Node& node;
-    const Judge& scorer;
+    const AnyScorer& scorer;
     const bool every_column;  // Whether each column's best cut is kept, even if it loses.
     const int places;  // If not, how many columns' are.
     std::vector<Candidate> candidates;
@@ -215,7 +215,7 @@ class Shortlist {
         split.left_rows = scorer.rows(left);
         split.left_weight = scorer.weight(left);
         if (!split.saw_missing) split.missing_left = 2 * split.left_weight > node.summary.weight;
-        if constexpr (kSumsAreSummary<Judge>) split.left_classes.assign(left, left + scorer.lanes());
+        if constexpr (kSumsAreSummary<AnyScorer>) split.left_classes.assign(left, left + scorer.lanes());
         return split;
     }
 

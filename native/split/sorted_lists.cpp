@@ -2,11 +2,12 @@
 
 namespace cleartree {
 
-void in_ranges(Crew crew, size_t count, size_t cost, Callback<size_t, size_t> task) {
+void in_ranges(Workers workers, size_t count, size_t cost, Callback<size_t, size_t> task) {
     constexpr size_t kCellsPerTask = 1 << 14;
     size_t ranges = std::clamp<size_t>(count * cost / kCellsPerTask, 1, count);
-    if (crew.size() == 1 && count * cost < 256 * kCellsPerTask) ranges = 1;  // Alone, they serve only to hear Ctrl-C.
-    crew.each(ranges, [&](size_t range, int) { task(count * range / ranges, count * (range + 1) / ranges); });
+    if (workers.size() == 1 && count * cost < 256 * kCellsPerTask)
+        ranges = 1;  // Alone, they serve only to hear Ctrl-C.
+    workers.each(ranges, [&](size_t range, int) { task(count * range / ranges, count * (range + 1) / ranges); });
 }
 
 void SortedLists::find_neighbours(const Node& node, Split& split) const {

@@ -30,7 +30,7 @@ inline size_t count_present(Entries entries) {
 inline bool is_constant(Entries entries) { return entries.front().rank == entries.back().rank; }
 
 // Runs task(first, last) over about even ranges of `count` things, each worth `cost` cells.
-void in_ranges(Crew crew, size_t count, size_t cost, Callback<size_t, size_t> task);
+void in_ranges(Workers workers, size_t count, size_t cost, Callback<size_t, size_t> task);
 
 class SortedLists {
   public:
@@ -44,7 +44,7 @@ class SortedLists {
     virtual Entries spelled_out(const Node&, Entries entries, std::vector<Ranked>& /* room */) const { return entries; }
     virtual double value(int32_t column, Ranked entry) const = 0;
     // Gives the children their lists, after `mark_sides` and once it is known which of them are to be searched.
-    virtual void divide(const Node& node, Crew crew) = 0;
+    virtual void divide(const Node& node, Workers workers) = 0;
 
     // Looks up the values beside a cut that was found in these lists.
     void find_neighbours(const Node& node, Split& split) const;
@@ -70,8 +70,8 @@ class SortedLists {
 };
 
 std::unique_ptr<SortedLists> sort_columns(const Rules& rules, std::span<const Column> columns,
-                                          std::vector<uint32_t> rows, size_t begin, Crew crew);
+                                          std::vector<uint32_t> rows, size_t begin, Workers workers);
 std::unique_ptr<SortedLists> sort_columns(const Rules& rules, const SparseMatrix& matrix, std::vector<uint32_t> rows,
-                                          size_t begin, Crew crew);
+                                          size_t begin, Workers workers);
 
 }  // namespace cleartree

@@ -5,20 +5,20 @@
 
 namespace cleartree {
 
-template <Scorer Judge>
+template <Scorer AnyScorer>
 class SortedSearch {
   public:
-    using Sorted = SortedRows<typename Judge::Member>;
+    using Sorted = SortedRows<typename AnyScorer::Member>;
 
-    SortedSearch(const Sorted& sorted, Shortlist<Judge>& shortlist)
+    SortedSearch(const Sorted& sorted, Shortlist<AnyScorer>& shortlist)
         : sorted_(sorted), lists_(*sorted.lists), shortlist_(shortlist), cut_(shortlist.scorer) {}
 
     // Finds each column's best estimate first, so that only the few cuts near the top are shortlisted.
-    OUT_OF_LINE void scan(std::span<const ColumnList> lists, Crew crew) {
-        LevelSearch<Judge> level_search(shortlist_, AdditiveScorer<Judge> ? nullptr : &crew);
+    OUT_OF_LINE void scan(std::span<const ColumnList> lists, Workers workers) {
+        LevelSearch<AnyScorer> level_search(shortlist_, AdditiveScorer<AnyScorer> ? nullptr : &workers);
         std::vector<std::pair<const ColumnList*, double>> tops;
         for (const ColumnList& list : lists) {
-            if constexpr (!AdditiveScorer<Judge>) shortlist_.saw_losses |= shortlist_.scorer.may_lose();
+            if constexpr (!AdditiveScorer<AnyScorer>) shortlist_.saw_losses |= shortlist_.scorer.may_lose();
             if (shortlist_.rules.unordered(list.column)) {
                 search_levels(list.column, list.entries, level_search);
                 continue;
@@ -61,15 +61,15 @@ class SortedSearch {
     }
 
   private:
-    using Sweep = typename Judge::Sweep;
-    using Lane = typename Judge::Lane;
+    using Sweep = typename AnyScorer::Sweep;
+    using Lane = typename AnyScorer::Lane;
     static constexpr size_t kAhead = 32;
 
     OUT_OF_LINE bool allows(int32_t column, Handed<Sweep> cut) const { return shortlist_.allows(column, cut); }
 
     // Where sums add, those of a sparse column's zeros follow from the rest. Other scorers need every member.
     Entries entries_to_sweep(const ColumnList& list) {
-        return AdditiveScorer<Judge> ? list.entries : lists_.spelled_out(shortlist_.node, list.entries, room_);
+        return AdditiveScorer<AnyScorer> ? list.entries : lists_.spelled_out(shortlist_.node, list.entries, room_);
     }
 
     // The best estimate among the allowed cuts, or the floor if none is above it.
@@ -123,7 +123,7 @@ class SortedSearch {
         std::conditional_t<std::is_trivially_copyable_v<Sweep>, Sweep, Sweep&> cut = cut_;
         const auto* members = sorted_.members.data();
         const size_t end = run.missing_left ? present : entries.size();  // Of those that start on the right.
-        if constexpr (AdditiveScorer<Judge>)
+        if constexpr (AdditiveScorer<AnyScorer>)
             cut.restart();
         else
             measure_sequence(column, entries, run.missing_left ? present : 0);
@@ -133,7 +133,7 @@ class SortedSearch {
             const Ranked entry = entries[position - 1];
             if (entry.index != Ranked::kZeros) [[likely]]
                 cut.add(members[entry.index]);
-            else if constexpr (AdditiveScorer<Judge>)
+            else if constexpr (AdditiveScorer<AnyScorer>)
                 cut.restart(sums_without(entries.subspan(position, end - position)));
             if (entry.rank != entries[position].rank && position >= run.first) visit(cut, position, run.missing_left);
         }
@@ -141,9 +141,9 @@ class SortedSearch {
 
     // The sums of all the node's members but these.
     OUT_OF_LINE const Lane* sums_without(Entries entries) {
-        const Judge& scorer = shortlist_.scorer;
+        const AnyScorer& scorer = shortlist_.scorer;
         std::ranges::fill(rest_, 0);
-        Sums<Lane, Judge::kLanes> sums = std::move(rest_);  // Where they are few, a local one stays in registers.
+        Sums<Lane, AnyScorer::kLanes> sums = std::move(rest_);  // Where they are few, a local one stays in registers.
         for (Ranked entry : entries) scorer.add(sums.data(), sorted_.members[entry.index]);
         for (size_t k = 0; k < sums.size(); ++k) sums[k] = scorer.total()[k] - sums[k];
         rest_ = std::move(sums);
@@ -169,7 +169,7 @@ class SortedSearch {
         return {position, position, present < entries.size() && (draw & 1)};
     }
 
-    void search_levels(int32_t column, Entries entries, LevelSearch<Judge>& search) const {
+    void search_levels(int32_t column, Entries entries, LevelSearch<AnyScorer>& search) const {
         search.levels.clear();
         const size_t present = count_present(entries);
         if (present < entries.size()) search.levels.add(-1, entries.subspan(present), sorted_.members.data());
@@ -183,9 +183,9 @@ class SortedSearch {
 
     const Sorted& sorted_;
     const SortedLists& lists_;
-    Shortlist<Judge>& shortlist_;
+    Shortlist<AnyScorer>& shortlist_;
     Sweep cut_;
-    Sums<Lane, Judge::kLanes> rest_ = zero_sums<Lane, Judge::kLanes>(shortlist_.scorer.lanes());
+    Sums<Lane, AnyScorer::kLanes> rest_ = zero_sums<Lane, AnyScorer::kLanes>(shortlist_.scorer.lanes());
     std::vector<Ranked> room_;
     std::pair<int32_t, size_t> last_measured_{-1, 0};  // The column and start of the sequence that `cut_` has measured.
 };

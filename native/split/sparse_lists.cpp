@@ -60,11 +60,12 @@ class ListWriter {
 
 class SparseLists final : public SortedLists {
   public:
-    SparseLists(const Rules& rules, const SparseMatrix& matrix, std::vector<uint32_t> rows, size_t begin, Crew crew)
+    SparseLists(const Rules& rules, const SparseMatrix& matrix, std::vector<uint32_t> rows, size_t begin,
+                Workers workers)
         : SortedLists(rules, std::move(rows), begin), matrix_(matrix), by_begin_(rows_.size()) {
         auto all = std::make_unique<NodeLists>(group_by_column());
         size_t count = all->columns.size();
-        in_ranges(crew, count, all->entries.size() / count + 1, [&](size_t first, size_t last) {
+        in_ranges(workers, count, all->entries.size() / count + 1, [&](size_t first, size_t last) {
             std::vector<Keyed> order;
             Sorter<Keyed> sorter;
             for (size_t place = first; place < last; ++place)
@@ -112,7 +113,7 @@ class SparseLists final : public SortedLists {
     }
 
     // The larger child takes over its parent's memory.
-    void divide(const Node& node, Crew) override {
+    void divide(const Node& node, Workers) override {
         const bool smaller_is_left = node.child[0]->size < node.child[1]->size;
         const Node& smaller = *node.child[!smaller_is_left];
         const Node& larger = *node.child[smaller_is_left];
@@ -216,8 +217,8 @@ class SparseLists final : public SortedLists {
 }  // namespace
 
 std::unique_ptr<SortedLists> sort_columns(const Rules& rules, const SparseMatrix& matrix, std::vector<uint32_t> rows,
-                                          size_t begin, Crew crew) {
-    return std::make_unique<SparseLists>(rules, matrix, std::move(rows), begin, crew);
+                                          size_t begin, Workers workers) {
+    return std::make_unique<SparseLists>(rules, matrix, std::move(rows), begin, workers);
 }
 
 }  // namespace cleartree

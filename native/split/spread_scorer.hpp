@@ -14,7 +14,7 @@ class SpreadScorer {
     // A target that varies in the node.
     struct Term {
         Frame frame;
-        Ladder ladder;
+        TargetList distinct;
         const Point* points;  // Beside the sorted rows' members.
         double factor;  // Brings its losses to the unit of the first term's.
     };
@@ -66,10 +66,10 @@ class SpreadScorer {
 
     // The cut with these sums. each_point(term, visit) visits the points on its left.
     template <class EachPoint>
-    Measured measure(Sums<Lane, kLanes> sums, EachPoint&& each_point, Ladder& scratch) const {
+    Measured measure(Sums<Lane, kLanes> sums, EachPoint&& each_point, TargetList& scratch) const {
         Measured cut{this, sums, {}, {}};
         for (size_t term = 0; term < terms_.size(); ++term) {
-            const Ladder& whole = terms_[term].ladder;
+            const TargetList& whole = terms_[term].distinct;
             scratch = whole;
             each_point(term, [&](const Point& point) { scratch[point.rank].weight -= point.weight; });
             add_side(cut.right, measure(scratch), term);
@@ -98,29 +98,29 @@ class SpreadScorer {
         Sorter<Keyed>()(order);
 
         Point* points = sorted.points(target);
-        Ladder ladder;
+        TargetList distinct;
         for (auto [value, index] : order) {
-            if (ladder.empty() || ladder.back().target != frame(value)) {
-                auto rank = uint32_t(ladder.size());
-                ladder.push_back({frame(value), 0, rank - 1, rank + 1});
+            if (distinct.empty() || distinct.back().target != frame(value)) {
+                auto rank = uint32_t(distinct.size());
+                distinct.push_back({frame(value), 0, rank - 1, rank + 1});
             }
-            points[index] = {uint32_t(ladder.size() - 1), 0, sorted.members[index].weight};
-            ladder.back().weight += points[index].weight;
+            points[index] = {uint32_t(distinct.size() - 1), 0, sorted.members[index].weight};
+            distinct.back().weight += points[index].weight;
         }
-        Side whole = measure(ladder);
+        Side whole = measure(distinct);
         for (Ranked entry : entries) {
             Point& point = points[entry.index];
-            point.rough = float(ladder[point.rank].target - int64_t(whole.centre));
+            point.rough = float(distinct[point.rank].target - int64_t(whole.centre));
         }
 
         double own_unit = importance / frame.scale;
         if (terms_.empty()) unit = own_unit;
-        terms_.push_back({frame, std::move(ladder), points, own_unit / unit});
+        terms_.push_back({frame, std::move(distinct), points, own_unit / unit});
         loss_ += terms_.back().factor * whole.loss;
     }
 
-    Side measure(const Ladder& ladder) const {
-        return with_criterion(criterion_, [&](auto criterion) { return criterion.measure(ladder); });
+    Side measure(const TargetList& distinct) const {
+        return with_criterion(criterion_, [&](auto criterion) { return criterion.measure(distinct); });
     }
 
     void add_side(Side& sum, Side own, size_t term) const {
@@ -180,7 +180,7 @@ class SpreadScorer::Sweep : public Measured {
         Removals from_back{&points_.back(), &sides.before[count - 1], -1, count - 1};
         with_criterion(scorer->criterion_, [&](auto criterion) {
             for (Removals removals : {from_front, from_back})
-                criterion.measure_each(scorer->terms_[term].ladder, removals, scratch_);
+                criterion.measure_each(scorer->terms_[term].distinct, removals, scratch_);
         });
         if (!term) return;
         for (ptrdiff_t i = 1; i < count; ++i) {
@@ -191,7 +191,7 @@ class SpreadScorer::Sweep : public Measured {
 
     std::vector<Point> points_;
     Sides cuts_, term_cuts_;
-    Ladder scratch_;
+    TargetList scratch_;
     size_t taken_ = 0;
 };
 

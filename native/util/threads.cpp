@@ -21,10 +21,10 @@ bool spin_until(Ready&& ready) {
 
 }  // namespace
 
-Team::Team(int size, std::function<void()> poll)
+ThreadPool::ThreadPool(int size, std::function<void()> poll)
     : size_(size), poll_(std::move(poll)), next_poll_(Clock::now() + kPollEvery) {}
 
-Team::~Team() {
+ThreadPool::~ThreadPool() {
     {
         std::lock_guard lock(mutex_);
         closing_ = true;
@@ -33,7 +33,7 @@ Team::~Team() {
     for (auto& helper : helpers_) helper.join();
 }
 
-void Team::each(size_t count, Task task) {
+void ThreadPool::each(size_t count, Task task) {
     std::atomic<size_t> next{0};
     auto take_tasks = [&](int worker) {
         for (size_t index = next++; index < count; index = next++) {
@@ -47,7 +47,7 @@ void Team::each(size_t count, Task task) {
         together(take_tasks);
 }
 
-void Team::checkpoint() {
+void ThreadPool::checkpoint() {
     if (failed_.load(std::memory_order_relaxed)) throw Abandoned{};
     if (std::this_thread::get_id() != caller_ || Clock::now() < next_poll_) return;
     next_poll_ = Clock::now() + kPollEvery;
@@ -55,7 +55,7 @@ void Team::checkpoint() {
 }
 
 // Keeps the first error, for the calling thread to throw.
-void Team::guarded(Callback<> work) {
+void ThreadPool::guarded(Callback<> work) {
     try {
         work();
     } catch (const Abandoned&) {
@@ -64,7 +64,7 @@ void Team::guarded(Callback<> work) {
     }
 }
 
-void Team::serve(int worker, uint64_t rounds_done, std::fenv_t rounding) {
+void ThreadPool::serve(int worker, uint64_t rounds_done, std::fenv_t rounding) {
     // On Windows a new thread does not inherit how its maker rounds, and no result may depend on the thread.
     std::fesetenv(&rounding);
     auto called = [&] { return closing_ || round_ != rounds_done; };
@@ -81,13 +81,13 @@ void Team::serve(int worker, uint64_t rounds_done, std::fenv_t rounding) {
     }
 }
 
-void Team::together(Callback<int> job) {
+void ThreadPool::together(Callback<int> job) {
     try {
         while (int(helpers_.size()) + 1 < size_) {
             std::fenv_t rounding;
             std::fegetenv(&rounding);
             int worker = int(helpers_.size()) + 1;
-            helpers_.emplace_back(&Team::serve, this, worker, round_.load(), rounding);
+            helpers_.emplace_back(&ThreadPool::serve, this, worker, round_.load(), rounding);
         }
     } catch (const std::system_error&) {  // Fewer threads give the same result.
     }
@@ -109,9 +109,9 @@ void Team::together(Callback<int> job) {
     if (failed_) std::rethrow_exception(error_);
 }
 
-void Crew::each(size_t count, Team::Task task) const {
+void Workers::each(size_t count, ThreadPool::Task task) const {
     if (count == 1) return task(0, leader());
-    if (alone_ < 0) return team_->each(count, task);
+    if (alone_ < 0) return pool_->each(count, task);
     for (size_t index = 0; index < count; ++index) {
         checkpoint();
         task(index, alone_);

@@ -1,4 +1,4 @@
-// A team of threads that lives for one native call, so that nothing is left running across a fork.
+// A pool of threads that lives for one native call, so that nothing is left running across a fork.
 #pragma once
 #include <atomic>
 #include <cfenv>
@@ -29,13 +29,13 @@ class Callback {
     void (*call_)(const void*, Arguments...);
 };
 
-class Team {
+class ThreadPool {
   public:
     using Task = Callback<size_t, int>;
 
     // `poll` runs now and then on the calling thread, and throws to end the job, as on Ctrl-C.
-    Team(int size, std::function<void()> poll);
-    ~Team();
+    ThreadPool(int size, std::function<void()> poll);
+    ~ThreadPool();
     int size() const { return size_; }
 
     // Calls task(index, worker) for each index below `count`. Tasks must not call `each` themselves.
@@ -65,17 +65,17 @@ class Team {
     std::exception_ptr error_;
 };
 
-// The whole team, or one of its workers alone inside a task.
-class Crew {
+// Who may share a piece of work: the whole pool, or one of its threads alone inside a task.
+class Workers {
   public:
-    Crew(Team& team, int alone = -1) : team_(&team), alone_(alone) {}
-    int size() const { return alone_ < 0 ? team_->size() : 1; }
+    Workers(ThreadPool& pool, int alone = -1) : pool_(&pool), alone_(alone) {}
+    int size() const { return alone_ < 0 ? pool_->size() : 1; }
     int leader() const { return alone_ < 0 ? 0 : alone_; }
-    void checkpoint() const { team_->checkpoint(); }
-    void each(size_t count, Team::Task task) const;
+    void checkpoint() const { pool_->checkpoint(); }
+    void each(size_t count, ThreadPool::Task task) const;
 
   private:
-    Team* team_;
+    ThreadPool* pool_;
     int alone_;
 };
 

@@ -12,14 +12,14 @@ namespace cleartree {
 inline int ceiling_log2(int64_t value) { return value <= 1 ? 0 : int(std::bit_width(uint64_t(value - 1))); }
 
 // A magnitude of up to 512 bits. Its limbs have 32 bits, so that their products fit a word on any compiler.
-class Big {
+class BigInteger {
   public:
-    Big(Int128 value = 0) {
+    BigInteger(Int128 value = 0) {
         Int128 size = value < 0 ? -value : value;
         for (int i = 0; i < 4; ++i) limbs_[i] = uint32_t(uint64_t(size >> (32 * i)));
     }
-    Big operator+(const Big& other) const {
-        Big sum;
+    BigInteger operator+(const BigInteger& other) const {
+        BigInteger sum;
         uint64_t carry = 0;
         for (int i = 0; i < kLimbs; ++i) {
             carry += uint64_t(limbs_[i]) + other.limbs_[i];
@@ -28,8 +28,8 @@ class Big {
         }
         return sum;
     }
-    OUT_OF_LINE Big operator*(const Big& other) const {
-        Big product;
+    OUT_OF_LINE BigInteger operator*(const BigInteger& other) const {
+        BigInteger product;
         int mine = used(), theirs = other.used();
         for (int i = 0; i < mine; ++i) {
             uint64_t carry = 0;
@@ -41,9 +41,9 @@ class Big {
         }
         return product;
     }
-    OUT_OF_LINE Big distance(const Big& other) const {
+    OUT_OF_LINE BigInteger distance(const BigInteger& other) const {
         if (compare(other) < 0) return other.distance(*this);
-        Big difference;
+        BigInteger difference;
         int64_t borrow = 0;
         for (int i = 0; i < kLimbs; ++i) {
             borrow += int64_t(limbs_[i]) - other.limbs_[i];
@@ -52,7 +52,7 @@ class Big {
         }
         return difference;
     }
-    int compare(const Big& other) const {
+    int compare(const BigInteger& other) const {
         for (int i = kLimbs - 1; i >= 0; --i)
             if (limbs_[i] != other.limbs_[i]) return limbs_[i] < other.limbs_[i] ? -1 : 1;
         return 0;
