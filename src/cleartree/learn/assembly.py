@@ -51,7 +51,7 @@ def assemble(flat: Mapping[str, Array], plan: Plan) -> Grown:
         "threshold": _core.thresholds(flat["low"], flat["high"]),
         "others_left": np.zeros(count, bool),
         "weight": whole_weight * plan.scale.unit,
-        **plan.learning.node_values(flat),
+        **plan.node_values(flat),
     }
     if "rival_feature" in flat:
         arrays["rival_feature"] = flat["rival_feature"].reshape(count, -1)
@@ -325,7 +325,7 @@ class RowsByNode:
         sums = _core.summarise_nodes(plan.rules, rows, ranges)
         if plan.rules.direction.any():
             sums["bounded"] = np.clip(sums["centre"], *value_bounds(shape, sums["centre"], plan))
-        values = plan.learning.node_values(sums)
+        values = plan.node_values(sums)
         values["counts"] = values["counts"] * reached[:, None]
         weight = sums["weight"] * plan.scale.unit * reached
         return replace(

@@ -1,14 +1,15 @@
 """Training rows in the form that the native grower reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
+from cleartree.data.partition import Partitioned
 from cleartree.data.rows import Rows
-from cleartree.learn.plan import GrowthRules, Plan
+from cleartree.learn.plan import GrowthRules, Scale
 from cleartree.tree.routing import Features
 
 SAMPLE_ROWS = 12_000  # Bin edges come from at most this many rows.
@@ -24,17 +25,6 @@ class BinnedRows:
     codes: Array | None = None  # A byte per cell, row by row.
     fold: Array | None = None
     forward: bool = False  # Whether folds follow one another in time, after a first pile whose fold is -1.
-
-    @staticmethod
-    def of(rows: Rows, plan: Plan, fold: Array | None = None, *, forward: bool = False) -> "BinnedRows":
-        factors = plan.scale.class_factors
-        if factors is not None and not factors.all():  # A zero weight is an absent row.
-            kept = np.flatnonzero(factors[rows.target])
-            rows, fold = rows.take(kept), None if fold is None else fold[kept]
-        target = plan.learning.for_the_grower(rows.target)
-        target = np.require(target, np.int32 if plan.rules.classes else np.float64, ["C", "A"])
-        weight = plan.scale.whole_numbers(rows)
-        return BinnedRows(rows.features, target, weight, rows.frequency, None, fold, forward)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -76,3 +66,25 @@ def choose_edges(rows: BinnedRows, rules: GrowthRules, threads: int) -> Array:
     # Sorting all of a small table would take as long as growing its tree.
     sample = min(len(rows), SAMPLE_ROWS, max(len(rows) // 4, _LEAST_SAMPLE))
     return _core.choose_bins(rules, rows.features, len(rows), sample, threads)
+
+
+@dataclass(frozen=True, eq=False)
+class Binner:
+    """Puts a part's rows in the grower's form. Workers are sent this and not the plan, which holds rows."""
+
+    scale: Scale
+    rules: GrowthRules
+    columns: Callable[[Array], Array]
+    forward: bool = False
+    edges: Array | None = None
+
+    def __call__(self, part: Rows | Partitioned) -> BinnedRows:
+        rows, fold = (part, None) if isinstance(part, Rows) else part
+        factors = self.scale.class_factors
+        if factors is not None and not factors.all():  # A zero weight is an absent row.
+            kept = np.flatnonzero(factors[rows.target])
+            rows, fold = rows.take(kept), None if fold is None else fold[kept]
+        target = np.require(self.columns(rows.target), np.int32 if self.rules.classes else float, ["C", "A"])
+        weight = self.scale.whole_numbers(rows)
+        binned = BinnedRows(rows.features, target, weight, rows.frequency, None, fold, self.forward)
+        return binned if self.edges is None else binned.with_codes(self.rules, self.edges, 1)

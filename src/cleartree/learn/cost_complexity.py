@@ -13,7 +13,7 @@ from cleartree._support.errors import OptionError, flag
 from cleartree.learn.assembly import Grown
 from cleartree.metrics.sums import settle
 from cleartree.options.declaration import is_number, is_whole
-from cleartree.outcomes.protocol.learning import Learning, Sample
+from cleartree.outcomes.losses import Loss, Sample
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import TRIMMED, noted
 from cleartree.tree.fitted import Decision, FittedTree
@@ -33,9 +33,9 @@ def impurity_risk(nodes: Nodes) -> Array:
     return np.asarray(nodes.weight / nodes.weight[0] * nodes.impurity)
 
 
-def training_risk(grown: Grown, task: Learning, rows: Sample) -> Array:
+def training_risk(grown: Grown, loss: Loss, rows: Sample) -> Array:
     """Each node's loss on the rows that grew it, per unit of all weight."""
-    nodes, risk = grown.nodes, task.training_risk(grown.nodes, rows)
+    nodes, risk = grown.nodes, loss.training_risk(grown.nodes, rows)
     if grown.chance_share is None:
         return risk
     # Gain that chance would have brought is taken off the risk of the split's node and of its ancestors.

@@ -23,10 +23,10 @@ from cleartree.learn.assembly import (
     value_bounds,
     without_empty_branches,
 )
-from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, choose_edges
+from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, Binner, choose_edges
 from cleartree.learn.cost_complexity import best_first, cut_by_impurity
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
-from cleartree.outcomes.protocol.learning import LeafRows
+from cleartree.outcomes.losses import LeafRows
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.routing import Router, SparseFeatures, columns_of
 
@@ -118,14 +118,13 @@ class TrainingTable:
     ) -> "TrainingTable":
         """`folds` are the same rows with the fold of each."""
         folded: Parts[Rows | Partitioned] = rows if folds is None else folds
+        binner = Binner(plan.scale, plan.rules, plan.response.columns, forward)
         if not rows.in_memory:
             every = max(1, sum(rows.collect(len)) // SAMPLE_ROWS)
             sample = Rows.join(rows.collect(partial(_sample, every)))
             edges = choose_edges(BinnedRows(sample.features, sample.target, None), plan.rules, plan.threads)
-            return TrainingTable(
-                plan, folded.map(partial(_binned, plan, edges, forward)), None, edges, forward
-            )
-        whole = BinnedRows.join(folded.collect(partial(_binned, plan, None, forward)))
+            return TrainingTable(plan, folded.map(replace(binner, edges=edges)), None, edges, forward)
+        whole = BinnedRows.join(folded.collect(binner))
         additive = plan.learning.criteria[plan.learning.criterion].streams and len(plan.rules.outputs) == 1
         worth_bins = len(whole) >= _ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
         if not worth_bins or not additive or plan.rules.random_cuts:
@@ -241,7 +240,7 @@ class TrainingTable:
 
 @dataclass(frozen=True)
 class FoldSample:
-    """One side of a fold, as a task's `Sample`."""
+    """One side of a fold, as a loss's `Sample`."""
 
     parts: Parts[BinnedRows]
     unit: float
@@ -280,12 +279,6 @@ def _repeated(rows: BinnedRows, times: Array) -> BinnedRows:
 
 def _sample(every: int, rows: Rows) -> Rows:
     return rows.take(np.arange(0, len(rows), every))
-
-
-def _binned(plan: Plan, edges: Array | None, forward: bool, folded: Rows | Partitioned) -> BinnedRows:
-    rows, fold = (folded, None) if isinstance(folded, Rows) else folded
-    binned = BinnedRows.of(rows, plan, fold, forward=forward)
-    return binned if edges is None else binned.with_codes(plan.rules, edges, 1)
 
 
 class _Slots(NamedTuple):

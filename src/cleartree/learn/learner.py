@@ -17,7 +17,7 @@ from cleartree.learn.assembly import (
     shape_of,
     without_empty_branches,
 )
-from cleartree.learn.binning import BinnedRows
+from cleartree.learn.binning import BinnedRows, Binner
 from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
@@ -84,7 +84,7 @@ def finish(choice: Choice, table: TrainingTable) -> Learned:
         cuts = np.where(np.isin(nodes.feature, whole), np.floor(nodes.threshold), nodes.threshold)
         nodes = replace(nodes, threshold=cuts)
     tree = FittedTree(nodes, plan.schema, _training(choice, table))
-    tree, about_outcome = plan.learning.finished(
+    tree, about_outcome = plan.response.finish(
         tree, None if plan.brief else table.trained(choice.without_fold)
     )
     tree, about_goal = plan.learning.decide(tree, choice.fold_leaves)
@@ -127,7 +127,7 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
 def _notices(plan: Plan, choice: Choice) -> list[str]:
     settings, nodes, notices = plan.settings, choice.nodes, list(choice.notices)
     if settings.min_samples_leaf is None and plan.rules.min_leaf > max(
-        least_leaf(plan.learning), settings.min_cell or 0
+        least_leaf(plan.response, settings), settings.min_cell or 0
     ):
         why = "that scored better on so weak a signal" if choice.large_leaves else "the table is large"
         notices.append(
@@ -183,13 +183,13 @@ def _why_not_proved(tree: FittedTree, searcher: Searcher) -> list[str]:
 def refit(tree: FittedTree, rows: Rows) -> Learned:
     """Whatever was measured on the old rows goes: test counts, sizes, runners-up and stability."""
     plan, prepared = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
-    binned = BinnedRows.join(prepared.collect(lambda part: BinnedRows.of(part, plan)))
+    binned = BinnedRows.join(prepared.collect(Binner(plan.scale, plan.rules, plan.response.columns)))
     old, training = tree.nodes, tree.training
     figures = {name: values for name, values in old.figures.items() if not name.startswith("test_")}
     shape = replace(shape_of(forks_of(old), old), saw_missing=old.saw_missing, figures=figures)
     nodes, notices = _that_hold(RowsByNode(shape, binned, plan).restate(), training.min_cell)
     sample = FoldSample(MemoryParts([binned]), plan.scale.unit, None, held_out=False)
-    nodes = replace(nodes, risk=training_risk(Grown(nodes), plan.learning, sample))
+    nodes = replace(nodes, risk=training_risk(Grown(nodes), plan.loss, sample))
     if training.smoothing:
         nodes = replace(nodes, value=smoothed(nodes, [training.smoothing], plan)[:, 0])
     training = replace(
@@ -201,7 +201,7 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
         permutation_importance=(),
     )
     fitted = noted(FittedTree(nodes, tree.schema, training), REFITTED)
-    fitted, about_outcome = plan.learning.finished(fitted, sample)
+    fitted, about_outcome = plan.response.finish(fitted, sample)
     fitted, about_goal = plan.learning.decide(replace(fitted, decision=tree.decision))
     return Learned(fitted, [*notices, *about_outcome, *about_goal])
 

@@ -15,7 +15,8 @@ from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.sums import settle
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
-from cleartree.outcomes.protocol.learning import Learning
+from cleartree.outcomes.learning import Learning, Response
+from cleartree.outcomes.losses import Loss
 from cleartree.outcomes.registry import check_names, outcome_of
 from cleartree.tree.schema import Schema
 
@@ -201,6 +202,7 @@ class Plan:
     schema: Schema
     settings: Settings  # With `smoothing` chosen.
     learning: Learning
+    response: Response
     rows: int  # Counting each as its frequency.
     scale: Scale
     rules: GrowthRules
@@ -212,6 +214,16 @@ class Plan:
     def prune(self) -> str:
         return self.settings.prune
 
+    @property
+    def loss(self) -> Loss:
+        return self.response.loss
+
+    def node_values(self, sums: Mapping[str, Array]) -> dict[str, Array]:
+        """From the native summaries. Only under monotonic constraints is a value the `bounded` one."""
+        if self.settings.monotonic_cst is None:
+            sums = {name: values for name, values in sums.items() if name != "bounded"}
+        return self.response.node_values(sums)
+
 
 def make_plan(
     rows: Parts[Rows], schema: Schema, settings: Settings, *, folds: Array | None = None, brief: bool = False
@@ -221,33 +233,36 @@ def make_plan(
     check_names(settings)
     if settings.smoothing is None:
         settings = replace(settings, smoothing=settings.prune != "none")
-    task = outcome_of(schema.target).learning(schema.target, settings)
-    prepared = task.prepared(rows)
+    learning = outcome_of(schema.target).learning(schema.target, settings)
+    response = learning.response(rows)
+    prepared = response.rows
     totals = prepared.reduce(TrainingTotals.of, TrainingTotals.merge)
-    _check_table(task, schema, totals.rows, rows.in_memory)
+    _check_table(learning, schema, totals.rows, rows.in_memory)
     # Weights that come from no column are an estimator's, and keep the meaning that scikit-learn gives them.
-    sampling = schema.weight is not None or prepared is not rows
-    scale = Scale.choose(totals, task.class_factors, sampling=sampling)
-    if task.effective_share is not None:
-        scale = replace(scale, copies=task.effective_share * totals.rows)
+    sampling = schema.weight is not None or response.effective_share is not None
+    scale = Scale.choose(totals, response.class_factors, sampling=sampling)
+    if response.effective_share is not None:
+        scale = replace(scale, copies=response.effective_share * totals.rows)
     counted = any(prepared.collect(_has_frequency))
-    rules = _rules(task, schema, totals.rows, scale, counted=counted, brief=brief)
+    rules = _rules(learning, response, schema, totals.rows, scale, counted=counted, brief=brief)
     small = totals.rows * len(schema.features) < _CELLS_WORTH_THREADS
     threads = 1 if small and settings.search == "greedy" else thread_count(settings.n_jobs)
-    return Plan(schema, settings, task, totals.rows, scale, rules, threads, folds, brief), prepared
+    return Plan(
+        schema, settings, learning, response, totals.rows, scale, rules, threads, folds, brief
+    ), prepared
 
 
-def least_leaf(task: Learning) -> int:
+def least_leaf(response: Response, settings: Settings) -> int:
     """The fewest rows in a leaf, unless the table is large or the user says."""
-    return task.least_leaf if task.settings.prune == "auto" else task.least_leaf_unpruned
+    return response.least_leaf if settings.prune == "auto" else response.least_leaf_unpruned
 
 
 def _has_frequency(rows: Rows) -> bool:
     return rows.frequency is not None
 
 
-def _check_table(task: Learning, schema: Schema, rows: int, in_memory: bool) -> None:
-    settings = task.settings
+def _check_table(learning: Learning, schema: Schema, rows: int, in_memory: bool) -> None:
+    settings = learning.settings
     if not rows:
         raise DataError("There are no rows to learn from.")
     if not schema.features:
@@ -260,9 +275,14 @@ def _check_table(task: Learning, schema: Schema, rows: int, in_memory: bool) -> 
         return
     if settings.splitter == "random":
         option, instead = flag("splitter", "random"), "'best'"
-    elif not task.criteria[task.criterion].streams:
-        streaming = [repr(name) for name, each in task.criteria.items() if each.streams and not each.native]
-        option, instead = flag("criterion", task.criterion), f"the criterion {listed(streaming, joiner='or')}"
+    elif not learning.criteria[learning.criterion].streams:
+        streaming = [
+            repr(name) for name, each in learning.criteria.items() if each.streams and not each.native
+        ]
+        option, instead = (
+            flag("criterion", learning.criterion),
+            f"the criterion {listed(streaming, joiner='or')}",
+        )
     else:
         return
     raise OptionError(
@@ -272,28 +292,43 @@ def _check_table(task: Learning, schema: Schema, rows: int, in_memory: bool) -> 
 
 
 def _rules(
-    task: Learning, schema: Schema, rows: int, scale: Scale, *, counted: bool, brief: bool
+    learning: Learning,
+    response: Response,
+    schema: Schema,
+    rows: int,
+    scale: Scale,
+    *,
+    counted: bool,
+    brief: bool,
 ) -> GrowthRules:
-    settings, columns, classes = task.settings, schema.features, sum(task.class_counts)
+    settings, columns, classes = learning.settings, schema.features, sum(response.class_counts)
 
     def rows_of(limit: float) -> int:
         return min(int(limit) if is_whole(limit) else math.ceil(limit * rows), UNLIMITED)
 
     # Growing leaves that pruning is sure to remove would take most of a large table's time.
-    by_default = max(least_leaf(task), 0 if settings.prune == "none" else rows // _MOST_LEAVES_BY_DEFAULT)
+    by_default = max(
+        least_leaf(response, settings), 0 if settings.prune == "none" else rows // _MOST_LEAVES_BY_DEFAULT
+    )
     min_leaf = by_default if settings.min_samples_leaf is None else rows_of(settings.min_samples_leaf)
     min_cell = min(int(settings.min_cell or 0), UNLIMITED)
     direction, first = directions(settings.monotonic_cst, schema), settings.first_split
+    if direction.any() and response.class_counts[0] > 2:
+        raise OptionError(
+            f"{flag('monotonic_cst')} needs two classes or a numeric target, "
+            f"not {response.class_counts[0]} classes."
+        )
     return GrowthRules(
-        criterion=task.native_criterion,
+        criterion=learning.criteria[learning.criterion].grown_as or learning.criterion,
         classes=classes,
-        outputs=np.array(task.class_counts, np.int32),
-        output_weights=np.array(task.target_weights, float),
+        outputs=np.array(response.class_counts, np.int32),
+        output_weights=np.array(response.column_weights, float),
         weighted=scale.weighted or counted,
         counted=counted,
         random_cuts=settings.splitter == "random",
         levels=np.array([len(c.levels) if c.kind == "categorical" else -1 for c in columns], np.int32),
-        direction=direction * np.int8(task.direction()) if direction.any() else direction,
+        # The grower's value is the share of the last class, which may be the negative one.
+        direction=-direction if schema.target.positive == 0 else direction,
         max_depth=min(int(settings.max_depth or UNLIMITED), UNLIMITED),
         max_leaves=min(int(settings.max_leaf_nodes or 0), UNLIMITED),
         min_split=max(2, rows_of(settings.min_samples_split)),
@@ -306,5 +341,5 @@ def _rules(
         min_decrease=float(settings.min_impurity_decrease),
         guard=bool(settings.level_guard),
         seed=int(settings.seed) % 2**63,
-        copies=float(scale.copies * task.overstated_noise),
+        copies=float(scale.copies * response.overstated_noise),
     )

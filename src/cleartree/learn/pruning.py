@@ -18,7 +18,8 @@ from cleartree.learn.grower import TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.smoothing import smoothed, strengths_to_try
 from cleartree.metrics.sums import settle
-from cleartree.outcomes.protocol.learning import FoldLeaves, NodeLosses
+from cleartree.outcomes.learning import STRATUM, FoldLeaves
+from cleartree.outcomes.losses import NodeLosses
 from cleartree.tree.fitted import SizeScore
 from cleartree.tree.nodes import Nodes, Stop
 
@@ -59,8 +60,12 @@ def table_in_folds(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, l
             return TrainingTable.of(rows, plan, folds, forward=True), len(used) - 1, notices
         notices.append("The folds are random, because the training rows hold too few distinct times.")
     shares = [HELD_OUT, 1 - HELD_OUT] if holdout else [1.0] * count
-    folds = partition(rows, shares, plan.rules.seed, stratify=plan.learning.strata)
+    folds = partition(rows, shares, plan.rules.seed, stratify=partial(_strata, plan.learning.strata))
     return TrainingTable.of(rows, plan, folds), 1 if holdout else count, notices
+
+
+def _strata(of_outcome: Callable[[Rows], Array], rows: Rows) -> Array:
+    return rows.carried[STRATUM] if STRATUM in rows.carried else of_outcome(rows)
 
 
 def _has_times(rows: Rows) -> bool:
@@ -78,8 +83,9 @@ def _as_forward_folds(used: Array, folded: Partitioned) -> Partitioned:
 def _count_folds(rows: Parts[Rows], plan: Plan) -> tuple[int, list[str]]:
     wanted = plan.settings.cv or (10 if plan.rows <= 100_000 else 5 if plan.rows <= 1_000_000 else 3)
     limits = {
-        f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2
-    } | plan.learning.fold_limits
+        f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2,
+        **plan.response.fold_limits,
+    }
     if plan.schema.group is not None:
         groups = len(np.unique(np.concatenate(rows.collect(partial(_some_groups, wanted)))))
         limits[f"the training rows hold only {counted(groups, 'group')}"] = groups
@@ -96,15 +102,15 @@ def _some_groups(most: int, rows: Rows) -> Array:
 
 
 def score_fold(table: TrainingTable, grown: Grown, fold: int, strengths: Sequence[float]) -> Fold:
-    nodes, task = grown.nodes, table.plan.learning
-    path = Path.of(nodes, training_risk(grown, task, table.trained(fold)), grown.kept)
+    nodes, loss_of = grown.nodes, table.plan.loss
+    path = Path.of(nodes, training_risk(grown, loss_of, table.trained(fold)), grown.kept)
     # With hundreds of classes, a value for each node, strength and class would fill memory.
     step = max(_VALUES_AT_ONCE // nodes.observed.size, 1)
     wants_outcomes = table.plan.settings.goal is not None
     scored = []
     for first in range(0, len(strengths), step):
         values = smoothed(nodes, strengths[first : first + step], table.plan)
-        losses = task.losses(nodes, values, table.held_out(fold))
+        losses = loss_of.at_nodes(nodes, values, table.held_out(fold))
         scored.append(losses := losses if wants_outcomes else replace(losses, outcomes=None))
     loss, squares = np.hstack([each.loss for each in scored]), np.hstack([each.squares for each in scored])
     return Fold(path, replace(losses, loss=loss, squares=squares))
@@ -128,7 +134,7 @@ def grow_folds(
         scored = score_fold(table, grow(fold, threads), fold, strengths)
         return scored if plan.settings.goal else _without_values(scored)
 
-    cells = plan.rows * max(len(plan.schema.features), sum(plan.learning.class_counts))
+    cells = plan.rows * max(len(plan.schema.features), sum(plan.response.class_counts))
     quick = cells <= _CELLS_FOR_ONE_THREAD and table.whole is not None and plan.settings.search == "greedy"
     if plan.threads == 1 or not quick:
         folds = [one_fold(fold, plan.threads) for fold in range(count)]
@@ -269,7 +275,7 @@ def prepare(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, list[str
     """Bin the rows, and deal them into as many folds as the plan needs: none, a hold-out, or several."""
     needs_folds = plan.prune != "none" or plan.settings.chooses_cutoff or len(strengths_to_try(plan)) > 1
     needs_folds |= plan.settings.search == "auto"
-    if not needs_folds or plan.learning.is_constant:
+    if not needs_folds or plan.response.is_constant:
         return TrainingTable.of(rows, plan), 0, []
     return table_in_folds(rows, plan)
 
@@ -287,11 +293,11 @@ def choose(table: TrainingTable, grow: Grow, folds: int) -> Choice:
 
 
 def supported(table: TrainingTable, grown: Grown) -> Grown:
-    """The tree without the splits that its task rules out."""
+    """The tree without the splits that its outcome rules out."""
     nodes, chance_share, kept = grown
-    unsupported = table.plan.learning.unsupported_splits(nodes)
-    if unsupported is None:
+    if table.plan.response.unsupported_splits is None:
         return grown
+    unsupported = table.plan.response.unsupported_splits(nodes)
     made_leaves = unsupported if kept is None else unsupported & ~kept
     left = nodes.remaining(made_leaves)
     return Grown(
@@ -357,7 +363,7 @@ def met_a_limit(nodes: Nodes, plan: Plan) -> bool:
 
 def risk_path(table: TrainingTable, grown: Grown, without_fold: int | None) -> Path:
     """The path of a tree that keeps its risks, so that it can be pruned further without its rows."""
-    risk = training_risk(grown, table.plan.learning, table.trained(without_fold))
+    risk = training_risk(grown, table.plan.loss, table.trained(without_fold))
     return Path.of(replace(grown.nodes, risk=risk), risk, grown.kept)
 
 

@@ -10,7 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree.learn.assembly import Splits
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
-from cleartree.outcomes.protocol.searching import Quota
+from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.nodes import LEAF
 from cleartree.tree.routing import columns_of
@@ -158,6 +158,23 @@ class Problem:
         return np.vstack([answers, (totals * factors).sum(axis=0)])
 
 
+class Quota(NamedTuple):
+    """How many people of each kind a leaf must hold."""
+
+    kind: Array  # Of each row, from 0.
+    least: Sequence[int]
+    or_none: bool = False
+
+
+def _quotas(target: Array, plan: Plan) -> list[Quota]:
+    """What the greedy grower, too, asks of a leaf besides rows. The optimal search takes none."""
+    if plan.rules.min_cell > 1:
+        classes = target.reshape(len(target), -1)[:, 0]
+        return [Quota(classes, [plan.rules.min_cell] * plan.response.class_counts[0], or_none=True)]
+    never_zero = "poisson" in (plan.learning.criterion, plan.learning.objective) and not target.all()
+    return [Quota(target > 0, [0, 1])] if never_zero else []
+
+
 def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan, min_rows: int = 1) -> Problem:
     """The problem over the training rows that the mask `kept` marks."""
 
@@ -169,7 +186,8 @@ def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan, min_rows: 
     counts = merged_sums(rows.frequency)
     present, people = np.flatnonzero(counts), int(counts.sum())
     target, weight = ranking.target[present], merged_sums(rows.weight)[present].astype(float)
-    loss, quotas = plan.learning.search_loss(target, weight), plan.learning.search_quotas(target)
+    assert isinstance(plan.loss, AdditiveLoss)
+    loss, quotas = plan.loss.search_terms(target, weight), _quotas(target, plan)
     direction = plan.rules.direction[[order.feature for order in ranking.orders]]
     is_constrained = bool(quotas) or direction.any()
     if (min_rows := min(max(min_rows, plan.rules.min_leaf), people)) > 1:

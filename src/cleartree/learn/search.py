@@ -22,6 +22,7 @@ from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import supported
 from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
 from cleartree.learn.teacher import taught
+from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.routing import Router
 
@@ -84,7 +85,7 @@ def refuse_unsupported(plan: Plan, in_memory: bool) -> None:
             f"work in. Give it a sample of the rows or a larger {flag('memory_limit')}, or use {greedy}."
         )
     unsupported = {
-        plan.learning.unsearchable(): bool(plan.learning.unsearchable()),
+        plan.response.unsearchable: bool(plan.response.unsearchable),
         flag("splitter", "random"): rules.random_cuts,
         flag("max_features"): rules.max_features < len(plan.schema.features),
         flag("min_samples_split"): rules.min_split > 2 * rules.min_leaf,
@@ -92,6 +93,8 @@ def refuse_unsupported(plan: Plan, in_memory: bool) -> None:
         flag("min_impurity_decrease"): rules.min_decrease > 0,
         flag("ccp_alpha"): settings.ccp_alpha > 0,
     }
+    if not isinstance(plan.loss, AdditiveLoss):
+        unsupported[flag("objective", plan.learning.objective)] = True
     if settings.search == "optimal":  # Its bounds hold only where any subtree may stand under any split.
         unsupported |= {
             flag("monotonic_cst"): bool(rules.direction.any()),
@@ -426,11 +429,11 @@ class Searcher:
 
     def _share_lost(self, nodes: Nodes, without_fold: int | None) -> float:
         """The training loss, as a share of a single leaf's."""
-        task, rows = self.plan.learning, self.table.trained(without_fold)
+        loss, rows = self.plan.loss, self.table.trained(without_fold)
         if self.plan.rules.direction.any():  # Bounds may have moved the leaves' values.
-            risk = task.losses(nodes, nodes.value[:, None], rows).loss[:, 0]
+            risk = loss.at_nodes(nodes, nodes.value[:, None], rows).loss[:, 0]
         else:
-            risk = training_risk(Grown(nodes), task, rows)
+            risk = training_risk(Grown(nodes), loss, rows)
         return float(risk[nodes.leaves].sum() / (risk[0] or 1))
 
 

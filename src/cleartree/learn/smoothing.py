@@ -30,12 +30,10 @@ def smoothed(nodes: Nodes, strengths: Sequence[float], plan: Plan) -> Array:
     if not any(strengths):
         return np.repeat(nodes.value[:, None], len(strengths), axis=1)
     values = np.repeat(nodes.observed[:, None], len(strengths), axis=1)
-    pulls = (np.array(strengths) / (plan.learning.rows_worth(nodes)[:, None] + np.array(strengths)))[
-        ..., None
-    ]
+    pulls = (np.array(strengths) / (plan.loss.information(nodes)[:, None] + np.array(strengths)))[..., None]
     for tier in nodes.tiers[1:]:
         toward, pull = values[nodes.parent[tier]], pulls[tier]
         if plan.prune == "auto":
-            pull = np.minimum(pull, plan.learning.most_pull(nodes, tier, toward))
+            pull = np.minimum(pull, plan.loss.most_shrinkage(nodes, tier, toward))
         values[tier] += pull * (toward - values[tier])
     return values

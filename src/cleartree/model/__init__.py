@@ -76,7 +76,7 @@ def load(path: PathLike) -> Model:
     """
     from cleartree.tree.file import load
 
-    return Model(load(path, lambda target: outcome_of(target).reading.check_saved(target)))
+    return Model(load(path, lambda target: outcome_of(target).learning.check_saved(target)))
 
 
 def from_sklearn(tree: Any) -> Model:

@@ -35,7 +35,7 @@ def outcome_of(target: Target) -> Outcome:
 
 
 def read_target(source: TargetSource) -> Target:
-    return next(filter(None, (task.reading.target(source) for task in OUTCOMES.values())))
+    return next(filter(None, (task.learning.read_target(source) for task in OUTCOMES.values())))
 
 
 def check_names(settings: Settings) -> None:

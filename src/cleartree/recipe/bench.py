@@ -94,7 +94,7 @@ class Bench:
         self.table = replace(self.table, plan=self.plan)
         self.automatic = AutomaticScores(self.table, self.folds)
         # The least leaf that pruning brings by default does not bind a person.
-        asked, needed = settings.min_samples_leaf is not None, self.plan.learning.least_leaf_unpruned
+        asked, needed = settings.min_samples_leaf is not None, self.plan.response.least_leaf_unpruned
         self.min_leaf = self.plan.rules.min_leaf if asked else max(needed, self.min_cell)
 
     # Nodes and their rows.

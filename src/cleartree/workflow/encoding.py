@@ -225,7 +225,7 @@ def training_schema(
         feature, recodings[at] = _as_trained(column, columns[at], summary.tables[at].sum(axis=1))
         features.append(feature)
     trained = [
-        outcome_of(part).reading.as_trained(part, options.columns, evidence.totals, notices)
+        outcome_of(part).learning.as_trained(part, options.columns, evidence.totals, notices)
         for part, evidence in zip(target.predicted, summaries, strict=True)
     ]
     target = replace(target, parts=tuple(trained)) if len(trained) > 1 else trained[0]

@@ -8,7 +8,7 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
-from cleartree.outcomes.protocol.learning import FoldLeaves
+from cleartree.outcomes.learning import FoldLeaves
 from cleartree.tree.fitted import FittedTree
 
 _NEARLY_EVERYONE = 0.9

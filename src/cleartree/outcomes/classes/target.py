@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, flag
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.text import counted, listed
 from cleartree.data.infer.column_types import level_counts
+from cleartree.data.infer.levels import LevelFinder
 from cleartree.data.infer.plan import TargetSource
+from cleartree.data.infer.roles import as_texts
 from cleartree.data.notation import read_number
 from cleartree.data.notices import Notices, quoted
 from cleartree.options.fit import ColumnOptions
-from cleartree.outcomes.classes.sides import names_a_side, note_one_class, two_sides
-from cleartree.outcomes.protocol.target import TargetReading
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Label, Target
 
@@ -21,6 +21,8 @@ _MOST_CODES = 10
 _AFFIRMATIVE = ("yes", "true", "1", "y", "positive", "pos")
 _MISSING_CODE = re.compile(r"-9+|99+")
 _MISSING_LABEL = re.compile(r"missing|unknown|not collected|refused|don.t know", re.IGNORECASE)
+_LONGEST_NAME = 24
+_NEGATION = re.compile(r"(no|not|non|none|never)\b", re.IGNORECASE)
 
 
 def default_positive(names: Sequence[str], counts: Sequence[float]) -> int:
@@ -36,24 +38,6 @@ def positive_level(column: Column, counts: Sequence[float]) -> int:
     """`default_positive` of a column's two levels. A codebook's yes outranks a code of 1."""
     says_yes = any(label.casefold() in ("yes", "true") for label in column.labels)
     return default_positive(column.labels if says_yes else column.levels, counts)
-
-
-class ClassReading(TargetReading):
-    @staticmethod
-    def target(source: TargetSource) -> Target:
-        return class_target(source.name, source, source.options.columns)
-
-    @staticmethod
-    def as_trained(target: Target, options: ColumnOptions, class_rows: Array, notices: Notices) -> Target:
-        """Where the positive class is the rarer one, training rows alone say which that is."""
-        if target.positive is None or names_a_side(options):
-            return target
-        positive = positive_level(target.column, class_rows.tolist())
-        notices.add(
-            f"The positive class, which sensitivity is about, is {quoted(target.class_names[positive])}. "
-            f"To change it, use {flag('positive')}."
-        )
-        return replace(target, positive=positive)
 
 
 def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Target:
@@ -118,3 +102,113 @@ def _note_missing_codes(column: Column, notices: Notices) -> None:
                 f"The target's value {quoted(level)} counts as an answer. "
                 f"If it means missing, skip its rows with {flag('na', level)}."
             )
+
+
+def codes_text(column: Column, most: int = 8) -> str:
+    pairs = zip(column.levels, column.level_names, strict=True)
+    return listed([quoted(code) if name == code else f"{code} ({name})" for code, name in pairs], most)
+
+
+def find_levels(column: Column, given: object, option: str) -> set[str]:
+    finder, found = LevelFinder(column.levels, column.labels), set[str]()
+    for text in finder.cut(as_texts(given)):
+        if not (levels := finder.find(text)):
+            why = f", because {flag('na')} makes it missing" * (text in column.missing_markers)
+            raise DataError(
+                f"{flag(option)} names {quoted(text)}, which is not a value of {column.name!r}{why}. "
+                f"Its values are {codes_text(column, 20)}."
+            )
+        found.update(levels)
+    return found
+
+
+def names_a_side(chosen: ColumnOptions) -> bool:
+    return chosen.positive is not None or chosen.negative is not None
+
+
+def named_sides(column: Column, chosen: ColumnOptions) -> tuple[set[str], set[str]]:
+    """The levels that are named as positive, and those named as negative."""
+    positives = find_levels(column, chosen.positive, "positive")
+    negatives = find_levels(column, chosen.negative, "negative")
+    if both := sorted(positives & negatives):
+        raise OptionError(f"{quoted(both[0])} is named in both {flag('positive')} and {flag('negative')}.")
+    return positives, negatives
+
+
+def note_one_class(column: Column, notices: Notices) -> None:
+    notices.add(
+        f"The target {column.name!r} has one class, {quoted(column.level_names[0])}, so the tree is one leaf."
+    )
+
+
+def two_sides(column: Column, labels: tuple[Label, ...], chosen: ColumnOptions, notices: Notices) -> Target:
+    positives, negatives = named_sides(column, chosen)
+    rest = [level for level in column.levels if level not in positives | negatives]
+    if not positives and not negatives:
+        raise OptionError(f"{flag('positive')} or {flag('negative')} must name at least one value.")
+    if not rest and not (positives and negatives):
+        if len(labels) == 1:
+            note_one_class(column, notices)
+            return Target(column, labels, column.level_names, (0,))
+        raise OptionError(f"Every value of {column.name!r} is on one side. Leave some for the other class.")
+    if rest and positives and negatives:
+        notices.add(
+            f"Rows whose {column.name!r} is {listed([*map(quoted, rest)], 6, 'or')} are "
+            "on neither side, and are skipped."
+        )
+        kept = [at for at, level in enumerate(column.levels) if level not in rest]
+        labels = tuple(labels[at] for at in kept)
+        column = replace(
+            column,
+            levels=tuple(column.levels[at] for at in kept),
+            labels=tuple(column.labels[at] for at in kept if column.labels),
+            missing_markers=(*column.missing_markers, *rest),
+        )
+    is_positive = [level in positives if positives else level not in negatives for level in column.levels]
+    if len(labels) == 2:
+        return Target(column, labels, column.level_names, (0, 1), None, is_positive.index(True))
+
+    unnamed = None if positives and negatives else int(not positives)
+    classes = _class_labels(_by_side(column.levels, is_positive), unnamed)
+    members = _by_side(column.level_names, is_positive)
+    names = _readable_names(members, unnamed)
+    notices.add(
+        f"{counted(len(labels), 'value')} of {column.name!r} were merged into two classes. "
+        f"Positive: {listed(members[1], 6, 'or')}. Negative: {listed(members[0], 6, 'or')}."
+    )
+    return Target(column, classes, names, tuple(map(int, is_positive)), unnamed, 1)
+
+
+def _by_side(words: Sequence[str], is_positive: Sequence[bool]) -> list[list[str]]:
+    return [[word for word, own in zip(words, is_positive, strict=True) if own == side] for side in (0, 1)]
+
+
+def _class_labels(members: Sequence[Sequence[str]], unnamed: int | None) -> tuple[str, ...]:
+    """What `predict` gives for the negative and the positive class, such as '0' and 'not 0'."""
+    names = [listed(side, 5, "or") for side in members]
+    if unnamed is not None and len(members[unnamed]) > 1:
+        names[unnamed] = _negated(names[1 - unnamed])
+    return _told_apart(names)
+
+
+def _readable_names(members: Sequence[Sequence[str]], unnamed: int | None) -> tuple[str, ...]:
+    """What a reader sees of two merged classes, such as 'No prior episodes' and 'Any prior episodes'."""
+    names = [listed(side, 5, "or") for side in members]
+    for side, name in enumerate(names):
+        if len(name) > _LONGEST_NAME and len(members[side]) > 2:
+            names[side] = listed(members[side], 1, "or")
+    if unnamed is not None and len(members[unnamed]) > 1:
+        other, is_single = names[1 - unnamed], len(members[1 - unnamed]) == 1
+        if is_single and other[:3] in ("No ", "no ") and not any(map(_NEGATION.match, members[unnamed])):
+            names[unnamed] = ("Any" if other[0] == "N" else "any") + other[2:]
+        else:
+            names[unnamed] = _negated(other)
+    return _told_apart(names)
+
+
+def _negated(name: str) -> str:
+    return f"other than {name}" if _NEGATION.match(name) else f"not {name}"
+
+
+def _told_apart(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(names) if names[0] != names[1] else ("negative", "positive")

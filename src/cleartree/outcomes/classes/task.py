@@ -3,12 +3,10 @@
 from cleartree.outcomes.classes.leaf import class_leaf
 from cleartree.outcomes.classes.learning import ClassLearning
 from cleartree.outcomes.classes.scoring import ClassEvidence, ClassScoring
-from cleartree.outcomes.classes.target import ClassReading
 from cleartree.outcomes.protocol.task import Outcome
 
 CLASSES = Outcome(
     "classification",
-    ClassReading,
     ClassLearning,
     ClassScoring,
     class_leaf,

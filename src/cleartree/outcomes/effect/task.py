@@ -9,7 +9,6 @@ from cleartree.data.rows import Rows
 from cleartree.outcomes.effect.leaf import effect_leaf
 from cleartree.outcomes.effect.learning import EffectLearning
 from cleartree.outcomes.effect.scoring import EffectScoring, as_amounts
-from cleartree.outcomes.effect.target import EffectReading
 from cleartree.outcomes.prediction_intervals import AmountEvidence
 from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.scoring import Evidence, Scores, Service
@@ -36,7 +35,6 @@ class EffectEvidence(Evidence):
 
 EFFECT = Outcome(
     "effect",
-    EffectReading,
     EffectLearning,
     EffectScoring,
     effect_leaf,

@@ -1,22 +1,27 @@
 """Growing and pruning by the ranked probability score.
 
-That score is the mean Brier score of the questions "is it above this class?", so the grower is given each
-of those as a target of two classes.
+That score, Σₖ (Fₖ - [y ≤ k])² / (K - 1), is the mean Brier score of the questions "is it above this class?",
+so the grower is given each of those as a target of two classes.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.errors import OptionError, flag
+from cleartree.data.infer.plan import TargetSource
+from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.sums import on_grid
 from cleartree.options.fit import Settings
-from cleartree.outcomes.classes.learning import ClassLearning, class_values
-from cleartree.outcomes.protocol.learning import Criterion, NodeLosses, Sample, require_counts
-from cleartree.outcomes.protocol.searching import Quota, SearchLoss, sum_of_squares
-from cleartree.outcomes.several.parts import OneTarget
-from cleartree.tree.nodes import Nodes
+from cleartree.outcomes.classes.learning import ClassLearning, ClassLoss, class_values, first_column
+from cleartree.outcomes.classes.target import class_target
+from cleartree.outcomes.learning import Criterion, Response, require_counts
+from cleartree.outcomes.losses import SearchLoss, sum_of_squares
+from cleartree.tree.checks import require
 from cleartree.tree.schema import Target
 
 RANKED = "ranked_probability"
@@ -36,59 +41,79 @@ def _own_score(counts: Array) -> float:
     return max(0.0, float(up_to @ (1 - up_to))) / max(1, len(up_to))
 
 
+@dataclass(frozen=True, eq=False)
+class RankedLoss(ClassLoss):
+    order: Sequence[int]
+
+    def _class_losses(self, values: Array, shares: Array) -> Array:
+        return ranked_losses(values, self.order)
+
+    def search_terms(self, target: Array, mass: Array) -> SearchLoss:
+        classes = first_column(target)
+        # Of two classes, `monotonic_cst` is about the second, whichever is the higher.
+        is_above = _is_above(self.order, classes) if self.classes > 2 else classes[:, None]
+        return sum_of_squares(is_above * 1.0, on_grid(mass, least=1))
+
+
 class OrderedLearning(ClassLearning):
-    criteria: ClassVar = {RANKED: Criterion(_own_score, streams=False), **ClassLearning.criteria}
+    criteria: ClassVar = {
+        RANKED: Criterion(_own_score, streams=False, grown_as="gini"),
+        **ClassLearning.criteria,
+    }
     objectives: ClassVar[Sequence[str]] = (RANKED, *ClassLearning.objectives)
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
-        if settings.objective is None and self._costs is None:
+        if settings.objective is None and self.costs is None:
             self.objective = RANKED
-        self.least_leaf = 5  # As for amounts, since the rows of a leaf seldom all agree.
-        self._grows_by_rank = self.criterion == RANKED
 
-    @property
-    def native_criterion(self) -> str:
-        return "gini" if self._grows_by_rank else self.criterion
+    @staticmethod
+    def check_saved(target: Target) -> None:
+        require(len(target.column.order) == len(target.classes) > 2, "its classes have no order")
 
-    @property
-    def class_counts(self) -> Sequence[int]:
-        """The classes themselves come first. They weigh nothing, but are counted and keep to `min_cell`."""
-        return [self._classes, *[2] * (self._classes - 1) * self._grows_by_rank]
+    @staticmethod
+    def read_target(source: TargetSource) -> Target | None:
+        if source.name not in source.inference.roles.ordinal:
+            return None
+        if source.options.columns.task == "regression":
+            raise OptionError(
+                f"{flag('ordinal')} makes {source.name!r} ordered classes, and {flag('task', 'regression')} "
+                "makes it an amount. Leave one out."
+            )
+        target = class_target(source.name, source, source.options.columns)
+        # Two classes are in order whichever way they stand.
+        return replace(target, outcome="ordered") if len(target.classes) > 2 else target
 
-    @property
-    def target_weights(self) -> Sequence[float]:
-        if not self._grows_by_rank:
-            return [1.0]
-        # The grower takes the mean over all the targets, and Gini's impurity is twice Brier's score.
-        return [_NEXT_TO_NOTHING, *[self._classes / (self._classes - 1) / 2] * (self._classes - 1)]
-
-    def for_the_grower(self, target: Array) -> Array:
-        if not self._grows_by_rank:
-            return target
-        rank = np.argsort(self.target.column.order)[target]
-        return np.column_stack([target, rank[:, None] > np.arange(self._classes - 1)])
-
-    def node_values(self, sums: Mapping[str, Array]) -> dict[str, Array]:
-        by_class = sums["classes"].reshape(len(sums["weight"]), -1, sum(self.class_counts))
-        return class_values({**sums, "classes": by_class[..., : self._classes]}, self._classes)
-
-    def search_loss(self, target: Array, mass: Array) -> SearchLoss:
-        classes = target[:, 0] if self._grows_by_rank else target
+    def _loss(self, people: int) -> ClassLoss:
         if self.objective != RANKED:
-            return super().search_loss(classes, mass)
-        rank = np.argsort(self.target.column.order)[classes]
-        # Of two classes, `monotonic_cst` is about the second, whichever is the higher.
-        is_above = rank[:, None] > np.arange(self._classes - 1) if self._classes > 2 else classes[:, None]
-        return sum_of_squares(is_above * 1.0, on_grid(mass, least=1))
+            return super()._loss(people)
+        return RankedLoss(RANKED, len(self.target.classes), people, self.costs, self.target.column.order)
 
-    def search_quotas(self, target: Array) -> list[Quota]:
-        return super().search_quotas(target[:, 0] if self._grows_by_rank else target)
+    def response(self, rows: Parts[Rows]) -> Response:
+        classes, order = len(self.target.classes), self.target.column.order
+        # As for amounts, since the rows of a leaf seldom all agree.
+        response = replace(super().response(rows), least_leaf=Response.least_leaf)
+        if self.criterion != RANKED:
+            return response
+        # The classes themselves come first. They weigh nothing, but are counted and keep to `min_cell`.
+        # The grower takes the mean over all the columns, and Gini's impurity is twice Brier's score.
+        return replace(
+            response,
+            columns=partial(_with_questions, order),
+            class_counts=[classes, *[2] * (classes - 1)],
+            column_weights=[_NEXT_TO_NOTHING, *[classes / (classes - 1) / 2] * (classes - 1)],
+            node_values=partial(_values_of_classes, classes),
+        )
 
-    def losses(self, nodes: Nodes, values: Array, rows: Sample) -> NodeLosses:
-        return super().losses(nodes, values, OneTarget(rows, 0) if self._grows_by_rank else rows)
 
-    def _class_losses(self, values: Array, shares: Array) -> Array:
-        if self.objective == RANKED:
-            return ranked_losses(values, self.target.column.order)
-        return super()._class_losses(values, shares)
+def _is_above(order: Sequence[int], classes: Array) -> Array:
+    return np.asarray(np.argsort(order)[classes][:, None] > np.arange(len(order) - 1))
+
+
+def _with_questions(order: Sequence[int], classes: Array) -> Array:
+    return np.column_stack([classes, _is_above(order, classes)])
+
+
+def _values_of_classes(classes: int, sums: Mapping[str, Array]) -> dict[str, Array]:
+    by_class = sums["classes"].reshape(len(sums["weight"]), -1, classes + 2 * (classes - 1))
+    return class_values(classes, {"weight": sums["weight"], "classes": by_class[..., :classes]})

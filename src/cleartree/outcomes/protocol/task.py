@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cleartree.outcomes.leaf import Leaf
-from cleartree.outcomes.protocol.learning import Learning
-from cleartree.outcomes.protocol.target import TargetReading
+from cleartree.outcomes.learning import Learning
 from cleartree.outcomes.scoring import Evidence, Scoring
 from cleartree.tree.fitted import FittedTree
 
@@ -15,7 +14,6 @@ class Outcome:
     """Everything that differs between outcomes. The last three facets are each made for one tree."""
 
     name: str  # What `Target.outcome` holds.
-    reading: type[TargetReading]
     learning: type[Learning]
     scoring: type[Scoring]
     leaf: Callable[[FittedTree], Leaf]

@@ -18,7 +18,6 @@ from cleartree.metrics.metric import Json, Measure, Metric, standing, undefined
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import cell_keys, merge_counts, require_rows, split_keys
-from cleartree.outcomes.amounts.deviance import deviance
 from cleartree.outcomes.boosting import BoostingProblem
 from cleartree.outcomes.by_node import (
     NodeFigures,
@@ -27,8 +26,9 @@ from cleartree.outcomes.by_node import (
     summed_at_nodes,
     with_agreement,
 )
-from cleartree.outcomes.composite.target import refuse_negative
+from cleartree.outcomes.losses import deviance
 from cleartree.outcomes.scoring import CompositeScoring, Evidence, Findings, Scorecard, Scores, Service
+from cleartree.outcomes.two_columns import refuse_negative
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target

@@ -4,6 +4,5 @@ from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.rates.leaf import rate_leaf
 from cleartree.outcomes.rates.learning import RateLearning
 from cleartree.outcomes.rates.scoring import RateEvidence, RateScoring
-from cleartree.outcomes.rates.target import RateReading
 
-RATES = Outcome("rate", RateReading, RateLearning, RateScoring, rate_leaf, RateEvidence)
+RATES = Outcome("rate", RateLearning, RateScoring, rate_leaf, RateEvidence)

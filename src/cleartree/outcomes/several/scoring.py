@@ -17,7 +17,8 @@ from cleartree.metrics.metric import Measure, Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
 from cleartree.outcomes.protocol.tables import Table, quoted
 from cleartree.outcomes.scoring import Contrasts, Evidence, Findings, Scores, Scoring, Service, Unseen
-from cleartree.outcomes.several.parts import one_target, outcome_of_each
+from cleartree.outcomes.several.learning import one_target
+from cleartree.outcomes.several.parts import outcome_of_each
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 

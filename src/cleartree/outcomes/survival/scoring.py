@@ -19,11 +19,11 @@ from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import require_rows
 from cleartree.outcomes.by_node import NodeFigures, as_one_part, with_agreement
-from cleartree.outcomes.composite.target import refuse_negative
 from cleartree.outcomes.protocol.tables import Table
 from cleartree.outcomes.scoring import CompositeScoring, Findings, Scorecard, Scores, folds_of
 from cleartree.outcomes.survival.curves import Curve, Curves, round_time
 from cleartree.outcomes.survival.learning import hazards_at
+from cleartree.outcomes.two_columns import refuse_negative
 from cleartree.tree.fitted import FittedTree
 
 

@@ -11,7 +11,6 @@ from cleartree.outcomes.survival.hazard import as_counts
 from cleartree.outcomes.survival.leaf import survival_leaf
 from cleartree.outcomes.survival.learning import SurvivalLearning
 from cleartree.outcomes.survival.scoring import SurvivalScoring
-from cleartree.outcomes.survival.target import SurvivalReading
 from cleartree.tree.schema import Target
 
 
@@ -26,7 +25,6 @@ class SurvivalEvidence(Evidence):
 
 SURVIVAL = Outcome(
     "survival",
-    SurvivalReading,
     SurvivalLearning,
     SurvivalScoring,
     survival_leaf,

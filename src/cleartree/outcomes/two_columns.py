@@ -1,9 +1,19 @@
-"""Reading a target together with the column that gives it its meaning."""
+"""Targets with a second column that gives them their meaning, which are grown on a pseudo-response."""
 
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import Rows
-from cleartree.outcomes.amounts.target import amount_target
+from cleartree.data.rows import Parts, Rows, can_gather, gathered
+from cleartree.metrics.engine import weights_of
+from cleartree.metrics.sums import Sums, settle
+from cleartree.outcomes.amounts.learning import amount_response, amount_target
+from cleartree.outcomes.learning import STRATUM, Learning, Response
+from cleartree.outcomes.losses import Loss
 from cleartree.tree.checks import require
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
@@ -68,3 +78,42 @@ def column_of_codes(name: str, source: TargetSource, option: str, what: str) -> 
 def joined(outcome: str, first: Target, second: Target) -> Target:
     column = first.column
     return Target(Column(column.name, description=column.description), outcome=outcome, parts=(first, second))
+
+
+def pseudo_rows(rows: Rows, amount: Array, weight: Array, strata: Array) -> Rows:
+    """The rows with another target, and with each one's weight multiplied."""
+    carried = {**rows.carried, STRATUM: strata.astype(np.int8)}
+    return replace(rows, target=amount, weight=weights_of(rows) * weight, carried=carried)
+
+
+def pseudo_response(learning: Learning, rows: Parts[Rows], loss: Loss, effective_share: float) -> Response:
+    """For `pseudo_rows`. A proof about those would say nothing of the outcome, so no tree is optimal."""
+    unsearchable = learning.subject if learning.settings.search == "optimal" else ""
+    response = amount_response(learning, rows, loss)
+    return replace(response, effective_share=effective_share, unsearchable=unsearchable)
+
+
+def all_in_memory(rows: Parts[Rows], subject: str) -> Rows:
+    if not can_gather(rows):
+        raise OptionError(
+            f"A tree for {subject} needs all rows in memory at once, and this table is streamed. "
+            f"Give a larger {flag('memory_limit')}, or fit a sample of the table."
+        )
+    return gathered(rows)
+
+
+def weight_summary(rows: Parts[Rows]) -> tuple[float, float]:
+    """Kish's effective share of the rows, (Σ w)² / (n Σ w²), and their mean weight."""
+    heaviest = max(rows.collect(_heaviest))
+    sums = rows.reduce(partial(_sum_weights, heaviest), Sums.merge)
+    people, (weight, square) = sums.rows.sum(), sums.totals().sum(axis=1)
+    return float(settle(weight**2 / square / people, 20)), float(heaviest * weight / people)
+
+
+def _heaviest(rows: Rows) -> float:
+    return float(weights_of(rows).max(initial=0))
+
+
+def _sum_weights(heaviest: float, rows: Rows) -> Sums:
+    weight = weights_of(rows) / heaviest
+    return Sums.of(np.zeros(len(rows), np.int64), [weight, weight**2], rows.frequency)
