@@ -122,7 +122,7 @@ def test_hidden_test_counts_stay_hidden():
     )
     assert no_rows.test_rows is None and math.isnan(no_rows.test_share)
     assert "test  hidden" in str(found) and "31 rows (31.0%): classes hidden" in str(found)
-    assert "-1" not in str(found) + str(found._display())
+    assert "-1" not in str(found) + str(found._table())
 
 
 @pytest.mark.parametrize("classes", [0, 2, 5])

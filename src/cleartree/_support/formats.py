@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cleartree._support.text import printable
+
 _NARROWEST = 60
 
 
@@ -85,6 +87,10 @@ def clipped(text: str, width: float, measure: Callable[[str], float] = cells_wid
     if _longest_fit(text, width, measure) == len(text):
         return text
     return text[: _longest_fit(text, width - measure("…"), measure)].rstrip() + "…"
+
+
+def quoted(label: str) -> str:
+    return f'"{clipped(printable(label), 48)}"'
 
 
 def wrapped(text: str, width: float, measure: Callable[[str], float] = cells_wide) -> list[str]:

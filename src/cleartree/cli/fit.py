@@ -39,8 +39,9 @@ def command(
     """
     check_outputs([output, report], [data, *map(options.get, ("test_data", "codebook", "recipe"))])
     from cleartree.display.printout import printout
+    from cleartree.document.blocks import Text
+    from cleartree.document.terminal import text_of
     from cleartree.explain.stability import Stability
-    from cleartree.outcomes.protocol.tables import paragraph
     from cleartree.validation import Comparison
     from cleartree.workflow.fit import fit
 
@@ -66,7 +67,7 @@ def command(
             sections.append(result.model.sizes())
         sections += [f"{name.capitalize()}\n{found}" for name, found in asked.items()]
         if methods:
-            sections.append("\n".join(["Methods", *paragraph(result.methods())]))
+            sections.append(f"Methods\n{text_of([Text(result.methods())])}")
         print(*sections, sep="\n\n", flush=True)
     notify(result.notices)
     for what, path in (("model", output), ("report", report)):

@@ -148,8 +148,8 @@ def _write_records(records: Records[Record], classes: Sequence[object], path: Pa
 
     columns = records.to_dict()
     if path.suffix.lower() == ".md":
-        header, rows = records._display()
-        columns = {name: [row[at] for row in rows] for at, name in enumerate(header)}
+        table = records._table()
+        columns = {each.text: [row[at] for row in table.rows] for at, each in enumerate(table.headings)}
     else:
         counts = np.array(columns.pop("counts", []))
         if counts.ndim == 2 and counts.shape[1] == len(classes):

@@ -3,29 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cleartree._support.formats import aligned, clipped, percent, terminal_width
+from cleartree._support.formats import percent
 from cleartree._support.text import counted, listed, printable
+from cleartree.document.blocks import Table, Text, in_words
+from cleartree.document.terminal import text_of
 
 _LEVELS_SHOWN = 5
 _WIDEST_NAME = 40
 
 
 def inspection_text(found: Mapping[str, Any]) -> str:
-    table = [["Column", "Type", "Missing"]]
+    rows = []
     for name, entry in found["columns"].items():
         kind = "target" if name == found["target"] else entry["type"]
         missing = percent(entry["missing"], 1) if entry["missing"] else ""
-        table.append([clipped(printable(name), _WIDEST_NAME), kind, missing])
-    values = ["Levels or range", *map(_summary, found["columns"].values())]
-    lines = aligned(table, left=(0, 1))
-    margin = max(map(len, lines))
-    room = max(terminal_width() - margin - 2, 40)
-    title = f"{found['origin']}: {counted(found['rows'], 'row')} and {counted(len(table) - 1, 'column')}"
-    title += f", for {found['task']} of {found['target']!r}" * bool(found["task"])
-    body = [
-        f"{line:{margin}}  {clipped(printable(text), room)}" for line, text in zip(lines, values, strict=True)
-    ]
-    return "\n".join([printable(title), "", *body])
+        rows.append([printable(name), kind, missing, printable(_summary(entry))])
+    title = f"{found['origin']}: {counted(found['rows'], 'row')} and {counted(len(rows), 'column')}"
+    if found["task"]:
+        title += f", for {found['task']} of {found['target']!r}"
+    names, values = in_words("Column", _WIDEST_NAME), in_words("Levels or range", "rest")
+    return text_of(
+        [Text(printable(title)), Table([names, in_words("Type"), "Missing", values], rows)], wide=True
+    )
 
 
 def _summary(entry: Mapping[str, Any]) -> str:

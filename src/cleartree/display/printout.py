@@ -1,19 +1,20 @@
-"""What `fit` prints."""
+"""What `fit` prints, and what a notebook shows of it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cleartree._support.errors import flag, on_command_line
-from cleartree._support.formats import terminal_width, wrapped
 from cleartree._support.text import counted, printable
 from cleartree.display.text import brief_tree_text, tree_text
+from cleartree.document.blocks import Block, Bullets, Image, Notes, Text
+from cleartree.document.terminal import text_of
 from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import cutoff_table
-from cleartree.validation.account import brief_tables, full_tables
+from cleartree.validation.account import every_score, main_scores
 from cleartree.validation.sizes import search_words, size_reason
 
 if TYPE_CHECKING:
@@ -21,41 +22,52 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 60
 _LINES_ABOUT_FILES = 2  # The command ends by saying where the model and the report are.
-_WIDEST_PROSE = 100
+
+
+def with_picture(result: FitResult) -> list[Block]:
+    from cleartree.display.picture import Look, tree_svg
+
+    tree, evaluation = result._tree, result.evaluation
+    svg = tree_svg(tree, Look(max_leaves=DOZEN if len(tree.nodes.leaves) > LARGE else None))
+    scores = [*every_score(evaluation._scores), *evaluation._subgroups()] if evaluation else []
+    return [_verdict(result), Image(svg, "Picture of the tree"), *scores, _method(result), _notices(result)]
 
 
 def printout_with_notices(result: FitResult) -> str:
-    return _joined([printout(result), _notices(result)])
+    return _joined([printout(result), _wide(_notices(result))])
 
 
 def printout(result: FitResult, *, full: bool = False) -> str:
     """The verdict, the tree, the scores and the method. Unless `full`, all but `by` keeps to one page."""
-    tree, evaluation = result._tree, result.evaluation
-    verdict, method = _paragraphs([verdict_text(result)]), method_texts(result)
-    by = [str(levels) for levels in evaluation.by.values()] if evaluation else []
+    tree, evaluation, verdict = result._tree, result.evaluation, _wide(_verdict(result))
+    by, cutoffs = text_of(evaluation._subgroups() if evaluation else []), cutoff_table(tree)
     if full:
-        scores = full_tables(evaluation._scores) if evaluation else ""
-        return _joined([verdict, tree_text(tree), cutoff_table(tree), scores, *by, _paragraphs(method)])
+        scores = text_of(every_score(evaluation._scores) if evaluation else [])
+        return _joined([verdict, tree_text(tree), cutoffs, scores, by, _wide(_method(result))])
 
     more = "--full prints" if on_command_line.get() else "print(result.model, result.evaluation) shows"
-    method[-1] += f" {more} the whole tree and every score." if evaluation else ""
-    below = [brief_tables(evaluation._scores) if evaluation else "", _paragraphs(method)]
-    room = _MOST_LINES - _height(_joined([verdict, *below])) - 1
-    notices = _height(_notices(result)) + _LINES_ABOUT_FILES
-    shown, cutoffs = _tree_within(tree, room, notices), cutoff_table(tree)
+    method = _wide(_method(result, f" {more} the whole tree and every score." if evaluation else ""))
+    scores = text_of([main_scores(evaluation._scores)] if evaluation else [])
+    room = _MOST_LINES - _height(_joined([verdict, scores, method])) - 1
+    notices = _height(_wide(_notices(result))) + _LINES_ABOUT_FILES
+    shown = _tree_within(tree, room, notices)
     has_room = _height(shown) + 1 + _height(cutoffs) <= room - notices
-    return _joined([verdict, shown, cutoffs if has_room else "", below[0], *by, below[1]])
+    return _joined([verdict, shown, cutoffs if has_room else "", scores, by, method])
 
 
-def verdict_text(result: FitResult) -> str:
+def _verdict(result: FitResult) -> Text:
     no_score = f"There are no test rows, so no honest score. See {flag('test_size')}."
-    return " ".join(
-        [result.evaluation.verdict if result.evaluation else no_score, *edits.caveats(result._tree)]
-    )
+    verdict = result.evaluation.verdict if result.evaluation else no_score
+    return Text(printable(" ".join([verdict, *edits.caveats(result._tree)])))
 
 
-def method_texts(result: FitResult) -> list[str]:
-    return [_about_the_data(result), f"{size_reason(result._tree)} {_about_the_growth(result._tree)}"]
+def _method(result: FitResult, ending: str = "") -> Notes:
+    growth = f"{size_reason(result._tree)} {_about_the_growth(result._tree)}{ending}"
+    return Notes([printable(_about_the_data(result)), printable(growth)])
+
+
+def _notices(result: FitResult) -> Bullets:
+    return Bullets("Notices", [printable(notice) for notice in result.notices])
 
 
 def _tree_within(tree: FittedTree, room: int, notices: int) -> str:
@@ -100,21 +112,18 @@ def _about_the_data(result: FitResult) -> str:
 
 def _about_the_growth(tree: FittedTree) -> str:
     training = tree.training
-    choices = [f"Criterion {training.criterion}"]
-    choices += [f"at least {training.min_samples_leaf:,} rows in a leaf"] * (training.min_samples_leaf > 1)
-    choices += [search_words(tree)] * (training.search != "greedy")
-    choices += ["proved optimal"] * training.proved_optimal
-    choices += ["the first split forced"] * bool(training.notes.get("first_split"))
-    return f"{', '.join(choices)}."
+    choices = {
+        f"Criterion {training.criterion}": True,
+        f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
+        search_words(tree): training.search != "greedy",
+        "proved optimal": training.proved_optimal,
+        "the first split forced": training.notes.get("first_split"),
+    }
+    return f"{', '.join(choice for choice, was_made in choices.items() if was_made)}."
 
 
-def _notices(result: FitResult) -> str:
-    return f"Notices\n{_paragraphs(result.notices, '- ')}" if result.notices else ""
-
-
-def _paragraphs(texts: Iterable[str], bullet: str = "") -> str:
-    width, indent = min(terminal_width(), _WIDEST_PROSE) - len(bullet), "\n" + " " * len(bullet)
-    return "\n".join(bullet + indent.join(wrapped(printable(text), width)) for text in texts)
+def _wide(block: Block) -> str:
+    return text_of([block], wide=True)
 
 
 def _joined(sections: Sequence[str]) -> str:

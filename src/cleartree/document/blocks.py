@@ -65,10 +65,9 @@ class Heading:
     _: KW_ONLY
     is_words: bool = False  # Aligned on the left, and free to wrap on a page.
     widest: int | Literal["rest"] | None = None  # A terminal clips the cells to this, or to the room left.
-    of: str = ""  # What the figures are of, such as a class. A terminal puts it on a second line.
 
 
-def words(text: str, widest: int | Literal["rest"] | None = None) -> Heading:
+def in_words(text: str, widest: int | Literal["rest"] | None = None) -> Heading:
     """The heading of a column of words."""
     return Heading(text, is_words=True, widest=widest)
 
@@ -80,7 +79,7 @@ class Table:
     title: str = ""  # A page folds the table under this. A terminal has only the headings.
     _: KW_ONLY
     notes: Sequence[str] = ()
-    most_printed: int | None = None  # Rows, in a terminal.
+    most_printed: int | None = None  # Rows, in a terminal. With 0, only a page shows the table.
     most_on_a_page: int | None = None
     can_divide: bool = False  # Too wide for a terminal, it goes on below, with its first column again.
 
@@ -118,7 +117,7 @@ class Matrix:
             for actual, given in zip(*np.unravel_index(worst, wrong.shape), strict=True)
             if wrong[actual, given] > 0
         ]
-        return Table([words("Commonest mistakes", 28), words("Taken for", 28), self.title], rows)
+        return Table([in_words("Commonest mistakes", 28), in_words("Taken for", 28), self.title], rows)
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,8 @@ class Tile:
 def tile_table(tiles: Iterable[Tile], title: str = "") -> Table:
     beside = Shortenable.of("Baseline", "Base"), Shortenable.of("Training", "Train")
     rows = [[t.title, t.value, t.interval, t.counts, t.baseline, t.training] for t in tiles]
-    return Table([words(""), "Value", "95% interval", "Counts", *beside], rows, title).without_empty_columns()
+    header: list[str | Heading] = [in_words("", "rest"), "Value", "95% interval", "Counts", *beside]
+    return Table(header, rows, title).without_empty_columns()
 
 
 @dataclass(frozen=True)
@@ -171,13 +171,6 @@ class Image:
 
     svg: str
     description: str
-
-
-@dataclass(frozen=True)
-class Verbatim:
-    """Text that has been laid out already, such as a tree."""
-
-    text: str
 
 
 # How a mark looks. "among" is one curve of many, "faint" one dot of many, and "saved" the tree as it is.
@@ -248,9 +241,7 @@ class Chart:
         self.traces.append(Trace("polygon", x, y, role, tooltip))
 
 
-Block: TypeAlias = (
-    Text | Notes | Lines | Bullets | Table | Matrix | Scoreboard | Section | Image | Verbatim | Chart
-)
+Block: TypeAlias = Text | Notes | Lines | Bullets | Table | Matrix | Scoreboard | Section | Image | Chart
 
 
 def _tick_text(tick: float, step: float) -> str:

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 
 from cleartree._support.errors import flag
-from cleartree._support.formats import clipped, percent, terminal_width
-from cleartree._support.html import block_html, paragraph_html
+from cleartree._support.formats import percent
 from cleartree._support.text import counted, listed
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Table, Text, in_words
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Display, Records, abridged
+from cleartree.explain.records import Records
 from cleartree.metrics.metric import or_null
-from cleartree.outcomes.protocol.tables import paragraph
 from cleartree.validation.drift import LARGE, MODERATE, Shift
 
 
@@ -32,30 +32,30 @@ class ColumnDrift:
 
 class LeafDrifts(Records[LeafDrift]):
     _record = LeafDrift
-    _text_columns = (4,)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         rows = [
             [
                 str(each.leaf),
                 percent(each.training_share, 1),
                 percent(each.share, 1) or "hidden",
                 _index(each.psi),
-                clipped(self._words.rule(each.leaf, 3), terminal_width() - 36),
+                self._words.rule(each.leaf, 3),
             ]
             for each in self
         ]
-        return ["leaf", "training", "now", "PSI", "rule"], rows
+        return Table(["leaf", "training", "now", "PSI", in_words("rule", "rest")], rows)
 
 
 class ColumnDrifts(Records[ColumnDrift]):
     _record = ColumnDrift
 
-    def _display(self) -> Display:
-        return ["column", "PSI"], [[self._words.title_of[each.column], _index(each.psi)] for each in self]
+    def _table(self) -> Table:
+        rows = [[self._words.title_of[each.column], _index(each.psi)] for each in self]
+        return Table([in_words("column"), "PSI"], rows)
 
 
-class Drift:
+class Drift(Document):
     """How differently new rows fall among a tree's leaves than its training rows did.
 
     Attributes
@@ -73,6 +73,8 @@ class Drift:
     verdict : str
         The finding in words.
     """
+
+    _is_wide = True
 
     def __init__(self, shift: Shift) -> None:
         tree, words = shift.tree, Wording(shift.tree)
@@ -99,15 +101,9 @@ class Drift:
             "leaves": self.leaves.to_dict(),
         }
 
-    def __str__(self) -> str:
-        tables = [abridged(self.columns), abridged(self.leaves)]
-        return "\n\n".join(["\n".join(paragraph(self.verdict)), *tables * bool(self.rows and self.columns)])
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        tables = [each._repr_html_() for each in (self.columns, self.leaves) if self.rows and self.columns]
-        return block_html(paragraph_html(self.verdict), *tables)
+    def _blocks(self) -> list[Block]:
+        tables = [*self.columns._abridged("Shift by column"), *self.leaves._abridged("Shift by leaf")]
+        return [Text(self.verdict), *(tables if self.rows and self.columns else [])]
 
 
 def _leaf_drift(shift: Shift, words: Wording, place: int) -> LeafDrift:
@@ -142,4 +138,4 @@ def _verdict(shift: Shift, words: Wording) -> str:
             f"With so few rows, chance alone can give up to {_index(shift.chance)}, so this shows no shift."
         )
     hidden = f" {flag('min_cell')} hides some leaves, and any shift among those is left out."
-    return f"{opening} {finding}{hidden * bool(shift.is_hidden.any())}"
+    return f"{opening} {finding}{hidden if shift.is_hidden.any() else ''}"

@@ -7,9 +7,10 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent
+from cleartree.document.blocks import Block, Table, in_words
 from cleartree.explain.nodes import impurity_after
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Display, Records, without_empty_columns
+from cleartree.explain.records import Records
 from cleartree.tree.fitted import FittedTree
 
 _TOP_DEPTHS = 3
@@ -58,9 +59,8 @@ class FoldAgreement(Records[SplitStability]):
     """A record for each split in the top three levels."""
 
     _record = SplitStability
-    _text_columns = (2, 4)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         titles = self._words.title_of
         rows = [
             [
@@ -72,7 +72,9 @@ class FoldAgreement(Records[SplitStability]):
             ]
             for split in self
         ]
-        return without_empty_columns(["node", "depth", "column", "folds that agree", ""], rows)
+        return Table(
+            ["node", "depth", in_words("column"), "folds that agree", in_words("")], rows
+        ).without_empty_columns()
 
     @staticmethod
     def _remark(split: SplitStability) -> str:
@@ -98,7 +100,7 @@ class Importance(Records[ColumnImportance]):
         """
         return _stability(self._words)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         rows = [
             [
                 self._words.title_of[row.column],
@@ -109,13 +111,10 @@ class Importance(Records[ColumnImportance]):
             for row in self
             if row.splits
         ]
-        return without_empty_columns(["column", "splits", "impurity", "permutation"], rows)
+        return Table([in_words("column"), "splits", "impurity", "permutation"], rows).without_empty_columns()
 
-    def __str__(self) -> str:
-        return f"{super().__str__()}\n\n{self.stability}" if self.stability else super().__str__()
-
-    def _repr_html_(self) -> str:
-        return super()._repr_html_() + (self.stability._repr_html_() if self.stability else "")
+    def _blocks(self) -> list[Block]:
+        return [*super()._blocks(), *(self.stability._blocks() if self.stability else [])]
 
 
 def importance(tree: FittedTree) -> Importance:

@@ -8,11 +8,13 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
-from cleartree._support.formats import aligned, percent, rounded, terminal_width, wrapped
+from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted, listed
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Heading, Lines, Table, in_words
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import Wording, checked_node
-from cleartree.explain.records import Display, Records, without_empty_columns
+from cleartree.explain.records import Records
 from cleartree.outcomes.leaf import is_weighted, node_size, weighted
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF, Nodes, Stop
@@ -74,11 +76,10 @@ class NodeTable(Records[Node]):
     """A record for each node, by number."""
 
     _record = Node
-    _text_columns = (2,)
 
-    def _display(self) -> Display:
-        header = ["node", "parent", "condition", "rows", "impurity", "gain", "prediction", "leaf because"]
-        header += ["split", "label"]
+    def _table(self) -> Table:
+        outcomes = map(in_words, ["prediction", "leaf because", "split", "label"])
+        header: list[str | Heading] = ["node", "parent", in_words("condition"), "rows", "impurity", "gain"]
         rows = [
             [
                 str(node.node),
@@ -94,7 +95,7 @@ class NodeTable(Records[Node]):
             ]
             for node in self
         ]
-        return without_empty_columns(header, rows)
+        return Table([*header, *outcomes], rows).without_empty_columns()
 
 
 def node_table(tree: FittedTree) -> NodeTable:
@@ -173,7 +174,7 @@ class RunnerUp:
 
 
 @dataclass(frozen=True, repr=False)
-class SplitExplanation:
+class SplitExplanation(Document):
     """The sums behind one node. Printing it shows them worked through.
 
     Attributes
@@ -202,21 +203,29 @@ class SplitExplanation:
     gain: float = math.nan
     runners_up: tuple[RunnerUp, ...] = ()
     stop: str | None = None
-    _lines: tuple[str, ...] = field(default=(), compare=False)
+    _heading: str = field(default="", compare=False)
+    _paragraphs: tuple[Lines, ...] = field(default=(), compare=False)
+    _is_wide = True
 
-    def __repr__(self) -> str:
-        return "\n".join(self._lines)
+    def _blocks(self) -> list[Block]:
+        first, *rest = self._paragraphs
+        return [Lines([self._heading, *first.lines]), *rest]
 
 
 def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -> SplitExplanation:
     """`wording` saves time when many nodes of one tree are explained."""
     node, words, nodes = checked_node(tree, node), wording or Wording(tree), tree.nodes
     rule, impurity = words.rule(node), float(nodes.impurity[node])
+    heading = f"{'Leaf' if nodes.is_leaf[node] else 'Node'} {node}: {words.rule(node, _MOST_LEVELS)}"
+    opening = Lines([*_opening(words, node)])
     if nodes.is_leaf[node]:
         stop = _WHY_A_LEAF[Stop(nodes.stop[node])]
-        why = f"Growth stopped: {stop}."
-        lines = [*_opening(words, node), "", *_worked(words, "Training rows", node), "", why]
-        return SplitExplanation(node, rule, impurity, stop=stop, _lines=_fitted(lines))
+        paragraphs = (
+            opening,
+            Lines(_worked(words, "Training rows", node)),
+            Lines([f"Growth stopped: {stop}."]),
+        )
+        return SplitExplanation(node, rule, impurity, stop=stop, _heading=heading, _paragraphs=paragraphs)
 
     left, right = int(nodes.left[node]), int(nodes.right[node])
     after = float(impurity_after(nodes, node))
@@ -227,17 +236,14 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         f"{node_size(tree, side)}/{node_size(tree, node)} × {_impurity(words, side)}" for side in answers
     ]
     after_text, gain_text = measure.figure(after), measure.figure(gain)
-    lines = [*_opening(words, node), "", *_worked(words, "Before the split", node)]
+    worked = _worked(words, "Before the split", node)
     for side, phrase in answers.items():
-        lines += _worked(words, f"Node {side}: {phrase.statement}", side)
-    lines += [
-        "",
+        worked += _worked(words, f"Node {side}: {phrase.statement}", side)
+    sums = [
         f"Weighted by size: {' + '.join(terms)} = {after_text}",
         f"{measure.gain}: {_impurity(words, node)} − {after_text} = {gain_text}",
         *(_gain_ratio(words, node, gain) if tree.training.criterion == "gain_ratio" else []),
         "Figures are rounded, so a sum may not come out exactly.",
-        "",
-        *_against_rivals(words, node, gain, rivals),
     ]
     return SplitExplanation(
         node,
@@ -249,21 +255,17 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         after,
         gain,
         tuple(RunnerUp(columns[feature].name, its_gain) for feature, its_gain in rivals),
-        _lines=_fitted(lines),
+        _heading=heading,
+        _paragraphs=(
+            opening,
+            Lines(worked),
+            Lines(sums),
+            Lines([*_against_rivals(words, node, gain, rivals)]),
+        ),
     )
 
 
-def _fitted(lines: list[str]) -> tuple[str, ...]:
-    width, fitted = terminal_width(), []
-    for line in lines:
-        first, *rest = wrapped(line, width - 6)
-        fitted += [first, *(" " * 6 + part for part in rest)]
-    return tuple(fitted)
-
-
 def _opening(words: Wording, node: int) -> Iterator[str]:
-    nodes = words.nodes
-    yield f"{'Leaf' if nodes.is_leaf[node] else 'Node'} {node}: {words.rule(node, _MOST_LEVELS)}"
     yield f"Prediction: {words.conclusion(node)}"
     if likely := words.likely(node):
         yield likely
@@ -277,7 +279,7 @@ def _impurity(words: Wording, node: int) -> str:
     return words.outcome.leaf.impurity.figure(float(words.nodes.impurity[node]))
 
 
-def _worked(words: Wording, heading: str, node: int) -> list[str]:
+def _worked(words: Wording, heading: str, node: int) -> list[str | Lines]:
     """The lines that lead from a node's rows to its impurity."""
     tree, measure, formula = words.tree, words.outcome.leaf.impurity, ""
     if measure.working:
@@ -287,7 +289,7 @@ def _worked(words: Wording, heading: str, node: int) -> list[str]:
     else:
         lines = [f"weighted, {node_size(tree, node)}"] if is_weighted(tree) else []
     result = " = ".join(filter(None, [measure.name, formula, _impurity(words, node)]))
-    return [heading, *(f"  {line}" for line in [words.outcome.summary(node), *lines, result])]
+    return [heading, Lines([words.outcome.summary(node), *lines, result])]
 
 
 def _gain_ratio(words: Wording, node: int, gain: float) -> list[str]:
@@ -310,7 +312,9 @@ def _rivals(tree: FittedTree, node: int) -> list[tuple[int, float]]:
     return sorted((pair for pair in pairs if pair[0] != LEAF), key=lambda pair: -pair[1])
 
 
-def _against_rivals(words: Wording, node: int, gain: float, rivals: list[tuple[int, float]]) -> Iterator[str]:
+def _against_rivals(
+    words: Wording, node: int, gain: float, rivals: list[tuple[int, float]]
+) -> Iterator[str | Table]:
     nodes, chosen = words.nodes, int(words.nodes.feature[node])
     ties = [feature for feature, other in rivals if math.isclose(other, gain, rel_tol=1e-9)]
     better = [feature for feature, other in rivals if other > gain and feature not in ties]
@@ -321,7 +325,7 @@ def _against_rivals(words: Wording, node: int, gain: float, rivals: list[tuple[i
             for feature, each in ranked
         ]
         rows[len(better)][-1] = "← chosen"
-        yield from aligned([["The best split of each leading column", "gain", ""], *rows], left=(0, 2))
+        yield Table([in_words("The best split of each leading column"), "gain", in_words("")], rows)
     elif not words.is_forced[node]:
         yield "No runner-up column is recorded for this node."
     if words.by_hand[node]:

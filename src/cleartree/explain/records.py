@@ -3,13 +3,12 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, TypeVar, overload
 
-from cleartree._support.formats import aligned, terminal_width, wrapped
-from cleartree._support.html import table_html
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Notes, Table
 from cleartree.explain.questions import Wording
-from cleartree.outcomes.protocol.tables import paragraph
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,16 +17,15 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Record = TypeVar("Record", bound="DataclassInstance")
-Display = tuple[list[str], list[list[str]]]
-_MOST_IN_A_NOTEBOOK = 100
+_MOST_ON_A_PAGE = 200
 _MOST_ABRIDGED = 12
 
 
-class Records(Sequence[Record]):
+class Records(Document, Sequence[Record]):
     """`notes` holds the sentences that are printed under the table."""
 
     _record: type[Record]
-    _text_columns: tuple[int, ...] = (0,)  # Those of `_display` that are aligned on the left.
+    _is_wide = True
 
     def __init__(self, words: Wording, records: Iterable[Record], notes: Iterable[str] = ()) -> None:
         self._words = words
@@ -117,41 +115,18 @@ class Records(Sequence[Record]):
         return pa.table(self.to_dict())
 
     @abstractmethod
-    def _display(self) -> Display:
-        """A header and rows of cells, rounded for reading."""
+    def _table(self) -> Table:
+        """The records, rounded for reading."""
 
-    def _lines(self) -> list[str]:
-        header, rows = self._display()
-        return aligned([header, *rows], self._text_columns)
+    def _blocks(self) -> list[Block]:
+        return [replace(self._table(), most_on_a_page=_MOST_ON_A_PAGE), Notes(self.notes)]
 
-    def __str__(self) -> str:
-        notes = [line for note in self.notes for line in wrapped(note, terminal_width())]
-        return "\n".join([*self._lines(), "", *notes]).strip("\n")
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        header, rows = self._display()
-        left_out = (
-            f"These are the first {_MOST_IN_A_NOTEBOOK} of {len(rows):,} rows; to_pandas() has them all."
+    def _abridged(self, title: str, most_printed: int = _MOST_ABRIDGED) -> list[Table]:
+        """The table as one of several in a result, unless it has no rows."""
+        table = replace(self._table(), title=title, notes=self.notes)
+        return (
+            [replace(table, most_printed=most_printed, most_on_a_page=_MOST_ON_A_PAGE)] if table.rows else []
         )
-        notes = [left_out, *self.notes] if len(rows) > _MOST_IN_A_NOTEBOOK else self.notes
-        return table_html(header, rows[:_MOST_IN_A_NOTEBOOK], self._text_columns, notes)
-
-
-def abridged(records: Records[Record]) -> str:
-    """The start of the table, for a result that prints several. Empty if there are no rows to show."""
-    header, *lines = records._lines()
-    if len(lines) > _MOST_ABRIDGED + 1:
-        lines[_MOST_ABRIDGED:] = [f"… and {len(lines) - _MOST_ABRIDGED:,} more"]
-    notes = [line for note in records.notes for line in paragraph(note)]
-    return "\n".join([header, *lines, *notes]) if lines else ""
-
-
-def without_empty_columns(header: list[str], rows: list[list[str]]) -> Display:
-    kept = [at for at in range(len(header)) if not rows or any(row[at] for row in rows)]
-    return [header[at] for at in kept], [[row[at] for at in kept] for row in rows]
 
 
 def _defined(value: object) -> object:

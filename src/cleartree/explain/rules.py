@@ -1,6 +1,7 @@
 """A rule for each leaf with the evidence for it, and the same rules merged by answer."""
 
 import math
+from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +11,13 @@ import numpy as np
 
 from cleartree._support.formats import percent, rounded, terminal_width, wrapped
 from cleartree._support.text import counted, printable
+from cleartree.document.blocks import Heading, Notes, Table, in_words
+from cleartree.document.terminal import text_of
 from cleartree.explain.conditions import Condition, step_into
 from cleartree.explain.leaves import Leaves, Prediction
 from cleartree.explain.phrases import Phrase
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Display, Records, without_empty_columns
+from cleartree.explain.records import Record, Records
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.edits import hand_note
 
@@ -176,11 +179,20 @@ class Rule:
         return f"if {self.rule} then {printable(str(self.prediction))}"
 
 
-class Rules(Records[Rule]):
+class _Spelled(Records[Record]):
+    """Rules are too long for a terminal's table, so there each is spelled out on lines of its own."""
+
+    @abstractmethod
+    def _lines(self) -> list[str]: ...
+
+    def __str__(self) -> str:
+        return "\n".join([*self._lines(), "", text_of([Notes(self.notes)], wide=True)]).strip("\n")
+
+
+class Rules(_Spelled[Rule]):
     """The highest risk or amount comes first. With many classes, each class's surest rule does."""
 
     _record = Rule
-    _text_columns = (1, 2)
 
     def __init__(self, words: Wording) -> None:
         # Worded in preorder, because jumping between the leaves of a deep tree retraces their paths.
@@ -216,14 +228,12 @@ class Rules(Records[Rule]):
         """
         return super().to_dict() | strand_columns(self._words.outcome, [rule.leaf for rule in self])
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         words = self._words
         figures = ["rows", "share", "observed", "95% interval", "lift"]
-        header = [
+        header: list[str | Heading] = [
             "leaf",
-            "rule",
-            "prediction",
-            "label",
+            *map(in_words, ["rule", "prediction", "label"]),
             words.outcome.adjustment,
             "9 in 10 new rows",
             *figures,
@@ -242,7 +252,7 @@ class Rules(Records[Rule]):
             ]
             for rule in self
         ]
-        return without_empty_columns(header, rows)
+        return Table(header, rows).without_empty_columns()
 
     def _cells(self, evidence: Evidence) -> list[str]:
         rows, share, observed, low, high, lift = evidence
@@ -367,11 +377,10 @@ class MergedRule:
         return f"if {self.rule} then {printable(self.label or str(self.prediction))}"
 
 
-class MergedRules(Records[MergedRule]):
+class MergedRules(_Spelled[MergedRule]):
     """One record for each answer, with no condition that makes no difference to it."""
 
     _record = MergedRule
-    _text_columns = (0, 1, 2)
 
     def __init__(self, words: Wording) -> None:
         nodes, leaves = words.nodes, defaultdict[Hashable, list[int]](list)
@@ -394,7 +403,7 @@ class MergedRules(Records[MergedRule]):
             words, made, [words.outcome.decision_note, hand_note(words.tree), words.routing_note]
         )
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         rows = [
             [
                 self._words.label(rule.leaves[0]),
@@ -406,7 +415,9 @@ class MergedRules(Records[MergedRule]):
             ]
             for rule in self
         ]
-        return without_empty_columns(["label", "prediction", "rule", "leaves", "rows", "share"], rows)
+        return Table(
+            [*map(in_words, ["label", "prediction", "rule"]), "leaves", "rows", "share"], rows
+        ).without_empty_columns()
 
     def _answer(self, rule: MergedRule) -> str:
         label = self._words.label(rule.leaves[0])

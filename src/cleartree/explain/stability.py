@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.formats import percent
-from cleartree._support.html import block_html, paragraph_html
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import Rows
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Table, Text, in_words
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Display, Records, abridged, without_empty_columns
-from cleartree.outcomes.protocol.tables import paragraph
+from cleartree.explain.records import Records
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.stability import RefitTally
@@ -67,27 +67,32 @@ class Surrogate:
 class ColumnUses(Records[ColumnUse]):
     _record = ColumnUse
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         rows = [
-            [self._words.title_of[use.column], percent(use.share), percent(use.first), "yes" * use.in_tree]
+            [
+                self._words.title_of[use.column],
+                percent(use.share),
+                percent(use.first),
+                "yes" if use.in_tree else "",
+            ]
             for use in self
             if use.in_tree or use.share >= _WORTH_NAMING
         ]
-        return ["column", "used", "used first", "in this tree"], rows
+        return Table([in_words("column"), "used", "used first", "in this tree"], rows)
 
 
 class SplitRecurrences(Records[SplitRecurrence]):
     _record = SplitRecurrence
-    _text_columns = (1, 3, 4)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         words, rows = self._words, []
         for split in self:
             question = words.step(int(words.nodes.left[split.node]), _MOST_LEVELS).statement
             surrogates = ", ".join(words.title_of[name] for name in split.surrogates)
             recurs = "forced" if words.is_forced[split.node] else percent(split.share)
             rows.append([str(split.node), question, recurs, self._variation(split), surrogates])
-        return ["node", "split", "recurs", "how it varies", "divided most alike by"], rows
+        variation = in_words("how it varies"), in_words("divided most alike by")
+        return Table(["node", in_words("split"), "recurs", *variation], rows)
 
     def _variation(self, split: SplitRecurrence) -> str:
         if not math.isnan(split.low):
@@ -101,9 +106,8 @@ class SplitRecurrences(Records[SplitRecurrence]):
 
 class RuleAgreements(Records[RuleAgreement]):
     _record = RuleAgreement
-    _text_columns = (1,)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         outcome = self._words.outcome
         rows = [
             [
@@ -114,14 +118,15 @@ class RuleAgreements(Records[RuleAgreement]):
             ]
             for rule in self
         ]
-        return without_empty_columns(["leaf", "this tree", "refitted trees", "agreement"], rows)
+        return Table(
+            ["leaf", in_words("this tree"), "refitted trees", "agreement"], rows
+        ).without_empty_columns()
 
 
 class Surrogates(Records[Surrogate]):
     _record = Surrogate
-    _text_columns = (1,)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         words = self._words
         columns = {column.name: column for column in words.tree.schema.features}
         rows = [
@@ -134,11 +139,13 @@ class Surrogates(Records[Surrogate]):
             ]
             for each in self
         ]
-        return without_empty_columns(["node", "column", "cut", "agreement", "adjusted"], rows)
+        return Table(
+            ["node", in_words("column"), "cut", "agreement", "adjusted"], rows
+        ).without_empty_columns()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Stability:
+class Stability(Document):
     """How trees that were refitted on resamples of the training rows compare with one tree.
 
     Attributes
@@ -169,7 +176,7 @@ class Stability:
     def _of(tally: RefitTally, rows: Rows, asked: int) -> "Stability":
         tree, count = tally.tree, len(tally.sizes)
         surrogates = [each for node in tally.splits.tolist() for each in _surrogates_at(tally, rows, node)]
-        caveats = [f"No tree could be grown on {asked - count:,} other resamples."] * (count < asked)
+        caveats = [f"No tree could be grown on {asked - count:,} other resamples."] if count < asked else []
         if len(tally.splits) < len(tree.nodes.leaves) - 1:
             caveats.append(f"Only the {len(tally.splits):,} splits with the most rows are followed.")
         return Stability(
@@ -249,15 +256,14 @@ class Stability:
             **{name: getattr(self, name).to_dict() for name in ("columns", "splits", "rules", "surrogates")},
         }
 
-    def __str__(self) -> str:
-        tables = filter(None, [abridged(self.columns), abridged(self.splits), abridged(self.rules)])
-        return "\n\n".join(["\n".join(paragraph(self.summary)), *tables])
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        tables = [each._repr_html_() for each in (self.columns, self.splits, self.rules) if each]
-        return block_html(paragraph_html(self.summary), *tables)
+    def _blocks(self) -> list[Block]:
+        return [
+            Text(self.summary),
+            *self.columns._abridged("How often each column is used"),
+            *self.splits._abridged("How often each split recurs"),
+            *self.rules._abridged("How each leaf's answer varies"),
+            *self.surrogates._abridged("Columns that divide the rows most alike", most_printed=0),
+        ]
 
 
 def _column_uses(tally: RefitTally) -> list[ColumnUse]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import count_text, percent, rounded
+from cleartree.document.blocks import Shortenable, Tile
 
 Standing = Literal["better", "worse", "unclear"]
 Json = dict[str, Any]
@@ -110,10 +111,10 @@ def shown_counts(counts: Array) -> list[object]:
     return list(np.where(counts < 0, np.array(None), counts).tolist())
 
 
-def counts_text(metric: Metric) -> str:
+def counts_text(metric: Metric, joiner: str = " of ") -> str:
     if metric.numerator is None or metric.denominator is None:
         return ""
-    return f"{count_text(metric.numerator)} of {count_text(metric.denominator)}"
+    return count_text(metric.numerator) + joiner + count_text(metric.denominator)
 
 
 # A share is a percentage, an amount is in the target's units, and a loss keeps its digits when it is tiny.
@@ -158,9 +159,28 @@ class Measure:
             return self.number(metric.value, decimals)
         return "hidden" if metric.is_hidden else "undefined"
 
-    def interval(self, metric: Metric) -> str:
+    def ends(self, metric: Metric) -> list[str]:
+        """Of the interval, if there is one."""
         ends = () if math.isnan(metric.low) else (metric.low, metric.high)
-        return " to ".join(self._coarse(end) if metric.is_rounded else self.number(end, 1) for end in ends)
+        return [self._coarse(end) if metric.is_rounded else self.number(end, 1) for end in ends]
+
+    def interval(self, metric: Metric) -> str:
+        return " to ".join(self.ends(metric))
+
+    def tile(self, name: str, metric: Metric) -> Tile:
+        bar = None
+        if self.unit != "amount" and metric.is_known and 0 <= metric.value <= 1 and not metric.high > 1:
+            known = np.nan_to_num([metric.low, metric.value, metric.high], nan=metric.value)
+            bar = tuple(np.clip(known, 0, 1).tolist())
+        return Tile(
+            name,
+            self.title,
+            self.text(metric),
+            Shortenable.of(self.interval(metric), "–".join(self.ends(metric))),
+            Shortenable.of(counts_text(metric), counts_text(metric, "/")),
+            bar,
+            self.meaning if metric.is_known or metric.is_hidden else f"Undefined: {metric.reason}.",
+        )
 
     def _coarse(self, value: float) -> str:
         return f"{value:z.0%}" if self.unit == "share" else f"{value:z.2f}"

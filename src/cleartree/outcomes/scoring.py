@@ -13,10 +13,10 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.document.blocks import Chart
+from cleartree.document.blocks import Chart, Matrix, Section, Table, Tile
 from cleartree.metrics.engine import margins_of, rows_worth_of, sum_moves
 from cleartree.metrics.intervals import UNEVEN
-from cleartree.metrics.metric import Json, Measure, Metric, Standing, counts_text, difference
+from cleartree.metrics.metric import Json, Measure, Metric, Standing, difference
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import require_rows
@@ -26,7 +26,6 @@ from cleartree.outcomes.by_node import (
     include_training,
     with_test_figures,
 )
-from cleartree.outcomes.protocol.tables import Appendix, Cells, Grid, Table, Tile
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
@@ -88,11 +87,6 @@ class Scores(ABC):
         return list(self.metrics)
 
     @property
-    def leading(self) -> Sequence[str]:
-        """The core metrics that are not already in one of `tables`."""
-        return self.core
-
-    @property
     def further(self) -> Sequence[str]:
         return [name for name in self.metrics if name not in self.core]
 
@@ -104,14 +98,14 @@ class Scores(ABC):
         """The same, for the JSON."""
         return {}
 
-    def grids(self) -> Sequence[Grid]:
+    def matrices(self) -> Sequence[Matrix]:
         return ()
 
-    def tables(self, most: int, label_width: int) -> Sequence[Table]:
+    def tables(self, most: int) -> Sequence[Table]:
         """Tables besides that of the metrics, each with about `most` rows at most."""
         return ()
 
-    def appendices(self) -> Iterator[Appendix]:
+    def appendices(self) -> Iterator[Section]:
         """Evidence that only the report has room for."""
         return iter(())
 
@@ -136,24 +130,16 @@ class Scores(ABC):
 
     def tiles(self) -> list[Tile]:
         """One for each core metric."""
-        tiles = []
-        for place, name in enumerate(self.core):
-            baseline, training = self._beside(name)
-            tile = Tile.of(name, self.measures[name], self.metrics[name])
-            tiles.append(
-                replace(tile, baseline=baseline, training=training, is_headline=place < self.headlines)
-            )
-        return tiles
+        return [
+            replace(self.tile(name), is_headline=at < self.headlines) for at, name in enumerate(self.core)
+        ]
 
-    def metric_table(self, names: Sequence[str]) -> Cells:
-        table = [["", "Value", "95% interval", "Counts", "Baseline", "Training"]]
-        measures = self.measures
-        for name in names:
-            measure, metric = measures[name], self.metrics[name]
-            figures = measure.text(metric), measure.interval(metric), counts_text(metric)
-            table.append([measure.title, *figures, *self._beside(name)])
-        used = [any(column[1:]) for column in zip(*table, strict=True)]
-        return [[cell for cell, keep in zip(row, used, strict=True) if keep] for row in table]
+    def tile(self, name: str) -> Tile:
+        measure = self.measures[name]
+        baseline, training = (
+            measure.text(side[name], 1) if name in side else "" for side in (self.baseline, self.training)
+        )
+        return replace(measure.tile(name, self.metrics[name]), baseline=baseline, training=training)
 
     def notes(self) -> Iterator[str]:
         if note := self.baseline_note():
@@ -174,10 +160,6 @@ class Scores(ABC):
                 f"{flag('min_cell')} hides small counts, and others that would give them away. "
                 "Figures that rest on them are hidden, or rounded (~)."
             )
-
-    def _beside(self, name: str) -> list[str]:
-        sides = (self.baseline, self.training)
-        return [self.measures[name].text(side[name], 1) if name in side else "" for side in sides]
 
 
 @dataclass(frozen=True)

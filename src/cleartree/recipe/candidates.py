@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import clipped, rounded
+from cleartree._support.formats import rounded
 from cleartree._support.text import listed, printable
+from cleartree.document.blocks import Table, in_words
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Display, Records
+from cleartree.explain.records import Records
 from cleartree.learn.assembly import Grown
 from cleartree.recipe.bench import Bench
 from cleartree.recipe.cells import feature_named, spell_cut
@@ -39,16 +40,16 @@ class Candidate:
 
 class Candidates(Records[Candidate]):
     _record = Candidate
-    _text_columns = (0, 2)
 
-    def _display(self) -> Display:
+    def _table(self) -> Table:
         outcome = self._words.outcome
         name = outcome.value_name(0)
-        return ["column", "gain", "first branch", "rows", name, "other rows", name], [
+        first_branch = in_words("first branch", _WIDEST_CONDITION)
+        rows = [
             [
                 self._words.title_of[each.column],
                 rounded(each.gain),
-                clipped(each.condition, _WIDEST_CONDITION),
+                each.condition,
                 *(
                     text
                     for n, v in zip(each.rows, each.values, strict=True)
@@ -57,6 +58,7 @@ class Candidates(Records[Candidate]):
             ]
             for each in self
         ]
+        return Table([in_words("column"), "gain", first_branch, "rows", name, "other rows", name], rows)
 
 
 def gain_of(nodes: Nodes, top: int, branches: Iterable[int]) -> float:
@@ -106,10 +108,9 @@ class CutGain:
 class CutGains(Records[CutGain]):
     _record = CutGain
 
-    def _display(self) -> Display:
-        return ["cut", "gain", "rows up to it", "other rows"], [
-            [self._cut(each), rounded(each.gain), *(f"{rows:,}" for rows in each.rows)] for each in self
-        ]
+    def _table(self) -> Table:
+        rows = [[self._cut(each), rounded(each.gain), *(f"{rows:,}" for rows in each.rows)] for each in self]
+        return Table([in_words("cut"), "gain", "rows up to it", "other rows"], rows)
 
     @staticmethod
     def _cut(record: CutGain) -> str:

@@ -8,12 +8,12 @@ from functools import partial
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.formats import clipped
-from cleartree._support.html import block_html, paragraph_html, table_html
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Section, Table, Text, in_words
 from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure
 from cleartree.metrics.predictions import Paired, Predictions, Routed
-from cleartree.outcomes.protocol.tables import Cells, indented, paragraph
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Contrast
 from cleartree.tree.fitted import FittedTree
@@ -22,7 +22,7 @@ from cleartree.validation.verdict import OPTIMISTIC
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Document):
     """Two models on the same rows. Print it to read the differences.
 
     Attributes
@@ -74,9 +74,9 @@ class Comparison:
         ]
         return {"models": models, "rows": self.rows, "metrics": metrics, "verdict": self.verdict}
 
-    def _cells(self) -> Cells:
-        table = [["", "First", "Second", "Difference", "95% interval", "Better"]]
-        table.append(["Leaves", *(f"{leaves:,}" if leaves else "" for leaves in self.leaves), "", "", ""])
+    def _table(self, first: str, second: str, title: str = "") -> Table:
+        """`first` and `second` are one word for each model."""
+        table = [["Leaves", *(f"{leaves:,}" if leaves else "" for leaves in self.leaves), "", "", ""]]
         for name, contrast in self.metrics.items():
             measure, change = self._measures[name], contrast.difference
             ends = [measure.difference(end) for end in (change.low, change.high) if not math.isnan(end)]
@@ -86,25 +86,17 @@ class Comparison:
                     *(measure.text(side) for side in (contrast.first, contrast.second)),
                     measure.text(change) if change.reason else measure.difference(change.value),
                     measure.interval(change) if change.is_rounded else " to ".join(ends),
-                    {"better": "second", "worse": "first", "unclear": ""}[contrast.standing],
+                    {"better": second, "worse": first, "unclear": ""}[contrast.standing],
                 ]
             )
-        return table
+        sides = first.capitalize(), second.capitalize()
+        return Table([in_words(""), *sides, "Difference", "95% interval", in_words("Better")], table, title)
 
-    def __str__(self) -> str:
+    def _blocks(self) -> list[Block]:
         first, second = (clipped(printable(name), 60) for name in self.names)
         rows = "a hidden number of rows" if self.rows is None else f"the same {counted(self.rows, 'row')}"
-        opening = paragraph(f"Comparing {first} (first) and {second} (second) on {rows}")
-        return "\n".join([*opening, "", *indented(self._cells(), (0, 5)), "", *paragraph(self.verdict)])
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        header, *rows = self._cells()
-        header[1:3] = (
-            f"{place}: {printable(name)}" for place, name in zip(header[1:3], self.names, strict=True)
-        )
-        return block_html(paragraph_html(self.verdict), table_html(header, rows, (0, 5)))
+        opening = f"Comparing {first} (first) and {second} (second) on {rows}"
+        return [Section(opening, [self._table("first", "second")]), Text(self.verdict)]
 
 
 def compare_predictions(

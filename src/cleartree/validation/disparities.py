@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
+from cleartree._support.formats import quoted
 from cleartree._support.text import listed, printable
 from cleartree.metrics.intervals import Z
 from cleartree.metrics.metric import Measure, Metric, counts_text
-from cleartree.outcomes.protocol.tables import quoted
 from cleartree.outcomes.scoring import Service
 
 _SHARE_THAT_MATTERS = 0.05

@@ -6,20 +6,20 @@ from numbers import Real
 from typing import cast
 
 from cleartree._support.errors import OptionError
-from cleartree._support.html import block_html, paragraph_html
+from cleartree.document import Document
+from cleartree.document.blocks import Block
 from cleartree.metrics.metric import Json, MetricAttributes
 from cleartree.outcomes.amounts.scoring import Residuals
 from cleartree.outcomes.classes.matrix import MatrixScores
 from cleartree.outcomes.classes.risks import Band, Curve, DecisionCurve, Gains
 from cleartree.outcomes.scoring import Scores
 from cleartree.validation.account import account_of
-from cleartree.validation.account_html import tables_html
 from cleartree.validation.as_json import json_of
 from cleartree.validation.matrix import ConfusionMatrix
 from cleartree.validation.verdict import verdict_of
 
 
-class Evaluation(MetricAttributes):
+class Evaluation(MetricAttributes, Document):
     """How a model did on some rows. Print it to read the verdict and every score.
 
     Attributes
@@ -181,13 +181,11 @@ class Evaluation(MetricAttributes):
             }
         return found
 
-    def __str__(self) -> str:
-        return "\n\n".join([account_of(self._scores), *map(str, self.by.values())])
+    def _blocks(self) -> list[Block]:
+        return [*account_of(self._scores), *self._subgroups()]
 
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return block_html(paragraph_html(self.verdict), tables_html(self._scores, self.by, full=True))
+    def _subgroups(self) -> list[Block]:
+        return [block for each in self.by.values() if isinstance(each, Document) for block in each._blocks()]
 
     def _with(
         self,

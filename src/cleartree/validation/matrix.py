@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.errors import DataError, OptionError
+from cleartree.document import Document
+from cleartree.document.blocks import Block
 from cleartree.metrics.metric import Json, MetricAttributes
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.labels import tally_labels
@@ -17,7 +19,7 @@ from cleartree.validation.verdict import verdict_of
 _LARGEST_COUNT = 10**15  # Four of them still add up exactly as doubles.
 
 
-class ConfusionMatrix(MetricAttributes):
+class ConfusionMatrix(MetricAttributes, Document):
     """Rows are actual and columns predicted, with the positive class first.
 
     Each metric is a float attribute, NaN where undefined; `metrics` has its interval, counts and reason. With
@@ -168,7 +170,7 @@ class ConfusionMatrix(MetricAttributes):
         """
         return json_of(ClassScores.of_matrix(self._matrix))
 
-    def __str__(self) -> str:
+    def _blocks(self) -> list[Block]:
         return account_of(ClassScores.of_matrix(self._matrix))
 
     def __repr__(self) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed, printable
-from cleartree.outcomes.protocol.tables import indented
+from cleartree.document.blocks import Section, Table, in_words
+from cleartree.document.terminal import text_of
 from cleartree.tree.fitted import FittedTree, SizeScore
 
 _MOST_SIZES = 25
@@ -38,7 +39,7 @@ def size_reason(tree: FittedTree) -> str:
     training, folds = tree.training, f"{tree.training.folds}-fold cross-validation"
     given = [name for name in ("max_leaf_nodes", "max_depth") if name in training.notes]
     limits = listed([flag(name, training.notes[name]) for name in given]) if given else ""
-    under = f", under {limits}" * bool(limits)
+    under = f", under {limits}" if limits else ""
     by_rule = {
         "auto": f"the fewest that keep nearly all of the best size's gain in {folds}",
         "1se": f"the fewest that score within one standard error of the best in {folds}",
@@ -101,16 +102,17 @@ def size_table(tree: FittedTree) -> str:
         marks.setdefault(place, []).insert(0, "this tree")
     shown = range(len(sizes)) if len(sizes) <= _MOST_SIZES else np.geomspace(1, len(sizes), _MOST_SIZES) - 0.5
     form = _loss_format(sizes)
-    table = [["Leaves", loss_title(tree), "Standard error", "ccp_alpha", ""]]
+    rows = []
     for place in sorted({*map(int, shown), *marks}):
         size = sizes[place]
         mark = f"← {', '.join(marks[place])}" if place in marks else ""
         loss, error = (format(figure, form) for figure in (size.loss, size.standard_error))
-        table.append([f"{size.leaves:,}", loss, error, _at_least(size.alpha), mark])
-    lines = [f"Size against loss {held_out_words(tree)}; lower is better", "", *indented(table, (4,))]
-    if len(table) - 1 < len(sizes):
-        lines.append(f"  {len(table) - 1} of {len(sizes):,} sizes are listed.")
-    return "\n".join(lines)
+        rows.append([f"{size.leaves:,}", loss, error, _at_least(size.alpha), mark])
+    notes = [f"{len(rows)} of {len(sizes):,} sizes are listed."] if len(rows) < len(sizes) else []
+    table = Table(
+        ["Leaves", loss_title(tree), "Standard error", "ccp_alpha", in_words("")], rows, notes=notes
+    )
+    return text_of([Section(f"Size against loss {held_out_words(tree)}; lower is better", [table])])
 
 
 def _at_least(alpha: float) -> str:

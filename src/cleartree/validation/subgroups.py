@@ -8,17 +8,16 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
-from cleartree._support.formats import cells_wide, clipped
-from cleartree._support.html import block_html, paragraph_html, table_html
 from cleartree._support.text import printable
 from cleartree.data.encoding import Subgrouping
 from cleartree.data.infer.levels import code_key
 from cleartree.data.read.frames import spell_cell
 from cleartree.data.rows import Parts
 from cleartree.disclosure.subgroups import levels_to_hide
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Section, Table, Text, in_words
 from cleartree.metrics.metric import Measure, Metric
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.outcomes.protocol.tables import WIDTH, Table, indented, paragraph
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores, Service
 from cleartree.tree.fitted import FittedTree
@@ -32,7 +31,7 @@ _LEVEL_WIDTH = 26
 _HIDES_ALL = 1 << 60  # As a min_cell.
 
 
-class ByLevel(dict[str, Evaluation]):
+class ByLevel(Document, dict[str, Evaluation]):
     """An `Evaluation` for each level of one column. It prints as a table of their main scores.
 
     Keys are levels as a reader sees them. A level's code, or the number itself, finds it too.
@@ -54,59 +53,37 @@ class ByLevel(dict[str, Evaluation]):
             raise KeyError(level)
         return self[title]
 
-    def table(self) -> Table:
+    def _blocks(self) -> list[Block]:
+        table = self._table()
+        return [Section(table.title, [replace(table, title="")], "tight")]
+
+    def _finding(self) -> Section:
+        finding = " ".join(self._remarks) or "No level is served clearly worse than another."
+        return Section(f"By {printable(self._column.name)}", [Text(finding), self._table()])
+
+    def _table(self) -> Table:
+        name, rows = printable(self._column.name), []
         measures = list(dict.fromkeys(measure for metrics in self._shown.values() for measure in metrics))
-        rows = [[printable(self._column.name), "Rows", *(measure.title for measure in measures)]]
         for level, part in self.items():
             metrics = self._shown.get(level, {})
             cells = [_cell(measure, metrics.get(measure)) for measure in measures]
             rows.append([printable(level), "hidden" if part.rows is None else f"{part.rows:,}", *cells])
-        return Table(f"Scores by {printable(self._column.name)}, with 95% intervals", rows)
-
-    def blocks(self) -> list[str]:
-        """The table in as many blocks as the terminal's width calls for, the first with its title."""
-        table = self.table()
-        header, *body = table.rows
-        # A class or a target goes on a line of its own, so that more columns fit.
-        above, below = zip(*map(_cut, header), strict=True)
-        levels, *columns = zip(above, below, *body, strict=True)
-        levels = tuple(clipped(level, _LEVEL_WIDTH) for level in levels)
-        blocks: list[list[tuple[str, ...]]] = [[levels]]
-        for column in columns:
-            if len(blocks[-1]) > 1 and max(map(cells_wide, _lines([*blocks[-1], column]))) > WIDTH:
-                blocks.append([levels])
-            blocks[-1].append(column)
-        first, *others = ("\n".join(_lines(block)) for block in blocks)
-        return [f"{table.title}\n{first}", *others]
-
-    def __repr__(self) -> str:
-        notes = [line for note in self._notes() for line in paragraph(note, "  ")]
-        return "\n".join(["\n\n".join(self.blocks()), *notes])
-
-    def _repr_html_(self) -> str:
-        table = self.table()
-        return block_html(
-            paragraph_html(table.title), table_html(table.rows[0], table.rows[1:], notes=self._notes())
+        hiding = f"{flag('min_cell')} hides the levels that have a small count, or would give one away."
+        return Table(
+            [in_words(name, _LEVEL_WIDTH), "Rows", *(measure.title for measure in measures)],
+            rows,
+            f"Scores by {name}, with 95% intervals",
+            notes=[hiding] if any(part.rows is None for part in self.values()) else [],
+            can_divide=True,
         )
-
-    def _notes(self) -> list[str]:
-        note = f"{flag('min_cell')} hides the levels that have a small count, or would give one away."
-        return [note] * any(part.rows is None for part in self.values())
-
-
-def _cut(heading: str) -> tuple[str, str]:
-    start, quote, name = heading.partition(' "')
-    return (start, '"' + name) if quote else ("", heading)
-
-
-def _lines(columns: Sequence[Sequence[str]]) -> list[str]:
-    return [line for line in indented(list(zip(*columns, strict=True))) if line]
 
 
 def _cell(measure: Measure, metric: Metric | None) -> str:
     if metric is None or not metric.is_known:
         return "–"
-    ends = measure.interval(metric).replace("% to ", "–").replace("%", "")
+    ends = measure.interval(metric)
+    if ends and measure.unit == "share":
+        ends = "–".join(end.removesuffix("%") for end in measure.ends(metric))
     return f"{measure.text(metric, 1)} ({ends})" if ends else measure.text(metric, 1)
 
 

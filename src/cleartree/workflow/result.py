@@ -9,6 +9,8 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.files import PathLike
 from cleartree.data.rows import Parts, Rows, gathered
+from cleartree.document import Document
+from cleartree.document.blocks import Block
 from cleartree.explain.drift import Drift
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
@@ -90,8 +92,8 @@ class Retained:
         return gathered(self.training)
 
 
-@dataclass(eq=False)
-class FitResult:
+@dataclass(eq=False, repr=False)
+class FitResult(Document):
     """What `fit` returns. Print it to read the tree, its scores and the notices.
 
     Attributes
@@ -259,15 +261,12 @@ class FitResult:
             "evaluation": None if self.evaluation is None else self.evaluation.to_dict(),
         }
 
-    def __repr__(self) -> str:
-        return str(self)  # So that a notebook cell or a prompt shows the account.
-
     def __str__(self) -> str:
         from cleartree.display.printout import printout_with_notices
 
         return printout_with_notices(self)
 
-    def _repr_html_(self) -> str:
-        from cleartree.display.notebook import fit_html
+    def _blocks(self) -> list[Block]:
+        from cleartree.display.printout import with_picture
 
-        return fit_html(self)
+        return with_picture(self)

@@ -8,8 +8,8 @@ import numpy as np
 from cleartree._support.formats import percent
 from cleartree._support.text import counted
 from cleartree.display.picture.marks import Flagging
-from cleartree.display.report.scores import HeatCell, gauge_style, heat_cells
-from cleartree.outcomes.protocol.tables import Tile
+from cleartree.document.blocks import Matrix, Tile
+from cleartree.document.html import HeatCell, gauge_style, heat_cells
 from cleartree.outcomes.scoring import CutoffPoint, Scores
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import scoring_of
@@ -39,6 +39,7 @@ class LeafBar:
 class Slider:
     stops: list[SliderStop]
     start: int
+    matrix: Matrix  # At the start.
     metrics: Sequence[Tile]
     bars: list[LeafBar]  # From the highest risk to the lowest.
 
@@ -51,9 +52,11 @@ def cutoff_slider(tree: FittedTree, flagging: Flagging, scores: Scores | None) -
     risks, widths = flagging.risks[leaves], nodes.rows[leaves] / nodes.rows[0]
     lefts, heights = np.cumsum(widths) - widths, risks / (risks[0] or 1)
     saved = int(flagging.flagged[leaves].sum())
+    start = min(range(len(points)), key=lambda at: abs(points[at].leaves - saved))
     return Slider(
         [_stop(point, len(leaves), float(risks[0])) for point in points],
-        min(range(len(points)), key=lambda at: abs(points[at].leaves - saved)),
+        start,
+        Matrix(tuple(flagging.answers), points[start].counts.reshape(2, 2)),
         points[0].tiles,
         list(map(LeafBar, leaves.tolist(), lefts, widths, heights, map(percent, risks))),
     )
@@ -66,7 +69,7 @@ def _stop(point: CutoffPoint, leaves: int, highest_risk: float) -> SliderStop:
         words = f"A cutoff of {cutoff} flags {percent(point.flagged, 1)} of the rows, in {where}."
     return SliderStop(
         cutoff,
-        words + " So does the saved tree." * point.is_saved,
+        f"{words} So does the saved tree." if point.is_saved else words,
         point.leaves,
         [cell for row in heat_cells(point.counts.reshape(2, 2)) for cell in row],
         [(tile.value, tile.interval, gauge_style(tile)) for tile in point.tiles],

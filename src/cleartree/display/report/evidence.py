@@ -7,34 +7,27 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from cleartree._support.errors import flag, on_command_line
-from cleartree._support.text import printable
-from cleartree.explain.drift import Drift
-from cleartree.explain.records import Record, Records
-from cleartree.explain.stability import Stability
-from cleartree.outcomes.protocol.tables import Appendix, Table
-from cleartree.validation import Comparison, Evaluation
+from cleartree.document.blocks import Section, Text
+from cleartree.validation import Evaluation
 from cleartree.validation.subgroups import ByLevel
 from cleartree.validation.verdict import verdict_of
 
 if TYPE_CHECKING:
     from cleartree.workflow.result import FitResult
 
-_MOST_ROWS = 200
 
-
-def evidence_of(result: FitResult) -> Iterator[Appendix]:
+def evidence_of(result: FitResult) -> Iterator[Section]:
     """The kinds that this fit has."""
     if evaluation := result.evaluation:
-        for column, levels in _groups(evaluation).items():
-            finding = " ".join(levels._remarks) or "No level is served clearly worse than another."
-            yield Appendix(f"By {printable(column)}", finding, [levels.table()], levels._notes())
+        yield from (levels._finding() for levels in _groups(evaluation).values())
         yield from evaluation._scores.appendices()
     if result._drift:
-        yield _about_drift(result._drift)
+        yield Section("Drift", result._drift._blocks())
     if result._stability:
-        yield _about_stability(result._stability)
+        yield Section("Stability", result._stability._blocks())
     if result._ceiling:
-        yield _about_ceiling(result._ceiling)
+        table = result._ceiling._table("tree", "ensemble", "The tree and a boosted ensemble")
+        yield Section("What readability costs", [Text(result._ceiling.verdict), table])
 
 
 def more_evidence(result: FitResult) -> str:
@@ -62,32 +55,3 @@ def verdict_and_groups(evaluation: Evaluation) -> tuple[list[str], list[str]]:
 
 def _groups(evaluation: Evaluation) -> dict[str, ByLevel]:
     return {column: levels for column, levels in evaluation.by.items() if isinstance(levels, ByLevel)}
-
-
-def _about_drift(drift: Drift) -> Appendix:
-    tables = [*_table("Shift by column", drift.columns), *_table("Shift by leaf", drift.leaves)]
-    return Appendix("Drift", drift.verdict, tables if drift.rows else [])
-
-
-def _about_stability(found: Stability) -> Appendix:
-    tables = [
-        *_table("How often each column is used", found.columns),
-        *_table("How often each split recurs", found.splits),
-        *_table("How each leaf's answer varies", found.rules),
-        *_table("Columns that divide the rows most alike", found.surrogates),
-    ]
-    return Appendix("Stability", found.summary, tables, found.splits.notes)
-
-
-def _about_ceiling(ceiling: Comparison) -> Appendix:
-    names = {"first": "tree", "second": "ensemble"}
-    header, *rows = ceiling._cells()
-    rows = [[*row[:-1], names.get(row[-1], "")] for row in rows]
-    table = Table("The tree and a boosted ensemble", [["", "Tree", "Ensemble", *header[3:]], *rows], (0, 5))
-    return Appendix("What readability costs", ceiling.verdict, [table])
-
-
-def _table(title: str, records: Records[Record]) -> list[Table]:
-    header, rows = records._display()
-    title += f" (the first {_MOST_ROWS} of {len(rows):,})" * (len(rows) > _MOST_ROWS)
-    return [Table(title, [header, *rows[:_MOST_ROWS]], (0, *records._text_columns))] if rows else []

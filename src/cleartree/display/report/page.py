@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
 
 from cleartree import __version__
 from cleartree._support.files import PathLike, write_whole
@@ -19,30 +20,28 @@ from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_notes
 from cleartree.display.picture.frame import reading_notes
 from cleartree.display.picture.marks import Flagging, Marks, marks_of
-from cleartree.display.report import chart_frame
 from cleartree.display.report.command import model_file, without_folders
 from cleartree.display.report.cutoff import cutoff_slider
 from cleartree.display.report.evidence import evidence_of, more_evidence, verdict_and_groups
 from cleartree.display.report.paper import MOST_PRINTED_LEAVES, printed_parts
 from cleartree.display.report.rules import merged_rules, rule_table
-from cleartree.display.report.scores import gauge_style, score_section
 from cleartree.display.report.sizes import size_chart, size_choices
 from cleartree.display.report.tree import node_details, pictures
+from cleartree.document import html
+from cleartree.document.blocks import Notes
 from cleartree.explain.importance import importance
 from cleartree.explain.questions import Wording
 from cleartree.explain.rules import Rules
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
+from cleartree.validation.account import every_score
 from cleartree.validation.sizes import search_words, size_reason
 
 if TYPE_CHECKING:
     from cleartree.workflow.result import FitResult
 
 _MOST_COLUMNS_RANKED = 25
-_FLAG = re.compile(
-    r"(?<![^ (])(--[a-z][a-z-]{,30}\b|`[a-z_.()]{1,30}`|[a-z_]{3,30}=(?:'[a-z0-9]{1,12}'|[0-9.]{,8}[0-9]))"
-)
-_JOINT = re.compile(r"(?<=[_/])")
+_MOST_CLASSES_LISTED = 200
 _LIST_NAME = re.compile(r"(?<= in )(list [0-9]+)")
 
 
@@ -127,7 +126,8 @@ def _about_the_scores(result: FitResult, marks: Marks, flagging: Flagging | None
         "verdict": verdict,
         "served_worse": served_worse,
         "caveats": edits.caveats(tree),
-        "scores": score_section(scores) if scores else None,
+        "scores": every_score(scores, _MOST_CLASSES_LISTED) if scores else [],
+        "headlines": [tile for tile in scores.tiles() if tile.is_headline] if scores else [],
         "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
         "charts": [*marks.leaves.leaf.charts(), *(scores.charts(tree) if scores else ())],
     }
@@ -146,13 +146,16 @@ def _template() -> Template:
         counted=counted,
         printable=printable,
         percent=percent,
-        cut_at_flags=_FLAG.split,
-        cut_at_joints=_JOINT.split,
         cut_at_lists=_LIST_NAME.split,
-        gauge_style=gauge_style,
+        html=lambda blocks, **how: Markup(html.html_of(blocks, **how)),
+        notes=lambda notes: Markup(html.html_of([Notes(notes)])),
+        prose=lambda text: Markup(html.prose(text)),
+        breakable=lambda name: Markup(html.breakable(name)),
+        bare=lambda table: Markup(html.table_html(table)),
+        gauge=lambda style: Markup(html.gauge(style)),
         asdict=asdict,
     )
-    environment.globals["frame"] = chart_frame
+    environment.globals["block_styles"] = Markup(html.style_sheet())
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
 

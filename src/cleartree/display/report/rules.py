@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, replace
 
 from cleartree.display.picture.marks import Marks
+from cleartree.document.blocks import Table
 from cleartree.explain.questions import LARGE
 from cleartree.explain.rules import MergedRules, Rule, Rules, Strand, strands, training_and_test
-from cleartree.outcomes.protocol.tables import Table
 
 _MOST_RULES, _MOST_MERGED = 3_000, 40
 _MOST_CLASSES = 12
@@ -90,11 +90,11 @@ def _breakdown(rules: Rules, leaf: int) -> Table | None:
     rows = [[name, *(cell(side[name]) if name in side else "–" for side in sides)] for name in sides[0]]
     if len(outcome.parts) == 1:
         title = "Every class" if len(rows) <= _MOST_CLASSES else f"The {_MOST_CLASSES} commonest classes"
-        return Table(title, [header, *rows[:_MOST_CLASSES]])
+        return Table(header, rows[:_MOST_CLASSES], title)
     if any(ranges := [part.range_text(leaf) for part in outcome.parts]):
         header.append("9 in 10 new rows")
         rows = [[*row, each] for row, each in zip(rows, ranges, strict=True)]
-    return Table("Every target", [header, *rows])
+    return Table(header, rows, "Every target")
 
 
 def _figures(strand: Strand) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
-from cleartree.display.report.chart_frame import across, up
 from cleartree.document.blocks import Axis, Chart
+from cleartree.document.html import across, up
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import held_out_words, loss_title
 

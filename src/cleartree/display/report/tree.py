@@ -1,6 +1,5 @@
 """The report's pictures of the tree, and what it says of each node."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from cleartree.display.picture.frame import Legend, framed
 from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.shapes import svg_text
 from cleartree.display.picture.shown import Shown
+from cleartree.document.blocks import Lines
 from cleartree.explain.nodes import explain_split
 from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
 
@@ -18,7 +18,6 @@ _MOST_NODES = 6_000
 _MOST_LEVELS, _LEVELS_IN_A_PATH = 30, 3
 _WIDEST_WHOLE = 1900  # Pixels. A laptop shows this much at a size that can still be read.
 _MARGIN = 22
-_COLUMN_GAP = re.compile(r" {2,}")
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,11 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class WorkedLine:
-    cells: list[str]  # Several, in a row of a table.
-    is_indented: bool
-
-
-@dataclass(frozen=True)
 class NodeDetail:
     number: int
     heading: str
     conditions: list[str]
-    paragraphs: list[list[WorkedLine]]
+    paragraphs: tuple[Lines, ...]
     picture: int  # The root of the picture that holds its question or its answer.
     card: int  # The node whose card stands for it. A later cut of one column has none of its own.
     parent: int | None  # The card above.
@@ -85,15 +78,5 @@ def node_details(words: Wording, found: dict[int, Picture]) -> Iterator[NodeDeta
         parent = parents.get(node)
         step = "" if parent is None else words.step(node, _LEVELS_IN_A_PATH, parent).statement
         conditions = words.conditions(node, _MOST_LEVELS)
-        yield NodeDetail(node, heading, conditions, _arithmetic(words, node), root, card, parent, step)
-
-
-def _arithmetic(words: Wording, node: int) -> list[list[WorkedLine]]:
-    paragraphs: list[list[WorkedLine]] = [[]]
-    # The first line would repeat the rule.
-    for line in explain_split(words.tree, node, words)._lines[1:]:
-        if line:
-            paragraphs[-1].append(WorkedLine(_COLUMN_GAP.split(line.strip()), line.startswith(" ")))
-        else:
-            paragraphs.append([])
-    return paragraphs
+        paragraphs = explain_split(words.tree, node, words)._paragraphs
+        yield NodeDetail(node, heading, conditions, paragraphs, root, card, parent, step)

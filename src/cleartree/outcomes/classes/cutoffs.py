@@ -8,12 +8,13 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, exact, percent
 from cleartree.disclosure.cells import Pools
+from cleartree.document.blocks import Text
+from cleartree.document.terminal import text_of
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.counts import training_weights
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, binary_rates
 from cleartree.outcomes.classes.risks import levels_of
 from cleartree.outcomes.classes.summary import NEARLY_EVERYONE, ClassScores, goal_text
-from cleartree.outcomes.protocol.tables import Tile, paragraph
 from cleartree.outcomes.scoring import CutoffPoint
 from cleartree.tree.fitted import FittedTree
 
@@ -49,7 +50,7 @@ def cutoff_stops(tree: FittedTree, scores: ClassScores | None) -> list[CutoffPoi
                 int(leaves[point]),
                 float(matrix.table(matrix.weight, 4)[::2].sum() / matrix.total),
                 matrix.counts(4),
-                [Tile.of(name, MEASURES[name], rates[name]) for name in CORE],
+                [MEASURES[name].tile(name, rates[name]) for name in CORE],
                 bool(leaves[point] == saved),
             )
         )
@@ -91,10 +92,11 @@ def cutoff_table(tree: FittedTree) -> str:
         cutoff = cutoff_text(risks, point, _own_cutoff(tree))
         table.append([("→ " if point == chosen else "  ") + cutoff, *figures])
     lines = aligned(table)
-    starts = (lines[0].index("Flagged"), lines[0].rindex("Flagged"))
-    above = ""
-    for start, side in zip(starts, sides, strict=False):
-        above = above.ljust(start) + f"{side} ".ljust(lines[0].index("Specificity") + 11 - starts[0], "─")
+    # Each side's name spans its three columns.
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    spans = [sum(widths[first : first + 3]) + 4 for first in range(1, len(widths), 3)]
+    names = [f"{side} ".ljust(span, "─") for side, span in zip(sides, spans, strict=True)]
+    above = "  ".join([" " * widths[0], *names])
 
     flagged = trained[nodes.leaves][level < chosen].sum(axis=0)
     leaves = f", in {int((level < chosen).sum()):,} of its {len(level):,} leaves" * (len(level) > 1)
@@ -102,7 +104,7 @@ def cutoff_table(tree: FittedTree) -> str:
     opening = f"For {goal_text(tree)}, the tree flags {share} of the training rows{leaves}."
     if flagged[1] >= NEARLY_EVERYONE * trained[0, 1]:
         opening += " That is flagging nearly everyone, so the tree has no value."
-    return "\n".join([*paragraph(opening), "", above, *lines])
+    return "\n".join([text_of([Text(opening)]), "", above, *lines])
 
 
 def _own_cutoff(tree: FittedTree) -> float:

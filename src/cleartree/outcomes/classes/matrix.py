@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.formats import quoted
 from cleartree.disclosure.cells import Pools
 from cleartree.metrics.intervals import Interval, Z, around_positive, around_share, rows_worth
 from cleartree.metrics.metric import Measure, Metric, approximate, standing, undefined
 from cleartree.metrics.tally import Tally
-from cleartree.outcomes.protocol.tables import quoted
 
 ANY_OTHER = "any other"  # The second class of a table that has only one.
 MEASURES = {

@@ -9,11 +9,12 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import count_text, percent
 from cleartree.disclosure.cells import Pools, Suppressed
+from cleartree.document import Document
+from cleartree.document.blocks import Block, Table, Text
 from cleartree.metrics.intervals import Z, around_positive, bands_of
 from cleartree.metrics.metric import Json, Metric, approximate, or_null, undefined
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.matrix import bounded, rate
-from cleartree.outcomes.protocol.tables import Cells, indented
 
 AREAS = ("roc_auc", "average_precision")
 BANDS = 10  # Of risk, for calibration and gains.
@@ -203,7 +204,7 @@ class Gain:
     cumulative_lift: float
 
 
-class Gains(tuple[Gain, ...]):
+class Gains(Document, tuple[Gain, ...]):
     """The bands from the highest risk down. `str()` is a table."""
 
     __slots__ = ()
@@ -230,9 +231,9 @@ class Gains(tuple[Gain, ...]):
         )
         return Gains(map(Gain, *(column.tolist() for column in columns)))
 
-    def cells(self) -> Cells:
+    def table(self) -> Table:
         header = ["Risk from", "Rows", "Cases", "Rate", "Lift", "Rows so far", "Cases so far", "Lift so far"]
-        return [header] + [
+        rows = [
             [
                 percent(band.cutoff, 1),
                 count_text(band.rows),
@@ -245,16 +246,14 @@ class Gains(tuple[Gain, ...]):
             ]
             for band in self
         ]
+        return Table(header, rows, "Gains by band of risk")
 
     def to_dict(self) -> Json:
         return {"bands": [asdict(band) for band in self]}
 
-    def __str__(self) -> str:
-        if not self:
-            return "There is no gains table: it needs risks of two classes, with both counts shown."
-        return "\n".join(indented(self.cells(), left=()))
-
-    __repr__ = __str__
+    def _blocks(self) -> list[Block]:
+        nothing = "There is no gains table: it needs risks of two classes, with both counts shown."
+        return [self.table() if self else Text(nothing)]
 
 
 @dataclass(frozen=True, eq=False)

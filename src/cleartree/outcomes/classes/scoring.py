@@ -10,6 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
+from cleartree._support.formats import quoted
 from cleartree._support.text import listed
 from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import Parts, Rows
@@ -52,7 +53,6 @@ from cleartree.outcomes.classes.risks import (
     use_figures,
 )
 from cleartree.outcomes.classes.summary import ClassScores
-from cleartree.outcomes.protocol.tables import quoted
 from cleartree.outcomes.scoring import Contrast, Contrasts, CutoffPoint, Evidence, Scores, Scoring, Service
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import FittedTree

@@ -11,9 +11,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES
 from cleartree._support.errors import flag
-from cleartree._support.formats import clipped, count_text, percent
+from cleartree._support.formats import count_text, percent, quoted
 from cleartree._support.text import printable
-from cleartree.document.blocks import Axis, Chart
+from cleartree.document.blocks import Axis, Chart, Matrix, Section, Table, Text, Tile, in_words
 from cleartree.metrics.metric import (
     Json,
     Measure,
@@ -27,7 +27,6 @@ from cleartree.metrics.metric import (
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
 from cleartree.outcomes.classes.risks import DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains, net_benefits
-from cleartree.outcomes.protocol.tables import Appendix, Cells, Grid, Table, Tile, quoted
 from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree.fitted import FittedTree
 
@@ -99,17 +98,17 @@ class ClassScores(Scores):
             for tile in super().tiles()
         ]
 
-    def grids(self) -> Sequence[Grid]:
+    def matrices(self) -> Sequence[Matrix]:
         matrix = self.matrix
-        grids = [Grid(matrix.labels, matrix.counts)]
+        matrices = [Matrix(matrix.labels, matrix.counts)]
         if matrix.weighted_counts is not None:
-            grids.append(Grid(matrix.labels, matrix.weighted_counts, weighted=True))
-        return grids
+            matrices.append(Matrix(matrix.labels, matrix.weighted_counts, weighted=True))
+        return matrices
 
-    def tables(self, most: int, label_width: int) -> Sequence[Table]:
+    def tables(self, most: int) -> Sequence[Table]:
         if not self.matrix.per_class:
             return []
-        return [Table("Each class against the rest", _class_table(self.matrix, most, label_width))]
+        return [_class_table(self.matrix, most)]
 
     def charts(self, tested: FittedTree) -> Iterator[Chart]:
         yield from class_charts(self, self.curves, self.calibration)
@@ -118,7 +117,7 @@ class ClassScores(Scores):
         if self.decisions:
             yield from decision_charts(self.decisions)
 
-    def appendices(self) -> Iterator[Appendix]:
+    def appendices(self) -> Iterator[Section]:
         if len(self.gains) > 1:
             yield about_gains(self, self.gains)
             if self.decisions:
@@ -161,7 +160,7 @@ class ClassScores(Scores):
         return found
 
 
-def _class_table(matrix: MatrixScores, most: int, label_width: int) -> Cells:
+def _class_table(matrix: MatrixScores, most: int) -> Table:
     """Past `most` classes, only the largest are listed."""
 
     def figures(metrics: dict[str, Metric]) -> list[str]:
@@ -172,23 +171,19 @@ def _class_table(matrix: MatrixScores, most: int, label_width: int) -> Cells:
 
     cases = {label: metrics["sensitivity"] for label, metrics in matrix.per_class.items()}
     largest = set(sorted(cases, key=lambda label: -(cases[label].denominator or 0))[:most])
-    table = [
-        [
-            "Class",
-            "Rows" if matrix.weighted_counts is None else "Weight",
-            *(MEASURES[name].title for name in _BY_CLASS),
-        ]
-    ]
+    amount = "Rows" if matrix.weighted_counts is None else "Weight"
+    table = []
     for label, metric in cases.items():
         if label in largest:
             size = count_text(-1 if metric.is_hidden or metric.is_rounded else metric.denominator or 0)
-            table.append([clipped(printable(label), label_width), size, *figures(matrix.per_class[label])])
+            table.append([printable(label), size, *figures(matrix.per_class[label])])
     if len(cases) > most:
         table.append([f"{len(cases) - most:,} smaller classes", "", *["…"] * len(_BY_CLASS)])
     table.append(["Average", "", *figures(dict(matrix.metrics))])
     if weighted := weighted_averages(matrix.per_class):
         table.append(["Average by size", "", *figures(weighted)])
-    return table
+    titles = [MEASURES[name].title for name in _BY_CLASS]
+    return Table([in_words("Class", 22), amount, *titles], table, "Each class against the rest")
 
 
 NEARLY_EVERYONE = 0.85  # The share of negative rows flagged.
@@ -476,7 +471,7 @@ _TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this shar
 _LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def about_gains(scores: Scores, gains: Gains) -> Appendix:
+def about_gains(scores: Scores, gains: Gains) -> Section:
     band = min(gains[:-1], key=lambda band: abs(band.flagged - _TYPICAL_SHARE))
     finding = (
         f"The {percent(band.flagged)} of rows at the highest risk hold {percent(band.captured)} of the "
@@ -484,10 +479,10 @@ def about_gains(scores: Scores, gains: Gains) -> Appendix:
         f"The Gini coefficient is {scores.text('gini')}, and the KS statistic is {scores.text('ks')}."
     )
     note = "Lift is a band's rate over that of all rows. For Gini and KS, 0 is chance and 1 is perfect."
-    return Appendix("Gains", finding, [Table("Gains by band of risk", gains.cells(), ())], [note])
+    return Section("Gains", [Text(finding), replace(gains.table(), notes=[note])])
 
 
-def about_net_benefit(decisions: DecisionCurve) -> Appendix:
+def about_net_benefit(decisions: DecisionCurve) -> Section:
     own, everyone = (dict(zip(DECISION_CUTOFFS, side, strict=True)) for side in net_benefits(decisions))
     runs = groupby(DECISION_CUTOFFS, lambda cutoff: own[cutoff] > max(everyone[cutoff], 0) + 1e-9)
     longest = max((list(run) for pays, run in runs if pays), key=len, default=[])
@@ -498,15 +493,18 @@ def about_net_benefit(decisions: DecisionCurve) -> Appendix:
             f"{percent(longest[0])} to {percent(longest[-1])}."
         )
     rows = [
-        [percent(cutoff), *(f"{side[cutoff]:z.3f}".replace("nan", "hidden") for side in (own, everyone))]
+        [
+            percent(cutoff),
+            *("hidden" if np.isnan(side[cutoff]) else f"{side[cutoff]:z.3f}" for side in (own, everyone)),
+        ]
         for cutoff in _LISTED_CUTOFFS
     ]
-    table = Table("Net benefit by cutoff", [["Cutoff", "The tree", "Flagging everyone"], *rows], ())
     note = "Net benefit is cases found for each row, less the false alarms weighed by the cutoff's odds."
-    return Appendix("Net benefit", finding, [table], [note])
+    table = Table(["Cutoff", "The tree", "Flagging everyone"], rows, "Net benefit by cutoff", notes=[note])
+    return Section("Net benefit", [Text(finding), table])
 
 
-def about_calibration(scores: Scores, bands: Sequence[Band]) -> Appendix:
+def about_calibration(scores: Scores, bands: Sequence[Band]) -> Section:
     slope, intercept = scores.metrics["calibration_slope"], scores.metrics["calibration_intercept"]
     signs = {
         "too extreme": slope.high < 1,
@@ -528,5 +526,5 @@ def about_calibration(scores: Scores, bands: Sequence[Band]) -> Appendix:
         [percent(band.predicted, 1), share.text(band.observed, 1), share.interval(band.observed)]
         for band in bands
     ]
-    table = Table("Risks against what happened", [["Predicted", "Observed", "95% interval"], *rows], ())
-    return Appendix("Calibration", finding, [table])
+    table = Table(["Predicted", "Observed", "95% interval"], rows, "Risks against what happened")
+    return Section("Calibration", [Text(finding), table])

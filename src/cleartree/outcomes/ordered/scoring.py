@@ -44,10 +44,6 @@ class OrderedScores(ClassScores):
     def core(self) -> Sequence[str]:
         return [CORE[0], *_MEASURES, *CORE[1:]]
 
-    @property
-    def leading(self) -> Sequence[str]:
-        return [*super().leading, *_MEASURES]
-
     def findings(self) -> Findings:
         found, kappa = super().findings(), self.metrics[_KAPPA]
         if not kappa.is_known:

@@ -9,13 +9,12 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree._support.formats import clipped
+from cleartree._support.formats import quoted
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import Parts, Rows
-from cleartree.document.blocks import Chart
+from cleartree.document.blocks import Chart, Table, in_words
 from cleartree.metrics.metric import Measure, Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
-from cleartree.outcomes.protocol.tables import Table, quoted
 from cleartree.outcomes.scoring import Contrasts, Evidence, Findings, Scores, Scoring, Service, Unseen
 from cleartree.outcomes.several.learning import one_target
 from cleartree.outcomes.several.parts import outcome_of_each
@@ -87,16 +86,18 @@ class SeveralScores(Scores):
         but = f" but {listed(behind, 4)}" if behind else ""
         return Findings(errors, f"It clearly beats the baseline for every target{but}.")
 
-    def tables(self, most: int, label_width: int) -> Sequence[Table]:
+    def tables(self, most: int) -> Sequence[Table]:
         first, lead = self._first, self.core[0]
         names = [*self.core, *(name for name in first.core if first.measures[name].unit == "amount")]
         titles = [first.measures[name].title for name in names]
-        table = [["Target", titles[0], "95% interval", *titles[1:]]]
+        table = []
         for target, part in list(self.parts.items())[:most]:
             value, *others = (part.text(name) for name in names)
-            interval = part.measures[lead].interval(part.metrics[lead])
-            table.append([clipped(printable(target), label_width), value, interval, *others])
-        return [Table("Scores by target", table)]
+            interval = part.tile(lead).interval
+            table.append([printable(target), value, interval, *others])
+        return [
+            Table([in_words("Target", 22), titles[0], "95% interval", *titles[1:]], table, "Scores by target")
+        ]
 
     def charts(self, tested: FittedTree) -> Iterator[Chart]:
         for (target, part), tree in list(zip(self.parts.items(), tested.parts, strict=True))[:_MOST_CHARTED]:

@@ -11,7 +11,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
 from cleartree.data.rows import Parts, Rows
-from cleartree.document.blocks import Axis, Chart
+from cleartree.document.blocks import Axis, Chart, Table, in_words
 from cleartree.metrics.engine import mass_of
 from cleartree.metrics.intervals import around_positive, around_share, bands_of, rows_worth
 from cleartree.metrics.metric import Json, Measure, Metric, or_null, standing, undefined
@@ -19,7 +19,6 @@ from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import require_rows
 from cleartree.outcomes.by_node import NodeFigures, as_one_part, with_agreement
-from cleartree.outcomes.protocol.tables import Table
 from cleartree.outcomes.scoring import CompositeScoring, Findings, Scorecard, Scores, folds_of
 from cleartree.outcomes.survival.curves import Curve, Curves, round_time
 from cleartree.outcomes.survival.learning import hazards_at
@@ -290,7 +289,7 @@ class SurvivalScores(Scores):
             ],
         }
 
-    def tables(self, most: int, label_width: int) -> Sequence[Table]:
+    def tables(self, most: int) -> Sequence[Table]:
         title = f"Risk of the event by time {rounded(self.horizon)}"
         lines = [
             [
@@ -302,7 +301,7 @@ class SurvivalScores(Scores):
             for group in self.risk_groups
         ]
         heading = f"Predicted risk by {rounded(self.horizon)}"
-        return [Table(title, [[heading, "Rows", "Observed", "95% interval"], *lines])]
+        return [Table([in_words(heading), "Rows", "Observed", "95% interval"], lines, title)]
 
     def charts(self, tested: FittedTree) -> Iterator[Chart]:
         times, briers, baseline = self.over_time
