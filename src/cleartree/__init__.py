@@ -1,15 +1,14 @@
 """One decision tree that a person can read, an honest account of it, and exports that run anywhere."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cleartree._support.errors import DataError, DataWarning, OptionError
     from cleartree.draft import Draft
     from cleartree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
     from cleartree.estimators.drawing import export_graphviz, export_text, plot_tree
-    from cleartree.model import Model, from_sklearn, load
-    from cleartree.model.comparing import compare
+    from cleartree.model import Model, compare, from_sklearn, load
     from cleartree.outcomes.registry import impurity
     from cleartree.validation import ConfusionMatrix, Evaluation
     from cleartree.workflow.fit import fit
@@ -45,14 +44,13 @@ _HOMES = {
     "estimators.drawing": ("export_graphviz", "export_text", "plot_tree"),
     "validation": ("ConfusionMatrix", "Evaluation"),
     "outcomes.registry": ("impurity",),
-    "model": ("Model", "from_sklearn", "load"),
-    "model.comparing": ("compare",),
+    "model": ("Model", "compare", "from_sklearn", "load"),
     "workflow.fit": ("fit",),
     "workflow.result": ("FitResult",),
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     for module, names in _HOMES.items():
         if name in names:
             return globals().setdefault(name, getattr(import_module(f"cleartree.{module}"), name))

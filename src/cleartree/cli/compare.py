@@ -22,10 +22,10 @@ def command(
     holding: shared.Holding,
 ) -> None:
     """Set a tree beside another model on the same rows, and say which differences are more than noise."""
-    from cleartree.model.comparing import compare_named
+    from cleartree.model import compare_named
 
     short = PurePath(second).name
     names = (first.name, short) if first.name != short else (str(first), second)
     with progress():
-        comparison = compare_named(first, second, data, names, {**reading, **holding})
+        comparison = compare_named(first, second, data, names, **reading, **holding)
     print_result(comparison, as_json=json)

@@ -28,8 +28,7 @@ from cleartree.export.sklearn import set_classes, with_float32_noted
 from cleartree.learn.cost_complexity import impurity_path
 from cleartree.learn.learner import learn
 from cleartree.learn.plan import feature_count
-from cleartree.model import Model
-from cleartree.model.base import warn
+from cleartree.model import Model, warn
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
