@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cleartree
-from cleartree.recipe.progress import scores_of
+from cleartree.draft.outline import scores_of
 from tests.draft.tables import COLUMNS, OUTCOMES, loans
 
 TABLE = loans()
@@ -36,11 +36,11 @@ def test_the_running_scores_are_those_of_refitting_in_each_fold():
     draft = cleartree.Draft(table, "loss", test_size=0, cv=4, **options)
     draft.split(0, "age", at=[25, 40, 55, 65])
     stage = draft._history.stage
-    bench, own, automatic = stage.bench, 0.0, 0.0
-    age, income = (bench.values(feature, slice(None)) for feature in (0, 1))
-    dealt = table.assign(age=age, income=income, loss=bench.whole.target)
+    training, own, automatic = stage.training, 0.0, 0.0
+    age, income = (training.values(feature, slice(None)) for feature in (0, 1))
+    dealt = table.assign(age=age, income=income, loss=training.whole.target)
     for fold in range(4):
-        held, others = dealt[bench.whole.fold == fold], dealt[bench.whole.fold != fold]
+        held, others = dealt[training.whole.fold == fold], dealt[training.whole.fold != fold]
         own += ((draft.model.refit(others).predict(held) - held.loss) ** 2).sum()
         rival = cleartree.fit(others, "loss", test_size=0, prune="none", max_leaf_nodes=5, **options).model
         automatic += ((rival.predict(held) - held.loss) ** 2).sum()

@@ -33,7 +33,7 @@ def command(
     """
     for module in ("starlette", "uvicorn"):
         import_extra(module, "editor", "The editor")
-    from cleartree.draft.editor.assets import page
+    from cleartree.draft.editor import page
     from cleartree.draft.editor.server import Server, listening
     from cleartree.draft.editor.session import Destinations, Session
     from cleartree.draft.history import History

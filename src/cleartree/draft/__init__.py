@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 from cleartree._support.errors import MissingExtraError, import_extra
 from cleartree._support.files import PathLike
+from cleartree.draft.candidates import Candidates, CutGains, best_splits, gains_along
 from cleartree.draft.history import History
+from cleartree.draft.outline import outline
 from cleartree.model import Model
 from cleartree.options.fit import takes_fit_options
-from cleartree.recipe.candidates import Candidates, CutGains, best_splits, gains_along
-from cleartree.recipe.division import chain_under
-from cleartree.recipe.progress import outline
-from cleartree.recipe.recipe import Json
+from cleartree.recipe import Json
 from cleartree.workflow.result import FitResult
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ class Draft:
         *,
         start: Model | PathLike | None = None,
         autosave: PathLike | None = None,
-        **options: Any,
+        **options: object,
     ) -> None:
         """Read the table, and set the test rows aside just as `fit` would.
 
@@ -149,16 +148,10 @@ class Draft:
         (5, 6)
         """
         place = self._history.stage.find(node)
-        arguments = {
-            "at": at,
-            "missing": missing,
-            "others": others,
-            "keep_below": keep_below,
-            "by_hand": by_hand,
-        }
-        self._history.edit("split", node, column=column, **arguments)
+        branches = {"at": at, "missing": missing, "others": others}
+        self._history.edit("split", node, column=column, **branches, keep_below=keep_below, by_hand=by_hand)
         stage = self._history.stage
-        return tuple(stage.numbers[branch] for branch in chain_under(stage.nodes, place, stage.joints)[1])
+        return tuple(stage.numbers[branch] for branch in stage.branches(place))
 
     def grow(
         self,
@@ -282,29 +275,12 @@ class Draft:
 
     @property
     def model(self) -> Model:
-        """The tree so far, with no test figures. Like any model, it numbers its nodes from the top down.
-
-        Examples
-        --------
-        >>> draft = cleartree.Draft("examples/breast_cancer.csv", "diagnosis")
-        >>> small, large = draft.split(0, "worst_radius", at=17)
-        >>> draft.model.n_leaves
-        2
-        """
+        """The tree so far, with no test figures, and numbered from the top down like any model."""
         return Model(self._history.tree)
 
     @property
     def recipe(self) -> dict[str, Json]:
-        """The steps as JSON data, which `fit(recipe=...)` and `Draft(recipe=...)` replay.
-
-        Examples
-        --------
-        >>> draft = cleartree.Draft("examples/breast_cancer.csv", "diagnosis")
-        >>> small, large = draft.split(0, "worst_radius", at=17)
-        >>> draft.lock(large)
-        >>> draft.recipe["steps"][-1]
-        {'do': 'lock', 'where': {'worst_radius': '> 17'}}
-        """
+        """The steps as JSON data, which `fit(recipe=...)` and `Draft(recipe=...)` replay."""
         return self._history.recipe.to_dict()
 
     def finish(self) -> FitResult:
@@ -327,7 +303,7 @@ class Draft:
     def __repr__(self) -> str:
         return outline(self._history.stage, self._history.stage.as_shown(self._history.tree))
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> object:
+    def _repr_mimebundle_(self, **_formats: object) -> object:
         """The editor, with the outline for readers of a notebook that is not running."""
         try:
             import_extra("anywidget", "editor", "The editor")
@@ -336,5 +312,5 @@ class Draft:
         from cleartree.draft.editor.widget import EditorWidget
 
         self._widget = self._widget or EditorWidget(self._history)
-        data, metadata = self._widget._repr_mimebundle_(**kwargs) or ({}, {})
+        data, metadata = self._widget._repr_mimebundle_() or ({}, {})
         return {**data, "text/plain": repr(self)}, metadata

@@ -1,21 +1,28 @@
 """A draft through time: its stages, undoing and redoing, its file, and its sealed test rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
+
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.files import PathLike, write_whole
+from cleartree.explain.conditions import Paths
 from cleartree.model import Model, load
-from cleartree.recipe.bench import Bench
-from cleartree.recipe.recipe import Recipe, read_recipe
-from cleartree.recipe.replay import ACTIONS, learned_at, learner_of, mark_of, replay_step
+from cleartree.recipe import Recipe, Step, read_recipe
+from cleartree.recipe.actions import ACTIONS, learned_at, learner_of, mark_of, replay_step
+from cleartree.recipe.conditions import where_is
+from cleartree.recipe.division import division_of
 from cleartree.recipe.stage import Stage
-from cleartree.recipe.starting import options_after, steps_of
+from cleartree.recipe.training import TrainingSet
+from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.workflow.fit import prepare, validate
 from cleartree.workflow.result import FitResult
+
+_ABOUT_KINDS = ("categorical", "ordinal", "numeric", "codebook")
 
 
 class History:
@@ -38,7 +45,7 @@ class History:
             if options.get("recipe") is not None:
                 raise OptionError("`start` and `recipe` each say where the draft begins. Give only one.")
             tree = (start if isinstance(start, Model) else load(start))._tree
-            options, recipe = options_after(tree, options), Recipe(tuple(steps_of(tree)))
+            options, recipe = _options_after(tree, options), Recipe(tuple(_steps_of(tree)))
         if given is not None:
             recipe = read_recipe(given)
         others = {name: value for name, value in options.items() if name not in ("target", "recipe")}
@@ -46,7 +53,7 @@ class History:
         target = target[0] if isinstance(target, list) and len(target) == 1 else target
         with prepare(data, target, others) as table:
             self._table = table
-            self._first = Stage.first(Bench(table.training, table.schema, table.settings))
+            self._first = Stage.first(TrainingSet(table.training, table.schema, table.settings))
         self._begin(recipe)
         if given is None:  # A model is where the draft begins, and no step to undo.
             self._stages, self._at = [self.stage], 0
@@ -69,7 +76,7 @@ class History:
 
     @property
     def notices(self) -> list[str]:
-        return [*self.stage.notices, *self._table.notices, *self.stage.bench.notices]
+        return [*self.stage.notices, *self._table.notices, *self.stage.training.notices]
 
     # Changes.
 
@@ -146,7 +153,7 @@ class History:
 
     @property
     def were_tests_seen(self) -> bool:
-        return any(mark.startswith(self.stage.bench.fingerprint) for mark in self._tested)
+        return any(mark.startswith(self.stage.training.fingerprint) for mark in self._tested)
 
     @property
     def _has_test_rows(self) -> bool:
@@ -171,7 +178,42 @@ class History:
 
     def as_python(self) -> str:
         stage = self.stage
-        steps = ("# " * (at in stage.skipped) + step.as_python() for at, step in enumerate(stage.steps))
+        lines = enumerate(step.as_python() for step in stage.steps)
+        steps = (f"# {line}" if at in stage.skipped else line for at, line in lines)
         return "\n".join(
             ["import cleartree", "", f"draft = cleartree.Draft({self._table.arguments})", *steps]
         )
+
+
+# Beginning with a saved model.
+
+
+def _options_after(tree: FittedTree, given: Mapping[str, object]) -> dict[str, object]:
+    """The given options, and else those without which the model's splits would mean something else."""
+    used = [tree.schema.features[feature] for feature in tree.used_features]
+    inherited: dict[str, object] = {
+        "na": {column.name: list(column.missing_markers) for column in used if column.missing_markers},
+        "min_cell": tree.training.min_cell,
+    }
+    if all(given.get(name) is None for name in _ABOUT_KINDS):
+        for kind in ("categorical", "ordinal"):
+            inherited[kind] = [each.name for each in used if each.kind == kind and each.storage == "number"]
+    return {
+        **given,
+        **{name: value for name, value in inherited.items() if value and given.get(name) is None},
+    }
+
+
+def _steps_of(tree: FittedTree) -> Iterator[Step]:
+    """The steps that make a saved model's splits and labels again."""
+    nodes, schema, paths = tree.nodes, tree.schema, Paths(tree.nodes)
+    by_hand, labels = edits.by_hand(tree), edits.labels(tree)
+    for node in np.flatnonzero(~nodes.is_leaf).tolist():
+        column = schema.features[nodes.feature[node]]
+        arguments = {"column": column.name, **division_of(nodes, [node], column).arguments(column)}
+        yield Step(
+            "split", where_is(paths, schema, node), arguments | ({} if by_hand[node] else {"by_hand": False})
+        )
+    for node, text in enumerate(labels):
+        if text and (not node or text != labels[nodes.parent[node]]):
+            yield Step("label", where_is(paths, schema, node), {"text": text})

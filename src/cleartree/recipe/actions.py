@@ -1,23 +1,262 @@
-"""The edits other than splitting. Each takes a stage and a node, and gives the next stage."""
+"""Carrying out a recipe's steps. Each takes a stage and a node, and gives the next stage."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
-from cleartree._support.errors import DataError, OptionError
-from cleartree._support.text import printable
-from cleartree.recipe.cells import feature_named
-from cleartree.recipe.division import as_list
-from cleartree.recipe.growing import grow_below
-from cleartree.recipe.recipe import Json
-from cleartree.recipe.stage import OPTIMISM, Stage
-from cleartree.tree.nodes import Stop
+from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.text import counted, listed, printable
+from cleartree.data.rows import Parts, Rows
+from cleartree.learn.assembly import (
+    Fork,
+    forks_of,
+    is_below_min_cell,
+    shape_of,
+    some_of,
+    without_empty_branches,
+)
+from cleartree.learn.learner import Learned
+from cleartree.learn.plan import Plan
+from cleartree.options.fit import Settings
+from cleartree.recipe import Json, Recipe, Step, digest
+from cleartree.recipe.conditions import feature_named
+from cleartree.recipe.division import (
+    ALONE,
+    Division,
+    as_list,
+    chain_under,
+    division_of,
+    following_weight,
+    read_division,
+    with_missing,
+)
+from cleartree.recipe.stage import JOINT, NUMBER, OPTIMISM, Stage
+from cleartree.recipe.training import TrainingSet
+from cleartree.tree import edits
+from cleartree.tree.edits import SPLIT_BY_HAND
+from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.schema import Schema
+from cleartree.validation.refitting import Learner
+
+# Splitting.
+
+
+def split(
+    stage: Stage,
+    node: int,
+    column: object,
+    at: object = None,
+    missing: object = None,
+    others: object = None,
+    keep_below: object = False,
+    by_hand: object = True,
+    absent: list[object] | None = None,
+) -> Stage:
+    """Levels that no training row has are refused, unless `absent` is there to collect them."""
+    training, feature = stage.training, feature_named(stage.training.schema, column)
+    described, rows = training.schema.features[feature], training.rows_at(stage.nodes, node)
+    values = training.values(feature, rows)
+    if at is None and others is not None:
+        raise DataError("`others` says where the levels go that `at` leaves out, so it needs `at`.")
+    if at is None:
+        division = best_division(training, feature, rows)
+    else:
+        division = read_division(feature, described, values, at, others, absent)
+    division = with_missing(division, missing)
+    if division.branches < 2:
+        raise DataError(f"A split needs two branches. Give a cut or some levels, or missing={ALONE!r}.")
+    division, weights = _settled(division, training, rows, values)
+
+    forks, by_hand = division.forks(weights), _checked_switch(by_hand, "by_hand")
+    keeps = _checked_switch(keep_below, "keep_below") and _has_shape(stage, node, forks)
+    if keeps:
+        nodes = _within_limits(training.restate(_moved(stage, node, forks, by_hand)), node, training)
+    else:
+        nodes = training.restate(_replaced(stage, node, forks, by_hand))
+    branches = chain_under(nodes, node, np.equal(nodes.figures[JOINT], 1))[1]
+    _check_split(nodes, branches, node, division, training)
+
+    arguments = division.arguments(described)
+    arguments |= {"keep_below": True} if keeps else {}
+    arguments |= {} if by_hand else {"by_hand": False}
+    step = stage.step("split", node, column=described.name, **arguments)
+    last = stage.replaceable_step(step)
+    if last and by_hand and "by_hand" not in last.arguments and "keep_below" not in last.arguments:
+        # A second thought about the last split takes its place, which keeps the recipe short.
+        arguments.pop("keep_below", None)
+        step = stage.step("split", node, column=described.name, **arguments)
+        stage = replace(stage, steps=stage.steps[:-1])
+    return stage.with_nodes(nodes).after(step)
+
+
+def best_division(training: TrainingSet, feature: int, rows: Array) -> Division:
+    column = training.schema.features[feature]
+    if not (stumps := training.stumps(rows, feature)):
+        raise DataError(f"No split on {column.name!r} divides this node within the limits.")
+    return stump_division(stumps[0].nodes, training)
+
+
+def stump_division(stump: Nodes, training: TrainingSet) -> Division:
+    division = division_of(stump, [0], training.schema.features[stump.feature[0]])
+    return division if stump.saw_missing[0] else replace(division, missing=None)
+
+
+def _settled(division: Division, training: TrainingSet, rows: Array, values: Array) -> tuple[Division, Array]:
+    """The division with a branch for every value that this node has, and the weight of each branch."""
+    branch = division.branch_of(training.schema.features[division.feature], values)
+    if (is_missing := branch < 0).any():
+
+        def badness(side: int) -> tuple[bool, float]:
+            groups = training.grouped(rows, np.where(is_missing, side, branch), division.branches)
+            leaves = groups.leaves
+            impurity = float(np.dot(groups.weight[leaves], groups.impurity[leaves]))
+            return bool(_too_small(groups, training)[leaves].any()), impurity
+
+        side = min(range(division.value_branches), key=badness)
+        division, branch = replace(division, missing=side), np.where(is_missing, side, branch)
+    weights = training.weights_by(rows, branch, division.branches)
+    if division.groups and division.others is None:
+        division = replace(division, others=following_weight(weights[: division.value_branches]))
+    return division, weights
+
+
+def _replaced(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
+    """The tree with a new chain of splits, and new leaves, in place of whatever was under the node."""
+    chain = shape_of(forks, stage.nodes)
+    joints, numbers = ~chain.is_leaf & (np.arange(len(chain)) > 0), np.full(len(chain), np.nan)
+    numbers[0], numbers[chain.leaves] = stage.numbers[node], stage.next_number + np.arange(len(chain.leaves))
+    marks = {
+        NUMBER: numbers,
+        JOINT: np.where(joints, 1, np.nan),
+        SPLIT_BY_HAND: np.where(~chain.is_leaf & by_hand, 1, np.nan),
+    }
+    chain = replace(chain, stop=np.where(chain.is_leaf, Stop.BY_HAND if by_hand else 0, 0).astype(np.int8))
+    return stage.nodes.collapse(np.arange(len(stage.nodes)) == node).graft(node, chain.with_figures(**marks))
+
+
+def _has_shape(stage: Stage, node: int, forks: list[Fork | None]) -> bool:
+    """Whether the node's split is on the same column as these, with as many branches."""
+    nodes = stage.nodes
+    if nodes.is_leaf[node]:
+        return False
+    splits, branches = chain_under(nodes, node, stage.joints)
+    own = [nodes.feature[place] if place in splits else None for place in sorted([*splits, *branches])]
+    return own == [fork and fork.feature for fork in forks]
+
+
+def _moved(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
+    """The tree with other cuts or groups in a chain that keeps its shape, and so the splits below it."""
+    nodes = stage.nodes
+    splits, asked = chain_under(nodes, node, stage.joints)[0], [fork for fork in forks if fork]
+    every = forks_of(nodes)
+    marks = {name: stage.figure(name).copy() for name in (SPLIT_BY_HAND, JOINT)}
+    for place, fork in zip(splits, asked, strict=True):
+        every[place] = fork
+    marks[SPLIT_BY_HAND][splits] = 1 if by_hand else np.nan
+    moved = replace(shape_of(every, nodes), stop=nodes.stop, figures=nodes.figures).with_figures(**marks)
+    # Other rows now reach the splits below, so their runners-up and stability are no longer known.
+    places = np.arange(len(nodes))
+    branch = some_of(moved, nodes.in_subtree(node, places))
+    return nodes.collapse(places == node).graft(node, branch)
+
+
+def _within_limits(nodes: Nodes, top: int, training: TrainingSet) -> Nodes:
+    """The tree without those splits under a moved chain that no longer hold."""
+    splits, branches = chain_under(nodes, top, np.equal(nodes.figures[JOINT], 1))
+    if not nodes.rows[branches].all():
+        return nodes  # It is about to be refused.
+    own = nodes.figures[NUMBER][splits]
+    nodes = without_empty_branches(nodes)
+    small, direction = _too_small(nodes, training), training.plan.rules.direction[nodes.feature]
+    backwards = _against_direction(nodes, nodes.left, nodes.right, direction) & (nodes.threshold != np.inf)
+    places, in_chain = np.arange(len(nodes)), np.isin(nodes.figures[NUMBER], own)
+    below = nodes.in_subtree(top, places) & (places != top) & ~in_chain
+    nodes = nodes.collapse((small[nodes.left] | small[nodes.right] | backwards) & below, Stop.MIN_LEAF)
+    # A split that rose into the place of an emptied one continues no chain.
+    numbers, joints = nodes.figures[NUMBER], nodes.figures[JOINT]
+    risen = np.isin(numbers[nodes.parent], own) & ~np.isin(numbers, own)
+    return training.restate(nodes.with_figures(**{JOINT: np.where(risen, np.nan, joints)}))
+
+
+# The limits of `fit` that bind a split made by hand, and the reason for refusing one.
+
+
+def _too_small(nodes: Nodes, training: TrainingSet) -> Array:
+    """Which nodes could not be leaves."""
+    rules = training.plan.rules
+    light = nodes.weight < rules.min_weight_share * training.root.weight[0]
+    return np.asarray((nodes.rows < training.min_leaf) | light | is_below_min_cell(nodes, training.min_cell))
+
+
+def _against_direction(nodes: Nodes, lower: Array, higher: Array, direction: Array) -> Array:
+    """Whether each pair of nodes breaks the monotonic constraint of the column that orders them."""
+    return np.asarray(direction * (nodes.observed[higher, -1] - nodes.observed[lower, -1]) < 0)
+
+
+def _check_split(
+    nodes: Nodes, branches: Sequence[int], top: int, division: Division, training: TrainingSet
+) -> None:
+    """Refuse a tree in which the division at `top` has just made these branches."""
+    plan, small = training.plan, _too_small(nodes, training)
+    for branch in branches:
+        if small[branch]:
+            name = training.wording(nodes).step(branch, 6, top).statement
+            raise DataError(f"The branch for {name} {_shortfall(nodes, branch, training)}.")
+    _check_size(nodes, plan)
+    column, direction = plan.schema.features[division.feature], plan.rules.direction[division.feature]
+    if top == 0 and plan.rules.first_column not in (-1, division.feature):
+        raise DataError(
+            f"The root must split on the column of {flag('first_split', plan.settings.first_split)}."
+        )
+    if not direction:
+        return
+    if column.has_levels and (np.diff(division.branch_of(column, np.arange(len(column.levels)))) < 0).any():
+        raise DataError(
+            f"{flag('monotonic_cst')} constrains {column.name!r}, so its levels must stay in order."
+        )
+    ordered = np.array(branches[: division.value_branches])
+    if _against_direction(nodes, ordered[:-1], ordered[1:], direction).any():
+        raise DataError(
+            f"That split breaks the monotonic constraint on {column.name!r}: the outcome moves the other way "
+            f"than {flag('monotonic_cst')} allows."
+        )
+
+
+def _shortfall(nodes: Nodes, node: int, training: TrainingSet) -> str:
+    """Under `min_cell`, the reason gives no count away."""
+    rules, rows = training.plan.rules, int(nodes.rows[node])
+    if not rows:
+        return "would be empty: no training row at this node goes there"
+    if is_below_min_cell(nodes, training.min_cell)[node]:
+        return f"would show a count below {flag('min_cell', training.min_cell)}"
+    if rows < training.min_leaf:
+        return (
+            f"would have {counted(rows, 'row')}, and a leaf needs at least {training.min_leaf:,} "
+            f"({flag('min_samples_leaf')})"
+        )
+    return f"would weigh less than {flag('min_weight_fraction_leaf', rules.min_weight_share)} allows"
+
+
+def _check_size(nodes: Nodes, plan: Plan) -> None:
+    leaves, depth, rules = len(nodes.leaves), len(nodes.tiers) - 1, plan.rules
+    if 0 < rules.max_leaves < leaves:
+        raise DataError(
+            f"The tree would have {leaves:,} leaves, beyond {flag('max_leaf_nodes', rules.max_leaves)}."
+        )
+    if depth > rules.max_depth:
+        raise DataError(f"The tree would have depth {depth}, beyond {flag('max_depth', rules.max_depth)}.")
+
+
+# The other steps.
 
 
 def grow(
     stage: Stage, node: int, max_depth: object = None, drop: object = None, prune: object = None
 ) -> Stage:
-    bench, nodes = stage.bench, stage.nodes
+    training, nodes = stage.training, stage.nodes
     arguments: dict[str, Json] = {}
     depth, rule = None, None if prune is None else str(prune)
     if max_depth is not None:
@@ -26,8 +265,8 @@ def grow(
         arguments["max_depth"] = depth = int(max_depth)
     if drop is not None:
         names = [drop] if (listed := as_list(drop)) is None else listed
-        features = frozenset(feature_named(bench.schema, name) for name in names)
-        arguments["drop"] = [bench.schema.features[feature].name for feature in sorted(features)]
+        features = frozenset(feature_named(training.schema, name) for name in names)
+        arguments["drop"] = [training.schema.features[feature].name for feature in sorted(features)]
         stage = replace(stage, dropped={**stage.dropped, stage.numbers[node]: features})
     if rule is not None:
         arguments["prune"] = rule
@@ -42,7 +281,7 @@ def grow(
         return stage.after(step)
     under = nodes.leaves[nodes.in_subtree(node, nodes.leaves)].tolist()
     open_leaves = {leaf: stage.dropped_at(leaf) for leaf in under if not stage.is_held(leaf)}
-    growth = grow_below(bench, nodes, open_leaves, depth, rule)
+    growth = training.grow_below(nodes, open_leaves, depth, rule)
     grown, loss = stage.with_nodes(growth.choice.nodes), growth.loss
 
     # The new splits were chosen on all folds, so scoring them as fixed would flatter them.
@@ -66,7 +305,7 @@ def collapse(stage: Stage, node: int) -> Stage:
 
 def lock(stage: Stage, node: int, locked: object = True) -> Stage:
     number = stage.numbers[node]
-    if checked_switch(locked, "locked"):
+    if _checked_switch(locked, "locked"):
         return replace(stage, locked=stage.locked | {number}).after(stage.step("lock", node))
     return replace(stage, locked=stage.locked - {number}).after(stage.step("lock", node, locked=False))
 
@@ -82,7 +321,79 @@ def label(stage: Stage, node: int, text: object) -> Stage:
     return labelled.after(stage.step("label", node, text=text))
 
 
-def checked_switch(given: object, keyword: str) -> bool:
+def _checked_switch(given: object, keyword: str) -> bool:
     if not isinstance(given, bool | np.bool_):
         raise OptionError(f"`{keyword}` must be true or false, but it is {given!r}.")
     return bool(given)
+
+
+# Replaying a recipe, on the rows that it was made from or on others.
+
+ACTIONS: dict[str, Callable[..., Stage]] = {
+    "split": split,
+    "grow": grow,
+    "collapse": collapse,
+    "lock": lock,
+    "label": label,
+}
+
+
+def replay_step(stage: Stage, step: Step) -> Stage:
+    """A step that does not apply gets a notice, and stays in the recipe for the day when it does."""
+    absent: list[object] = []
+    arguments = {**step.arguments, **({"absent": absent} if step.action == "split" else {})}
+    name = f"Step {len(stage.steps) + 1} of the recipe, {step},"
+    try:
+        if step.action == "split":
+            _check_kind(stage.training.schema, step)
+        done = ACTIONS[step.action](stage, stage.find(step.where), **arguments)
+    except DataError as reason:
+        done = replace(stage, skipped=stage.skipped | {len(stage.steps)})
+        notices = [f"{name} no longer applies and was skipped. {reason}"]
+    else:
+        levels = listed([*map(repr, absent)], 8, "or")
+        notices = [f"{name} names {levels}, which no training row has."] if absent else []
+    return replace(done, steps=(*stage.steps, step), notices=(*stage.notices, *notices))
+
+
+def _check_kind(schema: Schema, step: Step) -> None:
+    """Codes that were read as levels one year and as numbers the next must not turn into cuts, or back."""
+    column, at = schema.features[feature_named(schema, step.arguments["column"])], step.arguments.get("at")
+    if column.kind == "numeric" and isinstance(at, list) and any(isinstance(each, str | list) for each in at):
+        raise DataError(
+            f"It gives levels, but {column.name!r} was read as numbers. Name it in {flag('categorical')}."
+        )
+    if column.kind == "categorical" and isinstance(at, int | float) and not isinstance(at, bool):
+        raise DataError(
+            f"It gives a cut, but {column.name!r} was read as levels. Name it in {flag('numeric')}."
+        )
+
+
+def learner_of(recipe: Recipe) -> Learner:
+    """What `learn` is to an automatic tree."""
+    return partial(_learn, recipe)
+
+
+def _learn(
+    recipe: Recipe,
+    rows: Parts[Rows],
+    schema: Schema,
+    settings: Settings,
+    *,
+    brief: bool = False,
+) -> Learned:
+    first = Stage.first(TrainingSet(rows, schema, settings, brief=brief))
+    return learned_at(reduce(replay_step, recipe.steps, first), recipe.tested)
+
+
+def mark_of(stage: Stage) -> str:
+    """What a recipe records when test scores are seen: on which rows, and after which steps."""
+    return f"{stage.training.fingerprint}-{digest(stage.steps)}"
+
+
+def learned_at(stage: Stage, tested: Iterable[str]) -> Learned:
+    """Scores that were seen on other rows, such as last year's, do these rows' test no harm."""
+    seen = {mark for mark in tested if mark.startswith(stage.training.fingerprint)}
+    if not seen - {mark_of(stage)}:
+        return stage.learned
+    return stage.learned._replace(tree=edits.noted(stage.learned.tree, edits.EDITED_AFTER_TEST))

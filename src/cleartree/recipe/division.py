@@ -11,8 +11,8 @@ from cleartree._support.errors import DataError
 from cleartree._support.text import counted
 from cleartree.learn.assembly import Fork
 from cleartree.options.declaration import is_whole
-from cleartree.recipe.cells import find_levels, no_such_level, read_cut, spell_cut
-from cleartree.recipe.recipe import Json
+from cleartree.recipe import Json
+from cleartree.recipe.conditions import find_levels, no_such_level, read_cut, spell_cut
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.nodes import Nodes
 
@@ -68,7 +68,7 @@ class Division:
             else:
                 fork = Fork(self.feature, self.cuts[at], missing_left)
             chain += [fork, None]
-        return [*chain, None, *[None] * self.alone]
+        return [*chain, None, None] if self.alone else [*chain, None]
 
     def arguments(self, column: Column) -> dict[str, Json]:
         """The `at`, `missing` and `others` that give this division."""

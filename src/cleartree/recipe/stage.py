@@ -11,9 +11,10 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.explain.conditions import Paths
 from cleartree.learn.learner import Learned
-from cleartree.recipe.bench import Bench, Growth, HeldOut
-from cleartree.recipe.places import node_where, where_is
-from cleartree.recipe.recipe import Json, Step
+from cleartree.recipe import Json, Step
+from cleartree.recipe.conditions import node_where, where_is
+from cleartree.recipe.division import chain_under
+from cleartree.recipe.training import Growth, HeldOut, TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
@@ -28,7 +29,7 @@ OPTIMISM = "split_optimism"  # What a grown split's score gained from its having
 class Stage:
     """Here and in its neighbours a `node` is a place in the arrays, and a `number` is its lasting name."""
 
-    bench: Bench
+    training: TrainingSet
     nodes: Nodes
     steps: tuple[Step, ...] = ()
     next_number: int = 1
@@ -41,8 +42,8 @@ class Stage:
     skipped: frozenset[int] = frozenset()  # The places of the steps that did not apply at all.
 
     @staticmethod
-    def first(bench: Bench) -> "Stage":
-        return Stage(bench, bench.root.with_figures(**{NUMBER: np.zeros(1)}))
+    def first(training: TrainingSet) -> "Stage":
+        return Stage(training, training.root.with_figures(**{NUMBER: np.zeros(1)}))
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -58,7 +59,7 @@ class Stage:
     def find(self, given: object) -> int:
         """The node that has this number, or these conditions."""
         if isinstance(given, Mapping):
-            return node_where(self.nodes, self.bench.schema, given)
+            return node_where(self.nodes, self.training.schema, given)
         if not isinstance(given, Integral) or isinstance(given, bool):
             raise DataError(
                 f"A node is a number, or conditions such as {{'age': '<= 25'}}, and not {given!r}."
@@ -66,6 +67,10 @@ class Stage:
         if int(given) not in self.numbers:
             raise DataError(f"The draft has no node {given}. Printing the draft shows its nodes' numbers.")
         return self.numbers.index(int(given))
+
+    def branches(self, node: int) -> list[int]:
+        """The nodes that a node's question leads to, however many they are."""
+        return chain_under(self.nodes, node, self.joints)[1]
 
     def lineage(self, node: int) -> list[int]:
         """The numbers of a node and of its ancestors, nearest first."""
@@ -85,7 +90,7 @@ class Stage:
         return next((self.dropped[n] for n in self.lineage(node) if n in self.dropped), frozenset())
 
     def step(self, action: str, node: int, **arguments: Json) -> Step:
-        return Step(action, where_is(Paths(self.nodes), self.bench.schema, node), arguments)
+        return Step(action, where_is(Paths(self.nodes), self.training.schema, node), arguments)
 
     def replaceable_step(self, step: Step) -> Step | None:
         """The last step, if it did the same kind of thing to the same node.
@@ -112,7 +117,7 @@ class Stage:
     @cached_property
     def held_out(self) -> HeldOut | None:
         """How these very splits do in the folds, with only their leaves' values fitted in each."""
-        return self.bench.held_out(self.nodes)
+        return self.training.held_out(self.nodes)
 
     @property
     def loss(self) -> float | None:
@@ -126,14 +131,14 @@ class Stage:
         figures = {name: values for name, values in self.nodes.figures.items() if name not in own}
         nodes = replace(self.nodes, figures=figures)
         if self.growth and self.is_as_grown:
-            learned = self.bench.finished(replace(self.growth.choice, nodes=nodes), self.growth.min_leaf)
+            learned = self.training.finished(replace(self.growth.choice, nodes=nodes), self.growth.min_leaf)
         else:
             earlier = self.growth.choice if self.growth else None
-            learned = self.bench.finished(self.bench.choice_of(nodes, self.held_out, earlier))
+            learned = self.training.finished(self.training.choice_of(nodes, self.held_out, earlier))
         tree = learned.tree
         if self.labels:
             tree = edits.with_labels(tree, [self.label_of(node) for node in range(len(nodes))])
-        return Learned(self._with_caveats(tree), [*self.notices, *self.bench.notices, *learned.notices])
+        return Learned(self._with_caveats(tree), [*self.notices, *self.training.notices, *learned.notices])
 
     @property
     def withheld_rows(self) -> int:

@@ -82,8 +82,8 @@ def fit(data: object, target: str | int | Sequence[str], **options: object) -> F
     """
     learner: Learner = learn
     if (recipe := options.get("recipe")) is not None:
-        from cleartree.recipe.recipe import read_recipe
-        from cleartree.recipe.replay import learner_of
+        from cleartree.recipe import read_recipe
+        from cleartree.recipe.actions import learner_of
 
         learner = learner_of(read_recipe(recipe))
     with prepare(data, target, options) as table:

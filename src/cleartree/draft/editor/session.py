@@ -8,12 +8,11 @@ from tempfile import TemporaryDirectory
 from cleartree._support.errors import DataError
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted, listed
-from cleartree.draft.editor import along, views
+from cleartree.draft.editor import views
 from cleartree.draft.editor.views import Message
 from cleartree.draft.history import History
-from cleartree.recipe.cells import feature_named
-from cleartree.recipe.division import chain_under
-from cleartree.recipe.recipe import ARGUMENTS
+from cleartree.recipe import ARGUMENTS
+from cleartree.recipe.conditions import feature_named
 from cleartree.recipe.stage import Stage
 from cleartree.workflow.result import FitResult
 
@@ -37,9 +36,9 @@ class Session:
     def __init__(self, history: History, destinations: Destinations | None = None) -> None:
         self._history = history
         self._destinations = destinations or (history.file and Destinations.beside(history.file))
-        if (bench := history.stage.bench).folds:
+        if history.stage.training.folds:
             announce("Scoring the automatic tree")
-            bench.automatic.at(1)  # Now, so that the first split need not wait for it.
+            history.stage.training.automatic_loss(1)  # Now, so that the first split need not wait for it.
 
     def respond(self, request: Message) -> Message:
         """A reply has an `error` or what was asked for, and a `view` if the page is to be drawn again."""
@@ -87,12 +86,12 @@ class Session:
 
     def _column(self, request: Message) -> Message:
         stage = self._history.stage
-        feature = feature_named(stage.bench.schema, request.get("column"))
-        return along.column_view(stage, stage.find(request.get("node")), feature)
+        feature = feature_named(stage.training.schema, request.get("column"))
+        return views.column_view(stage, stage.find(request.get("node")), feature)
 
     def _preview(self, request: Message) -> Message:
         stage = self._history.stage
-        return along.preview(stage, stage.find(request.get("node")), _arguments("split", request))
+        return views.preview(stage, stage.find(request.get("node")), _arguments("split", request))
 
     def _edit(self, request: Message) -> Message:
         action, before = str(request["do"]), self._history.stage
@@ -107,7 +106,7 @@ class Session:
             return {"said": f"The tree has {counted(-added, 'leaf', 'leaves')} fewer. Undo brings them back."}
         if action == "split" and before.nodes.is_leaf[node]:
             # The largest new branch is the likeliest place to go on from.
-            branches = chain_under(stage.nodes, node, stage.joints)[1]
+            branches = stage.branches(node)
             return {"chosen": stage.numbers[max(branches, key=lambda branch: stage.nodes.rows[branch])]}
         return {}
 

@@ -3,7 +3,7 @@
 import anywidget
 import traitlets
 
-from cleartree.draft.editor.assets import look, script
+from cleartree.draft.editor import look, script
 from cleartree.draft.editor.session import Session
 from cleartree.draft.editor.views import Message
 from cleartree.draft.history import History

@@ -1,5 +1,6 @@
 """The training rows of a draft, and all that it asks of the learner about them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows
+from cleartree.explain.questions import Wording
 from cleartree.learn.assembly import (
     Fork,
     Grown,
@@ -21,14 +23,15 @@ from cleartree.learn.assembly import (
     without_features,
 )
 from cleartree.learn.binning import BinnedRows
-from cleartree.learn.learner import Learned, finish
+from cleartree.learn.cost_complexity import best_first, savings
+from cleartree.learn.grower import GivenSplits
+from cleartree.learn.learner import Learned, finish, grow_and_prune
 from cleartree.learn.plan import GrowthRules, make_plan
 from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, score_fold, table_in_folds
 from cleartree.learn.search import refuse_unsupported
 from cleartree.learn.smoothing import strengths_to_try
 from cleartree.options.fit import Settings
-from cleartree.recipe.automatic import AutomaticScores
-from cleartree.recipe.recipe import digest
+from cleartree.recipe import digest
 from cleartree.tree.column import MISSING
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import Nodes, Stop
@@ -38,6 +41,7 @@ from cleartree.tree.schema import Schema
 _SPARE_BYTES = 256 << 20
 _BY_HAND = "by hand"  # What decided the size.
 _ALONG = ("low", "high", "gain", "left_rows")
+_FIRST_REACH = 64  # Few trees that are built by hand have more leaves, so the folds are seldom grown twice.
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class Cuts(NamedTuple):
     left_rows: Array
 
 
-class Bench:
+class TrainingSet:
     """Wherever a method takes `rows`, they are positions among the training rows."""
 
     def __init__(self, rows: Parts[Rows], schema: Schema, settings: Settings, *, brief: bool = False) -> None:
@@ -92,7 +96,7 @@ class Bench:
         self._whole_columns = self.table.whole_columns(range(len(schema.features)))
         self.plan = replace(self.plan, settings=replace(self.plan.settings, whole_cuts=False))
         self.table = replace(self.table, plan=self.plan)
-        self.automatic = AutomaticScores(self.table, self.folds)
+        self._automatic_losses, self._reach = np.zeros(0), 0  # From one leaf up to this many.
         # The least leaf that pruning brings by default does not bind a person.
         asked, needed = settings.min_samples_leaf is not None, self.plan.response.least_leaf_unpruned
         self.min_leaf = self.plan.rules.min_leaf if asked else max(needed, self.min_cell)
@@ -164,6 +168,9 @@ class Bench:
             nodes, self.schema, Training(task.criterion, task.objective, weighted=scale.weighted)
         )
 
+    def wording(self, nodes: Nodes) -> Wording:
+        return Wording(self.bare_tree(nodes))
+
     # Candidates.
 
     def stumps(self, rows: Array, feature: int = -1) -> list[Grown]:
@@ -225,6 +232,57 @@ class Bench:
         held_out = self.held_out(self.root)
         return held_out.loss if held_out else 0.0
 
+    def automatic_loss(self, leaves: int) -> tuple[int, float]:
+        """The score to beat: the size and the loss of the tool's own tree, in the same folds.
+
+        The size is smaller than was asked only if no fold's tree grows so large.
+        """
+        if leaves > self._reach:
+            reach = max(_FIRST_REACH, 2 * leaves)
+            self._automatic_losses, self._reach = self._losses_up_to(reach), reach
+        leaves = min(leaves, len(self._automatic_losses))
+        return leaves, float(self._automatic_losses[leaves - 1])
+
+    def _losses_up_to(self, reach: int) -> Array:
+        """Each fold's tree grows best first, as under `max_leaf_nodes`, so one growing scores every size."""
+        table, strengths = self.table, strengths_to_try(self.table.plan)[:1]
+        rules = table.plan.rules._replace(max_leaves=reach)
+        folds = [score_fold(table, table.grow(at, rules=rules), at, strengths) for at in range(self.folds)]
+        curves = [_losses_by_size(fold) for fold in folds]
+        longest = max(map(len, curves))
+        total = sum(np.pad(curve, (0, longest - len(curve)), mode="edge") for curve in curves)
+        return np.asarray(total / sum(fold.held_out.weight for fold in folds))
+
+    # Growing and finishing.
+
+    def grow_below(
+        self,
+        nodes: Nodes,
+        open_leaves: Mapping[int, frozenset[int]],
+        max_depth: int | None,
+        prune: str | None,
+    ) -> Growth:
+        """The larger tree. `open_leaves` gives the features that each leaf's branch leaves out."""
+        settings = replace(self.plan.settings, prune=prune or self.plan.prune)
+        settings.check()
+        if (settings.prune == "holdout") != (self.plan.prune == "holdout"):
+            raise OptionError("Pruning by a hold-out is an option of the whole draft, and not of one step.")
+        table = replace(self.table, plan=replace(self.plan, settings=settings))
+        if settings.prune == "none":  # As in `fit`, only pruning brings a least size of leaf by default.
+            table = table.with_min_leaf(self.min_leaf)
+        given = GivenSplits(nodes, table, open_leaves, max_depth)
+        choice, used = grow_and_prune(table, self.folds, below=given)
+        min_leaf = used.plan.rules.min_leaf
+        loss = next((size.loss for size in choice.sizes if size.leaves == len(choice.nodes.leaves)), None)
+        grown = self.at_whole_numbers(given.handed_back(choice.nodes), ~given.among(choice.nodes))
+        if len(nodes) == 1 and choice.without_fold is None:
+            return Growth(replace(choice, nodes=grown), loss, min_leaf)
+        size_by = choice.size_by if len(nodes) == 1 else "below given"
+        grown = replace(self.restate(grown), risk=grown.risk)
+        return Growth(
+            replace(choice, nodes=grown, sizes=(), without_fold=None, size_by=size_by), loss, min_leaf
+        )
+
     def choice_of(self, nodes: Nodes, held_out: HeldOut | None, growth: Choice | None) -> Choice:
         """What `finish` needs to know of fixed splits. Grown ones keep the smoothing chosen for them."""
         strengths = strengths_to_try(self.plan)
@@ -234,10 +292,16 @@ class Bench:
         strength = growth.strength if growth else strengths[int(np.argmin(held_out.losses))]
         folds = held_out.folds if self.plan.settings.goal else []
         leaves = [fold_leaves_of(fold, fold.path.nodes.is_leaf, strength, self.plan) for fold in folds]
-        prune, count = growth.prune if growth else "none", self.folds * (self.folds > 1)
+        prune, count = growth.prune if growth else "none", self.folds if self.folds > 1 else 0
         return Choice(nodes, prune, strength, (), count, leaves, size_by=_BY_HAND)
 
     def finished(self, choice: Choice, min_leaf: int | None = None) -> Learned:
         """As `finish` gives it, but claiming no least size of leaf that a split by hand has gone below."""
         least = min(min_leaf or self.plan.rules.min_leaf, int(choice.nodes.rows.min()))
         return finish(choice, self.table.with_min_leaf(least))
+
+
+def _losses_by_size(fold: Fold) -> Array:
+    nodes, loss = fold.path.nodes, fold.held_out.loss[:, 0]
+    saved = savings(nodes, loss)[list(best_first(nodes))]
+    return np.asarray(loss[0] - np.append(0, np.cumsum(saved)))

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from cleartree._support.formats import aligned, clipped, percent, terminal_width, wrapped
 from cleartree._support.text import counted, printable
 from cleartree.explain.questions import Wording
-from cleartree.recipe.bench import Bench
-from cleartree.recipe.division import chain_under
-from cleartree.recipe.recipe import Step
+from cleartree.recipe import Step
 from cleartree.recipe.stage import Stage
+from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import loss_title
@@ -24,13 +23,13 @@ class RunningScore(NamedTuple):
     below: str
 
 
-def loss_name(bench: Bench) -> str:
-    return loss_title(bench.bare_tree(bench.root))
+def loss_name(training: TrainingSet) -> str:
+    return loss_title(training.bare_tree(training.root))
 
 
 def loss_text(stage: Stage, loss: float) -> str:
     """With the same decimals all through a draft, so that a change is easy to see."""
-    scale = abs(stage.bench.loss_of_one_leaf or 1)
+    scale = abs(stage.training.loss_of_one_leaf or 1)
     return f"{loss:,.{max(0, 3 - math.floor(math.log10(scale)))}f}" if 1e-6 < scale < 1e15 else f"{loss:.4g}"
 
 
@@ -38,7 +37,7 @@ def scores_of(stage: Stage) -> list[RunningScore]:
     """The draft's, then that of the automatic tree of its size. Too few rows for folds give neither."""
     if stage.loss is None:
         return []
-    leaves, baseline = len(stage.nodes.leaves), stage.bench.loss_of_one_leaf
+    leaves, baseline = len(stage.nodes.leaves), stage.training.loss_of_one_leaf
 
     def score(name: str, leaves: int, loss: float) -> RunningScore:
         saved = 1 - loss / baseline if baseline else 0.0
@@ -47,16 +46,16 @@ def scores_of(stage: Stage) -> list[RunningScore]:
 
     own = score("This tree", leaves, stage.loss)
     is_automatic = leaves == 1 or [step for step in stage.steps if step.action != "label"] == [Step("grow")]
-    rival = (leaves, stage.loss) if is_automatic else stage.bench.automatic.at(leaves)
+    rival = (leaves, stage.loss) if is_automatic else stage.training.automatic_loss(leaves)
     return [own, score("Automatic", *rival)]
 
 
 def running_note(stage: Stage) -> str:
-    folds = stage.bench.folds
+    folds = stage.training.folds
     if not folds:
         return "There are too few training rows for a running score."
     where = "on a quarter of the training rows" if folds == 1 else f"in {folds} folds of the training rows"
-    note = f"{loss_name(stage.bench)} {where}: lower is better, and percentages are against one leaf."
+    note = f"{loss_name(stage.training)} {where}: lower is better, and percentages are against one leaf."
     if withheld := stage.withheld_rows:
         note += f" Another {counted(withheld, 'training row')} will give the finished tree its figures."
     return note
@@ -86,17 +85,13 @@ def _rows(stage: Stage, words: Wording) -> Iterator[list[str]]:
         node, depth, condition = waiting.pop()
         number, is_leaf = stage.numbers[node], nodes.is_leaf[node]
         label = stage.label_of(node) if is_leaf else ""
-        marks = [
-            "split by hand" * bool(by_hand[node]),
-            "locked" * (number in stage.locked),
-            label and f'"{label}"',
-        ]
+        marks = {"split by hand": by_hand[node], "locked": number in stage.locked, f'"{label}"': label}
         yield [
             str(number),
             "  " * depth + clipped(condition, _WIDEST_CONDITION),
             f"{nodes.rows[node]:,}",
             words.outcome.verdict(node),
-            ", ".join(filter(None, marks)),
+            ", ".join(mark for mark, applies in marks.items() if applies),
         ]
-        for branch in [] if is_leaf else reversed(chain_under(nodes, node, stage.joints)[1]):
+        for branch in [] if is_leaf else reversed(stage.branches(node)):
             waiting.append((branch, depth + 1, words.step(branch, _MOST_LEVELS, node).statement))

@@ -9,14 +9,13 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import listed, printable
 from cleartree.document.blocks import Table, in_words
-from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
 from cleartree.learn.assembly import Grown
-from cleartree.recipe.bench import Bench
-from cleartree.recipe.cells import feature_named, spell_cut
-from cleartree.recipe.recipe import Json
-from cleartree.recipe.splitting import stump_division
+from cleartree.recipe import Json
+from cleartree.recipe.actions import stump_division
+from cleartree.recipe.conditions import feature_named, spell_cut
 from cleartree.recipe.stage import Stage
+from cleartree.recipe.training import TrainingSet
 from cleartree.tree.nodes import Nodes
 
 _MOST_LEVELS, _WIDEST_CONDITION = 4, 40
@@ -67,20 +66,20 @@ def gain_of(nodes: Nodes, top: int, branches: Iterable[int]) -> float:
 
 
 def best_splits(stage: Stage, node: int) -> Candidates:
-    bench = stage.bench
-    stumps = bench.stumps(bench.rows_at(stage.nodes, node))
-    records = sorted((_record(stump, bench) for stump in stumps), key=lambda each: -each.gain)
+    training = stage.training
+    stumps = training.stumps(training.rows_at(stage.nodes, node))
+    records = sorted((_record(stump, training) for stump in stumps), key=lambda each: -each.gain)
     note = "No column divides this node within the limits." if not records else ""
     if lucky := [printable(each.column) for each in records if each.by_chance]:
         note = f"With as many levels to choose from, chance alone would gain as much as {listed(lucky, 8)}."
     # With many classes, the figures are of the class that is commonest at this node.
-    return Candidates(Wording(bench.bare_tree(stumps[0].nodes if stumps else stage.nodes)), records, [note])
+    return Candidates(training.wording(stumps[0].nodes if stumps else stage.nodes), records, [note])
 
 
-def _record(grown: Grown, bench: Bench) -> Candidate:
+def _record(grown: Grown, training: TrainingSet) -> Candidate:
     stump = grown.nodes
-    words, column = Wording(bench.bare_tree(stump)), bench.schema.features[stump.feature[0]]
-    arguments = stump_division(stump, bench).arguments(column)
+    words, column = training.wording(stump), training.schema.features[stump.feature[0]]
+    arguments = stump_division(stump, training).arguments(column)
     return Candidate(
         column.name,
         gain_of(stump, 0, (1, 2)),
@@ -119,12 +118,12 @@ class CutGains(Records[CutGain]):
 
 def gains_along(stage: Stage, node: int, name: object) -> CutGains:
     """Levels with no order of their own are cut in the order of their outcomes."""
-    bench, feature = stage.bench, feature_named(stage.bench.schema, name)
-    column, rows = bench.schema.features[feature], bench.rows_at(stage.nodes, node)
+    training, feature = stage.training, feature_named(stage.training.schema, name)
+    column, rows = training.schema.features[feature], training.rows_at(stage.nodes, node)
     order = np.arange(len(column.levels)) if column.has_levels else None
     if column.kind == "categorical":
-        order = _by_outcome(bench, feature, rows)
-    cuts, people = bench.gains_along(rows, feature, order), int(stage.nodes.rows[node])
+        order = _by_outcome(training, feature, rows)
+    cuts, people = training.gains_along(rows, feature, order), int(stage.nodes.rows[node])
     levels = [column.levels[code] for code in ([] if order is None else order)]
 
     def at(place: int) -> Json:
@@ -137,14 +136,14 @@ def gains_along(stage: Stage, node: int, name: object) -> CutGains:
         CutGain(column.name, at(place), gain, (left, people - left))
         for place, (gain, left) in enumerate(zip(cuts.gain.tolist(), cuts.left_rows.tolist(), strict=True))
     )
-    return CutGains(Wording(bench.bare_tree(stage.nodes)), records)
+    return CutGains(training.wording(stage.nodes), records)
 
 
-def _by_outcome(bench: Bench, feature: int, rows: Array) -> Array:
-    values = bench.values(feature, rows)
+def _by_outcome(training: TrainingSet, feature: int, rows: Array) -> Array:
+    values = training.values(feature, rows)
     codes, group = np.unique(values[values >= 0], return_inverse=True)
     if not len(codes):
         return codes
-    groups = bench.grouped(rows[values >= 0], group, len(codes))
-    outcomes = Wording(bench.bare_tree(groups)).outcome.values(0)[groups.leaves]
+    groups = training.grouped(rows[values >= 0], group, len(codes))
+    outcomes = training.wording(groups).outcome.values(0)[groups.leaves]
     return np.asarray(codes[np.argsort(outcomes, kind="stable")])
