@@ -8,10 +8,11 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import sklearn.tree
+from sklearn.tree import BaseDecisionTree
 
 from cleartree._support.errors import OptionError
 from cleartree._support.files import PathLike, write_whole
@@ -34,7 +35,7 @@ _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': "&quot;", "&": "&amp;", "<": "&
 
 
 def plot_tree(
-    decision_tree: Any,
+    decision_tree: BaseDecisionTree | Model,
     *,
     max_depth: int | None = None,
     feature_names: Sequence[str] | None = None,
@@ -98,7 +99,7 @@ def plot_tree(
 
 
 def export_text(
-    decision_tree: Any,
+    decision_tree: BaseDecisionTree | Model,
     *,
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[str] | None = None,
@@ -149,7 +150,7 @@ def export_text(
 
 
 def export_graphviz(
-    decision_tree: Any,
+    decision_tree: BaseDecisionTree | Model,
     out_file: PathLike | IO[str] | None = None,
     *,
     max_depth: int | None = None,
@@ -210,7 +211,7 @@ def export_graphviz(
     return None
 
 
-def _passed_on(arguments: dict[str, Any]) -> dict[str, Any]:
+def _passed_on(arguments: dict[str, object]) -> dict[str, object]:
     ours = ("decision_tree", "feature_names", "out_file")
     return {name: value for name, value in arguments.items() if name not in ours}
 
@@ -218,7 +219,9 @@ def _passed_on(arguments: dict[str, Any]) -> dict[str, Any]:
 class _Shown:
     """The estimator that scikit-learn is to show, and the wording of both sides of each made-up cut."""
 
-    def __init__(self, given: Any, names: Sequence[str] | None, most_levels: int | None = None) -> None:
+    def __init__(
+        self, given: BaseDecisionTree | Model, names: Sequence[str] | None, most_levels: int | None = None
+    ) -> None:
         self.estimator = self._given = given
         self.columns = names
         self.sides: list[list[str]] = []
@@ -261,5 +264,5 @@ def _worded(name: str, side: Question, saw_missing: bool, most_levels: int | Non
         words = dict(zip(side.field.levels, side.field.column.level_names, strict=True))
         levels = [printable(words[level]) for level in side.values[:most_levels]]
         more = len(side.values) - len(levels)
-        operand = "{" + ", ".join(levels) + f" and {more:,} more" * bool(more) + "}"
-    return f"{name} {side.test} {operand}" + " or missing" * bool(side.or_missing and saw_missing)
+        operand = "{" + ", ".join(levels) + (f" and {more:,} more" if more else "") + "}"
+    return f"{name} {side.test} {operand}" + (" or missing" if side.or_missing and saw_missing else "")

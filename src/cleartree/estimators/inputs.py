@@ -2,13 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import compute_sample_weight
@@ -22,15 +23,26 @@ from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed
 from cleartree.data.infer.column_types import frame_column
 from cleartree.data.notation import is_blank, read_number
-from cleartree.data.raw import RawColumn, python_column, spell
+from cleartree.data.raw import RawColumn, python_column
 from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_instance, pandas_cells, read_frame
 from cleartree.data.read.reader import distinct_names
 from cleartree.data.rows import Rows
 from cleartree.data.values import encode_column, look_up, occurring
+from cleartree.export.sklearn import target_of_classes
 from cleartree.options.declaration import is_whole
-from cleartree.tree.column import Column, Storage
+from cleartree.tree.column import Column
 from cleartree.tree.routing import Features, SparseFeatures
 from cleartree.tree.schema import Schema, Target
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from sklearn.model_selection import BaseCrossValidator
+
+# Frames of Polars and PyArrow are used only in ways that they share with those of pandas.
+Table: TypeAlias = "ArrayLike | sparse.sparray | sparse.spmatrix | DataFrame"
+Splits: TypeAlias = "BaseCrossValidator | Iterable[tuple[Array, Array]]"
+ClassWeight = str | Mapping[object, float] | Sequence[Mapping[object, float]]
+Chosen = str | int | Iterable[str | int | bool]  # Columns by name, by index or by a mask.
 
 MOST_DENSE_CELLS = 2**30
 _DENSEST = 0.25  # A fuller matrix takes little more memory dense, and then it can be binned.
@@ -55,82 +67,83 @@ def as_data_errors() -> Iterator[None]:
         raise DataError(str(error)) from None
 
 
-def checked_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
-    """A frame, a sparse matrix or an array. Records the columns on the estimator, or checks them."""
+def checked_features(
+    estimator: BaseEstimator, X: Table, *, reset: bool
+) -> "Array | sparse.sparray | DataFrame":
+    """Also records the columns on the estimator, or checks them."""
     plain = type(X) is np.ndarray and X.dtype in FLOATS and X.ndim == 2 and X.size
     if plain and not hasattr(estimator, "feature_names_in_"):  # The full checks outlast a small fit.
         if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+            estimator.n_features_in_ = np.shape(X)[1]
+        if np.shape(X)[1] == estimator.n_features_in_:
             return X
-    if is_instance(X, "polars", "LazyFrame"):
-        X = X.collect()
     with as_data_errors():
         if is_frame(X):
-            if 0 in X.shape:
-                raise DataError(f"X has {X.shape[0]} rows and {X.shape[1]} columns, and needs one of each.")
-            if reset and is_instance(X, "pandas", "DataFrame") and _record_names(estimator, X):
-                return X
-            return validate_data(estimator, X, reset=reset, skip_check_array=True)
+            return _checked_frame(estimator, X, reset=reset)
         mixed = estimator.categorical_features is not None
         if mixed and isinstance(X, list):
             X = np.array(X, object)
         options = {"accept_sparse": ("csr", "csc"), "ensure_all_finite": False}
         # Converting a sparse matrix would copy its indices too.
-        as_it_is = mixed or (sparse.issparse(X) and X.dtype.kind in "biu")
+        as_it_is = mixed or (isinstance(X, sparse.sparray | sparse.spmatrix) and X.dtype.kind in "biu")
         return validate_data(estimator, X, reset=reset, dtype=None if as_it_is else FLOATS, **options)
 
 
-def _record_names(estimator: BaseEstimator, frame: Any) -> bool:
-    """Does what scikit-learn would, several times sooner, if the names are distinct text."""
-    names = frame.columns.tolist()
-    if set(map(type, names)) != {str} or len(set(names)) < len(names):
-        return False
-    estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
-    return True
+def _checked_frame(estimator: BaseEstimator, frame: "DataFrame", *, reset: bool) -> "DataFrame":
+    if is_instance(frame, "polars", "LazyFrame"):
+        frame = frame.collect()
+    if 0 in frame.shape:
+        raise DataError(f"X has {frame.shape[0]} rows and {frame.shape[1]} columns, and needs one of each.")
+    if reset and is_instance(frame, "pandas", "DataFrame"):
+        names = frame.columns.tolist()
+        if set(map(type, names)) == {str} and len(set(names)) == len(names):
+            # This is what scikit-learn would do, several times sooner.
+            estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
+            return frame
+    return validate_data(estimator, frame, reset=reset, skip_check_array=True)
 
 
 def training_rows(
-    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, *, classify: bool
+    estimator: BaseEstimator, X: Table, y: Table, sample_weight: ArrayLike | None, *, classify: bool
 ) -> tuple[Schema, Rows, list[Array]]:
     """Also gives each target's classes, as `y` had them."""
     if y is None:
         raise DataError(f"This {type(estimator).__name__} requires y to be passed, but the target y is None.")
-    X = checked_features(estimator, X, reset=True)
+    table = checked_features(estimator, X, reset=True)
     with as_data_errors():
-        given = _checked_targets(y, X.shape[0], classify)
-        weight = None if sample_weight is None else _checked_weight(sample_weight, X.shape[0])
+        given = _checked_targets(y, table.shape[0], classify)
+        weight = None if sample_weight is None else _checked_weight(sample_weight, table.shape[0])
     names, classes = _target_names(y, len(given)), []
     if classify:
         classes, given = map(list, zip(*map(_classes, given), strict=True))
-    targets = list(map(_class_target, names, classes)) or [Target(Column(name)) for name in names]
-    y = given[0] if len(given) == 1 else np.column_stack(given)
+    targets = list(map(target_of_classes, names, classes)) or [Target(Column(name)) for name in names]
+    target = given[0] if len(given) == 1 else np.column_stack(given)
     if classify and len(given) > 1 and estimator.class_weight is not None:
         weight = _class_weights(estimator.class_weight, classes, given) * (1.0 if weight is None else weight)
     kept = None if weight is None or weight.all() else np.flatnonzero(weight)
     if kept is not None and weight is not None:
-        y, weight = y[kept], weight[kept]
-    columns, features, named = encoded_features(X, kept, estimator)
-    return Schema(columns, Target.of_all(targets), named=named), Rows(features, y, weight), classes
+        target, weight = target[kept], weight[kept]
+    columns, features, named = encoded_features(table, kept, estimator)
+    return Schema(columns, Target.of_all(targets), named=named), Rows(features, target, weight), classes
 
 
-def given_folds(cv: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+def given_folds(cv: Splits, X: Table, y: Table, sample_weight: ArrayLike | None) -> Array:
     """The fold of each row that has weight, from a splitter or a list of (train, test) indices."""
-    folds = np.full(len(y), -1, np.int32)
+    folds = np.full(np.shape(y)[0], -1, np.int32)
     for fold, (train, test) in enumerate(cv.split(X, y) if hasattr(cv, "split") else cv):
-        if (folds[test] >= 0).any() or len(train) + len(test) != len(y):
+        if (folds[test] >= 0).any() or len(train) + len(test) != len(folds):
             raise OptionError(
                 "Each split of cv must train on all other rows, and no row may be tested twice."
             )
         folds[test] = fold
     if sample_weight is not None:
-        folds = folds[_checked_weight(sample_weight, len(y)) > 0]
+        folds = folds[_checked_weight(sample_weight, len(folds)) > 0]
     if folds.max() < 1 or len(np.unique(folds[folds >= 0])) <= folds.max():
         raise OptionError("cv must give at least two folds, each with rows to test.")
     return folds
 
 
-def _checked_targets(y: Any, rows: int, classify: bool) -> list[Array]:
+def _checked_targets(y: "DataFrame", rows: int, classify: bool) -> list[Array]:
     if sparse.issparse(y):
         raise _WrongTypeError("y is sparse. Give it as a dense array.")
     if is_instance(y, "pandas", "DataFrame"):  # Each column keeps its own type.
@@ -147,7 +160,7 @@ def _checked_targets(y: Any, rows: int, classify: bool) -> list[Array]:
     return [_checked_target(column, classify) for column in columns]
 
 
-def _target_names(y: Any, count: int) -> list[str]:
+def _target_names(y: "DataFrame", count: int) -> list[str]:
     """The names that `y` brings, if they are text and differ."""
     names = list(getattr(y, "column_names", y.columns)) if is_frame(y) else [getattr(y, "name", None)]
     if len({name for name in names if isinstance(name, str) and name}) == count:
@@ -155,7 +168,7 @@ def _target_names(y: Any, count: int) -> list[str]:
     return ["y"] if count == 1 else [f"y{place}" for place in range(count)]
 
 
-def _class_weights(class_weight: Any, classes: list[Array], indices: list[Array]) -> Array:
+def _class_weights(class_weight: object, classes: list[Array], indices: list[Array]) -> Array:
     """With several targets, a row's weight is the product of those of its classes."""
     if isinstance(class_weight, str):
         class_weight = [class_weight] * len(classes)
@@ -181,7 +194,7 @@ def _checked_target(y: Array, classify: bool) -> Array:
     return np.asarray(y if classify else y.astype(np.float64, copy=False))
 
 
-def _checked_weight(sample_weight: Any, rows: int) -> Array:
+def _checked_weight(sample_weight: ArrayLike, rows: int) -> Array:
     weight = np.asarray(sample_weight, np.float64)
     weight = np.full(rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (rows,):
@@ -208,26 +221,18 @@ def _classes(y: Array) -> tuple[Array, Array]:
     return classes, indices.astype(np.int32)
 
 
-def _class_target(name: str, classes: Array) -> Target:
-    labels = tuple(c if isinstance(c, str | int | float) else str(c) for c in classes.tolist())
-    storage: Storage = (
-        "boolean" if classes.dtype.kind == "b" else "number" if classes.dtype.kind in "iuf" else "text"
-    )
-    levels = tuple(map(spell, labels))
-    column, count = Column(name, "categorical", storage, levels), len(labels)
-    return Target(column, labels, levels, tuple(range(count)), positive=1 if count == 2 else None)
-
-
 @lru_cache(maxsize=4096)
 def _numeric_column(index: int, had_missing: bool) -> Column:
     return Column(f"x{index}", had_missing=had_missing)
 
 
-def encoded_features(X: Any, kept: Array | None, estimator: BaseEstimator) -> Encoded:
+def encoded_features(
+    X: "Array | sparse.sparray | DataFrame", kept: Array | None, estimator: BaseEstimator
+) -> Encoded:
     """The columns, their values in the rows that are kept, and whether they have names of their own."""
     given = estimator.categorical_features
     may_stay_sparse = given is None and estimator.search == "greedy"
-    if is_frame(X):
+    if not isinstance(X, np.ndarray) and is_frame(X):
         is_pandas = is_instance(X, "pandas", "DataFrame")
         named = not is_pandas or all(isinstance(name, str) for name in X.columns.tolist())
         if may_stay_sparse and is_pandas and _is_sparse_frame(X):
@@ -240,7 +245,7 @@ def encoded_features(X: Any, kept: Array | None, estimator: BaseEstimator) -> En
         raws = [raw if kept is None else raw.take(kept) for raw in batch.columns.values()]
         return *_typed(names, raws, _categorical(given, names)), named
     X = X if kept is None else X[kept]
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         if may_stay_sparse and X.nnz < _DENSEST * math.prod(X.shape):
             features = SparseFeatures(X)
             return _numeric_columns(features.columns_with(np.isnan(features.values))), features, False
@@ -268,13 +273,13 @@ def _missing_in(matrix: Array) -> Array:
     return np.zeros(matrix.shape[1], bool)
 
 
-def _is_sparse_frame(frame: Any) -> bool:
+def _is_sparse_frame(frame: "DataFrame") -> bool:
     if not is_instance(pandas_cells(frame, 0), "pandas.arrays", "SparseArray"):
         return False
     return all(getattr(kind, "fill_value", None) == 0 and kind.kind in "iuf" for kind in set(frame.dtypes))
 
 
-def _dense(matrix: Any, *, keep_type: bool, by_choice: bool) -> Array:
+def _dense(matrix: sparse.sparray, *, keep_type: bool, by_choice: bool) -> Array:
     if not by_choice and math.prod(matrix.shape) > MOST_DENSE_CELLS:
         raise DataError(
             f"With categorical_features or a search that is not greedy, a sparse X is made dense, and "
@@ -326,19 +331,24 @@ def _array_column(values: Array, categorical: bool) -> RawColumn:
         raise DataError(str(error)) from None
 
 
-def _categorical(given: Any, names: Sequence[str]) -> set[int]:
+def _categorical(given: Chosen | None, names: Sequence[str]) -> set[int]:
     """From names, indices or a mask."""
     if given is None or (isinstance(given, str) and given == "from_dtype"):
         return set()
-    entries = [given] if isinstance(given, str) or not hasattr(given, "__iter__") else list(given)
+    entries = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
         if len(entries) != len(names):
             raise OptionError(
                 f"categorical_features is a mask of {len(entries)}, but X has {len(names)} columns."
             )
         return set(np.flatnonzero(entries).tolist())
-    for entry in entries:
-        if not (-len(names) <= entry < len(names) if is_whole(entry) else entry in names):
-            near = did_you_mean(str(entry), names)
-            raise OptionError(f"categorical_features names {entry!r}, which is not a column of X.{near}")
-    return {entry % len(names) if is_whole(entry) else names.index(entry) for entry in entries}
+    return {_place_of(entry, names) for entry in entries}
+
+
+def _place_of(entry: object, names: Sequence[str]) -> int:
+    if isinstance(entry, int | np.integer) and is_whole(entry) and -len(names) <= entry < len(names):
+        return int(entry) % len(names)
+    if entry in names:
+        return names.index(entry)
+    near = did_you_mean(str(entry), names)
+    raise OptionError(f"categorical_features names {entry!r}, which is not a column of X.{near}")

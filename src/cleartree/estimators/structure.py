@@ -10,7 +10,7 @@ from sklearn.tree._tree import Tree
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.export.sklearn import filled, narrow_thresholds, node_records
+from cleartree.export.sklearn import MARKS_SPLITS, filled, narrow_thresholds, node_records
 from cleartree.tree.fitted import FittedTree
 
 _WAY_OUT = (
@@ -28,15 +28,15 @@ def _read_only(name: str) -> property:
     return property(array)
 
 
-def _on_float32(name: str) -> Callable[..., Any]:
-    def method(tree: "Structure", *arguments: Any) -> Any:
+def _on_float32(name: str) -> Callable[..., object]:
+    def method(tree: "Structure", *arguments: object) -> object:
         tree.threshold.for_float32()
         return getattr(Tree, name)(tree, *arguments)
 
     return method
 
 
-class Thresholds(np.ndarray[Any, np.dtype[np.float64]]):
+class Thresholds(np.ndarray[tuple[int, ...], np.dtype[np.float64]]):
     """The thresholds that `predict` uses.
 
     shap copies them with `astype` and compares them with rows that it has narrowed to float32, so that copy
@@ -68,6 +68,7 @@ class Structure(Tree):  # type: ignore[misc]
     children_right = _read_only("children_right")
     feature = _read_only("feature")
     missing_go_to_left = _read_only("missing_go_to_left")
+    split_kind = _read_only("split_kind")
     impurity = _read_only("impurity")
     n_node_samples = _read_only("n_node_samples")
     weighted_n_node_samples = _read_only("weighted_n_node_samples")
@@ -98,6 +99,8 @@ def structure_of(tree: FittedTree) -> Structure:
         thresholds.setflags(write=False)
         thresholds.doubt = narrow_thresholds(tree, records)
         thresholds.narrowed = records["threshold"].copy()
+        if MARKS_SPLITS:
+            records["split_kind"][np.isnan(records["threshold"])] = 1
         structure = filled(Structure, tree, records, len(tree.schema.features))
         vars(structure).update(_thresholds=thresholds, _obstacle=next(iter(obstacles.values()), ""))
         _BUILT[tree] = structure

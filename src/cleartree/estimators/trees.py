@@ -1,12 +1,13 @@
 """The two estimators. scikit-learn reads their parameters from the signatures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from numbers import Number
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import sklearn.tree
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, clone
@@ -21,7 +22,15 @@ from cleartree._support.runtime import columns_on_threads, thread_count
 from cleartree.data.raw import python_column
 from cleartree.data.rows import MemoryParts
 from cleartree.data.values import encode_column
-from cleartree.estimators.inputs import checked_features, given_folds, training_rows
+from cleartree.estimators.inputs import (
+    Chosen,
+    ClassWeight,
+    Splits,
+    Table,
+    checked_features,
+    given_folds,
+    training_rows,
+)
 from cleartree.estimators.structure import Structure, structure_of
 from cleartree.explain.conditions import column_values, step_into
 from cleartree.export.sklearn import set_classes, with_float32_noted
@@ -49,12 +58,14 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
 
     model_: Model
 
-    def _keep(self, parameters: Mapping[str, Any]) -> None:
+    def _keep(self, parameters: Mapping[str, object]) -> None:
         for name, value in parameters.items():
             if name != "self":
                 setattr(self, name, value)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(
+        self, X: Table, y: Table, sample_weight: ArrayLike | None = None, check_input: bool = True
+    ) -> Self:
         """Grow the tree.
 
         Parameters
@@ -100,7 +111,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
             set_classes(self, classes)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any = None, **_: Any) -> Self:
+    def _fit(self, X: Table, y: Table, sample_weight: ArrayLike | None = None, **_: object) -> Self:
         """What scikit-learn's forests call on their trees."""
         return self.fit(X, y, sample_weight)
 
@@ -138,7 +149,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
     def _fitted(self) -> FittedTree:
         return self._fitted_model._tree
 
-    def apply(self, X: Any, check_input: bool = True) -> Array:
+    def apply(self, X: Table, check_input: bool = True) -> Array:
         """Find the leaf that each row reaches.
 
         Parameters
@@ -160,17 +171,18 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         [1, 2]
         """
         model = self._fitted_model
-        X = checked_features(self, X, reset=False)
-        if not sparse.issparse(X):
-            return model._leaves(X, {}, self.n_jobs)
+        table = checked_features(self, X, reset=False)
+        if not isinstance(table, sparse.sparray | sparse.spmatrix):
+            return model._leaves(table, {}, self.n_jobs)
         if model._plain_row:
-            return model._leaves(SparseFeatures(X), {}, self.n_jobs)
-        X, step = X.tocsr(), max(1, _SPARSE_BLOCK_CELLS // X.shape[1])  # Levels are read from dense blocks.
+            return model._leaves(SparseFeatures(table), {}, self.n_jobs)
+        # Levels are read from dense blocks.
+        rows, step = sparse.csr_array(table), max(1, _SPARSE_BLOCK_CELLS // table.shape[1])
         return np.concatenate(
-            [self.apply(X[start : start + step].toarray()) for start in range(0, X.shape[0], step)]
+            [self.apply(rows[start : start + step].toarray()) for start in range(0, rows.shape[0], step)]
         )
 
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+    def decision_path(self, X: Table, check_input: bool = True) -> sparse.csr_matrix:
         """Find the nodes that each row passes through.
 
         Parameters
@@ -200,7 +212,9 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
         return kind((np.ones_like(passed), passed, np.append(0, ends)), (len(ends), len(nodes)))
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def cost_complexity_pruning_path(
+        self, X: Table, y: Table, sample_weight: ArrayLike | None = None
+    ) -> Bunch:
         """Grow the unpruned tree, and find the penalties at which it loses a branch.
 
         Parameters
@@ -258,31 +272,20 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         """The nodes as scikit-learn's `Tree`, read-only. A boolean is cut at 0.5.
 
         Where the tree splits by levels, `threshold` and all that needs it raise a `DataError`.
-
-        Examples
-        --------
-        >>> tree = cleartree.DecisionTreeRegressor().fit([[1], [2], [8]], [5, 5, 9])
-        >>> tree.tree_.threshold.tolist()
-        [5.0, -2.0, -2.0]
         """
         return structure_of(self._fitted)
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of all the impurity that the splits remove.
-
-        Examples
-        --------
-        >>> tree = cleartree.DecisionTreeRegressor().fit([[1], [2], [8]], [5, 5, 9])
-        >>> tree.feature_importances_.tolist()
-        [1.0]
-        """
+        """Each column's share of all the impurity that the splits remove."""
         from cleartree.explain.importance import impurity_importance
 
         return impurity_importance(self._fitted)
 
 
-def _class_weight_for(target: Target, given: Any) -> Any:
+def _class_weight_for(
+    target: Target, given: Mapping[object, float] | str | None
+) -> Mapping[object, float] | str | None:
     """What the learner is to have of `class_weight`."""
     if len(target.predicted) > 1:
         return None  # It is in the rows' weights.
@@ -350,15 +353,15 @@ class DecisionTreeClassifier(BaseTree, sklearn.tree.DecisionTreeClassifier):  # 
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeight | None = None,
         ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: Chosen | None = None,
         prune: str = "none",
-        cv: Any = None,
+        cv: "int | Splits | None" = None,
         objective: str | None = None,
         smoothing: bool | float = False,
         level_guard: bool = False,
@@ -368,7 +371,7 @@ class DecisionTreeClassifier(BaseTree, sklearn.tree.DecisionTreeClassifier):  # 
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any, check_input: bool = True) -> Array:
+    def predict(self, X: Table, check_input: bool = True) -> Array:
         """Give each row's likeliest class.
 
         Parameters
@@ -399,7 +402,7 @@ class DecisionTreeClassifier(BaseTree, sklearn.tree.DecisionTreeClassifier):  # 
         few = len(leaves) < len(answers)
         return np.asarray(self.classes_[answers[leaves]] if few else self.classes_[answers].take(leaves))
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+    def predict_proba(self, X: Table, check_input: bool = True) -> Array | list[Array]:
         """Give each row's probability of each class.
 
         Parameters
@@ -424,7 +427,7 @@ class DecisionTreeClassifier(BaseTree, sklearn.tree.DecisionTreeClassifier):  # 
         shares = [part.nodes.value.take(leaves, axis=0) for part in self._fitted.parts]
         return shares if self.n_outputs_ > 1 else shares[0]
 
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: Table) -> Array | list[Array]:
         """Give the natural logarithm of `predict_proba`.
 
         Parameters
@@ -444,7 +447,8 @@ class DecisionTreeClassifier(BaseTree, sklearn.tree.DecisionTreeClassifier):  # 
         [[0.0, -inf]]
         """
         with np.errstate(divide="ignore"):
-            return super().predict_log_proba(X)
+            logarithms: Array | list[Array] = super().predict_log_proba(X)
+        return logarithms
 
 
 class DecisionTreeRegressor(BaseTree, sklearn.tree.DecisionTreeRegressor):  # type: ignore[misc]
@@ -487,14 +491,14 @@ class DecisionTreeRegressor(BaseTree, sklearn.tree.DecisionTreeRegressor):  # ty
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: Chosen | None = None,
         prune: str = "none",
-        cv: Any = None,
+        cv: "int | Splits | None" = None,
         objective: str | None = None,
         smoothing: bool | float = False,
         level_guard: bool = False,
@@ -504,7 +508,7 @@ class DecisionTreeRegressor(BaseTree, sklearn.tree.DecisionTreeRegressor):  # ty
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any, check_input: bool = True) -> Array:
+    def predict(self, X: Table, check_input: bool = True) -> Array:
         """Give each row's amount.
 
         Parameters
@@ -527,7 +531,7 @@ class DecisionTreeRegressor(BaseTree, sklearn.tree.DecisionTreeRegressor):  # ty
         """
         return self._fitted_model._tree.predictions.take(self.apply(X), axis=0)
 
-    def _compute_partial_dependence_recursion(self, grid: Any, target_features: Any) -> Array:
+    def _compute_partial_dependence_recursion(self, grid: ArrayLike, target_features: Iterable[int]) -> Array:
         """What `sklearn.inspection.partial_dependence` calls. The namesake's could not follow levels."""
         return partial_dependence(self._fitted, np.asarray(grid), list(target_features))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:
-    from onnx import ModelProto, NodeProto, TensorProto
+    from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 _ML = "ai.onnx.ml"
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER
@@ -44,7 +44,7 @@ def to_onnx(tree: FittedTree, *, times: Times = ()) -> "ModelProto":
     columns = [
         graph.add("Unsqueeze", _encoded(graph, fields[feature]), graph.constant([1])) for feature in used
     ]
-    found = graph.add("TreeEnsemble", graph.add("Concat", *columns, axis=1), **_ensemble(tree, used))
+    found = _find_leaves(graph, graph.add("Concat", *columns, axis=1), tree, used)
     number = graph.add("Reshape", found, graph.constant([-1]))
     leaf = graph.add("Cast", number, to=graph.onnx.TensorProto.INT64, named="leaf")
 
@@ -89,15 +89,18 @@ class _Graph:
         self.constants.append(self._tensor(values, self.names.fresh(f"constant_{len(self.constants)}")))
         return str(self.constants[-1].name)
 
-    def describe(self, name: str, like: Array, shape: Sequence[int], meaning: str = "") -> Any:
+    def describe(self, name: str, like: Array, shape: Sequence[int], meaning: str = "") -> "ValueInfoProto":
         kind = self._tensor(like.ravel()[:1]).data_type
-        return self.onnx.helper.make_tensor_value_info(name, kind, ["rows", *shape], doc_string=meaning)
-
-    def _tensor(self, values: ArrayLike, name: str | None = None) -> Any:
-        array = np.asarray(values)
-        return self.onnx.numpy_helper.from_array(
-            array.astype(object) if array.dtype.kind == "U" else array, name
+        described: ValueInfoProto = self.onnx.helper.make_tensor_value_info(
+            name, kind, ["rows", *shape], doc_string=meaning
         )
+        return described
+
+    def _tensor(self, values: ArrayLike, name: str | None = None) -> "TensorProto":
+        array = np.asarray(values)
+        array = array.astype(object) if array.dtype.kind == "U" else array
+        tensor: TensorProto = self.onnx.numpy_helper.from_array(array, name)
+        return tensor
 
 
 def _missing_texts(field: Field) -> list[str]:
@@ -149,7 +152,7 @@ def _encoded(graph: _Graph, field: Field) -> str:
     return graph.add("Cast", code, to=graph.onnx.TensorProto.DOUBLE)
 
 
-def _ensemble(tree: FittedTree, used: tuple[int, ...]) -> dict[str, Any]:
+def _find_leaves(graph: _Graph, columns: str, tree: FittedTree, used: tuple[int, ...]) -> str:
     """Splits and leaves are numbered apart. A lone leaf is written as a split that leads to it both ways."""
     nodes = tree.nodes
     splits = np.flatnonzero(~nodes.is_leaf) if len(nodes) > 1 else np.zeros(1, int)
@@ -169,18 +172,20 @@ def _ensemble(tree: FittedTree, used: tuple[int, ...]) -> dict[str, Any]:
         if nodes.missing_left[node] != set_goes_right:
             members.append(len(tree.schema.features[nodes.feature[node]].levels))
         members.append(math.nan)
-    return {
-        "n_targets": 1,
-        "tree_roots": [0],
-        "nodes_featureids": np.searchsorted(used, nodes.feature[splits]).tolist(),
-        "nodes_modes": np.where(by_levels, _MEMBER, _AT_MOST).astype(np.uint8),
-        "nodes_splits": np.where(by_levels | nodes.is_leaf[splits], 0.0, nodes.threshold[splits]),
-        "nodes_missing_value_tracks_true": (nodes.missing_left[splits] & ~by_levels).astype(int).tolist(),
-        "nodes_truenodeids": number[true].tolist(),
-        "nodes_trueleafs": nodes.is_leaf[true].astype(int).tolist(),
-        "nodes_falsenodeids": number[false].tolist(),
-        "nodes_falseleafs": nodes.is_leaf[false].astype(int).tolist(),
-        "leaf_targetids": [0] * len(nodes.leaves),
-        "leaf_weights": nodes.leaves.astype(float),
-        **({"membership_values": np.array(members) + _FIRST_CODE} if members else {}),
-    }
+    return graph.add(
+        "TreeEnsemble",
+        columns,
+        n_targets=1,
+        tree_roots=[0],
+        nodes_featureids=np.searchsorted(used, nodes.feature[splits]).tolist(),
+        nodes_modes=np.where(by_levels, _MEMBER, _AT_MOST).astype(np.uint8),
+        nodes_splits=np.where(by_levels | nodes.is_leaf[splits], 0.0, nodes.threshold[splits]),
+        nodes_missing_value_tracks_true=(nodes.missing_left[splits] & ~by_levels).astype(int).tolist(),
+        nodes_truenodeids=number[true].tolist(),
+        nodes_trueleafs=nodes.is_leaf[true].astype(int).tolist(),
+        nodes_falsenodeids=number[false].tolist(),
+        nodes_falseleafs=nodes.is_leaf[false].astype(int).tolist(),
+        leaf_targetids=[0] * len(nodes.leaves),
+        leaf_weights=nodes.leaves.astype(float),
+        membership_values=np.array(members) + _FIRST_CODE if members else None,
+    )

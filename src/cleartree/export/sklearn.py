@@ -4,26 +4,42 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
 import numpy as np
-from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
-
+from sklearn.tree import BaseDecisionTree
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree._tree import NODE_DTYPE
+from sklearn.tree._tree import TREE_UNDEFINED
+from sklearn.tree._tree import Tree
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, DataWarning
+from cleartree._support.errors import DataError
+from cleartree._support.errors import DataWarning
 from cleartree.data.notation import spell_number
-from cleartree.export.questions import Question, Questions
+from cleartree.export.questions import Question
+from cleartree.export.questions import Questions
 from cleartree.outcomes.outputs import Outputs
 from cleartree.outcomes.registry import ALIASES
-from cleartree.tree.checks import Damage, check_tree
+from cleartree.tree.checks import Damage
+from cleartree.tree.checks import check_tree
 from cleartree.tree.column import Column
-from cleartree.tree.fitted import FittedTree, Training
-from cleartree.tree.nodes import LEAF, Nodes, Stop
-from cleartree.tree.routing import Features, SparseFeatures
-from cleartree.tree.schema import Schema, Target
+from cleartree.tree.fitted import FittedTree
+from cleartree.tree.fitted import Training
+from cleartree.tree.nodes import LEAF
+from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import Stop
+from cleartree.tree.routing import Features
+from cleartree.tree.routing import SparseFeatures
+from cleartree.tree.schema import Schema
+from cleartree.tree.schema import Target
+from cleartree.data.raw import spell
+from cleartree.export.questions import outputs_of
+from cleartree.tree.column import Storage
 
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
 _WAY_OUT = "Export to Python, ONNX, PMML or SQL, which can."
+# Since 1.10, scikit-learn marks each node as a leaf (-1), a cut (0) or a split by category (1). Its drawing
+# functions and shap ignore the mark and would misread the third kind, so a split by levels is still refused.
+MARKS_SPLITS = "split_kind" in NODE_DTYPE.names
 _NOTE = "float32_columns"
 _SAMPLED_ROWS = 64
 
@@ -54,6 +70,8 @@ def node_records(tree: FittedTree) -> tuple[Array, dict[int, str]]:
     records["missing_go_to_left"] = nodes.missing_left
     records["impurity"] = nodes.impurity
     records["n_node_samples"], records["weighted_n_node_samples"] = nodes.rows, nodes.weight
+    if MARKS_SPLITS:
+        records["split_kind"] = np.where(nodes.is_leaf, -1, 0)
 
     questions, obstacles = Questions(tree), {}
     unusual = [
@@ -88,14 +106,14 @@ def namesake(tree: FittedTree, records: Array, features: int) -> BaseDecisionTre
     if tree.training.criterion in _CRITERIA:
         estimator.criterion = tree.training.criterion
     estimator.n_features_in_ = estimator.max_features_ = features
-    estimator.n_outputs_ = len(predictions)
+    estimator.n_outputs_, estimator.is_categorical_ = len(predictions), None
     if classes:
         set_classes(estimator, classes)
     estimator.tree_ = filled(Tree, tree, records, features)
     return estimator
 
 
-def set_classes(estimator: Any, classes: list[Array]) -> None:
+def set_classes(estimator: BaseDecisionTree, classes: list[Array]) -> None:
     """scikit-learn has an entry for each target only where there are several."""
     counts = np.array([len(labels) for labels in classes], np.intp)
     alone = len(classes) == 1
@@ -110,7 +128,8 @@ def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) ->
     values = np.zeros((len(records), len(blocks), widths.max()))
     for place, block in enumerate(blocks):
         values[:, place, : block.shape[1]] = block
-    structure, depth = kind(features, widths, len(blocks)), len(tree.nodes.tiers) - 1
+    categories = [np.full(features, -1, np.intp)] if MARKS_SPLITS else []  # No column has any.
+    structure, depth = kind(features, widths, len(blocks), *categories), len(tree.nodes.tiers) - 1
     structure.__setstate__(
         {"max_depth": depth, "node_count": len(records), "nodes": records, "values": values}
     )
@@ -187,7 +206,7 @@ def narrow_thresholds(tree: FittedTree, records: Array) -> str:
     )
 
 
-def from_sklearn(estimator: Any) -> FittedTree:
+def from_sklearn(estimator: BaseDecisionTree) -> FittedTree:
     """Nodes keep their numbers unless the tree was grown best first, which does not number in preorder."""
     if isinstance(own := getattr(estimator, "_fitted", None), FittedTree):  # One of our own estimators.
         return own
@@ -249,7 +268,7 @@ def from_sklearn(estimator: Any) -> FittedTree:
     return tree
 
 
-def _checked_tree(estimator: Any) -> Any:
+def _checked_tree(estimator: object) -> Tree:
     if not isinstance(estimator, BaseDecisionTree):
         raise DataError(
             f"from_sklearn takes a scikit-learn decision tree, and this is a {type(estimator).__name__}. "
@@ -258,7 +277,10 @@ def _checked_tree(estimator: Any) -> Any:
     if not hasattr(estimator, "tree_"):
         raise DataError("This scikit-learn tree is not fitted yet. Call its `fit` first.")
     if np.any(getattr(estimator, "is_categorical_", None)):
-        raise DataError("This scikit-learn tree has categorical splits, which cannot be converted.")
+        raise DataError(
+            "A scikit-learn tree with categorical_features cannot be converted. Fit cleartree's estimator of "
+            "the same name, which takes the same parameters."
+        )
     return estimator.tree_
 
 
@@ -280,24 +302,24 @@ def _float32_boundary(threshold: Array) -> Array:
     return np.asarray(np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf)))
 
 
-def _targets(estimator: Any) -> list[Target]:
+def _targets(estimator: BaseDecisionTree) -> list[Target]:
     count = estimator.n_outputs_
     names = ["target"] if count == 1 else [f"target{place}" for place in range(count)]
     if not hasattr(estimator, "classes_"):
         return [Target(Column(name)) for name in names]
-    return list(map(_class_target, names, [estimator.classes_] if count == 1 else estimator.classes_))
+    return list(map(target_of_classes, names, [estimator.classes_] if count == 1 else estimator.classes_))
 
 
-def _class_target(name: str, labels: Array) -> Target:
-    classes = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
-    if isinstance(classes[0], bool):
-        column = Column(name, "categorical", "boolean", tuple(str(label).lower() for label in classes))
-    elif isinstance(classes[0], int | float):
-        column = Column(name, "categorical", "number", tuple(map(spell_number, classes)))
-    else:
-        column = Column(name, "categorical", "text", tuple(map(str, classes)))
-    positive = 1 if len(classes) == 2 else None  # scikit-learn's own convention
-    return Target(column, classes, column.levels, tuple(range(len(classes))), positive=positive)
+def target_of_classes(name: str, classes: Array) -> Target:
+    """From an estimator's `classes_`. Of two, the second is the positive one, as in scikit-learn."""
+    plain = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
+    labels = tuple(label if isinstance(label, str | int | float) else str(label) for label in plain)
+    storage: Storage = (
+        "boolean" if isinstance(labels[0], bool) else "text" if isinstance(labels[0], str) else "number"
+    )
+    levels = tuple(spell(label).lower() if storage == "boolean" else spell(label) for label in labels)
+    column, count = Column(name, "categorical", storage, levels), len(labels)
+    return Target(column, labels, levels, tuple(range(count)), positive=1 if count == 2 else None)
 
 
 def _class_counts(nodes: Nodes) -> Array:

@@ -109,12 +109,12 @@ def _not_a_model(name: str) -> DataError:
     return DataError(f"{name} is not a cleartree model. Give a file that `cleartree fit -o` or `save` wrote.")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
+def _without_repeats(pairs: list[tuple[str, object]]) -> Document:
     require(len(members := dict(pairs)) == len(pairs), "an object names one member twice")
     return members
 
 
-def _laid_out(value: Any, depth: int = 0) -> str:
+def _laid_out(value: object, depth: int = 0) -> str:
     """A line for each array of nodes, column and setting, which reads well and makes short diffs."""
     if isinstance(value, dict) and value and depth < 3:
         lines, brackets = [f'"{key}": {_laid_out(item, depth + 1)}' for key, item in value.items()], "{}"
@@ -369,7 +369,7 @@ TREE = record(
 def _from_version_1(document: Document) -> Document:
     """Version 1 knew one target of classes or amounts, and had no frequency, notes or figures."""
 
-    def added(record: Any, **members: object) -> Any:
+    def added(record: object, **members: object) -> object:
         return record | members if isinstance(record, dict) else record  # Reading says what is wrong.
 
     schema = added(document.get("schema"), frequency=None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.runtime import thread_count
 from cleartree.tree.nodes import Nodes
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
 
 # A float matrix, or an array per column as `Column` describes it. A column that no split uses may be None.
 Features = Array | Sequence[Array | None]
@@ -55,7 +58,7 @@ class Router:
 class SparseFeatures(Sequence[Array]):
     """A SciPy matrix in the form that the native loops read. Any one column can also be had, dense."""
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: "sparray") -> None:
         matrix = matrix.tocsr()
         _check(matrix)
         if not matrix.has_canonical_format:  # The caller's arrays are never written to.
@@ -71,8 +74,8 @@ class SparseFeatures(Sequence[Array]):
     def __len__(self) -> int:
         return int(self.shape[1])
 
-    def __getitem__(self, column: Any) -> Any:
-        return self._by_column[:, [column]].toarray()[:, 0].astype(self.values.dtype)
+    def __getitem__(self, column: int) -> Array:  # type: ignore[override]
+        return np.array(self._by_column[:, [column]].toarray()[:, 0], self.values.dtype)
 
     def take(self, rows: Array | slice) -> "SparseFeatures":
         return SparseFeatures(self._matrix[rows])
@@ -82,11 +85,11 @@ class SparseFeatures(Sequence[Array]):
         return np.bincount(self.columns[cells], minlength=len(self)) > 0
 
     @cached_property
-    def _by_column(self) -> Any:
+    def _by_column(self) -> "sparray":
         return self._matrix.tocsc()
 
 
-def _check(matrix: Any) -> None:
+def _check(matrix: "sparray") -> None:
     """SciPy lets a matrix be built from any arrays, and the native loops would follow them out of bounds."""
     starts, columns = matrix.indptr, matrix.indices
     in_order = starts[0] == 0 and (np.diff(starts) >= 0).all() and starts[-1] <= len(columns)
