@@ -170,6 +170,21 @@ def test_a_tool_that_cannot_express_a_split_by_levels_gets_a_clear_error(by_leve
             tool(tree)
 
 
+def test_a_notebook_shows_the_estimator(tree, by_levels):
+    for each in (tree, by_levels[0], tree.model_.to_sklearn()):
+        shown = each._repr_mimebundle_()["text/html"]
+        assert type(each).__name__ in shown and "Not fitted" not in shown
+
+
+def test_the_bridge_has_the_arrays_of_a_tree_that_scikit_learn_grew():
+    X, y = [[1.0], [2.0], [4.0], [8.0]], [0, 0, 1, 1]
+    ours, theirs = (home.DecisionTreeClassifier().fit(X, y) for home in (cleartree, sklearn.tree))
+    expected = theirs.tree_.__getstate__()["nodes"]
+    for each in (ours, ours.model_.to_sklearn()):
+        for name in set(expected.dtype.names) - {"missing_go_to_left"}:  # No row was missing.
+            np.testing.assert_array_equal(each.tree_.__getstate__()["nodes"][name], expected[name], name)
+
+
 @pytest.mark.parametrize("features", [["R&D"], ["dose"]])
 def test_partial_dependence_follows_levels(by_levels, features):
     tree, X = by_levels

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import sklearn.tree
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 from sklearn.utils import get_tags
@@ -94,3 +95,18 @@ def test_counts_that_cannot_be_known_are_said_to_be_estimates():
 def test_what_is_not_one_fitted_tree_is_refused(estimator, message):
     with pytest.raises(DataError, match=message):
         cleartree.from_sklearn(estimator)
+
+
+@pytest.mark.skipif("categorical_features" not in DecisionTreeClassifier().get_params(), reason="Before 1.10")
+def test_their_splits_by_category_are_refused_and_not_read_as_cuts():
+    estimator = DecisionTreeClassifier(categorical_features=[0]).fit(CLASS[:, None], CLASS == 1)
+    with pytest.raises(DataError, match="categorical_features cannot be converted"):
+        cleartree.from_sklearn(estimator)
+
+
+@pytest.mark.parametrize("home", [cleartree, sklearn.tree])
+@pytest.mark.parametrize("labels", [[False, True], [1.0, 2.0], [3, 7], ["no", "yes"]])
+def test_classes_of_any_type_are_found_in_a_later_table(home, labels):
+    table = pd.DataFrame({"x": [1, 2, 3, 4], "target": np.repeat(labels, 2)})
+    model = cleartree.from_sklearn(home.DecisionTreeClassifier().fit(table[["x"]], table["target"]))
+    assert model.evaluate(table).accuracy == 1

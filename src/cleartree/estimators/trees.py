@@ -276,6 +276,15 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         return structure_of(self._fitted)
 
     @property
+    def is_categorical_(self) -> None:
+        """None, as in scikit-learn 1.10, where no column has levels. Otherwise there is no such attribute.
+
+        A mask would tell scikit-learn's tools that the levels are coded as in its own trees.
+        """
+        if any(column.has_levels and column.storage != "boolean" for column in self._fitted.schema.features):
+            raise AttributeError("A tree on columns with levels has no is_categorical_.")
+
+    @property
     def feature_importances_(self) -> Array:
         """Each column's share of all the impurity that the splits remove."""
         from cleartree.explain.importance import impurity_importance

@@ -3,37 +3,23 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+
 import numpy as np
-from sklearn.tree import BaseDecisionTree
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.tree import DecisionTreeRegressor
-from sklearn.tree._tree import NODE_DTYPE
-from sklearn.tree._tree import TREE_UNDEFINED
-from sklearn.tree._tree import Tree
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
+
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import DataWarning
-from cleartree.data.notation import spell_number
-from cleartree.export.questions import Question
-from cleartree.export.questions import Questions
+from cleartree._support.errors import DataError, DataWarning
+from cleartree.data.raw import spell
+from cleartree.export.questions import Question, Questions
 from cleartree.outcomes.outputs import Outputs
 from cleartree.outcomes.registry import ALIASES
-from cleartree.tree.checks import Damage
-from cleartree.tree.checks import check_tree
-from cleartree.tree.column import Column
-from cleartree.tree.fitted import FittedTree
-from cleartree.tree.fitted import Training
-from cleartree.tree.nodes import LEAF
-from cleartree.tree.nodes import Nodes
-from cleartree.tree.nodes import Stop
-from cleartree.tree.routing import Features
-from cleartree.tree.routing import SparseFeatures
-from cleartree.tree.schema import Schema
-from cleartree.tree.schema import Target
-from cleartree.data.raw import spell
-from cleartree.export.questions import outputs_of
-from cleartree.tree.column import Storage
+from cleartree.tree.checks import Damage, check_tree
+from cleartree.tree.column import Column, Storage
+from cleartree.tree.fitted import FittedTree, Training
+from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.routing import Features, SparseFeatures
+from cleartree.tree.schema import Schema, Target
 
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
 _WAY_OUT = "Export to Python, ONNX, PMML or SQL, which can."
