@@ -1,8 +1,9 @@
-"""From the native grower's arrays to Nodes."""
+"""Making `Nodes`: from the native grower's arrays, or from given splits with figures taken from some rows."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -24,15 +25,6 @@ _AS_THEY_COME = (
     *("rows", "impurity", "stop"),
 )
 _STATISTICS = ("rows", "weight", "classes", "centre", "variance", "impurity")
-_LEAF_FIELDS: dict[str, Array] = {
-    "feature": np.array([LEAF], np.int32),
-    "low": np.array([np.nan]),
-    "high": np.array([np.nan]),
-    "missing_left": np.array([False]),
-    "saw_missing": np.array([False]),
-    "level_codes": np.zeros(0, np.int32),
-    "stop": np.array([Stop.SEARCH], np.int8),
-}
 _FIGURES = ("rows", "weight", "counts", "observed", "value", "deviation", "impurity")
 
 
@@ -118,106 +110,6 @@ def _round_moment(low: float, high: float, units: tuple[float, ...]) -> float:
 
 
 @dataclass(frozen=True)
-class Splits:
-    """A tree's shape in preorder. Every leaf must hold a row."""
-
-    left: Array
-    right: Array
-    feature: Array
-    low: Array  # A value up to this goes left; +inf for "is missing"; NaN at leaves and for unordered levels.
-    missing_left: Array
-    left_levels: Sequence[Sequence[int]]  # For each node; empty unless it divides unordered levels.
-
-
-def router_of(flat: dict[str, Array]) -> Router:
-    """Routes the training rows of a tree that has no thresholds yet."""
-    others_left = np.zeros(len(flat["left"]), bool)
-    return Router(SimpleNamespace(**flat, threshold=flat["low"], others_left=others_left))  # type: ignore[arg-type]
-
-
-def nodes_from_splits(splits: Splits, coded: BinnedRows, plan: Plan) -> Nodes:
-    """The tree on these rows, in the form that the greedy learner would give it."""
-    flat = _flat(splits)
-    leaves = router_of(flat).apply(coded.features, len(coded), 1)
-    order = np.argsort(leaves, kind="stable")
-    begin = np.searchsorted(leaves[order], np.arange(len(flat["left"]) + 1))
-    end = begin[1:].copy()
-    for node in np.flatnonzero(flat["left"] != LEAF)[::-1]:
-        end[node] = end[flat["right"][node]]
-    coded = coded.take(order)
-    summaries = _core.summarise_nodes(plan.rules, coded, np.column_stack([begin[:-1], end]))
-    nodes = [
-        {name: summaries[name].reshape(len(end), -1)[node] for name in _STATISTICS}
-        for node in range(len(end))
-    ]
-    columns = columns_of(coded.features)
-    children: list[tuple[int, ...]] = []
-    for node, fields in enumerate(nodes):
-        pair, feature = (int(flat["left"][node]), int(flat["right"][node])), int(flat["feature"][node])
-        fields.update(_LEAF_FIELDS)
-        if feature != LEAF:
-            column = np.asarray(columns[feature])
-            sides = [(column[begin[c] : end[c]], int(summaries["weight"][c])) for c in pair]
-            cut, swapped = _cut(sides, plan.schema.features[feature].kind)
-            fields.update({name: np.array(value, _LEAF_FIELDS[name].dtype) for name, value in cut.items()})
-            fields.update(feature=np.array([feature], np.int32), stop=np.zeros(1, np.int8))
-            pair = pair[::-1] if swapped else pair
-        elif not fields["impurity"][0]:
-            fields["stop"] = np.array([Stop.PURE], np.int8)
-        children.append(pair if feature != LEAF else ())
-    return assemble(_in_preorder(nodes, children), plan).nodes
-
-
-def _flat(splits: Splits) -> dict[str, Array]:
-    return {
-        **{
-            name: np.ascontiguousarray(getattr(splits, name), np.int32)
-            for name in ("left", "right", "feature")
-        },
-        "low": np.ascontiguousarray(splits.low, float),
-        "missing_left": np.ascontiguousarray(splits.missing_left, bool),
-        "level_codes": np.array([code for codes in splits.left_levels for code in codes], np.int32),
-        "level_start": np.cumsum([0, *map(len, splits.left_levels)], dtype=np.int64),
-    }
-
-
-def _cut(sides: list[tuple[Array, int]], kind: str) -> tuple[dict[str, Sequence[float]], bool]:
-    """Read a split off its two sides' values and weights, and say whether the sides should swap."""
-    present = [v[v >= 0] if kind in ("categorical", "ordinal") else v[~np.isnan(v)] for v, _ in sides]
-    missing = [len(kept) < len(values) for kept, (values, _) in zip(present, sides, strict=True)]
-    if not len(present[0]) or not len(present[1]):
-        return {"low": [np.inf], "saw_missing": [True]}, not len(present[0])
-    heavier_left = sides[0][1] > sides[1][1]
-    if kind == "categorical":
-        side = int(heavier_left)
-        levels = np.unique(present[side]).tolist()
-        return {
-            "level_codes": levels,
-            "missing_left": [missing[side]],
-            "saw_missing": [any(missing)],
-        }, heavier_left
-    return {
-        "low": [present[0].max()],
-        "high": [present[1].min()],
-        "missing_left": [missing[0] if any(missing) else heavier_left],
-        "saw_missing": [any(missing)],
-    }, False
-
-
-def _in_preorder(nodes: list[dict[str, Array]], children: list[tuple[int, ...]]) -> dict[str, Array]:
-    order, pending = [], [0]
-    while pending:
-        order.append(pending.pop())
-        pending += children[order[-1]][::-1]
-    flat = {name: np.concatenate([nodes[node][name] for node in order]) for name in nodes[0]}
-    number = np.argsort(order)
-    for side, name in enumerate(("left", "right")):
-        flat[name] = np.array([number[children[n][side]] if children[n] else LEAF for n in order], np.int32)
-    flat["level_start"] = np.cumsum([0, *(len(nodes[node]["level_codes"]) for node in order)], dtype=np.int64)
-    return flat
-
-
-@dataclass(frozen=True)
 class Fork:
     """One two-way split, in the terms of `Nodes`."""
 
@@ -240,23 +132,29 @@ def forks_of(nodes: Nodes) -> list[Fork | None]:
 
 def shape_of(forks: Sequence[Fork | None], like: Nodes) -> Nodes:
     """The tree with these splits in preorder, and None for each leaf. Its figures await `restate`."""
+    return Nodes(
+        **_split_arrays(forks),
+        saw_missing=np.zeros(len(forks), bool),
+        stop=np.zeros(len(forks), np.int8),
+        figures={},
+        **{name: like.arrays()[name][np.zeros(len(forks), int)] for name in _FIGURES},
+    )
+
+
+def _split_arrays(forks: Sequence[Fork | None]) -> dict[str, Array]:
     filled = [fork or Fork(LEAF, math.nan) for fork in forks]
     feature = np.array([fork.feature for fork in filled], np.int32)
     left, right = _children(feature != LEAF)
-    return Nodes(
-        left=left,
-        right=right,
-        feature=feature,
-        threshold=np.array([fork.threshold for fork in filled]),
-        missing_left=np.array([fork.missing_left for fork in filled]),
-        saw_missing=np.zeros(len(filled), bool),
-        others_left=np.array([fork.others_left for fork in filled]),
-        level_start=np.cumsum([0, *(len(fork.levels) for fork in filled)], dtype=np.int64),
-        level_codes=np.array([code for fork in filled for code in fork.levels], np.int32),
-        stop=np.zeros(len(filled), np.int8),
-        figures={},
-        **{name: like.arrays()[name][np.zeros(len(filled), int)] for name in _FIGURES},
-    )
+    return {
+        "left": left,
+        "right": right,
+        "feature": feature,
+        "threshold": np.array([fork.threshold for fork in filled]),
+        "missing_left": np.array([fork.missing_left for fork in filled]),
+        "others_left": np.array([fork.others_left for fork in filled]),
+        "level_start": np.cumsum([0, *(len(fork.levels) for fork in filled)], dtype=np.int64),
+        "level_codes": np.array([code for fork in filled for code in fork.levels], np.int32),
+    }
 
 
 def _children(is_split: Array) -> tuple[Array, Array]:
@@ -357,3 +255,71 @@ def value_bounds(nodes: Nodes, centre: Array, plan: Plan) -> tuple[Array, Array]
             np.where(direction < 0, middle, high),
         )
     return lower, upper
+
+
+def router_of(flat: dict[str, Array]) -> Router:
+    """Routes the training rows by splits alone. A grower's have no thresholds yet, but `low` serves."""
+    unfinished = {"threshold": flat.get("low"), "others_left": np.zeros(len(flat["left"]), bool)}
+    return Router(SimpleNamespace(**unfinished | flat))  # type: ignore[arg-type]
+
+
+def nodes_from_splits(forks: Sequence[Fork | None], rows: BinnedRows, plan: Plan) -> Nodes:
+    """The tree that divides these rows as the forks do, in the form that the greedy grower would give it.
+
+    Every leaf must hold a row.
+    """
+    given = _split_arrays(forks)
+    leaves = router_of(given).apply(rows.features, len(rows), 1)
+    by_leaf = np.argsort(leaves, kind="stable")
+    begin = np.searchsorted(leaves[by_leaf], np.arange(len(forks) + 1))
+    end = begin[1:].copy()
+    for node in np.flatnonzero(given["left"] != LEAF)[::-1]:
+        end[node] = end[given["right"][node]]
+    rows = rows.take(by_leaf)
+    sums = _core.summarise_nodes(plan.rules, rows, np.column_stack([begin[:-1], end]))
+    columns, cuts, pending = columns_of(rows.features), dict[int, _Cut](), [0]
+    while pending:  # In the new tree's preorder.
+        node = pending.pop()
+        cuts[node] = _Cut()
+        if fork := forks[node]:
+            children, column = [given["left"][node], given["right"][node]], np.asarray(columns[fork.feature])
+            sides = [column[begin[child] : end[child]] for child in children]
+            heavier_left = sums["weight"][children[0]] > sums["weight"][children[1]]
+            cuts[node] = _cut(sides, heavier_left, plan.schema.features[fork.feature].kind)
+            pending += children if cuts[node].swaps else children[::-1]
+
+    order = list(cuts)
+    low, high, missing_left, saw_missing, levels, _ = zip(*cuts.values(), strict=True)
+    flat = {name: sums[name].reshape(len(forks), -1)[order].ravel() for name in _STATISTICS}
+    features = given["feature"][order].tolist()
+    flat |= _split_arrays(list(map(Fork, features, low, missing_left, repeat(False), levels)))
+    stop = np.select([flat["feature"] != LEAF, flat["impurity"] == 0], [Stop.NONE, Stop.PURE], Stop.SEARCH)
+    flat |= {"low": np.array(low), "high": np.array(high), "saw_missing": np.array(saw_missing)}
+    return assemble(flat | {"stop": stop.astype(np.int8)}, plan).nodes
+
+
+class _Cut(NamedTuple):
+    """As Split in native/split/node.hpp, and whether the two sides change places to be so."""
+
+    low: float = math.nan
+    high: float = math.nan
+    missing_left: bool = False
+    saw_missing: bool = False
+    levels: tuple[int, ...] = ()
+    swaps: bool = False
+
+
+def _cut(sides: Sequence[Array], heavier_left: bool, kind: str) -> _Cut:
+    """Read a split off the values on its two sides."""
+    present = [v[v >= 0] if kind in ("categorical", "ordinal") else v[~np.isnan(v)] for v in sides]
+    missing = [len(kept) < len(values) for kept, values in zip(present, sides, strict=True)]
+    if not len(present[0]) or not len(present[1]):
+        return _Cut(low=math.inf, saw_missing=True, swaps=not len(present[0]))
+    if kind == "categorical":  # The lighter side is listed, and goes left.
+        lighter = int(heavier_left)
+        levels = tuple(np.unique(present[lighter]).tolist())
+        return _Cut(
+            missing_left=missing[lighter], saw_missing=any(missing), levels=levels, swaps=heavier_left
+        )
+    low, high = float(present[0].max()), float(present[1].min())
+    return _Cut(low, high, missing[0] if any(missing) else heavier_left, any(missing))

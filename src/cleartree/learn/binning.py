@@ -24,7 +24,7 @@ class BinnedRows:
     frequency: Array | None = None
     codes: Array | None = None  # A byte per cell, row by row.
     fold: Array | None = None
-    forward: bool = False  # Whether folds follow one another in time, after a first pile whose fold is -1.
+    forward: bool = False  # Whether folds follow one another in time, after a first period whose fold is -1.
 
     def __len__(self) -> int:
         return len(self.target)

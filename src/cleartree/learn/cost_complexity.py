@@ -1,4 +1,7 @@
-"""Cost-complexity paths: the nested subtrees that a rising penalty per leaf leaves standing."""
+"""Cost-complexity pruning: the nested subtrees T that minimise R(T) + alpha · leaves(T) as alpha rises.
+
+R is the training risk. A fitted tree keeps its nodes' risks, so it can be resized with no rows at hand.
+"""
 
 import heapq
 from collections.abc import Iterator

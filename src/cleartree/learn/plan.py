@@ -1,4 +1,4 @@
-"""The limits of growth, in the form that the native grower reads."""
+"""Settings resolved against one table: the limits of growth, and the scale of the weights."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -32,6 +32,8 @@ _RIVAL_DEPTHS = {False: (UNLIMITED, 12), True: (4, 0)}
 
 
 class GrowthRules(NamedTuple):
+    """The native grower reads these by name."""
+
     criterion: str
     classes: int
     outputs: Array  # For each target: its classes, or 0.
@@ -136,7 +138,7 @@ class TrainingTotals:
 
     @property
     def effective_rows(self) -> float:
-        """Kish's count: how many rows of equal weight would tell as much."""
+        """Kish's count, (Σ w)² / Σ w²: how many rows of equal weight would tell as much."""
         if self.lightest == self.heaviest:
             return self.rows
         return float(settle(np.array(self.weight**2 / self.squares), 20))
@@ -144,7 +146,10 @@ class TrainingTotals:
 
 @dataclass(frozen=True)
 class Scale:
-    """How weights, frequencies and class factors become int64. Each whole number stands for `unit`."""
+    """How weights, frequencies and class factors become int64. Each whole number stands for `unit`.
+
+    Sums of whole numbers are exact, so the order of the rows cannot matter.
+    """
 
     weighted: bool  # Whether people differ in weight.
     copies: float  # How many independent rows the table is worth.

@@ -1,4 +1,4 @@
-"""Cross-validation: how many folds, a tree for each, and its score on the rows it did not see."""
+"""Choosing a tree's size and smoothing on held-out rows: by cross-validation, or on a hold-out."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -53,10 +53,10 @@ def table_in_folds(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, l
     if holdout and not plan.brief:
         notices = ["The tree grew on three quarters of the training rows, and the rest pruned it."]
     if all(rows.collect(_has_times)):
-        piles = partition_in_time(rows, [1 - HELD_OUT, HELD_OUT] if holdout else [1.0] * (count + 1))
-        used = np.unique(np.concatenate(piles.collect(_piles_used)))
+        periods = partition_in_time(rows, [1 - HELD_OUT, HELD_OUT] if holdout else [1.0] * (count + 1))
+        used = np.unique(np.concatenate(periods.collect(_periods_used)))
         if len(used) > (1 if holdout else 2):
-            folds = piles.map(partial(_as_forward_folds, used))
+            folds = periods.map(partial(_as_forward_folds, used))
             return TrainingTable.of(rows, plan, folds, forward=True), len(used) - 1, notices
         notices.append("The folds are random, because the training rows hold too few distinct times.")
     shares = [HELD_OUT, 1 - HELD_OUT] if holdout else [1.0] * count
@@ -72,7 +72,7 @@ def _has_times(rows: Rows) -> bool:
     return TIME in rows.carried
 
 
-def _piles_used(folded: Partitioned) -> Array:
+def _periods_used(folded: Partitioned) -> Array:
     return np.unique(folded[1])
 
 
@@ -160,7 +160,10 @@ class SizeLosses:
 
     @staticmethod
     def pool(losses: Array, squares: Array, weights: Array, rows: float, grouped: bool) -> "SizeLosses":
-        """From each fold's sums of loss and squared loss, and its weight."""
+        """From each fold's sums of loss and squared loss, and its weight.
+
+        The variance of the mean loss is (mean l² - (mean l)²) / n.
+        """
         total = weights.sum()
         loss = np.maximum(losses.sum(axis=0) / total, 0)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -210,7 +213,10 @@ def _standard_errors_asked(plan: Plan) -> float:
 
 
 def typical_alphas(path: Path) -> Array:
-    """A penalty inside the range that gives each subtree, at which the folds' trees stand in for it."""
+    """A penalty inside the range that gives each subtree, at which the folds' trees stand in for it.
+
+    It is the geometric mean of the range's ends, as in CART.
+    """
     return np.append(np.inf, np.sqrt(path.alphas[:-1]) * np.sqrt(path.alphas[1:]))
 
 
@@ -268,7 +274,7 @@ class Choice:
     size_by: str = ""  # As `SizeLosses.reason` gives it.
     large_leaves: bool = False  # Whether the least leaf was raised for a weak signal.
     notices: tuple[str, ...] = ()
-    grown_by: str = ""  # The way that `search="auto"` chose.
+    grown_by: str = ""  # The method that `search="auto"` chose.
 
 
 def prepare(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, list[str]]:

@@ -1,4 +1,7 @@
-"""The training table as ranks, in an order that owes nothing to the order its rows came in."""
+"""The training rows as the native searches read them: ranks, and what each row adds to a node's sums.
+
+The order of the rows owes nothing to the order that they came in.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.learn.assembly import Splits
+from cleartree.learn.assembly import Fork
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.outcomes.losses import AdditiveLoss
@@ -31,6 +34,13 @@ class Order(NamedTuple):
     @property
     def by_subsets(self) -> bool:
         return self.categorical and len(self.values) > 2
+
+    def fork(self, rank: int, mask: Array) -> Fork:
+        values = self.values[mask] if self.by_subsets else self.values[: rank + 1]
+        missing = np.isnan(values)
+        if self.categorical:
+            return Fork(self.feature, np.nan, bool(missing.any()), levels=tuple(map(int, values[~missing])))
+        return Fork(self.feature, float(np.fmax.reduce(values, initial=-np.inf)), bool(missing.any()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,25 +70,8 @@ class Ranking:
             cells[order.feature] = values[own]
         return cells
 
-    def splits(self, shape: Shape) -> Splits:
-        left, right, feature = np.full((3, len(shape)), LEAF)
-        low, missing_left = np.full(len(shape), np.nan), np.zeros(len(shape), bool)
-        levels: list[list[int]] = [[] for _ in shape]
-        waiting: list[int] = []  # Splits whose right child is still to come.
-        for node, (column, rank, mask) in enumerate(shape):
-            if node and feature[node - 1] == LEAF:
-                right[waiting.pop()] = node
-            if column == LEAF:
-                continue
-            waiting.append(node)
-            order = self.orders[column]
-            values = order.values[mask] if order.by_subsets else order.values[: rank + 1]
-            left[node], feature[node], missing_left[node] = node + 1, order.feature, np.isnan(values).any()
-            if order.categorical:
-                levels[node] = values[~np.isnan(values)].astype(int).tolist()
-            else:
-                low[node] = np.fmax.reduce(values, initial=-np.inf)
-        return Splits(left, right, feature, low, missing_left, levels)
+    def splits(self, shape: Shape) -> list[Fork | None]:
+        return [None if at == LEAF else self.orders[at].fork(rank, mask) for at, rank, mask in shape]
 
 
 def rank_rows(rows: BinnedRows, columns: Sequence[Column], check: Callable[[], None]) -> Ranking:
@@ -121,6 +114,8 @@ class Constraints(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The native searches read these fields by name."""
+
     ranks: Array
     distinct: Array
     ordered: int

@@ -1,4 +1,4 @@
-"""What the searches can and cannot be asked to do."""
+"""Trees that look further than the next split: by lookahead, by branch and bound, or from a teacher."""
 
 import math
 import time
@@ -111,6 +111,8 @@ class OutOfTime(Exception):
 
 
 class Clock:
+    """The one time limit of a search. While it is not reached, the clock decides nothing."""
+
     def __init__(self, seconds: float | None) -> None:
         self.seconds = seconds or DEFAULT_SECONDS
         self.late = False  # Whether time ran out in any step.
@@ -272,10 +274,12 @@ def _best_shares(
     return [best[min((best[used][0], used) for used in best if used <= spare)[1]][1] for spare in spares]
 
 
-Way = Literal["greedy", "lookahead", "teacher"]
+Method = Literal["greedy", "lookahead", "teacher"]
 
 
 class Searcher:
+    """Grows trees of given sizes on a training table, by any method."""
+
     def __init__(self, table: TrainingTable, clock: Clock) -> None:
         assert table.whole is not None
         self.table, self.plan, self.clock, self._rows = table, table.plan, clock, table.whole
@@ -288,7 +292,7 @@ class Searcher:
         self.blurred = False  # Whether the final tree's loss is too small to tell from rounding.
         self.proof = Proof()
         self.proved_for: int | None = None  # The limit on leaves under which the final tree is the best.
-        self.way: Way = "greedy"  # That of the final tree.
+        self.method: Method = "greedy"  # That of the final tree.
 
     @cached_property
     def _ranking(self) -> Ranking:
@@ -297,33 +301,35 @@ class Searcher:
         self.clock.reserve = self.clock.elapsed - started  # Ranking takes about as long as winding up does.
         return ranking
 
-    def fold_trees(self, way: Way, fold: int, sizes: Sequence[int], share: float, step: str) -> list[Nodes]:
+    def fold_trees(
+        self, method: Method, fold: int, sizes: Sequence[int], share: float, step: str
+    ) -> list[Nodes]:
         """A tree for each size, ascending, grown without one fold and within a share of the time limit."""
         self.clock.check(share)
-        if way == "greedy" or not self._ranking.orders:
+        if method == "greedy" or not self._ranking.orders:
             return [self._greedy(size, fold) for size in sizes]
-        problem = self._problem(way, fold, _TREES_IN_A_FOLD, share)
+        problem = self._problem(method, fold, _TREES_IN_A_FOLD, share)
         return self._trees(problem, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step), None)
 
-    def final_tree(self, way: Way, leaves: int, without_fold: int | None = None) -> Grown:
-        """The way's best tree of at most so many leaves or, if time is short, the greedy one."""
+    def final_tree(self, method: Method, leaves: int, without_fold: int | None = None) -> Grown:
+        """The method's best tree of at most so many leaves or, if time is short, the greedy one."""
         nodes = self._greedy(leaves, without_fold)
         self.proof = Proof(holds=self.plan.settings.search == "optimal")
         with suppress(OutOfTime):
-            if way != "greedy" and leaves > self.fewest_leaves and self._ranking.orders:
-                nodes = self._improve_on(nodes, way, leaves, without_fold)
+            if method != "greedy" and leaves > self.fewest_leaves and self._ranking.orders:
+                nodes = self._improve_on(nodes, method, leaves, without_fold)
         # Sums are rounded in proportion to the root's loss, which an outlier can make huge.
         self.blurred = 0 < self._share_lost(nodes, without_fold) < _LEAST_CLEAR_SHARE
-        if self.proof.holds and not self.blurred and (self.way != "greedy" or not self.clock.late):
+        if self.proof.holds and not self.blurred and (self.method != "greedy" or not self.clock.late):
             self.proved_for = leaves
         return Grown(nodes, kept=self._given_splits(nodes))
 
-    def _improve_on(self, greedy: Nodes, way: Way, leaves: int, without_fold: int | None) -> Nodes:
-        plan, problem = self.plan, self._problem(way, without_fold, _TREES_AT_LAST, 1)
+    def _improve_on(self, greedy: Nodes, method: Method, leaves: int, without_fold: int | None) -> Nodes:
+        plan, problem = self.plan, self._problem(method, without_fold, _TREES_AT_LAST, 1)
         quick, thorough = (
             partial(self._look_ahead, work, 1, "Looking ahead") for work in (_QUICK_WORK, _WORK)
         )
-        self.way = way
+        self.method = method
         if plan.settings.search == "optimal":
             # A shallow optimal search is quick enough to need only a rough start.
             start = quick if min(plan.rules.max_depth, leaves - 1) <= 3 else thorough
@@ -335,7 +341,7 @@ class Searcher:
         # Memorising rare levels lowers the training loss, and is what the guard is there to stop.
         wary = plan.rules.guard and plan.prune != "none"
         suspect = wary and np.isin(greedy.feature, wide_features(self._ranking)).any()
-        if way == "lookahead" and theirs < ours * (1 - 1e-12) and not is_proved and not suspect:
+        if method == "lookahead" and theirs < ours * (1 - 1e-12) and not is_proved and not suspect:
             return greedy
         stop, rules = nodes.stop.copy(), plan.rules  # Say where a limit, and not the search, made a leaf.
         stop[(stop == Stop.SEARCH) & (nodes.depth == rules.max_depth)] = Stop.MAX_DEPTH
@@ -350,14 +356,16 @@ class Searcher:
         ranking, shape = self.proof.better or (self._ranking, shape)
         return nodes_from_splits(ranking.splits(shape), self._rows.take(np.flatnonzero(kept)), self.plan)
 
-    def _problem(self, way: Way, without_fold: int | None, trees: int, share: float) -> Problem:
+    def _problem(self, method: Method, without_fold: int | None, trees: int, share: float) -> Problem:
         kept, check = self._rows.training_for(without_fold), partial(self.clock.check, share)
         check()
         # Only a count of rows keeps a leaf from holding none but made-up ones.
-        problem = pose(self._ranking, kept, self._rows, self.plan, min_rows=2 if way == "teacher" else 1)
+        problem = pose(self._ranking, kept, self._rows, self.plan, min_rows=2 if method == "teacher" else 1)
         if self.plan.settings.search == "auto":
             problem = replace(problem, noise=problem.noise * self._share_of_noise(without_fold))
-        return taught(problem, self._ranking, self.table, kept, trees, check) if way == "teacher" else problem
+        return (
+            taught(problem, self._ranking, self.table, kept, trees, check) if method == "teacher" else problem
+        )
 
     def _share_of_noise(self, without_fold: int | None) -> float:
         """Of a single leaf's loss. To charge for signal too would shut out good columns of many levels."""

@@ -1,4 +1,4 @@
-"""Choosing a size by cross-validation.
+"""Choosing a searched tree's size by cross-validation and, for `search="auto"`, its method of growth.
 
 Each size gets a tree of its own. Pruning one searched tree tests worse, since its top splits were chosen
 for the sake of those below them.
@@ -25,7 +25,7 @@ from cleartree.learn.pruning import (
     score_fold,
     stability,
 )
-from cleartree.learn.search import OutOfTime, Searcher, Way, ladder
+from cleartree.learn.search import Method, OutOfTime, Searcher, ladder
 from cleartree.learn.smoothing import strengths_to_try
 
 _FOLDS_SHARE = 0.5  # Of the time limit.
@@ -38,10 +38,10 @@ _LEAST_NOISE_FOR_A_TEACHER = 0.01  # What greedy trees lose in the folds, as a s
 
 @dataclass(frozen=True)
 class Trial:
-    """One way of growing, tried at each size in each fold."""
+    """One method of growth, tried at each size in each fold."""
 
     searcher: Searcher
-    way: Way
+    method: Method
     sizes: Sequence[int]
     folds: Sequence[Sequence[Fold]]
 
@@ -62,7 +62,7 @@ class Trial:
         searcher, sizes, plan = self.searcher, self.sizes, self.searcher.plan
         size, best = self.scores.choose(plan)
         strength = strengths_to_try(plan)[best]
-        path = risk_path(searcher.table, searcher.final_tree(self.way, sizes[size]), None)
+        path = risk_path(searcher.table, searcher.final_tree(self.method, sizes[size]), None)
         chosen = [by_size[size] for by_size in self.folds]
         nodes = replace(path.nodes, stability=stability(path.nodes, [fold.path.nodes for fold in chosen]))
         fold_leaves = [
@@ -77,25 +77,27 @@ class Trial:
         return Choice(nodes, plan.prune, strength, size_table, len(chosen), fold_leaves, size_by=reason)
 
 
-def try_ways(searcher: Searcher, ways: Sequence[Way], sizes: Sequence[int], count: int) -> list[Trial]:
-    """A trial of each way on as many of the folds as time allows, or none if that is under two."""
+def try_methods(
+    searcher: Searcher, methods: Sequence[Method], sizes: Sequence[int], count: int
+) -> list[Trial]:
+    """A trial of each method on as many of the folds as time allows, or none if that is under two."""
     table, strengths, scored = searcher.table, strengths_to_try(searcher.plan), []
     with suppress(OutOfTime):
         for fold in range(count):
             step = f"Cross-validating: fold {fold + 1} of {count}"
-            trees = [searcher.fold_trees(way, fold, sizes, _FOLDS_SHARE, step) for way in ways]
+            trees = [searcher.fold_trees(method, fold, sizes, _FOLDS_SHARE, step) for method in methods]
             scored.append(
                 [[score_fold(table, Grown(nodes), fold, strengths) for nodes in own] for own in trees]
             )
     if len(scored) < min(count, 2):
         return []
-    return [Trial(searcher, way, sizes, [row[at] for row in scored]) for at, way in enumerate(ways)]
+    return [Trial(searcher, method, sizes, [row[at] for row in scored]) for at, method in enumerate(methods)]
 
 
 def choose_by_search(searcher: Searcher, folds: int) -> Choice:
     choice, clock = _choose(searcher, folds), searcher.clock
     if searcher.plan.settings.search == "auto":
-        choice = replace(choice, grown_by=searcher.way)
+        choice = replace(choice, grown_by=searcher.method)
     if clock.late and searcher.plan.settings.search != "optimal":
         notice = f"{clock.reached}, so another run may give another tree. Raise {flag('time_limit')}."
         choice = replace(choice, notices=(notice,))
@@ -105,18 +107,20 @@ def choose_by_search(searcher: Searcher, folds: int) -> Choice:
 def _choose(searcher: Searcher, folds: int) -> Choice:
     table, plan = searcher.table, searcher.plan
     is_auto = plan.settings.search == "auto"
-    way: Way = "lookahead"
+    method: Method = "lookahead"
     greedy = choose(table, table.grow, folds) if is_auto or folds > 1 else None
     if greedy is not None:
         sizes = _sizes_to_try(searcher, greedy)
-        trials = try_ways(searcher, _ways_to_try(searcher, sizes, greedy), sizes, folds) if folds else []
+        trials = (
+            try_methods(searcher, _methods_to_try(searcher, sizes, greedy), sizes, folds) if folds else []
+        )
         best = _best_of(trials) if trials else None
-        if is_auto and (best is None or best.way == "greedy"):
+        if is_auto and (best is None or best.method == "greedy"):
             return greedy
         if folds > 1:
             return best.choice() if best else _at_greedy_size(searcher, greedy)
-        way = best.way if best else way
-    return choose(table, lambda fold, _: searcher.final_tree(way, searcher.most_leaves, fold), folds)
+        method = best.method if best else method
+    return choose(table, lambda fold, _: searcher.final_tree(method, searcher.most_leaves, fold), folds)
 
 
 def _at_greedy_size(searcher: Searcher, greedy: Choice) -> Choice:
@@ -141,7 +145,7 @@ def _sizes_to_try(searcher: Searcher, greedy: Choice) -> list[int]:
     return ladder(fewest, most, 6 if is_auto else _ALWAYS_TRIED)
 
 
-def _ways_to_try(searcher: Searcher, sizes: Sequence[int], greedy: Choice) -> list[Way]:
+def _methods_to_try(searcher: Searcher, sizes: Sequence[int], greedy: Choice) -> list[Method]:
     """From the simplest. A search gives a large tree little, as a teacher does a large or noiseless table."""
     if searcher.plan.settings.search != "auto":
         return ["lookahead"]
@@ -155,7 +159,7 @@ def _ways_to_try(searcher: Searcher, sizes: Sequence[int], greedy: Choice) -> li
 
 
 def _best_of(trials: Sequence[Trial]) -> Trial:
-    """The simplest way that no other beats by more than the folds' own scatter."""
+    """The simplest method that no other beats by more than the folds' own scatter."""
     losses = [trial.totals("loss")[:, trial.scores.choose(trial.searcher.plan)[0], 0] for trial in trials]
     best = min(losses, key=np.sum)
     behind = ((own - best).mean() / (((own - best).std() / np.sqrt(len(own))) or 1e-300) for own in losses)

@@ -25,15 +25,16 @@ def strengths_to_try(plan: Plan) -> tuple[float, ...]:
 def smoothed(nodes: Nodes, strengths: Sequence[float], plan: Plan) -> Array:
     """Values by node, strength and class. Each node counts its parent's value as `strength` more rows.
 
+    That is (n · observed + strength · parent) / (n + strength), from the root down.
     Under the default pruning, a value moves only as far as the node's own rows would bear out.
     """
     if not any(strengths):
         return np.repeat(nodes.value[:, None], len(strengths), axis=1)
     values = np.repeat(nodes.observed[:, None], len(strengths), axis=1)
-    pulls = (np.array(strengths) / (plan.loss.information(nodes)[:, None] + np.array(strengths)))[..., None]
+    shares = (np.array(strengths) / (plan.loss.information(nodes)[:, None] + np.array(strengths)))[..., None]
     for tier in nodes.tiers[1:]:
-        toward, pull = values[nodes.parent[tier]], pulls[tier]
+        toward, share = values[nodes.parent[tier]], shares[tier]
         if plan.prune == "auto":
-            pull = np.minimum(pull, plan.loss.most_shrinkage(nodes, tier, toward))
-        values[tier] += pull * (toward - values[tier])
+            share = np.minimum(share, plan.loss.most_shrinkage(nodes, tier, toward))
+        values[tier] += share * (toward - values[tier])
     return values

@@ -141,6 +141,8 @@ def additive_answers(
 ) -> Array:
     """Fit `answers`, by term and row, to the first rows of `ranks`, and answer for all of its rows.
 
+    The model is a sum of one smooth effect for each column, which a forest can only mimic by many small
+    steps. It is backfitted, since a linear solver's rounding would depend on the processor.
     `weight` is in rows. `check` is called between sweeps, and may raise to give up.
     """
     mean = np.average(answers, axis=1, weights=weight, keepdims=True)

@@ -54,7 +54,7 @@ def test_greedy_is_kept_where_nothing_beats_it():
 
 
 def test_rows_that_all_agree_are_not_divided(monkeypatch):
-    monkeypatch.setattr("cleartree.learn.selection._ways_to_try", lambda *_: ["teacher"])
+    monkeypatch.setattr("cleartree.learn.selection._methods_to_try", lambda *_: ["teacher"])
     table = smooth(0, 300)[0].round(1).assign(y=lambda frame: (frame.x0 > 0.5) & (frame.x7 > "b"))
     nodes = cleartree.fit(table, "y", search="auto", **SMALL | {"prune": "none"}).model._tree.nodes
     assert (nodes.impurity == 0).tolist() == nodes.is_leaf.tolist()
