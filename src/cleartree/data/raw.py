@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -125,7 +125,7 @@ class Names:
         return found
 
 
-def code_type(levels: int) -> np.dtype[Any]:
+def code_type(levels: int) -> np.dtype[np.signedinteger]:
     """The narrowest signed integer that holds -1 and every index of so many levels."""
     return np.min_scalar_type(-levels - 1)
 
@@ -153,7 +153,7 @@ def spell(cell: object) -> str:
     return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
-def python_column(cells: Sequence[Any]) -> RawColumn:
+def python_column(cells: Sequence[object]) -> RawColumn:
     """Numbers, booleans, dates or times if every cell but None is one, and otherwise text."""
     kinds = set(map(type, cells)) - {type(None)}
 
@@ -163,16 +163,17 @@ def python_column(cells: Sequence[Any]) -> RawColumn:
     if all_are(bool, np.bool_):
         return RawColumn("boolean", np.array([-1 if cell is None else cell for cell in cells], np.int8))
     if all_are(dt.date):
-        return time_column(np.array([np.nan if cell is None else microseconds_of(cell) for cell in cells]))
+        return time_column(
+            np.array([microseconds_of(cell) if isinstance(cell, dt.date) else np.nan for cell in cells])
+        )
     if all_are(dt.time, dt.timedelta):
         return replace(_spelled(cells), clock="time" if all_are(dt.time) else "duration")
-    if bool not in kinds and all_are(numbers.Integral):
-        if all(cell is None or abs(cell) < 1 << 63 for cell in cells):
+    with suppress(OverflowError):  # Whole numbers of too many digits stay text, which keeps them all.
+        if bool not in kinds and all_are(numbers.Integral):
             nulls = np.array([cell is None for cell in cells])
-            whole = np.array([cell or 0 for cell in cells], np.int64)
+            whole = np.array([cell or 0 for cell in cells], object).astype(np.int64)
             return RawColumn("number", whole, nulls=nulls if nulls.any() else None)
-    elif bool not in kinds and all_are(numbers.Real, Decimal):
-        with suppress(OverflowError):  # A whole number of over 308 digits.
+        if bool not in kinds and all_are(numbers.Real, Decimal):
             return RawColumn("number", np.array(cells, np.float64))
     return _spelled(cells)
 

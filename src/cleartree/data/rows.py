@@ -6,7 +6,7 @@ Every step of a job is a map or a reduction over the parts.
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -97,10 +97,10 @@ class Parts(Protocol[T_co]):
     def fetch_bytes(self) -> int:
         """How many bytes of rows the caller may hold at once."""
 
-    def map(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> "Parts[U]":
+    def map(self, function: Callable[..., U], each: Sequence[object] | None = None) -> "Parts[U]":
         """Results stay where the parts are."""
 
-    def collect(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> list[U]:
+    def collect(self, function: Callable[..., U], each: Sequence[object] | None = None) -> list[U]:
         """Results come to the caller, in order, so they should be small."""
 
     def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
@@ -114,10 +114,10 @@ class MemoryParts(Generic[T_co]):
     def __init__(self, parts: Sequence[T_co]) -> None:
         self._parts = parts
 
-    def map(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> Parts[U]:
+    def map(self, function: Callable[..., U], each: Sequence[object] | None = None) -> Parts[U]:
         return MemoryParts(self.collect(function, each))
 
-    def collect(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> list[U]:
+    def collect(self, function: Callable[..., U], each: Sequence[object] | None = None) -> list[U]:
         return list(map(function, self._parts) if each is None else map(function, self._parts, each))
 
     def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:

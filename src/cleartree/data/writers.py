@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def write_table(batches: Iterable[Columns], path: PathLike | None) -> None:
                     _write_delimited(names, batches, text, _SEPARATORS[suffix])
 
 
-def _cells(column: Array) -> list[Any]:
+def _cells(column: Array) -> list[object]:
     """Python values, with None for null."""
     if column.dtype == np.float32:
         column = column.astype(str).astype(float)  # 0.1, and not 0.10000000149.

@@ -29,7 +29,7 @@ class Kind:
     words: str  # Completes "it must be".
     allows: Callable[[Any], object]
     metavar: str = ""
-    flag_type: Any = str  # What the command line makes of the flag's text.
+    flag_type: type = str  # What the command line makes of the flag's text.
     parse: Callable[[Any, str], object] | None = None  # From that, and the option's name, to its value.
     choices: Collection[str] = ()
 
@@ -82,9 +82,10 @@ def is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def is_number(value: Any, least: float = 0, most: float = math.inf) -> bool:
-    real = isinstance(value, Real) and not isinstance(value, bool)
-    return real and least <= value <= most and value != math.inf
+def is_number(value: object, least: float = 0, most: float = math.inf) -> bool:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return not value < least and value <= most and value < math.inf
 
 
 def whole(least: int) -> Kind:
@@ -105,7 +106,7 @@ def text(metavar: str, words: str = "plain text") -> Kind:
     return Kind(words, lambda value: str(value) == str(value).encode(errors="ignore").decode(), metavar)
 
 
-def checked_later(metavar: str, words: str, flag_type: Any = str) -> Kind:
+def checked_later(metavar: str, words: str, flag_type: type = str) -> Kind:
     """For what only the table can judge, such as a column's name."""
     return Kind(words, lambda _: True, metavar, flag_type)
 

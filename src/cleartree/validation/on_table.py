@@ -20,11 +20,10 @@ from cleartree.data.later_tables import (
 )
 from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read.frames import has_names, read_objects
+from cleartree.data.read.frames import has_names, is_dask_frame, read_objects
 from cleartree.data.read.reader import Wanted
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.data.storage.cluster import LoadedTable, is_dask_frame
-from cleartree.data.storage.loading import load_table
+from cleartree.data.storage.loading import LoadedTable, load_table
 from cleartree.options.fit import ReadOptions
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema

@@ -1,7 +1,6 @@
 """What a user says about columns, matched to a table's own names."""
 
-from collections.abc import Collection, Container, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.notation import MARKERS, cut_at_commas
@@ -168,7 +167,7 @@ class Roles:
             markers.setdefault(name, []).append(value.strip())
         return markers
 
-    def _directions(self, given: Any) -> dict[str, int] | None:
+    def _directions(self, given: Sequence[int] | Mapping[str, int] | None) -> dict[str, int] | None:
         if given is None:
             return None
         if isinstance(given, Mapping):

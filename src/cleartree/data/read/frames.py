@@ -1,9 +1,8 @@
 """Frames, dicts, lists and arrays as raw columns. No library is imported that a frame did not bring."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -12,6 +11,9 @@ from cleartree._support.errors import DataError
 from cleartree.data.raw import Batch, Declared, RawColumn, TableInfo, python_column, spell, text_column
 from cleartree.data.read.reader import Wanted, chosen_names, distinct_names
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
 FRAME_ORIGIN = "the table"
 
 
@@ -29,32 +31,35 @@ def is_frame(data: object) -> bool:
     )
 
 
+def is_dask_frame(data: object) -> TypeGuard["dd.DataFrame"]:
+    return is_instance(data, "dask.dataframe", "DataFrame")
+
+
 def read_frame(frame: Any, names: Wanted = None) -> tuple[TableInfo, Batch]:
     """Columns of numbers share the frame's memory, so nothing may write to them."""
     if is_instance(frame, "polars", "LazyFrame"):
         frame = frame.collect()
-    if is_instance(frame, "pandas", "DataFrame"):
-        labels, read = frame.columns.tolist(), partial(_pandas_column_at, frame)
-    else:
-        is_arrow = is_instance(frame, "pyarrow", "Table", "RecordBatch")
-        labels = frame.column_names if is_arrow else frame.columns
-        read = partial(_series_at, frame.column if is_arrow else frame.to_series)
+    is_pandas = is_instance(frame, "pandas", "DataFrame")
+    is_arrow = is_instance(frame, "pyarrow", "Table", "RecordBatch")
+    labels = frame.column_names if is_arrow else frame.columns.tolist() if is_pandas else frame.columns
+
+    def read(place: int) -> RawColumn:
+        if is_pandas:
+            return _pandas_column_at(frame, place)
+        return read_series(frame.column(place) if is_arrow else frame.to_series(place))
+
     info = TableInfo(FRAME_ORIGIN, distinct_names(labels, FRAME_ORIGIN))
     place_of = {name: place for place, name in enumerate(info.names)}
     return info, Batch({name: read(place_of[name]) for name in chosen_names(info, names)}, len(frame))
 
 
-def pandas_cells(frame: Any, place: int) -> Any:
+def pandas_cells(frame: "pd.DataFrame", place: int) -> "Array | pd.api.extensions.ExtensionArray":
     """A column's array. Making a Series of it would take longer than its part of a small fit."""
     direct = getattr(frame, "_get_column_array", None)
     return direct(place) if direct else frame.iloc[:, place].array
 
 
-def _series_at(series_at: Callable[[int], Any], place: int) -> RawColumn:
-    return read_series(series_at(place))
-
-
-def _pandas_column_at(frame: Any, place: int) -> RawColumn:
+def _pandas_column_at(frame: "pd.DataFrame", place: int) -> RawColumn:
     cells = pandas_cells(frame, place)
     if type(cells) is np.ndarray and cells.dtype.kind in "biuf":
         return _numpy_column(cells)
@@ -84,7 +89,7 @@ def read_series(series: Any) -> RawColumn:
     return arrow_column(series)
 
 
-def _pandas_column(series: Any) -> RawColumn:
+def _pandas_column(series: "pd.Series") -> RawColumn:
     dtype, pandas = series.dtype, sys.modules["pandas"]
     if isinstance(dtype, pandas.CategoricalDtype):
         return _pandas_category(series.array)
@@ -102,7 +107,7 @@ def _pandas_column(series: Any) -> RawColumn:
     return python_column(np.where(series.isna(), np.array(None), series.to_numpy(object)).tolist())
 
 
-def _pandas_category(cells: Any) -> RawColumn:
+def _pandas_category(cells: "pd.Categorical") -> RawColumn:
     categories = cells.categories.array
     declared: Declared = "ordinal" if cells.ordered else "categorical"
     if isinstance(categories, sys.modules["pandas"].arrays.ArrowStringArray):  # Distinct and spelled already.
@@ -150,7 +155,7 @@ def _is_several(cells: object) -> bool:
     )
 
 
-def _as_matrix(data: Any, columns: int) -> Array:
+def _as_matrix(data: object, columns: int) -> Array:
     if hasattr(data, "toarray"):
         data = data.toarray()
     matrix = np.array(data, object) if isinstance(data, list | tuple) else np.asarray(data)
@@ -169,9 +174,9 @@ def _as_matrix(data: Any, columns: int) -> Array:
     return matrix
 
 
-def _raw_column(cells: Any) -> RawColumn:
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu" and cells.ndim == 1:
-        return RawColumn("number", cells)
+def _raw_column(cells: Iterable[object]) -> RawColumn:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf" and cells.ndim == 1:
+        return _numpy_column(cells)
     return python_column([None if _is_null(cell) else _plain(cell) for cell in cells])
 
 
@@ -186,10 +191,8 @@ def spell_cell(cell: object) -> str:
     return spell(cell)
 
 
-def _is_null(cell: Any) -> bool:
-    return (
-        cell is None
-        or type(cell).__name__ == "NAType"
-        or (cell != cell) is True
-        or (cell != cell) is np.True_
-    )
+def _is_null(cell: object) -> bool:
+    """NaN and NaT differ from themselves. pandas's NA cannot be asked, and an array has no one answer."""
+    if cell is None or type(cell).__name__ == "NAType":
+        return True
+    return isinstance(differs := cell != cell, bool | np.bool_) and bool(differs)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, TextIO
+from typing import TextIO
 
 from cleartree._support.errors import DataError
 from cleartree.data.raw import Batch, TableInfo, join_batches, null_column, python_column
@@ -42,7 +42,7 @@ def read_records(file: File) -> Source:
     return LoadedSource(TableInfo(file.origin, tuple(names), notices, typed_by_hand=True), whole)
 
 
-def _records(text: TextIO, origin: str) -> Iterator[dict[str, Any]]:
+def _records(text: TextIO, origin: str) -> Iterator[dict[str, object]]:
     is_list = text.read(100).lstrip().startswith("[")
     text.seek(0)
     for number, line in enumerate([text.read()] if is_list else bounded_lines(text, origin)):

@@ -16,8 +16,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 from urllib.parse import unquote
 
 import numpy as np
@@ -332,7 +333,7 @@ def check_same_storage(held: Mapping[str, str], origin: str, seen: dict[str, tup
 
 
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
-_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_OPENERS: dict[bytes, Callable[[IO[bytes]], BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
@@ -379,7 +380,7 @@ def _only_table(members: list[str], origin: str) -> str:
     return files[0]
 
 
-def _copy(content: IO[bytes], copy: Path, packed: IO[bytes], origin: str) -> None:
+def _copy(content: IO[bytes] | BufferedIOBase, copy: Path, packed: IO[bytes], origin: str) -> None:
     with content, copy.open("wb") as plain:
         while block := content.read(1 << 20):
             plain.write(block)

@@ -3,20 +3,23 @@
 import datetime as dt
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from cleartree._support.arrays import Array
 from cleartree._support.errors import import_extra
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell
 from cleartree.data.read.reader import File, LoadedSource, Source, check_columns
+
+Code = TypeVar("Code", float, str)
 
 
 def read_statistical(file: File) -> Source:
     readstat = import_extra("pyreadstat", "stats", f"Reading {file.origin}")
     kind = {".zsav": "sav", ".xpt": "xport"}.get(file.suffix, file.suffix[1:])
     read = getattr(readstat, f"read_{kind}")
-    settings: dict[str, Any] = {"output_format": "dict"}
+    settings: dict[str, str] = {"output_format": "dict"}
     if file.options.encoding and kind != "por":
         settings["encoding"] = file.options.encoding
     check_columns(read(file.path, metadataonly=True, **settings)[1].number_columns, file.origin)
@@ -55,7 +58,7 @@ def read_statistical(file: File) -> Source:
     return LoadedSource(info, Batch(columns, max(map(len, cells.values()), default=0)))
 
 
-def _column(cells: Any) -> RawColumn:
+def _column(cells: Array | list[object]) -> RawColumn:
     # These programs have no null for text, and write it as nothing. Only NaN differs from itself.
     values = cells.tolist() if isinstance(cells, np.ndarray) else cells
     return python_column([None if cell == "" or cell != cell else cell for cell in values])
@@ -71,22 +74,22 @@ def _times(ticks: Iterable[float | None], per_second: int) -> list[dt.time | dt.
     return [span if span is None or is_duration else (midnight + span).time() for span in spans]
 
 
-def _present(column: RawColumn) -> list[Any]:
-    return list(
-        (np.unique(column.values[~column.is_null()]) if column.texts is None else column.texts).tolist()
-    )
+def _present(column: RawColumn) -> Array:
+    return np.unique(column.values[~column.is_null()]) if column.texts is None else column.texts
 
 
-def _codes_in(ranges: list[dict[str, Any]], column: RawColumn) -> tuple[str, ...]:
+def _codes_in(ranges: list[dict[str, Code]], column: RawColumn) -> tuple[str, ...]:
     single = [span["lo"] for span in ranges if span["lo"] == span["hi"]]
     inside = [
-        value for value in _present(column) if any(span["lo"] <= value <= span["hi"] for span in ranges)
+        value
+        for value in _present(column).tolist()
+        if any(span["lo"] <= value <= span["hi"] for span in ranges)
     ]
     return tuple(dict.fromkeys(map(spell, single + inside)))
 
 
-def _labels(by_code: dict[Any, str], column: RawColumn, missing: tuple[str, ...]) -> dict[str, str]:
+def _labels(by_code: dict[object, str], column: RawColumn, missing: tuple[str, ...]) -> dict[str, str]:
     """Nothing for a measurement that has a label or two, such as "90 or older" on an age."""
     labels = {spell(code): label for code, label in by_code.items()}
-    present = set(map(spell, _present(column))).difference(missing)
+    present = set(map(spell, _present(column).tolist())).difference(missing)
     return labels if 2 * len(present & labels.keys()) >= len(present) else {}

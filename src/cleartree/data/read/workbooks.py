@@ -4,7 +4,8 @@ import re
 import zipfile
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from cleartree._support.errors import DataError, flag, import_extra
 from cleartree._support.text import listed
@@ -19,6 +20,8 @@ from cleartree.data.read.layout import (
 )
 from cleartree.data.read.reader import MAX_SHEET_CELLS, File, LoadedSource, Source
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 _CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # Of a cell with content.
 
 
@@ -66,7 +69,9 @@ def _column(cells: Sequence[object]) -> RawColumn:
     return python_column(whole)
 
 
-def _sheet_cells(book: Any, calamine: Any, file: File) -> tuple[list[list[Any]], tuple[str, ...]]:
+def _sheet_cells(
+    book: "CalamineWorkbook", calamine: ModuleType, file: File
+) -> tuple[Sequence[Sequence[object]], tuple[str, ...]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names, wanted = [sheet.name for sheet in sheets], file.options.sheet
     all_names = listed(list(map(repr, names)), 10)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from cleartree._support.errors import DataError, import_extra
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read.frames import is_frame, is_instance, read_frame
+from cleartree.data.read.frames import is_dask_frame, is_frame, read_frame
 from cleartree.data.read.reader import LoadedSource, Source, Wanted, chosen_names
 from cleartree.data.read.source import (
     FileState,
@@ -32,16 +32,14 @@ from cleartree.data.rows import Parts
 from cleartree.options.fit import ReadOptions
 
 if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+
     from cleartree.data.storage.workers import DaskParts, Workers
 
-LoadedTable = tuple[TableInfo, Parts[Batch], tuple[str, ...]]
 
 _CONNECT_SECONDS = 10
 _READS_A_THREAD = 2
-
-
-def is_dask_frame(data: object) -> bool:
-    return is_instance(data, "dask.dataframe", "DataFrame")
 
 
 def has_client() -> bool:
@@ -53,14 +51,19 @@ def has_client() -> bool:
 
 
 def map_frame(
-    frame: Any, function: Callable[[Any], Array], names: Sequence[str], dtype: np.dtype[Any]
-) -> Any:
+    frame: "dd.DataFrame",
+    function: Callable[["pd.DataFrame"], Array],
+    names: Sequence[str],
+    dtype: np.dtype[np.generic],
+) -> "dd.DataFrame | dd.Series":
     """Apply `function` to each partition, lazily. One name gives a Series, and several give a frame."""
     meta = _labelled(lambda _: np.empty((0, len(names)), dtype), names, frame._meta)
     return frame.map_partitions(partial(_labelled, function, names), meta=meta)
 
 
-def _labelled(function: Callable[[Any], Array], names: Sequence[str], partition: Any) -> Any:
+def _labelled(
+    function: Callable[["pd.DataFrame"], Array], names: Sequence[str], partition: "pd.DataFrame"
+) -> "pd.DataFrame | pd.Series":
     import pandas as pd
 
     values = function(partition).reshape(len(partition), len(names))
@@ -71,7 +74,7 @@ def _labelled(function: Callable[[Any], Array], names: Sequence[str], partition:
 class PartitionSource(Source):
     """A Dask frame computed one partition at a time, for when there is no cluster."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: "dd.DataFrame") -> None:
         self._frame, self.info = frame, read_frame(frame._meta, ())[0]
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
@@ -92,7 +95,7 @@ class _Share:
     origin: str
 
 
-def _read_partition(info: TableInfo, names: Sequence[str], partition: Any, index: int) -> _Share:
+def _read_partition(info: TableInfo, names: Sequence[str], partition: "pd.DataFrame", index: int) -> _Share:
     origin = f"partition {index + 1}"
     check_same_names(info.names, "the Dask frame", list(map(str, partition.columns)), origin)
     return _Share([read_frame(partition, names)[1]], (), origin)
@@ -154,7 +157,9 @@ def connect(scheduler: object) -> Iterator["Workers"]:
         yield stack.enter_context(Workers(client))
 
 
-def load_on_cluster(data: Any, options: ReadOptions, names: Wanted, workers: "Workers") -> LoadedTable:
+def load_on_cluster(
+    data: object, options: ReadOptions, names: Wanted, workers: "Workers"
+) -> tuple[TableInfo, Parts[Batch], tuple[str, ...]]:
     announce("Reading the table on the cluster")
     info, shares = _start_reading(data, options, names, workers)
     summaries = shares.collect(_summarise)
@@ -170,7 +175,7 @@ def load_on_cluster(data: Any, options: ReadOptions, names: Wanted, workers: "Wo
 
 
 def _start_reading(
-    data: Any, options: ReadOptions, names: Wanted, workers: "Workers"
+    data: object, options: ReadOptions, names: Wanted, workers: "Workers"
 ) -> tuple[TableInfo, "DaskParts[_Share]"]:
     if is_dask_frame(data):
         info = PartitionSource(data).info
@@ -180,7 +185,7 @@ def _start_reading(
     with open_table(data, options) as source:
         chosen = chosen_names(source.info, names)
         # Workers start in other folders.
-        given = str(Path(data).expanduser().absolute()) if is_shared else ""
+        given = str(Path(str(data)).expanduser().absolute()) if is_shared else ""
         if not is_shared or not all(map(Path.is_file, paths := table_files(given))):
             # Only this process has the rows, so they must travel, once.
             batches = list(source.batches(chosen))

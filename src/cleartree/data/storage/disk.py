@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -103,7 +103,7 @@ def _store(part: object, file: _ScratchFile, views: _Views) -> _Stored:
     return [span or next(written) for span in found]
 
 
-def _load(stored: _Stored) -> tuple[Any, _Views]:
+def _load(stored: _Stored) -> tuple[object, _Views]:
     views = {
         region: region.file.view(region.start, region.size) for region in {span.region for span in stored}
     }
@@ -124,26 +124,26 @@ class DiskParts(Generic[T_co]):
         file = _ScratchFile()
         return DiskParts([_store(part, file, {}) for part in parts], threads, fetch_bytes)
 
-    def map(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> Parts[U]:
+    def map(self, function: Callable[..., U], each: Sequence[object] | None = None) -> Parts[U]:
         file = _ScratchFile()
-        stored = self._results(function, each, lambda result, views: _store(result, file, views))
-        return DiskParts(list(stored), self._threads, self.fetch_bytes)
 
-    def collect(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> list[U]:
-        return list(self._results(function, each))
+        def store(index: int) -> _Stored:
+            result, views = self._call(function, each, index)
+            return _store(result, file, views)
+
+        return DiskParts(list(self._for_each(store)), self._threads, self.fetch_bytes)
+
+    def collect(self, function: Callable[..., U], each: Sequence[object] | None = None) -> list[U]:
+        return list(self._for_each(lambda index: self._call(function, each, index)[0]))
 
     def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
-        results: Iterator[U] = self._results(function, None)
-        return reduce(merge, results)
+        return reduce(merge, self._for_each(lambda index: self._call(function, None, index)[0]))
 
-    def _results(
-        self,
-        function: Callable[..., Any],
-        each: Sequence[Any] | None,
-        finish: Callable[[Any, _Views], Any] = lambda result, _: result,
-    ) -> Iterator[Any]:
-        def run(index: int) -> Any:
-            part, views = _load(self._stored[index])
-            return finish(function(part) if each is None else function(part, each[index]), views)
+    def _call(
+        self, function: Callable[..., U], each: Sequence[object] | None, index: int
+    ) -> tuple[U, _Views]:
+        part, views = _load(self._stored[index])
+        return function(part) if each is None else function(part, each[index]), views
 
+    def _for_each(self, run: Callable[[int], U]) -> Iterator[U]:
         return ordered_map(run, range(len(self._stored)), self._threads)

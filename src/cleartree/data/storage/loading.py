@@ -1,19 +1,19 @@
 """Reading a table into memory, onto disk or onto a cluster, as its size and the options decide."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, default_limit, parse_bytes, spell_bytes, thread_count
-from cleartree.data.raw import Batch, join_batches
-from cleartree.data.read.frames import is_frame, read_frame
+from cleartree.data.raw import Batch, TableInfo, join_batches
+from cleartree.data.read.frames import is_dask_frame, is_frame, read_frame
 from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import MemoryParts, Parts
-from cleartree.data.storage import cluster
-from cleartree.data.storage.cluster import LoadedTable
 from cleartree.options.fit import ReadOptions
+
+LoadedTable = tuple[TableInfo, Parts[Batch], tuple[str, ...]]
 
 _LEAST_LIMIT = 1_000_000
 _LEAST_BATCH_CELLS = 50_000
@@ -39,22 +39,24 @@ def load_table(
     if limit < _LEAST_LIMIT:
         raise OptionError(f"{flag('memory_limit')} is too small: the least is 1MB. Give a size such as 2GB.")
     # No variable here names the parts, so they are freed as soon as the caller lets go of them.
-    if scheduler is not None or (cluster.is_dask_frame(data) and cluster.has_client()):
-        with cluster.connect(scheduler) as workers:
-            yield cluster.load_on_cluster(data, options, names, workers)
+    if scheduler is not None or is_dask_frame(data):
+        from cleartree.data.storage import cluster
+
+        if scheduler is None and not cluster.has_client():
+            yield _load_here(nullcontext(cluster.PartitionSource(data)), names, limit, thread_count(n_jobs))
+        else:
+            with cluster.connect(scheduler) as workers:
+                yield cluster.load_on_cluster(data, options, names, workers)
     elif is_frame(data) and memory_limit is None:
         info, batch = read_frame(data, names)
         yield info, MemoryParts([batch]), ()
     else:
-        yield _load_here(data, options, names, limit, thread_count(n_jobs))
+        yield _load_here(open_table(data, options, n_jobs=n_jobs), names, limit, thread_count(n_jobs))
 
 
-def _load_here(data: object, options: ReadOptions, names: Wanted, limit: int, threads: int) -> LoadedTable:
-    opening = (
-        nullcontext(cluster.PartitionSource(data))
-        if cluster.is_dask_frame(data)
-        else open_table(data, options, n_jobs=threads)
-    )
+def _load_here(
+    opening: AbstractContextManager[Source], names: Wanted, limit: int, threads: int
+) -> LoadedTable:
     with opening as source:
         parts = _read(source, names, limit, threads)
     notice = (

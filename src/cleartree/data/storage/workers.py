@@ -18,6 +18,7 @@ import cloudpickle
 import dask
 import distributed
 import numpy as np
+from dask.delayed import Delayed
 from distributed.client import Future, FutureCancelledError
 from distributed.comm import CommClosedError
 
@@ -32,14 +33,14 @@ _SECONDS_WITHOUT_WORKERS = 30
 
 
 @dataclass(frozen=True)
-class _Held:
+class _Held(Generic[T_co]):
     """A value that tells Dask its true size, so that tasks come to it and it does not go to them."""
 
-    value: Any
+    value: T_co
     size: int
 
     @staticmethod
-    def of(value: object) -> "_Held":
+    def of(value: U) -> "_Held[U]":
         buffers: list[pickle.PickleBuffer] = []
         pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         return _Held(value, len(pickled) + sum(buffer.raw().nbytes for buffer in buffers))
@@ -48,30 +49,32 @@ class _Held:
         return self.size
 
 
-def _call(function: Callable[..., Any], part: _Held | None = None, argument: bytes | None = None) -> _Held:
+def _call(
+    function: Callable[..., U], part: _Held[object] | None = None, argument: bytes | None = None
+) -> _Held[U]:
     arguments = [] if part is None else [part.value]
-    return _Held.of(
-        function(*arguments) if argument is None else function(*arguments, pickle.loads(argument))
-    )
+    if argument is not None:
+        arguments.append(pickle.loads(argument))
+    return _Held.of(function(*arguments))
 
 
-def _call_on_value(function: Callable[[Any, int], Any], value: object, index: int) -> _Held:
+def _call_on_value(function: Callable[..., U], value: object, index: int) -> _Held[U]:
     return _Held.of(function(value, index))
 
 
-def _fold(functions: tuple[Callable[..., Any], Callable[[Any, Any], Any]], *parts: _Held) -> _Held:
+def _fold(functions: tuple[Callable[..., U], Callable[[U, U], U]], *parts: _Held[object]) -> _Held[U]:
     function, merge = functions
     return _Held.of(functools.reduce(merge, (function(part.value) for part in parts)))
 
 
-def _merge(functions: tuple[Any, Callable[[Any, Any], Any]], first: _Held, *others: _Held) -> _Held:
+def _merge(functions: tuple[object, Callable[[U, U], U]], first: _Held[U], *others: _Held[U]) -> _Held[U]:
     # Merging may change its first argument, which Dask may still need.
     return _Held.of(
         functools.reduce(functions[1], (other.value for other in others), copy.deepcopy(first.value))
     )
 
 
-def _same(part: _Held) -> _Held:
+def _same(part: _Held[U]) -> _Held[U]:
     return part
 
 
@@ -118,7 +121,7 @@ class Workers:
         found = self._client.who_has(futures)
         return [min(found.get(future.key, ()), default=None) for future in futures]
 
-    def submit(self, task: Callable[..., Any], *arguments: object, on: str | None = None) -> Future:
+    def submit(self, task: Callable[..., object], *arguments: object, on: str | None = None) -> Future:
         key = f"cleartree{task.__name__}-{uuid.uuid4().hex}"
         future = self._client.submit(
             task, *arguments, key=key, workers=on, allow_other_workers=on is not None
@@ -154,7 +157,7 @@ class Workers:
         ]
         return DaskParts(self, self.finish(futures))
 
-    def over(self, partitions: Sequence[Any], function: Callable[[Any, int], U]) -> "DaskParts[U]":
+    def over(self, partitions: Sequence[Delayed], function: Callable[..., U]) -> "DaskParts[U]":
         """`function` of each delayed partition and its index."""
         task = dask.delayed(functools.partial(_call_on_value, function), pure=False)
         futures = self._client.compute([task(partition, index) for index, partition in enumerate(partitions)])
@@ -172,10 +175,10 @@ class DaskParts(Generic[T_co]):
     def __len__(self) -> int:
         return len(self._futures)
 
-    def map(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> Parts[U]:
+    def map(self, function: Callable[..., U], each: Sequence[object] | None = None) -> Parts[U]:
         return DaskParts(self._workers, self._workers.finish(self._submit(function, each)))
 
-    def collect(self, function: Callable[..., U], each: Sequence[Any] | None = None) -> list[U]:
+    def collect(self, function: Callable[..., U], each: Sequence[object] | None = None) -> list[U]:
         return self._workers.fetch(self._submit(function, each))
 
     def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
@@ -211,7 +214,7 @@ class DaskParts(Generic[T_co]):
         del pieces
         return DaskParts(workers, workers.finish(moved))
 
-    def _submit(self, function: Callable[..., Any], each: Sequence[Any] | None) -> list[Future]:
+    def _submit(self, function: Callable[..., object], each: Sequence[object] | None) -> list[Future]:
         workers = self._workers
         shared, holders = workers.share(function), workers.holders(self._futures)
         # As bytes, because Dask looks for tasks inside lists and tuples.
