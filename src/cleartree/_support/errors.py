@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 
+on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+
 
 class DataError(ValueError):
     """A table, file or model cannot be used as it is. The command line exits with 1.
@@ -68,9 +70,6 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the extra cleartree[{extra}]: "
             f"run pip install '.[{extra}]' in the source folder."
         ) from error
-
-
-on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
 def flag(keyword: str, value: object = None) -> str:

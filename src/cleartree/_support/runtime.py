@@ -17,6 +17,16 @@ from cleartree._support.errors import NoMemoryError, OptionError, flag
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
+T = TypeVar("T")
+U = TypeVar("U")
+_ROWS_WORTH_THREADS = 100_000
+# A pool's threads start without it, so work that is spread over parts is not spread again over columns.
+_column_threads: ContextVar[int] = ContextVar("column_threads", default=1)
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt]?)(i?)b?", re.IGNORECASE)
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_ASSUMED_MEMORY = 8 * 10**9  # Where the system does not say.
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
 
 def thread_count(n_jobs: int | None = None) -> int:
     """Read `n_jobs` as joblib does, except that None means every core that this process is allotted."""
@@ -46,14 +56,6 @@ def _workers_share() -> int | None:
         return int(allotted)
     active_backend = getattr(sys.modules.get("joblib.parallel"), "get_active_backend", None)
     return 1 if active_backend and active_backend()[0].nesting_level else None
-
-
-T = TypeVar("T")
-U = TypeVar("U")
-
-_ROWS_WORTH_THREADS = 100_000
-# A pool's threads start without it, so work that is spread over parts is not spread again over columns.
-_column_threads: ContextVar[int] = ContextVar("column_threads", default=1)
 
 
 @contextmanager
@@ -103,11 +105,6 @@ def map_columns(function: Callable[[T], U], columns: Sequence[T], rows: int) -> 
     return list(ordered_map(function, columns, _column_threads.get() if rows >= _ROWS_WORTH_THREADS else 1))
 
 
-_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt]?)(i?)b?", re.IGNORECASE)
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_ASSUMED_MEMORY = 8 * 10**9  # Where the system does not say.
-
-
 def parse_bytes(size: str | float) -> int:
     """Bytes from a number of them, or from text such as "2GB" or "512 MiB"."""
     match = _SIZE.fullmatch(str(size).strip())
@@ -138,9 +135,6 @@ def default_limit() -> int:
         if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
             sizes.append(cap // 2)  # Libraries and threads reserve far more addresses than they use.
     return min(sizes) * 3 // 4
-
-
-_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
 def announce(step: str) -> None:

@@ -34,6 +34,9 @@ from cleartree.tree.schema import Schema, Target
 MOST_FREQUENCY = 2**32 - 1
 _EXAMPLES = 3
 
+MISSING_LEVEL = "missing"
+_MOST_LEVELS = 200
+
 
 @dataclass
 class CellProblems:
@@ -262,10 +265,6 @@ def _group_ids(raw: RawColumn, column: Column, first_row: int) -> Array:
     ]
     ids = look_up(np.array([*hashes, -1], np.int64), codes)
     return np.where(ids < 0, -np.arange(first_row, first_row + len(ids)), ids)
-
-
-MISSING_LEVEL = "missing"
-_MOST_LEVELS = 200
 
 
 @dataclass(frozen=True)

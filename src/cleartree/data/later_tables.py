@@ -29,6 +29,8 @@ from cleartree.tree.schema import Schema, Target
 
 Columns = list[Column | None]
 
+Carried = Mapping[str, Callable[[Batch], Array]]
+
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
     refuse_unknown_options(given, [option.name for option in fields(ReadOptions)])
@@ -96,7 +98,7 @@ def _encoded(
     for batch in batches:
         if not tally.rows:
             profiles = survey(batch, columns, options).columns
-            note_lost_percent_signs(tree, columns, profiles, notices)
+            _note_lost_percent_signs(tree, columns, profiles, notices)
             columns = adapted(columns, profiles, info, options, notices)
         yield batch, tally.encode_features(batch, columns, tally.rows + 1)
         tally.rows += batch.rows
@@ -159,7 +161,7 @@ def survey(batch: Batch, columns: Sequence[Column | None], options: ReadOptions)
     return TableProfile(profiles, [batch.rows])
 
 
-def note_lost_percent_signs(
+def _note_lost_percent_signs(
     tree: FittedTree, columns: Columns, profiles: Mapping[str, Profile], notices: Notices
 ) -> None:
     """A bare number is a share, as a spreadsheet saves it. One far past every cut may be a percentage."""
@@ -228,9 +230,6 @@ def _unreadable(column: Column, profile: Profile, origin: str) -> DataError:
     )
 
 
-Carried = Mapping[str, Callable[[Batch], Array]]
-
-
 def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True) -> Columns:
     """`used_columns`, then the target's, and then the weight, group and frequency if the table has them."""
     schema, known = tree.schema, Names(info.names, info.origin)
@@ -295,7 +294,7 @@ def rows_to_score(
     for tree in trees:
         columns = columns_to_score(tree, info, labelled=labelled)
         surveyed = parts.reduce(partial(survey, columns=columns, options=options), TableProfile.merge)
-        note_lost_percent_signs(tree, columns, surveyed.columns, notices)
+        _note_lost_percent_signs(tree, columns, surveyed.columns, notices)
         *read, weight, group, frequency = adapted(columns, surveyed.columns, info, options, notices)
         schema, count = tree.schema, len(tree.schema.features)
         features = tuple(read[:count])

@@ -17,6 +17,7 @@ from cleartree.data.rows import TIME, Parts, Rows
 _LARGEST_LISTED_PERMUTATION = 1 << 16
 _PEOPLE_ASSIGNED_ONE_BY_ONE = 1 << 25
 _PEOPLE_AT_A_TIME = 1 << 20
+_GROUPS_PLACED_ONE_BY_ONE = 2_000
 
 Partitioned = tuple[Rows, Array]  # Rows, and the subset of each.
 Strata = Callable[[Rows], Array]  # A small whole number for each row. Each is spread evenly over the subsets.
@@ -34,7 +35,7 @@ def partition(
     counts, groups = zip(*parts.collect(partial(_survey, strata_of=strata)), strict=True)
     subset_type = np.int8 if len(shares) < 1 << 7 else np.int32
     if any(found is not None for found in groups):
-        subsets = subsets_of_groups(groups, [int(part.sum()) for part in counts], np.array(shares), seed)
+        subsets = _subsets_of_groups(groups, [int(part.sum()) for part in counts], np.array(shares), seed)
         return parts.map(_partition_groups, [part.astype(subset_type) for part in subsets])
     table = np.zeros((len(counts), max(map(len, counts))), np.int64)
     for row, part in zip(table, counts, strict=True):
@@ -87,8 +88,12 @@ def _survey(rows: Rows, strata_of: Strata) -> tuple[Array, Array | None]:
     if rows.group is None:
         return counts, None
     ids, which = np.unique(rows.group, return_inverse=True)
-    cells, first, cell = np.unique(which * len(counts) + strata, return_index=True, return_inverse=True)
-    return counts, np.stack([ids[cells // len(counts)], cells % len(counts), first, rows.count(cell)])
+    shape = (len(ids), len(counts))
+    cells, first, cell = np.unique(
+        np.ravel_multi_index((which, strata), shape), return_index=True, return_inverse=True
+    )
+    group, stratum = np.unravel_index(cells, shape)
+    return counts, np.stack([ids[group], stratum, first, rows.count(cell)])
 
 
 def _quotas(sizes: Array, shares: Sequence[float]) -> Array:
@@ -206,10 +211,7 @@ def _partition_groups(rows: Rows, subset_of_group: Array) -> Partitioned:
     return rows, subset_of_group[np.unique(rows.group, return_inverse=True)[1]]
 
 
-_GROUPS_PLACED_ONE_BY_ONE = 2_000
-
-
-def subsets_of_groups(
+def _subsets_of_groups(
     surveys: Sequence[Array], lengths: Sequence[int], shares: Array, seed: int
 ) -> list[Array]:
     """For each part, the subsets of its groups in the order of their ids.

@@ -15,6 +15,9 @@ from cleartree.tree.routing import Features, columns_of, take_rows
 
 TIME = "time"  # The key in `Rows.carried` of the column that `test_latest` names, as floats.
 
+T_co = TypeVar("T_co", covariant=True)
+U = TypeVar("U")
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -77,10 +80,6 @@ def _take(array: Array | None, which: Array) -> Array | None:
 def _join(pieces: Sequence[Array | None]) -> Array | None:
     present = [piece for piece in pieces if piece is not None]
     return np.concatenate(present) if present else None
-
-
-T_co = TypeVar("T_co", covariant=True)
-U = TypeVar("U")
 
 
 class Parts(Protocol[T_co]):

@@ -30,6 +30,10 @@ from cleartree.tree.column import MISSING, UNSEEN, Column, Storage
 _WIDEST_RANGE_WITHOUT_SORTING = 1024
 _ROWS_THAT_SHOW_MOST_LEVELS = 50_000
 
+_TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
+# What must agree for a text to be a level that is spelled another way. None agrees with nothing.
+_Key = Callable[[str, str], str | bool | None]
+
 
 def encode_column(raw: RawColumn, column: Column, *, loosely: bool = False) -> Array:
     """Text that is no number or date, in a column of them, becomes missing: `stray_cells` finds it."""
@@ -199,12 +203,6 @@ def as_plain_numbers(raw: RawColumn, column: Column) -> RawColumn:
     if not (has_unit or column.clock or column.limits or may_have_limits):
         return raw
     return replace(raw, texts=np.array([plain_text(text, column) for text in raw.texts], object))
-
-
-_TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
-
-# What must agree for a text to be a level that is spelled another way. None agrees with nothing.
-_Key = Callable[[str, str], str | bool | None]
 
 
 def match_levels(texts: Sequence[str], storage: Storage, column: Column, *, loosely: bool) -> list[int]:

@@ -31,6 +31,12 @@ from cleartree.data.scales import natural_order
 from cleartree.data.values import distinct_cells, occurring
 from cleartree.tree.column import Column, Kind, Storage
 
+STRAY_SHARE = 0.1
+FEW_NUMBERS = 20
+_FEWEST_VALUES = 3
+_MULTIPLES = {"k", "m", "b", "bn", "mn", "million", "thousand", "billion", "lakh", "crore", "cr"}
+_RANKS = {"st", "nd", "rd", "th"}
+
 
 class Conventions:
     def __init__(
@@ -376,13 +382,6 @@ def level_counts(column: Column, profile: Profile) -> Counter[str]:
         if (level := respell_number(text.strip(), decimal)) is not None:
             counts[level] += count
     return counts
-
-
-STRAY_SHARE = 0.1
-FEW_NUMBERS = 20
-_FEWEST_VALUES = 3
-_MULTIPLES = {"k", "m", "b", "bn", "mn", "million", "thousand", "billion", "lakh", "crore", "cr"}
-_RANKS = {"st", "nd", "rd", "th"}
 
 
 def column_of_amounts(

@@ -24,6 +24,8 @@ _HEADINGS = (
     ("description", "column description", "variable label", "title"),
 )
 
+_MAY_HOLD_NUMBER = re.compile(r"\d|[iI][nN][fF]").search
+
 
 def code_key(code: str) -> str:
     """1, 01 and 1.0 are one code, and so are words that look alike but were typed on different systems."""
@@ -127,9 +129,6 @@ def _filled_down(names: Sequence[str]) -> Iterator[str]:
     last = ""
     for name in names:
         yield (last := name or last)
-
-
-_MAY_HOLD_NUMBER = re.compile(r"\d|[iI][nN][fF]").search
 
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:

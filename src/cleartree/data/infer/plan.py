@@ -39,6 +39,14 @@ from cleartree.tree.schema import Target
 
 _MOST_CLASSES_WITH_UNITS = 30
 
+_ROWS_TO_BE_SURE = 10
+_ID_WORDS = {"id", "key", "uuid", "guid", "identifier", "rownames", "unnamed", "mrn", "ssn"}
+_ID_ENDINGS = re.compile(
+    r"(case|patient|customer|client|person|subject|user|record|row|member|order)(id|no|num|number)$"
+)
+_SCALES = {"age", "year", "yr", "month", "week", "day", "hour", "time", "dose"}
+_MOST_CODES = 12
+
 
 @dataclass(frozen=True, eq=False)
 class TablePlan:
@@ -239,15 +247,6 @@ def _useless_columns(
     return reasons
 
 
-_ROWS_TO_BE_SURE = 10
-
-_ID_WORDS = {"id", "key", "uuid", "guid", "identifier", "rownames", "unnamed", "mrn", "ssn"}
-_ID_ENDINGS = re.compile(
-    r"(case|patient|customer|client|person|subject|user|record|row|member|order)(id|no|num|number)$"
-)
-_SCALES = {"age", "year", "yr", "month", "week", "day", "hour", "time", "dose"}
-
-
 def _words(name: str) -> list[str]:
     return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
 
@@ -290,9 +289,6 @@ def why_useless_text(name: str, profile: Profile) -> str:
         return f"having over {MAX_LEVELS:,} levels"
     most_distinct = (0.5 if is_named_like_identifier(name) else 0.9) * profile.present
     return "identifiers" if distinct > most_distinct else ""
-
-
-_MOST_CODES = 12
 
 
 def note_odd_rows(table: TableProfile, notices: Notices) -> None:

@@ -43,6 +43,26 @@ _ADDED_UP = (
     "spaces", "dates", "clocks", "affixes", "limits", "unsigned", "totals",
 )  # fmt: skip
 
+FEW_LEVELS = 127
+_HEAD = 1_000
+_SAMPLE = 10_000
+_PADDED = re.compile(r"0[0-9]+")
+_SIGNS = "%$€£¥₹"
+_MOST_UNITS = 50
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?([:h]\d\d(?!\d|\s?m).*|[\d:.]*\s?[ap]\.?m\.?)").fullmatch
+_BEYOND_A_CAST = re.compile(r"[^-+.0-9eEinfINFtyTY]").search
+# What people write for a missing measurement.
+_CODES = np.array(
+    [
+        sign * (10.0**digits - less)
+        for sign in (1, -1)
+        for digits in range(2, 10)
+        for less in (1, 2, 3, 0.1, 0.01)
+    ]
+    + [sign * int(digit * count) for sign in (1, -1) for digit in "678" for count in (3, 4, 5)]
+    + [-1, -7, -8, -9, -77, -88, -999.25, -32768, -32767, 32767, 65535, 2**31 - 1, -(2**31), 1e20]
+)
+
 
 @dataclass
 class Numbers:
@@ -172,27 +192,6 @@ class TableProfile:
             profile.merge(later.columns[name])
         self.lengths += later.lengths
         return self
-
-
-FEW_LEVELS = 127
-_HEAD = 1_000
-_SAMPLE = 10_000
-_PADDED = re.compile(r"0[0-9]+")
-_SIGNS = "%$€£¥₹"
-_MOST_UNITS = 50
-_TIME_OF_DAY = re.compile(r"(?i)\d\d?([:h]\d\d(?!\d|\s?m).*|[\d:.]*\s?[ap]\.?m\.?)").fullmatch
-_BEYOND_A_CAST = re.compile(r"[^-+.0-9eEinfINFtyTY]").search
-# What people write for a missing measurement.
-_CODES = np.array(
-    [
-        sign * (10.0**digits - less)
-        for sign in (1, -1)
-        for digits in range(2, 10)
-        for less in (1, 2, 3, 0.1, 0.01)
-    ]
-    + [sign * int(digit * count) for sign in (1, -1) for digit in "678" for count in (3, 4, 5)]
-    + [-1, -7, -8, -9, -77, -88, -999.25, -32768, -32767, 32767, 65535, 2**31 - 1, -(2**31), 1e20]
-)
 
 
 @dataclass(frozen=True)

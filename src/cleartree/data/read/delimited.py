@@ -56,6 +56,16 @@ from cleartree.data.values import texts_of
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 
+CODED = pa.dictionary(pa.int32(), pa.string())
+BLOCK_BYTES = 4 << 20
+_MOST_THREADS = 8
+# Below this size, handing over every cell as text costs less than loading Arrow's parser of numbers.
+_LARGE_FILE_BYTES = 1 << 20
+# A number that no country reads as a whole one with a thousands mark.
+_PLAIN_FRACTION = re.compile(r"[-+]?(?:(?:0?|\d{4,})[.,]\d+|\d+[.,](?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
+_MANY_DISTINCT = 4096
+_TAIL_BYTES = 1 << 16
+
 
 def find_separator(sample: str, given: str | None) -> str:
     """The separator that cuts most lines into equally many cells."""
@@ -105,11 +115,6 @@ def parsed(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 def records(text: TextIO, separator: str) -> Iterator[list[str]]:
     """Rows of trimmed cells."""
     return (list(map(str.strip, row)) for row in parsed(iter(text.readline, ""), separator))
-
-
-CODED = pa.dictionary(pa.int32(), pa.string())
-BLOCK_BYTES = 4 << 20
-_MOST_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -244,14 +249,6 @@ def _has_suspect_cell(cells: pa.Array) -> bool:
     spelled = content.to_pybytes()[: ends[-1]]
     is_long = len(spelled) > MAX_CELL_CHARACTERS and np.diff(ends).max() > MAX_CELL_CHARACTERS
     return bool(is_long) or b"\n" in spelled or b"\r" in spelled
-
-
-# Below this size, handing over every cell as text costs less than loading Arrow's parser of numbers.
-_LARGE_FILE_BYTES = 1 << 20
-# A number that no country reads as a whole one with a thousands mark.
-_PLAIN_FRACTION = re.compile(r"[-+]?(?:(?:0?|\d{4,})[.,]\d+|\d+[.,](?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?")
-_MANY_DISTINCT = 4096
-_TAIL_BYTES = 1 << 16
 
 
 class DelimitedSource(Source):

@@ -22,6 +22,14 @@ MAX_SHEET_CELLS = 50_000_000
 FREE_UNPACKED_BYTES = 256 << 20
 MAX_UNPACKING_RATIO = 200
 
+# Columns to read: all, these, or those that a function picks once it has seen the header.
+Wanted = Iterable[str] | Callable[[TableInfo], Iterable[str]] | None
+# With more candidates, short Spanish and German files are garbled. Without "ascii", plain text may be cp1252.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODING_SAMPLE_BYTES = 16 << 20
+BATCH_CELLS = 16_000_000
+_MOST_BATCH_ROWS = 500_000
+
 
 def check_columns(count: int, origin: str) -> None:
     if count > MAX_COLUMNS:
@@ -50,16 +58,6 @@ def check_unpacked(unpacked: int, packed: int, origin: str) -> None:
             f"{origin} unpacks to more than the limit of {FREE_UNPACKED_BYTES >> 20} MB or "
             f"{MAX_UNPACKING_RATIO} times its packed size. If you trust it, unpack it or save it as CSV."
         )
-
-
-# Columns to read: all, these, or those that a function picks once it has seen the header.
-Wanted = Iterable[str] | Callable[[TableInfo], Iterable[str]] | None
-
-# With more candidates, short Spanish and German files are garbled. Without "ascii", plain text may be cp1252.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_ENCODING_SAMPLE_BYTES = 16 << 20
-BATCH_CELLS = 16_000_000
-_MOST_BATCH_ROWS = 500_000
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,22 @@ _SIGNATURES = {b"PAR1\x15": ".parquet", b"ARROW1\0": ".arrow", b"\xd0\xcf\x11\xe
 _TABLE_SUFFIXES = {*_READERS, ".csv", ".tsv", ".tab", ".psv", ".data"} - {".json"}
 _DEFAULTS = ReadOptions()
 
+_MOST_NOTICES = 8
+_STORAGE_WORDS = {
+    "text": "text",
+    "number": "numbers",
+    "boolean": "booleans",
+    "date": "dates",
+    "datetime": "dates",
+}
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_OPENERS: dict[bytes, Callable[[IO[bytes]], BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+_WORKBOOK_MEMBERS = {"xl/workbook.xml": ".xlsx", "xl/workbook.bin": ".xlsb", "META-INF/manifest.xml": ".ods"}
+
 
 @contextmanager
 def open_table(
@@ -173,16 +189,6 @@ class _Checked(Source):
             raise
         check_unchanged(self._path, self._state)
         self.info = self._source.info
-
-
-_MOST_NOTICES = 8
-_STORAGE_WORDS = {
-    "text": "text",
-    "number": "numbers",
-    "boolean": "booleans",
-    "date": "dates",
-    "datetime": "dates",
-}
 
 
 def find_files(given: str, suffixes: set[str]) -> list[Path]:
@@ -330,15 +336,6 @@ def check_same_storage(held: Mapping[str, str], origin: str, seen: dict[str, tup
                 f"The parts of the table disagree: column {name!r} holds {first} in {first_origin} and "
                 f"{storage} in {origin}. Give it one type in every part."
             )
-
-
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
-_OPENERS: dict[bytes, Callable[[IO[bytes]], BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\0": lzma.open,
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-}
-_WORKBOOK_MEMBERS = {"xl/workbook.xml": ".xlsx", "xl/workbook.bin": ".xlsb", "META-INF/manifest.xml": ".ods"}
 
 
 def unpacked(path: Path, origin: str, scratch: Path) -> tuple[Path, str]:

@@ -11,7 +11,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, OptionError, flag
 from cleartree._support.text import counted, listed
-from cleartree.data.notation import MARKERS, cut_at_commas, folded, read_number, respell_number
+from cleartree.data.notation import MARKERS, TRUTHS, cut_at_commas, folded, read_number, respell_number
 from cleartree.data.notices import quoted
 from cleartree.data.raw import RawColumn
 from cleartree.data.read.frames import read_objects, spell_cell
@@ -22,7 +22,6 @@ from cleartree.metrics.tally import Tally, count_cells
 from cleartree.outcomes.classes.matrix import ANY_OTHER
 from cleartree.outcomes.classes.target import MAX_CLASSES, default_positive
 
-_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _OPPOSITES = {"0": "1", "no": "yes", "false": "true"}
 _PADDED = re.compile(r"0\d")
 
@@ -148,7 +147,9 @@ def _spelled(given: object) -> list[str]:
 
 
 def _loosely(label: str) -> str:
-    return respell_number(label.strip()) or _TRUTHS.get(folded(label), folded(label))
+    if (truth := TRUTHS.get(folded(label))) is not None:
+        return "1" if truth else "0"
+    return respell_number(label.strip()) or folded(label)
 
 
 def _match(label: str, known: Sequence[str]) -> str | None:

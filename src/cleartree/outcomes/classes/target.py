@@ -10,7 +10,7 @@ from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.levels import LevelFinder
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.infer.roles import as_texts
-from cleartree.data.notation import read_number
+from cleartree.data.notation import TRUTHS, read_number
 from cleartree.data.notices import Notices, quoted
 from cleartree.options.fit import ColumnOptions
 from cleartree.tree.column import Column
@@ -36,7 +36,7 @@ def default_positive(names: Sequence[str], counts: Sequence[float]) -> int:
 
 def positive_level(column: Column, counts: Sequence[float]) -> int:
     """`default_positive` of a column's two levels. A codebook's yes outranks a code of 1."""
-    says_yes = any(label.casefold() in ("yes", "true") for label in column.labels)
+    says_yes = any(TRUTHS.get(label.casefold()) for label in column.labels if label.isalpha())
     return default_positive(column.labels if says_yes else column.levels, counts)
 
 

@@ -16,6 +16,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
+from cleartree.data.notation import TRUTHS
 from cleartree.data.notices import quoted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.by_node import largest
@@ -182,7 +183,7 @@ def _guessed_events(column: Column, source: TargetSource) -> set[str]:
             return {"2"}
         if len(levels) <= 2 and (len(events) == 1 or len(censored) == 1):
             events = events if len(events) == 1 else set(levels) - censored
-            if "cens" in name.lower() or not events <= {"1", "true", "yes"} or len(levels) == 1:
+            if "cens" in name.lower() or not all(map(TRUTHS.get, events)) or len(levels) == 1:
                 notices.add(
                     f"In {name!r}, {_codes([*events], 'or')} was taken to be the event. "
                     f"If another value is, name it with {flag('positive')}."
