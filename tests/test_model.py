@@ -1,6 +1,7 @@
 import datetime as dt
 import pickle
 import warnings
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ import pytest
 
 import cleartree
 from cleartree import DataError, DataWarning
+from cleartree.model import Reading
+from cleartree.options.fit import ReadOptions
 from tests.workflow.tables import EXACT, cycled, noise, write
 
 TABLE = pd.DataFrame(
@@ -150,3 +153,7 @@ def test_a_result_an_estimator_and_a_file_each_stand_for_a_model_in_compare(mode
         )
     with pytest.raises(TypeError, match="load"):
         cleartree.Model(tmp_path / "model.json")
+
+
+def test_a_type_checker_is_told_of_every_option_for_reading():
+    assert set(Reading.__annotations__) == {option.name for option in fields(ReadOptions)}

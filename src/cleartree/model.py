@@ -59,12 +59,16 @@ class Reading(TypedDict, total=False):
     sheet: str | int | None
 
 
-class Loading(Reading, total=False):
-    """Also where a table is kept while it is scored."""
+class Storage(TypedDict, total=False):
+    """Where a table is kept while it is worked on."""
 
     memory_limit: int | str | None
     scheduler: object
     n_jobs: int | None
+
+
+class Loading(Reading, Storage):
+    """The options of whatever reads a whole table."""
 
 
 class Model:

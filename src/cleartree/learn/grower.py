@@ -37,7 +37,7 @@ _MOST_FETCHES = 24
 _ROWS_WORTH_BINS = 1_500
 # Figures of a tree that grows below given splits: each given node's number among them, and `chance_share`.
 _PLACE, _CHANCE = "place", "split_chance"
-_SPARE_BYTES = 256 << 20
+SPARE_BYTES = 256 << 20
 
 
 class Opening(NamedTuple):
@@ -163,7 +163,7 @@ class TrainingTable:
         if whole is None:
             assert self.edges is not None and times is None
             remote = RemoteRows(self.parts, rules, self.edges, without_fold, plan.rows, threads)
-            spare = min(_SPARE_BYTES, max(self.parts.fetch_bytes // 2, _SPARE_BYTES // 4))
+            spare = min(SPARE_BYTES, max(self.parts.fetch_bytes // 2, SPARE_BYTES // 4))
             flat = _core.grow_remotely(rules, self.edges, remote, spare, threads)
         else:
             used = None if without_fold is None else whole.training_for(without_fold)
@@ -175,7 +175,7 @@ class TrainingTable:
                     rules._replace(weighted=True, counted=True),
                 )
             slot = None if used is None else used.astype(np.int32) - np.int32(1)
-            flat = _core.grow(rules, self.edges, whole, slot, _SPARE_BYTES, threads)
+            flat = _core.grow(rules, self.edges, whole, slot, SPARE_BYTES, threads)
         grown = assemble(flat, plan)
         return cut_by_impurity(grown, plan.settings.ccp_alpha) if plan.settings.ccp_alpha else grown
 

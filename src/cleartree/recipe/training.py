@@ -24,7 +24,7 @@ from cleartree.learn.assembly import (
 )
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import best_first, savings
-from cleartree.learn.grower import GivenSplits
+from cleartree.learn.grower import SPARE_BYTES, GivenSplits
 from cleartree.learn.learner import Learned, finish, grow_and_prune
 from cleartree.learn.plan import GrowthRules, make_plan
 from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, score_fold, table_in_folds
@@ -38,7 +38,6 @@ from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.routing import Router, columns_of
 from cleartree.tree.schema import Schema
 
-_SPARE_BYTES = 256 << 20
 _BY_HAND = "by hand"  # What decided the size.
 _ALONG = ("low", "high", "gain", "left_rows")
 _FIRST_REACH = 64  # Few trees that are built by hand have more leaves, so the folds are seldom grown twice.
@@ -115,25 +114,23 @@ class TrainingSet:
         return digest([self.root.rows, self.root.counts, np.round(self.root.observed, 9).tolist()])
 
     def restate(self, nodes: Nodes) -> Nodes:
-        landing = RowsByNode(nodes, self.whole, self.plan)
+        by_node = RowsByNode(nodes, self.whole, self.plan)
         saw_missing = np.zeros(len(nodes), bool)
         for feature in np.unique(nodes.feature[~nodes.is_leaf]).tolist():
             if self.schema.features[feature].had_missing:
                 missing = self.is_missing(feature, self.values(feature, slice(None)))
-                below = nodes.add_up(np.bincount(landing.leaves[missing], minlength=len(nodes)))
+                below = nodes.add_up(np.bincount(by_node.leaves[missing], minlength=len(nodes)))
                 saw_missing |= (nodes.feature == feature) & (below > 0)
-        return replace(landing.restate(), saw_missing=saw_missing)
+        return replace(by_node.restate(), saw_missing=saw_missing)
 
     def at_whole_numbers(self, nodes: Nodes, found: Array | bool = True) -> Nodes:
         """The tree with `whole_cuts` applied to the splits that the tool `found`."""
         floors = found & np.isin(nodes.feature, self._whole_columns)
         return replace(nodes, threshold=np.where(floors, np.floor(nodes.threshold), nodes.threshold))
 
-    def leaves_of_rows(self, nodes: Nodes) -> Array:
-        return Router(nodes).apply(self.whole.features, len(self.whole), self.plan.threads)
-
     def rows_at(self, nodes: Nodes, node: int) -> Array:
-        return np.flatnonzero(nodes.in_subtree(node, self.leaves_of_rows(nodes)))
+        leaves = Router(nodes).apply(self.whole.features, len(self.whole), self.plan.threads)
+        return np.flatnonzero(nodes.in_subtree(node, leaves))
 
     def values(self, feature: int, rows: Array | slice) -> Array:
         """Codes for levels, and otherwise doubles, so that a cut is compared as a tree compares it."""
@@ -178,13 +175,13 @@ class TrainingSet:
         slot = np.full(len(self.whole), -1, np.int32)
         slot[rows] = 0
         rules = self._exact_rules(rows)._replace(first_column=feature)
-        flat = _core.candidates(rules, self.table.edges, self.whole, slot, _SPARE_BYTES, self.plan.threads)
+        flat = _core.candidates(rules, self.table.edges, self.whole, slot, SPARE_BYTES, self.plan.threads)
         if not len(flat["left"]):
             return []
         nodes, chance, _ = assemble(flat, self.plan)
         nodes = self.at_whole_numbers(nodes)
-        stump_of = np.arange(len(nodes)) // 3
-        masks = (stump_of == stump for stump in range(len(nodes) // 3))
+        every = np.arange(len(nodes))
+        masks = (np.isin(every, stump) for stump in every.reshape(-1, 3))  # A split and its two leaves.
         return [Grown(some_of(nodes, mask), None if chance is None else chance[mask]) for mask in masks]
 
     def gains_along(self, rows: Array, feature: int, order: Array | None = None) -> Cuts:
@@ -221,8 +218,8 @@ class TrainingSet:
     def held_out(self, nodes: Nodes) -> HeldOut | None:
         if not self.folds:
             return None
-        landing, strengths = RowsByNode(nodes, self.whole, self.plan), strengths_to_try(self.plan)
-        trees = (without_empty_branches(landing.restate(fold)) for fold in range(self.folds))
+        by_node, strengths = RowsByNode(nodes, self.whole, self.plan), strengths_to_try(self.plan)
+        trees = (without_empty_branches(by_node.restate(fold)) for fold in range(self.folds))
         folds = [score_fold(self.table, Grown(tree), fold, strengths) for fold, tree in enumerate(trees)]
         losses = sum(fold.held_out.loss[fold.path.nodes.leaves].sum(axis=0) for fold in folds)
         return HeldOut(folds, np.asarray(losses / sum(fold.held_out.weight for fold in folds)))

@@ -7,6 +7,7 @@ the copies made on the way cost a quarter of what floats would.
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -28,7 +29,7 @@ from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import MISSING, UNSEEN, Column
 from cleartree.tree.schema import Schema, Target
-from cleartree.workflow.holdout import POSITION, TRAIN, Split, all_for_training
+from cleartree.workflow.holdout import POSITION, TRAIN, Holdout, all_for_training
 
 UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.
 
@@ -40,13 +41,13 @@ UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes 
 class Unusable:
     """The cells and rows of a part that could not be used."""
 
-    tally: CellProblems
+    problems: CellProblems
     by_level: dict[int, Array]  # For each coded feature, the rows of each level that have no target.
 
     def merge(self, later: "Unusable") -> "Unusable":
         features = self.by_level.keys() | later.by_level.keys()
         by_level = {at: np.add(self.by_level.get(at, 0), later.by_level.get(at, 0)) for at in features}
-        return Unusable(self.tally.merge(later.tally), by_level)
+        return Unusable(self.problems.merge(later.problems), by_level)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,8 +85,8 @@ def _code(
     carried: Mapping[str, Callable[[Batch], Array]],
     position_type: DTypeLike,
 ) -> CodedRows:
-    tally = CellProblems(encoder.typed_by_hand)
-    labels = encoder.encode(batch, first_row, tally)
+    problems = CellProblems(encoder.typed_by_hand)
+    labels = encoder.encode(batch, first_row, problems)
     positions = np.arange(first_row - 1, first_row - 1 + batch.rows, dtype=position_type)
     extras = {name: read(batch) for name, read in carried.items()}
     rows = replace(labels.rows, carried={UNMERGED: labels.unmerged, POSITION: positions, **extras})
@@ -99,37 +100,35 @@ def _code(
                     codes[lost].astype(np.intp) + FIRST_LEVEL, minlength=len(column.levels) + FIRST_LEVEL
                 )
         rows = rows.take(np.flatnonzero(labels.kept))
-    return CodedRows(**vars(rows), unusable=Unusable(tally, by_level))
+    return CodedRows(**vars(rows), unusable=Unusable(problems, by_level))
 
 
 def count_usable(
     plan: TablePlan, encoder: RowEncoder, coded: Parts[CodedRows], min_cell: int, notices: Notices
 ) -> tuple[int, int | None]:
     """How many people can be used and how many are skipped, with notices of what could not be read."""
-    unusable = coded.reduce(_unusable_of, Unusable.merge)
-    tally = unusable.tally
-    tally.min_cell = min_cell
-    tally.report_skipped(encoder, notices)
+    unusable = coded.reduce(attrgetter("unusable"), Unusable.merge)
+    problems = unusable.problems
+    problems.min_cell = min_cell
+    problems.report_skipped(encoder, notices)
     advice = f"List it in {flag('na')} if it means missing, or name the column in {flag('categorical')}."
-    tally.report_features(plan.features, notices, advice)
+    problems.report_features(plan.features, notices, advice)
     columns = [column for column in encoder.features if column]
     _note_where_skipped(plan, columns, unusable, min_cell, notices)
-    if not (people := tally.rows - tally.no_target - tally.zero_weight):
+    if not (people := problems.rows - problems.no_target - problems.zero_weight):
         raise DataError(f"No row of {plan.info.origin} has a usable value of {encoder.target.column.name!r}.")
-    return people, _skipped(tally, encoder)
+    return people, _skipped(problems, encoder)
 
 
-def _unusable_of(rows: CodedRows) -> Unusable:
-    return rows.unusable
-
-
-def _skipped(tally: CellProblems, encoder: RowEncoder) -> int | None:
+def _skipped(problems: CellProblems, encoder: RowEncoder) -> int | None:
     """None if that, less the counts that notices give, could be a small count."""
-    strays = [tally.strays[part.column.name] for part in encoder.target.read]
-    weightless = tally.zero_weight if encoder.weight else 0  # A frequency of 0 is nobody.
-    if any(0 < count < tally.min_cell for count in (tally.no_target - sum(strays), *strays, weightless)):
+    strays = [problems.strays[part.column.name] for part in encoder.target.read]
+    weightless = problems.zero_weight if encoder.weight else 0  # A frequency of 0 is nobody.
+    if any(
+        0 < count < problems.min_cell for count in (problems.no_target - sum(strays), *strays, weightless)
+    ):
         return None
-    return tally.no_target + weightless
+    return problems.no_target + weightless
 
 
 def _note_where_skipped(
@@ -167,12 +166,12 @@ class LeakScreen:
             frozenset(at for at, column in enumerate(columns) if column.name in pinned),
         )
 
-    def evidence(self, dealt: Parts[Partitioned]) -> list[LeakEvidence]:
+    def evidence(self, divided: Parts[Partitioned]) -> list[LeakEvidence]:
         """For each target, from the training rows."""
         found = []
         for place, part in enumerate(self.targets):
             check = LeakCheck(self.levels, len(part.classes), len(part.column.levels) > len(part.classes))
-            found.append(dealt.reduce(partial(_summarise, check=check, place=place), LeakEvidence.merge))
+            found.append(divided.reduce(partial(_summarise, check=check, place=place), LeakEvidence.merge))
         return found
 
     def leaks(self, evidence: Sequence[LeakEvidence]) -> list[int]:
@@ -190,8 +189,8 @@ class LeakScreen:
         return replace(rows, features=features)
 
 
-def _summarise(dealt: Partitioned, check: LeakCheck, place: int) -> LeakEvidence:
-    rows, sides = dealt
+def _summarise(divided: Partitioned, check: LeakCheck, place: int) -> LeakEvidence:
+    rows, sides = divided
     training = np.flatnonzero(sides == TRAIN) if sides.any() else slice(None)
     features = [values for values in rows.features if values is not None]
     target, unmerged = (
@@ -206,13 +205,13 @@ def _summarise(dealt: Partitioned, check: LeakCheck, place: int) -> LeakEvidence
 
 
 def training_schema(
-    plan: TablePlan, encoder: RowEncoder, split: Split, options: FitOptions, notices: Notices
+    plan: TablePlan, encoder: RowEncoder, holdout: Holdout, options: FitOptions, notices: Notices
 ) -> tuple[Schema, dict[int, Array | None]]:
     """The columns but for leaks and, for each feature that is kept, a table from its codes to its values."""
     target, columns = encoder.target, [column for column in encoder.features if column]
     min_cell = options.settings.min_cell or 0
     screen = LeakScreen.of(columns, target, plan.roles.pinned)
-    summaries = screen.evidence(split.dealt)
+    summaries = screen.evidence(holdout.rows)
     summary, leaks = summaries[0], screen.leaks(summaries)
     features, recodings = [], {}
     for at, column in enumerate(plan.features):
@@ -259,16 +258,16 @@ def _as_trained(column: Column, coded: Column, rows_by_level: Array) -> tuple[Co
 
 
 def recoded(
-    split: Split, side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
+    holdout: Holdout, side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
 ) -> Parts[Rows]:
     """The rows of the `TRAIN` or the `TEST` side, encoded as the training schema says."""
-    return split.dealt.map(partial(_recode, side=side, recodings=recodings, carrying=carrying))
+    return holdout.rows.map(partial(_recode, side=side, recodings=recodings, carrying=carrying))
 
 
 def _recode(
-    dealt: tuple[Rows, Array], side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
+    divided: Partitioned, side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
 ) -> Rows:
-    rows, sides = dealt
+    rows, sides = divided
     carried = {name: values for name, values in rows.carried.items() if name in carrying}
     kept = [rows.features[at] for at in recodings]
     rows = Rows(kept, rows.target, rows.weight, rows.group, rows.frequency, carried)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePath
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import Learned, learn
-from cleartree.model import Model
+from cleartree.model import Model, Storage
 from cleartree.options.fit import OPTIONS, FitOptions, Settings, takes_fit_options
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.fitted import FittedTree
@@ -121,7 +120,7 @@ class Prepared:
 
 
 @contextmanager
-def prepare(data: object, target: object, options: Mapping[str, object]) -> Iterator[Prepared]:
+def prepare(data: object, target: object, given: Mapping[str, object]) -> Iterator[Prepared]:
     """Read, type, encode and divide the table. Rows that are in memory stay usable after the block."""
     if isinstance(target, list | tuple):
         is_named = bool(target) and all(isinstance(name, str) for name in target)
@@ -131,23 +130,23 @@ def prepare(data: object, target: object, options: Mapping[str, object]) -> Iter
         raise OptionError(
             f"{flag('target')} must be the name of a column. For arrays X and y, use DecisionTreeClassifier."
         )
-    given = {"target": target, **options}
-    request = checked_options(given)
-    notices = Notices(request.settings.min_cell)
+    given = {"target": target, **given}
+    options = checked_options(given)
+    notices = Notices(options.settings.min_cell)
 
     def needed(info: TableInfo) -> list[str]:
-        return Roles(request, info).needed
+        return Roles(options, info).needed
 
     with (
-        columns_on_threads(thread_count(request.settings.n_jobs)),
-        load_given(data, request.reading, needed, storage_options(request)) as (info, parts, where),
+        columns_on_threads(thread_count(options.settings.n_jobs)),
+        load_given(data, options.reading, needed, storage_options(options)) as (info, parts, where),
     ):
         notices.of_reading(info.origin, [*info.notices, *where])
-        plan = plan_table(info, parts, request, read_target, notices)
+        plan = plan_table(info, parts, options, read_target, notices)
         assert plan.target is not None
         roles, codebook = plan.roles, plan.inference.codebook
-        settings = _settings_for(request, roles, plan.target)
-        _check_test_data(request, plan.target)
+        settings = _settings_for(options, roles, plan.target)
+        _check_test_data(options, plan.target)
         _note_counts_as_weights(plan, notices)
         by = [
             Subgrouping.of(name, parts, roles.markers(name), codebook.get(name, Entry())) for name in roles.by
@@ -157,25 +156,27 @@ def prepare(data: object, target: object, options: Mapping[str, object]) -> Iter
         del parts
         announce("Setting test rows aside and checking for leaks")
         people, skipped = count_usable(plan, encoder, coded, notices.min_cell, notices)
-        split = hold_out(coded, people, plan, request, notices)
-        schema, recodings = training_schema(plan, encoder, split, request, notices)
+        holdout = hold_out(coded, people, plan, options, notices)
+        schema, recodings = training_schema(plan, encoder, holdout, options, notices)
         keys = [each.key for each in by]
-        training = recoded(split, TRAIN, recodings, [UNMERGED, *keys] if split.cross_validates else [TIME])
+        training = recoded(
+            holdout, TRAIN, recodings, [UNMERGED, *keys] if holdout.cross_validates else [TIME]
+        )
         table = Prepared(
-            options=request,
+            options=options,
             settings=settings,
             plan=plan,
             schema=schema,
-            training=MemoryParts([gathered(training)]) if split.cross_validates else training,
-            test=recoded(split, TEST, recodings, keys) if split.test else None,
-            cross_validates=split.cross_validates,
+            training=MemoryParts([gathered(training)]) if holdout.cross_validates else training,
+            test=recoded(holdout, TEST, recodings, keys) if holdout.test else None,
+            cross_validates=holdout.cross_validates,
             by=by,
-            test_positions=split.test_positions(),
-            rows={"train": split.train, "test": split.test, "skipped": skipped},
+            test_positions=holdout.test_positions(),
+            rows={"train": holdout.train, "test": holdout.test, "skipped": skipped},
             notices=list(notices),
             arguments=_as_python(data, given),
         )
-        del coded, split, training
+        del coded, holdout, training
         yield table
 
 
@@ -189,9 +190,9 @@ def checked_options(given: Mapping[str, object]) -> FitOptions:
     return options
 
 
-def storage_options(options: FitOptions) -> dict[str, Any]:
-    """The options that say where a table is kept."""
-    return {name: getattr(options.settings, name) for name in ("memory_limit", "n_jobs", "scheduler")}
+def storage_options(options: FitOptions) -> Storage:
+    settings = options.settings
+    return {"memory_limit": settings.memory_limit, "n_jobs": settings.n_jobs, "scheduler": settings.scheduler}
 
 
 def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings:
@@ -298,9 +299,14 @@ def _test_on_holdout(result: FitResult, table: Prepared, test: Parts[Rows], noti
 
 def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Parts[Rows]:
     tree, options, codebook = result._tree, table.options.validation, table.plan.inference.codebook
-    reading = storage_options(table.options) | asdict(table.options.reading)
     with loaded_for_scoring(
-        [tree], options.test_data, by=options.by, codebook=codebook, every_feature=True, **reading
+        [tree],
+        options.test_data,
+        by=options.by,
+        codebook=codebook,
+        every_feature=True,
+        **asdict(table.options.reading),
+        **storage_options(table.options),
     ) as held:
         notices.extend(f"In the test table: {notice}" for notice in held.notices)
         test = held.result.map(only_rows)

@@ -36,25 +36,27 @@ _SHARE_THAT_LEANS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
-    dealt: Parts[Partitioned]
+class Holdout:
+    rows: Parts[Partitioned]  # Each on the side `TRAIN` or `TEST`.
     train: int  # People, as is `test`.
     test: int = 0
     cross_validates: bool = False
 
     def test_positions(self) -> Array:
-        return np.concatenate(self.dealt.collect(_test_positions))
+        return np.concatenate(self.rows.collect(_test_positions))
 
 
-def hold_out(rows: Parts[Rows], people: int, plan: TablePlan, options: FitOptions, notices: Notices) -> Split:
-    size, testing = _test_size(options), options.validation
-    if testing.validation == "cv" and not can_gather(rows):
+def hold_out(
+    rows: Parts[Rows], people: int, plan: TablePlan, options: FitOptions, notices: Notices
+) -> Holdout:
+    size, validation = _test_size(options), options.validation
+    if validation.validation == "cv" and not can_gather(rows):
         raise OptionError(
             f"{flag('validation', 'cv')} needs all rows in memory at once, and this table is streamed. "
             f"Use a holdout, or a larger {flag('memory_limit')} on one machine."
         )
     if not size:
-        return Split(rows.map(all_for_training), people, cross_validates=testing.validation == "cv")
+        return Holdout(rows.map(all_for_training), people, cross_validates=validation.validation == "cv")
     share = size / people if size >= 1 else size
     if people * (1 - share) <= 0.5:
         raise DataError(
@@ -63,23 +65,23 @@ def hold_out(rows: Parts[Rows], people: int, plan: TablePlan, options: FitOption
     assert plan.target is not None
     if plan.roles.latest is None:
         strata = outcome_of(plan.target).learning.strata
-        dealt = partition(rows, [1 - share, share], options.settings.seed, stratify=strata)
+        divided = partition(rows, [1 - share, share], options.settings.seed, stratify=strata)
     else:
-        dealt = partition_in_time(rows, [1 - share, share])
-    test, cases = np.sum(dealt.collect(partial(_count_test, plan.target)), axis=0).tolist()
-    if testing.leaves_the_choice and (test < _FEWEST_TEST_ROWS or cases < _FEWEST_TEST_CASES):
+        divided = partition_in_time(rows, [1 - share, share])
+    test, cases = np.sum(divided.collect(partial(_count_test, plan.target)), axis=0).tolist()
+    if validation.leaves_the_choice and (test < _FEWEST_TEST_ROWS or cases < _FEWEST_TEST_CASES):
         if can_gather(rows):
-            return Split(rows.map(all_for_training), people, cross_validates=True)
+            return Holdout(rows.map(all_for_training), people, cross_validates=True)
         notices.add("The test rows hold few cases, but a table that is streamed cannot be cross-validated.")
     if plan.roles.latest is not None:
-        _check_times(dealt, test, plan, notices)
+        _check_times(divided, test, plan, notices)
     elif test in (0, people):
         too_few = f"{plan.group.name!r} has too few groups" if plan.group else ""
         cause = too_few if too_few and people * share >= 0.5 else "There are too few rows"
         if test:
             raise DataError(f"{cause} to set any aside for a test. Use {flag('test_size', 0)}.")
         notices.add(f"{cause} to set any aside for a test, so the tree is not evaluated.")
-    return Split(dealt, people - test, test)
+    return Holdout(divided, people - test, test)
 
 
 def _test_size(options: FitOptions) -> float:
@@ -116,26 +118,26 @@ def _read_times(column: Column, batch: Batch) -> Array:
     return encode_column(batch.columns[column.name], column)
 
 
-def _count_test(target: Target, dealt: Partitioned) -> Array:
-    rows, is_test = dealt[0], dealt[1] == TEST
+def _count_test(target: Target, divided: Partitioned) -> Array:
+    rows, is_test = divided[0], divided[1] == TEST
     is_case = outcome_of(target).evidence.cases(target, rows)
     return np.array([rows.count(mask.astype(np.int8), 2)[1] for mask in (is_test, is_test & is_case)])
 
 
-def _test_positions(dealt: Partitioned) -> Array:
-    return np.asarray(dealt[0].carried[POSITION][dealt[1] == TEST])
+def _test_positions(divided: Partitioned) -> Array:
+    return np.asarray(divided[0].carried[POSITION][divided[1] == TEST])
 
 
-def _check_times(dealt: Parts[Partitioned], test: int, plan: TablePlan, notices: Notices) -> None:
+def _check_times(divided: Parts[Partitioned], test: int, plan: TablePlan, notices: Notices) -> None:
     name = plan.roles.latest
     if not test:
         raise DataError(f"{flag('test_latest')} cannot divide the rows, because all have the same {name!r}.")
-    if undated := sum(dealt.collect(_count_undated)):
+    if undated := sum(divided.collect(_count_undated)):
         notices.add(f"{name!r} is missing in {notices.rows(undated)}, which count as the earliest.")
 
 
-def _count_undated(dealt: Partitioned) -> int:
-    rows = dealt[0]
+def _count_undated(divided: Partitioned) -> int:
+    rows = divided[0]
     return int(rows.count(np.isnan(rows.carried[TIME]).astype(np.int8), 2)[1])
 
 
@@ -159,7 +161,7 @@ def note_copies(
 
 
 def note_shared_groups(tree: FittedTree, training: Parts[Rows], test: Parts[Rows], notices: Notices) -> None:
-    """For test rows that were not dealt by group: the latest, or those of a separate table."""
+    """For test rows that were not set aside by group: the latest, or those of a separate table."""
     if (group := tree.schema.group) is None:
         return
     trained, tested = (np.concatenate(side.collect(_named_groups)) for side in (training, test))
@@ -196,15 +198,15 @@ def note_dates(tree: FittedTree, notices: Notices) -> None:
 def note_surprises(tree: FittedTree, test: Parts[Rows], notices: Notices) -> None:
     """Count the test cells, in columns that the tree uses, of a kind that training never saw."""
     used = {index: tree.schema.features[index] for index in tree.used_features}
-    tally = test.reduce(partial(_count_surprises, columns=used), CellProblems.merge)
-    replace(tally, min_cell=tree.training.min_cell).report_features(used.values(), notices)
+    problems = test.reduce(partial(_count_surprises, columns=used), CellProblems.merge)
+    replace(problems, min_cell=tree.training.min_cell).report_features(used.values(), notices)
 
 
 def _count_surprises(rows: Rows, columns: Mapping[int, Column]) -> CellProblems:
-    tally = CellProblems(False)
+    problems = CellProblems(False)
     for index, column in columns.items():
         if (values := rows.features[index]) is not None:
-            tally.strays[column.name] = int((values == UNSEEN).sum()) if column.has_levels else 0
+            problems.strays[column.name] = int((values == UNSEEN).sum()) if column.has_levels else 0
             if not column.had_missing:
-                tally.count_missing(column.name, values)
-    return tally
+                problems.count_missing(column.name, values)
+    return problems

@@ -22,27 +22,27 @@ from cleartree.workflow.fit import checked_options, storage_options
 from cleartree.workflow.holdout import hold_out
 
 
-def inspect_table(data: object, options: Mapping[str, object]) -> dict[str, Any]:
+def inspect_table(data: object, given: Mapping[str, object]) -> dict[str, Any]:
     """Takes the options of `fit`. Leaks can be found only if they include a target."""
-    request = checked_options(options)
+    options = checked_options(given)
     notices = Notices()
-    with load_table(data, request.reading, **storage_options(request)) as (info, parts, where):
+    with load_table(data, options.reading, **storage_options(options)) as (info, parts, where):
         notices.extend([*info.notices, *where])
-        plan = plan_table(info, parts, request, read_target, notices)
+        plan = plan_table(info, parts, options, read_target, notices)
         left_out = dict(plan.left_out)
         if plan.target is not None:
             encoder, coded = encode_rows(plan, parts)
-            people, _ = count_usable(plan, encoder, coded, request.settings.min_cell or 0, notices)
-            split = hold_out(coded, people, plan, request, notices)
-            _, kept = training_schema(plan, encoder, split, request, notices)
+            people, _ = count_usable(plan, encoder, coded, options.settings.min_cell or 0, notices)
+            holdout = hold_out(coded, people, plan, options, notices)
+            _, kept = training_schema(plan, encoder, holdout, options, notices)
             left_out |= {column.name: "a leak" for at, column in enumerate(plan.features) if at not in kept}
         else:
-            tally = CellProblems(info.typed_by_hand)
+            problems = CellProblems(info.typed_by_hand)
             for part in parts.collect(
                 partial(_strays, plan.features, info.typed_by_hand), plan.profile.first_rows
             ):
-                tally.merge(part)
-            tally.report_features(plan.features, notices)
+                problems.merge(part)
+            problems.report_features(plan.features, notices)
         targets = [part.column for part in plan.target.read] if plan.target else []
         columns = [*filter(None, (plan.weight, plan.frequency, *targets, *plan.features))]
         measured = [column for column in columns if not column.has_levels]
@@ -67,10 +67,10 @@ def inspect_table(data: object, options: Mapping[str, object]) -> dict[str, Any]
 
 
 def _strays(columns: Sequence[Column], typed_by_hand: bool, batch: Batch, first_row: int) -> CellProblems:
-    tally = CellProblems(typed_by_hand)
+    problems = CellProblems(typed_by_hand)
     for column in columns:
-        tally.encode(batch, column, first_row)
-    return tally
+        problems.encode(batch, column, first_row)
+    return problems
 
 
 def _ranges(batch: Batch, columns: Sequence[Column]) -> Array:

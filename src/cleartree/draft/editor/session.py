@@ -42,56 +42,42 @@ class Session:
 
     def respond(self, request: Message) -> Message:
         """A reply has an `error` or what was asked for, and a `view` if the page is to be drawn again."""
-        history, before, action = self._history, self._history.stage, str(request.get("do"))
-
-        def answer() -> Message:
-            if action not in ("show", "catch_up") and request.get("revision") != history.revision:
-                raise DataError(_STALE)
-            return self._handler(action)(request)
+        history, before = self._history, self._history.stage
 
         def view() -> Message:
             chosen = _survivor(reply.pop("chosen", request.get("chosen")), before, history.stage)
-            return {
-                "view": views.tree_view(history, chosen, _survivor(request.get("top"), before, history.stage))
-            }
+            top = _survivor(request.get("top"), before, history.stage)
+            return {"view": views.tree_view(history, chosen, top)}
 
-        reply = _or_error(answer)
-        if action == "show" or request.get("revision") != history.revision:
+        reply = _or_error(lambda: self._answer(request))
+        if request.get("do") == "show" or request.get("revision") != history.revision:
             reply.update(_or_error(view))
         return reply
 
-    def _handler(self, name: str) -> Callable[[Message], Message]:
-        handlers: dict[str, Callable[[Message], Message]] = {
-            **dict.fromkeys(ARGUMENTS, self._edit),
-            "show": self._catch_up,
-            "catch_up": self._catch_up,
-            "node": self._node,
-            "column": self._column,
-            "preview": self._preview,
-            "undo": self._undo,
-            "redo": self._redo,
-            "finish": self._finish,
-        }
-        if name not in handlers:
-            raise DataError(f"The editor has no action {name!r}.")
-        return handlers[name]
-
-    def _catch_up(self, _request: Message) -> Message:
-        self._history.catch_up()
-        return {}
-
-    def _node(self, request: Message) -> Message:
-        stage = self._history.stage
-        return views.node_view(stage, stage.find(request.get("node")))
-
-    def _column(self, request: Message) -> Message:
-        stage = self._history.stage
-        feature = feature_named(stage.training.schema, request.get("column"))
-        return views.column_view(stage, stage.find(request.get("node")), feature)
-
-    def _preview(self, request: Message) -> Message:
-        stage = self._history.stage
-        return views.preview(stage, stage.find(request.get("node")), _arguments("split", request))
+    def _answer(self, request: Message) -> Message:
+        history, stage, node = self._history, self._history.stage, request.get("node")
+        match action := str(request.get("do")):
+            case "show" | "catch_up":
+                history.catch_up()
+                return {}
+            case _ if request.get("revision") != history.revision:
+                raise DataError(_STALE)
+            case "node":
+                return views.node_view(stage, stage.find(node))
+            case "column":
+                feature = feature_named(stage.training.schema, request.get("column"))
+                return views.column_view(stage, stage.find(node), feature)
+            case "preview":
+                return views.preview(stage, stage.find(node), _arguments("split", request))
+            case "undo":
+                return {} if history.undo() else {"said": "There is nothing to undo."}
+            case "redo":
+                return {} if history.redo() else {"said": "There is nothing to redo."}
+            case "finish":
+                return self._finish()
+            case _ if action in ARGUMENTS:
+                return self._edit(request)
+        raise DataError(f"The editor has no action {action!r}.")
 
     def _edit(self, request: Message) -> Message:
         action, before = str(request["do"]), self._history.stage
@@ -110,17 +96,11 @@ class Session:
             return {"chosen": stage.numbers[max(branches, key=lambda branch: stage.nodes.rows[branch])]}
         return {}
 
-    def _undo(self, _request: Message) -> Message:
-        return {} if self._history.undo() else {"said": "There is nothing to undo."}
-
-    def _redo(self, _request: Message) -> Message:
-        return {} if self._history.redo() else {"said": "There is nothing to redo."}
-
-    def _finish(self, _request: Message) -> Message:
+    def _finish(self) -> Message:
         result = self._history.finish()
-        if places := self._destinations:
-            model, report = _saved(result, places)
-            said = f"Saved {listed([*map(str, (places.model, self._history.file, places.report))])}."
+        if paths := self._destinations:
+            model, report = _saved(result, paths)
+            said = f"Saved {listed([*map(str, (paths.model, self._history.file, paths.report))])}."
         else:
             with TemporaryDirectory() as folder:
                 model, report = _saved(result, Destinations.beside(Path(folder, "tree")))
@@ -143,11 +123,11 @@ def _or_error(work: Callable[[], Message]) -> Message:
         return {"error": f"cleartree failed, and the fault is its own ({type(error).__name__}: {error})."}
 
 
-def _saved(result: FitResult, places: Destinations) -> list[str]:
+def _saved(result: FitResult, paths: Destinations) -> list[str]:
     """Write the model and the report, and give their texts."""
-    result.model.save(places.model)
-    result.report(places.report)
-    return [path.read_text(encoding="utf-8") for path in (places.model, places.report)]
+    result.model.save(paths.model)
+    result.report(paths.report)
+    return [path.read_text(encoding="utf-8") for path in (paths.model, paths.report)]
 
 
 def _arguments(action: str, request: Mapping[str, object]) -> Message:
