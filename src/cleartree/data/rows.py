@@ -73,6 +73,11 @@ class Rows:
         )
 
 
+def one_target(at: int, rows: Rows) -> Rows:
+    """The rows with only the target at one place among several."""
+    return replace(rows, target=rows.target[:, at])
+
+
 def _take(array: Array | None, which: Array) -> Array | None:
     return None if array is None else array[which]
 

@@ -1,8 +1,13 @@
-"""Hiding small counts so that no subtraction brings them back.
+"""Hiding the small counts of a table, so that no subtraction brings them back.
 
 Small cells are put in a pool with at least `min_cell` rows. A sum of cells may be shown only if it takes
 every pool whole or not at all. Whatever is added to or taken from such sums is again made of whole pools, so
 it is never a small count.
+
+In a two-way table, a line with a small count is *closed*: it joins a block, of which only the totals by line
+and by column are kept, themselves pooled where small. The block's inside is then filled in again from those
+totals, so two tables that differ only in hidden counts become the same table, to the last bit. Every
+published figure is computed from that.
 """
 
 import math
@@ -14,15 +19,33 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.metrics.by_node import leaf_ranges
+from cleartree.metrics.metric import HIDDEN_METRIC, ROUNDED, Metric
 from cleartree.metrics.tally import Tally
 from cleartree.tree.nodes import HIDDEN, Nodes
 
 ALONE = -1
 _TOO_FEW = -2  # The whole table has fewer rows than min_cell.
 
+_FITTING_ROUNDS = 30
+
 
 def is_small(counts: Array, min_cell: int) -> Array:
     return np.asarray((counts > 0) & (counts < min_cell))
+
+
+def approximate(metric: Metric, doubt: float) -> Metric:
+    """A figure that filled-in counts may have put off by `doubt`: rounded, or hidden if that is too much.
+
+    The doubt may be 0.01, or up to 0.05 if sampling alone leaves as much. The interval is widened by it.
+    """
+    allowed = np.clip(np.nan_to_num((metric.high - metric.low) / 2), 0.01, 0.05)
+    if not (math.isfinite(metric.value) and doubt <= allowed):
+        return HIDDEN_METRIC
+    low, high = np.floor((metric.low - doubt) * 100) / 100, np.ceil((metric.high + doubt) * 100) / 100
+    # Most figures stop at 0 or 1, so an interval that was within either stays so.
+    low = max(low, 0.0) if metric.low >= 0 else low
+    high = min(high, 1.0) if metric.high <= 1 else high
+    return Metric(round(metric.value, 2) + 0.0, float(low), float(high), reason=ROUNDED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +125,6 @@ class Pools:
             members = np.flatnonzero(self.pool == number)
             squares += float(((effect[members] - effect[members[size[members].argmax()]]) ** 2).sum())
         return self.min_cell * math.sqrt(squares)
-
-
-_FITTING_ROUNDS = 30
 
 
 def hidden_at_nodes(nodes: Nodes, pools: Pools) -> Array:

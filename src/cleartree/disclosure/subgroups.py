@@ -21,7 +21,7 @@ from cleartree.tree.nodes import HIDDEN, Nodes
 def levels_to_hide(
     tree: FittedTree,
     predictions: Predictions,
-    placed: Parts[Routed],
+    routed: Parts[Routed],
     columns: Sequence[Subgrouping],
     cells_of: Callable[[Routed], Array],
     tested: Callable[[Parts[Routed]], Nodes],
@@ -34,10 +34,10 @@ def levels_to_hide(
     hidden: list[set[int]] = [set() for _ in columns]
     if not tree.training.min_cell:
         return hidden
-    found = placed.collect(partial(_combinations, cells_of, [each.key for each in columns]))
+    found = routed.collect(partial(_combinations, cells_of, [each.key for each in columns]))
     table = np.concatenate(found)
     least = tree.training.min_cell * predictions.repeats
-    closed = _closed_leaves(tested(placed)) if len(predictions.trees) == 1 else None
+    closed = _closed_leaves(tested(routed)) if len(predictions.trees) == 1 else None
     cells = [_Cell(table[table[:, 0] == cell], least, closed) for cell in np.unique(table[:, 0])]
     for cell in cells:
         for codes, levels in zip(hidden, cell.levels, strict=True):

@@ -7,6 +7,8 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
+from cleartree.metrics.predictions import Predictions
+from cleartree.outcomes.classes.counts import ClassCounts, without_hidden
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import columns_of
 from cleartree.validation.scoring import routed_in, scoring_of
@@ -37,8 +39,8 @@ def permutation_importance(tree: FittedTree, rows: Parts[Rows], seed: int = 0) -
     scoring = scoring_of(tree)
     if sample.weight is not None:
         sample = replace(sample, weight=sample.weight / sample.weight.max())
-    if tree.training.min_cell:
-        sample = scoring.without_hidden(sample, routed_in(tree, rows))
+    if tree.training.min_cell and tree.schema.target.classes:
+        sample = without_hidden(ClassCounts.of(tree, Predictions.of(tree), routed_in(tree, rows)), sample)
     if not (count := len(sample)):
         return ()
     loss, of_constant = scoring.loss_on(sample)

@@ -14,9 +14,8 @@ from cleartree.document.blocks import Block, Table, Text, in_words
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
-from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.stability import RefitTally
+from cleartree.validation.stability import RefitTally, agreement_meaning
 from cleartree.validation.surrogates import best_surrogates
 
 _MIDDLE = (0.05, 0.95)
@@ -224,7 +223,7 @@ class Stability(Document):
         """The findings in a few sentences."""
         tree, (fewest, usual, most) = self._tree, self.leaves
         units = "whole groups" if tree.schema.group else "the training rows"
-        means = outcome_of(tree.schema.target).evidence(tree).agreement_means
+        means = agreement_meaning(tree)
         spread = f" (nine in ten have {fewest:,} to {most:,})" if fewest < most else ""
         sentences = [
             f"Trees refitted on {counted(self.resamples, 'resample')} of {units} agree with this one "
@@ -283,7 +282,7 @@ def _recurrence(tally: RefitTally, node: int, surrogates: list[Surrogate]) -> Sp
     low = high = math.nan
     if math.isfinite(cut) and np.isfinite(cuts).any():
         low, high = np.quantile(cuts[np.isfinite(cuts)], _MIDDLE, method="nearest").tolist()
-    moves = tally.moves.get(node, np.zeros(0))
+    moves = tally.level_changes.get(node, np.zeros(0))
     movers = np.argsort(-moves, kind="stable")[: np.count_nonzero(moves)].tolist()
     return SplitRecurrence(
         node,

@@ -1,1 +1,1 @@
-"""Intervals, exact sums and disclosure control. Nothing here knows a task."""
+"""One engine for the intervals and paired comparisons of every outcome. Nothing here knows an outcome."""

@@ -1,16 +1,91 @@
-"""Margins of figures to which each row contributes an influence of its own, such as a mean error."""
+"""From a metric's value and influences to its interval, and to the paired difference of two models.
+
+A row's *influence* on a figure is how far the figure moves for each unit of weight that the row gains. The
+figure's variance is about Σ (weight × influence)², which is the delta method. So a metric need say nothing of
+weights, groups or folds, and no interval takes random numbers.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows
-from cleartree.metrics.intervals import effective_rows, small_sample_stretch, student
-from cleartree.metrics.metric import Metric
+from cleartree.data.rows import Parts, Rows
+from cleartree.metrics.intervals import Moments, Scale, effective_rows, plain_scale
+from cleartree.metrics.metric import Measure, Metric, Standing, undefined
+from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.metrics.sums import Sums
-from cleartree.metrics.tally import BUNDLES, Tally, jackknife_margin
+from cleartree.metrics.tally import BUNDLES, Tally, merge_counts, require_rows
+
+Term = Callable[[Routed], Array]  # A number for each row of any one part.
+Influence = TypeVar("Influence", bound=Array | Term, covariant=True)
+Part = TypeVar("Part", Routed, Paired)
+Swaps = tuple[
+    Array, Array
+]  # What swapping two models' answers for a unit does, and how many such units there are.
+
+_STEPS = 400  # To a standard deviation of the total.
+_GRID = 2**13  # Ten standard deviations each way.
+_FINEST = 8  # Terms of fewer steps are so many, or matter so little, that their sum is taken as normal.
+_BINS_TO_DOUBLE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(Generic[Influence]):
+    """A metric's value, each row's influence on it, and the scale of its interval.
+
+    The influence is an array where all rows are at hand, and otherwise a function of one part. Arithmetic on
+    the estimates that `totals` gives carries the influence along by the chain rule.
+    """
+
+    value: float
+    influence: Influence
+    scale: Scale = plain_scale
+    baseline: float = math.nan  # The value for the best answer that ignores the columns.
+    reason: str = ""  # Why the value is NaN.
+    is_discrete: bool = False  # Whether it moves only by whole rows, as a count of right answers does.
+
+    @staticmethod
+    def undefined(reason: str) -> "Estimate[Array]":
+        return Estimate(math.nan, np.zeros(1), reason=reason)
+
+    def on(self, scale: Scale, baseline: float = math.nan) -> "Estimate[Influence]":
+        return replace(self, scale=scale, baseline=baseline)
+
+    def metric(self, margin: float) -> Metric:
+        if math.isnan(self.value):
+            return undefined(self.reason)
+        return Metric(self.value, *self.scale(self.value, margin))
+
+    def influence_in(self, part: Routed) -> Array:
+        return self.influence(part) if callable(self.influence) else np.asarray(self.influence)
+
+    def __truediv__(self, other: "Estimate[Term]") -> "Estimate[Term]":
+        ratio = self.value / other.value
+        return Estimate(
+            ratio, lambda part: (self.influence_in(part) - ratio * other.influence_in(part)) / other.value
+        )
+
+    def __mul__(self, factor: float) -> "Estimate[Term]":
+        return self._through(self.value * factor, slope=factor)
+
+    def __rsub__(self, constant: float) -> "Estimate[Term]":
+        return self._through(constant - self.value, slope=-1.0)
+
+    def sqrt(self) -> "Estimate[Term]":
+        root = math.sqrt(self.value)
+        return self._through(root, slope=0.5 / root if root else 0.0)
+
+    def _through(self, value: float, slope: float) -> "Estimate[Term]":
+        return Estimate(value, lambda part: slope * self.influence_in(part))
+
+
+Estimates = Mapping[str, Estimate[Array | Term]]
+Estimator = Callable[[Predictions, Parts[Routed]], Estimates]
 
 
 def weights_of(rows: Rows) -> Array:
@@ -23,64 +98,123 @@ def mass_of(rows: Rows) -> Array:
     return np.ones(len(rows)) if rows.total_weight is None else rows.total_weight.astype(float)
 
 
-def weighted_sums(rows: Rows, terms: Iterable[Array | float], keys: Array | None = None) -> Sums:
+def weighted_sums(rows: Rows, terms: Sequence[Array], keys: Array | None = None) -> Sums:
     """Each term times the weight, summed over the people of each key, or else over them all."""
     keys, weight = np.zeros(len(rows), np.int64) if keys is None else keys, weights_of(rows)
     return Sums.of(keys, [weight * term for term in terms], rows.frequency)
 
 
-def sum_moves(rows: Rows, influences: Array) -> Sums:
-    """By group: the weight and its square, then the influences summed in three ways. Parts merge."""
-    keys = np.zeros(len(rows), np.int64) if rows.group is None else rows.group % BUNDLES
-    weight = weights_of(rows)
-    moves = influences * weight
-    return Sums.of(keys, [weight, weight**2, *moves, *moves**2, *(moves * influences)], rows.frequency)
+def totals(routed: Parts[Routed], *terms: Term) -> list[Estimate[Term]]:
+    """The rows' weight, and then the weighted sum of each term. A metric is made of their ratios."""
+    terms = (lambda part: np.ones(len(part.rows)), *terms)
+    sums = routed.reduce(lambda part: weighted_sums(part.rows, [term(part) for term in terms]), Sums.merge)
+    return list(map(Estimate, require_rows(sums).totals()[:, 0].tolist(), terms))
 
 
-def rows_worth_of(sums: Sums) -> float:
-    """The effective number of the rows behind `sum_moves`."""
-    weight, square = sums.totals()[:2].sum(axis=1).tolist()
-    return effective_rows(weight, square)
+def weighted_mean(values: Array, weight: Array) -> Estimate[Array]:
+    """For rows or cells that are all at hand."""
+    mean = float(weight @ values / weight.sum())
+    return Estimate(mean, (values - mean) / weight.sum())
 
 
-def independent_margin(
-    squares: Array, plain_squares: Array, weight: float, square: float, rows: float
-) -> Array:
-    """From the sums of squared moves, of weighted squared influences, of weights and of their squares."""
-    # The heaviest rows may happen to have ordinary errors, so weights and errors are also taken as unrelated.
-    variance = np.maximum(squares, plain_squares * (square / weight))
-    stretch = small_sample_stretch(effective_rows(weight, square), rows)
-    return np.asarray(student(rows - 1) * stretch * np.sqrt(variance * rows / max(1, rows - 1)))
+@dataclass(frozen=True)
+class Design:
+    """How many rows were scored, and what they are worth."""
+
+    rows: int
+    effective_rows: float
+    groups: int | None
+    weighted: bool
 
 
-def margins_of(sums: Sums, *, grouped: bool, repeats: int = 1) -> Array:
-    """A margin for each influence. Rows that were each scored `repeats` times count once."""
-    totals, rows = sums.totals(), int(sums.rows.sum()) // repeats
-    weight, square = totals[:2].sum(axis=1) / repeats
-    moves, squares, plain_squares = np.split(totals[2:], 3)
-    margins = independent_margin(
-        repeats * squares.sum(axis=1), repeats * plain_squares.sum(axis=1), weight, square, rows
-    )
-    if grouped:
-        margins = np.maximum(margins, [jackknife_margin(of_one, totals[0]) for of_one in moves])
-    return np.asarray(margins)
+def measure(
+    estimates: Estimates, measures: Mapping[str, Measure], predictions: Predictions, routed: Parts[Routed]
+) -> tuple[dict[str, Metric], Design]:
+    """Each estimate with its interval."""
+    influences = [(each.influence_in, _unit(each)) for each in estimates.values()]
+    margins, design = _margins(routed, influences, predictions.repeats)
+    return {
+        name: estimate.metric(margin * _stretch(measures[name], predictions))
+        for (name, estimate), margin in zip(estimates.items(), margins, strict=True)
+    }, design
 
 
-_STEPS = 400  # To a standard deviation of the total.
-_GRID = 2**13  # Ten standard deviations each way.
-_FINEST = 8  # Moves of fewer steps are so many, or matter so little, that their sum is taken as normal.
-_BINS_TO_DOUBLE = 64
+def _stretch(measure: Measure, predictions: Predictions) -> float:
+    """Only a figure of the model's skill is made less sure by there being a different tree in each fold."""
+    return math.sqrt(predictions.inflation) if measure.is_skill else 1.0
 
 
-def sign_flip_p(moves: Array, copies: Array) -> float:
-    """The two-sided p-value of the sum of the moves, of which each occurs `copies` times."""
-    spread = math.sqrt(float(copies @ moves**2))
+def _unit(*estimates: Estimate[Array | Term]) -> float:
+    """A power of two near the values, in which the influences of a huge or tiny amount can be squared."""
+    largest = max((abs(each.value) for each in estimates if math.isfinite(each.value)), default=0.0)
+    return math.ldexp(1.0, math.frexp(largest)[1] - 1)
+
+
+def _margins(
+    parts: Parts[Part], influences: Sequence[tuple[Callable[[Part], Array], float]], repeats: int
+) -> tuple[list[float], Design]:
+    """For each influence with its unit, in one pass. Rows that were scored `repeats` times count once."""
+
+    def summed(part: Part) -> tuple[Sums, tuple[bool, bool]]:
+        rows, weight = part.rows, weights_of(part.rows)
+        terms = [weight, weight**2]
+        for influence, unit in influences:
+            own = influence(part) / unit
+            terms += [weight * own, (weight * own) ** 2, weight * own**2]
+        bundle = np.zeros(len(rows), np.int64) if rows.group is None else rows.group % BUNDLES
+        return Sums.of(bundle, terms, rows.frequency), (rows.group is not None, rows.weight is not None)
+
+    sums, (grouped, weighted) = parts.reduce(summed, merge_counts)
+    weights, squares, *of_influences = require_rows(sums).totals()
+    rows, weight, square = int(sums.rows.sum()) // repeats, weights.sum() / repeats, squares.sum() / repeats
+    margins = []
+    by_influence = np.reshape(of_influences, (len(influences), 3, -1))
+    for (_, unit), (by_group, variance, scatter) in zip(influences, by_influence, strict=True):
+        groups = (by_group, weights) if grouped else None
+        moments = Moments(rows, weight, square, repeats * variance.sum(), repeats * scatter.sum(), groups)
+        margins.append(unit * moments.margin())
+    worth = effective_rows(float(weight), float(square))
+    return margins, Design(rows, worth, len(sums.keys) if grouped else None, weighted)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One metric of two models on the same rows."""
+
+    first: Metric
+    second: Metric
+    difference: Metric  # The second less the first.
+    standing: Standing  # Of the second.
+
+    @staticmethod
+    def of(measure: Measure, first: Metric, second: Metric, difference: Metric) -> "Contrast":
+        return Contrast(first, second, difference, measure.standing(difference))
+
+
+def paired_difference(gap: float, margin: float, swaps: Callable[[], Swaps]) -> Metric:
+    """The gap with its interval, which is stretched to zero unless the exact test finds a difference too.
+
+    Where two models differ on few rows, the margin rests on those few and is no guide.
+    """
+    if math.isnan(gap):
+        return undefined("it is undefined for one of the models")
+    low, high = gap - margin, gap + margin
+    if (low > 0 or high < 0) and sign_flip_p(*swaps()) >= 0.05:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return Metric(gap, low, high)
+
+
+def sign_flip_p(terms: Array, copies: Array) -> float:
+    """The two-sided p-value of a sum, if each of its terms, of which there are `copies`, could as well have
+    had the other sign. That is so if two models are alike, since their answers could then be swapped.
+    """
+    spread = math.sqrt(float(copies @ terms**2))
     if not spread:
         return 1.0
-    steps = moves / spread * _STEPS
+    steps = terms / spread * _STEPS
     coarse = np.abs(steps) >= _FINEST
     steps, copies = np.where(coarse, np.rint(steps), steps), np.where(coarse, np.rint(copies), copies)
-    # The characteristic function of a sum is the product of those of its terms.
+    # The characteristic function of a sum is the product of those of its terms: a cosine for each.
     angles = 2 * np.pi * np.fft.rfftfreq(_GRID)
     transform = np.exp(-(copies[~coarse] @ steps[~coarse] ** 2) * angles**2 / 2)
     times = np.bincount(np.abs(steps[coarse]).astype(int), copies[coarse])
@@ -90,29 +224,91 @@ def sign_flip_p(moves: Array, copies: Array) -> float:
     return float(np.fft.irfft(transform)[distance >= abs(copies @ steps) - 0.5].sum())
 
 
-def confirmed(change: Metric, moves: Array, copies: Array) -> Metric:
-    """The change, with its interval stretched to zero unless the exact test finds a difference too."""
-    if (change.low > 0 or change.high < 0) and sign_flip_p(moves, copies) >= 0.05:
-        return Metric(change.value, min(change.low, 0.0), max(change.high, 0.0))
-    return change
+def swap_effects(pooled: Array) -> Array:
+    """What swapping the models' answers does for each row, given its influences on a figure of all the rows
+    taken twice, once with each model's answer. It is exactly 0 where the models agree.
+    """
+    with_first, with_second = np.split(pooled, 2)
+    return np.asarray(with_second - with_first)
 
 
-def moves_in(tally: Tally, effect: Array) -> tuple[Array, Array]:
-    """Moves and copies, given the effect of a unit of weight in each entry. A group flips as a whole."""
-    if tally.group is not None:
-        moves = np.bincount(tally.group, tally.weight * effect)
-        return moves, np.ones(len(moves))
-    return effect * tally.square / tally.weight, tally.weight**2 / tally.square
+def compare_on_rows(
+    estimator: Estimator,
+    measures: Mapping[str, Measure],
+    first: Predictions,
+    second: Predictions,
+    paired: Parts[Paired],
+) -> tuple[dict[str, Contrast], Design]:
+    """Two models' metrics of skill, and their differences."""
+    ours, theirs = (
+        estimator(first, paired.map(Paired.of_first)),
+        estimator(second, paired.map(Paired.of_second)),
+    )
+    names = [name for name in ours if measures[name].is_skill]
+    influences = [each for name in names for each in _paired_influences(ours[name], theirs[name])]
+    margins, design = _margins(paired, influences, first.repeats)
+    by_name = (np.reshape(margins, (-1, 3)) * math.sqrt(first.inflation)).tolist()
+    offset = len(first)
+
+    @cache
+    def pooled() -> Estimates:
+        return estimator(first.pooled_with(second), paired.map(partial(Paired.of_both, offset=offset)))
+
+    def swaps(name: str) -> Swaps:
+        sums = paired.reduce(partial(_sum_swaps, pooled()[name], offset), Sums.merge)
+        if design.groups is not None:
+            return sums.totals()[0], np.ones(len(sums.rows))
+        return sums.totals()[0] / sums.rows, sums.rows / first.repeats
+
+    contrasts = {}
+    for name, (of_first, of_second, of_gap) in zip(names, by_name, strict=True):
+        change = paired_difference(theirs[name].value - ours[name].value, of_gap, partial(swaps, name))
+        sides = ours[name].metric(of_first), theirs[name].metric(of_second)
+        contrasts[name] = Contrast.of(measures[name], *sides, change)
+    return contrasts, design
 
 
-def sum_like_moves(rows: Rows, moves: Array) -> Sums:
-    """One part's moves, summed by group, or else in narrow bins. A key's mean stands for its rows."""
+def _paired_influences(
+    first: Estimate[Array | Term], second: Estimate[Array | Term]
+) -> list[tuple[Callable[[Paired], Array], float]]:
+    """On the first model's figure, on the second's and on their difference, each with its unit."""
+
+    def on_first(part: Paired) -> Array:
+        return first.influence_in(part.of_first())
+
+    def on_second(part: Paired) -> Array:
+        return second.influence_in(part.of_second())
+
+    def on_gap(part: Paired) -> Array:
+        return np.asarray(on_second(part) - on_first(part))
+
+    return [(on_first, _unit(first)), (on_second, _unit(second)), (on_gap, _unit(first, second))]
+
+
+def _sum_swaps(pooled: Estimate[Array | Term], offset: int, part: Paired) -> Sums:
+    """A group is swapped as a whole. Other rows are put in narrow bins, whose means stand for them."""
+    rows = part.rows
+    effects = swap_effects(pooled.influence_in(part.of_both(offset))) / _unit(pooled) * weights_of(rows)
     if rows.group is not None:
-        return Sums.of(rows.group % BUNDLES, [moves], rows.frequency)
-    size = np.log2(np.maximum(np.abs(moves), np.finfo(float).tiny)) - np.finfo(float).minexp
-    return Sums.of(2 * (size * _BINS_TO_DOUBLE).astype(np.int64) + (moves > 0), [moves], rows.frequency)
+        return Sums.of(rows.group % BUNDLES, [effects], rows.frequency)
+    size = np.log2(np.maximum(np.abs(effects), np.finfo(float).tiny)) - np.finfo(float).minexp
+    return Sums.of(2 * (size * _BINS_TO_DOUBLE).astype(np.int64) + (effects > 0), [effects], rows.frequency)
 
 
-def moves_of(sums: Sums, *, grouped: bool) -> tuple[Array, Array]:
-    copies = np.ones(len(sums.rows)) if grouped else sums.rows
-    return sums.totals()[0] / copies, copies
+def difference_on_cells(
+    tally: Tally, strata: Array, gap: Estimate[Array], effects: Array, repeats: int = 1
+) -> Metric:
+    """A paired difference where rows have been counted by cell, given each entry's `swap_effects`."""
+    repeats = repeats if tally.group is None else 1  # A group holds every scoring of its rows already.
+    influence = gap.influence * repeats**0.5
+    margin = tally.margin(influence, strata)
+    if gap.is_discrete:  # The continuity correction, as in McNemar's test.
+        margin += float(np.abs(influence).max()) * tally.row_weight
+
+    def swaps() -> Swaps:
+        if tally.group is not None:
+            by_group = np.bincount(tally.group, tally.weight * effects)
+            return by_group, np.ones(len(by_group))
+        return effects * tally.square / tally.weight, tally.weight**2 / tally.square / repeats
+
+    return paired_difference(gap.value, margin, swaps)

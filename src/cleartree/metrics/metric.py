@@ -1,4 +1,4 @@
-"""One figure with its interval."""
+"""A figure with its interval, what it measures, and how it is written."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from cleartree.document.blocks import Shortenable, Tile
 Standing = Literal["better", "worse", "unclear"]
 Json = dict[str, Any]
 _HIDDEN = "hidden under min_cell"
-_ROUNDED = "rounded under min_cell"
+ROUNDED = "rounded under min_cell"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Metric:
 
     @property
     def is_rounded(self) -> bool:
-        return self.reason == _ROUNDED
+        return self.reason == ROUNDED
 
     def to_dict(self) -> Json:
         entry: Json = {name: or_null(getattr(self, name)) for name in ("value", "low", "high")}
@@ -62,32 +62,10 @@ class MetricAttributes:
 
 
 HIDDEN_METRIC = Metric(math.nan, reason=_HIDDEN)
-ONE_SIDED = Metric(math.nan, reason="it is undefined for one of the models")
 
 
 def undefined(reason: str) -> Metric:
     return Metric(math.nan, reason=reason)
-
-
-def difference(first: Metric, second: Metric, margin: float) -> Metric:
-    """The second less the first, given the margin of that."""
-    gap = second.value - first.value
-    return ONE_SIDED if math.isnan(gap) else Metric(gap, gap - margin, gap + margin)
-
-
-def approximate(metric: Metric, doubt: float) -> Metric:
-    """A figure that filled-in counts may have put off by `doubt`: rounded, or hidden if that is too much.
-
-    The doubt may be 0.01, or up to 0.05 if sampling alone leaves as much. The interval is widened by it.
-    """
-    allowed = np.clip(np.nan_to_num((metric.high - metric.low) / 2), 0.01, 0.05)
-    if not (math.isfinite(metric.value) and doubt <= allowed):
-        return HIDDEN_METRIC
-    low, high = np.floor((metric.low - doubt) * 100) / 100, np.ceil((metric.high + doubt) * 100) / 100
-    # Most figures stop at 0 or 1, so an interval that was within either stays so.
-    low = max(low, 0.0) if metric.low >= 0 else low
-    high = min(high, 1.0) if metric.high <= 1 else high
-    return Metric(round(metric.value, 2) + 0.0, float(low), float(high), reason=_ROUNDED)
 
 
 def standing(gain: Metric) -> Standing:
@@ -127,6 +105,8 @@ class Measure:
     unit: Unit = "number"
     meaning: str = ""  # One sentence for a reader who does not know the name.
     lower_is_better: bool = False
+    is_skill: bool = True  # Whether one model can be better in it than another.
+    chance: float = math.nan  # What a model with no skill scores, if that is the same for any rows.
     overfit_lead: float = math.inf  # A lead of the training score that the verdict calls overfitting.
     too_wide: float = math.inf  # The width of an interval that the verdict calls too wide to use.
 

@@ -5,12 +5,12 @@ model, are others.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Parts, Rows
 from cleartree.tree.fitted import FittedTree
 
 
@@ -22,6 +22,7 @@ class Predictions:
     trees: tuple[FittedTree, ...] = ()  # Those whose leaves these are, in order.
     repeats: int = 1  # How many times each row is scored, as in repeated cross-validation.
     fold: Array | None = None  # In cross-validation, the fold that each prediction was made for.
+    pooled: tuple["Predictions", ...] = ()  # The two models' own, if these are of both together.
     has_risks: bool = True  # If not, the values only mark the answers.
 
     def __len__(self) -> int:
@@ -35,6 +36,20 @@ class Predictions:
         much again as the rows' own noise. benchmarks/evidence.py shows the coverage that this gives.
         """
         return 1.0 if self.fold is None else 2.0
+
+    def folds_of(self, index: Array) -> Array:
+        """Each row's fold, or 0. Two folds' trees saw different rows, so their answers cannot be ranked."""
+        return np.zeros(len(index), np.int64) if self.fold is None else self.fold[index]
+
+    def pooled_with(self, other: "Predictions") -> "Predictions":
+        """These and then the other model's, as if one model had made them all."""
+        return Predictions(
+            np.vstack([self.value, other.value]),
+            np.append(self.answers, other.answers),
+            np.append(self.weight, other.weight),
+            fold=None if self.fold is None or other.fold is None else np.append(self.fold, other.fold),
+            pooled=(self, other),
+        )
 
     @staticmethod
     def of(*trees: FittedTree, repeats: int = 1) -> "Predictions":
@@ -96,3 +111,23 @@ class Paired:
     first: Array
     second: Array
     rows: Rows
+
+    def of_first(self) -> Routed:
+        return Routed(self.first, self.rows)
+
+    def of_second(self) -> Routed:
+        return Routed(self.second, self.rows)
+
+    def of_both(self, offset: int) -> Routed:
+        """Every row twice, for pooled predictions in which the second model's start at `offset`."""
+        rows = replace(self.rows, features=[], carried={})
+        return Routed(np.append(self.first, offset + self.second), Rows.join([rows, rows]))
+
+
+def as_one_part(routed: Parts[Routed]) -> Routed:
+    parts = routed.collect(_without_features)
+    return Routed(np.concatenate([part.index for part in parts]), Rows.join([part.rows for part in parts]))
+
+
+def _without_features(part: Routed) -> Routed:
+    return Routed(part.index, replace(part.rows, features=[], carried={}))

@@ -1,13 +1,10 @@
-"""Rows counted by cell, and the sampling error of anything computed from those counts.
-
-A figure's *influence* is how much it moves for each unit of weight added to a cell. Margins come from
-influences, so they need no second look at the rows and no random numbers.
-"""
+"""Rows counted by cell, and the sampling error of anything computed from those counts."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,19 +13,19 @@ from cleartree._support.errors import DataError
 from cleartree.data.rows import Rows
 from cleartree.metrics.intervals import (
     Interval,
+    Moments,
     Z,
     around_share,
     effective_rows,
-    small_sample_stretch,
-    student,
+    jackknife_margin,
     wilson,
 )
 from cleartree.metrics.sums import Sums, averaged_counts, distinct
 
+T = TypeVar("T")
 # Groups are dealt whole into this many bundles, which bounds memory. Bundles are as independent as groups.
 BUNDLES = 4093
 _EVEN = 0.95  # Rows that are worth this share of their number have all but equal weights.
-_MOST_STRETCH = 1.5  # One class with two uneven rows says little of a figure that rests on them all.
 
 
 def cell_keys(cells: Array, group: Array | None) -> Array:
@@ -47,8 +44,8 @@ def count_cells(cells: Array, rows: Rows) -> Sums:
     return Sums.of(cell_keys(cells, rows.group), terms, rows.frequency)
 
 
-def merge_counts(first: tuple[Sums, bool], second: tuple[Sums, bool]) -> tuple[Sums, bool]:
-    """Two parts' sums, each with whether it has groups."""
+def merge_counts(first: tuple[Sums, T], second: tuple[Sums, T]) -> tuple[Sums, T]:
+    """Two parts' sums, each with something that all parts share, such as whether they have groups."""
     return first[0].merge(second[0]), first[1]
 
 
@@ -56,16 +53,6 @@ def require_rows(sums: Sums) -> Sums:
     if not len(sums.keys):
         raise DataError("There are no rows with a known target to evaluate on.")
     return sums
-
-
-def jackknife_margin(moves: Array, weights: Array) -> float:
-    """The margin from leaving out each group in turn, given its summed influence and its weight."""
-    moves, shares = moves[weights > 0], weights[weights > 0] / weights.sum()
-    groups = len(moves)
-    if groups < 2 or shares.max() == 1:
-        return math.nan
-    left_out = moves / (1 - shares)
-    return student(groups - 1) * math.sqrt((groups - 1) * left_out.var())
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,28 +141,18 @@ class Tally:
         return None if self.group is None else len(np.unique(self.group))
 
     def margin(self, influence: Array, strata: Array, least: float = 0.0) -> float:
-        """Given each entry's influence. Groups never make it narrower than independent rows would.
-
-        Weights may differ by design between `strata`, such as cases and controls, and by chance within them.
-        """
+        """Given each entry's influence and stratum. It is never under `least`, before folds widen it."""
         influence = influence - (self.weight * influence).sum() / self.total
-        variance = (self.square * influence**2).sum()
-        margin = max(least, Z * math.sqrt(variance))
-        if self.weighted:
-            # A rare cell may have drawn no heavy row, so its rows are also weighed like their stratum's.
-            place = distinct(strata)[1]
-            weight, square, rows = (
-                np.bincount(place, part) for part in (self.weight, self.square, self.rows)
-            )
-            typical = ((square / weight)[place] * self.weight * influence**2).sum()
-            stretch = max(map(small_sample_stretch, weight * (weight / square), rows))
-            margin = max(margin, Z * math.sqrt(max(variance, typical)) * min(stretch, _MOST_STRETCH))
+        place = distinct(strata)[1]
+        rows, weight, square, scatter = (
+            np.bincount(place, part)
+            for part in (self.rows, self.weight, self.square, self.weight * influence**2)
+        )
+        groups = None
         if self.group is not None:
-            moves, weights = (
-                np.bincount(self.group, part) for part in (self.weight * influence, self.weight)
-            )
-            margin = float(np.maximum(margin, jackknife_margin(moves, weights)))
-        return margin * math.sqrt(self.inflation)
+            groups = np.bincount(self.group, self.weight * influence), np.bincount(self.group, self.weight)
+        moments = Moments(rows, weight, square, (self.square * influence**2).sum(), scatter, groups)
+        return float(np.maximum(moments.margin(of_counts=True), least)) * math.sqrt(self.inflation)
 
     def share_interval(self, hits: Array, among: Array, usual: Sequence[float] = ()) -> Interval:
         """Wilson's interval for the share of `hits` in `among`, which are masks of entries.

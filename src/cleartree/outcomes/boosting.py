@@ -1,4 +1,4 @@
-"""Handing encoded rows to scikit-learn's histogram gradient boosting."""
+"""The ceiling: what scikit-learn's histogram gradient boosting predicts from a tree's encoded rows."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,9 @@ from cleartree.tree.routing import columns_of
 
 _MOST_LEVELS = 254  # scikit-learn takes 255, and the rest share one.
 _ROWS_TO_STOP_EARLY = 2_000
+_FEWEST_TO_HOLD_OUT = 20
+# scikit-learn ignores a level with few rows, though in a table of totals each may hold many events.
+_FEWEST_ROWS_FOR_LEVELS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +68,45 @@ def _by_rank(codes: Array, known: int) -> Array:
     counts = np.bincount(levels[: present[:known].sum()], minlength=levels.max(initial=0) + 1)
     codes[present] = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MOST_LEVELS)[levels]
     return codes
+
+
+def boosted_classes(tree: FittedTree, training: Rows, test: Rows) -> Array:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    present, counts = np.unique(training.target, return_counts=True)
+    value = np.zeros((len(test), len(tree.schema.target.classes)))
+    if len(present) == 1:
+        value[:, present] = 1
+        return value
+    problem = BoostingProblem.of(tree, training, test, can_hold_out=counts.min() >= _FEWEST_TO_HOLD_OUT)
+    weight, factors = problem.weight, tree.training.class_weights
+    if factors:
+        weight = np.array(factors)[training.target] * (1.0 if weight is None else weight)
+    ensemble = HistGradientBoostingClassifier(**problem.settings)
+    value[:, present] = ensemble.fit(problem.training, training.target, weight).predict_proba(problem.test)
+    return value
+
+
+def boosted_amounts(tree: FittedTree, training: Rows, test: Rows) -> Array:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    problem = BoostingProblem.of(tree, training, test)
+    # scikit-learn keeps gradients as float32 and stops by an absolute tolerance.
+    centre, scale = training.target.mean(), training.target.std() or 1.0
+    ensemble = HistGradientBoostingRegressor(**problem.settings)
+    ensemble.fit(problem.training, (training.target - centre) / scale, problem.weight)
+    return np.asarray(centre + scale * ensemble.predict(problem.test)[:, None])
+
+
+def boosted_rates(tree: FittedTree, training: Rows, test: Rows) -> Array:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    problem, (events, exposure) = BoostingProblem.of(tree, training, test), training.target.T
+    # In units of events, which is the scale that the ensemble's regularisation suits.
+    overall = events.sum() / exposure.sum()
+    weight = exposure * overall * (1 if problem.weight is None else problem.weight)
+    if len(training) < _FEWEST_ROWS_FOR_LEVELS:
+        problem.settings["categorical_features"] = None
+    ensemble = HistGradientBoostingRegressor(loss="poisson", **problem.settings)
+    ensemble.fit(problem.training, events / exposure / overall, weight)
+    return np.asarray(overall * ensemble.predict(problem.test)[:, None])

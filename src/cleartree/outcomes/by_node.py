@@ -1,5 +1,6 @@
-"""What some rows show at each node, and how the nodes keep it."""
+"""What some rows show at each node, with its interval, and how the nodes keep it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,14 +10,16 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree.data.rows import Parts, Rows
+from cleartree.disclosure.cells import Pools, hidden_at_nodes
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.by_node import largest
-from cleartree.metrics.engine import weights_of
-from cleartree.metrics.intervals import WeightRange
-from cleartree.metrics.predictions import Routed
-from cleartree.metrics.sums import Sums
+from cleartree.metrics.by_node import LeafSums, largest, summed_up, with_test_intervals
+from cleartree.metrics.engine import totals, weights_of
+from cleartree.metrics.intervals import Moments, WeightRange, Z
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import HIDDEN, Nodes
+
+_MOST_LEAVES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,48 +32,29 @@ class NodeFigures:
 def routed_in(tree: FittedTree, rows: Parts[Rows]) -> Parts[Routed]:
     """With the heaviest weight made 1, so that the weights' scale makes no difference."""
     weights = rows.reduce(_weight_range, WeightRange.merge)
-    return rows.map(partial(_place, tree, weights))
+    return rows.map(partial(_route, tree, weights))
 
 
 def _weight_range(rows: Rows) -> WeightRange:
     return WeightRange.of(rows.weight)
 
 
-def _place(tree: FittedTree, weights: WeightRange, rows: Rows) -> Routed:
+def _route(tree: FittedTree, weights: WeightRange, rows: Rows) -> Routed:
     index, weight = Routed.in_tree(tree, rows).index, rows.weight
     if weight is not None:
         weight = weights.tamed(weight) if weights.is_extreme else weight / weights.heaviest
     return Routed(index, Rows([], rows.target, weight, rows.group, rows.frequency))
 
 
-def as_one_part(placed: Parts[Routed]) -> Routed:
-    parts = placed.collect(_without_features)
-    return Routed(np.concatenate([part.index for part in parts]), Rows.join([part.rows for part in parts]))
-
-
-def _without_features(part: Routed) -> Routed:
-    return Routed(part.index, replace(part.rows, features=[], carried={}))
-
-
-def summed_at_nodes(nodes: Nodes, leaf: Array, terms: Array) -> Array:
-    """By term and node, given terms by entry and the number of each entry's leaf."""
-    at_leaves = [np.bincount(nodes.leaves[leaf], term, len(nodes)) for term in terms]
-    return np.asarray(nodes.add_up(np.column_stack(at_leaves)).T)
-
-
-def census(nodes: Nodes, placed: Parts[Routed]) -> Array:
+def census(nodes: Nodes, routed: Parts[Routed]) -> Array:
     """By node: the people, their weight, and the sum of their target, which tells these rows from others."""
-    sums = placed.reduce(_count, Sums.merge)
-    return summed_at_nodes(nodes, sums.keys, np.vstack([sums.rows, sums.totals()]))
+    sums = LeafSums.of(nodes, routed, lambda part: [weights_of(part.rows), part.rows.target[:, 0]])
+    return sums.at_nodes(np.vstack([sums.people, sums.totals]))
 
 
-def _count(part: Routed) -> Sums:
-    return Sums.of(part.index, [weights_of(part.rows), part.rows.target[:, 0]], part.rows.frequency)
-
-
-def with_training_figures(nodes: Nodes, placed: Parts[Routed], found: NodeFigures) -> Nodes:
+def with_training_figures(nodes: Nodes, routed: Parts[Routed], found: NodeFigures) -> Nodes:
     """The nodes count all these rows, whichever of them chose the splits."""
-    people, weight, total = census(nodes, placed)
+    people, weight, total = census(nodes, routed)
     observed = found.observed[:, None]
     value = np.where(nodes.value == nodes.observed, observed, nodes.value)
     return replace(nodes, rows=people.astype(np.int64), observed=observed, value=value).with_figures(
@@ -78,8 +62,8 @@ def with_training_figures(nodes: Nodes, placed: Parts[Routed], found: NodeFigure
     )
 
 
-def with_test_figures(nodes: Nodes, placed: Parts[Routed], found: NodeFigures) -> Nodes:
-    people, _, total = census(nodes, placed)
+def with_test_figures(nodes: Nodes, routed: Parts[Routed], found: NodeFigures) -> Nodes:
+    people, _, total = census(nodes, routed)
     figures = {"target_total": total, "interval": found.interval, **found.others}
     return replace(
         nodes,
@@ -98,9 +82,19 @@ def figure_of(nodes: Nodes, name: str, *shape: int, tested: bool = False) -> Arr
     return values
 
 
-def include_training(nodes: Nodes, placed: Parts[Routed]) -> bool:
-    """Whether these are the training rows, alone or with the test rows of the same fit."""
-    people, _, total = census(nodes, placed)
+def include_training(predictions: Predictions, routed: Parts[Routed], people: int) -> bool:
+    """Whether so many people are one tree's training rows, alone or with the test rows of the same fit."""
+    if len(predictions.trees) != 1:
+        return False
+    [tree] = predictions.trees
+    nodes = tree.nodes
+    if people != nodes.rows[0] and (nodes.test_rows is None or people != nodes.rows[0] + nodes.test_rows[0]):
+        return False
+    return _same_census(nodes, routed) if tree.schema.target.parts else _same_amounts(nodes, routed, people)
+
+
+def _same_census(nodes: Nodes, routed: Parts[Routed]) -> bool:
+    people, _, total = census(nodes, routed)
     known = [(nodes.rows, figure_of(nodes, "target_total"))]
     if nodes.test_rows is not None:
         known.append(
@@ -111,7 +105,148 @@ def include_training(nodes: Nodes, placed: Parts[Routed]) -> bool:
     )
 
 
-_MOST_LEAVES = 40
+def _same_amounts(nodes: Nodes, routed: Parts[Routed], people: int) -> bool:
+    centre, spread, trained = float(nodes.observed[0, 0]), float(nodes.deviation[0]), int(nodes.rows[0])
+    unit = max(routed.collect(lambda part: np.abs(part.rows.target - centre).max(initial=0.0))) or 1.0
+
+    def offset(part: Routed) -> Array:
+        return np.asarray((part.rows.target - centre) / unit)
+
+    weight, first, second = totals(routed, offset, lambda part: offset(part) ** 2)
+    mean, mean_square = (first / weight).value, (second / weight).value
+    if people == trained or nodes.test_observed is None:
+        return math.isclose(math.sqrt(max(0.0, mean_square - mean**2)) * unit, spread, rel_tol=1e-7)
+    return bool(abs((nodes.test_observed[0, 0] - centre) / unit * (1 - trained / people) - mean) <= 1e-9)
+
+
+def _errors_by_leaf(nodes: Nodes, routed: Parts[Routed]) -> LeafSums:
+    """The weighted sums of 1, the error and its square, then the same with any weight squared."""
+    said = nodes.value[nodes.leaves, 0]
+
+    def terms(part: Routed) -> list[Array]:
+        error, weight = part.rows.target - said[part.index], weights_of(part.rows)
+        with np.errstate(over="ignore"):
+            once = [weight, weight * error, weight * error**2]
+            return once if part.rows.weight is None else [*once, *(weight * term for term in once)]
+
+    return LeafSums.of(nodes, routed, terms)
+
+
+def _margins_of_means(sums: LeafSums) -> Array:
+    """By node. A row's influence on the mean is its distance from it, over the node's weight."""
+    nodes = sums.nodes
+    said, margins = nodes.value[nodes.leaves[sums.leaf], 0], np.full(len(nodes), np.nan)
+    for node, own in enumerate(sums.entries()):
+        if own.start == own.stop:
+            continue
+        by_weight, by_square = sums.totals[:3, own], sums.totals[-3:, own]
+        weight, gap = by_weight[0].sum(), said[own] - nodes.value[node, 0]
+        gap = gap - (by_weight[1] + by_weight[0] * gap).sum() / weight  # From the mean to each leaf's value.
+        variance, scatter = (
+            max((each[2] + 2 * gap * each[1] + gap**2 * each[0]).sum(), 0) / weight**2
+            for each in (by_square, by_weight)
+        )
+        groups = None
+        if sums.group is not None:
+            distances = np.bincount(sums.group[own], by_weight[1] + by_weight[0] * gap)
+            groups = distances / weight, np.bincount(sums.group[own], by_weight[0])
+        people = sums.people[own].sum()
+        margins[node] = Moments(people, weight, by_square[0].sum(), variance, scatter, groups).margin()
+    return margins
+
+
+def with_training_margins(nodes: Nodes, routed: Parts[Routed]) -> Nodes:
+    """The nodes with the margin of their mean amount on the training rows."""
+    sums = _errors_by_leaf(nodes, routed)
+    # A tree that was pruned on a holdout has counted only a part of these rows.
+    margins = _margins_of_means(sums) * math.sqrt(sums.people.sum() / nodes.rows[0])
+    return nodes.with_figures(reach=np.column_stack([margins, margins]))
+
+
+def with_test_means(nodes: Nodes, routed: Parts[Routed], min_cell: int) -> Nodes:
+    """The nodes with the number, mean and spread of some rows' amounts."""
+    sums = _errors_by_leaf(nodes, routed)
+    counts = sums.at_leaves(sums.people).astype(np.int64)[nodes.leaves]
+    weight, error, squares = map(sums.at_leaves, sums.totals[:3])
+    shift = error / np.where(weight > 0, weight, 1)
+    mean, scatter = nodes.value[:, 0] + shift, np.maximum(squares - error * shift, 0)
+    # Merging means and scatters, and not raw squares, keeps a small spread beside a large mean.
+    for tier in reversed(nodes.tiers):
+        splits = tier[~nodes.is_leaf[tier]]
+        left, right = nodes.left[splits], nodes.right[splits]
+        weight[splits] = weight[left] + weight[right]
+        pull, gap = weight[right] / np.where(weight[splits] > 0, weight[splits], 1), mean[right] - mean[left]
+        mean[splits] = mean[left] + pull * gap
+        scatter[splits] = scatter[left] + scatter[right] + weight[left] * pull * gap**2
+    hidden = hidden_at_nodes(nodes, Pools.of(counts, min_cell, nodes.rows[nodes.leaves]))[:, 0]
+    known = np.where(hidden | (weight == 0), np.nan, 1.0)
+    is_plain = sums.group is None and len(sums.totals) == 3  # Then the spread gives the margin.
+    figures = {} if is_plain else {"test_reach": np.column_stack([_margins_of_means(sums) * known] * 2)}
+    return replace(
+        with_test_intervals(nodes, figures),
+        test_rows=np.where(hidden, HIDDEN, summed_up(nodes, counts)),
+        test_counts=np.zeros((len(nodes), 0), np.int64),
+        test_observed=(mean * known)[:, None],
+        test_deviation=np.sqrt(scatter / (weight * known)),
+    )
+
+
+def rates_at(nodes: Nodes, routed: Parts[Routed]) -> NodeFigures:
+    """The rows' targets are their events and their exposure.
+
+    The interval is Poisson's exact one, widened as far as the rows, or their groups, scatter about the rate.
+    """
+    sums = LeafSums.of(nodes, routed, _event_terms)
+    events, exposure, plain_events, plain_exposure, poisson, heavy_exposure, *squares = sums.at_nodes(
+        sums.totals
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate = events / exposure
+        # What one event weighs. A node with none has only its exposure to go by.
+        unit = np.where(events > 0, poisson / events, heavy_exposure / exposure)
+        scatter = squares[0] - 2 * rate * squares[1] + rate**2 * squares[2]
+        variance = independent = np.fmax(unit * events, _cautious(scatter, exposure**2 / squares[2]))
+        if sums.group is not None:
+            variance = np.fmax(variance, _between_groups(sums.entries(), sums.group, sums.totals, rate))
+        unit = np.where(events > 0, variance / events, unit)
+        interval = _exact_interval(events / unit) * (unit / exposure)[:, None]
+        others = {"events": plain_events, "exposure": plain_exposure}
+        if sums.group is not None:
+            others["clustering"] = np.fmax(variance / independent, 1)
+    return NodeFigures(rate, interval, others)
+
+
+def _event_terms(part: Routed) -> list[Array]:
+    weight = weights_of(part.rows)
+    events, exposure = weight * part.rows.target.T
+    plain, heavy = part.rows.target.T, [weight * events, weight * exposure]
+    return [events, exposure, *plain, *heavy, events**2, events * exposure, exposure**2]
+
+
+def _cautious(scatter: Array, units: Array) -> Array:
+    """The variance to use with a normal margin, given squared residuals of so many equally exposed units."""
+    from scipy.special import stdtrit
+
+    freedom = np.maximum(units - 1, 1)
+    return np.asarray(scatter * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / Z) ** 2)
+
+
+def _between_groups(slices: list[slice], group: Array, terms: Array, rate: Array) -> Array:
+    scatter, units = np.zeros((2, len(rate)))
+    for node, own in enumerate(slices):
+        events, exposure = (np.bincount(group[own], term[own]) for term in terms[:2])
+        scatter[node] = np.square(events - rate[node] * exposure).sum()
+        units[node] = exposure.sum() ** 2 / np.square(exposure).sum()
+    return _cautious(scatter, units)
+
+
+def _exact_interval(count: Array) -> Array:
+    """Garwood's, for a Poisson count that need not be whole."""
+    from scipy.special import gammaincinv
+
+    return np.column_stack(
+        [np.where(count == 0, 0, gammaincinv(count, 0.025)), gammaincinv(count + 1, 0.975)]
+    )
 
 
 def leaf_agreement_charts(tree: FittedTree, name: str, unit: str = "", scale: float = 1) -> Iterator[Chart]:

@@ -1,17 +1,17 @@
-"""Subgroups, prediction intervals and the boosted ceiling for amounts."""
+"""The range in which one new row's amount should fall, from the errors that its leaf made on unseen rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
-from cleartree.data.rows import Parts, Rows, sample_rows
-from cleartree.outcomes.amounts.scoring import AmountScores
-from cleartree.outcomes.boosting import BoostingProblem
-from cleartree.outcomes.scoring import Evidence, Scores, Service, Unseen
+from cleartree.data.rows import Parts, Rows, one_target, sample_rows
+from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
 ERRORS = "test_error_quantiles"  # In `Nodes.figures`: by leaf, these quantiles of actual less predicted.
@@ -19,113 +19,134 @@ _QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.97
 _ENOUGH_ROWS = 60
 _FEWEST_ROWS = 10
 _MOST_SAMPLED = 50_000
+# The standard library has the normal quantile exactly, and printing a tree should not wait for SciPy.
 _normal_score = np.vectorize(NormalDist().inv_cdf)
+Unseen = Sequence[tuple[FittedTree, Parts[Rows]]]  # Trees of one schema, each with rows that it never saw.
 
 
-class AmountEvidence(Evidence):
-    def service(self, scores: Scores) -> Service:
-        return {scores.measures["mae"]: scores.metrics["mae"]}
+def _of_each_amount(tree: FittedTree) -> list[FittedTree]:
+    """A tree for each target that is a plain amount."""
+    parts = list(tree.parts)
+    if len(parts) > 1:
+        # The folds' loss is that of all targets together, so it says nothing of one target's errors.
+        parts = [replace(part, training=replace(part.training, sizes=())) for part in parts]
+    return [part for part in parts if not (part.schema.target.classes or part.schema.target.outcome)]
 
-    def countable(self, scores: Scores) -> Scores:
-        assert isinstance(scores, AmountScores)
-        return replace(scores, residuals=None)
 
-    def with_unseen_errors(self, unseen: Unseen, repeats: int = 1) -> Nodes:
-        tree, pieces = self.tree, []
-        if tree.training.min_cell:  # A quantile is the value of one or two rows.
-            return tree.nodes
-        for other, parts in unseen:
-            used = {*tree.used_features, *other.used_features}
-            rows = sample_rows(parts, _MOST_SAMPLED, tree.training.seed, used)
-            said = other.nodes.value[other.apply(rows.features, len(rows)), 0]
-            leaves = tree.apply(rows.features, len(rows))
-            pieces.append(replace(rows, features=[leaves, rows.target - said], carried={}))
-        return self._with_quantiles(Rows.join(pieces), repeats, 1.0)
+def with_unseen_errors(tree: FittedTree, unseen: Unseen, repeats: int = 1) -> Nodes:
+    """The nodes with whatever `prediction_intervals` needs. Each row occurs `repeats` times."""
+    parts = _of_each_amount(tree)
+    if len(parts) < 2:
+        return _with_errors_of(tree, unseen, repeats) if parts else tree.nodes
+    measured = []
+    for at, part in enumerate(parts):
+        own = [(other.parts[at], rows.map(partial(one_target, at))) for other, rows in unseen]
+        measured.append(_with_errors_of(part, own, repeats))
+    return replace(tree.nodes, figures=tree.with_parts(measured).nodes.figures)
 
-    def with_training_errors(self, rows: Parts[Rows]) -> Nodes:
-        tree, stretch = self.tree, self._optimism()
-        if tree.training.min_cell or math.isnan(stretch):
-            return tree.nodes
-        sample = sample_rows(rows, _MOST_SAMPLED, tree.training.seed, set(tree.used_features))
-        leaves = tree.apply(sample.features, len(sample))
-        errors = sample.target - tree.nodes.value[leaves, 0]
-        return self._with_quantiles(replace(sample, features=[leaves, errors]), 1, stretch)
 
-    def _with_quantiles(self, rows: Rows, repeats: int, stretch: float) -> Nodes:
-        """The features of `rows` are each one's leaf and its error."""
-        nodes, (leaves, errors) = self.tree.nodes, map(np.asarray, rows.features)
-        if rows.people < _FEWEST_ROWS * repeats:
-            return nodes
-        weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.max()
-        people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
-        worth = (people @ weight) ** 2 / (people @ weight**2) / rows.people / repeats
-        pool = _pools(nodes, np.bincount(leaves, people, len(nodes)) * worth)
-        order = np.lexsort((errors, pool[leaves]))
-        members = np.split(order, np.searchsorted(pool[leaves][order], np.arange(1, pool.max() + 1)))
-        quantiles = np.array([_quantiles(errors[at], weight[at], people[at], repeats) for at in members])
-        quantiles = _shortened(quantiles[pool] * stretch)
-        if rows.target.min() >= 0 and nodes.value.min() >= 0:
-            quantiles = np.maximum(quantiles, -nodes.value)
-        return nodes.with_figures(**{ERRORS: np.where(nodes.is_leaf[:, None], quantiles, np.nan)})
+def prediction_intervals(tree: FittedTree, coverage: float) -> tuple[Array, Array]:
+    """By node: the two ends, for each target if there are several, and whether they are only approximate."""
+    if not (parts := _of_each_amount(tree)):
+        raise DataError("Only a tree that predicts an amount has prediction intervals.")
+    ends, is_rough = zip(*(_intervals(part, coverage) for part in parts), strict=True)
+    return np.stack(ends, axis=1) if len(parts) > 1 else ends[0], np.any(is_rough, axis=0)
 
-    def _spread(self) -> Array:
-        """The root mean squared error on each node's training rows."""
-        nodes = self.tree.nodes
-        return np.asarray(np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0]))
 
-    def _optimism(self) -> float:
-        """How many times larger the errors were in the pruning folds than in training, or NaN."""
-        nodes, training = self.tree.nodes, self.tree.training
-        leaves = nodes.leaves
-        if len(leaves) == 1:
-            return 1.0
-        if not training.sizes:
-            return math.nan
-        sizes = training.sizes
-        unseen = float(np.interp(len(leaves), [size.leaves for size in sizes], [size.loss for size in sizes]))
-        if training.objective == "absolute_error":
-            trained = training.absolute_error or 0.0
-        elif training.objective == "poisson" and nodes.risk is not None:
-            unseen, trained = math.sqrt(unseen), math.sqrt(max(0.0, nodes.risk[leaves].sum()))
-        else:
-            unseen = math.sqrt(unseen)
-            shares = nodes.weight[leaves] / nodes.weight[leaves].sum()
-            trained = math.hypot(*self._spread()[leaves] * np.sqrt(shares))
-        if trained > 1e-6 * unseen:
-            return max(1.0, float(unseen / trained))
-        return math.nan if unseen else 1.0
+def with_training_errors(tree: FittedTree, rows: Parts[Rows]) -> Nodes:
+    """For a tree of one amount that has no test. Its errors in training are stretched by its optimism."""
+    if len(_of_each_amount(tree)) != 1:
+        return tree.nodes
+    stretch = _optimism(tree)
+    if tree.training.min_cell or math.isnan(stretch):
+        return tree.nodes
+    sample = sample_rows(rows, _MOST_SAMPLED, tree.training.seed, set(tree.used_features))
+    leaves = tree.apply(sample.features, len(sample))
+    errors = sample.target - tree.nodes.value[leaves, 0]
+    return _with_quantiles(tree, replace(sample, features=[leaves, errors]), 1, stretch)
 
-    def intervals(self, coverage: float) -> tuple[Array, Array]:
-        nodes = self.tree.nodes
-        ends = _normal_score([0.5 - coverage / 2, 0.5 + coverage / 2])
-        quantiles = nodes.figures.get(ERRORS, np.full((len(nodes), len(_QUANTILES)), np.nan))
-        if quantiles.shape[1:] != _QUANTILES.shape:
-            raise DataError(f"The model's {ERRORS} are damaged. Fit it again.")
-        is_rough = np.isnan(quantiles).any(axis=1) & nodes.is_leaf
-        scores = _normal_score(_QUANTILES)
-        below = np.clip(np.searchsorted(scores, ends) - 1, 0, len(scores) - 2)
-        along = (ends - scores[below]) / (scores[below + 1] - scores[below])
-        errors = quantiles[:, below] * (1 - along) + quantiles[:, below + 1] * along
-        if is_rough.any():
-            spread = self._spread() * self._optimism()
-            if np.isnan(spread[is_rough]).any():
-                raise DataError(
-                    "This tree has never been tried on unseen rows, so its errors are not known. "
-                    f"Fit it with test rows, or with {flag('validation', 'cv')}."
-                )
-            errors[is_rough] = np.outer(spread[is_rough], ends)
-        with np.errstate(over="ignore"):
-            return nodes.value + errors, is_rough
 
-    def boosted(self, training: Rows, test: Rows) -> Array:
-        from sklearn.ensemble import HistGradientBoostingRegressor
+def _with_errors_of(tree: FittedTree, unseen: Unseen, repeats: int) -> Nodes:
+    pieces = []
+    if tree.training.min_cell:  # A quantile is the value of one or two rows.
+        return tree.nodes
+    for other, parts in unseen:
+        used = {*tree.used_features, *other.used_features}
+        rows = sample_rows(parts, _MOST_SAMPLED, tree.training.seed, used)
+        said = other.nodes.value[other.apply(rows.features, len(rows)), 0]
+        leaves = tree.apply(rows.features, len(rows))
+        pieces.append(replace(rows, features=[leaves, rows.target - said], carried={}))
+    return _with_quantiles(tree, Rows.join(pieces), repeats, 1.0)
 
-        problem = BoostingProblem.of(self.tree, training, test)
-        # scikit-learn keeps gradients as float32 and stops by an absolute tolerance.
-        centre, scale = training.target.mean(), training.target.std() or 1.0
-        ensemble = HistGradientBoostingRegressor(**problem.settings)
-        ensemble.fit(problem.training, (training.target - centre) / scale, problem.weight)
-        return np.asarray(centre + scale * ensemble.predict(problem.test)[:, None])
+
+def _with_quantiles(tree: FittedTree, rows: Rows, repeats: int, stretch: float) -> Nodes:
+    """The features of `rows` are each one's leaf and its error."""
+    nodes, (leaves, errors) = tree.nodes, map(np.asarray, rows.features)
+    if rows.people < _FEWEST_ROWS * repeats:
+        return nodes
+    weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.max()
+    people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+    worth = (people @ weight) ** 2 / (people @ weight**2) / rows.people / repeats
+    pool = _pools(nodes, np.bincount(leaves, people, len(nodes)) * worth)
+    order = np.lexsort((errors, pool[leaves]))
+    members = np.split(order, np.searchsorted(pool[leaves][order], np.arange(1, pool.max() + 1)))
+    quantiles = np.array([_quantiles(errors[at], weight[at], people[at], repeats) for at in members])
+    quantiles = _shortened(quantiles[pool] * stretch)
+    if rows.target.min() >= 0 and nodes.value.min() >= 0:
+        quantiles = np.maximum(quantiles, -nodes.value)
+    return nodes.with_figures(**{ERRORS: np.where(nodes.is_leaf[:, None], quantiles, np.nan)})
+
+
+def _spread(tree: FittedTree) -> Array:
+    """The root mean squared error on each node's training rows."""
+    nodes = tree.nodes
+    return np.asarray(np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0]))
+
+
+def _optimism(tree: FittedTree) -> float:
+    """How many times larger the errors were in the pruning folds than in training, or NaN."""
+    nodes, training = tree.nodes, tree.training
+    leaves = nodes.leaves
+    if len(leaves) == 1:
+        return 1.0
+    if not training.sizes:
+        return math.nan
+    sizes = training.sizes
+    unseen = float(np.interp(len(leaves), [size.leaves for size in sizes], [size.loss for size in sizes]))
+    if training.objective == "absolute_error":
+        trained = training.absolute_error or 0.0
+    elif training.objective == "poisson" and nodes.risk is not None:
+        unseen, trained = math.sqrt(unseen), math.sqrt(max(0.0, nodes.risk[leaves].sum()))
+    else:
+        unseen = math.sqrt(unseen)
+        shares = nodes.weight[leaves] / nodes.weight[leaves].sum()
+        trained = math.hypot(*_spread(tree)[leaves] * np.sqrt(shares))
+    if trained > 1e-6 * unseen:
+        return max(1.0, float(unseen / trained))
+    return math.nan if unseen else 1.0
+
+
+def _intervals(tree: FittedTree, coverage: float) -> tuple[Array, Array]:
+    nodes = tree.nodes
+    ends = _normal_score([0.5 - coverage / 2, 0.5 + coverage / 2])
+    quantiles = nodes.figures.get(ERRORS, np.full((len(nodes), len(_QUANTILES)), np.nan))
+    if quantiles.shape[1:] != _QUANTILES.shape:
+        raise DataError(f"The model's {ERRORS} are damaged. Fit it again.")
+    is_rough = np.isnan(quantiles).any(axis=1) & nodes.is_leaf
+    scores = _normal_score(_QUANTILES)
+    below = np.clip(np.searchsorted(scores, ends) - 1, 0, len(scores) - 2)
+    along = (ends - scores[below]) / (scores[below + 1] - scores[below])
+    errors = quantiles[:, below] * (1 - along) + quantiles[:, below + 1] * along
+    if is_rough.any():
+        spread = _spread(tree) * _optimism(tree)
+        if np.isnan(spread[is_rough]).any():
+            raise DataError(
+                "This tree has never been tried on unseen rows, so its errors are not known. "
+                f"Fit it with test rows, or with {flag('validation', 'cv')}."
+            )
+        errors[is_rough] = np.outer(spread[is_rough], ends)
+    with np.errstate(over="ignore"):
+        return nodes.value + errors, is_rough
 
 
 def _pools(nodes: Nodes, rows: Array) -> Array:

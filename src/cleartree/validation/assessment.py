@@ -17,9 +17,9 @@ def assess(
     tree: FittedTree, rows: Parts[Rows], by: Sequence[Subgrouping] = (), *, may_drift: bool = True
 ) -> Evaluation:
     """Rows that were held out at random differ from the training rows by chance alone, so cannot drift."""
-    predictions, placed = Predictions.of(tree), rows.map(partial(Routed.in_tree, tree))
-    evaluation = evaluate_predictions(tree, predictions, placed)
+    predictions, routed = Predictions.of(tree), rows.map(partial(Routed.in_tree, tree))
+    evaluation = evaluate_predictions(tree, predictions, routed)
     if may_drift:
         tested = with_test_rows(tree, rows) if tree.training.min_cell else tree  # It says what to hide.
         evaluation = evaluation._with(shift=shift_clause(tested, rows))
-    return with_subgroups(evaluation, tree, predictions, placed, by)
+    return with_subgroups(evaluation, tree, predictions, routed, by)

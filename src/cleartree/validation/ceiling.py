@@ -45,5 +45,5 @@ def ceiling_in_folds(tree: FittedTree, folds: CrossValidation, evaluation: Evalu
 
 def _boosted(tree: FittedTree, training: Rows, test: Rows) -> tuple[Array, Array]:
     """The ensemble's values, and the answers that the tree's cutoff or costs make of them."""
-    value = outcome_of(tree.schema.target).evidence(tree).boosted(training, test)
+    value = outcome_of(tree.schema.target).scoring(tree).boosted(training, test)
     return value, replace(tree, nodes=replace(tree.nodes, value=value)).answers

@@ -12,10 +12,10 @@ from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
+from cleartree.metrics.engine import Contrast
 from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure
 from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.outcomes.registry import outcome_of
-from cleartree.outcomes.scoring import Contrast
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.scoring import scoring_of, with_safe_weights
 from cleartree.validation.verdict import OPTIMISTIC
@@ -103,7 +103,7 @@ def compare_predictions(
     tree: FittedTree, first: Predictions, second: Predictions, paired: Parts[Paired], names: tuple[str, str]
 ) -> Comparison:
     """`tree` gives the target, the positive class and `min_cell`."""
-    found = scoring_of(tree).contrast(first, second, with_safe_weights(paired))
+    found = scoring_of(tree).compare(first, second, with_safe_weights(paired))
     rows, metrics = found.rows, found.metrics
     if rows < tree.training.min_cell:
         nothing = Contrast(HIDDEN_METRIC, HIDDEN_METRIC, HIDDEN_METRIC, "unclear")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 from cleartree._support.formats import quoted
@@ -26,11 +25,13 @@ class _Gap(NamedTuple):
 
 def served_worse(column: str, served: Mapping[str, Service], rows: Mapping[str, int]) -> list[str]:
     """For the levels furthest behind a large one, by more than chance allows among so many pairs."""
+    from scipy.special import ndtri
+
     largest = sorted(rows, key=lambda level: -rows[level])
     enough = _SHARE_OF_A_REFERENCE * sum(rows.values())
     references = largest[:2] + [level for level in largest[2:] if rows[level] >= enough]
     pairs = len(references) * sum(map(len, served.values()))
-    stretch = NormalDist().inv_cdf(1 - 0.05 / max(2, pairs)) / Z
+    stretch = float(ndtri(1 - 0.05 / max(2, pairs))) / Z
     gaps = {level: list(_gaps(level, references, served, stretch)) for level in served}
     behind = sorted(filter(gaps.get, gaps), key=lambda level: -max(gap.least for gap in gaps[level]))
     sentences = []

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
-from statistics import NormalDist
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 
 MODERATE, LARGE = 0.1, 0.25  # The customary thresholds of the population stability index.
-_SURE = NormalDist().inv_cdf(0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +106,12 @@ class Shift:
 
     @property
     def chance(self) -> float:
-        """The index that one sample in a hundred exceeds with no drift, by Wilson and Hilferty's formula."""
+        """The index that one sample in a hundred exceeds with no drift."""
         if not (freedom := len(self.expected) - 1) or self.rows is None:
             return 0.0
-        spread = 2 / (9 * freedom)
-        chi_squared = freedom * (1 - spread + _SURE * math.sqrt(spread)) ** 3
+        from scipy.special import chdtri
+
+        chi_squared = float(chdtri(freedom, 0.01))
         return chi_squared / self.worth * (1 + self.rows / int(self.tree.nodes.rows[0]))
 
     @property

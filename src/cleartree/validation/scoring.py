@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.engine import weights_of
+from cleartree.metrics.engine import Part, weights_of
 from cleartree.metrics.intervals import WeightRange
 from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.outcomes.registry import outcome_of
@@ -13,16 +12,14 @@ from cleartree.outcomes.scoring import Scoring
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.evaluation import Evaluation
 
-Part = TypeVar("Part", Routed, Paired)
-
 
 def scoring_of(tree: FittedTree) -> Scoring:
     return outcome_of(tree.schema.target).scoring(tree)
 
 
-def evaluate_predictions(tree: FittedTree, predictions: Predictions, placed: Parts[Routed]) -> Evaluation:
+def evaluate_predictions(tree: FittedTree, predictions: Predictions, routed: Parts[Routed]) -> Evaluation:
     """`tree` gives the target and `min_cell`, and the training scores if the predictions are from trees."""
-    return Evaluation(scoring_of(tree).score(predictions, with_safe_weights(placed)))
+    return Evaluation(scoring_of(tree).score(predictions, with_safe_weights(routed)))
 
 
 def evaluate_tree(tree: FittedTree, rows: Parts[Rows]) -> Evaluation:
@@ -61,7 +58,3 @@ def _weight_range(part: Routed | Paired) -> WeightRange:
 
 def _tamed(weights: WeightRange, part: Part) -> Part:
     return replace(part, rows=replace(part.rows, weight=weights.tamed(weights_of(part.rows))))
-
-
-def cutoff_table(tree: FittedTree) -> str:
-    return scoring_of(tree).cutoff_table()

@@ -7,7 +7,6 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
-from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import columns_of
@@ -16,12 +15,48 @@ _MOST_SPLITS = 300
 _SAME_ROWS = 0.5  # Of the rows at either of two splits, the share that must be at both.
 
 
+def agreement_meaning(tree: FittedTree) -> str:
+    """What the agreement of refitted trees with this one is."""
+    meaning = "the concordance correlation between their predictions and this tree's"
+    if tree.parts[0].schema.target.classes:
+        meaning = "the share of rows to which they give this tree's answer"
+    return f"{meaning}, averaged over the targets" if len(tree.parts) > 1 else meaning
+
+
+def _agreement(tree: FittedTree, other: FittedTree, mine: Array, theirs: Array, weight: Array) -> Array:
+    """How well two trees agree, for each pair of leaves that share rows of `weight`.
+
+    For numbers, the weighted mean is Lin's concordance correlation.
+    """
+    if len(tree.parts) > 1:
+        pairs = zip(tree.parts, other.parts, strict=True)
+        return np.asarray(np.mean([_agreement(*pair, mine, theirs, weight) for pair in pairs], axis=0))
+    if tree.schema.target.classes:
+        return np.equal(tree.answers[mine], other.answers[theirs]).astype(float)
+    first, second = tree.nodes.value[mine, 0], other.nodes.value[theirs, 0]
+    if np.ptp(first) == np.ptp(second) == 0:
+        return np.ones(len(weight))
+    scale = max(np.abs(first).max(), np.abs(second).max())
+    first, second, share = first / scale, second / scale, weight / weight.sum()
+    if_unrelated = share @ (first - share @ second) ** 2 + share @ (second - share @ second) ** 2
+    return np.asarray(1 - (first - second) ** 2 / if_unrelated)
+
+
+def _counterpart(tree: FittedTree, other: FittedTree, mine: Array, theirs: Array) -> Array:
+    """For each pair of leaves, the other tree's version of the figure that this tree's leaf goes by."""
+    target = tree.schema.target
+    if len(tree.parts) > 1:
+        return np.full(len(mine), np.nan)
+    if target.classes and target.positive is None:
+        return np.asarray(other.nodes.value[theirs, tree.answers[mine]])
+    return np.asarray(other.nodes.value[theirs, target.positive or 0])
+
+
 class RefitTally:
     """Takes refitted trees one at a time. All are judged on the rows that `tree` was trained on."""
 
     def __init__(self, tree: FittedTree, rows: Rows) -> None:
         self.tree, self._rows, nodes = tree, rows, tree.nodes
-        self._evidence = outcome_of(tree.schema.target).evidence(tree)
         self.leaf = tree.apply(rows.features, len(rows))
         weight = rows.total_weight
         self.weight = np.ones(len(rows)) if weight is None else weight / weight.max()
@@ -40,7 +75,7 @@ class RefitTally:
         self.uses = np.zeros(len(tree.schema.features), np.int64)
         self.first_uses = np.zeros_like(self.uses)
         self.cuts: dict[int, list[float]] = defaultdict(list)  # By split, those of the refits that have it.
-        self.moves = {node: np.zeros(len(levels)) for node, levels in self.level_weights.items()}
+        self.level_changes = {node: np.zeros(len(levels)) for node, levels in self.level_weights.items()}
 
     def rows_at(self, node: int) -> Array:
         return np.flatnonzero(self.tree.nodes.in_subtree(node, self.leaf))
@@ -51,18 +86,18 @@ class RefitTally:
             self.leaf * size + other.apply(self._rows.features, len(self._rows)), return_inverse=True
         )
         (mine, theirs), weight = np.divmod(pairs, size), np.bincount(pair, self.weight)
-        agreement = self._evidence.agreement(other, mine, theirs, weight)
+        agreement = _agreement(self.tree, other, mine, theirs, weight)
         self.sizes.append(len(other.nodes.leaves))
         self.agreements.append(float(np.average(agreement, weights=weight)))
         self.leaf_agreements.append(self._by_leaf(agreement, mine, weight))
-        self.leaf_values.append(self._by_leaf(self._evidence.counterpart(other, mine, theirs), mine, weight))
+        self.leaf_values.append(self._by_leaf(_counterpart(self.tree, other, mine, theirs), mine, weight))
         self.uses[list(other.used_features)] += 1
         if size > 1:
             self.first_uses[other.nodes.feature[0]] += 1
         for node, twin in self._twins(other.nodes, mine, theirs, weight):
             self.cuts[node].append(float(other.nodes.threshold[twin]))
-            if node in self.moves and np.isnan(other.nodes.threshold[twin]):
-                self.moves[node] += self._moved_levels(node, other.nodes, twin)
+            if node in self.level_changes and np.isnan(other.nodes.threshold[twin]):
+                self.level_changes[node] += self._moved_levels(node, other.nodes, twin)
 
     def _by_leaf(self, values: Array, leaf: Array, weight: Array) -> Array:
         nodes = self.tree.nodes

@@ -91,29 +91,29 @@ def with_subgroups(
     evaluation: Evaluation,
     tree: FittedTree,
     predictions: Predictions,
-    placed: Parts[Routed],
+    routed: Parts[Routed],
     columns: Sequence[Subgrouping],
 ) -> Evaluation:
-    """`evaluation` is of all the rows in `placed`, which carry each column's codes."""
+    """`evaluation` is of all the rows in `routed`, which carry each column's codes."""
     if not columns:
         return evaluation
-    evidence, min_cell = outcome_of(tree.schema.target).evidence(tree), tree.training.min_cell
-    placed = with_safe_weights(placed.map(_without_features))
+    min_cell = tree.training.min_cell
+    routed = with_safe_weights(routed.map(_without_features))
     cells_of = partial(_published_cell, tree.schema.target, predictions.answers)
-    hidden = levels_to_hide(tree, predictions, placed, columns, cells_of, scoring_of(tree).tested_nodes)
+    hidden = levels_to_hide(tree, predictions, routed, columns, cells_of, scoring_of(tree).tested_nodes)
     by, remarks = {}, []
     for column, hidden_levels in zip(columns, hidden, strict=True):
         levels = {}
-        for code in np.flatnonzero(np.sum(placed.collect(partial(_count, column)), axis=0)).tolist():
+        for code in np.flatnonzero(np.sum(routed.collect(partial(_count, column)), axis=0)).tolist():
             # A level shows all its counts or none.
             least = _HIDES_ALL if code in hidden_levels else 0
             guarded = replace(tree, training=replace(tree.training, min_cell=least))
-            scores = scoring_of(guarded).score(predictions, placed.map(partial(_of_level, column.key, code)))
-            scores = evidence.countable(scores) if min_cell else scores
+            scores = scoring_of(guarded).score(predictions, routed.map(partial(_of_level, column.key, code)))
+            scores = scores.countable() if min_cell else scores
             # The training scores and the advice about the tree are those of all rows.
             levels[column.titles[code]] = Evaluation(replace(scores, training={}, tree=None))
         shown = {title: part._scores for title, part in levels.items() if part.rows}
-        served = {title: evidence.service(scores) for title, scores in shown.items()}
+        served = {title: scores.service() for title, scores in shown.items()}
         main = {title: _main_scores(shown[title], service) for title, service in served.items()}
         worse = served_worse(column.name, served, {title: levels[title].rows or 0 for title in shown})
         by[column.name] = ByLevel(levels, column, main, worse)

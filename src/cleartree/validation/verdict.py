@@ -8,7 +8,7 @@ import math
 from cleartree._support.errors import flag
 from cleartree._support.formats import rounded
 from cleartree._support.text import counted
-from cleartree.outcomes.registry import outcome_of
+from cleartree.metrics.metric import Metric
 from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import larger_tree
@@ -50,9 +50,14 @@ def _about_weights(scores: Scores) -> str:
 def _next_step(scores: Scores, findings: Findings) -> str:
     if scores.on_training_rows:
         return OPTIMISTIC
-    doubt, advice = (findings.shortfall, "") if findings.shortfall else _doubt(scores)
-    may_grow = not scores.shift and "overfits" not in doubt and "too small" not in doubt
-    advice = advice or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
+    doubt, cure = _doubt(scores)
+    # A larger tree is no answer to overfitting, to a new population or to too small a test.
+    may_grow = not (scores.shift if findings.shortfall else doubt)
+    if findings.shortfall:
+        doubt, cure = findings.shortfall, ""
+    elif not doubt and _checked_for_overfitting(scores):
+        doubt = "It shows no clear sign of overfitting"
+    advice = cure or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
     if doubt and advice:
         return f"{doubt}; {advice}."
     if advice:
@@ -60,14 +65,23 @@ def _next_step(scores: Scores, findings: Findings) -> str:
     return f"{doubt}." if doubt else ""
 
 
+def _usable(scores: Scores) -> dict[str, Metric]:
+    return {name: metric for name, metric in scores.metrics.items() if metric.is_rounded or not metric.reason}
+
+
+def _checked_for_overfitting(scores: Scores) -> list[str]:
+    """The metrics whose training score can be set against these."""
+    return [
+        name
+        for name in _usable(scores)
+        if name in scores.training and scores.measures[name].overfit_lead < math.inf
+    ]
+
+
 def _doubt(scores: Scores) -> tuple[str, str]:
     """What limits trust in the scores, and the cure if that is overfitting."""
-    tree, measures = scores.tree, scores.measures
-    usable = {
-        name: metric for name, metric in scores.metrics.items() if metric.is_rounded or not metric.reason
-    }
-    compared = [name for name in usable if name in scores.training and measures[name].overfit_lead < math.inf]
-    for name in compared:
+    tree, measures, usable = scores.tree, scores.measures, _usable(scores)
+    for name in _checked_for_overfitting(scores):
         measure, metric, trained = measures[name], usable[name], scores.training[name]
         if tree and trained.value > max(metric.high, metric.value + measure.overfit_lead):
             both = f"{measure.words} {measure.text(trained)} in training, {measure.text(metric)} here"
@@ -88,23 +102,19 @@ def _doubt(scores: Scores) -> tuple[str, str]:
         return f"With only {counted(scores.groups, 'group')}, the test set is too small to be sure", ""
     for name, metric in usable.items():
         if metric.high - metric.low > measures[name].too_wide:
-            span = measures[name].interval(metric).replace(" to ", " and ")
+            span = " and ".join(measures[name].ends(metric))
             words = measures[name].words
             return f"The test set is too small to be sure: {words} may lie anywhere between {span}", ""
     if scores.rows == 1:
         return "One row is too small a test set to tell anything", ""
-    return "It shows no clear sign of overfitting" if compared else "", ""
+    return "", ""
 
 
 def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> str:
     if tree is None:
         return ""
     training = tree.training
-    if (
-        training.capped
-        and training.search == "greedy"
-        and outcome_of(tree.schema.target).scoring(tree).could_look_ahead()
-    ):
+    if training.capped and training.search == "greedy" and findings.can_search:
         return f"a limit stopped its greedy growth, so {flag('search', 'auto')} may do better at that size"
     if not findings.advice and may_grow and training.prune in _SPARING and _larger_scored_better(tree):
         return f"for a larger tree that may score better, try {flag('prune', 'best')}"

@@ -24,6 +24,7 @@ from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import Learned, learn
 from cleartree.model import Model, Storage
 from cleartree.options.fit import OPTIONS, FitOptions, Settings, takes_fit_options
+from cleartree.outcomes.prediction_intervals import with_training_errors, with_unseen_errors
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema, Target
@@ -272,7 +273,7 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
 
     if result.evaluation is None:
         tree = result._tree
-        nodes = outcome_of(tree.schema.target).evidence(tree).with_training_errors(table.training)
+        nodes = with_training_errors(tree, table.training)
         result.model = Model(replace(tree, nodes=nodes))
         if table.by:
             notices.add(f"There are no test rows, so {flag('by')} has no scores to give.")
@@ -328,7 +329,7 @@ def score_on(
     tree = result._tree
     importance = permutation_importance(tree, test, tree.training.seed)
     training = replace(tree.training, permutation_importance=importance)
-    nodes = outcome_of(tree.schema.target).evidence(tree).with_unseen_errors([(tree, test)])
+    nodes = with_unseen_errors(tree, [(tree, test)])
     # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
     result.evaluation = assess(tree, test, by, may_drift=may_drift)
     result.model = Model(with_test_rows(replace(tree, nodes=nodes, training=training), test))
@@ -353,7 +354,7 @@ def _cross_validate(
     placed = MemoryParts([folds.placed])
     result.evaluation = with_subgroups(folds.evaluate(tree), tree, folds.predictions, placed, table.by)
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
-    nodes = outcome_of(tree.schema.target).evidence(tree).with_unseen_errors(unseen, folds.scheme.repeats)
+    nodes = with_unseen_errors(tree, unseen, folds.scheme.repeats)
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
     result.model, result._how = Model(replace(tree, nodes=nodes, training=record)), str(folds.scheme)
     return folds

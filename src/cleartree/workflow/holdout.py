@@ -120,7 +120,7 @@ def _read_times(column: Column, batch: Batch) -> Array:
 
 def _count_test(target: Target, divided: Partitioned) -> Array:
     rows, is_test = divided[0], divided[1] == TEST
-    is_case = outcome_of(target).evidence.cases(target, rows)
+    is_case = outcome_of(target).scoring.cases(target, rows)
     return np.array([rows.count(mask.astype(np.int8), 2)[1] for mask in (is_test, is_test & is_case)])
 
 

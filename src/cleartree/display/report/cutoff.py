@@ -10,9 +10,9 @@ from cleartree._support.text import counted
 from cleartree.display.picture.marks import Flagging
 from cleartree.document.blocks import Matrix, Tile
 from cleartree.document.html import HeatCell, gauge_style, heat_cells
-from cleartree.outcomes.scoring import CutoffPoint, Scores
+from cleartree.outcomes.classes.cutoffs import CutoffPoint, cutoff_stops
+from cleartree.outcomes.scoring import Scores
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation import scoring_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Slider:
 
 
 def cutoff_slider(tree: FittedTree, flagging: Flagging, scores: Scores | None) -> Slider | None:
-    points, nodes = scoring_of(tree).cutoff_stops(scores), tree.nodes
+    points, nodes = cutoff_stops(tree, scores), tree.nodes
     if len(points) < 3:
         return None
     leaves = nodes.leaves[np.argsort(-flagging.risks[nodes.leaves], kind="stable")]

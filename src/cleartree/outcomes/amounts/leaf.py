@@ -11,7 +11,7 @@ from cleartree._support.text import printable
 from cleartree.document.blocks import Axis
 from cleartree.outcomes.amounts.scoring import observed
 from cleartree.outcomes.leaf import Estimate, Impurity, Leaf, weighted
-from cleartree.outcomes.prediction_intervals import AmountEvidence
+from cleartree.outcomes.prediction_intervals import prediction_intervals
 from cleartree.tree.fitted import FittedTree
 
 _LIKELY = 0.9
@@ -59,7 +59,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
 def _likely_ranges(tree: FittedTree) -> dict[int, tuple[float, float]]:
     """For the leaves whose errors were measured."""
     try:
-        ends, is_rough = AmountEvidence(tree).intervals(_LIKELY)
+        ends, is_rough = prediction_intervals(tree, _LIKELY)
     except DataError:
         return {}
     leaves = np.flatnonzero(tree.nodes.is_leaf & ~is_rough).tolist()

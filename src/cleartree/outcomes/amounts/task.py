@@ -3,13 +3,6 @@
 from cleartree.outcomes.amounts.leaf import amount_leaf
 from cleartree.outcomes.amounts.learning import AmountLearning
 from cleartree.outcomes.amounts.scoring import AmountScoring
-from cleartree.outcomes.prediction_intervals import AmountEvidence
 from cleartree.outcomes.protocol.task import Outcome
 
-AMOUNTS = Outcome(
-    "regression",
-    AmountLearning,
-    AmountScoring,
-    amount_leaf,
-    AmountEvidence,
-)
+AMOUNTS = Outcome("regression", AmountLearning, AmountScoring, amount_leaf)

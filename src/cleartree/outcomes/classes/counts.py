@@ -1,4 +1,4 @@
-"""Test rows counted by prediction and class, and the part of those counts that a model may keep."""
+"""Rows counted by prediction and class, the part of those counts that may be shown, and each node's share."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -7,10 +7,10 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
-from cleartree.disclosure.cells import ALONE, Suppressed, hidden_at_nodes
+from cleartree.disclosure.cells import ALONE, Suppressed, approximate, hidden_at_nodes
 from cleartree.metrics.by_node import node_slices, summed_up, with_test_intervals
 from cleartree.metrics.intervals import wilson
-from cleartree.metrics.metric import Metric, approximate
+from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import Tally, count_cells, merge_counts
@@ -19,6 +19,8 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes
 from cleartree.tree.routing import columns_of
 from cleartree.tree.schema import Target
+
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread more evenly over 0 to 1 than random numbers do.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +33,9 @@ class ClassCounts:
     scorings: Tally  # Of every row, as many times as it was scored.
 
     @staticmethod
-    def of(tree: FittedTree, predictions: Predictions, placed: Parts[Routed]) -> "ClassCounts":
+    def of(tree: FittedTree, predictions: Predictions, routed: Parts[Routed]) -> "ClassCounts":
         classes = predictions.value.shape[1]
-        sums, grouped = placed.reduce(partial(_count_part, classes), merge_counts)
+        sums, grouped = routed.reduce(partial(_count_part, classes), merge_counts)
         return ClassCounts.of_tally(tree, predictions, Tally.of(sums, grouped=grouped))
 
     @staticmethod
@@ -80,6 +82,23 @@ class ClassCounts:
         expected = self.predictions.value * self.predictions.weight[:, None]
         return Suppressed.of(self.tally, expected, self.predictions.answers, self.min_cell)
 
+    @cached_property
+    def for_risks(self) -> Tally:
+        """What a figure of the risks is computed from.
+
+        Only one tree's leaves are published. Other risks, such as the folds', name no group of rows to
+        count, so they need neither filling in nor rounding to whole rows.
+        """
+        if len(self.predictions.trees) == 1 or self.left.cell_pools.hides_all:
+            return self.left.tally
+        return self.scorings.averaged(self.predictions.repeats)
+
+    def published(self, metric: Metric, influence: Array, tally: Tally) -> Metric:
+        """A figure of `for_risks` or of what is `left`, as `min_cell` lets it be shown."""
+        if not self.left.hides:
+            return metric
+        return approximate(metric, self.left.doubt(influence) if tally is self.left.tally else 0.0)
+
 
 def training_weights(tree: FittedTree) -> Array:
     """The weight of each class at each node, without `class_weight`."""
@@ -92,9 +111,6 @@ def training_weights(tree: FittedTree) -> Array:
 
 def _count_part(classes: int, part: Routed) -> tuple[Sums, bool]:
     return count_cells(part.index * classes + part.rows.target, part.rows), part.rows.group is not None
-
-
-_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread more evenly over 0 to 1 than random numbers do.
 
 
 def trained_nodes(found: ClassCounts) -> Nodes:
@@ -163,19 +179,19 @@ def without_hidden(found: ClassCounts, sample: Rows) -> Rows:
     left = found.left
     if not left.hides and not left.line_pools.hides:
         return sample
-    placed = Routed.in_tree(found.tree, sample)
-    placed = placed.take(left.line_pools.pool[placed.index] == ALONE)
-    is_closed, rows = left.slack[placed.index] > 0, placed.rows
+    routed = Routed.in_tree(found.tree, sample)
+    routed = routed.take(left.line_pools.pool[routed.index] == ALONE)
+    is_closed, rows = left.slack[routed.index] > 0, routed.rows
     # The order of the rows may follow their classes, so it must go too.
     columns = [column for column in (*columns_of(rows.features), rows.weight) if column is not None]
-    order = np.lexsort([np.where(is_closed, 0, rows.target), *columns, placed.index])
-    placed, is_closed = placed.take(order), is_closed[order]
+    order = np.lexsort([np.where(is_closed, 0, rows.target), *columns, routed.index])
+    routed, is_closed = routed.take(order), is_closed[order]
     running = left.tally.table(left.tally.weight, *found.counts.shape).cumsum(axis=1)
-    target = placed.rows.target.copy()
-    for leaf in np.unique(placed.index[is_closed]):
-        own = np.flatnonzero(placed.index == leaf)
+    target = routed.rows.target.copy()
+    for leaf in np.unique(routed.index[is_closed]):
+        own = np.flatnonzero(routed.index == leaf)
         target[own] = np.searchsorted(running[leaf], (own + 1) * _GOLDEN % 1 * running[leaf, -1])
-    return replace(placed.rows, target=target)
+    return replace(routed.rows, target=target)
 
 
 def focus_of(tree: FittedTree) -> Array:

@@ -1,30 +1,43 @@
 """What a two-class tree would score at each of its cutoffs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, exact, percent
 from cleartree.disclosure.cells import Pools
-from cleartree.document.blocks import Text
+from cleartree.document.blocks import Text, Tile
 from cleartree.document.terminal import text_of
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.counts import training_weights
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, binary_rates
 from cleartree.outcomes.classes.risks import levels_of
 from cleartree.outcomes.classes.summary import NEARLY_EVERYONE, ClassScores, goal_text
-from cleartree.outcomes.scoring import CutoffPoint
+from cleartree.outcomes.scoring import Scores
 from cleartree.tree.fitted import FittedTree
 
 _MOST_STOPS = 150
 _STRIDE = 0.05  # The outer neighbours of a cutoff flag at least this much more or less of the rows.
 
 
-def cutoff_stops(tree: FittedTree, scores: ClassScores | None) -> list[CutoffPoint]:
+@dataclass(frozen=True)
+class CutoffPoint:
+    cutoff: float  # Infinite where nothing is flagged.
+    cutoff_text: str
+    leaves: int  # How many are flagged.
+    flagged: float  # The share of rows.
+    counts: Array  # TP, FN, FP and TN.
+    tiles: Sequence[Tile]
+    is_saved: bool  # Whether the tree answers like this.
+
+
+def cutoff_stops(tree: FittedTree, scores: Scores | None) -> list[CutoffPoint]:
     """From flagging nobody to flagging everyone, on the scored rows or else the training rows."""
     nodes, positive = tree.nodes, tree.schema.target.positive
+    scores = scores if isinstance(scores, ClassScores) else None
     if positive is None or (scores and scores.by_level is None):
         return []
     risks, level = levels_of(nodes.value[nodes.leaves, positive])

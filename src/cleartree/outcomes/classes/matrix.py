@@ -1,4 +1,4 @@
-"""The names, units and meanings of the metrics of classes."""
+"""A confusion matrix, and the metrics that follow from it. A tally's cell is actual × classes + predicted."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import quoted
-from cleartree.disclosure.cells import Pools
-from cleartree.metrics.intervals import Interval, Z, around_positive, around_share, rows_worth
-from cleartree.metrics.metric import Measure, Metric, approximate, standing, undefined
+from cleartree.disclosure.cells import Pools, approximate
+from cleartree.metrics.engine import Estimate, difference_on_cells
+from cleartree.metrics.intervals import (
+    Z,
+    bounded,
+    log_scale,
+)
+from cleartree.metrics.metric import Measure, Metric, standing, undefined
 from cleartree.metrics.tally import Tally
 
 ANY_OTHER = "any other"  # The second class of a table that has only one.
@@ -105,6 +110,8 @@ REASONS = {name: reason for name, (_, _, reason) in _RATIOS.items()} | {
 _STEP = 1e-30
 _STEPS_AT_ONCE = 16
 
+_SIGNED = ("matthews_correlation", "kappa")
+
 
 def against_the_rest(matrix: Array) -> Array:
     """TP, FN, FP and TN, each by class."""
@@ -172,9 +179,6 @@ def _figures(cells: Array, observed: Array) -> list[tuple[str, Array]]:
     return list(found.items())
 
 
-_SIGNED = ("matthews_correlation", "kappa")
-
-
 def rate(tally: Tally, pools: Pools, above: Array, below: Array, reason: str = "") -> Metric:
     """The share of one mask of cells in another."""
     hits, among = above[tally.cell], below[tally.cell]
@@ -221,14 +225,6 @@ def class_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[str
     return found
 
 
-def bounded(value: float, typical: float, margin: float, lowest: float = 0.0) -> Interval:
-    """An interval for a figure between `lowest` and 1, given the margin that it has at `typical`."""
-    span = 1 - lowest
-    share = min(1.0, max(0.0, (value - lowest) / span))
-    low, high = around_share(share, rows_worth((typical - lowest) / span, margin / span))
-    return min(lowest + span * low, value), max(lowest + span * high, value)
-
-
 def _mask(cells: list[int]) -> Array:
     mask = np.zeros(4, bool)
     mask[cells] = True
@@ -253,7 +249,7 @@ def _derived(tally: Tally, pools: Pools, labels: Sequence[str]) -> Iterator[tupl
         least = Z * math.sqrt(((squares + padding * tally.row_weight**2) * influence**2).sum())
         margin = tally.margin(influence.ravel()[tally.cell], tally.cell // size, least)
         if name.endswith("likelihood_ratio"):
-            low, high = around_positive(typical, margin)
+            low, high = log_scale(typical, margin)
             metric = Metric(value, min(low, value), max(high, value))
         else:
             metric = Metric(value, *bounded(value, typical, margin, -1.0 if name in _SIGNED else 0.0))
@@ -304,17 +300,10 @@ class MatrixScores:
         is_hit = np.eye(size, dtype=bool).ravel()
         gains = (is_hit.astype(np.int8) - is_commonest) / tally.total
         gain = gains[tally.cell]
-        change = paired_difference(tally, float(tally.weight @ gain), gain, actual, whole_rows=True)
+        gap = Estimate(float(tally.weight @ gain), gain, is_discrete=True)
+        change = difference_on_cells(tally, actual, gap, effects=gain)
         doubt = pools.doubt(gains * tally.row_weight, counts.ravel())
         self.standing = standing(Metric(change.value, change.low - doubt, change.high + doubt))
         # Weights that differ only between classes, as in a case-control sample, leave the intervals sound.
         squares = np.bincount(actual, tally.square, size)[cases > 0]
         self.effective_rows = float((cases[cases > 0] * (cases[cases > 0] / squares)).sum())
-
-
-def paired_difference(
-    tally: Tally, difference: float, influence: Array, actual: Array, *, whole_rows: bool
-) -> Metric:
-    """Figures that move by whole rows get a continuity correction, as in McNemar's test."""
-    margin = tally.margin(influence, actual) + whole_rows * float(np.abs(influence).max()) * tally.row_weight
-    return Metric(difference, difference - margin, difference + margin)

@@ -1,4 +1,4 @@
-"""How good a tree's risks are: ranking, probability scores and calibration."""
+"""How good a tree's risks are: ranking, probability scores, calibration, gains and net benefit."""
 
 import math
 from collections.abc import Iterator
@@ -8,18 +8,22 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import count_text, percent
-from cleartree.disclosure.cells import Pools, Suppressed
+from cleartree.disclosure.cells import Pools, Suppressed, approximate
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text
-from cleartree.metrics.intervals import Z, around_positive, bands_of
-from cleartree.metrics.metric import Json, Metric, approximate, or_null, undefined
+from cleartree.metrics.engine import Estimate, weighted_mean
+from cleartree.metrics.intervals import Z, bands_of, bounded, log_scale, share_scale
+from cleartree.metrics.metric import Json, Metric, or_null, undefined
 from cleartree.metrics.tally import Tally
-from cleartree.outcomes.classes.matrix import bounded, rate
+from cleartree.outcomes.classes.matrix import rate
 
 AREAS = ("roc_auc", "average_precision")
 BANDS = 10  # Of risk, for calibration and gains.
 _LEAST_CHANCE = np.finfo(float).eps  # As in scikit-learn, so that one confident mistake is not infinite.
-Figure = tuple[float, Array]  # A value, and each entry's influence on it.
+
+_SUREST = 1e-6  # A risk of 0 or 1 has no log odds, so it is taken to be this far from certain.
+_NEWTON_STEPS = 50
+DECISION_CUTOFFS = tuple(step / 100 for step in range(1, 100))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ def curve_of(cutoffs: Array, level: Array, is_case: Array, weight: Array) -> Cur
     return Curve(np.append(np.inf, cutoffs), *sums)
 
 
-def areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Figure]:
+def areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Estimate[Array]]:
     """The ROC area, whose influences are DeLong's placements, and the average precision."""
     hits, false = curve.true_positives, curve.false_positives
     recall, alarms = curve.sensitivity, curve.false_positive_rate
@@ -82,12 +86,15 @@ def areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Figure]
     reach = np.nan_to_num(_share(found, (hits + false)[1:]))
     up, down = (np.cumsum((reach * side)[::-1])[::-1] for side in (1 - precision, precision))
     on_average = np.where(is_case, (precision[level] - average) / hits[-1] + up[level], -down[level])
-    return {"roc_auc": (area, on_area), "average_precision": (average, on_average)}
+    return {
+        "roc_auc": Estimate(area, on_area, share_scale),
+        "average_precision": Estimate(average, on_average, share_scale),
+    }
 
 
 def class_areas(
     value: Array, leaf: Array, actual: Array, weight: Array, of: int, fold: Array | None = None
-) -> dict[str, Figure]:
+) -> dict[str, Estimate[Array]]:
     """`value` has a row for each leaf. `leaf`, `actual` and `weight` describe the entries of a tally."""
     cutoffs, level = levels_of(value[:, of])
     curve = curve_of(cutoffs, level[leaf], actual == of, weight)
@@ -95,7 +102,7 @@ def class_areas(
     return areas if fold is None else areas | _area_in_folds(fold[leaf], level[leaf], actual == of, weight)
 
 
-def _area_in_folds(fold: Array, level: Array, is_case: Array, weight: Array) -> dict[str, Figure]:
+def _area_in_folds(fold: Array, level: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:
     """The ROC area over the pairs of rows that share a fold, if there are any.
 
     Other pairs would understate it: a case that is held out lowers its leaf's risk in its own fold alone.
@@ -110,53 +117,49 @@ def _area_in_folds(fold: Array, level: Array, is_case: Array, weight: Array) -> 
         before = np.cumsum(here) - here
         above.append((before - before[first_of_fold] + here / 2)[place])
         totals.append(np.bincount(fold, weight * side)[fold])
-    rivals = np.where(is_case, totals[1], totals[0])
+    opposite = np.where(is_case, totals[1], totals[0])
     ranked_rightly = np.where(is_case, totals[1] - above[1], above[0])
-    if not (pairs := weight @ rivals / 2):
+    if not (pairs := weight @ opposite / 2):
         return {}
     area = float(weight @ ranked_rightly / 2 / pairs)
-    return {"roc_auc": (area, (ranked_rightly - area * rivals) / pairs)}
+    return {"roc_auc": Estimate(area, (ranked_rightly - area * opposite) / pairs, share_scale)}
 
 
-def risk_figures(
+def risk_estimates(
     value: Array, leaf: Array, actual: Array, weight: Array, positive: int | None, fold: Array | None = None
-) -> dict[str, Figure]:
+) -> dict[str, Estimate[Array]]:
     """The areas, averaged over the classes if none is positive, then the Brier score and log loss."""
-    sums: dict[str, Figure] = {}
+    sums: dict[str, tuple[float, Array]] = {}
     defined = 0
     for of in range(value.shape[1]) if positive is None else [positive]:
         areas = class_areas(value, leaf, actual, weight, of, fold)
         defined += bool(areas)
-        for name, (area, influence) in areas.items():
-            so_far = sums.get(name, (0.0, np.zeros(1)))
-            sums[name] = so_far[0] + area, so_far[1] + influence
-    figures = {name: (area / defined, influence / defined) for name, (area, influence) in sums.items()}
-    for name, loss in _losses(value, leaf, actual):
-        mean = float(weight @ loss / weight.sum())
-        figures[name] = mean, (loss - mean) / weight.sum()
-    return figures
+        for name, area in areas.items():
+            total, influence = sums.get(name, (0.0, np.zeros(1)))
+            sums[name] = total + area.value, influence + area.influence
+    means = {name: Estimate(total / defined, on / defined, share_scale) for name, (total, on) in sums.items()}
+    return means | {
+        name: weighted_mean(loss, weight).on(log_scale) for name, loss in _losses(value, leaf, actual)
+    }
 
 
-def risk_metrics(tally: Tally, figures: dict[str, Figure], actual: Array) -> dict[str, Metric]:
+def risk_metrics(tally: Tally, estimates: dict[str, Estimate[Array]], actual: Array) -> dict[str, Metric]:
     """`actual` is each entry's class. The smallest class limits how sure an area can be."""
     metrics = dict.fromkeys(AREAS, undefined("only one class occurs"))
     weight, square = np.bincount(actual, tally.weight), np.bincount(actual, tally.square)
     cases = weight[weight > 0] * (weight[weight > 0] / square[weight > 0])
-    for name, (value, influence) in figures.items():
-        margin = tally.margin(influence, actual)
-        if name in ("brier", "log_loss"):
-            metrics[name] = Metric(value, *around_positive(value, margin))
-        elif name.startswith("calibration"):
-            metrics[name] = Metric(value, value - margin, value + margin)
-        elif 1e-12 < value < 1 - 1e-12:
-            if name == "roc_auc":
-                # Few cases may hold none that is badly ranked, so each class gets one more, ranked at random.
-                unseen = (value - 0.5) * math.sqrt((cases**-2).sum()) * 2 / max(2, len(cases))
-                margin = math.hypot(margin, Z * unseen)
-            metrics[name] = Metric(value, *bounded(value, value, margin))
-        else:
+    for name, estimate in estimates.items():
+        value, margin = estimate.value, tally.margin(estimate.influence, actual)
+        if name == "roc_auc":
+            # Few cases may hold none that is badly ranked, so each class gets one more, ranked at random.
+            unseen = (value - 0.5) * math.sqrt((cases**-2).sum()) * 2 / max(2, len(cases))
+            margin = math.hypot(margin, Z * unseen)
+        if estimate.scale is share_scale and not 1e-12 < value < 1 - 1e-12:
+            # None or all shows no spread, so it gets Wilson's interval for the rows of the smallest class.
             rows = min(cases.min(), tally.groups or math.inf) / tally.inflation
             metrics[name] = Metric(round(value), *bounded(round(value), 0.5, 0.98 / rows**0.5))
+        else:
+            metrics[name] = estimate.metric(margin)
     return metrics
 
 
@@ -183,11 +186,6 @@ def _losses(value: Array, leaf: Array, actual: Array) -> Iterator[tuple[str, Arr
 
 def _share(part: Array, whole: Array) -> Array:
     return np.asarray(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0))
-
-
-_SUREST = 1e-6  # A risk of 0 or 1 has no log odds, so it is taken to be this far from certain.
-_NEWTON_STEPS = 50
-DECISION_CUTOFFS = tuple(step / 100 for step in range(1, 100))
 
 
 @dataclass(frozen=True)
@@ -285,7 +283,7 @@ def net_benefits(decisions: DecisionCurve) -> list[list[float]]:
     ]
 
 
-def use_figures(risk: Array, is_case: Array, weight: Array) -> dict[str, Figure]:
+def separation_and_calibration(risk: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:
     """KS, and the calibration slope and intercept, where they are defined. The arrays describe entries."""
     cutoffs, level = levels_of(risk)
     curve = curve_of(cutoffs, level, is_case, weight)
@@ -295,7 +293,8 @@ def use_figures(risk: Array, is_case: Array, weight: Array) -> dict[str, Figure]
     point = int(np.abs(gaps).argmax())
     on_cases = ((level < point) - curve.sensitivity[point]) / curve.true_positives[-1]
     on_others = (curve.false_positive_rate[point] - (level < point)) / curve.false_positives[-1]
-    figures = {"ks": (float(abs(gaps[point])), np.sign(gaps[point]) * np.where(is_case, on_cases, on_others))}
+    influence = np.sign(gaps[point]) * np.where(is_case, on_cases, on_others)
+    figures = {"ks": Estimate(float(abs(gaps[point])), influence, share_scale)}
 
     clipped = np.clip(risk, _SUREST, 1 - _SUREST)
     odds, ones = np.log(clipped / (1 - clipped)), np.ones(len(risk))
@@ -306,7 +305,7 @@ def use_figures(risk: Array, is_case: Array, weight: Array) -> dict[str, Figure]
     return figures
 
 
-def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array) -> Figure:
+def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array) -> Estimate[Array]:
     """Of a logistic regression, by Newton's method."""
     coefficients = np.zeros(len(terms))
     for _ in range(_NEWTON_STEPS):
@@ -319,4 +318,4 @@ def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array
         coefficients += step / max(1.0, math.sqrt(move / 2), move / 8)
         if move < 1e-10:
             break
-    return float(coefficients[-1]), influence[-1]
+    return Estimate(float(coefficients[-1]), influence[-1])

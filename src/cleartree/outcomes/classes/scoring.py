@@ -1,8 +1,7 @@
-"""How predicted classes and risks are scored."""
+"""How predicted classes and risks are scored and compared, from counts by prediction and class."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,47 +12,48 @@ from cleartree._support.errors import DataError
 from cleartree._support.formats import quoted
 from cleartree._support.text import listed
 from cleartree.data.read.frames import read_objects, spell_cell
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.values import distinct_cells, match_levels
-from cleartree.disclosure.cells import Suppressed
-from cleartree.metrics.engine import confirmed, moves_in
-from cleartree.metrics.metric import HIDDEN_METRIC, ONE_SIDED, Measure, Metric, approximate, undefined
-from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
+from cleartree.disclosure.cells import Suppressed, approximate
+from cleartree.metrics.engine import (
+    Contrast,
+    Estimate,
+    difference_on_cells,
+    mass_of,
+    swap_effects,
+)
+from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, undefined
+from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import Tally, count_cells, merge_counts
-from cleartree.outcomes.boosting import BoostingProblem
+from cleartree.outcomes.boosting import boosted_classes
 from cleartree.outcomes.classes.counts import (
     ClassCounts,
     tested_nodes,
     trained_nodes,
     training_weights,
-    without_hidden,
 )
-from cleartree.outcomes.classes.cutoffs import cutoff_stops, cutoff_table
 from cleartree.outcomes.classes.matrix import (
     ANY_OTHER,
     MEASURES,
     MatrixScores,
     matrix_influences,
     matrix_values,
-    paired_difference,
 )
 from cleartree.outcomes.classes.risks import (
-    AREAS,
     Curve,
     DecisionCurve,
-    Figure,
     Gains,
     calibration,
     class_areas,
     curve_of,
     levels_of,
-    risk_figures,
+    risk_estimates,
     risk_metrics,
-    use_figures,
+    separation_and_calibration,
 )
 from cleartree.outcomes.classes.summary import ClassScores
-from cleartree.outcomes.scoring import Contrast, Contrasts, CutoffPoint, Evidence, Scores, Scoring, Service
+from cleartree.outcomes.scoring import Contrasts, Scoring
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
@@ -61,6 +61,10 @@ from cleartree.tree.schema import Target
 
 _ONE_CLASS = undefined("only one class occurs")
 _NO_SLOPE = undefined("the two classes' risks do not overlap, or are all the same")
+
+_COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "balanced_accuracy", "f1")
+_COMPARED_RISKS = ("roc_auc", "brier", "log_loss")
+_OF_TWO_CLASSES = ("sensitivity", "specificity", "precision")  # With more, they are only averages.
 
 
 def class_order(target: Target) -> Array:
@@ -113,41 +117,37 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
 
 
 def _risk_metrics(found: ClassCounts) -> dict[str, Metric]:
-    left, value, positive = found.left, found.predictions.value, found.target.positive
-    # Only one tree's leaves are published. Other risks, such as the folds', name no group of rows to count.
-    is_filled = len(found.predictions.trees) == 1 or left.cell_pools.hides_all
-    tally = left.tally if is_filled else found.scorings.averaged(found.predictions.repeats)
+    tally, value, positive = found.for_risks, found.predictions.value, found.target.positive
     leaf, actual = np.divmod(tally.cell, value.shape[1])
-    figures = risk_figures(value, leaf, actual, tally.weight, positive, found.predictions.fold)
+    estimates = risk_estimates(value, leaf, actual, tally.weight, positive, found.predictions.fold)
     if positive is not None:
-        figures |= use_figures(value[leaf, positive], actual == positive, tally.weight)
-    metrics = risk_metrics(tally, figures, actual)
+        estimates |= separation_and_calibration(value[leaf, positive], actual == positive, tally.weight)
+    metrics = risk_metrics(tally, estimates, actual)
+    influences = {name: estimate.influence for name, estimate in estimates.items()}
     if positive is not None:
         area = metrics["roc_auc"]
-        if "roc_auc" in figures:
-            figures["gini"] = 2 * area.value - 1, 2 * figures["roc_auc"][1]
+        if area.is_known:
+            influences["gini"] = 2 * influences["roc_auc"]
         metrics["gini"] = replace(
             area, value=2 * area.value - 1, low=2 * area.low - 1, high=2 * area.high - 1
         )
         for name in ("ks", "calibration_slope", "calibration_intercept"):
             metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else _ONE_CLASS)
-    if not left.hides:
-        return metrics
-    if left.cell_pools.hides_all:
+    if found.left.cell_pools.hides_all:
         return dict.fromkeys(metrics, HIDDEN_METRIC)
-    for name, (_, influence) in figures.items():
-        metrics[name] = approximate(metrics[name], left.doubt(influence) if is_filled else 0.0)
-    return metrics
+    return metrics | {name: found.published(metrics[name], on, tally) for name, on in influences.items()}
 
 
 def _constant_risk_metrics(found: ClassCounts, *, classes_shown: bool) -> dict[str, Metric]:
     left, tally, classes = found.left, found.left.tally, found.counts.shape[1]
     actual = tally.cell % classes
     shares = np.bincount(actual, tally.weight, classes)[None] / tally.total
-    figures = risk_figures(shares, np.zeros_like(actual), actual, tally.weight, found.target.positive)
+    figures = risk_estimates(shares, np.zeros_like(actual), actual, tally.weight, found.target.positive)
     return {
-        name: Metric(value) if classes_shown else approximate(Metric(value), left.doubt(influence))
-        for name, (value, influence) in figures.items()
+        name: Metric(each.value)
+        if classes_shown
+        else approximate(Metric(each.value), left.doubt(each.influence))
+        for name, each in figures.items()
     }
 
 
@@ -192,15 +192,11 @@ def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
     leaf, actual = np.nonzero(weights)
     matrix = np.zeros((max(2, len(place)),) * 2)
     np.add.at(matrix, (place[actual], place[tree.answers[leaves[leaf]]]), weights[leaf, actual])
-    risk = risk_figures(
+    risk = risk_estimates(
         tree.nodes.value[leaves], leaf, actual, weights[leaf, actual], tree.schema.target.positive
     )
-    values = matrix_values(matrix) | {name: value for name, (value, _) in risk.items()}
+    values = matrix_values(matrix) | {name: each.value for name, each in risk.items()}
     return {name: Metric(value) for name, value in values.items() if not np.isnan(value)}
-
-
-_OF_TWO_CLASSES = ("sensitivity", "specificity", "precision")
-_OF_RISKS = ("roc_auc", "brier", "log_loss")
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,60 +207,10 @@ class _Joint:
     actual: Array
     indices: tuple[Array, Array]
 
-
-def class_contrasts(tree: FittedTree, a: Predictions, b: Predictions, paired: Parts[Paired]) -> Contrasts:
-    size, min_cell = a.value.shape[1], tree.training.min_cell
-    tally = replace(tally_pairs(b, paired), inflation=a.inflation)
-    both, actual = np.divmod(tally.cell, size)
-    joint = _Joint(tally, actual, np.divmod(both, len(b)))
-    contrasts = {name: contrast for name, contrast, _ in _contrasts(tree, (a, b), joint)}
-    are_trees = len(a.trees) == len(b.trees) == 1
-    if min_cell:
-        left, filled = _suppressed((a, b), joint, min_cell * a.repeats, are_trees=are_trees)
-        for name, contrast, influences in _contrasts(tree, (a, b), filled) if left.hides else ():
-            # Only a tree's leaves are published. Other risks name no group of rows that could be counted.
-            is_filled = are_trees or name not in _OF_RISKS
-            doubts = [left.doubt(influence) if is_filled else 0.0 for influence in influences]
-            contrasts[name] = _rounded(contrast if is_filled else contrasts[name], doubts, MEASURES[name])
-    seen = any(
-        ClassCounts.of_tally(tree, side, tally.merged(index * size + actual)).include_training
-        for side, index in zip((a, b), joint.indices, strict=True)
-    )
-    return Contrasts(int(tally.rows.sum()) // a.repeats, contrasts, MEASURES, seen)
-
-
-def _contrasts(
-    tree: FittedTree, sides: tuple[Predictions, Predictions], joint: _Joint
-) -> Iterator[tuple[str, Contrast, list[Array]]]:
-    """Each metric with nothing hidden, and the entries' influences on its three figures."""
-    (a, b), (in_a, in_b), tally, actual = sides, joint.indices, joint.tally, joint.actual
-    size, repeats = a.value.shape[1], a.repeats if tally.group is None else 1
-    shown, figures = [], []
-    for side, index in zip(sides, joint.indices, strict=True):
-        counts = ClassCounts.of_tally(tree, side, tally.merged_exactly(index * size + actual))
-        shown.append(score_classes(replace(counts, min_cell=0)).metrics)
-        figures.append(_figures_by_entry(tree, side, index, actual, tally.weight))
-    # On the two models' predictions taken together, a row's influences tell what swapping its pair would do.
-    together = Predictions(
-        np.vstack([a.value, b.value]), np.append(a.answers, b.answers), np.append(a.weight, b.weight)
-    )
-    if a.fold is not None and b.fold is not None:
-        together = replace(together, fold=np.append(a.fold, b.fold))
-    swapped = _figures_by_entry(
-        tree, together, np.append(in_a, len(a) + in_b), np.tile(actual, 2), np.tile(tally.weight, 2)
-    )
-    of_answers = ("accuracy", *_OF_TWO_CLASSES * (size == 2), "balanced_accuracy", "f1")
-    for name in (*of_answers, *_OF_RISKS * b.has_risks):
-        first, second = (metrics[name] for metrics in shown)
-        on_first, on_second = (found[name][1] if name in found else 0.0 * actual for found in figures)
-        change, influence = ONE_SIDED, on_second - on_first
-        if first.is_known and second.is_known:
-            gap, whole_rows = second.value - first.value, name not in _OF_RISKS
-            change = paired_difference(tally, gap, influence * repeats**0.5, actual, whole_rows=whole_rows)
-            moves, copies = moves_in(tally, np.subtract(*np.split(swapped[name][1], 2)))
-            change = confirmed(change, moves, copies / repeats)
-        contrast = Contrast(first, second, change, MEASURES[name].standing(change))
-        yield name, contrast, [on_first, on_second, influence]
+    @property
+    def cells(self) -> Paired:
+        """The entries as weighted rows, which give the same values and influences."""
+        return Paired(*self.indices, Rows([], self.actual, self.tally.weight))
 
 
 def _suppressed(
@@ -286,54 +232,25 @@ def _suppressed(
     return left, _Joint(left.tally, actual, (in_a[first][line], in_b[first][line]))
 
 
-def _rounded(contrast: Contrast, doubts: Sequence[float], measure: Measure) -> Contrast:
-    first, second, change = map(approximate, (contrast.first, contrast.second, contrast.difference), doubts)
-    return Contrast(first, second, change, measure.standing(change))
-
-
-def tally_pairs(second: Predictions, paired: Parts[Paired]) -> Tally:
-    """A cell is (the first prediction × those of `second` + the second prediction) × classes + class."""
-    sums, grouped = paired.reduce(partial(_count_pairs, *second.value.shape), merge_counts)
-    return Tally.of(sums, grouped=grouped)
-
-
 def _count_pairs(in_second: int, classes: int, part: Paired) -> tuple[Sums, bool]:
+    """A cell is a flat index by first prediction, second prediction and class."""
     cells = (part.first * in_second + part.second) * classes + part.rows.target
     return count_cells(cells, part.rows), part.rows.group is not None
 
 
-def _figures_by_entry(
-    tree: FittedTree, predictions: Predictions, index: Array, actual: Array, weight: Array
-) -> dict[str, Figure]:
-    order = np.argsort(class_order(tree.schema.target))
-    size = max(2, len(order))
-    cells = order[actual] * size + order[predictions.answers[index]]
-    weights = np.bincount(cells, weight, size * size).reshape(size, size)
-    figures = {
-        name: (value, influence.ravel()[cells])
-        for (name, _, influence), value in zip(
-            matrix_influences(weights), matrix_values(weights).values(), strict=True
-        )
-        if not math.isnan(value)
-    }
-    return figures | risk_figures(
-        predictions.value, index, actual, weight, tree.schema.target.positive, predictions.fold
-    )
-
-
-def rival_classes(tree: FittedTree, rival: OtherModel) -> tuple[Predictions, Array]:
+def _other_classifier(tree: FittedTree, other: OtherModel) -> tuple[Predictions, Array]:
     """Probabilities that come without labels get their answers from the tree's cutoff or costs."""
-    target, said = tree.schema.target, rival.answers
+    target, said = tree.schema.target, other.answers
     size = len(target.classes)
     if said.ndim == 2 or _are_risks(said, target):
         value = _probabilities(said, target)
         return Predictions.of_rows(value, replace(tree, nodes=replace(tree.nodes, value=value)).answers)
     answers = _classes_of(said, target)
-    if rival.chances is None or rival.classes is None:
+    if other.chances is None or other.classes is None:
         predictions, index = Predictions.of_rows(np.eye(size)[answers], answers)
         return replace(predictions, has_risks=False), index
     # Several of its classes may be one of the tree's.
-    value = np.asarray(rival.chances, float) @ np.eye(size)[_classes_of(np.asarray(rival.classes), target)]
+    value = np.asarray(other.chances, float) @ np.eye(size)[_classes_of(np.asarray(other.classes), target)]
     return Predictions.of_rows(_probabilities(value, target), answers)
 
 
@@ -374,82 +291,94 @@ def _classes_of(labels: Array, target: Target) -> Array:
     return np.asarray(classes)
 
 
-_FEWEST_TO_HOLD_OUT = 20
-
-
-class ClassEvidence(Evidence):
-    agreement_means = "the share of rows to which they give this tree's answer"
-
-    @staticmethod
-    def cases(target: Target, rows: Rows) -> Array:
-        return np.ones(len(rows), bool) if target.positive is None else np.equal(rows.target, target.positive)
-
-    def agreement(self, other: FittedTree, mine: Array, theirs: Array, weight: Array) -> Array:
-        return np.equal(self.tree.answers[mine], other.answers[theirs]).astype(float)
-
-    def counterpart(self, other: FittedTree, mine: Array, theirs: Array) -> Array:
-        positive = self.tree.schema.target.positive
-        return np.asarray(
-            other.nodes.value[theirs, self.tree.answers[mine] if positive is None else positive]
-        )
-
-    def service(self, scores: Scores) -> Service:
-        """Rates within an actual class, since the others also differ with how common each class is."""
-        assert isinstance(scores, ClassScores)
-        if not scores.matrix.per_class:
-            return {scores.measures[name]: scores.metrics[name] for name in ("sensitivity", "specificity")}
-        return {
-            Measure(f"sensitivity to {quoted(label)}", "share"): metrics["sensitivity"]
-            for label, metrics in scores.matrix.per_class.items()
-        }
-
-    def countable(self, scores: Scores) -> Scores:
-        assert isinstance(scores, ClassScores)
-        matrix = copy(scores.matrix)
-        matrix.per_class = {
-            label: {name: metric for name, metric in metrics.items() if name not in AREAS}
-            for label, metrics in matrix.per_class.items()
-        }
-        return ClassScores.of_matrix(matrix)
-
-    def boosted(self, training: Rows, test: Rows) -> Array:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        present, counts = np.unique(training.target, return_counts=True)
-        value = np.zeros((len(test), len(self.tree.schema.target.classes)))
-        if len(present) == 1:
-            value[:, present] = 1
-            return value
-        problem = BoostingProblem.of(
-            self.tree, training, test, can_hold_out=counts.min() >= _FEWEST_TO_HOLD_OUT
-        )
-        weight, factors = problem.weight, self.tree.training.class_weights
-        if factors:
-            weight = np.array(factors)[training.target] * (1.0 if weight is None else weight)
-        ensemble = HistGradientBoostingClassifier(**problem.settings)
-        value[:, present] = ensemble.fit(problem.training, training.target, weight).predict_proba(
-            problem.test
-        )
-        return value
-
-
 class ClassScoring(Scoring):
-    def score(self, predictions: Predictions, placed: Parts[Routed]) -> ClassScores:
-        return score_classes(
-            ClassCounts.of(self.tree, predictions, placed), self.tree if predictions.trees else None
+    """Rows are counted by cell first, since that is what `min_cell` guards."""
+
+    measures: Mapping[str, Measure] = MEASURES
+
+    def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> dict[str, Estimate[Array]]:
+        """The metrics by which two classifiers are compared, where they are defined."""
+        target, cells = self.tree.schema.target, as_one_part(routed)
+        place, actual, weight = np.argsort(class_order(target)), cells.rows.target, mass_of(cells.rows)
+        size = max(2, len(place))
+        in_matrix = place[actual] * size + place[predictions.answers[cells.index]]
+        matrix = np.bincount(in_matrix, weight, size * size).reshape(size, size)
+        values = matrix_values(matrix)
+        of_answers = {
+            name: Estimate(values[name], influence.ravel()[in_matrix], is_discrete=True)
+            for name, _, influence in matrix_influences(matrix)
+            if name in _COMPARED and not math.isnan(values[name])
+        }
+        return of_answers | risk_estimates(
+            predictions.value, cells.index, actual, weight, target.positive, predictions.fold
         )
 
-    def contrast(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
-        return class_contrasts(self.tree, first, second, paired)
+    def _compared(self, *, has_risks: bool) -> list[str]:
+        is_binary = len(self.tree.schema.target.classes) == 2
+        names = [name for name in _COMPARED if is_binary or name not in _OF_TWO_CLASSES]
+        return [*names, *_COMPARED_RISKS] if has_risks else names
 
-    def tested_nodes(self, placed: Parts[Routed]) -> Nodes:
-        return tested_nodes(self._own_counts(placed))
+    def _of_counts(self, found: ClassCounts, tree: FittedTree | None = None) -> ClassScores:
+        return score_classes(found, tree)
 
-    def trained_nodes(self, placed: Parts[Routed]) -> Nodes:
-        return trained_nodes(self._own_counts(placed))
+    def score(self, predictions: Predictions, routed: Parts[Routed]) -> ClassScores:
+        found = ClassCounts.of(self.tree, predictions, routed)
+        return self._of_counts(found, self.tree if predictions.trees else None)
 
-    def without_hidden(self, sample: Rows, placed: Parts[Routed]) -> Rows:
-        return without_hidden(self._own_counts(placed), sample)
+    def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
+        sides, size, min_cell = (first, second), first.value.shape[1], self.tree.training.min_cell
+        sums, grouped = paired.reduce(partial(_count_pairs, len(second), size), merge_counts)
+        tally = replace(Tally.of(sums, grouped=grouped), inflation=first.inflation)
+        in_first, in_second, actual = np.unravel_index(tally.cell, (len(first), len(second), size))
+        joint = _Joint(tally, actual, (in_first, in_second))
+        contrasts = {name: contrast for name, contrast, _ in self._contrasts(sides, joint)}
+        if min_cell:
+            are_trees = len(first.trees) == len(second.trees) == 1
+            left, filled = _suppressed(sides, joint, min_cell * first.repeats, are_trees=are_trees)
+            for name, contrast, influences in self._contrasts(sides, filled) if left.hides else ():
+                # Only a tree's leaves are published. Other risks name no group of rows that could be counted.
+                is_filled = are_trees or name in self._compared(has_risks=False)
+                own = contrast if is_filled else contrasts[name]
+                doubts = [left.doubt(each) if is_filled else 0.0 for each in influences]
+                shown = map(approximate, (own.first, own.second, own.difference), doubts)
+                contrasts[name] = Contrast.of(self.measures[name], *shown)
+        seen = any(
+            ClassCounts.of_tally(self.tree, side, tally.merged(index * size + actual)).include_training
+            for side, index in zip(sides, joint.indices, strict=True)
+        )
+        return Contrasts(int(tally.rows.sum()) // first.repeats, contrasts, self.measures, seen)
+
+    def _contrasts(
+        self, sides: tuple[Predictions, Predictions], joint: _Joint
+    ) -> Iterator[tuple[str, Contrast, list[Array]]]:
+        """Each metric with nothing hidden, and the entries' influences on its three figures."""
+        (a, b), tally, actual, cells = sides, joint.tally, joint.actual, joint.cells
+        shown, estimates = [], []
+        for side, own in zip(sides, (cells.of_first(), cells.of_second()), strict=True):
+            by_side = tally.merged_exactly(own.index * a.value.shape[1] + actual)
+            counts = ClassCounts.of_tally(self.tree, side, by_side)
+            shown.append(self._of_counts(replace(counts, min_cell=0)).metrics)
+            estimates.append(self.estimates(side, MemoryParts([own])))
+        pooled = self.estimates(a.pooled_with(b), MemoryParts([cells.of_both(len(a))]))
+        nothing = np.zeros(len(actual))
+        for name in self._compared(has_risks=b.has_risks):
+            first, second = (metrics[name] for metrics in shown)
+            on_first, on_second = (each[name].influence if name in each else nothing for each in estimates)
+            is_discrete = name in pooled and pooled[name].is_discrete
+            gap = Estimate(second.value - first.value, on_second - on_first, is_discrete=is_discrete)
+            effects = swap_effects(pooled[name].influence) if name in pooled else nothing
+            change = difference_on_cells(tally, actual, gap, effects, a.repeats)
+            yield (
+                name,
+                Contrast.of(self.measures[name], first, second, change),
+                [on_first, on_second, gap.influence],
+            )
+
+    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
+        return tested_nodes(self._own_counts(routed))
+
+    def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
+        return trained_nodes(self._own_counts(routed))
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         """The Brier score."""
@@ -463,6 +392,13 @@ class ClassScoring(Scoring):
 
         return loss, of_constant
 
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        return boosted_classes(self.tree, training, test)
+
+    @staticmethod
+    def cases(target: Target, rows: Rows) -> Array:
+        return np.ones(len(rows), bool) if target.positive is None else np.equal(rows.target, target.positive)
+
     def predictions_of(self, other: FittedTree) -> Predictions:
         place, own = self._places_in(other), Predictions.of(other)
         nodes, tested = other.nodes, other.nodes.test_counts
@@ -473,23 +409,14 @@ class ClassScoring(Scoring):
         reordered = replace(other, nodes=counted)
         return Predictions(own.value[:, place], np.argsort(place)[own.answers], own.weight, (reordered,))
 
-    def predictions_by(self, rival: OtherModel) -> tuple[Predictions, Array]:
-        return rival_classes(self.tree, rival)
+    def predictions_by(self, other: OtherModel) -> tuple[Predictions, Array]:
+        return _other_classifier(self.tree, other)
 
     def reads_alike(self, rows: Rows, other: FittedTree, others_rows: Rows) -> bool:
         return np.array_equal(self._places_in(other)[rows.target], others_rows.target)
 
-    def could_look_ahead(self) -> bool:
-        return self.tree.training.criterion != "gain_ratio"
-
-    def cutoff_table(self) -> str:
-        return cutoff_table(self.tree)
-
-    def cutoff_stops(self, scores: Scores | None) -> list[CutoffPoint]:
-        return cutoff_stops(self.tree, scores if isinstance(scores, ClassScores) else None)
-
-    def _own_counts(self, placed: Parts[Routed]) -> ClassCounts:
-        return ClassCounts.of(self.tree, Predictions.of(self.tree), placed)
+    def _own_counts(self, routed: Parts[Routed]) -> ClassCounts:
+        return ClassCounts.of(self.tree, Predictions.of(self.tree), routed)
 
     def _places_in(self, other: FittedTree) -> Array:
         """The other tree's number for each of this one's classes."""

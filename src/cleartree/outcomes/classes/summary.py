@@ -1,9 +1,9 @@
-"""The scores of classes, as they are printed, drawn and written to JSON."""
+"""The scores of classes: what the verdict says of them, and their tables, charts and JSON."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -26,17 +26,31 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
-from cleartree.outcomes.classes.risks import DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains, net_benefits
-from cleartree.outcomes.scoring import Findings, Scores
+from cleartree.outcomes.classes.risks import (
+    AREAS,
+    DECISION_CUTOFFS,
+    Band,
+    Curve,
+    DecisionCurve,
+    Gains,
+    net_benefits,
+)
+from cleartree.outcomes.scoring import Findings, Scores, Service
 from cleartree.tree.fitted import FittedTree
 
 _BY_CLASS = ("sensitivity", "specificity", "precision", "f1")
 _AVERAGED = ("negative_predictive_value", "false_positive_rate", "f1")
 
+NEARLY_EVERYONE = 0.85  # The share of negative rows flagged.
+_WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
+_MOST_CURVES = 40
+_TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this share of the rows.
+_LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassScores(Scores):
-    task = "classification"
     headlines = 4
 
     matrix: MatrixScores
@@ -49,6 +63,8 @@ class ClassScores(Scores):
     @staticmethod
     def of_matrix(matrix: MatrixScores) -> "ClassScores":
         return ClassScores(
+            task="classification",
+            measures=measures_for(matrix.labels),
             rows=matrix.rows,
             metrics=matrix.metrics,
             baseline=matrix.baseline,
@@ -57,10 +73,6 @@ class ClassScores(Scores):
             effective_rows=matrix.effective_rows,
             matrix=matrix,
         )
-
-    @cached_property
-    def measures(self) -> Mapping[str, Measure]:
-        return measures_for(self.matrix.labels)
 
     @property
     def core(self) -> Sequence[str]:
@@ -91,6 +103,23 @@ class ClassScores(Scores):
 
     def findings(self) -> Findings:
         return class_findings(self, self.matrix)
+
+    def service(self) -> Service:
+        """Rates within an actual class, since the others also differ with how common each class is."""
+        if not self.matrix.per_class:
+            return {self.measures[name]: self.metrics[name] for name in ("sensitivity", "specificity")}
+        return {
+            Measure(f"sensitivity to {quoted(label)}", "share"): metrics["sensitivity"]
+            for label, metrics in self.matrix.per_class.items()
+        }
+
+    def countable(self) -> Scores:
+        matrix = copy(self.matrix)
+        matrix.per_class = {
+            label: {name: metric for name, metric in metrics.items() if name not in AREAS}
+            for label, metrics in matrix.per_class.items()
+        }
+        return ClassScores.of_matrix(matrix)
 
     def tiles(self) -> list[Tile]:
         return [
@@ -186,11 +215,6 @@ def _class_table(matrix: MatrixScores, most: int) -> Table:
     return Table([in_words("Class", 22), amount, *titles], table, "Each class against the rest")
 
 
-NEARLY_EVERYONE = 0.85  # The share of negative rows flagged.
-_WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
-
-
 def class_findings(scores: Scores, matrix: MatrixScores) -> Findings:
     tree, metrics, binary = scores.tree, scores.metrics, len(matrix.labels) == 2
     goal = tree and tree.decision.goal
@@ -211,6 +235,7 @@ def class_findings(scores: Scores, matrix: MatrixScores) -> Findings:
         shortfall=_shortfall(tree, metrics) if tree else "",
         urgent_advice=urgent,
         advice=advice,
+        can_search=tree is not None and tree.training.criterion != "gain_ratio",
     )
 
 
@@ -251,7 +276,7 @@ def _binary_errors(matrix: MatrixScores) -> str:
         missed.value >= 0.3 and matrix.metrics["accuracy"].value - matrix.metrics["sensitivity"].value >= 0.15
     ):
         accuracy = MEASURES["accuracy"].text(matrix.metrics["accuracy"])
-        misses = f"Accuracy of {accuracy} hides {_missed_cases(missed, label)}"
+        misses = f"Accuracy of {accuracy} hides {_missed_cases(missed, matrix.labels[0])}"
     elif missed.numerator == 0:
         misses = f"It misses no {label} case"
     else:
@@ -269,15 +294,16 @@ def _binary_errors(matrix: MatrixScores) -> str:
     return f"{misses}{_counts(missed)}, and {flags}{_counts(false)}."
 
 
-def _missed_cases(missed: Metric, label: str) -> str:
+def _missed_cases(missed: Metric, positive: str) -> str:
+    label = quoted(positive)
     if missed.value == 1:
         return f"that it misses every {label} case"
     part, whole = min(_FRACTIONS, key=lambda fraction: abs(fraction[0] / fraction[1] - missed.value))
     if abs(part / whole - missed.value) > 0.025:
         return f"that it misses {_in_words(missed)} of {label} cases"
-    return f"{_WORDS[part]} missed {label} case{'s' * (part > 1)} in {_WORDS[whole]}".replace(
-        '"positive" ', ""
-    )
+    cases = "cases" if part > 1 else "case"
+    named = cases if positive == "positive" else f"{label} {cases}"
+    return f"{_WORDS[part]} missed {named} in {_WORDS[whole]}"
 
 
 def _class_errors(matrix: MatrixScores) -> str:
@@ -347,9 +373,6 @@ def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:
     if area and area.low > 0.5:
         return f"{sentence}, though it does rank rows by risk (ROC area {MEASURES['roc_auc'].text(area)})."
     return sentence + "."
-
-
-_MOST_CURVES = 40
 
 
 def class_charts(scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[Band]) -> Iterator[Chart]:
@@ -465,10 +488,6 @@ def decision_charts(decisions: DecisionCurve) -> Iterator[Chart]:
     shown = (cutoffs <= x.high) & ~np.isnan(own)
     chart.line(cutoffs[shown], np.maximum(own[shown], y.low), "curve", "The tree")
     yield chart
-
-
-_TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this share of the rows.
-_LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def about_gains(scores: Scores, gains: Gains) -> Section:

@@ -2,13 +2,7 @@
 
 from cleartree.outcomes.classes.leaf import class_leaf
 from cleartree.outcomes.classes.learning import ClassLearning
-from cleartree.outcomes.classes.scoring import ClassEvidence, ClassScoring
+from cleartree.outcomes.classes.scoring import ClassScoring
 from cleartree.outcomes.protocol.task import Outcome
 
-CLASSES = Outcome(
-    "classification",
-    ClassLearning,
-    ClassScoring,
-    class_leaf,
-    ClassEvidence,
-)
+CLASSES = Outcome("classification", ClassLearning, ClassScoring, class_leaf)

@@ -1,25 +1,40 @@
-"""The overall effect and the Qini curve, and whether the effect is shown to differ."""
+"""The difference between two arms, the Qini curve, and whether the effect is shown to differ."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import printable
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import Parts, Rows, one_target
 from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.by_node import node_slices
-from cleartree.metrics.engine import mass_of, weights_of
-from cleartree.metrics.intervals import NO_INTERVAL, Interval, Z, effective_rows, mid_ranks, student, wilson
-from cleartree.metrics.metric import Json, Measure, Metric, standing, undefined
-from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.outcomes.by_node import NodeFigures, as_one_part, figure_of, leaf_agreement_charts
-from cleartree.outcomes.scoring import CompositeScoring, Findings, Scorecard, Scores, folds_of
+from cleartree.metrics.engine import Estimate, Estimates, mass_of, weights_of
+from cleartree.metrics.intervals import (
+    NO_INTERVAL,
+    Interval,
+    Z,
+    clipped_scale,
+    effective_rows,
+    mid_ranks,
+    plain_scale,
+    student,
+    wilson,
+)
+from cleartree.metrics.metric import Json, Measure, standing
+from cleartree.metrics.predictions import Predictions, Routed, as_one_part
+from cleartree.outcomes.boosting import boosted_amounts
+from cleartree.outcomes.by_node import NodeFigures, figure_of, leaf_agreement_charts, with_test_figures
+from cleartree.outcomes.scoring import (
+    Findings,
+    Scores,
+    Scoring,
+    Service,
+)
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
@@ -37,7 +52,7 @@ def are_shares(tree: FittedTree) -> bool:
 def effect_size_text(tree: FittedTree, size: float) -> str:
     """In points for shares. An amount has three digits of the tree's largest effect or margin."""
     nodes = tree.nodes
-    largest = np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[nodes.leaves, 0])))
+    largest = np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[:, 0])))
     if are_shares(tree):
         return f"{100 * size:z.{1 if largest > 0.01 else 2}f}"
 
@@ -101,14 +116,14 @@ class Arms:
     def _between_groups(self, groups: Array, arm: Array, mass: Array) -> float:
         """The same margin with groups for rows. A group may hold one arm or both."""
         group = np.unique(groups, return_inverse=True)[1]
-        moves, weights = (
+        totals, weights = (
             np.bincount(2 * group + arm, term, 2 * group.max() + 2).reshape(-1, 2)
             for term in (mass * self.influence, mass)
         )
         shares = weights / self.weight
         if np.count_nonzero(shares, axis=0).min() < 2 or shares.max() >= 1:
             return math.nan  # An arm that lies in one group says nothing of how groups differ.
-        scaled = moves / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
+        scaled = totals / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
         freedom = np.maximum(1 / np.square(shares).sum(axis=0) - 1, 1)
         total = float(np.square(scaled.sum(axis=1)).sum())
         return _student(np.square(scaled).sum(axis=0), freedom) * math.sqrt(total) if total else 0.0
@@ -120,15 +135,15 @@ def _student(variances: Array, freedom: Array) -> float:
 
 
 def effects_at(
-    nodes: Nodes, placed: Routed, *, are_shares: bool, foreseen: Array | None = None
+    nodes: Nodes, routed: Routed, *, are_shares: bool, foreseen: Array | None = None
 ) -> NodeFigures:
     """`foreseen` is what the other columns say of each outcome, whatever the arm."""
-    order = np.argsort(placed.index, kind="stable")
-    outcome = placed.rows.target[:, 0]
-    rows, rest = placed.rows.take(order), (outcome if foreseen is None else outcome - foreseen)[order]
+    order = np.argsort(routed.index, kind="stable")
+    outcome = routed.rows.target[:, 0]
+    rows, rest = routed.rows.take(order), (outcome if foreseen is None else outcome - foreseen)[order]
     effects = np.full(len(nodes), np.nan)
     intervals, people, means = np.full((3, len(nodes), 2), np.nan)
-    for node, own in enumerate(node_slices(nodes, placed.index[order])):
+    for node, own in enumerate(node_slices(nodes, routed.index[order])):
         here = rows.take(np.arange(own.start, own.stop))
         arms = Arms.of(here, rest[own])
         effects[node], intervals[node] = arms.difference, arms.interval(here, are_shares=are_shares)
@@ -144,65 +159,48 @@ class _InPoints(Measure):
 
 
 def measures_of(*, are_shares: bool) -> dict[str, Measure]:
-    level = partial(Measure, unit="share" if are_shares else "amount")
+    level = partial(Measure, is_skill=False, unit="share" if are_shares else "amount")
     gap = partial(_InPoints if are_shares else Measure, unit="amount")
     figure, unit = ("share", " in points") if are_shares else ("mean", "")
     return {
         "effect": gap(
-            f"overall effect{unit}", meaning=f"The {figure} among the treated, less that among the controls."
+            f"overall effect{unit}",
+            meaning=f"The {figure} among the treated, less that among the controls.",
+            is_skill=False,
         ),
         "qini": gap(
             f"Qini area{unit}",
             meaning="What is gained for each person by treating in the tree's order and not at random. "
             "It is 0 if the effect is the same for all.",
+            chance=0.0,
         ),
         "treated": level("treated", meaning=f"The {figure} in the treated arm."),
         "control": level("control", meaning=f"The {figure} in the control arm."),
     }
 
 
-class EffectCard(Scorecard):
-    def __init__(self, rows: Rows, said: Array, fold: Array, *, are_shares: bool) -> None:
-        """`said` is each row's predicted effect."""
-        self.measures, self._rows, self._are_shares = measures_of(are_shares=are_shares), rows, are_shares
-        (outcome, self._arm), self._mass = rows.target.T, mass_of(rows)
-        self.arms = Arms.of(rows, outcome)
-        # The area is the covariance of a person's effect with their place in the tree's order.
-        ahead = np.zeros(len(rows))
-        for own in (fold == each for each in np.unique(fold)):
-            level = np.unique(said[own], return_inverse=True)[1]
-            ahead[own] = mid_ranks(np.bincount(level, self._mass[own]))[level] - 0.5
-        self.qini = Arms.of(rows, ahead * (outcome - self.arms.means[self._arm.astype(np.intp)]))
-        self._level = np.unique(-ahead, return_inverse=True)[1]
+def _places_in_order(predictions: Predictions, whole: Routed) -> Array:
+    """Each row's mid-rank by predicted effect within its fold, from −½ to ½."""
+    said, fold, mass = (
+        predictions.value[whole.index, 0],
+        predictions.folds_of(whole.index),
+        mass_of(whole.rows),
+    )
+    places = np.zeros(len(said))
+    for own in (fold == each for each in np.unique(fold)):
+        level = np.unique(said[own], return_inverse=True)[1]
+        places[own] = mid_ranks(np.bincount(level, mass[own]))[level] - 0.5
+    return places
 
-    def influences(self, part: Routed) -> Array:
-        both = self.arms.influence
-        return np.array([both, self.qini.influence, both * self._arm, both * (self._arm - 1)])
 
-    def metrics(self, margins: Mapping[str, float]) -> dict[str, Metric]:
-        control, treated = self.arms.means.tolist()
-        values = {
-            "effect": self.arms.difference,
-            "qini": self.qini.difference,
-            "treated": treated,
-            "control": control,
-        }
-        metrics = {}
-        for name, value in values.items():
-            low, high = value - margins[name], value + margins[name]
-            if self._are_shares:
-                low, high = np.clip([low, high], 0 if name in ("treated", "control") else -1, 1).tolist()
-            metrics[name] = (
-                undefined("one arm has no rows") if math.isnan(value) else Metric(value, low, high)
-            )
-        return metrics
-
-    def curve(self) -> Array:
-        """The share of rows treated, in order of predicted effect, and the gain for each of all rows."""
-        shares = np.append(0, np.cumsum(np.bincount(self._level, self._mass)) / self._mass.sum())
-        beyond_chance = np.append(0, np.cumsum(np.bincount(self._level, self._mass * self.arms.influence)))
-        kept = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], _MOST_QINI_POINTS + 1)))
-        return np.array([shares, shares * self.arms.difference + beyond_chance])[:, kept]
+def _qini_curve(rows: Rows, places: Array) -> Array:
+    """The share of rows treated, in order of predicted effect, and the gain for each of all rows."""
+    arms, mass = Arms.of(rows, rows.target[:, 0]), mass_of(rows)
+    level = np.unique(-places, return_inverse=True)[1]
+    shares = np.append(0, np.cumsum(np.bincount(level, mass)) / mass.sum())
+    beyond_chance = np.append(0, np.cumsum(np.bincount(level, mass * arms.influence)))
+    kept = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], _MOST_QINI_POINTS + 1)))
+    return np.array([shares, shares * arms.difference + beyond_chance])[:, kept]
 
 
 def chance_of_equal_effects(tree: FittedTree) -> float:
@@ -222,14 +220,9 @@ def chance_of_equal_effects(tree: FittedTree) -> float:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EffectScores(Scores):
-    task = "effect"
     headlines = 2
     model: FittedTree  # It says how an effect is written, whichever model was scored.
     qini_curve: Array  # Empty if an arm has no rows.
-
-    @property
-    def measures(self) -> Mapping[str, Measure]:
-        return measures_of(are_shares=are_shares(self.model))
 
     def baseline_note(self) -> str:
         return "The baseline gives every row the same effect."
@@ -285,6 +278,9 @@ class EffectScores(Scores):
             )
         return "The effect is not shown to differ: on rows that chose no split, the gaps may be chance."
 
+    def service(self) -> Service:
+        return {}  # A smaller effect is a fact about a group, and no failing of the tree.
+
     def details(self) -> Json:
         shares, gains = self.qini_curve.tolist()
         return {"qini_curve": {"treated": shares, "gain": gains}}
@@ -305,50 +301,65 @@ class EffectScores(Scores):
         yield from leaf_agreement_charts(tested, "effect", unit, scale)
 
 
-class EffectScoring(CompositeScoring):
-    compared: ClassVar[Sequence[str]] = ("qini",)
+class EffectScoring(Scoring):
+    streams = False
 
-    @property
-    def _are_shares(self) -> bool:
-        return self.tree.schema.target.parts[0].positive is not None
+    def __init__(self, tree: FittedTree) -> None:
+        super().__init__(tree)
+        self._are_shares = are_shares(tree)
+        self.measures = measures_of(are_shares=self._are_shares)
 
-    def _held(self, placed: Parts[Routed]) -> Parts[Routed]:
-        return super()._held(placed).map(self._as_amounts)
+    def _whole(self, routed: Parts[Routed]) -> Routed:
+        whole = as_one_part(routed)
+        return Routed(whole.index, as_amounts(self.tree.schema.target, whole.rows))
 
-    def _as_amounts(self, part: Routed) -> Routed:
-        return Routed(part.index, as_amounts(self.tree.schema.target, part.rows))
-
-    def _scorecard(self, predictions: Predictions, placed: Parts[Routed]) -> EffectCard:
-        whole = as_one_part(placed)
-        said, fold = predictions.value[whole.index, 0], folds_of(predictions, whole.index)
-        return EffectCard(whole.rows, said, fold, are_shares=self._are_shares)
-
-    def _at_nodes(self, placed: Parts[Routed]) -> NodeFigures:
-        return effects_at(self.tree.nodes, as_one_part(placed), are_shares=self._are_shares)
-
-    def score(self, predictions: Predictions, placed: Parts[Routed]) -> EffectScores:
-        placed = self._held(placed)
-        card = self._scorecard(predictions, placed)
-        measured = self._measured(card, predictions, placed)
-        metrics, doubted = measured["metrics"], DOUBTED in self.tree.training.notes
-        if predictions.repeats == 1 and metrics["effect"].is_known:
-            low, high = card.arms.interval(as_one_part(placed).rows, are_shares=self._are_shares)
-            metrics["effect"] = replace(metrics["effect"], low=low, high=high)
-        return EffectScores(
-            **measured,
-            baseline={"qini": Metric(0.0)},
-            standing=standing(metrics["qini"]),
-            remarks=(_NOT_RANDOMISED,) if doubted else (),
-            model=self.tree,
-            qini_curve=card.curve() if metrics["effect"].is_known else np.zeros((2, 0)),
+    def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
+        whole = self._whole(routed)
+        rows, (outcome, arm) = whole.rows, whole.rows.target.T
+        arms = Arms.of(rows, outcome)
+        # The Qini area is the covariance of a person's effect with their place in the tree's order.
+        qini = Arms.of(
+            rows, _places_in_order(predictions, whole) * (outcome - arms.means[arm.astype(np.intp)])
         )
+        gap, level = (clipped_scale(lowest, 1) if self._are_shares else plain_scale for lowest in (-1, 0))
 
-    def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
-        """Not scaled, so that importance is the fall in the Qini area itself."""
-        rows = as_amounts(self.tree.schema.target, rows)
+        def overall(value: float, margin: float) -> Interval:
+            """The very interval that the root has, unless repeats would count each row twice."""
+            if predictions.repeats > 1:
+                return gap(value, margin)
+            return arms.interval(rows, are_shares=self._are_shares)
 
-        def loss(nodes: Array) -> float:
-            said = self.tree.nodes.value[nodes, 0]
-            return -EffectCard(rows, said, 0 * nodes, are_shares=self._are_shares).qini.difference
+        control, treated = arms.means.tolist()
+        estimate = partial(Estimate, reason="one arm has no rows")
+        return {
+            "effect": estimate(arms.difference, arms.influence, overall),
+            "qini": estimate(qini.difference, qini.influence, gap),
+            "treated": estimate(treated, arms.influence * arm, level),
+            "control": estimate(control, arms.influence * (arm - 1), level),
+        }
 
-        return loss, float(len(np.unique(rows.target[:, 1])) == 2)
+    def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
+        scores, curve = super().score(predictions, routed), np.zeros((2, 0))
+        if scores.metrics["effect"].is_known:
+            whole = self._whole(routed)
+            curve = _qini_curve(whole.rows, _places_in_order(predictions, whole))
+        if DOUBTED in self.tree.training.notes:
+            scores = replace(scores, remarks=(_NOT_RANDOMISED,))
+        return EffectScores(**vars(scores), model=self.tree, qini_curve=curve)
+
+    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
+        found = effects_at(self.tree.nodes, self._whole(routed), are_shares=self._are_shares)
+        return with_test_figures(self.tree.nodes, routed, found)
+
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        """An ensemble for each arm, and their difference."""
+        training = as_amounts(self.tree.schema.target, training)
+        arms = (training.take(np.flatnonzero(training.target[:, 1] == arm)) for arm in (0, 1))
+        control, treated = (boosted_amounts(self.tree, one_target(0, rows), test) for rows in arms)
+        return np.asarray(treated - control)
+
+    @staticmethod
+    def cases(target: Target, rows: Rows) -> Array:
+        """With two classes, the positives."""
+        outcome = as_amounts(target, rows).target[:, 0]
+        return np.asarray((outcome > 0) | (not target.parts[0].classes))

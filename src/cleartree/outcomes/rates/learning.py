@@ -14,10 +14,9 @@ from cleartree.data.rows import Parts, Rows
 from cleartree.metrics.engine import weights_of
 from cleartree.metrics.sums import Sums, settle
 from cleartree.outcomes.amounts.learning import AmountLearning
-from cleartree.outcomes.by_node import routed_in, with_training_figures
+from cleartree.outcomes.by_node import rates_at, routed_in, with_training_figures
 from cleartree.outcomes.learning import Criterion, Learning, Response, amount_values
 from cleartree.outcomes.losses import PoissonDeviance, Sample, deviance
-from cleartree.outcomes.rates.scoring import rates_at
 from cleartree.outcomes.two_columns import (
     check_joined,
     joined,

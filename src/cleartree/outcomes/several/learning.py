@@ -1,7 +1,7 @@
 """Growing and pruning for several targets: the impurity and the loss are means over the targets."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import Parts, Rows, gathered
+from cleartree.data.rows import Parts, Rows, gathered, one_target
 from cleartree.metrics.sums import on_grid, settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts.learning import DISTANCES, AmountLearning, amount_target, holds_amounts
@@ -180,7 +180,3 @@ def _deviations(rows: Rows) -> Array:
     centred = rows.target - np.average(rows.target, axis=0, weights=weight)
     deviations = settle(np.sqrt(np.average(centred**2, axis=0, weights=weight)), 24)
     return np.where(np.ptp(rows.target, axis=0) > 0, np.maximum(deviations, 1e-150), 1.0)
-
-
-def one_target(at: int, rows: Rows) -> Rows:
-    return replace(rows, target=rows.target[:, at])

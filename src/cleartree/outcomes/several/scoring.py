@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,18 +10,15 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.formats import quoted
 from cleartree._support.text import counted, listed, printable
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import Parts, Rows, one_target
 from cleartree.document.blocks import Chart, Table, in_words
-from cleartree.metrics.metric import Measure, Metric
+from cleartree.metrics.engine import Part
+from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
-from cleartree.outcomes.scoring import Contrasts, Evidence, Findings, Scores, Scoring, Service, Unseen
-from cleartree.outcomes.several.learning import one_target
+from cleartree.outcomes.scoring import Contrasts, Findings, Scores, Scoring, Service
 from cleartree.outcomes.several.parts import outcome_of_each
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
-
-Part = TypeVar("Part", Routed, Paired)
-
 
 _AVERAGED = ("accuracy", "balanced_accuracy", "roc_auc", "r2")
 _MOST_CHARTED = 4
@@ -34,10 +30,18 @@ class SeveralScores(Scores):
     def of(parts: Mapping[str, Scores], tree: FittedTree | None) -> "SeveralScores":
         each = list(parts.values())
         standings = {part.standing for part in each}
+        metrics, own = _means([part.metrics for part in each]), each[0].measures
         return SeveralScores(
+            task=each[0].task,
+            measures={
+                name: replace(
+                    own[name], words=f"mean {own[name].words}", meaning="The average of the targets."
+                )
+                for name in metrics
+            },
             parts=parts,
             rows=each[0].rows,
-            metrics=_means([part.metrics for part in each]),
+            metrics=metrics,
             baseline=_means([part.baseline for part in each]),
             training=_means([part.training for part in each]),
             standing=standings.pop() if len(standings) == 1 else "unclear",
@@ -49,20 +53,8 @@ class SeveralScores(Scores):
         )
 
     @property
-    def task(self) -> str:  # type: ignore[override]
-        return self._first.task
-
-    @property
     def _first(self) -> Scores:
         return next(iter(self.parts.values()))
-
-    @property
-    def measures(self) -> Mapping[str, Measure]:
-        own = self._first.measures
-        return {
-            name: replace(own[name], words=f"mean {own[name].words}", meaning="The average of the targets.")
-            for name in self.metrics
-        }
 
     def heading(self) -> str:
         return f"{super().heading()}, for {counted(len(self.parts), 'target')}"
@@ -85,6 +77,16 @@ class SeveralScores(Scores):
             return Findings(errors, "It does not clearly beat the baseline for any target.")
         but = f" but {listed(behind, 4)}" if behind else ""
         return Findings(errors, f"It clearly beats the baseline for every target{but}.")
+
+    def service(self) -> Service:
+        return {
+            replace(measure, words=f"{measure.words} for {quoted(target)}"): metric
+            for target, part in self.parts.items()
+            for measure, metric in part.service().items()
+        }
+
+    def countable(self) -> Scores:
+        return replace(self, parts={target: part.countable() for target, part in self.parts.items()})
 
     def tables(self, most: int) -> Sequence[Table]:
         first, lead = self._first, self.core[0]
@@ -115,50 +117,6 @@ def _means(by_target: Sequence[Mapping[str, Metric]]) -> dict[str, Metric]:
     return means
 
 
-class SeveralEvidence(Evidence):
-    def __init__(self, tree: FittedTree) -> None:
-        super().__init__(tree)
-        kind = outcome_of_each(tree.schema.target).evidence
-        # The folds' loss is that of all targets together, so it says nothing of one target's errors.
-        self._parts = [kind(replace(part, training=replace(part.training, sizes=()))) for part in tree.parts]
-        self.agreement_means = f"{kind.agreement_means}, averaged over the targets"
-
-    def agreement(self, other: FittedTree, mine: Array, theirs: Array, weight: Array) -> Array:
-        pairs = zip(self._parts, other.parts, strict=True)
-        return np.asarray(np.mean([own.agreement(twin, mine, theirs, weight) for own, twin in pairs], axis=0))
-
-    def counterpart(self, other: FittedTree, mine: Array, theirs: Array) -> Array:
-        return np.full(len(mine), np.nan)
-
-    def with_unseen_errors(self, unseen: Unseen, repeats: int = 1) -> Nodes:
-        measured = []
-        for at, part in enumerate(self._parts):
-            own = [(tree.parts[at], rows.map(partial(one_target, at))) for tree, rows in unseen]
-            measured.append(part.with_unseen_errors(own, repeats))
-        return replace(self.tree.nodes, figures=self.tree.with_parts(measured).nodes.figures)
-
-    def service(self, scores: Scores) -> Service:
-        return {
-            replace(measure, words=f"{measure.words} for {quoted(target)}"): metric
-            for part, (target, own) in zip(self._parts, scores.parts.items(), strict=True)
-            for measure, metric in part.service(own).items()
-        }
-
-    def countable(self, scores: Scores) -> Scores:
-        pairs = zip(self._parts, scores.parts.items(), strict=True)
-        return replace(scores, parts={target: part.countable(own) for part, (target, own) in pairs})
-
-    def intervals(self, coverage: float) -> tuple[Array, Array]:
-        """By node, then target, then end."""
-        ends, is_rough = zip(*(part.intervals(coverage) for part in self._parts), strict=True)
-        return np.stack(ends, axis=1), np.any(is_rough, axis=0)
-
-    def boosted(self, training: Rows, test: Rows) -> Array:
-        return np.hstack(
-            [part.boosted(one_target(at, training), test) for at, part in enumerate(self._parts)]
-        )
-
-
 class SeveralScoring(Scoring):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
@@ -166,27 +124,27 @@ class SeveralScoring(Scoring):
         self._parts = [scoring(part) for part in tree.parts]
         self._names = _names(tree)
 
-    def score(self, predictions: Predictions, placed: Parts[Routed]) -> SeveralScores:
-        by_target = zip(self._names, self._divided(predictions), self._each(placed), strict=True)
+    def score(self, predictions: Predictions, routed: Parts[Routed]) -> SeveralScores:
+        by_target = zip(self._names, self._divided(predictions), self._each(routed), strict=True)
         parts = {name: scoring.score(said, rows) for name, said, (scoring, rows) in by_target}
         return SeveralScores.of(parts, self.tree if predictions.trees else None)
 
-    def contrast(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
+    def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
         metrics, measures = {}, {}
         by_target = zip(self._divided(first), self._divided(second), self._each(paired), strict=True)
         for target, (ours, theirs, (scoring, rows)) in zip(self._names, by_target, strict=True):
-            found = scoring.contrast(ours, theirs, rows)
+            found = scoring.compare(ours, theirs, rows)
             for name, contrast in found.metrics.items():
                 key, measure = f"{name}_{target}", found.measures[name]
                 metrics[key] = contrast
                 measures[key] = replace(measure, words=f"{measure.words} of {printable(target)}")
         return replace(found, metrics=metrics, measures=measures)
 
-    def tested_nodes(self, placed: Parts[Routed]) -> Nodes:
-        return self.tree.with_parts([part.tested_nodes(rows) for part, rows in self._each(placed)]).nodes
+    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
+        return self.tree.with_parts([part.tested_nodes(rows) for part, rows in self._each(routed)]).nodes
 
-    def trained_nodes(self, placed: Parts[Routed]) -> Nodes:
-        return self.tree.with_parts([part.trained_nodes(rows) for part, rows in self._each(placed)]).nodes
+    def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
+        return self.tree.with_parts([part.trained_nodes(rows) for part, rows in self._each(routed)]).nodes
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         """The mean over the targets of the loss over the constant's, so that no unit counts for more."""
@@ -194,19 +152,24 @@ class SeveralScoring(Scoring):
         varying = [(loss, of_constant) for loss, of_constant in losses if of_constant]
         return lambda nodes: sum(loss(nodes) / of_constant for loss, of_constant in varying), len(varying)
 
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        return np.hstack(
+            [part.boosted(one_target(at, training), test) for at, part in enumerate(self._parts)]
+        )
+
     def predictions_of(self, other: FittedTree) -> Predictions:
         if _names(other) != self._names:
             raise DataError("The models must have the same targets, in the same order, to be compared.")
         return Predictions.of(other)
 
-    def predictions_by(self, rival: OtherModel) -> tuple[Predictions, Array]:
-        if rival.answers.shape[1:] != (len(self._parts),):
+    def predictions_by(self, other: OtherModel) -> tuple[Predictions, Array]:
+        if other.answers.shape[1:] != (len(self._parts),):
             raise DataError(f"The second model must give {len(self._parts)} predictions for each row.")
-        rivals = [OtherModel(answers) for answers in rival.answers.T]
-        if rival.chances is not None and rival.classes is not None:
-            classes = [np.ravel(np.asarray(labels)).tolist() for labels in rival.classes]
-            chances = np.split(rival.chances, np.cumsum([*map(len, classes)])[:-1], axis=1)
-            rivals = list(map(OtherModel, rival.answers.T, chances, classes))
+        rivals = [OtherModel(answers) for answers in other.answers.T]
+        if other.chances is not None and other.classes is not None:
+            classes = [np.ravel(np.asarray(labels)).tolist() for labels in other.classes]
+            chances = np.split(other.chances, np.cumsum([*map(len, classes)])[:-1], axis=1)
+            rivals = list(map(OtherModel, other.answers.T, chances, classes))
         found = [part.predictions_by(own) for part, own in zip(self._parts, rivals, strict=True)]
         together, index = Predictions.of_rows(np.hstack([own.value[at] for own, at in found]))
         return replace(together, has_risks=found[0][0].has_risks), index

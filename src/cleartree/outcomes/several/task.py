@@ -3,13 +3,7 @@
 from cleartree.outcomes.protocol.task import Outcome
 from cleartree.outcomes.several.leaf import several_leaf
 from cleartree.outcomes.several.learning import SeveralLearning
-from cleartree.outcomes.several.scoring import SeveralEvidence, SeveralScoring
+from cleartree.outcomes.several.scoring import SeveralScoring
 from cleartree.tree.schema import SEVERAL
 
-SEVERAL_TARGETS = Outcome(
-    SEVERAL,
-    SeveralLearning,
-    SeveralScoring,
-    several_leaf,
-    SeveralEvidence,
-)
+SEVERAL_TARGETS = Outcome(SEVERAL, SeveralLearning, SeveralScoring, several_leaf)

@@ -20,16 +20,16 @@ from cleartree.data.notation import TRUTHS
 from cleartree.data.notices import quoted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.by_node import largest
-from cleartree.metrics.predictions import Routed
+from cleartree.metrics.predictions import as_one_part
 from cleartree.outcomes.amounts.learning import AmountLearning
-from cleartree.outcomes.by_node import NodeFigures, as_one_part, routed_in, with_training_figures
+from cleartree.outcomes.by_node import routed_in, with_training_figures
 from cleartree.outcomes.classes.target import codes_text, named_sides
 from cleartree.outcomes.learning import Criterion, Learning, Response
 from cleartree.outcomes.losses import Sample
 from cleartree.outcomes.rates.learning import poisson_response
-from cleartree.outcomes.rates.scoring import rates_at
 from cleartree.outcomes.survival.curves import Curves, with_life_table
 from cleartree.outcomes.survival.hazard import as_counts
+from cleartree.outcomes.survival.scoring import hazards_at
 from cleartree.outcomes.two_columns import (
     all_in_memory,
     check_joined,
@@ -42,7 +42,6 @@ from cleartree.outcomes.two_columns import (
 )
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
 _LEAST_LEAF = 15
@@ -119,14 +118,6 @@ def _with_curves(
     nodes = with_training_figures(tree.nodes, placed, hazards_at(tree.nodes, whole))
     tree = with_life_table(replace(tree, nodes=nodes), whole)
     return tree, _about_crossing(tree)
-
-
-def hazards_at(nodes: Nodes, placed: Routed) -> NodeFigures:
-    """Each node's events over those that the hazard of all these rows would give it."""
-    found = rates_at(nodes, MemoryParts([Routed(placed.index, as_counts(placed.rows))]))
-    hazard, interval = found.observed / found.observed[0], found.interval / found.observed[0]
-    interval[0] = np.nan  # All rows have the hazard of all rows.
-    return NodeFigures(hazard, interval, found.others)
 
 
 def _about_crossing(tree: FittedTree) -> list[str]:

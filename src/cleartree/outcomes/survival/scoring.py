@@ -1,29 +1,48 @@
-"""The scores of a survival tree, and what the verdict says of them."""
+"""Concordance, Brier scores and calibration. Those who are followed stand in for the censored."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import ClassVar
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Axis, Chart, Table, in_words
-from cleartree.metrics.engine import mass_of
-from cleartree.metrics.intervals import around_positive, around_share, bands_of, rows_worth
-from cleartree.metrics.metric import Json, Measure, Metric, or_null, standing, undefined
-from cleartree.metrics.predictions import Predictions, Routed
+from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean
+from cleartree.metrics.intervals import (
+    bands_of,
+    log_scale,
+    share_scale,
+)
+from cleartree.metrics.metric import Json, Measure, Metric, or_null
+from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import require_rows
-from cleartree.outcomes.by_node import NodeFigures, as_one_part, with_agreement
-from cleartree.outcomes.scoring import CompositeScoring, Findings, Scorecard, Scores, folds_of
+from cleartree.outcomes.boosting import boosted_rates
+from cleartree.outcomes.by_node import NodeFigures, rates_at, with_agreement, with_test_figures
+from cleartree.outcomes.scoring import Findings, Scores, Scoring
 from cleartree.outcomes.survival.curves import Curve, Curves, round_time
-from cleartree.outcomes.survival.learning import hazards_at
+from cleartree.outcomes.survival.hazard import as_counts
 from cleartree.outcomes.two_columns import refuse_negative
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import Nodes
+from cleartree.tree.schema import Target
+
+_STEPS = 20
+_NOT_FOLLOWED = "nobody is followed so long"
+_MOST_RISK_GROUPS = 5
+
+
+def hazards_at(nodes: Nodes, routed: Routed) -> NodeFigures:
+    """Each node's events over those that the hazard of all these rows would give it."""
+    found = rates_at(nodes, MemoryParts([Routed(routed.index, as_counts(routed.rows))]))
+    hazard, interval = found.observed / found.observed[0], found.interval / found.observed[0]
+    interval[0] = np.nan  # All rows have the hazard of all rows.
+    return NodeFigures(hazard, interval, found.others)
 
 
 class Pairs:
@@ -41,14 +60,15 @@ class Pairs:
         first = mass * self._event * emphasis
         return 0.5 + float(first @ lead / (first @ pairs)) / 2 if first @ pairs else math.nan
 
-    def share_and_influence(self, mass: Array, emphasis: Array | float = 1.0) -> tuple[float, Array]:
+    def estimate(self, mass: Array, emphasis: Array | float = 1.0) -> Estimate[Array]:
         own = self._event * emphasis
         lead, pairs = self._against_later(self._order, mass)
         if not (total := (mass * own) @ pairs):
-            return math.nan, np.zeros(len(mass))
+            return Estimate.undefined("nobody had the event while another was still followed")
         lag, earlier = self._against_later(self._order.max() - self._order, mass * own)
         balance = float((mass * own) @ lead / total)
-        return 0.5 + balance / 2, (own * lead - lag - balance * (own * pairs + earlier)) / total / 2
+        influence = (own * lead - lag - balance * (own * pairs + earlier)) / total / 2
+        return Estimate(0.5 + balance / 2, influence, share_scale)
 
     def _against_later(self, order: Array, mass: Array) -> tuple[Array, Array]:
         """For each row: the mass of the later rows that rank below it less those above it, and of them all.
@@ -71,10 +91,6 @@ def _later_in_family(family: Array, order: Array, span: int, masses: list[Array]
     return [(so_far[last] - so_far)[place] for so_far in running]
 
 
-_STEPS = 20
-_MOST_RISK_GROUPS = 5
-
-
 @dataclass(frozen=True)
 class RiskGroup:
     """Rows of like risk of the event by the horizon."""
@@ -92,6 +108,7 @@ def measures_at(horizon: float, end: float) -> dict[str, Measure]:
         "concordance": Measure(
             "Harrell's concordance",
             meaning="How often the first of two to have the event had the higher hazard. Chance is 0.5.",
+            chance=0.5,
             overfit_lead=0.05,
             too_wide=0.25,
         ),
@@ -104,9 +121,12 @@ def measures_at(horizon: float, end: float) -> dict[str, Measure]:
         "observed_to_expected": Measure(
             f"observed over expected at {when}",
             meaning=f"The events by time {when}, over those that the curves predict. The aim is 1.",
+            is_skill=False,
         ),
         "uno_concordance": Measure(
-            "Uno's concordance", meaning=f"The concordance up to time {until}, as if nobody were censored."
+            "Uno's concordance",
+            meaning=f"The concordance up to time {until}, as if nobody were censored.",
+            chance=0.5,
         ),
         "brier": Measure(
             f"Brier score at {when}",
@@ -117,33 +137,42 @@ def measures_at(horizon: float, end: float) -> dict[str, Measure]:
     }
 
 
-class SurvivalCard(Scorecard):
-    """The horizon and the end are round times by which half, and nine tenths, of training rows had left."""
+class _FollowUp:
+    """Some rows against their predicted curves, up to a horizon and an end."""
 
-    def __init__(self, tree: FittedTree, predictions: Predictions, placed: Routed) -> None:
-        trained, rows = Curves(tree)[0], placed.rows
-        self.horizon, self.end = (round_time(trained.time_by_which(share)) for share in (0.5, 0.9))
-        self.measures = measures_at(self.horizon, self.end)
-        self._placed, self._mass, self._repeats = placed, mass_of(rows), predictions.repeats
-        (self._time, self._event), self._pooled = rows.target.T, Curve.of_rows(rows)
+    def __init__(
+        self, trained: Curve, horizon: float, end: float, predictions: Predictions, routed: Routed
+    ) -> None:
+        self.horizon, self._routed, self._repeats = horizon, routed, predictions.repeats
+        (self._time, self._event), self._mass = routed.rows.target.T, mass_of(routed.rows)
+        self._pooled = Curve.of_rows(routed.rows)
         self._followed = self._pooled.followed_before(self._time)
-        self._found: dict[str, tuple[float, Array]] = {}
+        times = end * np.arange(1, _STEPS + 1) / _STEPS
+        times = times[[self._is_followed_to(time) for time in times]]
+        *survival, at_horizon = _survival(trained, predictions, np.append(times, horizon)).T
+        self._risk = 1 - at_horizon[routed.index]
 
-        pairs = Pairs(
-            self._time, self._event, predictions.value[placed.index, 0], folds_of(predictions, placed.index)
-        )
-        self._found["concordance"] = pairs.share_and_influence(self._mass)
-        emphasis = (self._time <= self.end) / self._followed**2
-        self._found["uno_concordance"] = pairs.share_and_influence(self._mass, emphasis)
+        total, briers, pooled = np.zeros(len(self._mass)), [], self._pooled.at(times)
+        for time, by_prediction in zip(times.tolist(), survival, strict=True):
+            errors = self._squared_errors(time, by_prediction[routed.index])
+            total += errors
+            briers.append(np.average(errors, weights=self._mass))
+        self.over_time = np.array([times, briers, pooled * (1 - pooled)])
 
-        times = self.end * np.arange(1, _STEPS + 1) / _STEPS
-        self.times = times[[self._is_followed_to(time) for time in times]]
-        *over_time, at_horizon = _survival(trained, predictions, np.append(self.times, self.horizon)).T
-        self.baseline: dict[str, Metric] = {}
-        self._score_over_time(over_time)
-        self._risk = 1 - at_horizon[placed.index]
-        if self._is_followed_to(self.horizon):
-            self._score_at_horizon()
+        hazard, fold = predictions.value[routed.index, 0], predictions.folds_of(routed.index)
+        pairs, too_long = Pairs(self._time, self._event, hazard, fold), Estimate.undefined(_NOT_FOLLOWED)
+        self.estimates = {
+            "concordance": pairs.estimate(self._mass),
+            "integrated_brier": too_long,
+            "observed_to_expected": too_long,
+            "uno_concordance": pairs.estimate(self._mass, (self._time <= end) / self._followed**2),
+            "brier": too_long,
+        }
+        if briers:
+            integrated = weighted_mean(total / len(briers), self._mass)
+            self.estimates["integrated_brier"] = integrated.on(log_scale, float(self.over_time[2].mean()))
+        if self._is_followed_to(horizon):
+            self.estimates |= self._at_horizon()
 
     def _is_followed_to(self, time: float) -> bool:
         """Whether these rows can say who has passed a time."""
@@ -159,58 +188,22 @@ class SurvivalCard(Scorecard):
         had, had_not = self._outcomes(time)
         return np.asarray(had * survival**2 + had_not * (1 - survival) ** 2)
 
-    def _mean(self, values: Array) -> tuple[float, Array]:
-        mean = float(np.average(values, weights=self._mass))
-        return mean, (values - mean) / self._mass.sum()
-
-    def _score_over_time(self, survival: list[Array]) -> None:
-        total, by_time = np.zeros(len(self._mass)), []
-        for time, by_prediction in zip(self.times.tolist(), survival, strict=True):
-            errors = self._squared_errors(time, by_prediction[self._placed.index])
-            total += errors
-            by_time.append(self._mean(errors)[0])
-        pooled = self._pooled.at(self.times)
-        self.briers, self.baseline_briers = np.array(by_time), pooled * (1 - pooled)
-        if by_time:
-            self._found["integrated_brier"] = self._mean(total / len(by_time))
-            self.baseline["integrated_brier"] = Metric(float(self.baseline_briers.mean()))
-
-    def _score_at_horizon(self) -> None:
-        self._found["brier"] = self._mean(self._squared_errors(self.horizon, 1 - self._risk))
-        pooled = float(self._pooled.at(self.horizon))
-        self.baseline["brier"] = Metric(pooled * (1 - pooled))
-        expected, moves_expected = self._mean(self._risk)
-        if expected:
+    def _at_horizon(self) -> dict[str, Estimate[Array]]:
+        pooled, expected = float(self._pooled.at(self.horizon)), weighted_mean(self._risk, self._mass)
+        brier = weighted_mean(self._squared_errors(self.horizon, 1 - self._risk), self._mass)
+        ratio = Estimate.undefined("no event is predicted")
+        if expected.value:
             had, had_not = self._outcomes(self.horizon)
-            moves = (had * pooled - had_not * (1 - pooled)) / self._mass.sum()
-            ratio = (1 - pooled) / expected
-            self._found["observed_to_expected"] = ratio, (moves - ratio * moves_expected) / expected
-
-    def influences(self, part: Routed) -> Array:
-        nothing = math.nan, np.zeros(len(self._mass))
-        return np.array([self._found.get(name, nothing)[1] for name in self.measures])
-
-    def metrics(self, margins: Mapping[str, float]) -> dict[str, Metric]:
-        metrics = {}
-        for name, margin in margins.items():
-            if name not in self._found:
-                followed = self._is_followed_to(self.horizon)
-                metrics[name] = undefined(
-                    "no event is predicted" if followed else "nobody is followed so long"
-                )
-            elif math.isnan(value := self._found[name][0]):
-                metrics[name] = undefined("nobody had the event while another was still followed")
-            elif name.endswith("concordance") and margin >= 0:
-                metrics[name] = Metric(value, *around_share(value, rows_worth(value, margin)))
-            else:
-                metrics[name] = Metric(value, *around_positive(value, margin))
-        return metrics
+            on_observed = (had * pooled - had_not * (1 - pooled)) / self._mass.sum()
+            value = (1 - pooled) / expected.value
+            ratio = Estimate(value, (on_observed - value * expected.influence) / expected.value, log_scale)
+        return {"brier": brier.on(log_scale, baseline=pooled * (1 - pooled)), "observed_to_expected": ratio}
 
     def risk_groups(self) -> list[RiskGroup]:
         """From the lowest risk up. Rows of one risk stay together."""
         band, groups = bands_of(self._risk, self._mass, _MOST_RISK_GROUPS), []
         for own in (np.flatnonzero(band == each) for each in np.unique(band)):
-            rows = self._placed.rows.take(own)
+            rows = self._routed.rows.take(own)
             curve = Curve.of_rows(rows, clustering=self._repeats)
             is_known = self.horizon <= curve.times[-1] or curve.survival[-1] == 0
             survival = [curve.at(self.horizon), *curve.interval_at(self.horizon)[::-1]]
@@ -222,6 +215,8 @@ class SurvivalCard(Scorecard):
 
 def _survival(trained: Curve, predictions: Predictions, times: Array) -> Array:
     """By prediction and time. A model that gives only hazards is taken to keep them in proportion."""
+    if predictions.pooled:
+        return np.vstack([_survival(trained, own, times) for own in predictions.pooled])
     if not predictions.trees:
         return np.asarray(trained.at(times) ** np.maximum(predictions.value, 0))
     return np.vstack([Curves(tree).at(tree.nodes.leaves, times) for tree in predictions.trees])
@@ -229,16 +224,11 @@ def _survival(trained: Curve, predictions: Predictions, times: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SurvivalScores(Scores):
-    task = "survival"
     events: int
     horizon: float
     end: float
     over_time: Array  # Times, the Brier score at each, and the baseline's.
     risk_groups: Sequence[RiskGroup]
-
-    @property
-    def measures(self) -> Mapping[str, Measure]:
-        return measures_at(self.horizon, self.end)
 
     @property
     def core(self) -> Sequence[str]:
@@ -322,36 +312,44 @@ class SurvivalScores(Scores):
             yield with_agreement(chart, said, seen, np.column_stack([low, high]), tooltips)
 
 
-class SurvivalScoring(CompositeScoring):
-    compared: ClassVar[Sequence[str]] = ("concordance", "uno_concordance", "integrated_brier", "brier")
+class SurvivalScoring(Scoring):
+    """The horizon and the end are round times by which half, and nine tenths, of training rows had left."""
 
-    def _scorecard(self, predictions: Predictions, placed: Parts[Routed]) -> SurvivalCard:
-        whole = as_one_part(placed)
+    streams = False
+
+    @cached_property
+    def _horizon_and_end(self) -> tuple[float, float]:
+        trained = Curves(self.tree)[0]
+        return round_time(trained.time_by_which(0.5)), round_time(trained.time_by_which(0.9))
+
+    @cached_property
+    def measures(self) -> Mapping[str, Measure]:  # type: ignore[override]
+        return measures_at(*self._horizon_and_end)
+
+    def _follow_up(self, predictions: Predictions, whole: Routed) -> _FollowUp:
         require_rows(Sums.of(whole.index))
         refuse_negative(self.tree.schema.target, whole.rows)
-        return SurvivalCard(self.tree, predictions, whole)
+        return _FollowUp(Curves(self.tree)[0], *self._horizon_and_end, predictions, whole)
 
-    def _at_nodes(self, placed: Parts[Routed]) -> NodeFigures:
-        return hazards_at(self.tree.nodes, as_one_part(placed))
+    def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
+        return self._follow_up(predictions, as_one_part(routed)).estimates
 
-    def score(self, predictions: Predictions, placed: Parts[Routed]) -> SurvivalScores:
-        placed = self._held(placed)
-        card, rows = self._scorecard(predictions, placed), as_one_part(placed).rows
-        measured = self._measured(card, predictions, placed)
-        concordance = measured["metrics"]["concordance"]
+    def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
+        whole, (horizon, end) = as_one_part(routed), self._horizon_and_end
+        found = self._follow_up(predictions, whole)
+        scores = self._scores_of(found.estimates, predictions, MemoryParts([whole]))
         return SurvivalScores(
-            **measured,
-            baseline={"concordance": Metric(0.5), "uno_concordance": Metric(0.5), **card.baseline},
-            training=self._training_metrics() if predictions.trees else {},
-            standing=standing(
-                Metric(*np.subtract([concordance.value, concordance.low, concordance.high], 0.5))
-            ),
-            events=int(rows.count(rows.target[:, 1].astype(np.intp), 2)[1]) // predictions.repeats,
-            horizon=card.horizon,
-            end=card.end,
-            over_time=np.array([card.times, card.briers, card.baseline_briers]),
-            risk_groups=card.risk_groups(),
+            **vars(replace(scores, training=self._training_metrics() if predictions.trees else {})),
+            events=int(whole.rows.count(whole.rows.target[:, 1].astype(np.intp), 2)[1])
+            // predictions.repeats,
+            horizon=horizon,
+            end=end,
+            over_time=found.over_time,
+            risk_groups=found.risk_groups(),
         )
+
+    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
+        return with_test_figures(self.tree.nodes, routed, hazards_at(self.tree.nodes, as_one_part(routed)))
 
     def _training_metrics(self) -> dict[str, Metric]:
         trained, nodes = Curves(self.tree).as_rows(), self.tree.nodes
@@ -366,3 +364,10 @@ class SurvivalScoring(CompositeScoring):
         """Not scaled, so that importance is the fall in concordance itself."""
         can_compare = not math.isnan(self._concordance(rows, np.zeros(len(rows), np.intp)))
         return lambda nodes: 1 - self._concordance(rows, nodes), float(can_compare)
+
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        return boosted_rates(self.tree, as_counts(training), test)
+
+    @staticmethod
+    def cases(target: Target, rows: Rows) -> Array:
+        return np.asarray(rows.target[:, 1] > 0)
