@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 import cleartree
-from cleartree.display.picture.shown import Shown
-from cleartree.explain.questions import Wording, overview
+from cleartree.explain.questions import Outline, Wording, overview
 from tests.trees import random_tree
 from tests.workflow.tables import EXACT
 
 
 def ends(tree, shown, root=0):
-    return sorted(Shown(Wording(tree), shown.cut, root).ends)
+    return sorted(Outline(Wording(tree), shown.cut, root).ends)
 
 
 @pytest.mark.parametrize("most", [7, 12])

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from cleartree.explain.conditions import Condition
 from cleartree.explain.phrases import ColumnWords
 from cleartree.tree.column import Column
+from cleartree.tree.question import Condition
 
 AGES = "12-14 years|15-17 years|18-20 years|21-24 years|25-39 years|40-64 years|65 years and older"
 

@@ -27,3 +27,8 @@ def distinct(words: Sequence[str], codes: Sequence[str]) -> list[str]:
     """A codebook may give several codes one word; each then shows its code."""
     uses = Counter(words)
     return [word if uses[word] == 1 else f"{word} ({code})" for word, code in zip(words, codes, strict=True)]
+
+
+def bracketed(text: str, aside: str) -> str:
+    """The text, followed by the aside in brackets if there is one."""
+    return f"{text} ({aside})" if aside else text

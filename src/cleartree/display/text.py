@@ -146,7 +146,7 @@ class _Table:
         left = [place for place, at in enumerate(used) if columns[at].is_text]
         heading, *self.rows = aligned(list(zip(*(cells[at] for at in used), strict=True)), left)
 
-        self.margin = max(len("node"), len(str(len(outline.nodes)))) + 1
+        self.margin = max(len("node"), len(str(len(outline.words.nodes)))) + 1
         longest = max(cells_wide(entry.branch + entry.label) for entry in entries)
         self.room = max(
             0, min(longest, width - self.margin - 2 - max(map(cells_wide, [heading, *self.rows])))

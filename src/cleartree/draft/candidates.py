@@ -12,7 +12,7 @@ from cleartree.document.blocks import Table, in_words
 from cleartree.explain.records import Records
 from cleartree.learn.assembly import Grown
 from cleartree.recipe import Json
-from cleartree.recipe.actions import stump_division
+from cleartree.recipe.actions import stump_question
 from cleartree.recipe.conditions import feature_named, spell_cut
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
@@ -79,7 +79,7 @@ def best_splits(stage: Stage, node: int) -> Candidates:
 def _record(grown: Grown, training: TrainingSet) -> Candidate:
     stump = grown.nodes
     words, column = training.wording(stump), training.schema.features[stump.feature[0]]
-    arguments = stump_division(stump, training).arguments(column)
+    arguments = stump_question(stump, training).arguments(column)
     return Candidate(
         column.name,
         gain_of(stump, 0, (1, 2)),

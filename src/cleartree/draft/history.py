@@ -9,16 +9,16 @@ import numpy as np
 
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.files import PathLike, write_whole
-from cleartree.explain.conditions import Paths
 from cleartree.model import Model, load
 from cleartree.recipe import Recipe, Step, read_recipe
 from cleartree.recipe.actions import ACTIONS, learned_at, learner_of, mark_of, replay_step
 from cleartree.recipe.conditions import where_is
-from cleartree.recipe.division import division_of
+from cleartree.recipe.questions import arguments_of
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.question import Paths, Question
 from cleartree.workflow.fit import prepare, validate
 from cleartree.workflow.result import FitResult
 
@@ -210,7 +210,7 @@ def _steps_of(tree: FittedTree) -> Iterator[Step]:
     by_hand, labels = edits.by_hand(tree), edits.labels(tree)
     for node in np.flatnonzero(~nodes.is_leaf).tolist():
         column = schema.features[nodes.feature[node]]
-        arguments = {"column": column.name, **division_of(nodes, [node], column).arguments(column)}
+        arguments = {"column": column.name, **arguments_of(Question.of(nodes, [node], column), column)}
         yield Step(
             "split", where_is(paths, schema, node), arguments | ({} if by_hand[node] else {"by_hand": False})
         )

@@ -18,7 +18,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
 from cleartree.estimators.trees import BaseTree
-from cleartree.export.questions import Question, Questions
+from cleartree.export.questions import Branch, Questions
 from cleartree.export.sklearn import namesake, node_records
 from cleartree.model import Model
 
@@ -255,7 +255,7 @@ class _Shown:
         return [*map(escape, self.columns), *(line_break.join(map(escape, q)) + _END for q in questions)]
 
 
-def _worded(name: str, side: Question, saw_missing: bool, most_levels: int | None) -> str:
+def _worded(name: str, side: Branch, saw_missing: bool, most_levels: int | None) -> str:
     if side.test in ("known", "missing"):
         return f"{name} is missing" if side.test == "missing" else f"{name} is not missing"
     if side.test in ("<=", ">"):

@@ -32,7 +32,6 @@ from cleartree.estimators.inputs import (
     training_rows,
 )
 from cleartree.estimators.structure import Structure, structure_of
-from cleartree.explain.conditions import column_values, step_into
 from cleartree.export.sklearn import set_classes, with_float32_noted
 from cleartree.learn.cost_complexity import impurity_path
 from cleartree.learn.learner import learn
@@ -41,6 +40,7 @@ from cleartree.model import Model, warn
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.question import column_values, step_into
 from cleartree.tree.routing import SparseFeatures
 from cleartree.tree.schema import Target
 

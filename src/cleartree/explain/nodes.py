@@ -19,6 +19,27 @@ from cleartree.outcomes.leaf import is_weighted, node_size, weighted
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF, Nodes, Stop
 
+_WHY_A_LEAF = {
+    Stop.NONE: "the model does not record the reason",
+    Stop.PURE: "it is pure: all its training rows have the same target",
+    Stop.NO_SPLIT: "no column divides its rows within the limits",
+    Stop.MAX_DEPTH: "it is as deep as max_depth allows",
+    Stop.MIN_SAMPLES_SPLIT: "it has fewer rows than min_samples_split",
+    Stop.MIN_LEAF: "it is too small to make two leaves of the least size allowed "
+    "(min_samples_leaf, min_weight_fraction_leaf or min_cell)",
+    Stop.MIN_IMPURITY_DECREASE: "its best split gains less than min_impurity_decrease",
+    Stop.MAX_LEAF_NODES: "the tree reached max_leaf_nodes with splits that gain more",
+    Stop.NO_GAIN: "every split makes the impurity worse, or gains no more than chance would (level_guard)",
+    Stop.PRUNED: "it was split, but pruning removed the split as not worth its leaves",
+    Stop.SEARCH: "the search found no split here that is worth another leaf",
+    Stop.BY_HAND: "it was left as a leaf by hand",
+}
+_MOST_LEVELS = 30
+_BY_RATIO = (
+    "Among the columns whose gain is at least the average, the one with the best gain ratio is chosen. "
+    "So a column can gain more and still lose, if its sides are nearer in size."
+)
+
 
 @dataclass(frozen=True)
 class Node:
@@ -141,28 +162,6 @@ def _node(words: Wording, node: int) -> Node:
         by_hand=bool(words.by_hand[node]),
         label=words.raw_label(node),
     )
-
-
-_WHY_A_LEAF = {
-    Stop.NONE: "the model does not record the reason",
-    Stop.PURE: "it is pure: all its training rows have the same target",
-    Stop.NO_SPLIT: "no column divides its rows within the limits",
-    Stop.MAX_DEPTH: "it is as deep as max_depth allows",
-    Stop.MIN_SAMPLES_SPLIT: "it has fewer rows than min_samples_split",
-    Stop.MIN_LEAF: "it is too small to make two leaves of the least size allowed "
-    "(min_samples_leaf, min_weight_fraction_leaf or min_cell)",
-    Stop.MIN_IMPURITY_DECREASE: "its best split gains less than min_impurity_decrease",
-    Stop.MAX_LEAF_NODES: "the tree reached max_leaf_nodes with splits that gain more",
-    Stop.NO_GAIN: "every split makes the impurity worse, or gains no more than chance would (level_guard)",
-    Stop.PRUNED: "it was split, but pruning removed the split as not worth its leaves",
-    Stop.SEARCH: "the search found no split here that is worth another leaf",
-    Stop.BY_HAND: "it was left as a leaf by hand",
-}
-_MOST_LEVELS = 30
-_BY_RATIO = (
-    "Among the columns whose gain is at least the average, the one with the best gain ratio is chosen. "
-    "So a column can gain more and still lose, if its sides are nearer in size."
-)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from cleartree._support.formats import exact
 from cleartree._support.text import distinct, printable
 from cleartree.data.scales import Bands
-from cleartree.explain.conditions import Condition
 from cleartree.tree.column import Column
+from cleartree.tree.question import Condition
 
 # Text is quoted only where it could be read as part of the rule around it.
 _ODD = r'^$|^[\s"]|\s$|\s\s'

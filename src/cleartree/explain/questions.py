@@ -12,8 +12,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, on_command_line
 from cleartree._support.formats import percent
-from cleartree._support.text import distinct, printable
-from cleartree.explain.conditions import Condition, Paths, step_into
+from cleartree._support.text import bracketed, distinct, printable
 from cleartree.explain.leaves import leaves_of
 from cleartree.explain.phrases import ColumnWords, Phrase
 from cleartree.learn.cost_complexity import impurity_risk, savings
@@ -22,8 +21,12 @@ from cleartree.outcomes.leaf import is_weighted
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF
+from cleartree.tree.question import Condition, Paths, chain_under, step_into
 
 BY_HAND = "†"
+DOZEN = 12
+LARGE = 16  # A tree with more leaves opens on its best dozen.
+_FEWEST_WORTH_SHOWING = 3
 
 
 def checked_node(tree: FittedTree, node: int) -> int:
@@ -148,7 +151,7 @@ class Wording:
         while (above := int(self.nodes.parent[above])) >= 0:
             if self.by_hand[above]:
                 chosen.add(int(self.nodes.feature[above]))
-        return [f" {BY_HAND}" * (feature in chosen) for feature in self.paths.to(node)]
+        return [f" {BY_HAND}" if feature in chosen else "" for feature in self.paths.to(node)]
 
     @cached_property
     def hand_key(self) -> str:
@@ -164,9 +167,7 @@ class Wording:
     def conclusion(self, node: int) -> str:
         """The prediction, its label, and why it differs from the node's own rows if it does."""
         label, remark = self.label(node), self.outcome.remark(node)
-        return (
-            (f"{label}: " if label else "") + self.outcome.verdict(node) + (f" ({remark})" if remark else "")
-        )
+        return (f"{label}: " if label else "") + bracketed(self.outcome.verdict(node), remark)
 
     def likely(self, node: int) -> str:
         """Where a new row's amount should lie, if that is known."""
@@ -176,11 +177,6 @@ class Wording:
     @cached_property
     def leaves_under(self) -> Array:
         return self.nodes.add_up(self.nodes.is_leaf.astype(np.int64))
-
-
-DOZEN = 12
-LARGE = 16  # A tree with more leaves opens on its best dozen.
-_FEWEST_WORTH_SHOWING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,27 +250,55 @@ def overview(tree: FittedTree, most: int = DOZEN, root: int = 0) -> Overview:
 
 
 class Outline:
-    """A tree as it is shown. Successive cuts of one column are one question with several branches.
+    """A tree as it is shown, from `root` down. Successive cuts of one column are one question.
 
     The nodes between those cuts are not shown, nor is anything under a node that the mask `cut` marks.
     `joined` may be False, or a mask of the only splits that may go on with their parent's question.
     """
 
-    def __init__(self, words: Wording, cut: Array | None = None, *, joined: bool | Array = True) -> None:
-        nodes = words.nodes
-        self.words, self.nodes = words, nodes
-        self.is_end = nodes.is_leaf if cut is None else nodes.is_leaf | cut
-        self._goes_on = joined & ~self.is_end & (nodes.feature == nodes.feature[nodes.parent])
+    def __init__(
+        self, words: Wording, cut: Array | None = None, root: int = 0, *, joined: bool | Array = True
+    ) -> None:
+        self.words, self.root = words, root
+        self.is_end = words.nodes.is_leaf if cut is None else words.nodes.is_leaf | cut
+        self._joints = joined & ~self.is_end
+        self.nodes: list[int] = []  # Each before those under it, in reading order.
+        self.branches: dict[int, list[int]] = {}
+        self.parent: dict[int, int] = {}
+        self.depth = {root: 0}
+        waiting = [root]
+        while waiting:
+            self.nodes.append(node := waiting.pop())
+            if children := list(self.answers(node, most_levels=1)):
+                self.branches[node] = children
+                self.parent |= dict.fromkeys(children, node)
+                self.depth |= dict.fromkeys(children, self.depth[node] + 1)
+                waiting += reversed(children)
 
     def answers(self, node: int, most_levels: int | None = None) -> dict[int, Phrase]:
         """The words for each branch of the node's question, in reading order. An end has none."""
         if self.is_end[node]:
             return {}
-        branches, waiting = [], [node]
-        while waiting:
-            below = waiting.pop()
-            if below == node or self._goes_on[below]:
-                waiting += [int(self.nodes.right[below]), int(self.nodes.left[below])]
-            else:
-                branches.append(below)
-        return self.words.answers(node, branches, most_levels)
+        return self.words.answers(
+            node, chain_under(self.words.nodes, node, self._joints).branches, most_levels
+        )
+
+    def splits(self, node: int) -> list[int]:
+        """The tree's own splits that make up the node's question, itself first. An end has none."""
+        return [] if self.is_end[node] else chain_under(self.words.nodes, node, self._joints).splits
+
+    @property
+    def ends(self) -> list[int]:
+        return [node for node in self.nodes if node not in self.branches]
+
+    @property
+    def cut_off(self) -> list[int]:
+        """The ends that are not leaves."""
+        return [node for node in self.ends if not self.words.nodes.is_leaf[node]]
+
+    @property
+    def tiers(self) -> list[list[int]]:
+        found: list[list[int]] = [[] for _ in range(max(self.depth.values()) + 1)]
+        for node in self.nodes:
+            found[self.depth[node]].append(node)
+        return found

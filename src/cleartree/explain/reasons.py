@@ -9,10 +9,10 @@ import numpy as np
 from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.text import counted
 from cleartree.data.notation import MICROSECONDS_A_DAY
-from cleartree.explain.conditions import Condition, column_values, step_into
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.question import Condition, column_values, step_into
 from cleartree.tree.routing import Features
 
 _MOST_LEVELS = 8

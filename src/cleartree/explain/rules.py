@@ -10,18 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.formats import percent, rounded, terminal_width, wrapped
-from cleartree._support.text import counted, printable
+from cleartree._support.text import bracketed, counted, printable
 from cleartree.document.blocks import Heading, Notes, Table, in_words
 from cleartree.document.terminal import text_of
-from cleartree.explain.conditions import Condition, step_into
 from cleartree.explain.leaves import Leaves, Prediction
 from cleartree.explain.phrases import Phrase
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Record, Records
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.edits import hand_note
+from cleartree.tree.question import Condition, step_into
 
 _LONG = 70  # Characters.
+_MOST_ABSENT_NAMED = 2
+_BORROWED = "Other classes' intervals borrow the answer's allowance for weights and groups, and are rough."
+Region = Mapping[int, Condition]  # By column. A column that is not there may hold anything.
 
 
 class NamedLists:
@@ -56,11 +59,8 @@ def labelled_lines(parts: Iterable[tuple[str, str]]) -> Iterator[str]:
             yield f"  {'' if at else label:<5} {line}"
 
 
-_MOST_ABSENT_NAMED = 2
-
-
 @dataclass(frozen=True)
-class Strand:
+class PartEvidence:
     """What a leaf's training or test rows show of one class or target."""
 
     name: str
@@ -70,31 +70,33 @@ class Strand:
     phrase: str
 
     def __str__(self) -> str:
-        return self.phrase + f" ({self.interval})" * bool(self.interval)
+        return bracketed(self.phrase, self.interval)
 
 
-def strands(outcome: Leaves, leaf: int, *, tested: bool) -> list[Strand]:
+def evidence_by_part(outcome: Leaves, leaf: int, *, tested: bool) -> list[PartEvidence]:
     """One for each target, or for each class with the answer first. Otherwise there are none."""
     if len(outcome.parts) > 1:
         return [_own(part, leaf, part.target, tested) for part in outcome.parts]
     others = []
     for name, seen in outcome.other_shares(leaf, tested=tested).items():
         figure = outcome.figure(seen.value)
-        others.append(Strand(name, seen, figure, outcome.interval(seen.low, seen.high), f"{figure} {name}"))
-    others.sort(key=lambda strand: -strand.seen.value)
+        others.append(
+            PartEvidence(name, seen, figure, outcome.interval(seen.low, seen.high), f"{figure} {name}")
+        )
+    others.sort(key=lambda found: -found.seen.value)
     return [_own(outcome, leaf, outcome.value_name(leaf), tested), *others] if others else []
 
 
-def _own(words: Leaves, leaf: int, name: str, tested: bool) -> Strand:
+def _own(words: Leaves, leaf: int, name: str, tested: bool) -> PartEvidence:
     seen = words.observed(leaf, tested=tested)
     figure = words.figure(seen.value)
     phrase = words.evidence(leaf, tested=tested)
-    return Strand(name, seen, figure, words.interval(seen.low, seen.high), phrase)
+    return PartEvidence(name, seen, figure, words.interval(seen.low, seen.high), phrase)
 
 
-def class_lines(others: list[Strand]) -> Iterator[str]:
+def class_lines(others: list[PartEvidence]) -> Iterator[str]:
     """Many classes that have no rows here share a line, since they share an interval."""
-    absent = [strand for strand in others if strand.seen.value == 0]
+    absent = [found for found in others if found.seen.value == 0]
     if len(absent) <= _MOST_ABSENT_NAMED:
         absent = []
     yield from map(str, others[: len(others) - len(absent)])
@@ -103,10 +105,10 @@ def class_lines(others: list[Strand]) -> Iterator[str]:
         yield f"{absent[0].figure} each of {classes} ({absent[0].interval})"
 
 
-def strand_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
+def part_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
     """`observed_NAME`, `low_NAME` and `high_NAME`, and the same after `test_`, with a value for each leaf."""
     trained, tested = (
-        [{each.name: each.seen for each in strands(outcome, leaf, tested=side)} for leaf in leaves]
+        [{each.name: each.seen for each in evidence_by_part(outcome, leaf, tested=side)} for leaf in leaves]
         for side in (False, True)
     )
     columns: dict[str, list[object]] = {}
@@ -116,9 +118,6 @@ def strand_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]
                 values = [getattr(by_name.get(name, Observed()), field) for by_name in found]
                 columns[f"{prefix}{heading}_{name}"] = [None if math.isnan(each) else each for each in values]
     return columns
-
-
-_BORROWED = "Other classes' intervals borrow the answer's allowance for weights and groups, and are rough."
 
 
 class Evidence(NamedTuple):
@@ -226,7 +225,7 @@ class Rules(_Spelled[Rule]):
         >>> "low_sunny" in model.rules().to_dict()
         True
         """
-        return super().to_dict() | strand_columns(self._words.outcome, [rule.leaf for rule in self])
+        return super().to_dict() | part_columns(self._words.outcome, [rule.leaf for rule in self])
 
     def _table(self) -> Table:
         words = self._words
@@ -285,12 +284,11 @@ class Rules(_Spelled[Rule]):
         if not rows:
             return ["hidden" if rows is None else "no rows"]
         _, share, _, interval, lift = self._cells(evidence)
-        size = counted(rows, "row") + f" ({share})" * bool(share)
-        each = strands(outcome, leaf, tested=tested)
+        size = bracketed(counted(rows, "row"), share)
+        each = evidence_by_part(outcome, leaf, tested=tested)
         if len(outcome.parts) > 1:
-            return [size, *(f"{strand.name}: {strand}" for strand in each)]
-        what = outcome.evidence(leaf, tested=tested)
-        what += f" ({interval})" * bool(interval) + f", lift {lift}" * bool(lift)
+            return [size, *(f"{found.name}: {found}" for found in each)]
+        what = bracketed(outcome.evidence(leaf, tested=tested), interval) + (f", lift {lift}" if lift else "")
         return [f"{size}: {what}", *class_lines(each[1:])]
 
 
@@ -334,7 +332,7 @@ def _notes(words: Wording) -> list[str]:
     hides = words.nodes.test_rows is not None and words.tree.training.min_cell
     return [
         f"{words.outcome.observed_note}, with 95% intervals."
-        + " Lift is the observed value over that of all rows." * has_lift,
+        + (" Lift is the observed value over that of all rows." if has_lift else ""),
         words.outcome.flattery_note,
         f"Test figures that would give away a count under {hides} are hidden." if hides else "",
         _BORROWED if _borrows_intervals(words) else "",
@@ -343,9 +341,6 @@ def _notes(words: Wording) -> list[str]:
         words.outcome.decision_note,
         words.routing_note,
     ]
-
-
-Region = Mapping[int, Condition]  # By column. A column that is not there may hold anything.
 
 
 @dataclass(frozen=True)
@@ -421,7 +416,7 @@ class MergedRules(_Spelled[MergedRule]):
 
     def _answer(self, rule: MergedRule) -> str:
         label = self._words.label(rule.leaves[0])
-        return f"{label}: " * bool(label) + self._words.outcome.prediction(rule.leaves[0])
+        return (f"{label}: " if label else "") + self._words.outcome.prediction(rule.leaves[0])
 
     def _lines(self) -> list[str]:
         lists, lines = NamedLists(way for ways in self._ways for way in ways), []

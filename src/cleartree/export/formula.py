@@ -12,7 +12,7 @@ from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
-from cleartree.export.questions import Field, Question, Questions, Raw
+from cleartree.export.questions import Branch, Field, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
@@ -84,7 +84,7 @@ def _checked_references(cells: Mapping[str, str], needed: list[str]) -> dict[str
     return {name: cells[name] for name in needed}
 
 
-def _condition(question: Question, cell: str) -> str:
+def _condition(question: Branch, cell: str) -> str:
     """An error, such as #N/A or text where a number should be, goes the way of missing values."""
     field = question.field
     check_codes(field)

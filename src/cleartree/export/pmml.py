@@ -10,7 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw
+from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
@@ -102,7 +102,7 @@ class _Document:
 
     def _nodes(self, model: Element) -> None:
         nodes, scored = self.nodes, self.scored
-        pending: list[tuple[Element, int, Question | None]] = [(model, 0, None)]
+        pending: list[tuple[Element, int, Branch | None]] = [(model, 0, None)]
         while pending:
             parent, node, question = pending.pop()
             predicate = self._predicate(question, under_root=parent.get("id") == "0")
@@ -121,7 +121,7 @@ class _Document:
                 pending.append((written, last, None))
             pending += [(written, side.child, side) for side in reversed(asked)]
 
-    def _predicate(self, question: Question | None, *, under_root: bool) -> Element:
+    def _predicate(self, question: Branch | None, *, under_root: bool) -> Element:
         """A row with an unreadable cell enters none of the root's branches, and so gets no answer."""
         tests = [test for column in self.inputs.values() for test in column.readable] if under_root else []
         if question:
@@ -154,7 +154,7 @@ class Input:
             add(declared, "Value", value=marker, property="missing")
         return declared
 
-    def predicate(self, question: Question, *, name_missing: bool) -> Element:
+    def predicate(self, question: Branch, *, name_missing: bool) -> Element:
         """With `name_missing`, it holds for a missing value that belongs here. Else that is unknown."""
         if not question.values:
             return compare(self.value, "isMissing" if question.test == "missing" else "isNotMissing")

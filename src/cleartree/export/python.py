@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 
-from cleartree.export.questions import Field, Question, Questions
+from cleartree.export.questions import Branch, Field, Questions
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
@@ -138,7 +138,7 @@ def _branches(questions: Questions, node: int, margin: str) -> Iterator[str]:
     yield f"{margin}return {last}"
 
 
-def _condition(question: Question) -> str:
+def _condition(question: Branch) -> str:
     value, test = f"x[{_literal(question.field.name)}]", question.test
     operand = ", ".join(map(_literal, question.values))
     passes = f"{value} {test} {operand}" if test in ("<=", ">") else f"{value} {test} {{{operand}}}"

@@ -120,7 +120,7 @@ def number_of(text: str) -> int | float | None:
 
 
 @dataclass(frozen=True)
-class Question:
+class Branch:
     """Whether a row takes one branch of a split."""
 
     field: Field
@@ -152,7 +152,7 @@ class Questions:
         self.nodes = tree.nodes
         self.fields = {feature: Field(tree.schema.features[feature]) for feature in tree.used_features}
 
-    def at(self, node: int) -> tuple[Question, Question]:
+    def at(self, node: int) -> tuple[Branch, Branch]:
         """The questions that lead to a split's left and right child. Just one holds for any row."""
         nodes, field = self.nodes, self.fields[int(self.nodes.feature[node])]
         threshold, missing_left = float(nodes.threshold[node]), bool(nodes.missing_left[node])
@@ -165,8 +165,8 @@ class Questions:
         else:
             tests, values = ("known", "missing"), []
         return (
-            Question(field, tests[0], tuple(values), missing_left, int(nodes.left[node])),
-            Question(field, tests[1], tuple(values), not missing_left, int(nodes.right[node])),
+            Branch(field, tests[0], tuple(values), missing_left, int(nodes.left[node])),
+            Branch(field, tests[1], tuple(values), not missing_left, int(nodes.right[node])),
         )
 
     @cached_property
@@ -179,7 +179,7 @@ class Questions:
                 nesting[node] = max(max(children), min(children) + 1)
         return nesting
 
-    def chain(self, node: int) -> tuple[list[Question], int]:
+    def chain(self, node: int) -> tuple[list[Branch], int]:
         """A subtree as "if, else if, ... else": the questions to ask in turn, and the leaf that is left.
 
         Parsers limit nesting, so the side that nests less is asked for and the other continues the chain.

@@ -11,7 +11,7 @@ from sklearn.tree._tree import NODE_DTYPE, TREE_UNDEFINED, Tree
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
 from cleartree.data.raw import spell
-from cleartree.export.questions import Question, Questions
+from cleartree.export.questions import Branch, Questions
 from cleartree.outcomes.outputs import Outputs
 from cleartree.outcomes.registry import ALIASES
 from cleartree.tree.checks import Damage, check_tree
@@ -122,7 +122,7 @@ def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) ->
     return structure
 
 
-def _obstacle(question: Question) -> str:
+def _obstacle(question: Branch) -> str:
     field = question.field
     if field.storage == "text" or (question.test in ("in", "not in") and field.storage != "boolean"):
         return (

@@ -15,7 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
-from cleartree.export.questions import Field, Identifiers, Question, Questions, Raw
+from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
@@ -131,7 +131,7 @@ class _Writer:
                 yield f"WHEN {_all_of(conditions)} THEN {self.case(questions, question.child, depth + 1)}"
         yield f"WHEN {_all_of(given)} THEN {last}" if given else f"ELSE {last}"
 
-    def _condition(self, question: Question) -> str:
+    def _condition(self, question: Branch) -> str:
         """NULL fails every test by itself. NaN and markers are named where the test would misplace them."""
         field, dialect, test = question.field, self.dialect, question.test
         # Unqualified, the quoted name of an absent column would be a string to SQLite.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.question import Fork
 from cleartree.tree.routing import Router, columns_of
 
 # Microseconds in a day, an hour, a minute, a second and less.
@@ -107,17 +108,6 @@ def _round_moment(low: float, high: float, units: tuple[float, ...]) -> float:
         if abs(moment - middle) <= (high - low) / 10 and low <= moment < high:
             return moment
     return max(low, float(np.floor(middle)))
-
-
-@dataclass(frozen=True)
-class Fork:
-    """One two-way split, in the terms of `Nodes`."""
-
-    feature: int
-    threshold: float
-    missing_left: bool = False
-    others_left: bool = False
-    levels: tuple[int, ...] = ()
 
 
 def forks_of(nodes: Nodes) -> list[Fork | None]:

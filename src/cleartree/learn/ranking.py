@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.learn.assembly import Fork
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.nodes import LEAF
+from cleartree.tree.question import Fork
 from cleartree.tree.routing import columns_of
 
 # A tree from the native searches, in preorder: a column or LEAF, the last rank to go left, and a mask of

@@ -10,27 +10,18 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import Parts, Rows
-from cleartree.learn.assembly import (
-    Fork,
-    forks_of,
-    is_below_min_cell,
-    shape_of,
-    some_of,
-    without_empty_branches,
-)
+from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, some_of, without_empty_branches
 from cleartree.learn.learner import Learned
 from cleartree.learn.plan import Plan
 from cleartree.options.fit import Settings
 from cleartree.recipe import Json, Recipe, Step, digest
 from cleartree.recipe.conditions import feature_named
-from cleartree.recipe.division import (
+from cleartree.recipe.questions import (
     ALONE,
-    Division,
+    arguments_of,
     as_list,
-    chain_under,
-    division_of,
     following_weight,
-    read_division,
+    read_question,
     with_missing,
 )
 from cleartree.recipe.stage import JOINT, NUMBER, OPTIMISM, Stage
@@ -38,6 +29,7 @@ from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.edits import SPLIT_BY_HAND
 from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.question import Fork, Question, chain_under
 from cleartree.tree.schema import Schema
 from cleartree.validation.refitting import Learner
 
@@ -62,24 +54,24 @@ def split(
     if at is None and others is not None:
         raise DataError("`others` says where the levels go that `at` leaves out, so it needs `at`.")
     if at is None:
-        division = best_division(training, feature, rows)
+        question = best_question(training, feature, rows)
     else:
-        division = read_division(feature, described, values, at, others, absent)
-    division = with_missing(division, missing)
-    if division.branches < 2:
+        question = read_question(feature, described, values, at, others, absent)
+    question = with_missing(question, missing)
+    if question.branches < 2:
         raise DataError(f"A split needs two branches. Give a cut or some levels, or missing={ALONE!r}.")
-    division, weights = _settled(division, training, rows, values)
+    question, weights = _settled(question, training, rows, values)
 
-    forks, by_hand = division.forks(weights), _checked_switch(by_hand, "by_hand")
+    forks, by_hand = question.forks(weights), _checked_switch(by_hand, "by_hand")
     keeps = _checked_switch(keep_below, "keep_below") and _has_shape(stage, node, forks)
     if keeps:
         nodes = _within_limits(training.restate(_moved(stage, node, forks, by_hand)), node, training)
     else:
         nodes = training.restate(_replaced(stage, node, forks, by_hand))
-    branches = chain_under(nodes, node, np.equal(nodes.figures[JOINT], 1))[1]
-    _check_split(nodes, branches, node, division, training)
+    branches = chain_under(nodes, node, np.equal(nodes.figures[JOINT], 1)).branches
+    _check_split(nodes, branches, node, question, training)
 
-    arguments = division.arguments(described)
+    arguments = arguments_of(question, described)
     arguments |= {"keep_below": True} if keeps else {}
     arguments |= {} if by_hand else {"by_hand": False}
     step = stage.step("split", node, column=described.name, **arguments)
@@ -92,35 +84,35 @@ def split(
     return stage.with_nodes(nodes).after(step)
 
 
-def best_division(training: TrainingSet, feature: int, rows: Array) -> Division:
+def best_question(training: TrainingSet, feature: int, rows: Array) -> Question:
     column = training.schema.features[feature]
     if not (stumps := training.stumps(rows, feature)):
         raise DataError(f"No split on {column.name!r} divides this node within the limits.")
-    return stump_division(stumps[0].nodes, training)
+    return stump_question(stumps[0].nodes, training)
 
 
-def stump_division(stump: Nodes, training: TrainingSet) -> Division:
-    division = division_of(stump, [0], training.schema.features[stump.feature[0]])
-    return division if stump.saw_missing[0] else replace(division, missing=None)
+def stump_question(stump: Nodes, training: TrainingSet) -> Question:
+    question = Question.of(stump, [0], training.schema.features[stump.feature[0]])
+    return question if stump.saw_missing[0] else replace(question, missing=None)
 
 
-def _settled(division: Division, training: TrainingSet, rows: Array, values: Array) -> tuple[Division, Array]:
-    """The division with a branch for every value that this node has, and the weight of each branch."""
-    branch = division.branch_of(training.schema.features[division.feature], values)
+def _settled(question: Question, training: TrainingSet, rows: Array, values: Array) -> tuple[Question, Array]:
+    """The question with a branch for every value that this node has, and the weight of each branch."""
+    branch = question.branch_of(training.schema.features[question.feature], values)
     if (is_missing := branch < 0).any():
 
         def badness(side: int) -> tuple[bool, float]:
-            groups = training.grouped(rows, np.where(is_missing, side, branch), division.branches)
+            groups = training.grouped(rows, np.where(is_missing, side, branch), question.branches)
             leaves = groups.leaves
             impurity = float(np.dot(groups.weight[leaves], groups.impurity[leaves]))
             return bool(_too_small(groups, training)[leaves].any()), impurity
 
-        side = min(range(division.value_branches), key=badness)
-        division, branch = replace(division, missing=side), np.where(is_missing, side, branch)
-    weights = training.weights_by(rows, branch, division.branches)
-    if division.groups and division.others is None:
-        division = replace(division, others=following_weight(weights[: division.value_branches]))
-    return division, weights
+        side = min(range(question.value_branches), key=badness)
+        question, branch = replace(question, missing=side), np.where(is_missing, side, branch)
+    weights = training.weights_by(rows, branch, question.branches)
+    if question.groups and question.others is None:
+        question = replace(question, others=following_weight(weights[: question.value_branches]))
+    return question, weights
 
 
 def _replaced(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
@@ -150,7 +142,7 @@ def _has_shape(stage: Stage, node: int, forks: list[Fork | None]) -> bool:
 def _moved(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
     """The tree with other cuts or groups in a chain that keeps its shape, and so the splits below it."""
     nodes = stage.nodes
-    splits, asked = chain_under(nodes, node, stage.joints)[0], [fork for fork in forks if fork]
+    splits, asked = chain_under(nodes, node, stage.joints).splits, [fork for fork in forks if fork]
     every = forks_of(nodes)
     marks = {name: stage.figure(name).copy() for name in (SPLIT_BY_HAND, JOINT)}
     for place, fork in zip(splits, asked, strict=True):
@@ -197,27 +189,27 @@ def _against_direction(nodes: Nodes, lower: Array, higher: Array, direction: Arr
 
 
 def _check_split(
-    nodes: Nodes, branches: Sequence[int], top: int, division: Division, training: TrainingSet
+    nodes: Nodes, branches: Sequence[int], top: int, question: Question, training: TrainingSet
 ) -> None:
-    """Refuse a tree in which the division at `top` has just made these branches."""
+    """Refuse a tree in which the question at `top` has just made these branches."""
     plan, small = training.plan, _too_small(nodes, training)
     for branch in branches:
         if small[branch]:
             name = training.wording(nodes).step(branch, 6, top).statement
             raise DataError(f"The branch for {name} {_shortfall(nodes, branch, training)}.")
     _check_size(nodes, plan)
-    column, direction = plan.schema.features[division.feature], plan.rules.direction[division.feature]
-    if top == 0 and plan.rules.first_column not in (-1, division.feature):
+    column, direction = plan.schema.features[question.feature], plan.rules.direction[question.feature]
+    if top == 0 and plan.rules.first_column not in (-1, question.feature):
         raise DataError(
             f"The root must split on the column of {flag('first_split', plan.settings.first_split)}."
         )
     if not direction:
         return
-    if column.has_levels and (np.diff(division.branch_of(column, np.arange(len(column.levels)))) < 0).any():
+    if column.has_levels and (np.diff(question.branch_of(column, np.arange(len(column.levels)))) < 0).any():
         raise DataError(
             f"{flag('monotonic_cst')} constrains {column.name!r}, so its levels must stay in order."
         )
-    ordered = np.array(branches[: division.value_branches])
+    ordered = np.array(branches[: question.value_branches])
     if _against_direction(nodes, ordered[:-1], ordered[1:], direction).any():
         raise DataError(
             f"That split breaks the monotonic constraint on {column.name!r}: the outcome moves the other way "

@@ -16,11 +16,11 @@ from cleartree._support.errors import DataError, did_you_mean, flag
 from cleartree._support.text import listed
 from cleartree.data.notation import MICROSECONDS_A_DAY, microseconds_of, plain_text, read_number, spell_number
 from cleartree.data.raw import Names
-from cleartree.explain.conditions import Condition, Paths
 from cleartree.explain.phrases import exact_cell
 from cleartree.recipe import Json, Where
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.question import Condition, Paths
 from cleartree.tree.schema import Schema
 
 _OR_MISSING = " or missing"

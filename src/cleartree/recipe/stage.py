@@ -9,15 +9,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.explain.conditions import Paths
 from cleartree.learn.learner import Learned
 from cleartree.recipe import Json, Step
 from cleartree.recipe.conditions import node_where, where_is
-from cleartree.recipe.division import chain_under
 from cleartree.recipe.training import Growth, HeldOut, TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.question import Paths, chain_under
 
 # Figures that only a draft keeps, so that they follow their nodes through grafts and collapses.
 NUMBER = "number"  # What people call the node. Its place in the arrays changes with every edit.
@@ -70,7 +69,7 @@ class Stage:
 
     def branches(self, node: int) -> list[int]:
         """The nodes that a node's question leads to, however many they are."""
-        return chain_under(self.nodes, node, self.joints)[1]
+        return chain_under(self.nodes, node, self.joints).branches
 
     def lineage(self, node: int) -> list[int]:
         """The numbers of a node and of its ancestors, nearest first."""

@@ -13,7 +13,6 @@ from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows
 from cleartree.explain.questions import Wording
 from cleartree.learn.assembly import (
-    Fork,
     Grown,
     RowsByNode,
     assemble,
@@ -35,6 +34,7 @@ from cleartree.recipe import digest
 from cleartree.tree.column import MISSING
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.question import Fork
 from cleartree.tree.routing import Router, columns_of
 from cleartree.tree.schema import Schema
 

@@ -30,6 +30,12 @@ _LINE_HEIGHT = leading(SMALLEST_TEXT)
 _CURVE_HEIGHT = 30
 small_width = partial(text_width, size=SMALLEST_TEXT)
 _answer_width = partial(text_width, bold=True)
+LEVELS_IN_A_LABEL = 8
+_NARROWEST, _WIDEST_TEXT, _HEAD_SIZE = 84, 160, 13
+_LABEL_WIDTH, _LABEL_LINES = 140, 3
+_AT_MOST = re.compile(r"(?<!\S)<=(?= )")
+_JOINTS = re.compile(r" |(?<=[_/-])")
+_head_width = partial(text_width, size=_HEAD_SIZE, bold=True)
 
 
 def _caption_text(caption: Caption) -> str:
@@ -116,14 +122,6 @@ def _bars(mark: Bars, y: float, width: float) -> Iterator[Shape]:
         yield Box(start, y + 2, length * bar.length, 7, bar.colour)
         yield Text(width - PAD, y + 9, bar.figure, SMALLEST_TEXT, anchor="end")
         y += _LINE_HEIGHT
-
-
-LEVELS_IN_A_LABEL = 8
-_NARROWEST, _WIDEST_TEXT, _HEAD_SIZE = 84, 160, 13
-_LABEL_WIDTH, _LABEL_LINES = 140, 3
-_AT_MOST = re.compile(r"(?<!\S)<=(?= )")
-_JOINTS = re.compile(r" |(?<=[_/-])")
-_head_width = partial(text_width, size=_HEAD_SIZE, bold=True)
 
 
 @dataclass(frozen=True)

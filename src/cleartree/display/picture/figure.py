@@ -23,8 +23,7 @@ from cleartree.display.picture.frame import Legend, about, framed, level_notes, 
 from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.marks import marks_of
 from cleartree.display.picture.shapes import MILLIMETRES_PER_POINT, SMALLEST_TEXT, Drawing, Point, svg_text
-from cleartree.display.picture.shown import Shown
-from cleartree.explain.questions import DOZEN, Wording, checked_depth, checked_node, overview
+from cleartree.explain.questions import DOZEN, Outline, Wording, checked_depth, checked_node, overview
 from cleartree.tree.fitted import FittedTree
 
 CUT_NOTE = "▾ marks a branch that is shown as one leaf."
@@ -32,6 +31,8 @@ WHOLE_UP_TO = 32  # Leaves.
 _TYPE_SIZES = (7.05, 7.5, 8)  # Of the smallest text, in points. Rounding must not take it below 7.
 _SCREEN_MARGIN, _PAPER_MARGIN = 24, 3
 _NARROWEST_TREE, _FOREST_WIDTH = 520, 780
+PICTURE_FORMATS = ("svg", "png", "pdf")
+_WIDEST_MM = 5000  # A PDF's page ends at 200 inches.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class _Composer:
                 min(leaves, look.max_leaves or (leaves if leaves <= WHOLE_UP_TO else DOZEN)), 0, -1
             )
 
-    def shown(self, size: int) -> tuple[Shown, str]:
+    def shown(self, size: int) -> tuple[Outline, str]:
         """With the words that say what is left out."""
         words, look = self.words, self.look
         if look.max_depth is not None:
@@ -106,7 +107,7 @@ class _Composer:
             best = overview(words.tree, size, look.root)
             # A reader of a paper has no model to prune.
             cut, why = best.cut, best.sentence if self.room else best.note
-        shown = Shown(words, cut, look.root, joined=look.joined)
+        shown = Outline(words, cut, look.root, joined=look.joined)
         return shown, f"{CUT_NOTE} {why}" if shown.cut_off else ""
 
     def drawing(self, size: int, margin: float, least_width: float) -> Drawing:
@@ -149,9 +150,6 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
     Colours = str | Sequence[ColorType] | Mapping[object, ColorType]
-
-PICTURE_FORMATS = ("svg", "png", "pdf")
-_WIDEST_MM = 5000  # A PDF's page ends at 200 inches.
 
 
 def plot(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, mixed
+from cleartree._support.text import bracketed
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards, small_width, with_signs
 from cleartree.display.picture.frame import paragraphs
 from cleartree.display.picture.marks import Marks
@@ -65,7 +66,7 @@ def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
         yield _Estimate(
             seen,
             "hidden" if rows is None else f"{rows:,}",
-            figure + f" ({interval})" * bool(interval),
+            bracketed(figure, interval),
             tested,
         )
 

@@ -21,11 +21,12 @@ from cleartree.display.picture.shapes import (
     leading,
     text_width,
 )
-from cleartree.display.picture.shown import Shown
+from cleartree.explain.questions import Outline
 from cleartree.tree import edits
 
 _WIDEST_TEXT = 1400
 _TITLE_SIZE, _SWATCH = 16, 12
+_LEVELS_IN_A_NOTE, _MOST_LEVEL_NOTES = 40, 12
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,6 @@ def _heading(legend: Legend, room: float) -> tuple[list[Shape], float]:
     return shapes, y + 14 if shapes else 0
 
 
-_LEVELS_IN_A_NOTE, _MOST_LEVEL_NOTES = 40, 12
-
-
 def about(cards: Cards, root: int) -> str:
     words = cards.words
     leaves = counted(int(words.leaves_under[root]), "leaf", "leaves")
@@ -108,7 +106,7 @@ def reading_notes(cards: Cards) -> Iterator[str]:
     yield words.routing_note
 
 
-def level_notes(cards: Cards, shown: Shown) -> Iterator[str]:
+def level_notes(cards: Cards, shown: Outline) -> Iterator[str]:
     """The levels that the labels had no room for."""
     shortened = [
         (branch, node)

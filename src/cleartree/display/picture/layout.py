@@ -11,13 +11,15 @@ from cleartree._support.colours import PAPER, mixed
 from cleartree.display.picture.cards import Card, Cards
 from cleartree.display.picture.marks import Stripe
 from cleartree.display.picture.shapes import Drawing, Group, Point, Ribbon
-from cleartree.display.picture.shown import Shown
+from cleartree.explain.questions import Outline
 
 Extent = tuple[float, float]  # How far a node reaches before its centre, and after it.
 _Contour = tuple[Array, Array]  # A subtree's first and last edge at each depth, measured from its top node.
+_THINNEST = 1.2
+_GAP = 10
 
 
-def centres(shown: Shown, extents: Mapping[int, Extent], gap: float) -> dict[int, float]:
+def centres(shown: Outline, extents: Mapping[int, Extent], gap: float) -> dict[int, float]:
     """Where each node has its centre, across the tree. The first edge of all is at 0."""
     contours: dict[int, _Contour] = {}
     offsets: dict[int, float] = {}
@@ -46,9 +48,6 @@ def _side_by_side(contours: list[_Contour], gap: float) -> tuple[list[float], _C
         firsts = np.append(firsts, next_firsts[shared:] + place)
         lasts = np.append(next_lasts + place, lasts[shared:])
     return places, (firsts, lasts)
-
-
-_THINNEST = 1.2
 
 
 def ribbons(
@@ -82,9 +81,6 @@ def _bend(start: Point, end: Point, offset: float) -> list[Point]:
     ]
 
 
-_GAP = 10
-
-
 @dataclass(frozen=True)
 class _Tier:
     """Distances from the root's side of the picture. Ribbons bend where there is no card or label."""
@@ -101,7 +97,7 @@ class _TopDown:
     label_lift = 8.0
     bends = 22.0, 92.0  # The least and the most room for ribbons to bend in, besides their own width.
 
-    def __init__(self, cards: Cards, shown: Shown, is_tight: bool) -> None:
+    def __init__(self, cards: Cards, shown: Outline, is_tight: bool) -> None:
         if is_tight:
             self.thickest, self.label_lift, self.bends = 14, 2, (10, 22)
         self.cards, self.shown, self.rows = cards, shown, cards.words.nodes.rows
@@ -206,7 +202,9 @@ class _LeftToRight(_TopDown):
         return 0, max(max(self.boxes[n].width, self.labels.get(n, self.boxes[n]).width) for n in members)
 
 
-def tree_body(cards: Cards, shown: Shown, *, left_to_right: bool = False, is_tight: bool = False) -> Drawing:
+def tree_body(
+    cards: Cards, shown: Outline, *, left_to_right: bool = False, is_tight: bool = False
+) -> Drawing:
     """The tree alone, with no margin, heading or notes."""
     laid = (_LeftToRight if left_to_right else _TopDown)(cards, shown, is_tight)
     width, height = map(math.ceil, laid.point(laid.breadth, laid.tiers[-1].end))

@@ -106,7 +106,7 @@ def _advance(character: str, bold: bool) -> float:
 def _font(bold: bool) -> "FT2Font":
     from matplotlib import ft2font, get_data_path
 
-    font = ft2font.FT2Font(f"{get_data_path()}/fonts/ttf/DejaVuSans{'-Bold' * bold}.ttf")
+    font = ft2font.FT2Font(f"{get_data_path()}/fonts/ttf/DejaVuSans{'-Bold' if bold else ''}.ttf")
     font.set_size(100, 72)
     return font
 

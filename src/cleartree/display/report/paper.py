@@ -10,8 +10,7 @@ from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
 from cleartree.display.picture.frame import Legend, framed
 from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.shapes import svg_text
-from cleartree.display.picture.shown import Shown
-from cleartree.explain.questions import overview
+from cleartree.explain.questions import Outline, overview
 
 MOST_PRINTED_LEAVES = 100
 # In a picture's pixels. At this size, the 182 mm between A4's margins give its smallest text 7.2 points.
@@ -41,18 +40,18 @@ def printed_parts(cards: Cards) -> list[PrintedPart]:
     return sorted(parts, key=lambda part: part.root)
 
 
-def _as_much_as_fits(cards: Cards, root: int, left_out: Array) -> Shown:
+def _as_much_as_fits(cards: Cards, root: int, left_out: Array) -> Outline:
     """Splits are opened one at a time, those whose branches gain most first."""
     words, nodes = cards.words, cards.words.nodes
     impurity = nodes.weight * nodes.impurity
     gains = impurity - nodes.add_up(np.where(nodes.is_leaf, impurity, 0))
     cut, tried = np.ones(len(nodes), bool), left_out.copy()
     cut[root] = False
-    shown = Shown(words, cut, root)
+    shown = Outline(words, cut, root)
     while untried := [node for node in shown.cut_off if not tried[node]]:
         node = max(untried, key=lambda node: float(gains[node]))
         cut[node], tried[node] = False, True
-        wider = Shown(words, cut, root)
+        wider = Outline(words, cut, root)
         body = tree_body(cards, wider, is_tight=True)
         if body.width + 2 * _MARGIN <= _PAGE_WIDTH and body.height <= _PAGE_HEIGHT:
             shown = wider

@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 from cleartree.display.picture.marks import Marks
 from cleartree.document.blocks import Table
 from cleartree.explain.questions import LARGE
-from cleartree.explain.rules import MergedRules, Rule, Rules, Strand, strands, training_and_test
+from cleartree.explain.rules import (
+    MergedRules,
+    PartEvidence,
+    Rule,
+    Rules,
+    evidence_by_part,
+    training_and_test,
+)
 
 _MOST_RULES, _MOST_MERGED = 3_000, 40
 _MOST_CLASSES = 12
@@ -80,10 +87,12 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> RuleRow:
 
 def _breakdown(rules: Rules, leaf: int) -> Table | None:
     outcome, is_tested = rules._words.outcome, rules._words.nodes.test_rows is not None
-    trained = strands(outcome, leaf, tested=False)
+    trained = evidence_by_part(outcome, leaf, tested=False)
     if not trained:
         return None
-    tested = {each.name: each for each in strands(outcome, leaf, tested=True) if outcome.tested_rows(leaf)}
+    tested = {
+        each.name: each for each in evidence_by_part(outcome, leaf, tested=True) if outcome.tested_rows(leaf)
+    }
     header = ["", "Training", "Test"][: 2 + is_tested]
     cell = _figures if len(outcome.parts) == 1 else str
     sides = [{each.name: each for each in trained}, tested][: 1 + is_tested]
@@ -97,8 +106,8 @@ def _breakdown(rules: Rules, leaf: int) -> Table | None:
     return Table(header, rows, "Every target")
 
 
-def _figures(strand: Strand) -> str:
-    return (strand.figure or "–") + f" ({strand.interval})" * bool(strand.interval)
+def _figures(found: PartEvidence) -> str:
+    return (found.figure or "–") + f" ({found.interval})" * bool(found.interval)
 
 
 def _places_by_prediction(predictions: dict[int, RuleCell]) -> dict[int, int]:

@@ -9,10 +9,9 @@ from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO
 from cleartree.display.picture.frame import Legend, framed
 from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.shapes import svg_text
-from cleartree.display.picture.shown import Shown
 from cleartree.document.blocks import Lines
 from cleartree.explain.nodes import explain_split
-from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
+from cleartree.explain.questions import DOZEN, LARGE, Outline, Wording, overview
 
 _MOST_NODES = 6_000
 _MOST_LEVELS, _LEVELS_IN_A_PATH = 30, 3
@@ -22,7 +21,7 @@ _MARGIN = 22
 
 @dataclass(frozen=True)
 class Picture:
-    shown: Shown
+    shown: Outline
     svg: str
     note: str  # What it leaves out.
 
@@ -52,14 +51,14 @@ def pictures(cards: Cards) -> dict[int, Picture]:
     return found
 
 
-def _readable(cards: Cards, root: int) -> tuple[Shown, str]:
+def _readable(cards: Cards, root: int) -> tuple[Outline, str]:
     words = cards.words
     if (leaves := words.leaves_under[root]) <= WHOLE_UP_TO:
-        whole = Shown(words, root=root)
+        whole = Outline(words, root=root)
         if leaves <= LARGE or tree_body(cards, whole).width <= _WIDEST_WHOLE:
             return whole, ""
     best = overview(words.tree, DOZEN, root)
-    shown = Shown(words, best.cut, root)
+    shown = Outline(words, best.cut, root)
     return shown, f"{best.sentence} {CUT_NOTE}" if root == 0 else CUT_NOTE
 
 

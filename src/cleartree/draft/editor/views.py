@@ -17,14 +17,15 @@ from cleartree.explain.leaves import leaves_of
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
 from cleartree.learn.assembly import is_below_min_cell
-from cleartree.recipe.actions import ACTIONS, best_division
+from cleartree.recipe.actions import ACTIONS, best_question
 from cleartree.recipe.conditions import spell_cut
-from cleartree.recipe.division import ALONE, Division, chain_under, division_of
+from cleartree.recipe.questions import ALONE, arguments_of
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.question import Question, chain_under
 
 Message = dict[str, object]
 _WHOLE_UP_TO, _LEAVES_OF_A_PART = 24, 12
@@ -153,18 +154,18 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
     is_current = bool(nodes.feature[node] == feature)
     if is_current:
         splits, branches = chain_under(nodes, node, stage.joints)
-        division = division_of(nodes, splits, column)
+        question = Question.of(nodes, splits, column)
         has_splits_below = not nodes.is_leaf[branches].all()
     else:
-        division = best_division(training, feature, rows)
+        question = best_question(training, feature, rows)
         has_splits_below = False
     values = training.values(feature, rows)
     is_missing = training.is_missing(feature, values)
     missing = int(training.people(rows[is_missing]).sum())
     missing_rows = "a few" if missing < training.min_cell else counted(missing, "row")
-    side = ALONE if division.alone else division.missing if missing else None
+    side = ALONE if question.alone else question.missing if missing else None
     arguments = {
-        **division.arguments(column),
+        **arguments_of(question, column),
         "column": column.name,
         "missing": side,
         "keep_below": is_current,
@@ -179,7 +180,7 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
         "missing": side,
         "missing_rows": missing_rows if missing else "",
         "preview": preview(stage, node, arguments),
-        **along(training, division, rows, values, ~is_missing),
+        **along(training, question, rows, values, ~is_missing),
     }
 
 
@@ -228,9 +229,9 @@ def _outcomes(training: TrainingSet, nodes: Nodes, shown: Sequence[int]) -> list
     ]
 
 
-def _bins(training: TrainingSet, division: Division, rows: Array, values: Array, known: Array) -> Message:
+def _bins(training: TrainingSet, question: Question, rows: Array, values: Array, known: Array) -> Message:
     """Bins of about equal rows, and the places at which a dragged cut can stop."""
-    column, cuts = training.schema.features[division.feature], training.gains_along(rows, division.feature)
+    column, cuts = training.schema.features[question.feature], training.gains_along(rows, question.feature)
     distinct_values, place = np.unique(values[known], return_inverse=True)
     people = np.cumsum(np.bincount(place, training.people(rows[known])))
     shares = people / people[-1]
@@ -259,7 +260,7 @@ def _bins(training: TrainingSet, division: Division, rows: Array, values: Array,
             }
             for at in chosen
         ]
-    return {"at": [spell_cut(column, cut) for cut in division.cuts], "bins": bins, "stops": stops}
+    return {"at": [spell_cut(column, cut) for cut in question.cuts], "bins": bins, "stops": stops}
 
 
 def _four_digits(number: float) -> str:
@@ -271,9 +272,9 @@ def _evenly(shares: Array, count: int) -> Array:
     return np.unique(np.minimum(np.searchsorted(shares, np.arange(1, count + 1) / count), len(shares) - 1))
 
 
-def _levels(training: TrainingSet, division: Division, rows: Array, values: Array, known: Array) -> Message:
+def _levels(training: TrainingSet, question: Question, rows: Array, values: Array, known: Array) -> Message:
     """The node's commonest levels: in their own order if they have one, and otherwise by their outcome."""
-    column = training.schema.features[division.feature]
+    column = training.schema.features[question.feature]
     sizes = np.bincount(values[known], training.people(rows[known]), len(column.levels))
     codes = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))])
     listed = np.isin(values, codes)
@@ -288,8 +289,8 @@ def _levels(training: TrainingSet, division: Division, rows: Array, values: Arra
         levels = [levels[at] for at in np.argsort(-outcome, kind="stable")]
     rarer = int(np.count_nonzero(sizes)) - len(codes)
     return {
-        "at": [[column.levels[code] for code in group] for group in division.groups],
-        "others": division.others or 0,
+        "at": [[column.levels[code] for code in group] for group in question.groups],
+        "others": question.others or 0,
         "levels": levels,
         "unlisted": f"This leaves {counted(rarer, 'rarer level')} unmoved." if rarer else "",
     }

@@ -9,7 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CURVES, INK
 from cleartree._support.formats import rounded
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import bracketed, counted, listed, printable
 from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.by_node import largest
 from cleartree.outcomes.leaf import (
@@ -55,8 +55,7 @@ def survival_leaf(tree: FittedTree) -> Leaf:
     def evidence(node: int, hazard: str, tested: bool) -> str:
         said = [events_text(tree, node, tested)]
         if not tested and curves.are_known:
-            interval = median_interval(node)
-            said.append(f"median {median(node)} ({interval})" if interval else f"median {median(node)}")
+            said.append(bracketed(f"median {median(node)}", median_interval(node)))
         return ", ".join([*said, f"relative hazard {hazard}"] if hazard else said)
 
     def marks(node: int, is_end: bool) -> Iterator[Caption | Steps]:
