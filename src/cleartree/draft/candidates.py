@@ -14,6 +14,7 @@ from cleartree.learn.assembly import Grown
 from cleartree.recipe import Json
 from cleartree.recipe.actions import stump_question
 from cleartree.recipe.conditions import feature_named, spell_cut
+from cleartree.recipe.questions import arguments_of
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree.nodes import Nodes
@@ -79,7 +80,7 @@ def best_splits(stage: Stage, node: int) -> Candidates:
 def _record(grown: Grown, training: TrainingSet) -> Candidate:
     stump = grown.nodes
     words, column = training.wording(stump), training.schema.features[stump.feature[0]]
-    arguments = stump_question(stump, training).arguments(column)
+    arguments = arguments_of(stump_question(stump, training), column)
     return Candidate(
         column.name,
         gain_of(stump, 0, (1, 2)),
