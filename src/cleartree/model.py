@@ -21,6 +21,7 @@ from cleartree.data.notices import Notices
 from cleartree.data.read.frames import is_instance
 from cleartree.export import warn_of_conversions
 from cleartree.outcomes.outputs import Outputs, Times, checked_times, survival_names
+from cleartree.outcomes.prediction_intervals import prediction_intervals
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import SparseFeatures
@@ -274,7 +275,7 @@ class Model:
             raise OptionError(
                 f"coverage must be a share between 0 and 1, such as 0.9, but it is {coverage!r}."
             )
-        ends, is_rough = outcome_of(self._tree.schema.target).evidence(self._tree).intervals(float(coverage))
+        ends, is_rough = prediction_intervals(self._tree, float(coverage))
         if is_rough.any():
             warn([_ROUGH])
         return self._at_leaves(ends, data, reading, ["low", "high"])
