@@ -1,5 +1,6 @@
 """What the report holds, read without a browser."""
 
+import html
 import re
 import shlex
 from dataclasses import replace
@@ -7,8 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cleartree.display.report.command import model_file, without_folders
+import cleartree
+from cleartree.cli import run
+from cleartree.display.report.command import without_folders
 from cleartree.tree import edits
+from tests import matrix
 from tests.display.pages import page_of
 from tests.trees import chain_tree, random_tree
 from tests.validation.making import rows_of, tree_and_rows, tree_with, with_training
@@ -47,16 +51,22 @@ def test_a_command_loses_its_folders_and_keeps_its_labels(command, wanted, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("command", "wanted"),
+    ("arguments", "wanted"),
     [
-        ("cleartree fit t.csv -o 'my model.json'", "my model.json"),
-        ("cleartree fit t.csv --output=m.json --recipe r.json", "m.json"),
-        ("cleartree evaluate --report r.html saved.json t.csv", "saved.json"),
-        ("cleartree.fit('it\\'s.csv')", "model.json"),
+        (["fit", "t.csv", "-t", "ill", "-o", "my model.json"], "my model.json"),
+        (["fit", "t.csv", "-t", "ill", "-om.json"], "m.json"),
+        (["fit", "t.csv", "-t", "ill", "--output=./m.json", "--min-cell", "3"], "m.json"),
+        (["fit", "t.csv", "-t", "ill"], "model.json"),
+        (["evaluate", "saved.model", "t.csv"], "saved.model"),
     ],
 )
-def test_advice_names_the_model_file_that_the_command_did(command, wanted):
-    assert shlex.split(model_file(command)) == [wanted]
+def test_advice_names_the_model_file_that_the_command_did(arguments, wanted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matrix.table()[["age", "region", "ill"]].to_csv("t.csv", index=False)
+    cleartree.fit("t.csv", "ill", max_depth=2, prune="none").model.save("saved.model")
+    assert run([*arguments, "--report", "r.html"]) == 0
+    [advice] = re.findall("cleartree cutoff (.*?) <var>", (tmp_path / "r.html").read_text("utf-8"))
+    assert shlex.split(html.unescape(advice)) == [wanted]
 
 
 def test_hand_made_splits_and_labels_are_shown():

@@ -1,4 +1,4 @@
-"""The command line: one module for each command, and the one place where errors become exit codes."""
+"""The command line, and the one place where errors become exit codes."""
 
 # Anything slow to import waits for `run`, which answers Ctrl-C.
 import os
@@ -8,29 +8,30 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-COMMANDS = (
-    "fit",
-    "inspect",
-    "show",
-    "predict",
-    "evaluate",
-    "drift",
-    "compare",
-    "score",
-    "explain",
-    "prune",
-    "cutoff",
-    "refit",
-    "export",
-    "edit",
-)
+# The module of each command, in the order of the help.
+COMMANDS = {
+    "fit": "fit",
+    "inspect": "fit",
+    "show": "show",
+    "predict": "rows",
+    "evaluate": "scores",
+    "drift": "scores",
+    "compare": "scores",
+    "score": "scores",
+    "explain": "rows",
+    "prune": "changes",
+    "cutoff": "changes",
+    "refit": "changes",
+    "export": "export",
+    "edit": "edit",
+}
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit status."""
     from cleartree._support.errors import DataWarning, OptionError, on_command_line
     from cleartree._support.runtime import explaining_lack_of_threads
-    from cleartree.cli.app import build
+    from cleartree.cli.options import build
     from cleartree.cli.output import notify, say_error
 
     token = on_command_line.set(True)
@@ -39,7 +40,7 @@ def run(arguments: Sequence[str]) -> int:
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: notify([str(message)])
             try:
-                app = build([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
+                app = build({name: COMMANDS[name] for name in arguments[:1] if name in COMMANDS} or COMMANDS)
                 app(args=list(arguments), prog_name="cleartree", obj=list(arguments))
             finally:
                 sys.stdout.flush()

@@ -13,8 +13,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
 
 
-@shared.with_flags
-def command(
+def edit_command(
     *,
     data: shared.Data,
     options: shared.AllOptions,

@@ -16,7 +16,7 @@ _BINARY = {"onnx": "onnx", "excel": "xlsx", "png": "png", "pdf": "pdf"}  # With 
 _BY_SUFFIX = {"py": "python", "xml": "pmml", "gv": "dot", "xlsx": "excel"} | {name: name for name in _FORMATS}
 
 
-def command(
+def export_command(
     model: ModelFile,
     to: Annotated[
         str | None,

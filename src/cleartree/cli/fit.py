@@ -1,4 +1,4 @@
-"""`cleartree fit`."""
+"""`cleartree fit`, and `inspect`, which shows what it would see."""
 
 import shlex
 from pathlib import Path
@@ -10,8 +10,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, print_json, progress
 
 
-@shared.with_flags
-def command(
+def fit_command(
     *,
     context: Context,
     data: shared.Data,
@@ -48,6 +47,7 @@ def command(
     with progress():
         result = fit(data, **options)
         result._command = shlex.join(["cleartree", *context.obj])
+        result._model_file = str(output or "")
         # Files come first, so that a reader who closes the pipe early still has them.
         if output:
             result.model.save(output)
@@ -73,3 +73,30 @@ def command(
     for what, path in (("model", output), ("report", report)):
         if path:
             notify([f"The {what} is in {path}."])
+
+
+def inspect_command(
+    *,
+    data: shared.Data,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COLUMN", help="Check this target too, and look for leaks."),
+    ] = None,
+    json: shared.Json = False,
+    roles: shared.Roles,
+    reading: shared.Reading,
+    holding: shared.Holding,
+) -> None:
+    """Show each column as fit would see it.
+
+    Lists its type, missing share, and levels or range, and gives the notices.
+    """
+    from cleartree.workflow.inspection import inspect_table, inspection_text
+
+    with progress():
+        found = inspect_table(data, {"target": target, **roles, **reading, **holding})
+    if json:
+        print_json(found)
+    else:
+        print(inspection_text(found), flush=True)
+    notify(found["notices"])

@@ -1,14 +1,17 @@
-"""Arguments and options that several commands share."""
+"""The Typer application, and the arguments and options that its commands share."""
 
 import inspect
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
+import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
+from cleartree import __version__
 from cleartree._support.errors import OptionError
 from cleartree.options.declaration import Group, declared
 from cleartree.options.fit import OPTIONS, ColumnOptions, ReadOptions
@@ -65,7 +68,13 @@ class Flags:
         }
 
 
-class GroupedCommand(TyperCommand):
+Reading = Annotated[dict[str, Any], Flags(declared(ReadOptions))]
+Holding = Annotated[dict[str, Any], Flags(["memory_limit", "scheduler"])]
+Roles = Annotated[dict[str, Any], Flags(name for name in declared(ColumnOptions) if name != "target")]
+AllOptions = Annotated[dict[str, Any], Flags(OPTIONS, required=["target"])]
+
+
+class _GroupedCommand(TyperCommand):
     """Lists flags under their groups, which Typer does only in its slower, Rich help."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
@@ -83,7 +92,7 @@ class GroupedCommand(TyperCommand):
                     formatter.write_dl(records)
 
 
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer a flag for each option of a `Flags` argument, and hand the command those that were given."""
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Flags] = {}
@@ -96,7 +105,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
             parameters.append(parameter)
 
     @wraps(command)
-    def gathered(**given: Any) -> None:
+    def gathered(**given: object) -> None:
         for name, flags in groups.items():
             given[name] = flags.taken_from(given)
         command(**given)
@@ -106,7 +115,36 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-Reading = Annotated[dict[str, Any], Flags(declared(ReadOptions))]
-Holding = Annotated[dict[str, Any], Flags(["memory_limit", "scheduler"])]
-Roles = Annotated[dict[str, Any], Flags(name for name in declared(ColumnOptions) if name != "target")]
-AllOptions = Annotated[dict[str, Any], Flags(OPTIONS, required=["target"])]
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cleartree {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """One decision tree that a person can read, and an honest account of it.
+
+    Start with: cleartree fit DATA --target COLUMN
+    """
+
+
+def build(commands: Mapping[str, str]) -> typer.Typer:
+    """With just the commands that a run needs, each given with its module."""
+    # Plain help, because importing Rich would take longer than everything else that --help does.
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name, module in commands.items():
+        command = getattr(import_module(f"cleartree.cli.{module}"), f"{name}_command")
+        app.command(name, cls=_GroupedCommand)(_with_flags(command))
+    return app

@@ -8,14 +8,11 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.runtime import listening
 from cleartree._support.text import printable
-
-if TYPE_CHECKING:
-    from cleartree.model import Model
 
 
 def open_streams() -> bool:
@@ -52,16 +49,6 @@ def print_result(result: _Result, *, as_json: bool) -> None:
         print_json(result.to_dict())
     else:
         print(result, flush=True)
-
-
-def save_and_show(model: "Model", output: Path | None, *more: object) -> None:
-    """How every command that changes a model ends."""
-    if output:
-        model.save(output)
-    print(model, *more, sep="\n\n", flush=True)
-    notify(
-        [f"The model is in {output}." if output else "Nothing was saved. To keep this tree, add -o MODEL."]
-    )
 
 
 @contextmanager

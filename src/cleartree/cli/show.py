@@ -27,7 +27,7 @@ _SUFFIXES = {
 }
 
 
-def command(
+def show_command(
     model: ModelFile,
     rules: Annotated[bool, Option("--rules", help="One rule for each leaf, riskiest first.")] = False,
     exhaustive: Annotated[

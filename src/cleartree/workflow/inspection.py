@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.formats import percent
+from cleartree._support.text import counted, listed, printable
 from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.plan import TablePlan, plan_table
@@ -14,12 +16,17 @@ from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch
 from cleartree.data.storage.loading import load_table
 from cleartree.data.values import encode_column
+from cleartree.document.blocks import Table, Text, in_words
+from cleartree.document.terminal import text_of
 from cleartree.explain.phrases import exact_cell
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
 from cleartree.workflow.encoding import count_usable, encode_rows, training_schema
 from cleartree.workflow.fit import checked_options, storage_options
 from cleartree.workflow.holdout import hold_out
+
+_LEVELS_SHOWN = 5
+_WIDEST_NAME = 40
 
 
 def inspect_table(data: object, given: Mapping[str, object]) -> dict[str, Any]:
@@ -99,3 +106,26 @@ def _describe_levels(column: Column, plan: TablePlan) -> dict[str, object]:
         "missing": 1 - sum(levels.values()) / (profile.rows - profile.absent),
         "levels": levels,
     }
+
+
+def inspection_text(found: Mapping[str, Any]) -> str:
+    rows = []
+    for name, entry in found["columns"].items():
+        kind = "target" if name == found["target"] else entry["type"]
+        missing = percent(entry["missing"], 1) if entry["missing"] else ""
+        rows.append([printable(name), kind, missing, printable(_summary(entry))])
+    title = f"{found['origin']}: {counted(found['rows'], 'row')} and {counted(len(rows), 'column')}"
+    if found["task"]:
+        title += f", for {found['task']} of {found['target']!r}"
+    names, values = in_words("Column", _WIDEST_NAME), in_words("Levels or range", "rest")
+    return text_of(
+        [Text(printable(title)), Table([names, in_words("Type"), "Missing", values], rows)], wide=True
+    )
+
+
+def _summary(entry: Mapping[str, Any]) -> str:
+    if "levels" not in entry:
+        return str(entry.get("why") or " to ".join(entry["range"]))
+    levels = entry["levels"]
+    names = list(levels) if entry["type"] == "ordinal" else sorted(levels, key=lambda level: -levels[level])
+    return f"{counted(len(levels), 'level')}: {listed(names, _LEVELS_SHOWN)}"

@@ -128,6 +128,7 @@ class FitResult(Document):
     validation: str | None = None
     _origin: str
     _command: str  # That gives this result again.
+    _model_file: str = ""  # Where that command saves the model, or reads it from.
     _how: str = ""  # What gave the scores, such as "10-fold cross-validation". Empty for a random holdout.
     _drift: Drift | None = None  # Of the test rows, unless they were held out at random.
     _test_positions: Array = field(default_factory=lambda: np.zeros(0))

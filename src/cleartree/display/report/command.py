@@ -4,7 +4,6 @@ import ast
 import os
 import re
 import shlex
-from itertools import pairwise
 
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _ROOTED = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\w+://")
@@ -15,23 +14,14 @@ _SEPARATOR = re.compile(r"[/\\]")
 def without_folders(command: str) -> str:
     """A shell command or a Python call, with each path cut down to its last part."""
     if not command.startswith("cleartree "):
-        return _STRING.sub(lambda found: repr(_last_part(ast.literal_eval(found[0]))), command)
+        return _STRING.sub(lambda found: repr(last_part(ast.literal_eval(found[0]))), command)
     arguments = shlex.split(command)
     return shlex.join(
-        _JOINED_FLAG.sub(lambda found: found[1] + _last_part(found[2]), each) for each in arguments
+        _JOINED_FLAG.sub(lambda found: found[1] + last_part(found[2]), each) for each in arguments
     )
 
 
-def _last_part(text: str) -> str:
+def last_part(text: str) -> str:
     """A label such as "N/A" is no path, since it starts at no root and in no folder."""
     parts = [part for part in _SEPARATOR.split(text) if part]
     return parts[-1] if parts and (_ROOTED.match(text) or os.access(parts[0], os.F_OK)) else text
-
-
-def model_file(command: str) -> str:
-    """The file that the command saved the model in, or read it from, quoted for a shell."""
-    arguments = shlex.split(command) if command.startswith("cleartree ") else []
-    parts = [part for each in arguments for part in (each.split("=", 1) if each.startswith("--") else [each])]
-    saved = [value for name, value in pairwise(parts) if name in ("-o", "--output")]
-    read = [each for each in parts[2:] if each.endswith(".json")] if parts[1:2] == ["evaluate"] else []
-    return shlex.quote([*saved, *read, "model.json"][0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_notes
 from cleartree.display.picture.frame import reading_notes
 from cleartree.display.picture.marks import Flagging, Marks, marks_of
-from cleartree.display.report.command import model_file, without_folders
+from cleartree.display.report.command import last_part, without_folders
 from cleartree.display.report.cutoff import cutoff_slider
 from cleartree.display.report.evidence import evidence_of, more_evidence, verdict_and_groups
 from cleartree.display.report.paper import MOST_PRINTED_LEAVES, printed_parts
@@ -54,14 +55,16 @@ def report_html(result: FitResult) -> str:
     words = Wording(tree)
     marks = marks_of(words.outcome)
     flagging = marks.flagging()
-    command = without_folders(result._command) if tree.training.min_cell else result._command
+    command, model_file = result._command, result._model_file or "model.json"
+    if tree.training.min_cell:
+        command, model_file = without_folders(command), last_part(model_file)
     return _template().render(
         tree=tree,
         words=words,
         marks=marks,
         flagging=flagging,
         command=command,
-        model_file=model_file(command),
+        model_file=shlex.quote(model_file),
         settings=_settings(tree),
         methods=result._methods,
         evidence=list(evidence_of(result)),

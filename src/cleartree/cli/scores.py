@@ -1,0 +1,147 @@
+"""The commands that score a table: `evaluate`, `drift`, `compare` and `score`."""
+
+import shlex
+from pathlib import PurePath
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from cleartree._support.errors import OptionError
+from cleartree._support.text import listed
+from cleartree.cli import options as shared
+from cleartree.cli.output import check_outputs, notify, print_result, progress
+
+
+def evaluate_command(
+    *,
+    context: Context,
+    model: shared.ModelFile,
+    data: shared.Data,
+    report: shared.Report = None,
+    json: shared.Json = False,
+    subgroups: Annotated[dict[str, Any], shared.Flags(["by"])],
+    reading: shared.Reading,
+    holding: shared.Holding,
+) -> None:
+    """Say how a saved tree does on a table that has its target."""
+    check_outputs([report], [model, data])
+
+    from cleartree.model import load
+    from cleartree.validation.assessment import assess
+    from cleartree.validation.on_table import loaded_for_scoring, only_rows
+
+    loaded = load(model)
+    tree = loaded._tree
+    with progress(), loaded_for_scoring([tree], data, **subgroups, **reading, **holding) as held:
+        rows = held.result.map(only_rows)
+        if report:
+            from cleartree.workflow.fit import score_on
+            from cleartree.workflow.result import FitResult
+
+            result = FitResult(
+                loaded,
+                evaluation=None,
+                notices=held.notices,
+                rows={"test": held.rows, "skipped": held.skipped},
+                columns={column.name: column.kind for column in tree.schema.features},
+                _origin=held.origin,
+                _command=shlex.join(["cleartree", *context.obj]),
+                _model_file=str(model),
+            )
+            # The test figures that the model was saved with give way to this table's.
+            evaluation = score_on(result, rows, held.by)
+            result.report(report)
+        else:
+            evaluation = assess(tree, rows, held.by)
+    print_result(evaluation, as_json=json)
+    notify(held.notices)
+    if report:
+        notify([f"The report is in {report}."])
+
+
+def drift_command(
+    *,
+    model: shared.ModelFile,
+    data: shared.Data,
+    json: shared.Json = False,
+    reading: shared.Reading,
+    holding: shared.Holding,
+) -> None:
+    """Say whether a table's rows are like those that a saved tree was grown on. It needs no target."""
+    from cleartree.model import load
+
+    with progress():
+        drift = load(model).drift(data, **reading, **holding)
+    print_result(drift, as_json=json)
+
+
+def compare_command(
+    *,
+    first: shared.ModelFile,
+    second: Annotated[
+        str, Argument(metavar="OTHER", help="Another model file, or a column of DATA that holds predictions.")
+    ],
+    data: shared.Data,
+    json: shared.Json = False,
+    reading: shared.Reading,
+    holding: shared.Holding,
+) -> None:
+    """Set a tree beside another model on the same rows, and say which differences are more than noise."""
+    from cleartree.model import compare_named
+
+    short = PurePath(second).name
+    names = (first.name, short) if first.name != short else (str(first), second)
+    with progress():
+        comparison = compare_named(first, second, data, names, **reading, **holding)
+    print_result(comparison, as_json=json)
+
+
+_USAGE = "Give DATA with --actual and --predicted or --risk, or else --tp, --fn, --fp and --tn"
+
+
+def score_command(
+    *,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="A table of actual and predicted labels.")
+    ] = None,
+    actual: Annotated[str | None, Option(metavar="COLUMN", help="The true labels.")] = None,
+    predicted: Annotated[str | None, Option(metavar="COLUMN", help="The classifier's labels.")] = None,
+    risk: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its probability of the positive class, from 0 to 1.")
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Sampling weights.")] = None,
+    frequency: Annotated[
+        str | None, Option(metavar="COLUMN", help="How many people each row stands for.")
+    ] = None,
+    positive: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="The class of interest. Several labels merge.")
+    ] = None,
+    tp: Annotated[int | None, Option(metavar="N", help="True positives: cases found.")] = None,
+    fn: Annotated[int | None, Option(metavar="N", help="False negatives: cases missed.")] = None,
+    fp: Annotated[int | None, Option(metavar="N", help="False positives: false alarms.")] = None,
+    tn: Annotated[int | None, Option(metavar="N", help="True negatives: others rightly cleared.")] = None,
+    json: shared.Json = False,
+    reading: shared.Reading,
+) -> None:
+    """Score any classifier, from its labels, its risks or four counts."""
+    from cleartree.data.notices import Notices
+    from cleartree.options.fit import ReadOptions
+    from cleartree.validation import ConfusionMatrix, Evaluation
+    from cleartree.validation.scored_table import ScoredColumns, score_table
+
+    counts = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
+    by_counts = any(count is not None for count in counts.values())
+    if by_counts and (data or actual or predicted or risk or weight or frequency or positive):
+        raise OptionError(f"{_USAGE}, but not both.")
+    needed: dict[str, object] = {f"--{name}": count for name, count in counts.items()}
+    needed = needed if by_counts else {"DATA": data, "--actual": actual, "--predicted": predicted or risk}
+    if missing := [name for name, value in needed.items() if value is None]:
+        raise OptionError(f"{_USAGE}. Missing: {listed(missing)}.")
+    scores: ConfusionMatrix | Evaluation
+    if by_counts:
+        scores = ConfusionMatrix.from_counts(**{name: count or 0 for name, count in counts.items()})
+    else:
+        columns, notices = ScoredColumns(str(actual), predicted, risk, weight, frequency), Notices()
+        scores = score_table(str(data), columns, positive or [], ReadOptions(**reading), notices)
+        notify(notices)
+    print_result(scores, as_json=json)
