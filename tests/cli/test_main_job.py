@@ -188,3 +188,9 @@ def test_help_loads_nothing_heavy():
         name in "".join(printed) for name in cli.COMMANDS
     )
     assert not {"numpy", "rich", "duckdb", "pandas"} & set(modules.split())
+
+
+@pytest.mark.parametrize(("flag", "value"), [("--sep", "::"), ("--memory-limit", "lots"), ("--n-jobs", "0")])
+def test_a_bad_value_is_blamed_on_its_flag(run, flag, value):
+    status, _, err = run("fit t.csv --target y", flag, value)
+    assert status == 2 and f"{flag} must be" in err
