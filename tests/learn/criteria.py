@@ -1,7 +1,7 @@
 """The criteria and objectives that the oracles know, each with its task."""
 
-from cleartree.outcomes.amounts.task import AMOUNTS
-from cleartree.outcomes.classes.task import CLASSES
+from cleartree.outcomes.amounts import AMOUNTS
+from cleartree.outcomes.classes import CLASSES
 
 _PLAIN = (CLASSES, AMOUNTS)
 CRITERIA = {

@@ -1,4 +1,4 @@
-"""Every task, by name."""
+"""Every outcome, by name."""
 
 from collections.abc import Sequence
 
@@ -9,20 +9,22 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.options.fit import Settings
-from cleartree.outcomes.amounts.task import AMOUNTS
-from cleartree.outcomes.classes.task import CLASSES
-from cleartree.outcomes.effect.task import EFFECT
-from cleartree.outcomes.ordered.task import ORDERED
-from cleartree.outcomes.protocol.task import Outcome
-from cleartree.outcomes.rates.task import RATES
-from cleartree.outcomes.several.task import SEVERAL_TARGETS
-from cleartree.outcomes.survival.task import SURVIVAL
+from cleartree.outcomes import Outcome
+from cleartree.outcomes.amounts import AMOUNTS
+from cleartree.outcomes.classes import CLASSES
+from cleartree.outcomes.effect import EFFECT
+from cleartree.outcomes.ordered import ORDERED
+from cleartree.outcomes.rates import RATES
+from cleartree.outcomes.several import SEVERAL_TARGETS
+from cleartree.outcomes.survival import SURVIVAL
 from cleartree.tree.schema import Target
 
 # A table's target is offered to each in turn, so the plain ones come last.
-OUTCOMES = {task.name: task for task in (RATES, SURVIVAL, EFFECT, SEVERAL_TARGETS, ORDERED, AMOUNTS, CLASSES)}
+OUTCOMES = {
+    outcome.name: outcome for outcome in (RATES, SURVIVAL, EFFECT, SEVERAL_TARGETS, ORDERED, AMOUNTS, CLASSES)
+}
 CRITERIA = {
-    name: each for task in reversed(OUTCOMES.values()) for name, each in task.learning.criteria.items()
+    name: each for outcome in reversed(OUTCOMES.values()) for name, each in outcome.learning.criteria.items()
 }
 ALIASES = {name: each.native for name, each in CRITERIA.items() if each.native}
 
@@ -35,13 +37,13 @@ def outcome_of(target: Target) -> Outcome:
 
 
 def read_target(source: TargetSource) -> Target:
-    return next(filter(None, (task.learning.read_target(source) for task in OUTCOMES.values())))
+    return next(filter(None, (outcome.learning.read_target(source) for outcome in OUTCOMES.values())))
 
 
 def check_names(settings: Settings) -> None:
     """A misspelt criterion or objective should not have to wait for the table."""
     objectives = dict.fromkeys(
-        name for task in reversed(OUTCOMES.values()) for name in task.learning.objectives
+        name for outcome in reversed(OUTCOMES.values()) for name in outcome.learning.objectives
     )
     for option, known in (("criterion", CRITERIA), ("objective", objectives)):
         if (name := getattr(settings, option)) is not None and name not in known:

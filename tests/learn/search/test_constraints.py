@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import mean_poisson_deviance
 
 import cleartree
+from cleartree.learn.search import Clock
 
 both = pytest.mark.parametrize("search", ["lookahead", "auto"])
 SMALL = {"test_size": 0, "cv": 3, "max_leaf_nodes": 5}
@@ -144,7 +145,7 @@ def test_every_outcome_finds_what_matters_only_together(search, name):
 @pytest.mark.parametrize("readings", [2, 25, 60])
 def test_time_may_run_out_at_any_step(monkeypatch, search, readings):
     ticks = itertools.count()
-    monkeypatch.setattr(search.Clock, "elapsed", property(lambda _: 100.0 * (next(ticks) >= readings)))
+    monkeypatch.setattr(Clock, "elapsed", property(lambda _: 100.0 * (next(ticks) >= readings)))
     frame, _, _ = table(200)
     result = cleartree.fit(frame.assign(y=frame.slope + frame.a**2), "y", search=search, **SMALL | {"cv": 10})
     assert "time limit of 60 s" in str(result.notices) and not result.model.proved_optimal

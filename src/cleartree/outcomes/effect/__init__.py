@@ -1,1 +1,8 @@
 """The effect of a randomised treatment on an amount or on one of two classes."""
+
+from cleartree.outcomes import Outcome
+from cleartree.outcomes.effect.leaf import effect_leaf
+from cleartree.outcomes.effect.learning import EffectLearning
+from cleartree.outcomes.effect.scoring import EffectScoring
+
+EFFECT = Outcome("effect", EffectLearning, EffectScoring, effect_leaf)

@@ -15,10 +15,12 @@ from cleartree.document.blocks import Chart, Table, in_words
 from cleartree.metrics.engine import Part
 from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
+from cleartree.outcomes.amounts import AMOUNTS
+from cleartree.outcomes.classes import CLASSES
 from cleartree.outcomes.scoring import Contrasts, Findings, Scores, Scoring, Service
-from cleartree.outcomes.several.parts import outcome_of_each
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.schema import Target
 
 _AVERAGED = ("accuracy", "balanced_accuracy", "roc_auc", "r2")
 _MOST_CHARTED = 4
@@ -120,7 +122,7 @@ def _means(by_target: Sequence[Mapping[str, Metric]]) -> dict[str, Metric]:
 class SeveralScoring(Scoring):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        scoring = outcome_of_each(tree.schema.target).scoring
+        scoring = _scoring_of_each(tree.schema.target)
         self._parts = [scoring(part) for part in tree.parts]
         self._names = _names(tree)
 
@@ -201,3 +203,8 @@ def _with_one_target(at: int, part: Part) -> Part:
 
 def _names(tree: FittedTree) -> Sequence[str]:
     return [part.column.name for part in tree.schema.target.parts]
+
+
+def _scoring_of_each(target: Target) -> type[Scoring]:
+    """The targets of one tree are all of one kind."""
+    return (CLASSES if target.parts[0].classes else AMOUNTS).scoring

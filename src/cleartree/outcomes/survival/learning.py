@@ -26,7 +26,6 @@ from cleartree.outcomes.by_node import routed_in, with_training_figures
 from cleartree.outcomes.classes.target import codes_text, named_sides
 from cleartree.outcomes.learning import Criterion, Learning, Response
 from cleartree.outcomes.losses import Sample
-from cleartree.outcomes.rates.learning import poisson_response
 from cleartree.outcomes.survival.curves import Curves, with_life_table
 from cleartree.outcomes.survival.hazard import as_counts
 from cleartree.outcomes.survival.scoring import hazards_at
@@ -36,6 +35,7 @@ from cleartree.outcomes.two_columns import (
     column_of_codes,
     joined,
     never_negative,
+    poisson_response,
     refuse_as_feature,
     refuse_negative,
     second_column,

@@ -1,1 +1,0 @@
-"""What a kind of outcome must supply, with one module for each facet."""
