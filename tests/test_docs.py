@@ -52,6 +52,12 @@ def test_the_worked_example_of_an_outcome_gives_a_whole_one(tmp_path, monkeypatc
     for shown in (result, model.rules(), draft.model, (tmp_path / "report.html").read_text("utf-8")):
         assert "75.0%" in str(shown)
     assert model.task == "share" and "0.75" in model.to_sql()
+    # One leaf says about a half, from which both shares diverge by this much.
+    one_leaf = 0.75 * np.log(1.5) + 0.25 * np.log(0.5)
+    assert model._tree.training.sizes[0].loss == pytest.approx(one_leaf, rel=0.02)
+    assert model.collapse(0).evaluate(table).divergence == pytest.approx(one_leaf, rel=0.02)
+    with pytest.raises(cleartree.OptionError, match="does not work with objective='divergence'"):
+        cleartree.fit(table, "won_share", search="lookahead")
     with pytest.raises(cleartree.DataError, match="from 0 to 1"):
         cleartree.fit(table | {"won_share": x}, "won_share")
 
