@@ -205,7 +205,7 @@ class Cards:
             lines = _at_most(_unbroken(f"“{label}”", _WIDEST_TEXT, _head_width), 3)
             yield from [Answer(lines[0], TRACK)] if len(lines) == 1 else map(Caption, lines)
         yield from self.marks.marks(node, is_end=not splits)
-        if self.intervals and not splits:
+        if self.intervals and not splits and not self.marks.shows_intervals:
             yield from self.marks.interval_marks(node)
         yield Caption(f"#{self.number(node)} · {counted(int(words.nodes.rows[node]), 'row')}", muted=True)
         if (by_hand := words.by_hand[list(splits)]).any():

@@ -95,10 +95,11 @@ def about(cards: Cards, root: int) -> str:
 def reading_notes(cards: Cards) -> Iterator[str]:
     """How to read any picture of this tree."""
     words = cards.words
+    has_brackets = cards.intervals and not cards.marks.shows_intervals
     sentences = [
         "Branches are as wide as their rows." if len(words.nodes) > 1 else "",
         *cards.marks.notes(),
-        "In brackets is the 95% interval from the training rows." if cards.intervals else "",
+        "In brackets is the 95% interval from the training rows." if has_brackets else "",
         words.outcome.decision_note,
         f"✎ {note}" if (note := edits.hand_note(words.tree)) else "",
     ]

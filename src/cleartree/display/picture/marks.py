@@ -71,6 +71,8 @@ def marks_of(leaves: Leaves, shown: Sequence[int] | None = None, palette: Palett
 
 
 class Marks(ABC):
+    shows_intervals = False  # Whether every end has its interval without being asked.
+
     def __init__(self, leaves: Leaves) -> None:
         self.leaves = leaves
         self.parts: Sequence[Marks] = [self]  # Each has a forest plot of its own.
@@ -120,6 +122,7 @@ class _NumberMarks(Marks):
     def __init__(self, leaves: Leaves, shown: Sequence[int], palette: Palette) -> None:
         super().__init__(leaves)
         self._shown, self._palette, self._spread = shown, palette, leaves.leaf.spread
+        self.shows_intervals = self._spread == "interval"
         values = leaves.answers[list(shown)]
         self._values = float(values.min()), float(values.max())
 
@@ -182,10 +185,6 @@ class _NumberMarks(Marks):
             yield Caption(
                 leaves.own_interval(node) if is_end else f"{leaves.noun} {own}{leaves.estimate.unit}"
             )
-
-    def interval_marks(self, node: int) -> Iterator[Caption]:
-        if self._spread != "interval":  # Otherwise every end has its interval anyway.
-            yield from super().interval_marks(node)
 
     def notes(self) -> list[str]:
         leaves = self.leaves
