@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from cleartree.explain.rules import MergedRules, Rules
     from cleartree.explain.shapley import ShapValues
     from cleartree.tree.routing import Features
-    from cleartree.tree.schema import Label, Task
+    from cleartree.tree.schema import Label
     from cleartree.validation import Comparison, Evaluation
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -120,7 +120,7 @@ class Model:
         return tree_text(self._tree)
 
     @property
-    def task(self) -> Task:
+    def task(self) -> str:
         """The kind of outcome: "classification", "regression", "rate", "survival" or "effect"."""
         return self._tree.schema.target.task
 

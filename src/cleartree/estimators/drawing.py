@@ -19,7 +19,7 @@ from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
 from cleartree.estimators.trees import BaseTree
 from cleartree.export.questions import Branch, Questions
-from cleartree.export.sklearn import namesake, node_records
+from cleartree.export.sklearn import estimator_with, node_records
 from cleartree.model import Model
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def plot_tree(
     'sky in {fog, rain}'
     """
     options = _passed_on(locals())
-    shown = _Shown(decision_tree, feature_names, _LEVELS_IN_A_BOX)
+    shown = _StandIn(decision_tree, feature_names, _LEVELS_IN_A_BOX)
     names = shown.names(lambda text: text.replace("$", r"\$"), "\n")
     boxes: list[Annotation] = sklearn.tree.plot_tree(shown.estimator, feature_names=names, **options)
     for box in boxes:
@@ -141,7 +141,7 @@ def export_text(
     |   |--- class: go
     """
     options = _passed_on(locals())
-    shown = _Shown(decision_tree, feature_names)
+    shown = _StandIn(decision_tree, feature_names)
     names = shown.columns
     if names is not None and shown.sides:
         names = [*names, *(f"{_END}{place}{_END}" for place in range(len(shown.sides)))]
@@ -199,7 +199,7 @@ def export_graphviz(
     True
     """
     options = _passed_on(locals())
-    shown = _Shown(decision_tree, feature_names, _LEVELS_IN_A_BOX)
+    shown = _StandIn(decision_tree, feature_names, _LEVELS_IN_A_BOX)
     names = shown.names(lambda text: text.translate(_DOT_ESCAPES), "<br/>" if special_characters else "\\n")
     graph = _CUT.sub("", sklearn.tree.export_graphviz(shown.estimator, feature_names=names, **options))
     if out_file is None:
@@ -216,7 +216,7 @@ def _passed_on(arguments: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in arguments.items() if name not in ours}
 
 
-class _Shown:
+class _StandIn:
     """The estimator that scikit-learn is to show, and the wording of both sides of each made-up cut."""
 
     def __init__(
@@ -229,10 +229,10 @@ class _Shown:
             return
         tree = given._tree if isinstance(given, Model) else given._fitted
         nodes, features = tree.nodes, tree.schema.features
-        records, obstacles = node_records(tree)
+        records, refusals = node_records(tree)
         dated = np.isin(nodes.feature, [at for at, column in enumerate(features) if column.kind == "date"])
         # scikit-learn's graph takes node 1 for the left branch, so no boolean's branches may be swapped.
-        worded = sorted({*obstacles, *np.flatnonzero(dated | (records["left_child"] != nodes.left)).tolist()})
+        worded = sorted({*refusals, *np.flatnonzero(dated | (records["left_child"] != nodes.left)).tolist()})
         if not worded and isinstance(given, BaseTree):
             return
         if names is not None and len(names) != len(features):
@@ -244,7 +244,7 @@ class _Shown:
             self.sides.append([_worded(name, side, saw_missing, most_levels) for side in questions.at(node)])
         records["left_child"], records["right_child"] = nodes.left, nodes.right
         records["feature"][worded], records["threshold"][worded] = len(features) + np.arange(len(worded)), 0
-        self.estimator = namesake(tree, records, len(features) + len(worded))
+        self.estimator = estimator_with(tree, records, len(features) + len(worded))
         self.estimator.criterion = getattr(given, "criterion", tree.training.criterion)
 
     def names(self, escape: Callable[[str], str], line_break: str) -> Sequence[str] | None:

@@ -10,7 +10,7 @@ from sklearn.tree._tree import Tree
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
-from cleartree.export.sklearn import MARKS_SPLITS, filled, narrow_thresholds, node_records
+from cleartree.export.sklearn import MARKS_SPLITS, narrow_thresholds, node_records, tree_with
 from cleartree.tree.fitted import FittedTree
 
 _WAY_OUT = (
@@ -29,7 +29,7 @@ def _read_only(name: str) -> property:
 
 
 def _on_float32(name: str) -> Callable[..., object]:
-    def method(tree: "Structure", *arguments: object) -> object:
+    def method(tree: "ReadOnlyTree", *arguments: object) -> object:
         tree.threshold.for_float32()
         return getattr(Tree, name)(tree, *arguments)
 
@@ -44,24 +44,25 @@ class Thresholds(np.ndarray[tuple[int, ...], np.dtype[np.float64]]):
     """
 
     narrowed: Array | None = None  # A slice has none.
-    doubt = ""
+    warning = ""
 
     def for_float32(self) -> Array:
-        if self.doubt:
-            warnings.warn(self.doubt, DataWarning, stacklevel=3)
+        if self.warning:
+            warnings.warn(self.warning, DataWarning, stacklevel=3)
         return np.asarray(self) if self.narrowed is None else self.narrowed
 
     def astype(self, *arguments: Any, **options: Any) -> Any:
         return self.for_float32().astype(*arguments, **options)
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(self, array: Array, context: object = None, return_scalar: bool = False) -> Array:
+        """What is computed from thresholds is a plain array or number."""
         return np.asarray(array)[()]
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
 
-class Structure(Tree):  # type: ignore[misc]
+class ReadOnlyTree(Tree):  # type: ignore[misc]
     """Read-only, since `predict` would not see a change. What needs thresholds refuses a split by levels."""
 
     children_left = _read_only("children_left")
@@ -80,32 +81,32 @@ class Structure(Tree):  # type: ignore[misc]
     __getstate__ = _on_float32("__getstate__")
 
     _thresholds: Thresholds
-    _obstacle: str
+    _refusal: str
 
     @property
     def threshold(self) -> Thresholds:
-        if self._obstacle:
-            raise DataError(f"{self._obstacle} {_WAY_OUT}")
+        if self._refusal:
+            raise DataError(f"{self._refusal} {_WAY_OUT}")
         return self._thresholds
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("tree_ cannot be changed. Use model_.prune() or model_.collapse().")
 
 
-def structure_of(tree: FittedTree) -> Structure:
+def read_only_tree(tree: FittedTree) -> ReadOnlyTree:
     if tree not in _BUILT:
-        records, obstacles = node_records(tree)
+        records, refusals = node_records(tree)
         thresholds = records["threshold"].copy().view(Thresholds)
         thresholds.setflags(write=False)
-        thresholds.doubt = narrow_thresholds(tree, records)
+        thresholds.warning = narrow_thresholds(tree, records)
         thresholds.narrowed = records["threshold"].copy()
         if MARKS_SPLITS:
             records["split_kind"][np.isnan(records["threshold"])] = 1
-        structure = filled(Structure, tree, records, len(tree.schema.features))
-        vars(structure).update(_thresholds=thresholds, _obstacle=next(iter(obstacles.values()), ""))
+        structure = tree_with(ReadOnlyTree, tree, records, len(tree.schema.features))
+        vars(structure).update(_thresholds=thresholds, _refusal=next(iter(refusals.values()), ""))
         _BUILT[tree] = structure
     return _BUILT[tree]
 
 
 # People read `tree_` in loops over nodes, so each is made once.
-_BUILT: WeakKeyDictionary[FittedTree, Structure] = WeakKeyDictionary()
+_BUILT: WeakKeyDictionary[FittedTree, ReadOnlyTree] = WeakKeyDictionary()

@@ -31,7 +31,7 @@ from cleartree.estimators.inputs import (
     given_folds,
     training_rows,
 )
-from cleartree.estimators.structure import Structure, structure_of
+from cleartree.estimators.structure import ReadOnlyTree, read_only_tree
 from cleartree.export.sklearn import set_classes, with_float32_noted
 from cleartree.learn.cost_complexity import impurity_path
 from cleartree.learn.learner import learn
@@ -268,12 +268,12 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         return self._fitted_model.n_leaves
 
     @property
-    def tree_(self) -> Structure:
+    def tree_(self) -> ReadOnlyTree:
         """The nodes as scikit-learn's `Tree`, read-only. A boolean is cut at 0.5.
 
         Where the tree splits by levels, `threshold` and all that needs it raise a `DataError`.
         """
-        return structure_of(self._fitted)
+        return read_only_tree(self._fitted)
 
     @property
     def is_categorical_(self) -> None:

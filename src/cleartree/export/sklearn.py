@@ -32,15 +32,15 @@ _SAMPLED_ROWS = 64
 
 def to_sklearn(tree: FittedTree) -> BaseDecisionTree:
     """Nodes keep their numbers. Unused text columns are left out, as scikit-learn would refuse them."""
-    records, obstacles = node_records(tree)
-    if obstacles:
-        raise DataError(f"{next(iter(obstacles.values()))} {_WAY_OUT}")
-    if doubt := narrow_thresholds(tree, records):
-        warnings.warn(doubt, DataWarning, stacklevel=3)
+    records, refusals = node_records(tree)
+    if refusals:
+        raise DataError(f"{next(iter(refusals.values()))} {_WAY_OUT}")
+    if warning := narrow_thresholds(tree, records):
+        warnings.warn(warning, DataWarning, stacklevel=3)
     schema, splits = tree.schema, ~tree.nodes.is_leaf
     kept = [i for i, column in enumerate(schema.features) if column.storage != "text" or not schema.named]
     records["feature"][splits] = np.searchsorted(kept, records["feature"][splits])
-    estimator = namesake(tree, records, len(kept))
+    estimator = estimator_with(tree, records, len(kept))
     if schema.named:
         estimator.feature_names_in_ = np.array([schema.features[i].name for i in kept], object)
     return estimator
@@ -59,7 +59,7 @@ def node_records(tree: FittedTree) -> tuple[Array, dict[int, str]]:
     if MARKS_SPLITS:
         records["split_kind"] = np.where(nodes.is_leaf, -1, 0)
 
-    questions, obstacles = Questions(tree), {}
+    questions, refusals = Questions(tree), {}
     unusual = [
         feature
         for feature, field in questions.fields.items()
@@ -67,18 +67,18 @@ def node_records(tree: FittedTree) -> tuple[Array, dict[int, str]]:
     ]
     for node in np.flatnonzero(np.isin(nodes.feature, unusual)).tolist():
         left, right = questions.at(node)
-        if obstacle := _obstacle(left):
-            obstacles[node] = obstacle
+        if refusal := _refusal(left):
+            refusals[node] = refusal
         elif left.test in ("in", "not in"):
             low, high = (left, right) if left.passes(False) else (right, left)
             # True and false always part at a split that training made, so one cut serves.
             records["threshold"][node] = 0.5 if high.passes(True) else np.inf
             records["left_child"][node], records["right_child"][node] = low.child, high.child
             records["missing_go_to_left"][node] = low.or_missing
-    return records, obstacles
+    return records, refusals
 
 
-def namesake(tree: FittedTree, records: Array, features: int) -> BaseDecisionTree:
+def estimator_with(tree: FittedTree, records: Array, features: int) -> BaseDecisionTree:
     """One of scikit-learn's estimators, with these splits and the tree's answers."""
     predictions = Outputs(tree).predictions
     classes = [np.array(each.classes) for each in predictions if each.classes]
@@ -95,7 +95,7 @@ def namesake(tree: FittedTree, records: Array, features: int) -> BaseDecisionTre
     estimator.n_outputs_, estimator.is_categorical_ = len(predictions), None
     if classes:
         set_classes(estimator, classes)
-    estimator.tree_ = filled(Tree, tree, records, features)
+    estimator.tree_ = tree_with(Tree, tree, records, features)
     return estimator
 
 
@@ -106,8 +106,8 @@ def set_classes(estimator: BaseDecisionTree, classes: list[Array]) -> None:
     estimator.classes_, estimator.n_classes_ = (classes[0], counts[0]) if alone else (classes, counts)
 
 
-def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) -> Tree:
-    """A `Tree`, or an instance of a subclass."""
+def tree_with(kind: type[Tree], tree: FittedTree, records: Array, features: int) -> Tree:
+    """A `Tree`, or an instance of a subclass, with these splits and the tree's answers."""
     predictions = Outputs(tree).predictions
     blocks = [each.probabilities if each.classes else each.values[:, None] for each in predictions]
     widths = np.array([block.shape[1] for block in blocks], np.intp)
@@ -122,7 +122,7 @@ def filled(kind: type[Tree], tree: FittedTree, records: Array, features: int) ->
     return structure
 
 
-def _obstacle(question: Branch) -> str:
+def _refusal(question: Branch) -> str:
     field = question.field
     if field.storage == "text" or (question.test in ("in", "not in") and field.storage != "boolean"):
         return (

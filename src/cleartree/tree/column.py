@@ -75,7 +75,8 @@ def _on_a_clock(total: Decimal, clock: Clock) -> str:
     minutes, seconds = divmod(total, 60)
     hours, minutes = divmod(minutes, 60)
     if clock == "time":
-        return f"{hours:02f}:{minutes:02f}" + (f":{'0' * (seconds < 10)}{seconds:f}" if seconds else "")
+        whole, point, fraction = f"{seconds:f}".partition(".")
+        return f"{hours:02f}:{minutes:02f}" + (f":{whole:0>2}{point}{fraction}" if seconds else "")
     days, hours = divmod(hours, 24)
     parts = {"day" if days == 1 else "days": days, "h": hours, "min": minutes, "s": seconds}
     return " ".join(f"{size:f} {unit}" for unit, size in parts.items() if size) or "0 s"

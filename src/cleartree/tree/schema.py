@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from cleartree._support.text import listed
 from cleartree.tree.column import Column  # Released pickles also look for it here.
 
-Task = str
 Label = str | int | float | bool
 
 SEVERAL = "several"
@@ -39,7 +38,7 @@ class Target:
         )
 
     @property
-    def task(self) -> Task:
+    def task(self) -> str:
         """As users know it: ordered classes and several of them are classification too."""
         first = self.predicted[0]
         return "classification" if first.classes else first.outcome or "regression"
