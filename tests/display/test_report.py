@@ -4,13 +4,15 @@ import html
 import re
 import shlex
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cleartree
 from cleartree.cli import run
-from cleartree.display.report.command import without_folders
+from cleartree.display.report import without_folders
 from cleartree.tree import edits
 from tests import matrix
 from tests.display.pages import page_of
@@ -102,3 +104,49 @@ def test_odd_trees_and_tiny_tests_give_a_clean_page(classes):
 def test_a_deep_tree_is_drawn_to_its_last_leaf():
     tree = chain_tree(150)
     assert f'<g class="node leaf" data-node="{len(tree.nodes) - 1}"' in page_of(tree, None)
+
+
+@pytest.fixture(scope="module")
+def wordy_fit():
+    """Every line about a node is longer than a terminal, and one level has two spaces in it."""
+    table = matrix.table()
+    places = {name: f"the {name}  part of the county, with its outlying islands" for name in table["region"]}
+    columns = {
+        "age in years on the day of the first admission": table["age"],
+        "region in which the person was living at that time": table["region"].map(places),
+        "ill": table["ill"].map(
+            {"yes": "fell ill within a year of the first admission", "no": "stayed well"}
+        ),
+    }
+    frame = pd.DataFrame(columns)
+    return cleartree.fit(frame[:300], "ill", test_data=frame[300:], max_depth=3, prune="none")
+
+
+def test_pages_do_not_depend_on_the_terminal(wordy_fit, tmp_path, monkeypatch):
+    wordy_fit.stability(2)
+    pages, texts = set(), set()
+    for columns in ("60", "100", "300"):
+        monkeypatch.setenv("COLUMNS", columns)
+        results = wordy_fit, wordy_fit._drift, wordy_fit.model.explain_split(1), wordy_fit.model.rules()
+        report = matrix.written(wordy_fit.report, tmp_path / "r.html")
+        pages.add((report, *(each._repr_html_() for each in results)))
+        texts.add(tuple(map(str, results)))
+    assert len(pages) == 1 and len(texts) == 3
+    assert "Shift by leaf" in report
+
+
+def test_a_panel_has_each_line_of_the_arithmetic_whole(wordy_fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    page = matrix.written(wordy_fit.report, tmp_path / "r.html")
+    panels = dict(re.findall(r'<article id="node-(\d+)".*?(<div class="worked">.*?</div>)', page, re.DOTALL))
+    assert len(panels) == len(wordy_fit.model.nodes()) > 7
+    monkeypatch.setenv("COLUMNS", "10000")
+    for node, panel in panels.items():
+        worked = ElementTree.fromstring(panel.replace("<wbr>", ""))
+        lines = [item.text for item in worked.iter("li") if item.text]
+        rivals = [" ".join(row.itertext()).split() for row in worked.iterfind(".//tbody/tr")]
+        rule, *printed = [line.strip() for line in str(wordy_fit.model.explain_split(int(node))).split("\n")]
+        assert rule.startswith((f"Node {node}:", f"Leaf {node}:")) and lines[0].startswith("Prediction: ")
+        assert all(row in map(str.split, printed) for row in rivals)
+        outside_the_table = [line for line in printed if line and line.split() not in rivals]
+        assert lines == [line for line in outside_the_table if not line.startswith("The best split of")]

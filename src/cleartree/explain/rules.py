@@ -33,13 +33,15 @@ class NamedLists:
         repeated = [levels for levels, count in uses.items() if count > 1]
         self._names = {levels: f"list {number}" for number, levels in enumerate(repeated, 1)}
 
+    def pieces(self, phrase: Phrase) -> tuple[str, str, str]:
+        """The words before a list's name, the name, and those after it. Without a name, all are before."""
+        if phrase.levels not in self._names:
+            return phrase.statement, "", ""
+        before, _, after = phrase.statement.partition(phrase.levels)
+        return before, self._names[phrase.levels], after
+
     def statements(self, rule: Sequence[Phrase]) -> list[str]:
-        return [
-            phrase.statement.replace(phrase.levels, self._names[phrase.levels])
-            if phrase.levels in self._names
-            else phrase.statement
-            for phrase in rule
-        ]
+        return ["".join(self.pieces(phrase)) for phrase in rule]
 
     @property
     def named(self) -> dict[str, str]:

@@ -1,5 +1,246 @@
-"""The report: one HTML page that holds a tree and the evidence for it."""
+"""The report: one self-contained HTML page of a tree and its evidence, in the order that a reader asks."""
 
-from cleartree.display.report.page import report_html, write_report
+from __future__ import annotations
 
-__all__ = ["report_html", "write_report"]
+import ast
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from cleartree import __version__
+from cleartree._support.errors import flag, on_command_line
+from cleartree._support.files import PathLike, write_whole
+from cleartree._support.formats import exact, percent
+from cleartree._support.text import counted, printable
+from cleartree.display.picture import Look, tree_svg
+from cleartree.display.picture.cards import Cards
+from cleartree.display.picture.forest import forest_notes
+from cleartree.display.picture.frame import reading_notes
+from cleartree.display.picture.marks import Flagging, Marks, marks_of
+from cleartree.display.report.rules import merged_rules, rule_table
+from cleartree.display.report.sliders import cutoff_slider, size_chart, size_choices
+from cleartree.display.report.tree import MOST_PRINTED_LEAVES, node_details, pictures, printed_parts
+from cleartree.document import html
+from cleartree.document.blocks import Notes, Section, Text
+from cleartree.explain.importance import importance
+from cleartree.explain.questions import Wording
+from cleartree.explain.rules import Rules
+from cleartree.tree import edits
+from cleartree.tree.fitted import FittedTree
+from cleartree.validation import Evaluation
+from cleartree.validation.account import every_score
+from cleartree.validation.sizes import search_words, size_reason
+from cleartree.validation.subgroups import ByLevel
+from cleartree.validation.verdict import verdict_of
+
+if TYPE_CHECKING:
+    from cleartree.workflow.result import FitResult
+
+_MOST_COLUMNS_RANKED = 25
+_MOST_CLASSES_LISTED = 200
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_ROOTED = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\w+://")
+_JOINED_FLAG = re.compile(r"(--[a-z-]+=|-[a-z]|)(.*)", re.DOTALL)
+_SEPARATOR = re.compile(r"[/\\]")
+
+
+def write_report(path: PathLike, result: FitResult) -> None:
+    write_whole(path, report_html(result).encode(errors="replace"))
+
+
+def report_html(result: FitResult) -> str:
+    tree = result._tree
+    words = Wording(tree)
+    marks = marks_of(words.outcome)
+    flagging = marks.flagging()
+    command, model_file = result._command, result._model_file or "model.json"
+    if tree.training.min_cell:
+        command, model_file = without_folders(command), _last_part(model_file)
+    return _template().render(
+        tree=tree,
+        words=words,
+        marks=marks,
+        flagging=flagging,
+        command=command,
+        model_file=shlex.quote(model_file),
+        settings=_settings(tree),
+        methods=result._methods,
+        evidence=list(_evidence_of(result)),
+        more_evidence=_more_evidence(result),
+        **_about_the_data(result),
+        **_about_the_tree(Cards(words, marks, flagging=flagging)),
+        **_about_the_scores(result, marks, flagging),
+    )
+
+
+def _about_the_data(result: FitResult) -> dict[str, object]:
+    tree, columns = result._tree, result.columns.items()
+    used = {tree.schema.features[index].name for index in tree.used_features}
+    offered = {column.name for column in tree.schema.features} - used
+    least = tree.training.min_cell
+    return {
+        "origin": Path(result._origin).name or result._origin,
+        "rows": {
+            name: f"fewer than {least}" if n is None or 0 < n < least else f"{n:,}"
+            for name, n in result.rows.items()
+        },
+        "columns": {
+            "Used by the tree": [(name, kind) for name, kind in columns if name in used],
+            "Offered, not used": [(name, kind) for name, kind in columns if name in offered],
+            "Left out": [(name, "") for name, kind in columns if kind == "ignored"],
+        },
+        "notices": result.notices,
+        "how": result._how,
+        "is_cross_validated": result.validation == "cv",
+    }
+
+
+def _about_the_tree(cards: Cards) -> dict[str, object]:
+    words, tree = cards.words, cards.words.tree
+    found, rules, ranking = pictures(cards), Rules(words), importance(tree)
+    chart = size_chart(tree) if len(tree.training.sizes) > 1 else None
+    opening = found[0].shown
+    forest = Look("forest", max_leaves=len(opening.ends), bare=True)
+    return {
+        "pictures": found,
+        "reading_notes": list(reading_notes(cards)),
+        "details": {detail.number: detail for detail in node_details(words, found)},
+        "printed_parts": printed_parts(cards),
+        "most_printed": MOST_PRINTED_LEAVES,
+        "size_chart": chart,
+        "size_choices": [asdict(choice) for choice in size_choices(tree, chart)] if chart else [],
+        "rules": rule_table(rules, cards.marks),
+        "merged_rules": merged_rules(rules),
+        "rule_lists": rules._lists.named,
+        "rule_notes": rules.notes,
+        "forest": tree_svg(tree, forest),
+        "forest_notes": list(forest_notes(cards, opening.ends)),
+        "ranking": ranking,
+        "ranked": [column for column in ranking if column.splits][:_MOST_COLUMNS_RANKED],
+    }
+
+
+def _about_the_scores(result: FitResult, marks: Marks, flagging: Flagging | None) -> dict[str, object]:
+    tree, scores = result._tree, result.evaluation._scores if result.evaluation else None
+    verdict, served_worse = _verdict_and_groups(result.evaluation) if result.evaluation else ([], [])
+    return {
+        "verdict": verdict,
+        "served_worse": served_worse,
+        "caveats": edits.caveats(tree),
+        "scores": every_score(scores, _MOST_CLASSES_LISTED) if scores else [],
+        "headlines": [tile for tile in scores.tiles() if tile.is_headline] if scores else [],
+        "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
+        "charts": [*marks.leaves.leaf.charts(), *(scores.charts(tree) if scores else ())],
+    }
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parents[1] / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=counted,
+        printable=printable,
+        percent=percent,
+        html=lambda blocks, **how: Markup(html.html_of(blocks, **how)),
+        notes=lambda notes: Markup(html.html_of([Notes(notes)])),
+        prose=lambda text: Markup(html.prose(text)),
+        breakable=lambda name: Markup(html.breakable(name)),
+        bare=lambda table: Markup(html.table_html(table)),
+        gauge=lambda style: Markup(html.gauge(style)),
+        asdict=asdict,
+    )
+    environment.globals["block_styles"] = Markup(html.style_sheet())
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.get_template("report.html")
+
+
+def _settings(tree: FittedTree) -> dict[str, str]:
+    training, decision = tree.training, tree.decision
+    goal = "" if decision.goal_value is None else f" = {exact(decision.goal_value)}"
+    search = search_words(tree) if training.search == "auto" else training.search
+    settings = {
+        "Version": f"cleartree {__version__}",
+        "Seed": str(training.seed),
+        "Criterion": training.criterion,
+        "Search": f"{search}, proved optimal" if training.proved_optimal else search,
+        "Size": size_reason(tree),
+        "Objective": training.objective,
+        "Folds": str(training.folds or ""),
+        "Smallest leaf": counted(training.min_samples_leaf, "row"),
+        "Smoothing": f"{training.smoothing:g} rows" if training.smoothing else "",
+        "Operating point": decision.goal + goal if decision.goal else "",
+        "Smallest count": str(training.min_cell or ""),
+    }
+    return {name: value for name, value in settings.items() if value}
+
+
+def _evidence_of(result: FitResult) -> Iterator[Section]:
+    """The kinds that this fit has."""
+    if evaluation := result.evaluation:
+        yield from (levels._finding() for levels in _groups(evaluation).values())
+        yield from evaluation._scores.appendices()
+    if result._drift:
+        yield Section("Drift", result._drift._blocks())
+    if result._stability:
+        yield Section("Stability", result._stability._blocks())
+    if result._ceiling:
+        table = result._ceiling._table("tree", "ensemble", "The tree and a boosted ensemble")
+        yield Section("What readability costs", [Text(result._ceiling.verdict), table])
+
+
+def _more_evidence(result: FitResult) -> str:
+    """How to ask for the kinds that a fit gives only on request."""
+    if not result._methods or not result.evaluation:
+        return ""
+    in_shell = on_command_line.get()
+    stability = "--stability N" if in_shell else "`result.stability()`"
+    ceiling = "--ceiling" if in_shell else "`result.ceiling()`"
+    offers = {
+        f"The option {flag('by')} adds the scores of each group.": result.evaluation.by,
+        f"To see how much of the tree recurs on resamples, use {stability}.": result._stability,
+        f"To see what readability costs, use {ceiling}.": result._ceiling,
+    }
+    return " ".join(offer for offer, is_taken in offers.items() if not is_taken)
+
+
+def _verdict_and_groups(evaluation: Evaluation) -> tuple[list[str], list[str]]:
+    """The verdict's sentences about all rows, and for each column the first about a level served worse."""
+    remarks = [levels._remarks for levels in _groups(evaluation).values() if levels._remarks]
+    about_groups = set(chain(*remarks))
+    verdict = [sentence for sentence in verdict_of(evaluation._scores) if sentence not in about_groups]
+    return verdict, [first for first, *_ in remarks]
+
+
+def _groups(evaluation: Evaluation) -> dict[str, ByLevel]:
+    return {column: levels for column, levels in evaluation.by.items() if isinstance(levels, ByLevel)}
+
+
+def without_folders(command: str) -> str:
+    """A shell command or a Python call, with each path cut down to its last part."""
+    if not command.startswith("cleartree "):
+        return _STRING.sub(lambda found: repr(_last_part(ast.literal_eval(found[0]))), command)
+    arguments = shlex.split(command)
+    return shlex.join(
+        _JOINED_FLAG.sub(lambda found: found[1] + _last_part(found[2]), each) for each in arguments
+    )
+
+
+def _last_part(text: str) -> str:
+    """A label such as "N/A" is no path, since it starts at no root and in no folder."""
+    parts = [part for part in _SEPARATOR.split(text) if part]
+    return parts[-1] if parts and (_ROOTED.match(text) or os.access(parts[0], os.F_OK)) else text

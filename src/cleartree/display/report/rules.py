@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cleartree.display.picture.marks import Marks
 from cleartree.document.blocks import Table
@@ -26,13 +27,14 @@ class RuleCell:
     text: str
     below: str = ""
     key: float = math.nan
+    is_tested: bool = False
 
 
 @dataclass(frozen=True)
 class RuleRow:
     leaf: int
     label: str
-    conditions: list[str]
+    conditions: list[tuple[str, str, str]]  # Each is the words around the name of a shared list, if any.
     cells: dict[str, RuleCell]  # By heading.
     remark: str  # Why the prediction is not what the leaf's own rows say.
     breakdown: Table | None  # By class or by target.
@@ -75,14 +77,19 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> RuleRow:
     outcome, is_tested = words.outcome, words.nodes.test_rows is not None
     below = outcome.aside(leaf)
     cells = {"Prediction": RuleCell(marks.heading(leaf) or outcome.prediction(leaf), below, rule.value)}
-    for side, evidence in zip(("Training", "Test")[: 1 + is_tested], training_and_test(rule), strict=False):
+    training, test = training_and_test(rule)
+    for side, evidence in {"Training": training, **({"Test": test} if is_tested else {})}.items():
         rows, share, observed, interval, lift = rules._cells(evidence)
-        cells[f"{side} rows"] = RuleCell(rows, share, math.nan if evidence.rows is None else evidence.rows)
+        cell = partial(RuleCell, is_tested=evidence is test)
+        cells[f"{side} rows"] = cell(rows, share, math.nan if evidence.rows is None else evidence.rows)
         if len(outcome.parts) == 1:
-            cells[f"{side} observed"] = RuleCell(observed, interval, evidence.observed)
-            cells[f"{side} lift"] = RuleCell(lift, key=evidence.lift)
+            cells[f"{side} observed"] = cell(observed, interval, evidence.observed)
+            cells[f"{side} lift"] = cell(lift, key=evidence.lift)
     remark = outcome.adjustment if outcome.own_figure(leaf) else ""
-    return RuleRow(leaf, words.label(leaf), rules._conditions(rule), cells, remark, _breakdown(rules, leaf))
+    pieces = [rules._lists.pieces(phrase) for phrase in rules._phrases[leaf]]
+    endings = rules._marked(rule, (after for _, _, after in pieces))
+    conditions = [(before, name, ending) for (before, name, _), ending in zip(pieces, endings, strict=True)]
+    return RuleRow(leaf, words.label(leaf), conditions, cells, remark, _breakdown(rules, leaf))
 
 
 def _breakdown(rules: Rules, leaf: int) -> Table | None:
@@ -93,10 +100,13 @@ def _breakdown(rules: Rules, leaf: int) -> Table | None:
     tested = {
         each.name: each for each in evidence_by_part(outcome, leaf, tested=True) if outcome.tested_rows(leaf)
     }
-    header = ["", "Training", "Test"][: 2 + is_tested]
+    sides = {"Training": {each.name: each for each in trained}, **({"Test": tested} if is_tested else {})}
+    header = ["", *sides]
     cell = _figures if len(outcome.parts) == 1 else str
-    sides = [{each.name: each for each in trained}, tested][: 1 + is_tested]
-    rows = [[name, *(cell(side[name]) if name in side else "–" for side in sides)] for name in sides[0]]
+    rows = [
+        [name, *(cell(side[name]) if name in side else "–" for side in sides.values())]
+        for name in sides["Training"]
+    ]
     if len(outcome.parts) == 1:
         title = "Every class" if len(rows) <= _MOST_CLASSES else f"The {_MOST_CLASSES} commonest classes"
         return Table(header, rows[:_MOST_CLASSES], title)
@@ -107,7 +117,8 @@ def _breakdown(rules: Rules, leaf: int) -> Table | None:
 
 
 def _figures(found: PartEvidence) -> str:
-    return (found.figure or "–") + f" ({found.interval})" * bool(found.interval)
+    figure = found.figure or "–"
+    return f"{figure} ({found.interval})" if found.interval else figure
 
 
 def _places_by_prediction(predictions: dict[int, RuleCell]) -> dict[int, int]:
