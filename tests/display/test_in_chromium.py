@@ -14,6 +14,7 @@ from cleartree.explain.nodes import explain_split
 from cleartree.explain.questions import Outline, Wording, overview
 from cleartree.tree.fitted import Decision
 from cleartree.validation import evaluate_tree
+from cleartree.validation.account import core_tiles
 from tests.display.pages import (
     IS_IN_VIEW,
     PHONE,
@@ -69,8 +70,8 @@ def test_the_slider_agrees_with_the_library_and_its_command_keeps_the_cutoff(vis
         moved, shown = replace(tree, decision=Decision(cutoff=cutoff)), page.evaluate(read)
         scores = evaluate_tree(moved, whole(rows))._scores
         assert shown["counts"] == [str(count) for count in scores.grids()[0].counts.ravel()]
-        assert shown["values"] == [tile.value for tile in scores.tiles()]
-        assert shown["intervals"] == [tile.interval for tile in scores.tiles()]
+        assert shown["values"] == [tile.value for tile in core_tiles(scores)]
+        assert shown["intervals"] == [tile.interval for tile in core_tiles(scores)]
         assert shown["cards"] == moved.predictions[leaves].tolist()
         assert shown["answers"] == moved.predictions[ruled].tolist()
         assert len(shown["bars"]) == shown["cards"].count("yes")

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import cleartree
-from cleartree.outcomes.survival.curves import Curves
-from cleartree.outcomes.survival.scoring import Pairs
+from cleartree.outcomes.survival.scoring import Curves, Pairs
 from tests.outcomes.tables import IN_R, UNPRUNED, example, fit, lettered, simulated_times
 from tests.workflow.tables import said
 

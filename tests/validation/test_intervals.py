@@ -24,9 +24,9 @@ def test_no_rows_have_no_interval():
     assert all(map(math.isnan, wilson(0, 0)))
 
 
-@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 10**9])
+@pytest.mark.parametrize("degrees", [1, 1.5, 2, 2.5, 3, 4, 9, 29.9, 30, 100, 10**9])
 def test_student_matches_scipy(degrees):
-    assert student(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=2e-3)
+    assert student(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-7)
 
 
 @pytest.mark.parametrize("shares", [(0.3, 0.1, 0.1, 0.5), (0.08, 0.03, 0.02, 0.87), (0.39, 0.01, 0.01, 0.59)])

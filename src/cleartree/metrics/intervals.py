@@ -18,7 +18,6 @@ _MANY_DEGREES = 30
 _MOST_STRETCH = 1.5  # One class with two uneven rows says little of a figure that rests on them all.
 _SAFE = 2.0**100  # Squares and products of weights within this factor of 1 are still ordinary numbers.
 _WIDEST_RATIO = 2.0**40  # Exact sums keep about the square of this below their largest term.
-UNEVEN = 4  # Past this many rows for each that they are worth, intervals cannot be relied on.
 
 
 def wilson(hits: float, total: float) -> Interval:

@@ -105,6 +105,7 @@ class Measure:
     unit: Unit = "number"
     meaning: str = ""  # One sentence for a reader who does not know the name.
     lower_is_better: bool = False
+    qualifier: str = ""  # Follows the title where that stands alone, such as "class average".
     is_skill: bool = True  # Whether one model can be better in it than another.
     chance: float = math.nan  # What a model with no skill scores, if that is the same for any rows.
     overfit_lead: float = math.inf  # A lead of the training score that the verdict calls overfitting.
@@ -160,6 +161,7 @@ class Measure:
             Shortenable.of(counts_text(metric), counts_text(metric, "/")),
             bar,
             self.meaning if metric.is_known or metric.is_hidden else f"Undefined: {metric.reason}.",
+            qualifier=self.qualifier,
         )
 
     def _coarse(self, value: float) -> str:

@@ -1,7 +1,7 @@
 """Sums by key that come out the same to the last bit, however the rows are ordered or divided.
 
 Each term is cut into digits on a grid of powers of two that is the same for every part. Digits are whole
-numbers, so their sums are exact, and only the leading ones are kept.
+numbers, so their sums are exact, and only the leading ones are kept. Rounding does the like for plain sums.
 """
 
 import math

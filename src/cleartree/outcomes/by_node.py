@@ -76,7 +76,7 @@ def with_test_figures(nodes: Nodes, routed: Parts[Routed], found: NodeFigures) -
 
 def figure_of(nodes: Nodes, name: str, *shape: int, tested: bool = False) -> Array:
     """By node. It is all NaN where the nodes have no such figure, as those of a draft have not."""
-    values = nodes.figures.get("test_" * tested + name)
+    values = nodes.figures.get(f"test_{name}" if tested else name)
     if values is None or values.shape[1:] != shape:
         return np.full((len(nodes), *shape), np.nan)
     return values

@@ -5,7 +5,7 @@ A new outcome needs only `Scoring.measures` and `Scoring.estimates`. The engine 
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar
 
@@ -13,9 +13,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import counted
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.document.blocks import Chart, Matrix, Section, Table, Tile
+from cleartree.document.blocks import Block
 from cleartree.metrics.engine import (
     Contrast,
     Estimate,
@@ -24,7 +24,6 @@ from cleartree.metrics.engine import (
     compare_on_rows,
     measure,
 )
-from cleartree.metrics.intervals import UNEVEN
 from cleartree.metrics.metric import Json, Measure, Metric, Standing
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
 from cleartree.outcomes.by_node import (
@@ -106,36 +105,19 @@ class Scores:
     def further(self) -> Sequence[str]:
         return [name for name in self.metrics if name not in self.core]
 
-    def members(self) -> Mapping[str, object]:
-        """What `Evaluation` offers for this outcome alone, by attribute name."""
-        return {}
-
     def details(self) -> Json:
-        """The same, for the JSON."""
+        """What the JSON has for this outcome alone."""
         return {}
 
-    def matrices(self) -> Sequence[Matrix]:
-        return ()
+    def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
+        """What this outcome shows besides its metrics. A table lists about `most` classes or targets.
 
-    def tables(self, most: int) -> Sequence[Table]:
-        """Tables besides that of the metrics, each with about `most` rows at most."""
-        return ()
-
-    def appendices(self) -> Iterator[Section]:
-        """Evidence that only the report has room for."""
-        return iter(())
-
-    def charts(self, tested: FittedTree) -> Iterator[Chart]:
-        """`tested` is the tree with its nodes' figures on these rows."""
+        Charts and sections are for the report alone. It gives `tested`, the tree with its test figures.
+        """
         return iter(())
 
     def heading(self) -> str:
         return f"Scores on {'a hidden number of rows' if self.rows is None else counted(self.rows, 'row')}"
-
-    @property
-    def weights_are_uneven(self) -> bool:
-        """Whether a few rows weigh so much that the intervals cannot be relied on."""
-        return self.rows is not None and UNEVEN * self.effective_rows < self.rows
 
     def text(self, name: str) -> str:
         return self.measures[name].text(self.metrics[name])
@@ -143,39 +125,6 @@ class Scores:
     def text_with_interval(self, name: str) -> str:
         interval = self.measures[name].interval(self.metrics[name])
         return f"{self.text(name)} ({interval})" if interval else self.text(name)
-
-    def tiles(self) -> list[Tile]:
-        """One for each core metric."""
-        return [
-            replace(self.tile(name), is_headline=at < self.headlines) for at, name in enumerate(self.core)
-        ]
-
-    def tile(self, name: str) -> Tile:
-        measure = self.measures[name]
-        baseline, training = (
-            measure.text(side[name], 1) if name in side else "" for side in (self.baseline, self.training)
-        )
-        return replace(measure.tile(name, self.metrics[name]), baseline=baseline, training=training)
-
-    def notes(self) -> Iterator[str]:
-        if note := self.baseline_note():
-            yield note
-        if self.weighted:
-            yield "Scores and their counts are weighted."
-        if self.groups is not None:
-            yield "Intervals leave out whole groups in turn."
-        by_reason: dict[tuple[bool, str], list[str]] = {}
-        for name, metric in self.metrics.items():
-            if metric.reason and not (metric.is_hidden or metric.is_rounded):
-                by_reason.setdefault((metric.is_known, metric.reason), []).append(self.measures[name].words)
-        for (known, reason), names in by_reason.items():
-            subject = f"{listed(names)} {'is' if len(names) == 1 else 'are'}"
-            yield printable(f"{subject[0].upper()}{subject[1:]} {'' if known else 'undefined: '}{reason}.")
-        if any(metric.is_hidden or metric.is_rounded for metric in self.metrics.values()):
-            yield (
-                f"{flag('min_cell')} hides small counts, and others that would give them away. "
-                "Figures that rest on them are hidden, or rounded (~)."
-            )
 
 
 @dataclass(frozen=True)

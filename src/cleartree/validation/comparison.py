@@ -47,7 +47,7 @@ class Comparison(Document):
 
     @property
     def verdict(self) -> str:
-        return self._finding() + f" {OPTIMISTIC}" * self._on_training_rows
+        return f"{self._finding()} {OPTIMISTIC}" if self._on_training_rows else self._finding()
 
     def _finding(self) -> str:
         first, second = map(printable, self.names)
@@ -56,7 +56,8 @@ class Comparison(Document):
             if won := [name for name, contrast in self.metrics.items() if contrast.standing == side]:
                 claims.append(f"{model} is better in {listed([self._measures[name].words for name in won])}")
         if claims:
-            return f"By more than noise, {', and '.join(claims)}." + " The rest may be noise." * rest
+            found = f"By more than noise, {', and '.join(claims)}."
+            return f"{found} The rest may be noise." if rest else found
         sentence = "No difference is more than noise on these rows"
         ours, theirs = self.leaves
         if ours is None or theirs is None or ours == theirs:

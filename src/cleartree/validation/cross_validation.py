@@ -57,7 +57,9 @@ class Scheme:
         return Scheme(min(_FOLDS, units), _REPEATS if is_repeated else 1, seed)
 
     def __str__(self) -> str:
-        return f"{self.folds}-fold cross-validation" + ", repeated twice" * (self.repeats == _REPEATS)
+        return f"{self.folds}-fold cross-validation" + (
+            ", repeated twice" if self.repeats == _REPEATS else ""
+        )
 
     def deal(self, rows: Rows, schema: Schema) -> list[OuterFold]:
         """The folds of every repeat."""

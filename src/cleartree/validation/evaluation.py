@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import cast
 
 from cleartree._support.errors import OptionError
 from cleartree.document import Document
 from cleartree.document.blocks import Block
 from cleartree.metrics.metric import Json, MetricAttributes
-from cleartree.outcomes.amounts.scoring import Residuals
-from cleartree.outcomes.classes.matrix import MatrixScores
-from cleartree.outcomes.classes.risks import Band, Curve, DecisionCurve, Gains
+from cleartree.outcomes.amounts.scoring import AmountScores, Residuals
+from cleartree.outcomes.classes.risks import Band, Curve, Gains
+from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.outcomes.scoring import Scores
-from cleartree.validation.account import account_of
-from cleartree.validation.as_json import json_of
+from cleartree.validation.account import account_of, json_of
 from cleartree.validation.matrix import ConfusionMatrix
 from cleartree.validation.verdict import verdict_of
 
@@ -45,6 +43,7 @@ class Evaluation(MetricAttributes, Document):
 
     def __init__(self, scores: Scores, by: Mapping[str, Mapping[str, "Evaluation"]] | None = None) -> None:
         self._scores = scores
+        self._classes = scores if isinstance(scores, ClassScores) else None
         self.task = scores.task
         self.rows = scores.rows
         self.metrics = scores.metrics
@@ -63,8 +62,7 @@ class Evaluation(MetricAttributes, Document):
         >>> evaluation.confusion_matrix.labels
         ('malignant', 'benign')
         """
-        matrix = cast(MatrixScores | None, self._scores.members().get("matrix"))
-        return ConfusionMatrix(matrix) if matrix else None
+        return ConfusionMatrix(self._classes.matrix) if self._classes else None
 
     @property
     def curves(self) -> Mapping[str, Curve]:
@@ -76,7 +74,7 @@ class Evaluation(MetricAttributes, Document):
         >>> float(evaluation.curves["malignant"].sensitivity[-1])
         1.0
         """
-        return cast(Mapping[str, Curve], self._scores.members().get("curves", {}))
+        return self._classes.curves if self._classes else {}
 
     @property
     def calibration(self) -> tuple[Band, ...]:
@@ -88,7 +86,7 @@ class Evaluation(MetricAttributes, Document):
         >>> evaluation.calibration[0].predicted < evaluation.calibration[-1].predicted
         True
         """
-        return cast(tuple[Band, ...], self._scores.members().get("calibration", ()))
+        return self._classes.calibration if self._classes else ()
 
     @property
     def residuals(self) -> Residuals | None:
@@ -100,7 +98,7 @@ class Evaluation(MetricAttributes, Document):
         >>> int(evaluation.residuals.counts.sum())
         114
         """
-        return cast(Residuals | None, self._scores.members().get("residuals"))
+        return self._scores.residuals if isinstance(self._scores, AmountScores) else None
 
     @property
     def gains(self) -> Gains:
@@ -115,7 +113,7 @@ class Evaluation(MetricAttributes, Document):
         >>> evaluation.gains[-1].captured
         1.0
         """
-        return cast(Gains, self._scores.members().get("gains", Gains()))
+        return self._classes.gains if self._classes else Gains()
 
     def net_benefit(self, cutoff: float) -> float:
         """Give a point on the decision curve.
@@ -136,7 +134,7 @@ class Evaluation(MetricAttributes, Document):
         >>> evaluation.net_benefit(0.2) > 0.25
         True
         """
-        decisions = cast(DecisionCurve | None, self._scores.members().get("decisions"))
+        decisions = self._classes.decisions if self._classes else None
         if decisions is None:
             raise OptionError(
                 "Net benefit needs the risks of two classes, and these scores are not of those."

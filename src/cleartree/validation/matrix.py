@@ -12,8 +12,7 @@ from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.labels import tally_labels
 from cleartree.outcomes.classes.matrix import MatrixScores
 from cleartree.outcomes.classes.summary import ClassScores
-from cleartree.validation.account import account_of
-from cleartree.validation.as_json import json_of
+from cleartree.validation.account import account_of, json_of
 from cleartree.validation.verdict import verdict_of
 
 _LARGEST_COUNT = 10**15  # Four of them still add up exactly as doubles.

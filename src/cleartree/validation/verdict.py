@@ -17,6 +17,7 @@ OPTIMISTIC = (
     "These look like the training rows, or the table they came from, "
     "so the scores are optimistic: test on other rows."
 )
+_UNEVEN = 4  # Past this many rows for each that they are worth, intervals cannot be relied on.
 _FEW_GROUPS = 20
 _SPARING = ("auto", "1se")  # The ways of pruning that prefer a smaller tree to the best.
 _ONE_LEAF = "The tree is one leaf that gives every row the same answer, so it has no value."
@@ -39,7 +40,7 @@ def verdict_of(scores: Scores) -> list[str]:
 
 
 def _about_weights(scores: Scores) -> str:
-    if not scores.weights_are_uneven:
+    if _UNEVEN * scores.effective_rows >= (scores.rows or 0):
         return ""
     return (
         f"The weights are so uneven that these rows are worth only about {rounded(scores.effective_rows, 2)} "

@@ -16,10 +16,10 @@ from cleartree.explain.stability import Stability
 from cleartree.model import Model
 from cleartree.options.declaration import is_whole
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.ceiling import ceiling_in_folds, ceiling_on_test_rows
 from cleartree.validation.comparison import Comparison
 from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.evaluation import Evaluation
+from cleartree.validation.other_models import ceiling_in_folds, ceiling_on_test_rows
 from cleartree.validation.refitting import Procedure, bootstrap_trees
 from cleartree.validation.stability import RefitTally
 

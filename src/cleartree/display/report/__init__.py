@@ -30,14 +30,14 @@ from cleartree.display.report.rules import merged_rules, rule_table
 from cleartree.display.report.sliders import cutoff_slider, size_chart, size_choices
 from cleartree.display.report.tree import MOST_PRINTED_LEAVES, node_details, pictures, printed_parts
 from cleartree.document import html
-from cleartree.document.blocks import Notes, Section, Text
+from cleartree.document.blocks import Chart, Notes, Section, Text
 from cleartree.explain.importance import importance
 from cleartree.explain.questions import Wording
 from cleartree.explain.rules import Rules
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation import Evaluation
-from cleartree.validation.account import every_score
+from cleartree.validation.account import core_tiles, every_score
 from cleartree.validation.sizes import search_words, size_reason
 from cleartree.validation.subgroups import ByLevel
 from cleartree.validation.verdict import verdict_of
@@ -131,15 +131,16 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
 
 def _about_the_scores(result: FitResult, marks: Marks, flagging: Flagging | None) -> dict[str, object]:
     tree, scores = result._tree, result.evaluation._scores if result.evaluation else None
+    evidence = scores.evidence(_MOST_CLASSES_LISTED, tree) if scores else ()
     verdict, served_worse = _verdict_and_groups(result.evaluation) if result.evaluation else ([], [])
     return {
         "verdict": verdict,
         "served_worse": served_worse,
         "caveats": edits.caveats(tree),
         "scores": every_score(scores, _MOST_CLASSES_LISTED) if scores else [],
-        "headlines": [tile for tile in scores.tiles() if tile.is_headline] if scores else [],
+        "headlines": [tile for tile in core_tiles(scores) if tile.is_headline] if scores else [],
         "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
-        "charts": [*marks.leaves.leaf.charts(), *(scores.charts(tree) if scores else ())],
+        "charts": [*marks.leaves.leaf.charts(), *(each for each in evidence if isinstance(each, Chart))],
     }
 
 
@@ -193,7 +194,8 @@ def _evidence_of(result: FitResult) -> Iterator[Section]:
     """The kinds that this fit has."""
     if evaluation := result.evaluation:
         yield from (levels._finding() for levels in _groups(evaluation).values())
-        yield from evaluation._scores.appendices()
+        own = evaluation._scores.evidence(_MOST_CLASSES_LISTED, result.model._tree)
+        yield from (block for block in own if isinstance(block, Section))
     if result._drift:
         yield Section("Drift", result._drift._blocks())
     if result._stability:

@@ -1,7 +1,7 @@
 """The errors of predicted amounts, and what the verdict and the charts say of them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import Pools
-from cleartree.document.blocks import Axis, Chart
+from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.by_node import largest
 from cleartree.metrics.engine import (
     Estimate,
@@ -84,16 +84,13 @@ class AmountScores(Scores):
     def countable(self) -> Scores:
         return replace(self, residuals=None)
 
-    def members(self) -> Mapping[str, object]:
-        return {"residuals": self.residuals}
-
     def details(self) -> Json:
         if not (residuals := self.residuals):
             return {}
         return {"residuals": {"bin_width": residuals.bin_width, "counts": shown_counts(residuals.counts)}}
 
-    def charts(self, tested: FittedTree) -> Iterator[Chart]:
-        if self.residuals:
+    def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
+        if tested and self.residuals:
             yield residual_chart(self.residuals.counts, self.residuals.bin_width)
             yield from leaf_mean_charts(tested)
 
@@ -118,7 +115,8 @@ class AmountScores(Scores):
 def residual_chart(counts: Array, width: float) -> Chart:
     centres = (np.arange(len(counts)) - len(counts) // 2) * width
     caption = "Rows to the right were predicted too low. The outermost bars also hold every larger error."
-    caption += " Bars that would show or give away a small count are left out." * bool((counts < 0).any())
+    if (counts < 0).any():
+        caption += " Bars that would show or give away a small count are left out."
     edge = float(centres[-1] + width / 2)
     ticks = {at: text for at, text in Axis.around("", [-edge, edge]).ticks.items() if abs(at) <= edge}
     rows = Axis.around("Rows", [0, max(5, counts.max())])
@@ -252,7 +250,7 @@ def observed(tree: FittedTree, *, tested: bool) -> list[Observed]:
     if rows is None or centres is None or deviations is None:
         return [Observed()] * len(nodes)
     value = centres[:, 0]
-    if (reach := nodes.figures.get("test_" * tested + "reach")) is not None:
+    if (reach := nodes.figures.get("test_reach" if tested else "reach")) is not None:
         margin = reach[:, 0]
     else:
         margin = (

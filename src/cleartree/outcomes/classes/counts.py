@@ -150,7 +150,7 @@ def tested_nodes(found: ClassCounts) -> Nodes:
 
 def observed(tree: FittedTree, *, tested: bool) -> list[Observed]:
     nodes, focus = tree.nodes, focus_of(tree)
-    everywhere, prefix = np.arange(len(nodes)), "test_" * tested
+    everywhere, prefix = np.arange(len(nodes)), "test_" if tested else ""
     rows, counts, shares = nodes.test_rows, nodes.test_counts, nodes.test_observed
     if not tested:
         weights = training_weights(tree)

@@ -92,8 +92,8 @@ def cutoff_table(tree: FittedTree) -> str:
     sides = {"Training rows": trained}
     if nodes.test_counts is not None:
         tested = nodes.test_counts[:, order]
-        if "hidden" not in _figures(tested, nodes.leaves, level < chosen):
-            sides["Test rows" + ", unweighted" * tree.training.weighted] = tested
+        if not np.isnan(_fractions(tested, nodes.leaves, level < chosen)).any():
+            sides["Test rows, unweighted" if tree.training.weighted else "Test rows"] = tested
     table = [["  Cutoff", *["Flagged", "Sensitivity", "Specificity"] * len(sides)]]
     shares = np.bincount(level + 1, trained[nodes.leaves].sum(axis=1)).cumsum() / trained[0].sum()
     fewer, more = np.searchsorted(shares, shares[chosen] + np.array([-_STRIDE, _STRIDE])) - [1, 0]
@@ -112,7 +112,7 @@ def cutoff_table(tree: FittedTree) -> str:
     above = "  ".join([" " * widths[0], *names])
 
     flagged = trained[nodes.leaves][level < chosen].sum(axis=0)
-    leaves = f", in {int((level < chosen).sum()):,} of its {len(level):,} leaves" * (len(level) > 1)
+    leaves = f", in {int((level < chosen).sum()):,} of its {len(level):,} leaves" if len(level) > 1 else ""
     share = percent(min(1, shares[chosen]), 1)
     opening = f"For {goal_text(tree)}, the tree flags {share} of the training rows{leaves}."
     if flagged[1] >= NEARLY_EVERYONE * trained[0, 1]:
@@ -150,16 +150,17 @@ def cutoff_text(risks: Array, point: int, preferred: float = math.nan) -> str:
     return exact(risk)
 
 
-def _figures(counts: Array, leaves: Array, flagged: Array) -> Iterator[str]:
-    """The share flagged, sensitivity and specificity, as far as the shown counts give them."""
+def _fractions(counts: Array, leaves: Array, flagged: Array) -> Array:
+    """The part and the whole of the share flagged, of sensitivity and of specificity. NaN where hidden."""
     known = np.where(counts < 0, np.nan, counts)
     totals, above = known[0], known[leaves][flagged].sum(axis=0)
     above = np.where(np.isnan(above), totals - known[leaves][~flagged].sum(axis=0), above)
-    for part, whole in (
-        (above.sum(), totals.sum()),
-        (above[0], totals[0]),
-        (totals[1] - above[1], totals[1]),
-    ):
-        yield (
-            "hidden" if np.isnan(part + whole) else percent(min(1, max(0, part / whole)), 1) if whole else "–"
-        )
+    return np.array([(above.sum(), totals.sum()), (above[0], totals[0]), (totals[1] - above[1], totals[1])])
+
+
+def _figures(counts: Array, leaves: Array, flagged: Array) -> Iterator[str]:
+    for part, whole in _fractions(counts, leaves, flagged):
+        if np.isnan(part + whole):
+            yield "hidden"
+        else:
+            yield percent(min(1, max(0, part / whole)), 1) if whole else "–"

@@ -76,11 +76,12 @@ CORE = tuple(_MEANINGS)
 
 
 def measures_for(labels: Sequence[str]) -> dict[str, Measure]:
-    names = [quoted(label) for label in labels[:2]]
-    return MEASURES | {
-        name: replace(MEASURES[name], meaning=meanings[len(labels) > 2].format(*names))
-        for name, meanings in _MEANINGS.items()
-    }
+    names, measures = [quoted(label) for label in labels[:2]], dict(MEASURES)
+    for name, (of_two, of_more) in _MEANINGS.items():
+        meaning = of_more if len(labels) > 2 else of_two.format(*names)
+        qualifier = "class average" if len(labels) > 2 and name != "accuracy" else ""
+        measures[name] = replace(MEASURES[name], meaning=meaning, qualifier=qualifier)
+    return measures
 
 
 TP, FN, FP, TN = range(4)

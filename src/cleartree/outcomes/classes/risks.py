@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -270,17 +271,16 @@ class DecisionCurve:
         doubt = self.left.doubt(gain) if self.left.hides else 0.0
         return value if doubt < 1e-12 else approximate(Metric(value), doubt).value
 
+    @cached_property
+    def points(self) -> list[list[float]]:
+        """At each of `DECISION_CUTOFFS`: of acting on the tree, and then of flagging everyone."""
+        return [
+            [self.net_benefit(at, flag_all=flag_all) for at in DECISION_CUTOFFS] for flag_all in (False, True)
+        ]
+
     def to_dict(self) -> Json:
-        own, everyone = ([*map(or_null, side)] for side in net_benefits(self))
+        own, everyone = ([*map(or_null, side)] for side in self.points)
         return {"cutoffs": list(DECISION_CUTOFFS), "net_benefit": own, "flag_all": everyone}
-
-
-def net_benefits(decisions: DecisionCurve) -> list[list[float]]:
-    """At each of `DECISION_CUTOFFS`: of acting on the tree, and then of flagging everyone."""
-    return [
-        [decisions.net_benefit(cutoff, flag_all=flag_all) for cutoff in DECISION_CUTOFFS]
-        for flag_all in (False, True)
-    ]
 
 
 def separation_and_calibration(risk: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:

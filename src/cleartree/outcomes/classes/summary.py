@@ -13,7 +13,7 @@ from cleartree._support.colours import CLASSES
 from cleartree._support.errors import flag
 from cleartree._support.formats import count_text, percent, quoted
 from cleartree._support.text import printable
-from cleartree.document.blocks import Axis, Chart, Matrix, Section, Table, Text, Tile, in_words
+from cleartree.document.blocks import Axis, Block, Chart, Matrix, Section, Table, Text, in_words
 from cleartree.metrics.metric import (
     Json,
     Measure,
@@ -33,7 +33,6 @@ from cleartree.outcomes.classes.risks import (
     Curve,
     DecisionCurve,
     Gains,
-    net_benefits,
 )
 from cleartree.outcomes.scoring import Findings, Scores, Service
 from cleartree.tree.fitted import FittedTree
@@ -79,10 +78,6 @@ class ClassScores(Scores):
         return CORE
 
     @property
-    def leading(self) -> Sequence[str]:
-        return ["accuracy"] if self.matrix.per_class else CORE
-
-    @property
     def further(self) -> Sequence[str]:
         """With many classes, averaged rates belong to the table of classes."""
         return [name for name in super().further if not (self.matrix.per_class and name in _AVERAGED)]
@@ -121,47 +116,25 @@ class ClassScores(Scores):
         }
         return ClassScores.of_matrix(matrix)
 
-    def tiles(self) -> list[Tile]:
-        return [
-            tile if tile.name in self.leading else replace(tile, qualifier="class average")
-            for tile in super().tiles()
-        ]
-
-    def matrices(self) -> Sequence[Matrix]:
+    def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
         matrix = self.matrix
-        matrices = [Matrix(matrix.labels, matrix.counts)]
+        yield Matrix(matrix.labels, matrix.counts)
         if matrix.weighted_counts is not None:
-            matrices.append(Matrix(matrix.labels, matrix.weighted_counts, weighted=True))
-        return matrices
-
-    def tables(self, most: int) -> Sequence[Table]:
-        if not self.matrix.per_class:
-            return []
-        return [_class_table(self.matrix, most)]
-
-    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+            yield Matrix(matrix.labels, matrix.weighted_counts, weighted=True)
+        if matrix.per_class:
+            yield _class_table(matrix, most)
+        if not tested:
+            return
         yield from class_charts(self, self.curves, self.calibration)
         if len(self.gains) > 1:
             yield gains_chart(self, self.gains)
+            yield about_gains(self, self.gains)
         if self.decisions:
             yield from decision_charts(self.decisions)
-
-    def appendices(self) -> Iterator[Section]:
-        if len(self.gains) > 1:
-            yield about_gains(self, self.gains)
-            if self.decisions:
+            if len(self.gains) > 1:
                 yield about_net_benefit(self.decisions)
         if "calibration_slope" in self.metrics and self.calibration:
             yield about_calibration(self, self.calibration)
-
-    def members(self) -> Mapping[str, object]:
-        return {
-            "matrix": self.matrix,
-            "curves": self.curves,
-            "calibration": self.calibration,
-            "gains": self.gains,
-            "decisions": self.decisions,
-        }
 
     def details(self) -> Json:
         matrix = self.matrix
@@ -192,11 +165,11 @@ class ClassScores(Scores):
 def _class_table(matrix: MatrixScores, most: int) -> Table:
     """Past `most` classes, only the largest are listed."""
 
+    def figure(name: str, metric: Metric) -> str:
+        return MEASURES[name].text(metric, 1) if metric.is_known or metric.is_hidden else "–"
+
     def figures(metrics: dict[str, Metric]) -> list[str]:
-        return [
-            MEASURES[name].text(metrics[name], 1).replace("undefined", "–") if name in metrics else ""
-            for name in _BY_CLASS
-        ]
+        return [figure(name, metrics[name]) if name in metrics else "" for name in _BY_CLASS]
 
     cases = {label: metrics["sensitivity"] for label, metrics in matrix.per_class.items()}
     largest = set(sorted(cases, key=lambda label: -(cases[label].denominator or 0))[:most])
@@ -471,7 +444,7 @@ def gains_chart(scores: Scores, gains: Gains) -> Chart:
 
 def decision_charts(decisions: DecisionCurve) -> Iterator[Chart]:
     cutoffs = np.array(DECISION_CUTOFFS)
-    own, everyone = np.array(net_benefits(decisions))
+    own, everyone = np.array(decisions.points)
     useful = cutoffs[own > 0]
     if len(useful) < 2:
         return
@@ -502,7 +475,7 @@ def about_gains(scores: Scores, gains: Gains) -> Section:
 
 
 def about_net_benefit(decisions: DecisionCurve) -> Section:
-    own, everyone = (dict(zip(DECISION_CUTOFFS, side, strict=True)) for side in net_benefits(decisions))
+    own, everyone = (dict(zip(DECISION_CUTOFFS, side, strict=True)) for side in decisions.points)
     runs = groupby(DECISION_CUTOFFS, lambda cutoff: own[cutoff] > max(everyone[cutoff], 0) + 1e-9)
     longest = max((list(run) for pays, run in runs if pays), key=len, default=[])
     finding = "There is no range of cutoffs in which the tree beats both flagging everyone and nobody."

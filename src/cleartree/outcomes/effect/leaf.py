@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.colours import INK, MUTED
-from cleartree._support.formats import percent, rounded
+from cleartree._support.formats import percent
 from cleartree._support.text import printable
 from cleartree.document.blocks import Axis
 from cleartree.outcomes.by_node import figure_of
 from cleartree.outcomes.effect.learning import ADJUSTED, LEAST_IN_AN_ARM
+from cleartree.outcomes.effect.scoring import effect_writer
 from cleartree.outcomes.leaf import (
     Bar,
     Bars,
@@ -42,20 +43,9 @@ def effect_leaf(tree: FittedTree) -> Leaf:
         [figure_of(nodes, name, 2, tested=tested) for tested in (False, True)]
         for name in ("arm_rows", "arm_means")
     )
-    # Figures have three digits of the largest effect or margin.
-    largest = float(np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[:, 0]))))
+    size = effect_writer(tree)
     low, high = (float(end(np.append(means[0], 0))) for end in (np.nanmin, np.nanmax))
     bar_ends = low, 1.0 if are_shares and high > 0.5 else high
-
-    def digits(number: float) -> str:
-        if not 1e-6 < largest < 1e15:
-            return rounded(number)
-        return f"{number:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
-
-    def size(number: float) -> str:
-        if are_shares:
-            return f"{100 * number:z.{1 if largest > 0.01 else 2}f}"
-        return printable(outcome.column.written(float(number), digits))
 
     def level(arm: int, node: int, tested: bool = False) -> str:
         mean = means[tested][node, arm]

@@ -1,7 +1,7 @@
 """The difference between two arms, the Qini curve, and whether the effect is shown to differ."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import printable
 from cleartree.data.rows import Parts, Rows, one_target
-from cleartree.document.blocks import Axis, Chart
+from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.by_node import node_slices
 from cleartree.metrics.engine import Estimate, Estimates, mass_of, weights_of
 from cleartree.metrics.intervals import (
@@ -49,19 +49,19 @@ def are_shares(tree: FittedTree) -> bool:
     return tree.schema.target.parts[0].positive is not None
 
 
-def effect_size_text(tree: FittedTree, size: float) -> str:
-    """In points for shares. An amount has three digits of the tree's largest effect or margin."""
-    nodes = tree.nodes
-    largest = np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[:, 0])))
+def effect_writer(tree: FittedTree) -> Callable[[float], str]:
+    """How an effect's size is written: in points for shares, or else to three digits of the largest."""
+    nodes, outcome = tree.nodes, tree.schema.target.parts[0].column
+    largest = float(np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[:, 0]))))
     if are_shares(tree):
-        return f"{100 * size:z.{1 if largest > 0.01 else 2}f}"
+        return lambda size: f"{100 * size:z.{1 if largest > 0.01 else 2}f}"
 
-    def written(number: float) -> str:
+    def digits(size: float) -> str:
         if not 1e-6 < largest < 1e15:
-            return rounded(number)
-        return f"{number:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+            return rounded(size)
+        return f"{size:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
 
-    return printable(tree.schema.target.parts[0].column.written(float(size), written))
+    return lambda size: printable(outcome.written(float(size), digits))
 
 
 def as_amounts(target: Target, rows: Rows) -> Rows:
@@ -228,9 +228,9 @@ class EffectScores(Scores):
         return "The baseline gives every row the same effect."
 
     def _effect(self, value: float, low: float, high: float) -> str:
+        size = effect_writer(self.model)
         value_text, *ends = (
-            ("-" if number < 0 else "+") + effect_size_text(self.model, abs(number))
-            for number in (value, low, high)
+            ("-" if number < 0 else "+") + size(abs(number)) for number in (value, low, high)
         )
         unit = " points" if are_shares(self.model) else ""
         return value_text + unit + ("" if math.isnan(low) else f" ({' to '.join(ends)})")
@@ -243,7 +243,7 @@ class EffectScores(Scores):
         effect, tree = self.metrics["effect"], self.tree
         overall = "These rows lack one arm, so they say nothing of the effect."
         if effect.is_known:
-            unsure = ", which may be chance" * (standing(effect) == "unclear")
+            unsure = ", which may be chance" if standing(effect) == "unclear" else ""
             found = self._effect(effect.value, effect.low, effect.high)
             overall = f"The overall effect is {found}{unsure}."
             if tree and tree.nodes.rows[0] != self.rows:
@@ -285,7 +285,9 @@ class EffectScores(Scores):
         shares, gains = self.qini_curve.tolist()
         return {"qini_curve": {"treated": shares, "gain": gains}}
 
-    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+    def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
+        if not tested:
+            return
         shares, gains = self.qini_curve
         unit, scale = (", in points", 100) if are_shares(self.model) else ("", 1)
         if len(shares):

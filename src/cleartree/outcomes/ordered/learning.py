@@ -21,19 +21,12 @@ from cleartree.outcomes.classes.learning import ClassLearning, ClassLoss, class_
 from cleartree.outcomes.classes.target import class_target
 from cleartree.outcomes.learning import Criterion, Response, require_counts
 from cleartree.outcomes.losses import SearchLoss, sum_of_squares
+from cleartree.outcomes.ordered.scoring import ranked_losses
 from cleartree.tree.checks import require
 from cleartree.tree.schema import Target
 
 RANKED = "ranked_probability"
 _NEXT_TO_NOTHING = 2.0**-70  # The grower takes no target of weight 0.
-
-
-def ranked_losses(values: Array, order: Sequence[int]) -> Array:
-    """The score of one row of each class, with the classes along the last axis of `values` and the result."""
-    up_to = np.cumsum(values[..., list(order)], axis=-1)[..., :-1]
-    start = np.square(1 - up_to).sum(axis=-1, keepdims=True)
-    by_rank = np.concatenate([start, start + np.cumsum(2 * up_to - 1, axis=-1)], axis=-1)
-    return np.asarray(np.maximum(by_rank[..., np.argsort(order)], 0) / (len(order) - 1))
 
 
 def _own_score(counts: Array) -> float:

@@ -17,7 +17,6 @@ from cleartree.outcomes.classes.counts import ClassCounts, training_weights
 from cleartree.outcomes.classes.matrix import CORE, MEASURES
 from cleartree.outcomes.classes.scoring import ClassScoring
 from cleartree.outcomes.classes.summary import ClassScores
-from cleartree.outcomes.ordered.learning import ranked_losses
 from cleartree.outcomes.scoring import Findings
 from cleartree.tree.fitted import FittedTree
 
@@ -127,3 +126,11 @@ def _weighted_kappa(said: Array, seen: Array, weight: Array) -> Estimate[Array]:
     influence = (missed / by_chance * (apart - by_chance) - (said - seen) ** 2) / by_chance / weight.sum()
     kappa = float(1 - missed / by_chance) if np.ptp(said) and np.ptp(seen) else 0.0
     return Estimate(kappa, influence, clipped_scale(-1, 1), is_discrete=True)
+
+
+def ranked_losses(values: Array, order: Sequence[int]) -> Array:
+    """The score of one row of each class, with the classes along the last axis of `values` and the result."""
+    up_to = np.cumsum(values[..., list(order)], axis=-1)[..., :-1]
+    start = np.square(1 - up_to).sum(axis=-1, keepdims=True)
+    by_rank = np.concatenate([start, start + np.cumsum(2 * up_to - 1, axis=-1)], axis=-1)
+    return np.asarray(np.maximum(by_rank[..., np.argsort(order)], 0) / (len(order) - 1))

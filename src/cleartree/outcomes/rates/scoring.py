@@ -10,7 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import count_text, percent, rounded
 from cleartree.data.rows import Parts, Rows
-from cleartree.document.blocks import Axis, Chart
+from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.engine import Estimate, Estimates, Term, mass_of, totals, weighted_sums
 from cleartree.metrics.intervals import NO_INTERVAL, explained_scale, log_scale, mid_ranks
 from cleartree.metrics.metric import Json, Measure, Metric
@@ -95,7 +95,9 @@ class RateScores(Scores):
     def details(self) -> Json:
         return {"events": self.events, "exposure": self.exposure, "expected": self.expected}
 
-    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+    def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
+        if not tested:
+            return
         if tested.nodes.test_rows is not None:
             yield from leaf_agreement_charts(tested, "rate")
         elif self.bands.shape[1] > 1:

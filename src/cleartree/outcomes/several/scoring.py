@@ -11,7 +11,7 @@ from cleartree._support.errors import DataError
 from cleartree._support.formats import quoted
 from cleartree._support.text import counted, listed, printable
 from cleartree.data.rows import Parts, Rows, one_target
-from cleartree.document.blocks import Chart, Table, in_words
+from cleartree.document.blocks import Block, Chart, Table, in_words
 from cleartree.metrics.engine import Part
 from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
@@ -90,23 +90,23 @@ class SeveralScores(Scores):
     def countable(self) -> Scores:
         return replace(self, parts={target: part.countable() for target, part in self.parts.items()})
 
-    def tables(self, most: int) -> Sequence[Table]:
+    def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
         first, lead = self._first, self.core[0]
         names = [*self.core, *(name for name in first.core if first.measures[name].unit == "amount")]
         titles = [first.measures[name].title for name in names]
         table = []
         for target, part in list(self.parts.items())[:most]:
             value, *others = (part.text(name) for name in names)
-            interval = part.tile(lead).interval
+            interval = part.measures[lead].tile(lead, part.metrics[lead]).interval
             table.append([printable(target), value, interval, *others])
-        return [
-            Table([in_words("Target", 22), titles[0], "95% interval", *titles[1:]], table, "Scores by target")
-        ]
-
-    def charts(self, tested: FittedTree) -> Iterator[Chart]:
+        yield Table(
+            [in_words("Target", 22), titles[0], "95% interval", *titles[1:]], table, "Scores by target"
+        )
+        if not tested:
+            return
         for (target, part), tree in list(zip(self.parts.items(), tested.parts, strict=True))[:_MOST_CHARTED]:
-            for chart in part.charts(tree):
-                yield replace(chart, title=f"{chart.title}: {printable(target)}")
+            charts = (block for block in part.evidence(most, tree) if isinstance(block, Chart))
+            yield from (replace(chart, title=f"{chart.title}: {printable(target)}") for chart in charts)
 
 
 def _means(by_target: Sequence[Mapping[str, Metric]]) -> dict[str, Metric]:

@@ -24,7 +24,7 @@ from cleartree.outcomes.leaf import (
     is_weighted,
     stored_intervals,
 )
-from cleartree.outcomes.survival.curves import Curve, Curves, round_time
+from cleartree.outcomes.survival.scoring import Curve, Curves, round_time
 from cleartree.tree.fitted import FittedTree
 
 _STEPS_ON_A_CARD, _STEPS_IN_A_CHART = 60, 300

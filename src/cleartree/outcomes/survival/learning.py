@@ -26,9 +26,8 @@ from cleartree.outcomes.by_node import routed_in, with_training_figures
 from cleartree.outcomes.classes.target import codes_text, named_sides
 from cleartree.outcomes.learning import Criterion, Learning, Response
 from cleartree.outcomes.losses import Sample
-from cleartree.outcomes.survival.curves import Curves, with_life_table
 from cleartree.outcomes.survival.hazard import as_counts
-from cleartree.outcomes.survival.scoring import hazards_at
+from cleartree.outcomes.survival.scoring import Curves, hazards_at, with_life_table
 from cleartree.outcomes.two_columns import (
     all_in_memory,
     check_joined,
