@@ -47,7 +47,7 @@ def with_sizes(tree):
     return with_training(tree, sizes=tuple(sizes), objective="brier", folds=10)
 
 
-def page_of(tree, rows, text="t.csv", command=None):
+def page_of(tree, rows, text="t.csv", command=None, model_file=""):
     """`text` stands wherever the report quotes something from outside the tree."""
     tree = with_test_rows(tree, whole(rows)) if rows else tree
     result = FitResult(
@@ -58,6 +58,7 @@ def page_of(tree, rows, text="t.csv", command=None):
         columns={column.name: column.kind for column in tree.schema.features} | {text: "ignored"},
         notices=[text],
         _command=command or f"cleartree fit '{text}'",
+        _model_file=model_file,
     )
     return report_html(result)
 

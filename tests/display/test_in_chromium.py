@@ -56,7 +56,10 @@ def test_all_text_stays_apart_and_inside_its_box(browser):
 @pytest.mark.parametrize("options", [{}, {"weighted": True, "groups": 40}])
 def test_the_slider_agrees_with_the_library_and_its_command_keeps_the_cutoff(visit, options):
     tree, rows = tree_and_rows(leaves=4, **options)
-    page, leaves = visit(tree, rows, command="cleartree fit t.csv -o m.json"), tree.nodes.leaves
+    page, leaves = (
+        visit(tree, rows, command="cleartree fit t.csv -o m.json", model_file="m.json"),
+        tree.nodes.leaves,
+    )
     read = """() => Object.fromEntries(Object.entries({
         counts: '#cutoff .matrix b', values: '#cutoff .figures b', intervals: '#cutoff .figures small',
         keep: '#keep-cutoff:not([hidden]) pre', answers: '.rules .answer', key: '#key li:not([hidden])',
@@ -69,7 +72,7 @@ def test_the_slider_agrees_with_the_library_and_its_command_keeps_the_cutoff(vis
     for cutoff in [np.inf, *np.unique(tree.nodes.value[leaves, 1])[::-1]]:
         moved, shown = replace(tree, decision=Decision(cutoff=cutoff)), page.evaluate(read)
         scores = evaluate_tree(moved, whole(rows))._scores
-        assert shown["counts"] == [str(count) for count in scores.grids()[0].counts.ravel()]
+        assert shown["counts"] == [str(count) for count in scores.matrices()[0].counts.ravel()]
         assert shown["values"] == [tile.value for tile in core_tiles(scores)]
         assert shown["intervals"] == [tile.interval for tile in core_tiles(scores)]
         assert shown["cards"] == moved.predictions[leaves].tolist()
