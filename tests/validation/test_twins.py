@@ -54,13 +54,13 @@ def outputs(result, test, folder):
     }
 
 
-def twins(seed, classes):
+def twins(seed, classes, **options):
     """A training table, a test table with small counts, and others with a few of its rows changed."""
     random = np.random.default_rng(seed)
     shares = random.dirichlet(np.ones(classes) * 0.7, random.choice([2, 4, 6]))
     train = table_of((shares * 400).astype(int) + MIN_CELL)
     counts = np.array([random.multinomial(random.choice([8, 40, 400, 4000]), each) for each in shares])
-    first = fitted(train, table_of(counts))
+    first = fitted(train, table_of(counts), **options)
     hidden = np.flatnonzero((counts > 0) & (counts < MIN_CELL))
     for _ in range(12 * bool(len(hidden))):
         leaf, label = divmod(random.choice(hidden), classes)
@@ -74,7 +74,7 @@ def twins(seed, classes):
         changed = counts + change * random.choice([-3, -1, 1, 2])
         is_alike = np.array_equal(*(np.digitize(each, [0, 1, MIN_CELL]) for each in (counts, changed)))
         if change.any() and is_alike:
-            second = fitted(train, table_of(changed))
+            second = fitted(train, table_of(changed), **options)
             if shown_counts(first) == shown_counts(second):
                 yield (first, counts), (second, changed)
                 return
@@ -87,6 +87,15 @@ def test_twin_tables_give_the_same_bytes(classes, seeds, tmp_path):
     assert len(pairs) >= seeds / 5
     for pair in pairs:
         first, second = (outputs(result, table_of(counts), tmp_path) for result, counts in pair)
+        assert [name for name in first if first[name] != second[name]] == []
+
+
+def test_twin_tables_of_ordered_classes_give_the_same_bytes(tmp_path):
+    pairs = [pair for seed in range(5) for pair in twins(seed, 3, ordinal={"y": ["no", "maybe", "yes"]})]
+    assert pairs
+    for pair in pairs:
+        first, second = (outputs(result, table_of(counts), tmp_path) for result, counts in pair)
+        assert "weighted_kappa" in first["later 2"]
         assert [name for name in first if first[name] != second[name]] == []
 
 

@@ -24,10 +24,10 @@ from cleartree.metrics.tally import BUNDLES, Tally, merge_counts, require_rows
 Term = Callable[[Routed], Array]  # A number for each row of any one part.
 Influence = TypeVar("Influence", bound=Array | Term, covariant=True)
 Part = TypeVar("Part", Routed, Paired)
-Swaps = tuple[
-    Array, Array
-]  # What swapping two models' answers for a unit does, and how many such units there are.
+# What swapping two models' answers does for a row or a group, and how many there are like it.
+Swaps = tuple[Array, Array]
 
+_LEVEL = 0.05
 _STEPS = 400  # To a standard deviation of the total.
 _GRID = 2**13  # Ten standard deviations each way.
 _FINEST = 8  # Terms of fewer steps are so many, or matter so little, that their sum is taken as normal.
@@ -199,9 +199,15 @@ def paired_difference(gap: float, margin: float, swaps: Callable[[], Swaps]) -> 
     if math.isnan(gap):
         return undefined("it is undefined for one of the models")
     low, high = gap - margin, gap + margin
-    if (low > 0 or high < 0) and sign_flip_p(*swaps()) >= 0.05:
+    if (low > 0 or high < 0) and not _is_beyond_chance(*swaps()):
         low, high = min(low, 0.0), max(high, 0.0)
     return Metric(gap, low, high)
+
+
+def _is_beyond_chance(terms: Array, copies: Array) -> bool:
+    """Hoeffding's bound, p < 2 exp(-z² / 2) at z standard deviations, settles most cases at once."""
+    is_far = (copies @ terms) ** 2 > 2 * math.log(2 / _LEVEL) * (copies @ terms**2)
+    return bool(is_far) or sign_flip_p(terms, copies) < _LEVEL
 
 
 def sign_flip_p(terms: Array, copies: Array) -> float:

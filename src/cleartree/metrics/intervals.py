@@ -150,11 +150,11 @@ class Moments:
         rows, weight, square = np.atleast_1d(self.rows, self.weight, self.square)
         # The heaviest rows may happen to have ordinary influences, so the two are also taken as unrelated.
         variance = max(self.variance, float((self.scatter * (square / weight)).sum()))
-        stretch = max(map(small_sample_stretch, map(effective_rows, weight, square), rows))
+        stretch = max(map(small_sample_stretch, (weight * (weight / square)).tolist(), rows.tolist()))
         if of_counts:
             margin = Z * math.sqrt(variance) * min(stretch, _MOST_STRETCH)
         else:
-            people = rows.sum()
+            people = float(rows.sum())
             margin = student(people - 1) * stretch * math.sqrt(variance * people / max(1, people - 1))
         return float(margin if self.groups is None else np.maximum(margin, jackknife_margin(*self.groups)))
 
