@@ -54,7 +54,7 @@ class Thresholds(np.ndarray[tuple[int, ...], np.dtype[np.float64]]):
     def astype(self, *arguments: Any, **options: Any) -> Any:
         return self.for_float32().astype(*arguments, **options)
 
-    def __array_wrap__(self, array: Array, context: object = None, return_scalar: bool = False) -> Array:
+    def __array_wrap__(self, array: Array, context: object = None, return_scalar: bool = False) -> Any:
         """What is computed from thresholds is a plain array or number."""
         return np.asarray(array)[()]
 
