@@ -72,7 +72,7 @@ def test_the_slider_agrees_with_the_library_and_its_command_keeps_the_cutoff(vis
     for cutoff in [np.inf, *np.unique(tree.nodes.value[leaves, 1])[::-1]]:
         moved, shown = replace(tree, decision=Decision(cutoff=cutoff)), page.evaluate(read)
         scores = evaluate_tree(moved, whole(rows))._scores
-        assert shown["counts"] == [str(count) for count in scores.matrices()[0].counts.ravel()]
+        assert shown["counts"] == [str(count) for count in scores.matrix.counts.ravel()]
         assert shown["values"] == [tile.value for tile in core_tiles(scores)]
         assert shown["intervals"] == [tile.interval for tile in core_tiles(scores)]
         assert shown["cards"] == moved.predictions[leaves].tolist()
