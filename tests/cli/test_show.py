@@ -1,3 +1,5 @@
+from functools import partial
+
 import pandas as pd
 import pytest
 
@@ -29,7 +31,12 @@ def test_each_view_prints_what_the_library_gives(model, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "read"), [("r.csv", pd.read_csv), ("r.xlsx", pd.read_excel), ("r.parquet", pd.read_parquet)]
+    ("name", "read"),
+    [
+        ("r.csv", pd.read_csv),
+        ("r.xlsx", partial(pd.read_excel, engine="openpyxl")),
+        ("r.parquet", pd.read_parquet),
+    ],
 )
 def test_rules_and_nodes_are_written_as_tables(model, name, read):
     assert run(["show", "model.json", "--rules", "-o", name]) == 0
