@@ -181,7 +181,7 @@ class AmountScoring(Scoring):
         scores, min_cell = super().score(predictions, routed), self.tree.training.min_cell
         scores = replace(scores, training=_training_metrics(self.tree) if predictions.trees else {})
         if (scores.rows or 0) < min_cell:
-            hidden = dict.fromkeys(MEASURES, HIDDEN_METRIC)
+            hidden = dict.fromkeys(scores.metrics, HIDDEN_METRIC)
             scores = replace(scores, metrics=hidden, baseline=hidden, standing="unclear")
             return AmountScores(
                 **vars(replace(scores, rows=None, groups=None, on_training_rows=False)), residuals=None
