@@ -37,13 +37,11 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class LeafEstimate:
     """The one figure that a node goes by, which is in `nodes.value`."""
 
     figure: Callable[[float], str]
-    observed: Callable[
-        [bool], Sequence[Observed]
-    ]  # By node, in the training rows or (if true) the test rows.
+    observed: Callable[[bool], Sequence[Observed]]  # By node, in the training or (if true) the test rows.
     meaning: str  # What the observed values are, in the plural.
     axis: Callable[[Sequence[float]], Axis]  # A scale that spans some of them.
     name: str = ""  # Such as "rate", if "prediction" says too little.
@@ -128,7 +126,7 @@ class Leaf:
     """An outcome must give the first four fields. Any node is described as if it were a leaf."""
 
     subject: str  # What was fitted, such as "Regression of 'price'".
-    estimate: Estimate
+    estimate: LeafEstimate
     impurity: Impurity
     # What a node's training or test rows show, given their figure, which is empty if it is hidden.
     evidence: Callable[[int, str, bool], str]
@@ -137,10 +135,7 @@ class Leaf:
     summary: NodeText | None = None  # Of a node's training rows, if there is more to say than the evidence.
     aside: NodeText | None = None  # What stands under the prediction in a table of rules.
     method: str = ""  # Sentences for a paper on what is particular to this outcome.
-    about: tuple[str, str] = (
-        "",
-        "",
-    )  # A few words for the report's heading, and a name to stress after them.
+    about: tuple[str, str] = ("", "")  # A few words for the report's heading, and a name to stress.
     caveat: str = ""  # What else sets the figures apart from plain counts, besides weights and smoothing.
     # The score that falls when a column is shuffled, and its scale.
     skill: tuple[str, str] = ("R²", "1 is perfect, 0 is no better than a constant")
@@ -173,7 +168,7 @@ def node_size(tree: FittedTree, node: int) -> str:
 
 
 def stored_intervals(tree: FittedTree, tested: bool) -> list[Observed]:
-    """`Estimate.observed` for an outcome whose nodes keep the figure "interval"."""
+    """`LeafEstimate.observed` for an outcome whose nodes keep the figure "interval"."""
     nodes = tree.nodes
     centres = nodes.test_observed if tested else nodes.observed
     if centres is None:

@@ -16,21 +16,10 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Block
-from cleartree.metrics.engine import (
-    Contrast,
-    Estimate,
-    Estimates,
-    Term,
-    compare_on_rows,
-    measure,
-)
+from cleartree.metrics.engine import Contrast, Estimate, Estimates, Term, compare_on_rows, measure
 from cleartree.metrics.metric import Json, Measure, Metric, Standing
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
-from cleartree.outcomes.by_node import (
-    include_training,
-    with_test_means,
-    with_training_margins,
-)
+from cleartree.outcomes.by_node import include_training, with_test_means, with_training_margins
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target

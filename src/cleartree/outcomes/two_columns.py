@@ -12,7 +12,7 @@ from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows, can_gather, gathered
 from cleartree.metrics.engine import weights_of
 from cleartree.metrics.sums import Sums, settle
-from cleartree.outcomes.amounts.learning import amount_response, amount_target
+from cleartree.outcomes.amounts import amount_response, amount_target
 from cleartree.outcomes.learning import STRATUM, Learning, Response, amount_values
 from cleartree.outcomes.losses import Loss, PoissonDeviance, deviance
 from cleartree.tree.checks import require

@@ -8,7 +8,7 @@ from cleartree._support.errors import OptionError
 from cleartree.document import Document
 from cleartree.document.blocks import Block
 from cleartree.metrics.metric import Json, MetricAttributes
-from cleartree.outcomes.amounts.scoring import AmountScores, Residuals
+from cleartree.outcomes.amounts import AmountScores, Residuals
 from cleartree.outcomes.classes.risks import Band, Curve, Gains
 from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.outcomes.scoring import Scores

@@ -13,7 +13,7 @@ from cleartree.document.blocks import Axis
 from cleartree.metrics.intervals import Z, wilson
 from cleartree.outcomes.classes import counts
 from cleartree.outcomes.classes.counts import training_weights
-from cleartree.outcomes.leaf import Classes, Estimate, Impurity, Leaf, Observed, is_weighted, node_size
+from cleartree.outcomes.leaf import Classes, Impurity, Leaf, LeafEstimate, Observed, is_weighted, node_size
 from cleartree.tree.fitted import FittedTree
 
 _MOST_TERMS = 6
@@ -60,7 +60,7 @@ def class_leaf(tree: FittedTree) -> Leaf:
     which = "" if positive is None else f", with '{names[positive]}' as the positive class"
     return Leaf(
         subject=f"Classification of {target.column.name!r}{which}",
-        estimate=Estimate(
+        estimate=LeafEstimate(
             figure=lambda share: percent(share, 1),
             observed=observed,
             meaning=f"of {focus_name} {'by weight' if has_sampling_weights else 'among real rows'}",

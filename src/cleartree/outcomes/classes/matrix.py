@@ -10,11 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.formats import quoted
 from cleartree.disclosure.cells import Pools, approximate
 from cleartree.metrics.engine import Estimate, difference_on_cells
-from cleartree.metrics.intervals import (
-    Z,
-    bounded,
-    log_scale,
-)
+from cleartree.metrics.intervals import Z, bounded, log_scale
 from cleartree.metrics.metric import Measure, Metric, standing, undefined
 from cleartree.metrics.tally import Tally
 

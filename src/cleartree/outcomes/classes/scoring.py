@@ -15,24 +15,13 @@ from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.values import distinct_cells, match_levels
 from cleartree.disclosure.cells import Suppressed, approximate
-from cleartree.metrics.engine import (
-    Contrast,
-    Estimate,
-    difference_on_cells,
-    mass_of,
-    swap_effects,
-)
+from cleartree.metrics.engine import Contrast, Estimate, difference_on_cells, mass_of, swap_effects
 from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, undefined
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import Tally, count_cells, merge_counts
 from cleartree.outcomes.boosting import boosted_classes
-from cleartree.outcomes.classes.counts import (
-    ClassCounts,
-    tested_nodes,
-    trained_nodes,
-    training_weights,
-)
+from cleartree.outcomes.classes.counts import ClassCounts, tested_nodes, trained_nodes, training_weights
 from cleartree.outcomes.classes.matrix import (
     ANY_OTHER,
     MEASURES,

@@ -26,14 +26,7 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
-from cleartree.outcomes.classes.risks import (
-    AREAS,
-    DECISION_CUTOFFS,
-    Band,
-    Curve,
-    DecisionCurve,
-    Gains,
-)
+from cleartree.outcomes.classes.risks import AREAS, DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
 from cleartree.outcomes.scoring import Findings, Scores, Service
 from cleartree.tree.fitted import FittedTree
 

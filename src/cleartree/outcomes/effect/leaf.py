@@ -17,9 +17,9 @@ from cleartree.outcomes.effect.scoring import effect_writer
 from cleartree.outcomes.leaf import (
     Bar,
     Bars,
-    Estimate,
     Impurity,
     Leaf,
+    LeafEstimate,
     Observed,
     Statistic,
     is_weighted,
@@ -88,7 +88,7 @@ def effect_leaf(tree: FittedTree) -> Leaf:
     caveats = {"Means are weighted too.": is_weighted(tree), _ADJUSTED_NOTE: is_adjusted}
     return Leaf(
         subject=f"Effect of {treatment.column.name!r} on {outcome.column.name!r}",
-        estimate=Estimate(
+        estimate=LeafEstimate(
             name="effect",
             figure=lambda effect: (
                 "" if math.isnan(effect) else ("-" if effect < 0 else "+") + size(abs(effect))

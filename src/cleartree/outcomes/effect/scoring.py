@@ -29,12 +29,7 @@ from cleartree.metrics.metric import Json, Measure, standing
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.outcomes.boosting import boosted_amounts
 from cleartree.outcomes.by_node import NodeFigures, figure_of, leaf_agreement_charts, with_test_figures
-from cleartree.outcomes.scoring import (
-    Findings,
-    Scores,
-    Scoring,
-    Service,
-)
+from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target

@@ -14,9 +14,9 @@ from cleartree.document.blocks import Axis, Chart
 from cleartree.metrics.by_node import largest
 from cleartree.outcomes.leaf import (
     Caption,
-    Estimate,
     Impurity,
     Leaf,
+    LeafEstimate,
     Statistic,
     Steps,
     event_count,
@@ -76,7 +76,7 @@ def survival_leaf(tree: FittedTree) -> Leaf:
     )
     return Leaf(
         subject=f"Time to the event in {duration.column.name!r}, with its status in {status.column.name!r}",
-        estimate=Estimate(
+        estimate=LeafEstimate(
             name="relative hazard",
             ratio_of="hazard",
             figure=_hazard_figure,

@@ -21,7 +21,7 @@ from cleartree.data.notices import quoted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.by_node import largest
 from cleartree.metrics.predictions import as_one_part
-from cleartree.outcomes.amounts.learning import AmountLearning
+from cleartree.outcomes.amounts import AmountLearning
 from cleartree.outcomes.by_node import routed_in, with_training_figures
 from cleartree.outcomes.classes.target import codes_text, named_sides
 from cleartree.outcomes.learning import Criterion, Learning, Response

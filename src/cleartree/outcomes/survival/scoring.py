@@ -15,13 +15,7 @@ from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart, Table, in_words
 from cleartree.metrics.by_node import leaf_ranges
 from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean, weights_of
-from cleartree.metrics.intervals import (
-    Z,
-    around_share,
-    bands_of,
-    log_scale,
-    share_scale,
-)
+from cleartree.metrics.intervals import Z, around_share, bands_of, log_scale, share_scale
 from cleartree.metrics.metric import Json, Measure, Metric, or_null
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.sums import Sums

@@ -1,14 +1,21 @@
-"""How predicted rates are scored."""
+"""A count of events over an exposure, such as claims among policy holders.
+
+The grower sees each row's rate, weighted by its exposure.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import count_text, percent, rounded
+from cleartree._support.errors import DataError
+from cleartree._support.formats import clipped, count_text, percent, rounded
+from cleartree._support.text import printable
+from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.engine import Estimate, Estimates, Term, mass_of, totals, weighted_sums
@@ -16,25 +23,96 @@ from cleartree.metrics.intervals import NO_INTERVAL, explained_scale, log_scale,
 from cleartree.metrics.metric import Json, Measure, Metric
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
+from cleartree.outcomes import Outcome
+from cleartree.outcomes.amounts import AmountLearning
 from cleartree.outcomes.boosting import boosted_rates
 from cleartree.outcomes.by_node import (
     figure_of,
     leaf_agreement_charts,
     rates_at,
+    routed_in,
     with_agreement,
     with_test_figures,
+    with_training_figures,
 )
-from cleartree.outcomes.losses import deviance
-from cleartree.outcomes.scoring import (
-    Findings,
-    Scores,
-    Scoring,
-    Service,
+from cleartree.outcomes.leaf import (
+    Caption,
+    Impurity,
+    Leaf,
+    LeafEstimate,
+    Statistic,
+    event_count,
+    events_text,
+    stored_intervals,
+    weighted,
 )
-from cleartree.outcomes.two_columns import refuse_negative
+from cleartree.outcomes.learning import Criterion, Learning, Response
+from cleartree.outcomes.losses import Sample, deviance
+from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
+from cleartree.outcomes.two_columns import (
+    check_joined,
+    joined,
+    never_negative,
+    poisson_response,
+    refuse_negative,
+    second_column,
+)
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
+
+# Reading and growing.
+
+
+class RateLearning(Learning):
+    criteria: ClassVar[Mapping[str, Criterion]] = {"poisson": AmountLearning.criteria["poisson"]}
+    objectives = ("poisson",)
+    subject = "rates"
+    refuses = (*Learning.refuses, "min_cell")
+
+    @staticmethod
+    def check_saved(target: Target) -> None:
+        check_joined(target, second_classes=0)
+
+    @staticmethod
+    def read_target(source: TargetSource) -> Target | None:
+        if (name := second_column(source, "exposure", ("task", "positive", "negative"))) is None:
+            return None
+        count, exposure = (
+            never_negative(source.name, source, "count"),
+            never_negative(name, source, "exposure"),
+        )
+        if not source.profiles[source.name].numbers.high:
+            raise DataError(f"There are no events: {source.name!r} is 0 in every row, so every rate is 0.")
+        if not (numbers := source.profiles[name].numbers).high:
+            raise DataError(f"The exposure {name!r} is 0 in every row, so there is no rate.")
+        if not numbers.low:
+            source.inference.notices.add(
+                f"A row whose {name!r} is 0 has no rate, so it is skipped along with any events in it, as if "
+                "its exposure were missing."
+            )
+        column = replace(exposure.column, missing_markers=(*exposure.column.missing_markers, "0"))
+        return joined("rate", count, Target(column))
+
+    @staticmethod
+    def strata(rows: Rows) -> Array:
+        return (rows.target[:, 0] > 0).astype(np.int8)
+
+    def response(self, rows: Parts[Rows]) -> Response:
+        rows.collect(partial(refuse_negative, self.target))
+        return replace(poisson_response(self, rows), finish=partial(_with_rates, rows))
+
+
+def _with_rates(training: Parts[Rows], tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
+    if rows is None:
+        return tree, []
+    placed = routed_in(tree, training)
+    nodes = with_training_figures(tree.nodes, placed, rates_at(tree.nodes, placed))
+    return replace(tree, nodes=nodes), []
+
+
+# Scores.
+
 
 _BANDS = 8
 MEASURES = {
@@ -186,3 +264,48 @@ def _training_metrics(nodes: Nodes) -> dict[str, Metric]:
     moved = deviance(nodes.observed[leaves, 0], ones, nodes.value[leaves, 0], float(nodes.observed[0, 0]))
     left = np.average(2 * nodes.impurity[leaves] + moved, weights=nodes.weight[leaves])
     return {"d2": Metric(float(1 - left / (2 * nodes.impurity[0])))}
+
+
+# The leaf.
+
+
+def rate_leaf(tree: FittedTree) -> Leaf:
+    nodes, (count, exposure) = tree.nodes, (part.column for part in tree.schema.target.parts)
+    events, unit = printable(tree.schema.target.column.title), printable(exposure.title)
+
+    def exposed(node: int, tested: bool = False) -> str:
+        amount = float(figure_of(nodes, "exposure", tested=tested)[node])
+        return rounded(float(nodes.weight[node]) if math.isnan(amount) else amount, 4)
+
+    def evidence(node: int, rate: str, tested: bool) -> str:
+        counts = f"{events_text(tree, node, tested)} in an exposure of {exposed(node, tested)}"
+        return f"{counts}, {weighted(tree, 'rate')} {rate}"
+
+    return Leaf(
+        subject=f"Rate of {count.name!r} for each unit of {exposure.name!r}",
+        estimate=LeafEstimate(
+            name="rate",
+            figure=lambda rate: rounded(float(rate), 3, abs(rate)),
+            observed=partial(stored_intervals, tree),
+            meaning=f"{weighted(tree, 'rates')}, allowing for overdispersion",
+            axis=lambda rates: Axis.around(f"{events} for each unit of {unit}", [0, *rates]),
+            noticeable=0.02 * float(nodes.observed[0, 0]),
+        ),
+        impurity=Impurity("half Poisson deviance for each unit of exposure", weight="exposure"),
+        evidence=evidence,
+        method=f"The outcome was a count over the exposure in {exposure.name!r}. Splits and size were judged "
+        "by Poisson deviance, and each leaf's rate has a Poisson interval that was widened for any "
+        "overdispersion.",
+        about=("rate for each unit of", unit),
+        skill=("deviance explained", Leaf.skill[1]),
+        statistics=[
+            Statistic(clipped(events, 12), partial(event_count, tree)),
+            Statistic(clipped(unit, 12), exposed, is_optional=True),
+        ],
+        statistics_note=f"The rate is {events} for each unit of {unit}.",
+        marks=lambda node, is_end: [Caption(f"{event_count(tree, node)} in {exposed(node)}")],
+        marks_note=f"Cards count {events} in {unit}.",
+    )
+
+
+RATES = Outcome("rate", RateLearning, RateScoring, rate_leaf)

@@ -1,24 +1,138 @@
-"""The scores of classes, with the two that heed their order."""
+"""Classes that have an order, so that a near miss counts for less than a far one.
+
+Trees are grown and pruned by the ranked probability score, Σₖ (Fₖ - [y ≤ k])² / (K - 1). That is the mean
+Brier score of the questions "is it above this class?", so the grower gets each as a target of two classes.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import ClassVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.errors import OptionError, flag
+from cleartree._support.formats import rounded
+from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import approximate
 from cleartree.metrics.engine import Estimate, mass_of, weighted_mean
 from cleartree.metrics.intervals import clipped_scale, log_scale
 from cleartree.metrics.metric import Measure, Metric
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
+from cleartree.metrics.sums import on_grid
+from cleartree.options.fit import Settings
+from cleartree.outcomes import Outcome
 from cleartree.outcomes.classes.counts import ClassCounts, training_weights
+from cleartree.outcomes.classes.leaf import class_leaf
+from cleartree.outcomes.classes.learning import ClassLearning, ClassLoss, class_values, first_column
 from cleartree.outcomes.classes.matrix import CORE, MEASURES
 from cleartree.outcomes.classes.scoring import ClassScoring
 from cleartree.outcomes.classes.summary import ClassScores
+from cleartree.outcomes.classes.target import class_target
+from cleartree.outcomes.leaf import Impurity, Leaf, node_size, weighted
+from cleartree.outcomes.learning import Criterion, Response, require_counts
+from cleartree.outcomes.losses import SearchLoss, sum_of_squares
 from cleartree.outcomes.scoring import Findings
+from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.schema import Target
+
+# Reading and growing.
+
+
+RANKED = "ranked_probability"
+_NEXT_TO_NOTHING = 2.0**-70  # The grower takes no target of weight 0.
+
+
+def _own_score(counts: Array) -> float:
+    up_to = np.cumsum(require_counts(counts) / counts.sum())[:-1]
+    return max(0.0, float(up_to @ (1 - up_to))) / max(1, len(up_to))
+
+
+@dataclass(frozen=True, eq=False)
+class RankedLoss(ClassLoss):
+    order: Sequence[int]
+
+    def _class_losses(self, values: Array, shares: Array) -> Array:
+        return ranked_losses(values, self.order)
+
+    def search_terms(self, target: Array, mass: Array) -> SearchLoss:
+        classes = first_column(target)
+        # Of two classes, `monotonic_cst` is about the second, whichever is the higher.
+        is_above = _is_above(self.order, classes) if self.classes > 2 else classes[:, None]
+        return sum_of_squares(is_above * 1.0, on_grid(mass, least=1))
+
+
+class OrderedLearning(ClassLearning):
+    criteria: ClassVar = {
+        RANKED: Criterion(_own_score, streams=False, grown_as="gini"),
+        **ClassLearning.criteria,
+    }
+    objectives: ClassVar[Sequence[str]] = (RANKED, *ClassLearning.objectives)
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
+        if settings.objective is None and self.costs is None:
+            self.objective = RANKED
+
+    @staticmethod
+    def check_saved(target: Target) -> None:
+        require(len(target.column.order) == len(target.classes) > 2, "its classes have no order")
+
+    @staticmethod
+    def read_target(source: TargetSource) -> Target | None:
+        if source.name not in source.inference.roles.ordinal:
+            return None
+        if source.options.columns.task == "regression":
+            raise OptionError(
+                f"{flag('ordinal')} makes {source.name!r} ordered classes, and {flag('task', 'regression')} "
+                "makes it an amount. Leave one out."
+            )
+        target = class_target(source.name, source, source.options.columns)
+        # Two classes are in order whichever way they stand.
+        return replace(target, outcome="ordered") if len(target.classes) > 2 else target
+
+    def _loss(self, people: int) -> ClassLoss:
+        if self.objective != RANKED:
+            return super()._loss(people)
+        return RankedLoss(RANKED, len(self.target.classes), people, self.costs, self.target.column.order)
+
+    def response(self, rows: Parts[Rows]) -> Response:
+        classes, order = len(self.target.classes), self.target.column.order
+        # As for amounts, since the rows of a leaf seldom all agree.
+        response = replace(super().response(rows), least_leaf=Response.least_leaf)
+        if self.criterion != RANKED:
+            return response
+        # The classes themselves come first. They weigh nothing, but are counted and keep to `min_cell`.
+        # The grower takes the mean over all the columns, and Gini's impurity is twice Brier's score.
+        return replace(
+            response,
+            columns=partial(_with_questions, order),
+            class_counts=[classes, *[2] * (classes - 1)],
+            column_weights=[_NEXT_TO_NOTHING, *[classes / (classes - 1) / 2] * (classes - 1)],
+            node_values=partial(_values_of_classes, classes),
+        )
+
+
+def _is_above(order: Sequence[int], classes: Array) -> Array:
+    return np.asarray(np.argsort(order)[classes][:, None] > np.arange(len(order) - 1))
+
+
+def _with_questions(order: Sequence[int], classes: Array) -> Array:
+    return np.column_stack([classes, _is_above(order, classes)])
+
+
+def _values_of_classes(classes: int, sums: Mapping[str, Array]) -> dict[str, Array]:
+    by_class = sums["classes"].reshape(len(sums["weight"]), -1, classes + 2 * (classes - 1))
+    return class_values(classes, {"weight": sums["weight"], "classes": by_class[..., :classes]})
+
+
+# Scores.
+
 
 _SCORE, _KAPPA = "ranked_probability_score", "weighted_kappa"
 _MEASURES = {
@@ -134,3 +248,40 @@ def ranked_losses(values: Array, order: Sequence[int]) -> Array:
     start = np.square(1 - up_to).sum(axis=-1, keepdims=True)
     by_rank = np.concatenate([start, start + np.cumsum(2 * up_to - 1, axis=-1)], axis=-1)
     return np.asarray(np.maximum(by_rank[..., np.argsort(order)], 0) / (len(order) - 1))
+
+
+# The leaf.
+
+
+_MOST_TERMS = 5
+
+
+def ordered_leaf(tree: FittedTree) -> Leaf:
+    plain = class_leaf(tree)
+    classes, impurity = plain.classes, plain.impurity
+    assert classes is not None
+    if tree.training.criterion == RANKED:
+        working = partial(_ranked_working, tree, classes.order)
+        impurity = Impurity("ranked probability score", figure=impurity.figure, working=working)
+    return replace(
+        plain,
+        subject=f"Ordered classification of {tree.schema.target.column.name!r}",
+        impurity=impurity,
+        classes=replace(classes, is_ordered=True),
+        method=f"Its classes were ordered {' < '.join(classes.names[at] for at in classes.order)}.",
+        skill=("ranked probability skill", plain.skill[1]),
+    )
+
+
+def _ranked_working(tree: FittedTree, order: Sequence[int], node: int) -> tuple[list[str], str]:
+    """The mean of F(1 − F), where F is the share up to each class but the last."""
+    weights = tree.nodes.observed[node, order[:-1]] * tree.nodes.weight[node]
+    shares = [f"{rounded(up_to, 5)}/{node_size(tree, node)}" for up_to in accumulate(weights.tolist())]
+    terms = [f"{share} × (1 − {share})" for share in shares]
+    if len(terms) > _MOST_TERMS:
+        terms[2:-1] = ["…"]
+    opening = f"{weighted(tree, 'shares')} up to each class: {', '.join(shares[:_MOST_TERMS])}"
+    return [opening], f"({' + '.join(terms)}) / {len(shares)}"
+
+
+ORDERED = Outcome("ordered", OrderedLearning, OrderedScoring, ordered_leaf)
