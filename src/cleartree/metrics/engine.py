@@ -186,9 +186,9 @@ class Contrast:
     difference: Metric  # The second less the first.
     standing: Standing  # Of the second.
 
-    @staticmethod
-    def of(measure: Measure, first: Metric, second: Metric, difference: Metric) -> "Contrast":
-        return Contrast(first, second, difference, measure.standing(difference))
+
+def contrast_of(measure: Measure, first: Metric, second: Metric, difference: Metric) -> Contrast:
+    return Contrast(first, second, difference, measure.standing(difference))
 
 
 def paired_difference(gap: float, margin: float, swaps: Callable[[], Swaps]) -> Metric:
@@ -270,7 +270,7 @@ def compare_on_rows(
     for name, (of_first, of_second, of_gap) in zip(names, by_name, strict=True):
         change = paired_difference(theirs[name].value - ours[name].value, of_gap, partial(swaps, name))
         sides = ours[name].metric(of_first), theirs[name].metric(of_second)
-        contrasts[name] = Contrast.of(measures[name], *sides, change)
+        contrasts[name] = contrast_of(measures[name], *sides, change)
     return contrasts, design
 
 

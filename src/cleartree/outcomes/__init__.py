@@ -1,4 +1,4 @@
-"""The kinds of outcome. Code elsewhere asks `outcome_of(target)` for what it needs, never which it has."""
+"""The kinds of outcome. Code elsewhere asks `outcome_of(target)` for what it needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

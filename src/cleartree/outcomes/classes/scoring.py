@@ -15,7 +15,14 @@ from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.values import distinct_cells, match_levels
 from cleartree.disclosure.cells import Suppressed, approximate
-from cleartree.metrics.engine import Contrast, Estimate, difference_on_cells, mass_of, swap_effects
+from cleartree.metrics.engine import (
+    Contrast,
+    Estimate,
+    contrast_of,
+    difference_on_cells,
+    mass_of,
+    swap_effects,
+)
 from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, undefined
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
 from cleartree.metrics.sums import Sums
@@ -330,7 +337,7 @@ class ClassScoring(Scoring):
                 own = contrast if is_filled else contrasts[name]
                 doubts = [left.doubt(each) if is_filled else 0.0 for each in influences]
                 shown = map(approximate, (own.first, own.second, own.difference), doubts)
-                contrasts[name] = Contrast.of(self.measures[name], *shown)
+                contrasts[name] = contrast_of(self.measures[name], *shown)
         seen = any(
             ClassCounts.of_tally(self.tree, side, tally.merged(index * size + actual)).include_training
             for side, index in zip(sides, joint.indices, strict=True)
@@ -359,7 +366,7 @@ class ClassScoring(Scoring):
             change = difference_on_cells(tally, actual, gap, effects, a.repeats)
             yield (
                 name,
-                Contrast.of(self.measures[name], first, second, change),
+                contrast_of(self.measures[name], first, second, change),
                 [on_first, on_second, gap.influence],
             )
 
