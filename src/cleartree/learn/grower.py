@@ -34,7 +34,7 @@ _RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engin
 _MOST_FETCHES = 24
 
 
-_ROWS_WORTH_BINS = 1_500
+ROWS_WORTH_BINS = 1_500
 # Figures of a tree that grows below given splits: each given node's number among them, and `chance_share`.
 _PLACE, _CHANCE = "place", "split_chance"
 SPARE_BYTES = 256 << 20
@@ -126,7 +126,7 @@ class TrainingTable:
             return TrainingTable(plan, folded.map(replace(binner, edges=edges)), None, edges, forward)
         whole = BinnedRows.join(folded.collect(binner))
         additive = plan.learning.criteria[plan.learning.criterion].streams and len(plan.rules.outputs) == 1
-        worth_bins = len(whole) >= _ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
+        worth_bins = len(whole) >= ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
         if not worth_bins or not additive or plan.rules.random_cuts:
             return TrainingTable(plan, MemoryParts([whole]), whole, None, forward)
         edges = choose_edges(whole, plan.rules, plan.threads)

@@ -74,7 +74,9 @@ class Ranking:
         return [None if at == LEAF else self.orders[at].fork(rank, mask) for at, rank, mask in shape]
 
 
-def rank_rows(rows: BinnedRows, columns: Sequence[Column], check: Callable[[], None]) -> Ranking:
+def rank_rows(
+    rows: BinnedRows, columns: Sequence[Column], check: Callable[[], None] = lambda: None
+) -> Ranking:
     """`check` is called between columns, and may raise to give up."""
     cells, found = columns_of(rows.features), list[tuple[Order, Array]]()
     for feature, column in enumerate(columns):

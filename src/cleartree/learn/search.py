@@ -14,6 +14,7 @@ from cleartree import _search
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, parse_bytes
+from cleartree.learn.additive import taught
 from cleartree.learn.assembly import Grown, RowsByNode, grafted, nodes_from_splits
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import training_risk
@@ -21,7 +22,6 @@ from cleartree.learn.grower import Opening, Top, TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import supported
 from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
-from cleartree.learn.teacher import taught
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.routing import Router

@@ -1,8 +1,9 @@
 """What the learner asks of an outcome: how its target is read, and what the grower is given."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -60,6 +61,11 @@ def amount_values(sums: Mapping[str, Array]) -> dict[str, Array]:
     }
 
 
+def amount_answers(rows: Rows) -> Rows:
+    """In a unit in which their squares are neither too large nor too small for a float."""
+    return replace(rows, target=np.ldexp(rows.target, -math.frexp(np.abs(rows.target).max())[1])[:, None])
+
+
 def _as_it_is(tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
     return tree, []
 
@@ -79,6 +85,8 @@ class Response:
     # The pruned tree with all else that its outcome keeps, and notices. It is given the rows that grew the
     # tree, or None where figures that only a reader needs may be left out.
     finish: Callable[[FittedTree, Sample | None], tuple[FittedTree, list[str]]] = _as_it_is
+    # Some of `rows` as a teacher learns them: by the squared error of a target with a column for each output.
+    answers: Callable[[Rows], Rows] = amount_answers
 
     # For a pseudo-response, whose weights are not sampling weights: the share of the rows that those are
     # worth, and by how many times its variance overstates what a split gains by chance.

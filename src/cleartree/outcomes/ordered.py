@@ -111,6 +111,7 @@ class OrderedLearning(ClassLearning):
         # The grower takes the mean over all the columns, and Gini's impurity is twice Brier's score.
         return replace(
             response,
+            answers=lambda rows: replace(rows, target=1.0 * _is_above(order, rows.target)),
             columns=partial(_with_questions, order),
             class_counts=[classes, *[2] * (classes - 1)],
             column_weights=[_NEXT_TO_NOTHING, *[classes / (classes - 1) / 2] * (classes - 1)],

@@ -111,9 +111,11 @@ class SeveralLearning(Learning):
         # No impurity is kept by target, so where a distance is the loss, that of the mean must serve.
         is_distance = self.objective == "absolute_error" and self.criterion in DISTANCES
         losses, per_impurity = [part.loss for part in parts], 1 if is_distance else None
+        loss = MeanLoss(self.target, losses, self.objective, spreads, per_impurity=per_impurity)
         return Response(
             rows,
-            MeanLoss(self.target, losses, self.objective, spreads, per_impurity=per_impurity),
+            loss,
+            answers=lambda rows: replace(rows, target=loss.outputs(rows.target, np.ones(len(rows)))),
             is_constant=all(part.is_constant for part in parts),
             least_leaf=parts[0].least_leaf,
             unsearchable=unsearchable,
@@ -175,12 +177,17 @@ class MeanLoss(AdditiveLoss):
         return most
 
     def search_terms(self, target: Array, mass: Array) -> SearchLoss:
-        mass, parts = on_grid(mass, least=1), self.target.parts
+        mass = on_grid(mass, least=1)
+        return sum_of_squares(self.outputs(target, mass), mass)
+
+    def outputs(self, target: Array, mass: Array) -> Array:
+        """The columns, each at most 1 in size, whose squared error this loss is."""
+        parts = self.target.parts
         if parts[0].classes:  # The Brier score is the squared error of each class's share.
             values = np.hstack([np.eye(len(part.classes))[target[:, at]] for at, part in enumerate(parts)])
         else:
             values = (target - np.average(target, axis=0, weights=mass / mass.max())) / self.spreads
-        return sum_of_squares(values / (np.abs(values).max() or 1), mass)
+        return np.asarray(values / (np.abs(values).max() or 1))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from cleartree.tree.schema import Target
 # The native criterion never splits off rows that are all zero, as scikit-learn's does not. A group with no
 # events is worth finding, so the grower sees this share of the overall rate in place of zero.
 _ALL_BUT_ZERO = 2.0**-70
+_EXPOSURE = "exposure of a rate"  # In `Rows.carried`.
 
 
 def second_column(source: TargetSource, option: str, refusing: tuple[str, ...] = ()) -> str | None:
@@ -140,13 +141,26 @@ def poisson_response(learning: Learning, rows: Parts[Rows]) -> Response:
         pseudo_response(learning, rows.map(partial(_as_rates, least)), loss, effective_share),
         # A few events in next to no exposure swell the variance of the rates, and not the gain of a split.
         overstated_noise=float(settle(np.maximum(1, pearson / max(total_deviance, people)), 20)),
+        answers=_residuals,
         node_values=partial(_rate_values, least),
     )
 
 
 def _as_rates(least: float, rows: Rows) -> Rows:
     events, exposure = rows.target.T
+    rows = replace(rows, carried={**rows.carried, _EXPOSURE: exposure})
     return pseudo_rows(rows, np.maximum(events / exposure, least), exposure, events > 0)
+
+
+def _residuals(rows: Rows) -> Rows:
+    """Events less those expected, for each unit of exposure.
+
+    An event in next to no exposure is a huge rate, so a row is taken to have had at least the mean exposure.
+    """
+    exposure, weight = rows.carried[_EXPOSURE], weights_of(rows) / weights_of(rows).max()
+    stretch = np.maximum(1, exposure.mean() / exposure)
+    residual = settle(rows.target / np.average(rows.target, weights=weight) - 1, 24) / stretch
+    return replace(rows, target=residual[:, None], weight=weight * stretch)
 
 
 def _rate_values(least: float, sums: Mapping[str, Array]) -> dict[str, Array]:

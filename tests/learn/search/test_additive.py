@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cleartree.learn.additive import additive_answers
 from cleartree.learn.ranking import Order
-from cleartree.learn.teacher import additive_answers
 
 ORDERS = [Order(0, np.append(np.linspace(-1, 1, 99), np.nan), False), Order(1, np.arange(6.0), True)]
 

@@ -189,6 +189,7 @@ class ClassLearning(Learning):
             least_leaf=3,  # A few rows that all agree say more than the mean of a few amounts does.
             unsearchable=self._unsearchable(),
             finish=partial(self._with_decision, loss),
+            answers=partial(_class_answers, classes),
             class_counts=[classes],
             node_values=partial(class_values, classes),
             class_factors=factors,
@@ -226,6 +227,11 @@ class ClassLearning(Learning):
         return rows.target
 
     decide = staticmethod(choose_cutoff)
+
+
+def _class_answers(classes: int, rows: Rows) -> Rows:
+    """1 for a row's own class and 0 for the others. Of two classes, the second says it all."""
+    return replace(rows, target=1.0 * (rows.target[:, None] == np.arange(classes == 2, classes)))
 
 
 def class_values(classes: int, sums: Mapping[str, Array]) -> dict[str, Array]:
