@@ -1,10 +1,12 @@
 """What cleartree raises and warns, and how a message names an option."""
 
 import difflib
-from collections.abc import Collection, Iterable
+import shlex
+from collections.abc import Collection, Iterable, Mapping
 from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
+from typing import NamedTuple
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
@@ -47,6 +49,38 @@ class DataWarning(UserWarning):
     """
 
 
+class Choice(NamedTuple):
+    """One way on from an `AmbiguityError`."""
+
+    label: str  # What it does, to follow "To": "skip those rows".
+    options: Mapping[str, object]  # Keywords of `fit`.
+
+    def added_to(self, given: Mapping[str, object]) -> dict[str, object]:
+        """The options of the next try. A list or a mapping joins what was given; all else replaces it."""
+        joined = {
+            name: [*_entries(given[name]), *_entries(value)]
+            for name, value in self.options.items()
+            if isinstance(value, list | dict) and given.get(name) is not None
+        }
+        return {**given, **self.options, **joined}
+
+
+class AmbiguityError(DataError):
+    """Two readings give different answers, and nothing in the table decides between them.
+
+    `question` says what was found, and names no option. The message goes on to give each of the `choices`,
+    and then `otherwise`, a sentence on any way on that no ready options can take.
+    """
+
+    def __init__(self, question: str, *choices: Choice, otherwise: str = "") -> None:
+        ways = [
+            f"To {label}, give {' and '.join(flag(*option) for option in options.items())}."
+            for label, options in choices
+        ]
+        super().__init__(" ".join([question, *ways, otherwise]).rstrip())
+        self.question, self.choices, self.otherwise = question, choices, otherwise
+
+
 class MissingExtraError(DataError, ImportError):
     """The job needs an optional dependency that is not installed."""
 
@@ -74,11 +108,19 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 
 def flag(keyword: str, value: object = None) -> str:
     """'--test-size 0' on the command line, and 'test_size=0' in Python."""
-    if on_command_line.get():
-        if isinstance(value, dict):
-            value = " ".join(f"{name}={','.join(items)}" for name, items in value.items())
-        return f"--{keyword.replace('_', '-')}" + ("" if value is None else f" {value}")
-    return f"`{keyword}`" if value is None else f"{keyword}={value!r}"
+    if not on_command_line.get():
+        return f"`{keyword}`" if value is None else f"{keyword}={value!r}"
+    name = f"--{keyword.replace('_', '-')}"
+    return " ".join(f"{name} {shlex.quote(entry)}" for entry in _entries(value)) or name
+
+
+def _entries(value: object) -> list[str]:
+    """An option's value as the texts of a repeated flag, such as 'size=S,M,L'."""
+    if isinstance(value, Mapping):
+        return [f"{name}={','.join(_entries(each))}".removesuffix("=") for name, each in value.items()]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(map(str, value))
+    return [] if value is None else [str(value)]
 
 
 def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None:
