@@ -38,8 +38,7 @@ def cuts(result):
         ("checkups.csv", "ill", {}, ["duplicate"]),
         ("titanic_counts.csv", "Survived", {"weight": "Freq"}, ["'Freq'", "frequency"]),
         ("stations.csv", "warmth", {}, ["-999", "'warmth'"]),
-        ("members_train.csv", "left", {"test_data": FILES / "members_test.csv"}, ["60%", "overlap"]),
-        ("orders.csv", "orders", {}, ["'day'", "later dates"]),
+        ("members_train.csv", "left", {"test_data": FILES / "members_test.csv"}, ["60 rows", "overlap"]),
     ],
 )
 def test_what_would_mislead_is_named(name, target, options, words):
@@ -88,8 +87,12 @@ def test_a_tiny_table_gets_a_tree_or_advice_on_pruning():
     assert result.model.n_leaves > 1 or "prune" in str(result).split("Tree for")[0]
 
 
+def test_a_trend_is_scored_on_its_latest_rows():
+    assert fit("orders.csv", "orders", **QUICK).evaluation.verdict.startswith("The tree leans on 'day'")
+
+
 def test_a_merged_target_is_scored_alike_under_another_spelling():
-    model = fit("income.csv", "income", positive=">50K", **QUICK).model
+    model = fit("income.csv", "income", positive=">50K", **EXACT).model
     later = cells("income_later.csv")
     with pytest.warns(cleartree.DataWarning, match="spelled another way"):
         accuracy = model.evaluate(FILES / "income_later.csv").accuracy

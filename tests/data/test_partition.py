@@ -6,7 +6,7 @@ from cleartree.data.rows import TIME, MemoryParts, Rows
 
 
 def piles_of(target, shares, seed=0, group=None, cuts=(), stratify=True):
-    rows = Rows([], np.asarray(target, np.int32), None, group)
+    rows = Rows([np.arange(len(target))], np.asarray(target, np.int32), None, group)
     parts = MemoryParts([rows.take(piece) for piece in np.split(np.arange(len(rows)), cuts)])
     return np.concatenate(partition(parts, shares, seed, stratify=stratify).collect(lambda dealt: dealt[1]))
 

@@ -29,7 +29,7 @@ def test_a_recipe_names_nodes_by_their_conditions(tmp_path):
     near, _ = draft.split(young, "region", at=[1, 2])
     draft.lock(old)
     draft.label(near, "Prüfen")
-    assert draft.recipe == {"cleartree_recipe": 1, "steps": STEPS}
+    assert draft.recipe == {"cleartree_recipe": 2, "steps": STEPS}
     lines = (tmp_path / "recipe.json").read_text(encoding="utf-8").splitlines()
     assert [json.loads(line.rstrip(",")) for line in lines[3:-2]] == STEPS
 
@@ -71,7 +71,7 @@ def test_a_level_that_has_gone_is_named_and_the_split_still_holds():
     [
         ('{"steps": [', "not JSON"),
         ('{"format": 2}', "no list of"),
-        ('{"cleartree_recipe": 2, "steps": []}', "Upgrade"),
+        ('{"cleartree_recipe": 3, "steps": []}', "Upgrade"),
         ('[{"do": "splat"}]', 'step 1, needs a "do"'),
         ('[{"do": "grow", "depth": 1}]', "Did you mean 'max_depth'"),
         ('[{"do": "split"}]', 'needs a "column"'),

@@ -48,6 +48,9 @@ def test_the_sample_is_bounded_and_ignores_the_parts(monkeypatch):
     rows, fetched = random_rows(tree, 900), []
 
     class Counting(MemoryParts):
+        def map(self, function, each=None):
+            return Counting(super().collect(function, each))
+
         def collect(self, function, each=None):
             results = super().collect(function, each)
             fetched.extend(len(result) for result in results if each)

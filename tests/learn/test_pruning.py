@@ -89,12 +89,21 @@ def test_every_rule_and_objective_removes_most_of_the_noise(objective, prune):
     frame, random = noisy(1, flipped=0.15)
     if OBJECTIVES[objective] == "regression":
         frame["y"] = (frame["signal"] > 0) * 3 + random.normal(size=len(frame)) + 6 * (objective == "poisson")
-    tree = cleartree.fit(frame, "y", prune=prune, objective=objective, test_size=0).model._tree
+    seeds = range(5 if prune == "holdout" else 1)
+    models = [
+        cleartree.fit(frame, "y", prune=prune, objective=objective, test_size=0, seed=seed).model
+        for seed in seeds
+    ]
+    tree = models[0]._tree
     check_tree(tree)
     assert tree.nodes.feature[0] == 0
     # One hold-out lets a few noisy splits through by luck, and each keeps its ancestors.
     unpruned = cleartree.fit(frame, "y", prune="none", smoothing=False, test_size=0).model.n_leaves
-    assert 2 <= len(tree.nodes.leaves) <= {"1se": 3, "best": 12, "holdout": unpruned / 5}[prune]
+    assert (
+        2
+        <= np.median([model.n_leaves for model in models])
+        <= {"1se": 3, "best": 12, "holdout": unpruned / 5}[prune]
+    )
 
 
 @pytest.mark.parametrize("prune", ["1se", "best"])

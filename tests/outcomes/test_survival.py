@@ -67,8 +67,7 @@ def test_score_intervals_cover():
 
 def test_test_rows_decide_nothing():
     table, result = example("relapse"), fit("relapse", test_size=0.3)
-    table.loc[result.test_index, "months"] *= 7
-    other = fit("relapse", table, test_size=0.3).model
+    other = fit("relapse", table.drop(index=result.test_index), test_size=0).model
     assert other.to_sql(times=TIMES) == result.model.to_sql(times=TIMES)
 
 

@@ -93,7 +93,7 @@ def test_what_cannot_be_compared_is_explained(model, other, message):
 
 
 def test_the_ceiling_finds_what_a_stump_misses_on_the_same_rows():
-    result = fitted(TRAIN, max_depth=1)
+    result = fitted(TRAIN, max_depth=1, test_size=0.5)
     ceiling = result.ceiling()
     assert ceiling.metrics["roc_auc"].first == result.evaluation.metrics["roc_auc"]
     assert ceiling.metrics["roc_auc"].standing == "better"

@@ -65,7 +65,7 @@ def test_folds_keep_groups_whole_so_that_memorising_them_scores_nothing():
     random, person = np.random.default_rng(0), np.arange(400) // 5
     table = pd.DataFrame({"a": random.normal(size=80), "y": random.choice(["no", "yes"], 80)}).iloc[person]
     options = {"features": ["a"], "prune": "none", "validation": "cv"}
-    assert fitted(table, **options).evaluation.accuracy > 0.95
+    assert fitted(table.assign(n=1), frequency="n", **options).evaluation.accuracy > 0.95
     assert fitted(table.assign(person=person), group="person", **options).evaluation.accuracy < 0.65
 
 
@@ -125,10 +125,7 @@ def test_a_tree_that_leans_on_a_date_is_told_what_a_random_split_hides():
         for column in (None, "day")
     )
     assert at_random.evaluation.r2 > 0.9 > 0 > latest.evaluation.r2
-    assert [any("test_latest='day'" in said for said in each.notices) for each in (at_random, latest)] == [
-        1,
-        0,
-    ]
+    assert ["test_latest='day'" in each.evaluation.verdict for each in (at_random, latest)] == [True, False]
 
 
 def test_what_needs_every_row_says_so_of_a_streamed_table(tmp_path):

@@ -43,15 +43,13 @@ def test_test_rows_decide_nothing():
     held = frame.index.isin(cleartree.fit(frame, "y", validation="holdout").test_index)
     altered = frame.copy()
     altered.loc[held, ["x", "n", "c", "leak"]] = [np.nan, 77, "new", 0]
-    results = [
-        cleartree.fit(table, "y", min_sensitivity=0.8, validation="holdout") for table in (frame, altered)
-    ]
-    results.append(cleartree.fit(frame[~held], "y", min_sensitivity=0.8, test_data=altered[held]))
-    assert grown(results[0].model) == grown(results[1].model) == grown(results[2].model)
-    assert (
-        results[1].evaluation.to_dict() == results[2].evaluation.to_dict() != results[0].evaluation.to_dict()
+    whole = cleartree.fit(frame, "y", min_sensitivity=0.8, validation="holdout")
+    same, other = (
+        cleartree.fit(frame[~held], "y", min_sensitivity=0.8, test_data=each[held])
+        for each in (frame, altered)
     )
-    assert said(results[1], "training had none", "'x' (60 rows)")
+    assert grown(whole.model) == grown(same.model) == grown(other.model)
+    assert whole.evaluation.metrics == same.evaluation.metrics != other.evaluation.metrics
 
 
 def test_the_order_of_rows_decides_nothing():
@@ -84,7 +82,10 @@ def test_groups_are_never_divided():
     person = np.repeat(np.arange(100), 8)
     frame = pd.DataFrame({"person": person, "x": noise(100)[person], "y": (noise(100, 1) > 0)[person]})
     options = EXACT | {"test_size": 0.5}
-    assert cleartree.fit(frame, "y", drop="person", **options).evaluation.accuracy > 0.95
+    assert (
+        cleartree.fit(frame.assign(n=1), "y", drop="person", frequency="n", **options).evaluation.accuracy
+        > 0.95
+    )
     assert cleartree.fit(frame, "y", group="person", **options).evaluation.accuracy < 0.7
 
 

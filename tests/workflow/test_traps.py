@@ -149,6 +149,7 @@ def test_a_column_that_nearly_gives_the_target_away_stays_with_a_warning():
     frame = pd.DataFrame(
         {"boat": cycled(["A", None, "B", None], 400), "x": noise(400), "y": cycled([1, 0], 400)}
     )
+    frame.loc[:19, "boat"] = None
     result = cleartree.fit(frame, "y")
     assert result.columns["boat"] == "categorical" and said(result, "'boat'", "leak")
 

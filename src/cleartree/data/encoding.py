@@ -217,7 +217,7 @@ class RowEncoder:
             frequency = np.where(whole, frequency, 0).astype(np.int64)
         group = None
         if self.group:
-            group = _group_ids(batch.columns[self.group.name], self.group, first_row)
+            group = group_ids(batch.columns[self.group.name], self.group, first_row)
             problems.no_group += _people(kept & (group < 0), frequency)
         problems.rows += _people(counts, frequency) + int(np.count_nonzero(~counts))
         problems.zero_weight += int(np.count_nonzero(~counts))
@@ -253,7 +253,7 @@ def _people(mask: Array, frequency: Array | None) -> int:
     return int(np.count_nonzero(mask) if frequency is None else frequency[mask].sum())
 
 
-def _group_ids(raw: RawColumn, column: Column, first_row: int) -> Array:
+def group_ids(raw: RawColumn, column: Column, first_row: int) -> Array:
     """A hash of each cell, which needs no list of all groups. A row with no group gets minus its number."""
     codes, texts = distinct_cells(raw)
     markers = {*column.missing_markers, *MARKERS}

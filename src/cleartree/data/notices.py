@@ -47,6 +47,14 @@ class Notices:
         detail = cell if cell and not self.min_cell else detail
         self._subjects.setdefault((what, advice), {})[f"{name!r} ({detail})" if detail else repr(name)] = None
 
+    def forget(self, name: str) -> None:
+        """Take back what was said about a column, once it has been given another part."""
+        for key, subjects in list(self._subjects.items()):
+            if said := [subject for subject in subjects if subject.startswith(repr(name))]:
+                del subjects[said[0]]
+                if not subjects:
+                    del self._subjects[key]
+
     def __iter__(self) -> Iterator[str]:
         for (what, advice), subjects in self._subjects.items():
             yield f"{what}: {listed([*subjects], _MOST_NAMED)}. {advice}".rstrip() if subjects else what

@@ -1,6 +1,6 @@
 """Dividing rows into subsets: the test split, folds and hold-outs.
 
-A row's subset follows the seed and its position in the whole table, never the part that holds it. Positions
+A row's subset follows the seed and its place in the order of content, never its position or its part. Places
 count people, so a row that stands for several is divided among the subsets just as its copies would be.
 """
 
@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import TIME, Parts, Rows
+from cleartree.data.rows import TIME, Parts, Rows, places_of
 
 _LARGEST_LISTED_PERMUTATION = 1 << 16
 _PEOPLE_ASSIGNED_ONE_BY_ONE = 1 << 25
@@ -32,17 +32,26 @@ def partition(
     `stratify=True` takes the target as the strata.
     """
     strata = stratify if callable(stratify) else _classes if stratify else _one_stratum
-    counts, groups = zip(*parts.collect(partial(_survey, strata_of=strata)), strict=True)
     subset_type = np.int8 if len(shares) < 1 << 7 else np.int32
-    if any(found is not None for found in groups):
-        subsets = _subsets_of_groups(groups, [int(part.sum()) for part in counts], np.array(shares), seed)
+    if has_groups(parts):
+        surveys = parts.collect(partial(_survey, strata_of=strata), places_of(parts))
+        subsets = _subsets_of_groups(surveys, np.array(shares), seed)
         return parts.map(_partition_groups, [part.astype(subset_type) for part in subsets])
+    counts = parts.collect(partial(_people_by_stratum, strata))
     table = np.zeros((len(counts), max(map(len, counts))), np.int64)
     for row, part in zip(table, counts, strict=True):
         row[: len(part)] = part
     ends = np.cumsum(_quotas(table.sum(axis=0), shares), axis=1)
     assign = partial(_partition_rows, ends=ends, seed=seed, strata_of=strata, subset_type=subset_type)
-    return parts.map(assign, list(np.cumsum(table, axis=0) - table))
+    return parts.map(assign, places_of(parts, strata))
+
+
+def has_groups(parts: Parts[Rows]) -> bool:
+    return any(parts.collect(_has_groups))
+
+
+def _has_groups(rows: Rows) -> bool:
+    return rows.group is not None
 
 
 def partition_in_time(parts: Parts[Rows], shares: Sequence[float]) -> Parts[Partitioned]:
@@ -81,19 +90,24 @@ def _one_stratum(rows: Rows) -> Array:
     return np.zeros(len(rows), np.int8)
 
 
-def _survey(rows: Rows, strata_of: Strata) -> tuple[Array, Array | None]:
-    """People of each class, and the group, class, first position and size of each class within a group."""
-    strata = strata_of(rows)
-    counts = rows.count(strata, 1)
-    if rows.group is None:
-        return counts, None
-    ids, which = np.unique(rows.group, return_inverse=True)
-    shape = (len(ids), len(counts))
-    cells, first, cell = np.unique(
-        np.ravel_multi_index((which, strata), shape), return_index=True, return_inverse=True
-    )
+def _people_by_stratum(strata_of: Strata, rows: Rows) -> Array:
+    return rows.count(strata_of(rows), 1)
+
+
+def _survey(rows: Rows, places: Array, strata_of: Strata) -> Array:
+    """The group, class, first place and size of each class within a group."""
+    assert rows.group is not None
+    strata, (ids, which) = strata_of(rows), np.unique(rows.group, return_inverse=True)
+    shape = (len(ids), int(strata.max(initial=0)) + 1)
+    cells, cell = np.unique(np.ravel_multi_index((which, strata), shape), return_inverse=True)
     group, stratum = np.unravel_index(cells, shape)
-    return counts, np.stack([ids[group], stratum, first, rows.count(cell)])
+    return np.stack([ids[group], stratum, _least(places, cell, len(cells)), rows.count(cell)])
+
+
+def _least(values: Array, codes: Array, count: int) -> Array:
+    least = np.full(count, np.iinfo(np.int64).max)
+    np.minimum.at(least, codes, values.astype(np.int64))
+    return least
 
 
 def _quotas(sizes: Array, shares: Sequence[float]) -> Array:
@@ -113,7 +127,7 @@ def _quotas(sizes: Array, shares: Sequence[float]) -> Array:
 
 def _partition_rows(
     rows: Rows,
-    before: Array,
+    places: Array,
     *,
     ends: Array,
     seed: int,
@@ -124,14 +138,14 @@ def _partition_rows(
     order = np.argsort(strata.astype(np.min_scalar_type(len(ends))), kind="stable")
     members = np.split(order, np.cumsum(np.bincount(strata))[:-1])
     shuffles = [
-        (which, _Stratum(ends[stratum], int(before[stratum]), (seed, stratum)))
+        (which, _Stratum(ends[stratum], places[which].astype(np.int64), (seed, stratum)))
         for stratum, which in enumerate(members)
         if len(which)
     ]
     if rows.frequency is None:
         subsets = np.empty(len(rows), subset_type)
         for which, shuffle in shuffles:
-            subsets[which] = shuffle.subsets(0, len(which))
+            subsets[which] = shuffle.subsets(shuffle.first)
         return rows, subsets
     people = np.zeros((len(rows), ends.shape[1]), np.int64)
     for which, shuffle in shuffles:
@@ -142,49 +156,48 @@ def _partition_rows(
 
 @dataclass(frozen=True)
 class _Stratum:
-    """The people of one class, shuffled, of whom this part has a run."""
+    """The people of one class, shuffled, of whom this part has some."""
 
     ends: Array  # Where each subset ends.
-    before: int  # People in earlier parts.
+    first: Array  # The place of each row's first person.
     seed: tuple[int, int]
 
-    def subsets(self, start: int, count: int) -> Array:
-        places = _shuffled(self.before + start, count, int(self.ends[-1]), np.random.default_rng(self.seed))
-        return np.searchsorted(self.ends, places, side="right")
+    def subsets(self, places: Array) -> Array:
+        shuffled = _shuffled(places, int(self.ends[-1]), np.random.default_rng(self.seed))
+        return np.searchsorted(self.ends, shuffled, side="right")
 
     def divide(self, frequency: Array) -> Array:
         """How many of each row's people fall in each subset."""
         if self.ends[-1] > _PEOPLE_ASSIGNED_ONE_BY_ONE:
             return self._draw(frequency)
-        last, width = np.cumsum(frequency), len(self.ends)
-        people = np.zeros(len(frequency) * width, np.int64)
+        last, people = np.cumsum(frequency), np.zeros((len(frequency), len(self.ends)), np.int64)
         for start in range(0, last[-1], _PEOPLE_AT_A_TIME):
-            count = int(min(_PEOPLE_AT_A_TIME, last[-1] - start))
-            row = np.searchsorted(last, np.arange(start, start + count), side="right")
-            people += np.bincount(row * width + self.subsets(start, count), minlength=len(people))
-        return people.reshape(-1, width)
+            person = np.arange(start, min(start + _PEOPLE_AT_A_TIME, last[-1]))
+            row = np.searchsorted(last, person, side="right")
+            places = self.first[row] + person - (last - frequency)[row]
+            np.add.at(people, (row, self.subsets(places)), 1)
+        return people
 
     def _draw(self, frequency: Array) -> Array:
-        """Too many people to assign singly get a multinomial draw, which each row's position decides."""
+        """Too many people to assign singly get a multinomial draw, which each row's place decides."""
         from scipy.stats import binom
 
-        first = (self.before + np.cumsum(frequency) - frequency).astype(np.uint64)
         sizes, random = np.diff(self.ends, prepend=0), np.random.default_rng(self.seed)
         people, left = np.zeros((len(frequency), len(sizes)), np.int64), frequency
         for subset in np.flatnonzero(sizes):
-            chance = (_scrambled(first.copy(), _keys(random), 52) + 0.5) / (1 << 52)
+            chance = (_scrambled(self.first.astype(np.uint64), _keys(random), 52) + 0.5) / (1 << 52)
             people[:, subset] = binom.ppf(chance, left, sizes[subset] / sizes[subset:].sum())
             left = left - people[:, subset]
         return people
 
 
-def _shuffled(start: int, count: int, size: int, random: np.random.Generator) -> Array:
-    """A slice of a random permutation of range(size), without making the rest of a long one."""
+def _shuffled(places: Array, size: int, random: np.random.Generator) -> Array:
+    """Some entries of a random permutation of range(size), without making the rest of a long one."""
     if size <= _LARGEST_LISTED_PERMUTATION:
-        return random.permutation(size)[start : start + count]
+        return random.permutation(size)[places]
     scramble = partial(_scrambled, keys=_keys(random), bits=(size - 1).bit_length())
     # Following a permutation until it comes back into range permutes that range.
-    places = scramble(np.arange(start, start + count, dtype=np.uint64))
+    places = scramble(places.astype(np.uint64))
     outside = np.flatnonzero(places >= size)
     while len(outside):
         places[outside] = scramble(places[outside])
@@ -211,21 +224,17 @@ def _partition_groups(rows: Rows, subset_of_group: Array) -> Partitioned:
     return rows, subset_of_group[np.unique(rows.group, return_inverse=True)[1]]
 
 
-def _subsets_of_groups(
-    surveys: Sequence[Array], lengths: Sequence[int], shares: Array, seed: int
-) -> list[Array]:
+def _subsets_of_groups(surveys: Sequence[Array], shares: Array, seed: int) -> list[Array]:
     """For each part, the subsets of its groups in the order of their ids.
 
-    A part's survey has a column for each class within a group: the group's id, the class, its first
-    position in the part, and its size. `lengths` are the people in each part.
+    A part's survey has a column for each class within a group: the group's id, the class, its first place
+    and its size.
     """
-    id_of_cell, stratum, position, size = np.concatenate(surveys, axis=1)
-    position += np.repeat(np.cumsum(lengths) - lengths, [survey.shape[1] for survey in surveys])
+    id_of_cell, stratum, place, size = np.concatenate(surveys, axis=1)
     ids, group = np.unique(id_of_cell, return_inverse=True)
-    first = np.full(len(ids), sum(lengths))
-    np.minimum.at(first, group, position)
+    first = _least(place, group, len(ids))
     sizes = np.bincount(group, size)
-    # Ids are arbitrary, so shuffle from the order of appearance. Then large groups go first, but only
+    # Ids are arbitrary, so shuffle from the order of content. Then large groups go first, but only
     # roughly, so that the seed still matters.
     order = np.random.default_rng(seed).permutation(np.argsort(first))
     order = order[np.argsort(-np.log2(sizes[order]).astype(np.int8), kind="stable")]

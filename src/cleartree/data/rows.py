@@ -1,19 +1,30 @@
 """Encoded rows, which learners and evaluation take, and the consecutive parts in which a table is held.
 
-Every step of a job is a map or a reduction over the parts.
+Every step of a job is a map or a reduction over the parts. Whatever is drawn at random goes by a row's place
+in the order of content, so that neither the table's own order nor its parts make any difference.
 """
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.tree.routing import Features, columns_of, take_rows
+from cleartree.tree.routing import Features, SparseFeatures, columns_of, take_rows
 
 TIME = "time"  # The key in `Rows.carried` of the column that `test_latest` names, as floats.
+POSITION = "position"  # In `Rows.carried`: the row's place in the table, from 0.
+COPIES = "copies"  # In `Rows.carried`, where the groups are copies of a row: their mean size.
+AS_GIVEN = "as given"  # The same, where it is to take the place of the order of content.
+
+_MOST_CELLS_COMPARED, _MOST_COLUMNS_COMPARED = 2_000_000, 1_000
+_BYTES_TO_SORT_A_ROW = 80
+_MOST_SLICES = 64
+_ROWS_IN_CACHE = 1 << 15
+_ODD = np.int64(0x2545F4914F6CDD1D)
 
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
@@ -128,14 +139,12 @@ class MemoryParts(Generic[T_co]):
         return reduce(merge, map(function, self._parts))
 
 
-def sample_rows(parts: Parts[Rows], most: int, seed: int, features: Container[int] | None = None) -> Rows:
-    """Up to `most` rows, chosen by position so that the parts make no difference. Other features are None."""
-    sizes = parts.collect(len)
-    ends, total = np.cumsum(sizes), sum(sizes)
-    chosen = np.sort(np.random.default_rng(seed).choice(total, min(most, total), replace=False))
-    pieces = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
-    positions = [piece - (end - size) for piece, end, size in zip(pieces, ends, sizes, strict=True)]
-    return Rows.join(parts.collect(partial(_take_positions, features), positions))
+def mean_copies(parts: Parts[Rows]) -> float:
+    return max(parts.collect(_copies))
+
+
+def _copies(rows: Rows) -> float:
+    return float(rows.carried[COPIES][0]) if COPIES in rows.carried and len(rows) else 1.0
 
 
 def can_gather(parts: Parts[Rows]) -> bool:
@@ -143,14 +152,8 @@ def can_gather(parts: Parts[Rows]) -> bool:
 
 
 def gathered(parts: Parts[Rows]) -> Rows:
-    return Rows.join(parts.collect(_itself))
-
-
-def _take_positions(features: Container[int] | None, rows: Rows, positions: Array) -> Rows:
-    if features is not None:
-        kept = [column if at in features else None for at, column in enumerate(columns_of(rows.features))]
-        rows = replace(rows, features=kept)
-    return rows.take(positions)
+    """All the rows, in the order of their content."""
+    return in_order(Rows.join(parts.collect(_itself)))
 
 
 def _itself(rows: Rows) -> Rows:
@@ -161,3 +164,139 @@ def _bytes_of(rows: Rows) -> int:
     arrays = [*columns_of(rows.features), rows.target, rows.weight, rows.group, rows.frequency]
     arrays += rows.carried.values()
     return sum(array.nbytes for array in arrays if array is not None)
+
+
+# The order of content. Rows are sorted by their features, and then by all else that they hold. Rows that are
+# alike in everything get consecutive places, so a draw treats them as the different people that they are.
+
+
+def places_of(parts: Parts[Rows], strata_of: Callable[[Rows], Array] | None = None) -> list[Array]:
+    """For each row of each part, how many people of its stratum come before it in the order of content.
+
+    A small table is sorted by the features themselves, so that their units make no difference. A large one
+    is sorted by a digest of them, a slice of the digests at a time, so that few bytes travel at once.
+    """
+    lengths, people, columns = zip(*parts.collect(_shape), strict=True)
+    is_large = sum(people) * columns[0] > _MOST_CELLS_COMPARED or columns[0] > _MOST_COLUMNS_COMPARED
+    keys = parts.map(partial(_sort_keys, strata_of=strata_of, is_large=is_large))
+    slices = 1
+    if is_large and not parts.in_memory:
+        slices = min(sum(lengths) * _BYTES_TO_SORT_A_ROW // parts.fetch_bytes + 1, _MOST_SLICES)
+    places = [np.empty(length, np.min_scalar_type(sum(people))) for length in lengths]
+    earlier: dict[int, int] = {}  # By stratum: the people who have their places.
+    for number in range(slices):
+        whiches, pieces = zip(*keys.collect(partial(_slice, number, slices)), strict=True)
+        rows = Rows.join(pieces)
+        order, found = sorting_order(_present(rows.features), len(rows)), np.empty(len(rows), np.int64)
+        order = order[np.argsort(rows.target[order], kind="stable")]
+        for stratum, members in enumerate(np.split(order, np.cumsum(np.bincount(rows.target))[:-1])):
+            sizes = np.ones(len(members), np.int64) if rows.frequency is None else rows.frequency[members]
+            found[members] = earlier.get(stratum, 0) + np.cumsum(sizes) - sizes
+            earlier[stratum] = earlier.get(stratum, 0) + int(sizes.sum())
+        ends = np.cumsum([len(piece) for piece in pieces])
+        for own, which, piece in zip(places, whiches, np.split(found, ends[:-1]), strict=True):
+            own[which] = piece
+    return places
+
+
+def in_order(rows: Rows) -> Rows:
+    return rows.take(np.argsort(places_of(MemoryParts([rows]))[0]))
+
+
+def sample_rows(parts: Parts[Rows], most: int, seed: int, features: Container[int] | None = None) -> Rows:
+    """The rows of up to `most` people, with frequencies that count just those. Other features are None."""
+    if features is not None:
+        parts = parts.map(partial(_with_features, features))
+    _, people, _ = zip(*parts.collect(_shape), strict=True)
+    if sum(people) <= most:
+        return gathered(parts)
+    chosen = np.sort(np.random.default_rng(seed).choice(sum(people), most, replace=False))
+    return in_order(Rows.join(parts.collect(partial(_people_at, chosen), places_of(parts))))
+
+
+def sorting_order(keys: Iterable[Array], count: int) -> Array:
+    """As `np.lexsort` with the first key foremost, but each key is read only for the rows that still tie."""
+    order, tied, run = np.arange(count), np.arange(count), np.zeros(count, np.intp)
+    for key in chain(keys, [np.arange(count)]):
+        if not len(tied):
+            break
+        values = key[order[tied]]
+        within = np.argsort(values)
+        within = within[np.argsort(run[within], kind="stable")]
+        order[tied], values = order[tied[within]], values[within]
+        is_alike = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
+        follows = np.append(False, is_alike & (run[1:] == run[:-1]))
+        still = follows | np.append(follows[1:], False)
+        tied, run = tied[still], np.cumsum(~follows)[still]
+    return order
+
+
+def digest_of(features: Features, count: int) -> Array:
+    """64 bits for each row, which are equal where its cells are, however those are stored.
+
+    It is a polynomial in the cells' bits, so the zeros of a sparse table need not be read.
+    """
+    if isinstance(features, SparseFeatures):
+        powers = np.cumprod(np.full(len(features), _ODD))[::-1]
+        sums = np.cumsum(np.append(0, _bits(features.values) * powers[features.columns]))
+        return np.diff(sums[features.row_starts]).view(np.uint64)
+    digest, columns = np.zeros(count, np.int64), list(_present(features))
+    for start in range(0, count, _ROWS_IN_CACHE):
+        own = digest[start : start + _ROWS_IN_CACHE]
+        for values in columns:
+            own += _bits(values[start : start + _ROWS_IN_CACHE])
+            own *= _ODD
+    return digest.view(np.uint64)
+
+
+def _bits(cells: Array) -> Array:
+    if cells.dtype.kind != "f":
+        return cells
+    # Adding zero makes -0 plain 0. A round number has only high bits, which a product would push out.
+    bits = np.where(np.isnan(cells), np.nan, cells.astype(np.float64) + 0).view(np.int64)
+    bits = (bits ^ (bits >> 32)) * _ODD
+    return np.asarray(bits ^ (bits >> 32))
+
+
+def _present(features: Features) -> Iterator[Array]:
+    return (values for values in columns_of(features) if values is not None)
+
+
+def _shape(rows: Rows) -> tuple[int, int, int]:
+    return len(rows), rows.people, len(columns_of(rows.features))
+
+
+def _sort_keys(rows: Rows, strata_of: Callable[[Rows], Array] | None, is_large: bool) -> Rows:
+    """Rows whose features are what to sort by, and whose target is the stratum."""
+    features: Iterable[Array]
+    if AS_GIVEN in rows.carried:
+        features = [rows.carried[AS_GIVEN].astype(np.uint64)]
+    else:
+        features = [digest_of(rows.features, len(rows))] if is_large else _present(rows.features)
+    carried = [values for name, values in rows.carried.items() if name != POSITION]
+    others = [rows.target, rows.weight, *carried, rows.group, rows.frequency]
+    keys = chain(features, *(np.atleast_2d(values.T) for values in others if values is not None))
+    strata = np.zeros(len(rows), np.int8) if strata_of is None else strata_of(rows)
+    return Rows(
+        list(keys), strata.astype(np.min_scalar_type(strata.max(initial=0))), frequency=rows.frequency
+    )
+
+
+def _slice(number: int, slices: int, keys: Rows) -> tuple[Array | slice, Rows]:
+    if slices == 1:
+        return slice(None), keys
+    which = np.flatnonzero(next(_present(keys.features)) // np.uint64(2**64 // slices + 1) == number)
+    return which, keys.take(which)
+
+
+def _with_features(features: Container[int], rows: Rows) -> Rows:
+    kept = [column if at in features else None for at, column in enumerate(columns_of(rows.features))]
+    return replace(rows, features=kept)
+
+
+def _people_at(chosen: Array, rows: Rows, places: Array) -> Rows:
+    if rows.frequency is None:
+        return rows.take(np.flatnonzero(np.isin(places, chosen)))
+    first = places.astype(np.int64)
+    people = np.searchsorted(chosen, first + rows.frequency) - np.searchsorted(chosen, first)
+    return replace(rows, frequency=people).take(np.flatnonzero(people))

@@ -51,8 +51,8 @@ class History:
         others = {name: value for name, value in options.items() if name not in ("target", "recipe")}
         target = options["target"]  # The command line gives even one as a list.
         target = target[0] if isinstance(target, list) and len(target) == 1 else target
-        with prepare(data, target, others) as table:
-            self._table = table
+        with prepare(data, target, others, by_position=recipe.by_position) as table:
+            self._table, self._version = table, recipe.version
             self._first = Stage.first(TrainingSet(table.training, table.schema, table.settings))
         self._begin(recipe)
         if given is None:  # A model is where the draft begins, and no step to undo.
@@ -72,7 +72,7 @@ class History:
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.stage.steps, self._tested)
+        return Recipe(self.stage.steps, self._tested, self._version)
 
     @property
     def notices(self) -> list[str]:
@@ -115,7 +115,7 @@ class History:
     def _move_to(self, stages: list[Stage], at: int, tested: tuple[str, ...]) -> None:
         self._require_own_file()
         if self.file:
-            content = Recipe(stages[at].steps, tested).text().encode()
+            content = Recipe(stages[at].steps, tested, self._version).text().encode()
             write_whole(self.file, content)
             self._written = content
         self._stages, self._at, self._tested = stages, at, tested

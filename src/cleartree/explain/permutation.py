@@ -1,16 +1,13 @@
 """What shuffling each column costs a tree on test rows."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from cleartree._support.arrays import Array
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import Parts, Rows, sample_rows
 from cleartree.metrics.predictions import Predictions
 from cleartree.outcomes.classes.counts import ClassCounts, without_hidden
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import columns_of
 from cleartree.validation.scoring import routed_in, scoring_of
 
 _MOST_ROWS = 20_000
@@ -22,19 +19,18 @@ _FEWEST_ROWS = 1_000
 def permutation_importance(tree: FittedTree, rows: Parts[Rows], seed: int = 0) -> tuple[float, ...]:
     """The rise in loss when each column is shuffled, over the loss of the best constant.
 
-    A large table is sampled by each person's position, so the work is bounded and parts make no difference.
+    A large table is sampled, so that the work is bounded.
     """
-    sizes, used = rows.collect(_people), tree.used_features
-    if (total := sum(sizes)) < max(1, tree.training.min_cell):
+    used = tree.used_features
+    if sum(rows.collect(_people)) < max(1, tree.training.min_cell):
         return ()
     rises, random = [0.0] * len(tree.schema.features), np.random.default_rng(seed)
     if not used:
         return tuple(rises)
-    count = min(total, _MOST_ROWS, max(_FEWEST_ROWS, _ROUTED_ROWS // len(used)))
-    chosen, ends = np.sort(random.choice(total, count, replace=False)), np.cumsum(sizes)
-    pieces = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
-    positions = [piece - (end - size) for piece, end, size in zip(pieces, ends, sizes, strict=True)]
-    sample = Rows.join(rows.collect(partial(_used_cells, frozenset(used)), positions))
+    most = min(_MOST_ROWS, max(_FEWEST_ROWS, _ROUTED_ROWS // len(used)))
+    sample = sample_rows(rows, most, seed, frozenset(used))
+    if sample.frequency is not None:
+        sample = replace(sample, frequency=None).take(np.repeat(np.arange(len(sample)), sample.frequency))
 
     scoring = scoring_of(tree)
     if sample.weight is not None:
@@ -61,11 +57,3 @@ def permutation_importance(tree: FittedTree, rows: Parts[Rows], seed: int = 0) -
 
 def _people(part: Rows) -> int:
     return part.people
-
-
-def _used_cells(used: frozenset[int], part: Rows, positions: Array) -> Rows:
-    columns = columns_of(part.features)
-    kept = [column if feature in used else None for feature, column in enumerate(columns)]
-    if part.frequency is not None:
-        positions = np.searchsorted(np.cumsum(part.frequency), positions, side="right")
-    return replace(part, features=kept, frequency=None).take(positions)

@@ -11,7 +11,8 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import listed
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.partition import has_groups
+from cleartree.data.rows import Parts, Rows, mean_copies
 from cleartree.metrics.sums import settle
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
@@ -209,6 +210,7 @@ class Plan:
     learning: Learning
     response: Response
     rows: int  # Counting each as its frequency.
+    grouped: bool
     scale: Scale
     rules: GrowthRules
     threads: int
@@ -240,6 +242,9 @@ def make_plan(
         settings = replace(settings, smoothing=settings.prune != "none")
     learning = outcome_of(schema.target).learning(schema.target, settings)
     response = learning.response(rows)
+    if (copies := mean_copies(rows)) > 1:  # They tell no more than one row does.
+        least, noise = round(response.least_leaf * copies), response.overstated_noise / copies
+        response = replace(response, least_leaf=least, overstated_noise=noise)
     prepared = response.rows
     totals = prepared.reduce(TrainingTotals.of, TrainingTotals.merge)
     _check_table(learning, schema, totals.rows, rows.in_memory)
@@ -253,7 +258,17 @@ def make_plan(
     small = totals.rows * len(schema.features) < _CELLS_WORTH_THREADS
     threads = 1 if small and settings.search == "greedy" else thread_count(settings.n_jobs)
     return Plan(
-        schema, settings, learning, response, totals.rows, scale, rules, threads, folds, brief
+        schema,
+        settings,
+        learning,
+        response,
+        totals.rows,
+        has_groups(prepared),
+        scale,
+        rules,
+        threads,
+        folds,
+        brief,
     ), prepared
 
 

@@ -86,7 +86,7 @@ def _count_folds(rows: Parts[Rows], plan: Plan) -> tuple[int, list[str]]:
         f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2,
         **plan.response.fold_limits,
     }
-    if plan.schema.group is not None:
+    if plan.grouped:
         groups = len(np.unique(np.concatenate(rows.collect(partial(_some_groups, wanted)))))
         limits[f"the training rows hold only {counted(groups, 'group')}"] = groups
     reason, most = min(limits.items(), key=lambda limit: limit[1])
@@ -225,7 +225,7 @@ def score_sizes(folds: Sequence[Fold], alphas: Array, plan: Plan, rows: float) -
     with np.errstate(over="ignore", invalid="ignore"):
         squares = np.array([fold.path.total_at(alphas, fold.held_out.squares) for fold in folds])
     weights = np.array([fold.held_out.weight for fold in folds])
-    return SizeLosses.pool(losses, squares, weights, rows, plan.schema.group is not None)
+    return SizeLosses.pool(losses, squares, weights, rows, plan.grouped)
 
 
 def reduce_error(nodes: Nodes, loss: Array) -> tuple[Array, int]:

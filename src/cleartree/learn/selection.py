@@ -54,8 +54,7 @@ class Trial:
     @cached_property
     def scores(self) -> SizeLosses:
         weights, plan = np.array([row[0].held_out.weight for row in self.folds]), self.searcher.plan
-        grouped = plan.schema.group is not None
-        return SizeLosses.pool(self.totals("loss"), self.totals("squares"), weights, plan.rows, grouped)
+        return SizeLosses.pool(self.totals("loss"), self.totals("squares"), weights, plan.rows, plan.grouped)
 
     def choice(self) -> Choice:
         """The final tree, at the size that the pruning rule picks."""

@@ -63,6 +63,7 @@ class Scores:
     on_training_rows: bool = False
     tree: FittedTree | None = None  # None for the predictions of another model.
     parts: Mapping[str, "Scores"] = field(default_factory=dict)  # By target, where there are several.
+    doubts: tuple[str, ...] = ()  # Sentences that open the verdict, and take the place of its praise.
     remarks: tuple[str, ...] = ()  # Sentences that end the verdict.
     shift: str = ""  # A clause on how these rows differ from the training rows, if they clearly do.
 

@@ -16,7 +16,7 @@ from cleartree._support.text import listed
 
 Json: TypeAlias = "str | int | float | bool | Sequence[Json] | Mapping[str, Json] | None"
 Where: TypeAlias = Mapping[str, Json]  # A condition for each column on the way to a node.
-_VERSION_KEY, _VERSION = "cleartree_recipe", 1
+_VERSION_KEY, _VERSION = "cleartree_recipe", 2
 # What each action takes. These are the keywords of the method of `Draft` that has its name.
 ARGUMENTS = {
     "split": ("column", "at", "missing", "others", "keep_below", "by_hand"),
@@ -54,6 +54,12 @@ class Recipe:
     steps: tuple[Step, ...] = ()
     # A mark of the rows and of the steps, for each time that test scores were seen.
     tested: tuple[str, ...] = ()
+    version: int = _VERSION
+
+    @property
+    def by_position(self) -> bool:
+        """Version 1 was made on rows that were divided by position. Others would grow other nodes to edit."""
+        return self.version == 1
 
     def to_dict(self) -> dict[str, Json]:
         """A copy, so that nothing done to it reaches the draft."""
@@ -64,7 +70,7 @@ class Recipe:
         """One step to a line, so that a change of one step is a change of one line."""
         steps = ",".join(f"\n    {step}" for step in self.steps)
         tested = f'  "tested": {json.dumps(self.tested)},\n' if self.tested else ""
-        return f'{{\n  "{_VERSION_KEY}": {_VERSION},\n{tested}  "steps": [{steps}\n  ]\n}}\n'
+        return f'{{\n  "{_VERSION_KEY}": {self.version},\n{tested}  "steps": [{steps}\n  ]\n}}\n'
 
 
 def digest(texts: Iterable[object]) -> str:
@@ -83,12 +89,12 @@ def read_recipe(given: object) -> Recipe:
             f'{origin} has no list of "steps". A saved model is not a recipe, but can start a draft.'
         )
     _refuse_unknown(given, (_VERSION_KEY, "steps", "tested"), origin)
-    if given.get(_VERSION_KEY, _VERSION) != _VERSION:
+    if (version := given.get(_VERSION_KEY, _VERSION)) not in (1, _VERSION):
         raise DataError(f"{origin} is of version {given[_VERSION_KEY]!r}. Upgrade cleartree to read it.")
     if not isinstance(tested := given.get("tested", ()), list | tuple):
         raise DataError(f'{origin} has a "tested" that is not a list.')
     steps = (_read_step(step, f"{origin}, in step {at},") for at, step in enumerate(given["steps"], 1))
-    return Recipe(tuple(steps), tuple(map(str, tested)))
+    return Recipe(tuple(steps), tuple(map(str, tested)), int(version))
 
 
 def _read_file(path: Path) -> object:

@@ -189,10 +189,11 @@ class Evaluation(MetricAttributes, Document):
         self,
         *,
         by: Mapping[str, Mapping[str, "Evaluation"]] | None = None,
+        doubts: Sequence[str] = (),
         remarks: Sequence[str] = (),
         shift: str = "",
     ) -> "Evaluation":
         """With subgroups, more sentences for the verdict, or a clause on how the rows have shifted."""
-        scores = self._scores
+        scores = replace(self._scores, doubts=(*self._scores.doubts, *doubts))
         scores = replace(scores, remarks=(*scores.remarks, *remarks), shift=shift or scores.shift)
         return Evaluation(scores, by or self.by)

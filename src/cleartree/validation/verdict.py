@@ -10,6 +10,7 @@ from cleartree._support.formats import rounded
 from cleartree._support.text import counted
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.scoring import Findings, Scores
+from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import larger_tree
 
@@ -34,6 +35,8 @@ def verdict_of(scores: Scores) -> list[str]:
     if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
         way_out = findings.way_out or (scores.tree and larger_tree(scores.tree)) or _MORE_DATA
         said = [findings.no_value or _ONE_LEAF, findings.errors, way_out]
+    elif scores.doubts and not scores.on_training_rows:
+        said = [*scores.doubts, findings.errors, findings.shortfall and f"{findings.shortfall}."]
     else:
         said = [findings.errors, findings.against_baseline, _next_step(scores, findings)]
     return list(filter(None, [*said, _about_weights(scores), *scores.remarks]))
@@ -56,7 +59,7 @@ def _next_step(scores: Scores, findings: Findings) -> str:
     may_grow = not (scores.shift if findings.shortfall else doubt)
     if findings.shortfall:
         doubt, cure = findings.shortfall, ""
-    elif not doubt and _checked_for_overfitting(scores):
+    elif not doubt and _checked_for_overfitting(scores) and _is_a_fair_test(scores):
         doubt = "It shows no clear sign of overfitting"
     advice = cure or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
     if doubt and advice:
@@ -64,6 +67,12 @@ def _next_step(scores: Scores, findings: Findings) -> str:
     if advice:
         return f"{advice[0].upper()}{advice[1:]}."
     return f"{doubt}." if doubt else ""
+
+
+def _is_a_fair_test(scores: Scores) -> bool:
+    """Rows that may have guided a person's choices cannot show that the tree does not overfit."""
+    notes = scores.tree.training.notes if scores.tree else {}
+    return not (notes.get(edits.EDITED_AFTER_TEST) or notes.get(edits.FROM_MODEL))
 
 
 def _usable(scores: Scores) -> dict[str, Metric]:

@@ -16,7 +16,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import level_counts
-from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels
+from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels, nothings_of
 from cleartree.data.infer.levels import sorted_levels
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.profile import Profile
@@ -24,12 +24,12 @@ from cleartree.data.notation import read_numbers
 from cleartree.data.notices import Notices
 from cleartree.data.partition import Partitioned
 from cleartree.data.raw import Batch, code_type
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import AS_GIVEN, COPIES, POSITION, MemoryParts, Parts, Rows
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import MISSING, UNSEEN, Column
 from cleartree.tree.schema import Schema, Target
-from cleartree.workflow.holdout import POSITION, TRAIN, Holdout, all_for_training
+from cleartree.workflow.holdout import TRAIN, Holdout, all_for_training
 
 UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.
 
@@ -154,25 +154,36 @@ def _note_where_skipped(
 
 @dataclass(frozen=True)
 class LeakScreen:
-    targets: Sequence[Target]
+    target: Target
     levels: tuple[int | None, ...]  # How many each feature has; None for one of floats.
+    nothings: tuple[tuple[int, ...], ...]
     pinned: frozenset[int]
 
     @staticmethod
     def of(columns: Sequence[Column], target: Target, pinned: Container[str]) -> "LeakScreen":
         return LeakScreen(
-            target.read[: len(target.predicted)],  # Not an exposure or an arm, which may well be foretold.
+            target,
             tuple(len(column.levels) if column.has_levels else None for column in columns),
+            tuple(map(nothings_of, columns)),
             frozenset(at for at, column in enumerate(columns) if column.name in pinned),
         )
 
     def evidence(self, divided: Parts[Partitioned]) -> list[LeakEvidence]:
-        """For each target, from the training rows."""
-        found = []
-        for place, part in enumerate(self.targets):
-            check = LeakCheck(self.levels, len(part.classes), len(part.column.levels) > len(part.classes))
-            found.append(divided.reduce(partial(_summarise, check=check, place=place), LeakEvidence.merge))
-        return found
+        """From the training rows: for each target, and then for an event, an arm or a count's being 0.
+
+        One level of a column may be the very rule for a class. It is never that for any of the others.
+        """
+        summaries, predicted = [], len(self.target.predicted)
+        for place, part in enumerate(self.target.read):
+            if place < predicted or part.classes:
+                is_merged = len(part.column.levels) > len(part.classes)
+                check = LeakCheck(
+                    self.levels, len(part.classes), is_merged, self.nothings if place < predicted else None
+                )
+                summaries.append(partial(_summarise, check=check, place=place))
+        if self.target.outcome == "rate":
+            summaries.append(partial(_summarise_any, check=LeakCheck(self.levels, 2, False, None)))
+        return [divided.reduce(summary, LeakEvidence.merge) for summary in summaries]
 
     def leaks(self, evidence: Sequence[LeakEvidence]) -> list[int]:
         """The features to leave out. The list is empty if they would leave nothing to split on."""
@@ -201,6 +212,12 @@ def _summarise(divided: Partitioned, check: LeakCheck, place: int) -> LeakEviden
     return check.summarise(features, target, unmerged, frequency, training)
 
 
+def _summarise_any(divided: Partitioned, check: LeakCheck) -> LeakEvidence:
+    rows, sides = divided
+    has_any = rows.target[:, 0] > 0
+    return _summarise((replace(rows, target=has_any, carried={UNMERGED: has_any}), sides), check, 0)
+
+
 # From codes to the columns that the training rows show.
 
 
@@ -216,16 +233,16 @@ def training_schema(
     features, recodings = [], {}
     for at, column in enumerate(plan.features):
         if at in leaks:
-            what = "Left out as leaks, because the target alone determines them"
+            what = "Left out as leaks, because they restate the outcome or show it by being blank or zero"
             notices.about(column.name, what, f"To use one, list it with the others in {flag('features')}.")
             continue
-        for part, evidence in zip(screen.targets, summaries, strict=True):
+        for part, evidence in zip(target.read[: len(target.predicted)], summaries, strict=False):
             evidence.note_suspects(at, columns[at], part, not column.has_levels, min_cell, notices)
         feature, recodings[at] = _as_trained(column, columns[at], summary.tables[at].sum(axis=1))
         features.append(feature)
     trained = [
         outcome_of(part).learning.as_trained(part, options.columns, evidence.totals, notices)
-        for part, evidence in zip(target.predicted, summaries, strict=True)
+        for part, evidence in zip(target.predicted, summaries, strict=False)
     ]
     target = replace(target, parts=tuple(trained)) if len(trained) > 1 else trained[0]
     schema = Schema(
@@ -268,7 +285,11 @@ def _recode(
     divided: Partitioned, side: int, recodings: Mapping[int, Array | None], carrying: Container[str]
 ) -> Rows:
     rows, sides = divided
-    carried = {name: values for name, values in rows.carried.items() if name in carrying}
+    carried = {
+        name: values
+        for name, values in rows.carried.items()
+        if name in carrying or name in (AS_GIVEN, COPIES)
+    }
     kept = [rows.features[at] for at in recodings]
     rows = Rows(kept, rows.target, rows.weight, rows.group, rows.frequency, carried)
     if (sides != side).any():

@@ -30,25 +30,19 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema, Target
 from cleartree.validation import Evaluation, with_test_rows, with_training_rows
 from cleartree.validation.assessment import assess
-from cleartree.validation.cross_validation import CrossValidation, Scheme
+from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.drift import Shift
 from cleartree.validation.on_table import load_given, loaded_for_scoring, only_rows
 from cleartree.validation.refitting import Learner, Procedure
 from cleartree.validation.subgroups import with_subgroups
-from cleartree.workflow.encoding import (
-    UNMERGED,
-    LeakScreen,
-    count_usable,
-    encode_rows,
-    recoded,
-    training_schema,
-)
+from cleartree.workflow.doubts import with_doubts
+from cleartree.workflow.encoding import UNMERGED, LeakScreen, count_usable, recoded, training_schema
+from cleartree.workflow.groups import encode_in_groups, without_training_rows
 from cleartree.workflow.holdout import (
     TEST,
     TRAIN,
+    as_given,
     hold_out,
-    note_copies,
-    note_dates,
     note_shared_groups,
     note_surprises,
     time_reader,
@@ -81,12 +75,14 @@ def fit(data: object, target: str | int | Sequence[str], **options: object) -> F
     True
     """
     learner: Learner = learn
-    if (recipe := options.get("recipe")) is not None:
+    by_position = False
+    if (given := options.get("recipe")) is not None:
         from cleartree.recipe import read_recipe
         from cleartree.recipe.actions import learner_of
 
-        learner = learner_of(read_recipe(recipe))
-    with prepare(data, target, options) as table:
+        recipe = read_recipe(given)
+        learner, by_position = learner_of(recipe), recipe.by_position
+    with prepare(data, target, options, by_position=by_position) as table:
         announce("Growing the tree")
         learned = learner(table.training, table.schema, table.settings)
         return validate(table, learned, learner)
@@ -121,7 +117,9 @@ class Prepared:
 
 
 @contextmanager
-def prepare(data: object, target: object, given: Mapping[str, object]) -> Iterator[Prepared]:
+def prepare(
+    data: object, target: object, given: Mapping[str, object], *, by_position: bool = False
+) -> Iterator[Prepared]:
     """Read, type, encode and divide the table. Rows that are in memory stay usable after the block."""
     if isinstance(target, list | tuple):
         is_named = bool(target) and all(isinstance(name, str) for name in target)
@@ -153,11 +151,12 @@ def prepare(data: object, target: object, given: Mapping[str, object]) -> Iterat
             Subgrouping.of(name, parts, roles.markers(name), codebook.get(name, Entry())) for name in roles.by
         ]
         # Each form of the rows is let go as soon as the next exists.
-        encoder, coded = encode_rows(plan, parts, time_reader(plan) | {each.key: each for each in by})
+        carried = time_reader(plan) | {each.key: each for each in by}
+        plan, encoder, coded = encode_in_groups(plan, parts, carried, notices)
         del parts
         announce("Setting test rows aside and checking for leaks")
         people, skipped = count_usable(plan, encoder, coded, notices.min_cell, notices)
-        holdout = hold_out(coded, people, plan, options, notices)
+        holdout = hold_out(coded.map(as_given) if by_position else coded, people, plan, options, notices)
         schema, recodings = training_schema(plan, encoder, holdout, options, notices)
         keys = [each.key for each in by]
         training = recoded(
@@ -263,13 +262,13 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
         _command=f"cleartree.fit({table.arguments})",
         _test_positions=table.test_positions,
     )
-    test, folds = table.test, None
+    test, folds, doubts = table.test, None, list[str]()
     if table.cross_validates:
         folds = _cross_validate(result, table, procedure, notices)
     elif test is not None:
-        _test_on_holdout(result, table, test, notices)
+        doubts = _test_on_holdout(result, table, test, notices)
     elif table.options.validation.test_data is not None:
-        test = _test_on_table(result, table, notices)
+        test, doubts = _test_on_table(result, table, notices)
 
     if result.evaluation is None:
         tree = result._tree
@@ -279,6 +278,14 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
             notices.add(f"There are no test rows, so {flag('by')} has no scores to give.")
     else:
         result.validation = "cv" if folds else "holdout"
+        at_random = table.plan.roles.latest is None and table.options.validation.test_data is None
+        result.evaluation = with_doubts(
+            result.evaluation._with(doubts=doubts),
+            result._tree,
+            table.training,
+            procedure,
+            at_random=at_random,
+        )
     result.notices = list(notices)
     result.rows = {name: None if count and count < min_cell else count for name, count in result.rows.items()}
     result._retained = Retained.of(procedure, table.training, test, folds)
@@ -286,19 +293,18 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
     return result
 
 
-def _test_on_holdout(result: FitResult, table: Prepared, test: Parts[Rows], notices: Notices) -> None:
+def _test_on_holdout(result: FitResult, table: Prepared, test: Parts[Rows], notices: Notices) -> list[str]:
+    """It gives any doubts about the test."""
     tree, latest = result._tree, table.plan.roles.latest
     note_surprises(tree, test, notices)
-    note_copies(table.training, test, notices)
-    if latest is None:
-        note_dates(tree, notices)
-    else:
-        note_shared_groups(tree, table.training, test, notices)
+    if latest is not None:
         result._how = f"the latest rows by {latest!r}"
     score_on(result, test, table.by, may_drift=latest is not None)
+    return [] if latest is None else note_shared_groups(tree, table.training, test, notices)
 
 
-def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Parts[Rows]:
+def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> tuple[Parts[Rows], list[str]]:
+    """It gives the rows that were scored, and any doubts about them."""
     tree, options, codebook = result._tree, table.options.validation, table.plan.inference.codebook
     with loaded_for_scoring(
         [tree],
@@ -310,15 +316,24 @@ def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Part
         **storage_options(table.options),
     ) as held:
         notices.extend(f"In the test table: {notice}" for notice in held.notices)
-        test = held.result.map(only_rows)
-        note_copies(table.training, test, notices, separate=True)
-        note_shared_groups(tree, table.training, test, notices)
-        score_on(result, test, held.by)
+        whole = held.result.map(only_rows)
+        test, copies = without_training_rows(whole, table.training, tree.schema.features)
+        if is_all_copies := copies == held.rows:
+            test, copies = whole, 0
+        elif copies:
+            notices.add(
+                f"The test table overlaps the training rows, so {notices.rows(copies)} of it went unscored."
+            )
+        doubts = note_shared_groups(tree, table.training, test, notices)
+        evaluation = score_on(result, test, held.by)
+    if is_all_copies:
+        result.evaluation = Evaluation(replace(evaluation._scores, on_training_rows=True), evaluation.by)
     skipped = table.rows["skipped"]
-    skipped = None if skipped is None or 0 < held.skipped < notices.min_cell else skipped + held.skipped
-    result.rows |= {"test": held.rows, "skipped": skipped}
+    is_hidden = any(0 < count < notices.min_cell for count in (held.skipped, copies))
+    skipped = None if skipped is None or is_hidden else skipped + held.skipped
+    result.rows |= {"test": held.rows - copies, "skipped": skipped}
     result._how = "a separate table"
-    return test
+    return test, doubts
 
 
 def score_on(
@@ -347,9 +362,6 @@ def _cross_validate(
     except DataError as error:
         notices.add(f"The tree is not evaluated, because cross-validation cannot be run. {error}")
         return None
-    third = Scheme(3, 1, table.settings.seed).deal(rows, schema)[0]  # A tenth holds too few to tell.
-    note_copies(MemoryParts([third.training]), MemoryParts([third.held_out]), notices)
-    note_dates(tree, notices)
 
     placed = MemoryParts([folds.placed])
     result.evaluation = with_subgroups(folds.evaluate(tree), tree, folds.predictions, placed, table.by)

@@ -1,6 +1,5 @@
 """Setting test rows aside, and the notices about a test that may mislead."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,30 +8,34 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.formats import percent
 from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.notices import Notices
 from cleartree.data.partition import Partitioned, partition, partition_in_time
 from cleartree.data.raw import Batch
-from cleartree.data.rows import TIME, Parts, Rows, can_gather
+from cleartree.data.rows import (
+    AS_GIVEN,
+    POSITION,
+    TIME,
+    Parts,
+    Rows,
+    can_gather,
+    digest_of,
+    mean_copies,
+    places_of,
+)
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import UNSEEN, Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
-from cleartree.validation.copies import share_of_copies
 
 TRAIN, TEST = 0, 1
-POSITION = "position"  # In `Rows.carried`: the row's place in the table, from 0.
 _FEWEST_TEST_ROWS = 100
 _FEWEST_TEST_CASES = 20
 _USUAL_TEST_SHARE = 0.2
-_NAMED_LIKE_A_TIME = re.compile(
-    r"(.*[ _.-])?(date|timestamp)|year|yr|period|(calendar|fiscal|survey).?year", re.I
-)
-_SHARE_THAT_LEANS = 0.05
+_TARGETS_OF_A_FIXED_GROUP, _SHARE_THAT_FLATTERS = 1.05, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,8 @@ def hold_out(
             f"{flag('validation', 'cv')} needs all rows in memory at once, and this table is streamed. "
             f"Use a holdout, or a larger {flag('memory_limit')} on one machine."
         )
+    if any(rows.collect(_lacks_a_group)):
+        rows = rows.map(_with_own_groups, places_of(rows))
     if not size:
         return Holdout(rows.map(all_for_training), people, cross_validates=validation.validation == "cv")
     share = size / people if size >= 1 else size
@@ -69,10 +74,11 @@ def hold_out(
     else:
         divided = partition_in_time(rows, [1 - share, share])
     test, cases = np.sum(divided.collect(partial(_count_test, plan.target)), axis=0).tolist()
-    if validation.leaves_the_choice and (test < _FEWEST_TEST_ROWS or cases < _FEWEST_TEST_CASES):
+    is_small = min(test / _FEWEST_TEST_ROWS, cases / _FEWEST_TEST_CASES) < mean_copies(rows)
+    if validation.leaves_the_choice and is_small:
         if can_gather(rows):
             return Holdout(rows.map(all_for_training), people, cross_validates=True)
-        notices.add("The test rows hold few cases, but a table that is streamed cannot be cross-validated.")
+        notices.add("The test is small, but a table that is streamed cannot be cross-validated.")
     if plan.roles.latest is not None:
         _check_times(divided, test, plan, notices)
     elif test in (0, people):
@@ -94,6 +100,20 @@ def _test_size(options: FitOptions) -> float:
 
 def all_for_training(rows: Rows) -> Partitioned:
     return rows, np.full(len(rows), TRAIN, np.int8)
+
+
+def as_given(rows: Rows) -> Rows:
+    return replace(rows, carried={**rows.carried, AS_GIVEN: rows.carried[POSITION]})
+
+
+def _lacks_a_group(rows: Rows) -> bool:
+    return rows.group is not None and bool((rows.group < 0).any())
+
+
+def _with_own_groups(rows: Rows, places: Array) -> Rows:
+    """A row with no group was told from the others by its position, which must decide nothing."""
+    assert rows.group is not None
+    return replace(rows, group=np.where(rows.group < 0, -1 - places.astype(np.int64), rows.group))
 
 
 def time_reader(plan: TablePlan) -> dict[str, Callable[[Batch], Array]]:
@@ -144,55 +164,38 @@ def _count_undated(divided: Partitioned) -> int:
 # What would make the test too kind, or unlike the training rows.
 
 
-def note_copies(
-    training: Parts[Rows], test: Parts[Rows], notices: Notices, *, separate: bool = False
-) -> None:
-    if not (share := share_of_copies(training, test)):
-        return
-    many = "Many" if notices.min_cell else "All" if share == 1 else f"About {percent(share)}"
-    cure = (
-        "Remove the overlap between the two tables."
-        if separate
-        else f"Remove the duplicates or, if they are one person's rows, name that column as {flag('group')}."
-    )
-    notices.add(
-        f"{many} of the test rows duplicate a training row exactly, so the scores flatter the tree. {cure}"
-    )
+def note_shared_groups(
+    tree: FittedTree, training: Parts[Rows], test: Parts[Rows], notices: Notices
+) -> list[str]:
+    """For test rows that were not set aside by group: the latest, or those of a separate table.
 
-
-def note_shared_groups(tree: FittedTree, training: Parts[Rows], test: Parts[Rows], notices: Notices) -> None:
-    """For test rows that were not set aside by group: the latest, or those of a separate table."""
+    It gives a doubt for the verdict where knowing a row's group is as good as knowing its target.
+    """
     if (group := tree.schema.group) is None:
-        return
-    trained, tested = (np.concatenate(side.collect(_named_groups)) for side in (training, test))
-    if np.isin(tested, trained).any():
-        notices.add(
-            f"Some groups of {group.name!r} are on both sides of the test. The scores hold for further rows "
-            "of these groups, and may flatter the tree on new groups."
-        )
+        return []
+    trained, tested = (np.concatenate(side.collect(_groups_and_targets), axis=1) for side in (training, test))
+    if not (shared := np.isin(tested[0], trained[0])).any():
+        return []
+    on_both_sides = f"Some groups of {group.name!r} are on both sides of the test"
+    notices.add(
+        f"{on_both_sides}. The scores hold for further rows of these groups, "
+        "and may flatter the tree on new groups."
+    )
+    groups, pairs = (len(np.unique(each)) for each in np.hstack([trained, tested]))
+    if pairs > _TARGETS_OF_A_FIXED_GROUP * groups or shared.mean() < _SHARE_THAT_FLATTERS:
+        return []
+    return [
+        f"{on_both_sides}, and their target hardly ever changes, so the tree may merely know them again. "
+        "The scores say nothing of new groups."
+    ]
 
 
-def _named_groups(rows: Rows) -> Array:
-    return np.zeros(0, np.int64) if rows.group is None else np.unique(rows.group[rows.group >= 0])
-
-
-def note_dates(tree: FittedTree, notices: Notices) -> None:
-    nodes = tree.nodes
-    splits, impurity = np.flatnonzero(~nodes.is_leaf), nodes.weight / nodes.weight[0] * nodes.impurity
-    gains = np.abs(impurity[splits] - impurity[nodes.left[splits]] - impurity[nodes.right[splits]])
-    by_feature = np.bincount(nodes.feature[splits], gains, len(tree.schema.features))
-    for at in sorted(tree.used_features, key=lambda at: -by_feature[at]):
-        column = tree.schema.features[at]
-        is_time = column.kind == "date" or (
-            column.kind == "numeric" and _NAMED_LIKE_A_TIME.fullmatch(column.name)
-        )
-        if is_time and by_feature[at] >= _SHARE_THAT_LEANS * gains.sum():
-            notices.add(
-                f"The tree leans on the date {column.name!r}. A random split flatters such a tree, and says "
-                f"little about later dates. To test on the latest rows, give "
-                f"{flag('test_latest', column.name)}."
-            )
-            return
+def _groups_and_targets(rows: Rows) -> Array:
+    """For each target within each named group: the group, and a digest of the two."""
+    if rows.group is None:
+        return np.zeros((2, 0), np.int64)
+    pairs = digest_of([rows.group, *np.atleast_2d(rows.target.T)], len(rows)).view(np.int64)
+    return np.unique(np.stack([rows.group, pairs])[:, rows.group >= 0], axis=1)
 
 
 def note_surprises(tree: FittedTree, test: Parts[Rows], notices: Notices) -> None:

@@ -21,8 +21,9 @@ from cleartree.document.terminal import text_of
 from cleartree.explain.phrases import exact_cell
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
-from cleartree.workflow.encoding import count_usable, encode_rows, training_schema
+from cleartree.workflow.encoding import count_usable, training_schema
 from cleartree.workflow.fit import checked_options, storage_options
+from cleartree.workflow.groups import encode_in_groups
 from cleartree.workflow.holdout import hold_out
 
 _LEVELS_SHOWN = 5
@@ -38,11 +39,12 @@ def inspect_table(data: object, given: Mapping[str, object]) -> dict[str, Any]:
         plan = plan_table(info, parts, options, read_target, notices)
         left_out = dict(plan.left_out)
         if plan.target is not None:
-            encoder, coded = encode_rows(plan, parts)
+            plan, encoder, coded = encode_in_groups(plan, parts, {}, notices)
             people, _ = count_usable(plan, encoder, coded, options.settings.min_cell or 0, notices)
             holdout = hold_out(coded, people, plan, options, notices)
             _, kept = training_schema(plan, encoder, holdout, options, notices)
-            left_out |= {column.name: "a leak" for at, column in enumerate(plan.features) if at not in kept}
+            leaks = {column.name: "a leak" for at, column in enumerate(plan.features) if at not in kept}
+            left_out = plan.left_out | leaks
         else:
             problems = CellProblems(info.typed_by_hand)
             for part in parts.collect(

@@ -171,6 +171,8 @@ def _validation(table: Prepared, result: FitResult) -> Iterator[str]:
         yield f"Performance was measured on {test} that were held out, {which}, and took no part in the fit."
     if group and latest is None and table.options.validation.test_data is None:
         yield f"Rows with the same {group.name!r} were never divided between training and testing."
+    if not group and evaluation._scores.groups is not None:
+        yield "Rows that were copies of each other were kept together, as a group."
     intervals = " that allow for groups" if evaluation._scores.groups is not None else ""
     by = f", overall and for each level of {_names([*evaluation.by])}" if evaluation.by else ""
     yield f"Scores are given with 95% intervals{intervals}{by}."

@@ -21,6 +21,7 @@ _ROWS_TO_BE_SURE = 20
 _ROWS_TO_RULE_OUT_A_GOOD_PREDICTOR = 150  # One that errs in 2% of rows is flawless here 1 time in 20.
 _ROWS_A_VALUE = 5
 _LARGE_LEVEL = 50
+_NOTHING = {"0", "-", "none", "n/a", "na", "not applicable"}
 FIRST_LEVEL = -UNSEEN  # Where level 0 is in a table of counts; unseen and missing come before it.
 
 
@@ -31,6 +32,8 @@ class LeakCheck:
     levels: tuple[int | None, ...]  # How many each feature has; None for one of floats.
     classes: int  # 0 for regression.
     merged: bool
+    # For each coded feature, the levels that say "nothing", such as 0. None if any one level may.
+    nothings: tuple[tuple[int, ...], ...] | None = ()
 
     def summarise(
         self,
@@ -54,17 +57,20 @@ class LeakCheck:
                 cells += classes
             return count_people(cells, count * width, frequency).reshape(count, width)
 
-        def of_column(at: int) -> tuple[Array, Array | None]:
+        def of_column(at: int) -> tuple[Array, Array | None, Array]:
             values, levels = features[at][kept], self.levels[at]
             pairs = self._pairs(unmerged, values, people)
             if levels is None:
                 present, missing = by_class(np.isnan(values), 0, 2, len(totals))
-                return np.stack([0 * totals, missing, present]), pairs
+                zeros = by_class(values == 0, 0, 2, len(totals))[1] if len(totals) == 2 else 0 * totals
+                return np.stack([0 * totals, missing, present]), pairs, zeros
             width = len(totals) if levels * len(totals) <= _MOST_CELLS else 1
-            return by_class(values, UNSEEN, levels + FIRST_LEVEL, width), pairs
+            table = by_class(values, UNSEEN, levels + FIRST_LEVEL, width)
+            nothing = list(self.nothings[at]) if self.nothings else []
+            return table, pairs, table[FIRST_LEVEL:][nothing].sum(axis=0)
 
-        found = map_columns(of_column, range(len(self.levels)), len(target))
-        return LeakEvidence(self, totals, [table for table, _ in found], [pairs for _, pairs in found])
+        tables, pairs, zeros = zip(*map_columns(of_column, range(len(self.levels)), len(target)), strict=True)
+        return LeakEvidence(self, totals, list(tables), list(pairs), list(zeros))
 
     def _pairs(self, target: Array, values: Array, people: Array) -> Array | None:
         # Nearly every column shows within a few rows that the target does not determine it.
@@ -99,19 +105,38 @@ class LeakEvidence:
     totals: Array  # Rows of each class.
     tables: list[Array]  # For each feature, rows by level and class. Floats have one level, "not missing".
     pairs: list[Array | None]
+    zeros: list[Array]  # For each feature, the rows of each class in which it is 0 or says "nothing".
 
     def merge(self, later: "LeakEvidence") -> "LeakEvidence":
         pairs = [
             None if mine is None or theirs is None else self.screen.consistent(np.hstack([mine, theirs]))
             for mine, theirs in zip(self.pairs, later.pairs, strict=True)
         ]
-        return LeakEvidence(
-            self.screen, self.totals + later.totals, list(map(np.add, self.tables, later.tables)), pairs
-        )
+        tables, zeros = map(np.add, self.tables, later.tables), map(np.add, self.zeros, later.zeros)
+        return LeakEvidence(self.screen, self.totals + later.totals, list(tables), pairs, list(zeros))
 
     def leaks(self, feature: int) -> bool:
         """Whether the column restates the target, in enough rows that no honest predictor would."""
-        return self._restates_target(feature) and not self._may_be_a_good_predictor(feature)
+        restates = self._restates_target(feature) and not self._may_be_a_good_predictor(feature)
+        return restates or self._marks_a_class(feature)
+
+    def _marks_a_class(self, feature: int) -> bool:
+        """Whether it is filled in, or is not zero, in every row of some classes and in no other row."""
+        table, totals, any_level = self.tables[feature], self.totals, self.screen.nothings is None
+        if totals.sum() < _ROWS_TO_RULE_OUT_A_GOOD_PREDICTOR or table.shape[1] < 2:
+            return False
+        if len(totals) > 2 and not any_level:
+            return False
+        missing, zeros = table[:FIRST_LEVEL].sum(axis=0), self.zeros[feature]
+        marks = [(missing, totals), (missing + zeros, totals)]
+        if (2 * missing < totals).all():  # A few gaps do not make it innocent.
+            values = [zeros, *table[FIRST_LEVEL:]] if any_level else [zeros]
+            marks += [(marked, totals - missing) for marked in values]
+        return any(
+            ((marked == 0) | (marked == among)).all()
+            and min(marked.sum(), (among - marked).sum()) >= _ROWS_A_VALUE
+            for marked, among in marks
+        )
 
     def _may_be_a_good_predictor(self, feature: int) -> bool:
         """Whether the rows are few, and the column has just one value for each class."""
@@ -170,6 +195,10 @@ class LeakEvidence:
             )
             advice = "That is often an artefact of how the data was collected, so check before relying on it."
             notices.about(column.name, "A large level is perfectly pure", advice, detail)
+
+
+def nothings_of(column: Column) -> tuple[int, ...]:
+    return tuple(at for at, level in enumerate(column.levels) if level.casefold() in _NOTHING)
 
 
 def level_name(column: Column, place: int) -> str:

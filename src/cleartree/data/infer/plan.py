@@ -61,6 +61,10 @@ class TablePlan:
     frequency: Column | None
     inference: TypeInference
 
+    def text_column(self, name: str) -> Column:
+        """For a column of groups, whose values are never listed."""
+        return Column(name, "categorical", "text", missing_markers=tuple(self.roles.given_markers(name)))
+
 
 @dataclass(frozen=True, eq=False)
 class TargetSource:
@@ -158,12 +162,8 @@ def plan_table(
         None if name is None else inference.column(name, profiles[name], "numeric")
         for name in (roles.weight, roles.frequency)
     )
-    group = None
-    if roles.group is not None:
-        group = Column(
-            roles.group, "categorical", "text", missing_markers=tuple(roles.given_markers(roles.group))
-        )
-    return TablePlan(info, roles, table, features, left_out, target, weight, group, frequency, inference)
+    plan = TablePlan(info, roles, table, features, left_out, target, weight, None, frequency, inference)
+    return plan if roles.group is None else replace(plan, group=plan.text_column(roles.group))
 
 
 def _cells_among(batch: Batch, texts: set[str]) -> set[str]:
@@ -247,12 +247,12 @@ def _useless_columns(
     return reasons
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
 
 
 def is_named_like_identifier(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     if words in (["no"], ["nr"], ["index"], ["row"]) or _ID_ENDINGS.search("".join(words)):
         return True
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
@@ -266,7 +266,7 @@ def why_useless_numbers(name: str, profile: Profile) -> str:
     mostly_distinct = profile.counts is None or 2 * len(profile.counts) > numbers.count
     if is_named_like_identifier(name) and mostly_distinct:
         return "identifiers"
-    if _SCALES.intersection(_words(name)):
+    if _SCALES.intersection(name_words(name)):
         return ""
     in_sequence = (numbers.rising or numbers.falling) and span <= 2 * numbers.count
     # As many numbers as their range holds, with that range's sum: row numbers after a shuffle.

@@ -1,0 +1,382 @@
+"""Finding the rows that belong together, where nobody named a `group`: one person's rows, and copies.
+
+A tree can know such a row again by its fellows, so a test or a fold that divided them would praise noise.
+Both are looked for in a sample of the rows, and both become `Rows.group`.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import AmbiguityError, Choice, flag
+from cleartree._support.text import listed
+from cleartree.data.encoding import RowEncoder, group_ids
+from cleartree.data.infer.plan import TablePlan, is_named_like_identifier, name_words
+from cleartree.data.infer.profile import MAX_LEVELS
+from cleartree.data.notation import read_numbers
+from cleartree.data.notices import Notices
+from cleartree.data.raw import Batch
+from cleartree.data.rows import COPIES, Parts, Rows, digest_of, sample_rows
+from cleartree.data.values import encode_column, is_missing
+from cleartree.tree.column import Column
+from cleartree.tree.routing import columns_of
+from cleartree.workflow.encoding import CodedRows, encode_rows
+
+_MOST_SAMPLED, _MOST_SAMPLED_CELLS = 20_000, 2_000_000
+_MANY_VALUES = 20
+_LARGEST_SMALL_LEVEL = 50  # Rows. A tree may fairly learn what a larger level is like.
+_MOST_PAIRS = 1_000
+_SLIPS = 0.05  # A constant column differs within a level at most this often, for each time that chance would.
+_FEWEST_CHANCES = 10  # How often chance would have made it differ. Then luck keeps it constant once in e¹⁰.
+_FEWEST_COPIED, _LEAST_SHARE_OF_COPIES = 5, 0.05
+_UNLIKELY_TWIN = 0.25  # The most twins that chance may give a row, for its twins to count as evidence.
+_BEYOND_CHANCE = 5  # Copies must be this many times what chance gives.
+_A_PERSON = re.compile(
+    r"id|(subj(ect)?|patient|participant|person|individual|respondent|household|family|customer|client|member|user)"
+    r"(id|no|nr|num|number)?"
+)
+_SCALES = {"age", "date", "year", "yr", "quarter", "month", "week", "day", "hour", "time", "period", "dose"}
+
+Readers = Mapping[str, Callable[[Batch], Array]]
+
+
+def encode_in_groups(
+    plan: TablePlan, parts: Parts[Batch], carried: Readers, notices: Notices
+) -> tuple[TablePlan, RowEncoder, Parts[CodedRows]]:
+    """As `encode_rows`, with the plan and the rows given any groups that the table shows."""
+    names = [name for name in plan.roles.candidates if _may_name_groups(plan, name)]
+    is_measured = plan.frequency is None and any(_may_be_fine(plan, column) for column in plan.features)
+    if plan.group is not None or not (names or is_measured):
+        return plan, *encode_rows(plan, parts, carried)
+    left_out = {
+        _key(name): partial(_read_ids, plan.text_column(name)) for name in names if name in plan.left_out
+    }
+    encoder, coded = encode_rows(plan, parts, {**carried, **left_out})
+    most = min(_MOST_SAMPLED, _MOST_SAMPLED_CELLS // len(plan.features))
+    rows, total = sample_rows(coded.map(_one_each), most, 0), sum(coded.collect(len))
+    if len(rows) < _MANY_VALUES:
+        return plan, encoder, coded
+
+    columns = _columns_in(rows, plan, encoder)
+    repeats = _mean_copies(rows, columns, plan.features, total) if is_measured else 1.0
+    if found := _group_among(names, rows, columns, plan, len(rows) / total, has_copies=repeats > 1):
+        plan = _with_group(plan, found, notices)
+        return plan, *encode_rows(plan, parts, carried)
+    if repeats > 1:
+        notices.add(
+            "Rows that duplicate each other, down to finely measured columns, were taken for copies. They "
+            "are never on both sides of a test, and count once toward the tree's size and the intervals. "
+            f"If they are different people, give a column of counts as {flag('frequency')}."
+        )
+        coded = coded.map(partial(_as_copies, repeats))
+    return plan, encoder, coded
+
+
+def _key(name: str) -> str:
+    return f"identifier {name}"
+
+
+def _read_ids(column: Column, batch: Batch) -> Array:
+    raw = batch.columns[column.name]
+    if raw.texts is None:
+        return encode_column(raw, replace(column, kind="numeric", storage="number"))
+    ids = group_ids(raw, column, 1)
+    return np.where(ids < 0, np.nan, ids)
+
+
+def _one_each(rows: Rows) -> Rows:
+    return replace(rows, frequency=None)
+
+
+def _columns_in(rows: Rows, plan: TablePlan, encoder: RowEncoder) -> dict[str, Array]:
+    """The features and the targets by name, as floats with NaN for missing."""
+    columns = {}
+    for column, coded, cells in zip(plan.features, encoder.features, columns_of(rows.features), strict=True):
+        assert coded is not None
+        values = cells.astype(float)
+        if coded.has_levels:
+            numbers = np.arange(len(coded.levels)) if column.has_levels else read_numbers(coded.levels)
+            values = np.append(numbers, [np.nan, np.nan])[cells]
+        columns[column.name] = values
+    targets = zip(encoder.target.read, np.atleast_2d(rows.target.T), strict=True)
+    return columns | {part.column.name: values.astype(float) for part, values in targets}
+
+
+def _codes(values: Array) -> Array:
+    """From 0 up in the order of the values, with missing last."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _distinct(columns: Sequence[Array]) -> int:
+    return len(np.unique(digest_of(columns, len(columns[0]))))
+
+
+# A column that tells whose rows these are.
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    name: str
+    values: Array  # In the sample.
+    constant: list[str]  # The other columns that keep one value within each of its levels.
+    is_amount: bool  # Whether it may be a measurement that happens to tell people apart, such as an income.
+
+
+def _names_people(name: str) -> bool:
+    return bool(_A_PERSON.fullmatch("".join(name_words(name))))
+
+
+def _may_name_groups(plan: TablePlan, name: str) -> bool:
+    """Whether it is worth a look at the rows: the user has given it no part, and it has many values."""
+    roles, profile = plan.roles, plan.profile.columns[name]
+    if name in {*roles.pinned, *roles.categorical, *roles.numeric, *roles.ordinal, roles.latest}:
+        return False
+    if (
+        profile.numbers.count
+        and (profile.numbers.rising or profile.numbers.falling)
+        and profile.numbers.whole
+    ):
+        return False
+    if name in plan.left_out:
+        is_identifier = plan.left_out[name] in ("identifiers", f"having over {MAX_LEVELS:,} levels")
+        return is_identifier and profile.distinct < profile.present
+    kind = next(column.kind for column in plan.features if column.name == name)
+    if kind in ("date", "ordinal") or _SCALES.intersection(name_words(name)):
+        return False
+    if profile.counts is None:
+        return True
+    is_small = profile.present <= _LARGEST_SMALL_LEVEL * len(profile.counts) or _names_people(name)
+    return len(profile.counts) >= _MANY_VALUES and is_small
+
+
+def _group_among(
+    names: Sequence[str],
+    rows: Rows,
+    columns: Mapping[str, Array],
+    plan: TablePlan,
+    sampled: float,
+    *,
+    has_copies: bool,
+) -> Candidate | None:
+    # Neighbours in the order of content are alike, so the rows of a level are paired at random.
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    codes = np.column_stack([_codes(values) for values in columns.values()])[shuffled]
+    differ_by_chance = (codes[1:] != codes[:-1]).mean(axis=0)
+    found = []
+    for name in names:
+        values = (columns[name] if name in columns else rows.carried[_key(name)])[shuffled]
+        if not _has_many_small_levels(name, values, plan, sampled):
+            continue
+        order = np.argsort(values, kind="stable")[: np.count_nonzero(~is_missing(values))]
+        pairs = np.flatnonzero(values[order[1:]] == values[order[:-1]])
+        pairs = pairs[:: len(pairs) // _MOST_PAIRS + 1]
+        differ = (codes[order[pairs]] != codes[order[pairs + 1]]).mean(axis=0)
+        is_constant = (differ <= _SLIPS * differ_by_chance) & (
+            len(pairs) * differ_by_chance >= _FEWEST_CHANCES
+        )
+        constant = {
+            other: codes[order, at] for at, other in enumerate(columns) if is_constant[at] and other != name
+        }
+        candidate = Candidate(name, values, list(constant), _is_amount(name, values, plan))
+        if _tells_people_apart(candidate, constant, plan):
+            found.append(candidate)
+    if named := [each for each in found if not each.is_amount]:
+        return _the_one(named)
+    return None if has_copies else min(found, key=lambda each: _distinct([each.values]), default=None)
+
+
+def _has_many_small_levels(name: str, values: Array, plan: TablePlan, sampled: float) -> bool:
+    sizes = np.unique(values[~is_missing(values)], return_counts=True)[1]
+    levels, repeated = len(sizes), int((sizes - 1).sum())
+    if levels < _MANY_VALUES or repeated < _FEWEST_CHANCES:
+        return False
+    if name in plan.left_out or _names_people(name):
+        return True
+    # The mean rows of a level. In a thin sample, a level of k rows shows sampled (k - 1) / 2 repeats.
+    size = 1 + repeated / levels * (2 - sampled) / sampled
+    is_spread = sizes.sum() >= 0.9 * len(values) and sizes.max() <= 0.1 * len(values)
+    return 2 <= size <= _LARGEST_SMALL_LEVEL and bool(is_spread)
+
+
+def _is_amount(name: str, values: Array, plan: TablePlan) -> bool:
+    """Whether it is split as numbers, and is not a run of them such as 1 to 200."""
+    is_named = _names_people(name) or is_named_like_identifier(name)
+    if is_named or all(each.name != name or each.has_levels for each in plan.features):
+        return False
+    seen = _seen(values)
+    return bool((seen % 1).any() or np.ptp(seen) > 1.2 * len(seen))
+
+
+def _seen(values: Array) -> Array:
+    return np.unique(values[np.isfinite(values)])
+
+
+def _are_even(values: Array) -> bool:
+    """Whether they are whole and lie as evenly as numbers that were handed out, which amounts seldom do."""
+    seen = _seen(values)
+    off = (seen - seen[0]) / np.ptp(seen) - np.linspace(0, 1, len(seen))
+    return bool(not (seen % 1).any() and np.abs(off).max() * np.sqrt(len(seen)) < 2)  # Kolmogorov's test.
+
+
+def _tells_people_apart(candidate: Candidate, constant: Mapping[str, Array], plan: TablePlan) -> bool:
+    """`constant` has the codes of those columns, in the order of the candidate's own values."""
+    if candidate.name in plan.left_out:  # No split is lost by it, and its rows may be alike in hidden ways.
+        return bool(constant) or _names_people(candidate.name) or "id" in name_words(candidate.name)
+    if _names_people(candidate.name):
+        return bool(constant)
+    traits = list(constant.values())
+    if candidate.is_amount and not (_are_even(candidate.values) or set(plan.roles.targets) & set(constant)):
+        return False
+    if any(column.name == candidate.name and not column.has_levels for column in plan.features):
+        # The bands and transforms of a number rise or fall with it.
+        traits = [codes for codes in traits if np.diff(codes).min() < 0 < np.diff(codes).max()]
+    if len(traits) < 2:
+        return False
+    # A town's county and state are only coarser names for it. A person's traits cut across each other.
+    together = _distinct(traits)
+    levels = _distinct([candidate.values])
+    return 2 * together >= levels or (
+        not candidate.is_amount and together > 1.5 * max(_distinct([codes]) for codes in traits)
+    )
+
+
+def _the_one(found: Sequence[Candidate]) -> Candidate:
+    """Two names for the same people, such as a number and a surname, are no rivals."""
+    found = sorted(found, key=lambda each: not _names_people(each.name))
+    rivals = list(found)
+    for first, second in combinations(found, 2):
+        fewest = min(_distinct([first.values]), _distinct([second.values]))
+        if second in rivals and fewest >= 0.9 * _distinct([first.values, second.values]):
+            rivals.remove(second)
+    if len(rivals) == 1:
+        return rivals[0]
+    names = [each.name for each in rivals]
+    raise AmbiguityError(
+        f"{listed([*map(repr, names)])} each seem to tell whose rows these are, and a test that divides "
+        "such rows flatters the tree.",
+        *(Choice(f"test on new values of {name!r}", {"group": name}) for name in names),
+        Choice("take the rows as independent", {"categorical": names}),
+    )
+
+
+def _with_group(plan: TablePlan, found: Candidate, notices: Notices) -> TablePlan:
+    name, features = found.name, [column for column in plan.features if column.name != found.name]
+    plan.roles.group = name
+    if found.is_amount or not features:
+        features = plan.features
+    else:
+        plan.roles.special["group"] = name
+        notices.forget(name)
+    why, kind = "its values repeat", "numeric" if found.is_amount else "categorical"
+    if found.constant:
+        why = f"its rows agree in {listed([*map(repr, found.constant)], 3)}"
+    notices.add(
+        f"Rows with the same {name!r} were kept together as a group, because {why}. The scores are for new "
+        f"groups. If the rows are independent, name it in {flag(kind)}."
+    )
+    left_out = {other: why for other, why in plan.left_out.items() if other != name}
+    return replace(plan, features=features, left_out=left_out, group=plan.text_column(name))
+
+
+# Copies of a row.
+
+
+def _may_be_fine(plan: TablePlan, column: Column) -> bool:
+    counts = plan.profile.columns[column.name].counts
+    return not column.has_levels and (counts is None or len(counts) >= _MANY_VALUES)
+
+
+def _content(rows: Rows) -> Array:
+    digest = digest_of([*columns_of(rows.features), *np.atleast_2d(rows.target.T)], len(rows))
+    return (digest >> np.uint64(1)).astype(np.int64)
+
+
+def _as_copies(repeats: float, rows: CodedRows) -> CodedRows:
+    carried = {**rows.carried, COPIES: np.full(len(rows), repeats, np.float32)}
+    return replace(rows, group=_content(rows), carried=carried)
+
+
+def _chance_of_a_twin(fine: Sequence[Array]) -> Array:
+    """For each row, the chance that another has its very values: the product of each value's share.
+
+    A value's share is at least one among those seen, since they may come from a short list, as seats or
+    wages do. Only where hardly any fraction recurs is it as small as one step of the column's precision.
+    """
+    chance = np.ones(len(fine[0]))
+    for values in fine:
+        codes, seen = _codes(values), _seen(values)
+        least = 1 / len(seen)
+        if len(seen) >= 0.8 * len(values) and (seen % 1).any():
+            low, high = np.quantile(seen, [0.25, 0.75])
+            least = np.diff(seen).min() / (high - low) / 2
+        chance *= np.maximum((np.bincount(codes)[codes] - 1) / len(codes), least)
+    return chance
+
+
+def _finely_measured(columns: Sequence[Column], cells: Sequence[Array | None]) -> list[Array]:
+    return [
+        values
+        for column, values in zip(columns, cells, strict=True)
+        if not column.has_levels and values is not None and len(_seen(values)) >= _MANY_VALUES
+    ]
+
+
+def _mean_copies(rows: Rows, columns: Mapping[str, Array], features: Sequence[Column], total: int) -> float:
+    """How many times a row is in the table on average, or 1 if its twins may be different people."""
+    _, first, counts = np.unique(_content(rows), return_index=True, return_counts=True)
+    if np.count_nonzero(counts > 1) < _FEWEST_COPIED:
+        return 1.0
+    if not (fine := _finely_measured(features, [columns[column.name][first] for column in features])):
+        return 1.0
+    _, example, alike, sharing = np.unique(
+        digest_of(fine, len(first)), return_index=True, return_inverse=True, return_counts=True
+    )
+    sampled, chance = len(rows) / total, _chance_of_a_twin([values[example] for values in fine])[alike]
+    telling = chance * total <= _UNLIKELY_TWIN
+    copied, copies = telling & (counts > 1), int((counts[telling] - 1).sum())
+    if copied.sum() < _FEWEST_COPIED or copies / sampled < _LEAST_SHARE_OF_COPIES * len(rows):
+        return 1.0
+    # Popular values and related columns agree more often than the product says. Then the rest often differs.
+    near_misses = np.count_nonzero(sharing[alike[copied]] > 1)
+    if (
+        copies < _BEYOND_CHANCE * chance[telling].sum() * len(first)
+        or _BEYOND_CHANCE * near_misses > copied.sum()
+    ):
+        return 1.0
+    return 1 + copies / len(first) * (2 - sampled) / sampled
+
+
+def without_training_rows(
+    test: Parts[Rows], training: Parts[Rows], features: Sequence[Column]
+) -> tuple[Parts[Rows], int]:
+    """A separate test table less its copies of training rows, and how many those were."""
+    sample = sample_rows(test, _MOST_SAMPLED, 0)
+    fine = _finely_measured(features, columns_of(sample.features))
+    if sample.frequency is not None or not fine:
+        return test, 0
+    read = [at for at, values in enumerate(columns_of(sample.features)) if values is not None]
+    tested = np.concatenate(test.collect(partial(_content_in, read)))
+    shared = np.concatenate(training.collect(partial(_among, read, np.unique(tested))))
+    twins = _chance_of_a_twin(fine) * sum(training.collect(len))
+    telling, is_shared = twins <= _UNLIKELY_TWIN, np.isin(tested, shared)
+    copies = np.count_nonzero(np.isin(_content_in(read, sample)[telling], shared))
+    if copies < max(_FEWEST_COPIED, _BEYOND_CHANCE * twins[telling].sum()):
+        return test, 0
+    return test.map(partial(_without, read, shared)), int(is_shared.sum())
+
+
+def _content_in(read: Sequence[int], rows: Rows) -> Array:
+    return _content(replace(rows, features=[columns_of(rows.features)[at] for at in read]))
+
+
+def _among(read: Sequence[int], wanted: Array, rows: Rows) -> Array:
+    return np.intersect1d(_content_in(read, rows), wanted)
+
+
+def _without(read: Sequence[int], unwanted: Array, rows: Rows) -> Rows:
+    return rows.take(np.flatnonzero(~np.isin(_content_in(read, rows), unwanted)))

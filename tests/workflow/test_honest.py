@@ -1,0 +1,198 @@
+"""With no options, a test is not flattered by one person's rows, copies, time or leaks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cleartree
+from cleartree._support.errors import AmbiguityError
+
+QUICK = {"search": "greedy", "cv": 3}
+
+
+def fit(table, target="y", **options):
+    return cleartree.fit(table, target, **QUICK | options)
+
+
+def said(result, words):
+    return any(words in notice for notice in result.notices)
+
+
+def visits(ids, name="patient_id", each=8):
+    random, count = np.random.default_rng(0), len(ids)
+    people = pd.DataFrame(
+        {name: ids, "age": random.integers(20, 90, count), "y": random.integers(2, size=count)}
+    )
+    people["height"] = random.normal(170, 10, count).round(1)
+    rows = people.loc[people.index.repeat(each)].reset_index(drop=True)
+    return rows.assign(pulse=random.normal(size=len(rows)).round(2))
+
+
+def noise(count, seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(count, 2)).round(3), columns=["a", "b"])
+    return table.assign(y=random.integers(2, size=count))
+
+
+SCATTERED = np.random.default_rng(1).permutation(9000)[:200] + 1000
+WORDS = [f"k{number}" for number in SCATTERED]
+
+
+@pytest.mark.parametrize(
+    ("name", "ids", "is_feature"),
+    [
+        ("patient_id", SCATTERED, False),
+        ("akte", WORDS, False),
+        ("v1", np.arange(200), False),
+        ("ref", SCATTERED, True),  # It might be an amount.
+    ],
+)
+def test_one_persons_rows_stay_together_whatever_the_column_is_called(name, ids, is_feature):
+    table = visits(ids, name)
+    result = fit(table)
+    assert said(result, f"same {name!r}") and not said(result, "identifiers")
+    assert not set(table[name][result.test_index]) & set(table[name].drop(index=result.test_index))
+    assert result.evaluation.accuracy < 0.7 and (name in result.columns) == is_feature
+    assert f"same {name!r} were never divided" in result.methods()
+
+
+def test_a_found_group_acts_as_a_named_one_in_any_order_and_when_streamed(tmp_path):
+    table = visits(np.arange(2500), each=4)
+    table["y"] = (table.y + (table.age > 50) > 1) * 1
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "t.csv", index=False)
+    named, found = fit(table, group="patient_id"), fit(tmp_path / "t.csv", memory_limit="1MB")
+    assert said(found, "Streaming") and found.evaluation.to_dict() == named.evaluation.to_dict()
+
+
+@pytest.mark.parametrize(
+    "options", [{"categorical": "akte"}, {"features": ["akte", "age"]}, {"group": "age"}]
+)
+def test_an_option_overrules_the_found_group(options):
+    assert not said(fit(visits(WORDS, "akte"), **options), "same 'akte'")
+
+
+def test_two_columns_of_groups_stop_the_fit_and_each_way_on_works():
+    table, random = visits(SCATTERED), np.random.default_rng(2)
+    doctor = random.integers(100, size=len(table))
+    table = table.assign(doctor=[f"d{at}" for at in doctor], served=random.normal(size=100)[doctor])
+    table["grade"] = random.integers(5, size=100)[doctor]
+    with pytest.raises(AmbiguityError, match="'patient_id' and 'doctor'") as stop:
+        fit(table)
+    assert [fit(table, **choice.options).rows["test"] > 0 for choice in stop.value.choices] == [True] * 3
+
+
+def test_two_names_for_the_same_people_are_no_ambiguity():
+    table = visits(SCATTERED)
+    assert said(fit(table.assign(surname="n" + table.patient_id.astype(str))), "same 'patient_id'")
+
+
+def test_places_with_coarser_names_and_numbers_with_bands_are_no_groups():
+    random = np.random.default_rng(0)
+    town, size = random.integers(120, size=1500), random.integers(100, size=1500)
+    table = noise(1500).assign(town=[f"t{at}" for at in town], county=town // 6, state=town // 30)
+    result = fit(
+        table.assign(size=size, band=size // 10, square=size**2, store_id=random.integers(40, size=1500))
+    )
+    assert not said(result, "as a group") and result.columns["town"] == "categorical"
+
+
+def test_people_on_both_sides_of_a_given_test_open_the_verdict_if_their_outcome_is_fixed():
+    table = visits(SCATTERED).assign(visit=np.arange(1600) % 8)
+    assert fit(table, test_latest="visit").evaluation.verdict.startswith("Some groups of 'patient_id'")
+    changing = fit(table.assign(y=table.pulse + table.age / 20 > 3), test_latest="visit")
+    assert said(changing, "both sides") and "clearly beats" in changing.evaluation.verdict
+
+
+def test_copies_stay_on_one_side_and_count_once():
+    table = noise(600)
+    table["y"] = (table.a + np.random.default_rng(1).normal(size=600) > 0) * 1
+    copied = pd.concat([table] * 4, ignore_index=True)
+    once, result = fit(table), fit(copied)
+    assert said(result, "copies") and "copies" in result.methods()
+    assert set(np.bincount(result.test_index % 600)) == {0, 4}
+    assert result.model.n_leaves <= 2 * once.model.n_leaves + 2
+    wide, own = (each.evaluation.metrics["accuracy"] for each in (once, result))
+    assert own.high - own.low == pytest.approx(wide.high - wide.low, rel=0.2)
+    assert not said(fit(copied.assign(n=1), frequency="n"), "copies")
+
+
+def test_an_oversampled_class_is_not_learned_by_heart():
+    table = noise(1000).assign(y=(np.arange(1000) < 60) * 1)
+    result = fit(pd.concat([table, table[:60].sample(880, replace=True, random_state=0)]))
+    assert said(result, "copies") and result.evaluation.roc_auc < 0.65
+
+
+def test_rows_that_agree_on_codes_coarse_numbers_and_popular_amounts_are_different_people():
+    random = np.random.default_rng(0)
+    age, wage = random.integers(18, 80, 3000), random.lognormal(2, 0.4, 3000)
+    table = pd.DataFrame({"age": age, "born": 2020 - age, "sex": random.integers(2, size=3000)})
+    table["y"] = random.random(3000) < age / 100
+    wage = np.where(random.random(3000) < 0.7, wage.round(), wage) * 1.0371
+    for each in (table, table.assign(wage=wage)[["wage", "sex", "y"]]):
+        assert each.duplicated().mean() > 0.4 and not said(fit(each), "copies")
+
+
+def test_training_rows_in_a_test_table_are_not_scored():
+    table, new = noise(500), noise(40, seed=1)
+    result = fit(table, test_data=pd.concat([new, table[:60]]), prune="none")
+    assert result.rows["test"] == 40 and result.evaluation.accuracy == result.model.evaluate(new).accuracy
+    assert "optimistic" in fit(table, test_data=table[:60], prune="none").evaluation.verdict
+
+
+@pytest.mark.parametrize("name", ["week", "week_no", "when"])
+def test_a_random_walk_is_first_scored_on_its_latest_rows(name):
+    steps = np.arange(2000) // 7
+    table = noise(2000).assign(y=np.cumsum(np.random.default_rng(0).normal(size=2000)))
+    table[name] = pd.Timestamp("2020-01-01") + pd.to_timedelta(steps, "D") if name == "when" else steps
+    verdict = fit(table).evaluation.verdict
+    assert verdict.startswith(f"The tree leans on {name!r} and does clearly worse") and "latest" in verdict
+    assert "beats" not in verdict and "overfitting" not in verdict
+    assert "leans" not in fit(table, test_latest=name).evaluation.verdict
+
+
+def test_a_change_that_lasts_is_scored_on_the_latest_rows_without_alarm():
+    table = noise(2000).assign(year=1980 + np.arange(2000) // 50)
+    table["y"] = (
+        3.0 * (table.a > 0) + 1.2 * (table.year < 1990) + 0.5 * table.b.sample(frac=1, random_state=0).values
+    )
+    verdict = fit(table).evaluation.verdict
+    assert "clearly beats" in verdict and verdict.endswith("which is not clearly worse.")
+
+
+@pytest.mark.parametrize("nothing", [np.nan, 0.0, "none"])
+def test_a_column_that_only_one_class_has_is_left_out(nothing):
+    table = noise(400)
+    table["refund"] = table.b.abs().add(1).where(table.y == 1, 0.0 if nothing == "none" else nothing)
+    if nothing == "none":
+        table["refund"] = np.where(table.y, np.where(table.b > 0, "late", "broken"), "none")
+    assert fit(table).columns["refund"] == "ignored"
+    assert fit(table, features=["a", "refund"]).evaluation.accuracy == 1
+    assert fit(table[:120], test_size=0).columns["refund"] != "ignored"
+    table.loc[table.index[table.y == 1][:10], "refund"] = nothing
+    assert fit(table).columns["refund"] != "ignored"
+
+
+def test_a_column_that_decides_alone_stays_and_opens_the_verdict():
+    table = noise(800)
+    price = np.exp(5 + table.a)
+    for each in (table.assign(y=table.a > 0.3), table.assign(y=price, a=(price / 10).round())):
+        verdict = fit(each).evaluation.verdict
+        assert verdict.startswith("'a' alone") and "beats" not in verdict and "overfitting" not in verdict
+    for y in (table.a + table.b, (table.a > 0) & (table.b > 0)):
+        assert "alone" not in fit(table.assign(y=y)).evaluation.verdict
+
+
+def test_leaks_are_checked_against_an_event_an_arm_and_a_count():
+    table = noise(600)
+    table = table.assign(
+        months=np.random.default_rng(1).exponential(20, 600), claims=table.y * (1 + (table.a > 0))
+    )
+    table["fate"] = np.where(table.y, np.where(table.b > 0, "died of it", "died otherwise"), "living")
+    table["paid"] = table.y * table.b.abs().add(1)
+    for target, options in (
+        ("months", {"event": "y"}),
+        ("months", {"treatment": "y"}),
+        ("claims", {"exposure": "months"}),
+    ):
+        columns = fit(table[["a", "fate", "paid", target, *options.values()]], target, **options).columns
+        assert columns == {"a": "numeric", "fate": "ignored", "paid": "ignored"}
