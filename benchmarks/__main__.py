@@ -9,7 +9,7 @@ from benchmarks.harness import main
 
 SYNTHETIC = ("speed", "cliffs", "admissions_file", "scale")
 ON_PUBLIC_TABLES = (
-    *("accuracy", "search_suite", "search", "evidence", "coverage", "outcomes"),
+    *("accuracy", "search_suite", "search", "evidence", "coverage", "outcomes", "chaid"),
     *("report", "editing", "exports"),
 )
 

@@ -33,7 +33,12 @@ DESIGNS = {
     "group": {"group": "clinic"},
     "min_cell": {"min_cell": 5},
 }
-CASES = list(product(OUTCOMES, DESIGNS, ["holdout", "cv"]))
+ALGORITHMS = {
+    "chaid": {"target": "ill", "algorithm": "chaid", "min_sensitivity": 0.8},
+    "chaid_amount": {"target": "cost", "algorithm": "chaid"},
+    "id3": {"target": "kind", "algorithm": "id3", "max_depth": 3},
+}
+CASES = [*product(OUTCOMES, DESIGNS, ["holdout", "cv"]), *product(ALGORITHMS, DESIGNS, ["holdout"])]
 
 
 @cache
@@ -71,7 +76,7 @@ def table(seed=0, rows=400):
 
 
 def fit(outcome, design, validation):
-    options = OUTCOMES[outcome] | DESIGNS[design]
+    options = (OUTCOMES | ALGORITHMS)[outcome] | DESIGNS[design]
     return cleartree.fit(table(), features=FEATURES, validation=validation, by="smoker", cv=3, **options)
 
 

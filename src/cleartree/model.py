@@ -148,7 +148,7 @@ class Model:
     @property
     def depth(self) -> int:
         """The most splits on the way to a leaf."""
-        return len(self._tree.nodes.tiers) - 1
+        return int(self._tree.nodes.question_depth.max())
 
     @property
     def proved_optimal(self) -> bool:

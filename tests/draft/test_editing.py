@@ -81,7 +81,6 @@ def test_a_cut_may_be_written_as_the_cells_are():
         ({"min_samples_leaf": 50}, {"column": "age", "at": 20}, "needs at least 50"),
         ({"min_weight_fraction_leaf": 0.2}, {"column": "age", "at": 20}, "would weigh less"),
         ({"max_leaf_nodes": 2}, {"column": "age", "at": [30, 50]}, "3 leaves, beyond"),
-        ({"max_depth": 1}, {"column": "age", "at": [30, 50]}, "depth 2, beyond"),
         ({"monotonic_cst": {"age": 1}}, {"column": "age", "at": 30}, "breaks the monotonic constraint"),
         ({"first_split": "home"}, {"column": "age", "at": 30}, "root must split"),
     ],

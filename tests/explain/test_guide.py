@@ -37,8 +37,7 @@ def test_what_the_guide_concludes_is_what_it_measures():
     gini, entropy = ((answers == found["diagnosis"]).mean() for answers in found["answers"].values())
     assert gini == pytest.approx(entropy, abs=0.015)
 
-    assert found["two"] == pytest.approx(found["golf"].explain_split(0).gain)
-    assert (round(found["two"], 3), round(found["three"], 3)) == (0.226, 0.247)
+    assert [round(found[name].explain_split(0).gain, 3) for name in ("two_way", "golf")] == [0.226, 0.247]
     assert all(leaf.impurity == 0 for leaf in found["golf"].nodes() if leaf.is_leaf)
 
     limited = dict(found["limited"])

@@ -113,7 +113,9 @@ def _about_the_data(result: FitResult) -> str:
 def _about_the_growth(tree: FittedTree) -> str:
     training = tree.training
     choices = {
-        f"Criterion {training.criterion}": True,
+        {"chaid": "CHAID", "id3": f"ID3, criterion {training.criterion}"}.get(
+            training.algorithm, f"Criterion {training.criterion}"
+        ): True,
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
         search_words(tree): training.search != "greedy",
         "proved optimal": training.proved_optimal,

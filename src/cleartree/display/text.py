@@ -28,12 +28,13 @@ class _Entry:
     rails: str  # And before its later lines.
     label: str
     starts_block: bool
+    test: str  # CHAID's, of the question that opens under it.
 
 
 def tree_text(tree: FittedTree, *, width: int | None = None, max_depth: int | None = None) -> str:
     """One line a node where there is room. `width` defaults to the terminal's."""
     words, width = Wording(tree), terminal_width(width)
-    outline = Outline(words, tree.nodes.depth >= checked_depth(max_depth))
+    outline = Outline(words, tree.nodes.question_depth >= checked_depth(max_depth))
     entries = list(_entries(outline, _MOST_LEVELS, width // 3 // _INDENT, count_hidden=True))
     for crowding in range(_MOST_CROWDING + 1):
         table = _Table(outline, entries, width, crowding)
@@ -89,7 +90,7 @@ def _brief_lines(versions: list[_Entry], room: int, most_lines: int) -> list[str
 
 def _title(words: Wording) -> str:
     leaves = counted(len(words.nodes.leaves), "leaf", "leaves")
-    return f"Tree for {words.target}: {leaves} (*), depth {len(words.nodes.tiers) - 1}"
+    return f"Tree for {words.target}: {leaves} (*), depth {words.nodes.question_depth.max()}"
 
 
 def _fits_beside(entry: _Entry, room: int) -> bool:
@@ -130,7 +131,8 @@ def _entries(
                 blocks.append(node)
             elif count_hidden and not words.nodes.is_leaf[node]:
                 label += f" [{words.leaves_under[node]:,} leaves hidden]"
-            yield _Entry(node, branch, rails + ("│ " if opens else "  "), label, node == top)
+            test = ", ".join(words.significance(node)) if opens else ""
+            yield _Entry(node, branch, rails + ("│ " if opens else "  "), label, node == top, test)
 
 
 class _Table:
@@ -147,6 +149,7 @@ class _Table:
         heading, *self.rows = aligned(list(zip(*(cells[at] for at in used), strict=True)), left)
 
         self.margin = max(len("node"), len(str(len(outline.words.nodes)))) + 1
+        self._width = width - self.margin
         longest = max(cells_wide(entry.branch + entry.label) for entry in entries)
         self.room = max(
             0, min(longest, width - self.margin - 2 - max(map(cells_wide, [heading, *self.rows])))
@@ -178,6 +181,11 @@ class _Table:
         return "*" if self._words.nodes.is_leaf[node] else "+" if self._is_end[node] else " "
 
     def numbered(self, entry: _Entry, lines: list[str]) -> list[str]:
+        if entry.test:
+            lines = [
+                *lines,
+                *(entry.rails + line for line in wrapped(entry.test, self._width - len(entry.rails))),
+            ]
         return [f"{'' if at else entry.node:>{self.margin - 1}} {line}" for at, line in enumerate(lines)]
 
     def notes(self) -> Iterator[str]:
@@ -190,6 +198,7 @@ class _Table:
             if short in figures:
                 yield f"{short} is {name}."
         yield from self._layout.notes
+        yield words.significance_note
         yield words.outcome.adjustment_note
         yield words.outcome.decision_note
 

@@ -1,6 +1,5 @@
 """The splits that are open to a node, as records."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,6 @@ from cleartree.recipe.conditions import feature_named, spell_cut
 from cleartree.recipe.questions import arguments_of
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
-from cleartree.tree.nodes import Nodes
 
 _MOST_LEVELS, _WIDEST_CONDITION = 4, 40
 
@@ -61,11 +59,6 @@ class Candidates(Records[Candidate]):
         return Table([in_words("column"), "gain", first_branch, "rows", name, "other rows", name], rows)
 
 
-def gain_of(nodes: Nodes, top: int, branches: Iterable[int]) -> float:
-    below = sum(nodes.weight[branch] * nodes.impurity[branch] for branch in branches)
-    return float(nodes.impurity[top] - below / nodes.weight[top])
-
-
 def best_splits(stage: Stage, node: int) -> Candidates:
     training = stage.training
     stumps = training.stumps(training.rows_at(stage.nodes, node))
@@ -83,7 +76,7 @@ def _record(grown: Grown, training: TrainingSet) -> Candidate:
     arguments = arguments_of(stump_question(stump, training), column)
     return Candidate(
         column.name,
-        gain_of(stump, 0, (1, 2)),
+        float(stump.impurity[0] - stump.impurity_after[0]),
         words.step(1, _MOST_LEVELS).answer,
         arguments["at"],
         arguments.get("missing"),

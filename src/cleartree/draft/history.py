@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
-import numpy as np
-
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.files import PathLike, write_whole
 from cleartree.model import Model, load
@@ -18,7 +16,7 @@ from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.question import Paths, Question
+from cleartree.tree.question import Paths, Question, chain_under
 from cleartree.workflow.fit import prepare, validate
 from cleartree.workflow.result import FitResult
 
@@ -208,12 +206,13 @@ def _steps_of(tree: FittedTree) -> Iterator[Step]:
     """The steps that make a saved model's splits and labels again."""
     nodes, schema, paths = tree.nodes, tree.schema, Paths(tree.nodes)
     by_hand, labels = edits.by_hand(tree), edits.labels(tree)
-    for node in np.flatnonzero(~nodes.is_leaf).tolist():
+    for node in nodes.questions.tolist():
         column = schema.features[nodes.feature[node]]
-        arguments = {"column": column.name, **arguments_of(Question.of(nodes, [node], column), column)}
+        question = Question.of(nodes, chain_under(nodes, node).splits, column)
+        arguments = {"column": column.name, **arguments_of(question, column)}
         yield Step(
             "split", where_is(paths, schema, node), arguments | ({} if by_hand[node] else {"by_hand": False})
         )
     for node, text in enumerate(labels):
-        if text and (not node or text != labels[nodes.parent[node]]):
+        if text and not nodes.joints[node] and (not node or text != labels[nodes.asked_by[node]]):
             yield Step("label", where_is(paths, schema, node), {"text": text})

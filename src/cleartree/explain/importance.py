@@ -8,7 +8,6 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import percent
 from cleartree.document.blocks import Block, Table, in_words
-from cleartree.explain.nodes import impurity_after
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
 from cleartree.tree.fitted import FittedTree
@@ -119,7 +118,7 @@ class Importance(Records[ColumnImportance]):
 
 def importance(tree: FittedTree) -> Importance:
     words, nodes, columns = Wording(tree), tree.nodes, tree.schema.features
-    splits = np.bincount(nodes.feature[~nodes.is_leaf], minlength=len(columns)).tolist()
+    splits = np.bincount(nodes.feature[nodes.questions], minlength=len(columns)).tolist()
     shuffled = tree.training.permutation_importance
     rows = map(
         ColumnImportance,
@@ -143,8 +142,8 @@ def importance(tree: FittedTree) -> Importance:
 
 def impurity_importance(tree: FittedTree) -> Array:
     """In the order of the columns, summing to 1 unless no split gains anything."""
-    nodes, splits = tree.nodes, np.flatnonzero(~tree.nodes.is_leaf)
-    gains = nodes.weight[splits] / nodes.weight[0] * (nodes.impurity[splits] - impurity_after(nodes, splits))
+    nodes, splits = tree.nodes, tree.nodes.questions
+    gains = nodes.weight[splits] / nodes.weight[0] * (nodes.impurity[splits] - nodes.impurity_after[splits])
     totals = np.bincount(nodes.feature[splits], np.maximum(gains, 0), len(tree.schema.features))
     return np.asarray(totals / (totals.sum() or 1.0))
 
@@ -153,11 +152,12 @@ def _stability(words: Wording) -> FoldAgreement:
     nodes, columns, shares = words.nodes, words.tree.schema.features, words.nodes.stability
     if shares is None:
         return FoldAgreement(words, [])
-    top = [node for tier in nodes.tiers[:_TOP_DEPTHS] for node in tier.tolist()]
+    depth = nodes.question_depth
+    top = sorted(nodes.questions[depth[nodes.questions] < _TOP_DEPTHS].tolist(), key=lambda node: depth[node])
     rows = [
         SplitStability(
             node,
-            int(nodes.depth[node]),
+            int(depth[node]),
             columns[nodes.feature[node]].name,
             math.nan if words.is_forced[node] else float(shares[node]),
         )

@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 import numpy as np
 
-from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted, listed
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Heading, Lines, Table, in_words
 from cleartree.explain.leaves import Prediction
-from cleartree.explain.questions import Wording, checked_node
+from cleartree.explain.questions import Wording, shown_node
 from cleartree.explain.records import Records
 from cleartree.outcomes.leaf import is_weighted, node_size, weighted
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.nodes import LEAF, RIVAL_P, Stop
+from cleartree.tree.question import SplitTest, chain_under, split_test
 
 _WHY_A_LEAF = {
     Stop.NONE: "the model does not record the reason",
@@ -34,10 +35,11 @@ _WHY_A_LEAF = {
     Stop.SEARCH: "the search found no split here that is worth another leaf",
     Stop.BY_HAND: "it was left as a leaf by hand",
 }
+_UNDER_CHAID = {Stop.NO_GAIN: "no column's adjusted p-value is at most alpha"}
 _MOST_LEVELS = 30
 _BY_RATIO = (
     "Among the columns whose gain is at least the average, the one with the best gain ratio is chosen. "
-    "So a column can gain more and still lose, if its sides are nearer in size."
+    "So a column can gain more and still lose, if it has more branches, or more even ones."
 )
 
 
@@ -48,7 +50,9 @@ class Node:
     Attributes
     ----------
     node, parent, left, right, depth, is_leaf
-        Its number and its place. A link that it lacks is None.
+        Its number and its place. A link that it lacks is None. A question with several branches is the
+        `parent` of them all, but `left` and `right` lead through the two-way splits that store it. Those
+        have records too, with no gain, and are not printed.
     condition
         The answer that leads here from the parent.
     column, threshold
@@ -115,6 +119,7 @@ class NodeTable(Records[Node]):
                 self._words.label(node.node),
             ]
             for node in self
+            if not self._words.nodes.joints[node.node]
         ]
         return Table([*header, *outcomes], rows).without_empty_columns()
 
@@ -124,23 +129,17 @@ def node_table(tree: FittedTree) -> NodeTable:
     return NodeTable(words, (_node(words, node) for node in range(len(tree.nodes))), [words.routing_note])
 
 
-def impurity_after(nodes: Nodes, splits: int | Array) -> Array:
-    """The children's impurity, weighted by their size, for one split or an array of them."""
-    left, right, weight = nodes.left[splits], nodes.right[splits], nodes.weight
-    sides = [weight[side] / weight[splits] * nodes.impurity[side] for side in (left, right)]
-    return np.asarray(sides[0] + sides[1])
-
-
 def _node(words: Wording, node: int) -> Node:
     tree, nodes = words.tree, words.nodes
     is_leaf, threshold = bool(nodes.is_leaf[node]), float(nodes.threshold[node])
     parent, left, right = (
-        None if links[node] == LEAF else int(links[node]) for links in (nodes.parent, nodes.left, nodes.right)
+        None if links[node] == LEAF else int(links[node])
+        for links in (nodes.asked_by, nodes.left, nodes.right)
     )
     return Node(
         node=node,
         parent=parent,
-        depth=int(nodes.depth[node]),
+        depth=int(nodes.question_depth[node]),
         condition=words.step(node).statement if node else "all rows",
         is_leaf=is_leaf,
         column=None if is_leaf else tree.schema.features[nodes.feature[node]].name,
@@ -151,7 +150,7 @@ def _node(words: Wording, node: int) -> Node:
         weight=float(nodes.weight[node]),
         counts=tuple(nodes.counts[node].tolist()),
         impurity=float(nodes.impurity[node]),
-        gain=math.nan if is_leaf else float(nodes.impurity[node] - impurity_after(nodes, node)),
+        gain=float(nodes.impurity[node] - nodes.impurity_after[node]),
         prediction=words.outcome.label(node),
         value=words.outcome.value(node),
         test_rows=words.outcome.tested_rows(node),
@@ -182,14 +181,20 @@ class SplitExplanation(Document):
         The node's number, and the conditions that lead to it.
     column
         The column that it splits, or None at a leaf.
+    branches
+        The nodes that its question leads to, however many they are.
     impurity, left_impurity, right_impurity, weighted_impurity
-        Before the split, on each side, and of both sides weighted by size. A leaf has only the first.
+        Before the split, in the first and last branches, and in all branches weighted by size. A leaf has
+        only the first.
     gain
         `impurity` less `weighted_impurity`.
     runners_up
         The other leading columns, the best first.
     stop
         At a leaf, why growth stopped.
+    statistic, df, p_value
+        Under CHAID: chi-square or F, its degrees of freedom (two for F), and the p-value with Bonferroni's
+        adjustment.
     """
 
     node: int
@@ -202,6 +207,10 @@ class SplitExplanation(Document):
     gain: float = math.nan
     runners_up: tuple[RunnerUp, ...] = ()
     stop: str | None = None
+    branches: tuple[int, ...] = ()
+    statistic: float = math.nan
+    df: float | tuple[float, float] = math.nan
+    p_value: float = math.nan
     _heading: str = field(default="", compare=False)
     _paragraphs: tuple[Lines, ...] = field(default=(), compare=False)
     _is_wide = True
@@ -213,12 +222,13 @@ class SplitExplanation(Document):
 
 def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -> SplitExplanation:
     """`wording` saves time when many nodes of one tree are explained."""
-    node, words, nodes = checked_node(tree, node), wording or Wording(tree), tree.nodes
+    node, words, nodes = shown_node(tree, node), wording or Wording(tree), tree.nodes
     rule, impurity = words.rule(node), float(nodes.impurity[node])
     heading = f"{'Leaf' if nodes.is_leaf[node] else 'Node'} {node}: {words.rule(node, _MOST_LEVELS)}"
     opening = Lines([*_opening(words, node)])
     if nodes.is_leaf[node]:
-        stop = _WHY_A_LEAF[Stop(nodes.stop[node])]
+        reasons = _WHY_A_LEAF | (_UNDER_CHAID if tree.training.algorithm == "chaid" else {})
+        stop = reasons[Stop(nodes.stop[node])]
         paragraphs = (
             opening,
             Lines(_worked(words, "Training rows", node)),
@@ -226,11 +236,10 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         )
         return SplitExplanation(node, rule, impurity, stop=stop, _heading=heading, _paragraphs=paragraphs)
 
-    left, right = int(nodes.left[node]), int(nodes.right[node])
-    after = float(impurity_after(nodes, node))
+    branches, after = chain_under(nodes, node).branches, float(nodes.impurity_after[node])
     gain = impurity - after
-    rivals, columns = _rivals(tree, node), tree.schema.features
-    measure, answers = words.outcome.leaf.impurity, words.answers(node, [left, right], _MOST_LEVELS)
+    rivals, columns, test = _rivals(tree, node), tree.schema.features, split_test(nodes, node)
+    measure, answers = words.outcome.leaf.impurity, words.answers(node, branches, _MOST_LEVELS)
     terms = [
         f"{node_size(tree, side)}/{node_size(tree, node)} × {_impurity(words, side)}" for side in answers
     ]
@@ -244,24 +253,51 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         *(_gain_ratio(words, node, gain) if tree.training.criterion == "gain_ratio" else []),
         "Figures are rounded, so a sum may not come out exactly.",
     ]
-    return SplitExplanation(
+    found = SplitExplanation(
         node,
         rule,
         impurity,
         columns[nodes.feature[node]].name,
-        float(nodes.impurity[left]),
-        float(nodes.impurity[right]),
+        float(nodes.impurity[branches[0]]),
+        float(nodes.impurity[branches[-1]]),
         after,
         gain,
         tuple(RunnerUp(columns[feature].name, its_gain) for feature, its_gain in rivals),
+        branches=tuple(branches),
         _heading=heading,
         _paragraphs=(
             opening,
             Lines(worked),
             Lines(sums),
-            Lines([*_against_rivals(words, node, gain, rivals)]),
+            Lines(
+                [*_by_significance(words, node, test)]
+                if test
+                else [*_against_rivals(words, node, gain, rivals)]
+            ),
         ),
     )
+    if test is None:
+        return found
+    df = test.df if math.isnan(test.error_df) else (test.df, test.error_df)
+    return replace(found, statistic=test.statistic, df=df, p_value=test.p_value)
+
+
+def _by_significance(words: Wording, node: int, test: SplitTest) -> Iterator[str | Table]:
+    nodes, ways = words.nodes, Decimal(test.log_multiplier).exp()
+    yield f"Test of whether the branches differ: {', '.join(words.significance(node))}"
+    if ways > 1:
+        count = f"{ways:,.0f}" if ways < 1e9 else f"{ways:.2e}"
+        yield f"That p was multiplied by {count}, for the ways to merge its levels into so many branches."
+    ranked = [(int(nodes.feature[node]), test.p_value)]
+    if nodes.rival_feature is not None and RIVAL_P in nodes.figures:
+        ranked += zip(nodes.rival_feature[node].tolist(), nodes.figures[RIVAL_P][node].tolist(), strict=False)
+    rows = [
+        [f"  {words.titles[at]}", f"{p:.2g}" if p > 1e-300 else "< 1e-300", ""]
+        for at, p in ranked
+        if at != LEAF
+    ]
+    rows[0][-1] = f"← forced by {flag('first_split')}" if words.is_forced[node] else "← chosen"
+    yield Table([in_words("The leading columns"), "adjusted p", in_words("")], rows)
 
 
 def _opening(words: Wording, node: int) -> Iterator[str]:
@@ -292,9 +328,9 @@ def _worked(words: Wording, heading: str, node: int) -> list[str | Lines]:
 
 
 def _gain_ratio(words: Wording, node: int, gain: float) -> list[str]:
-    """Quinlan's: the gain over the entropy of the sides' sizes."""
+    """Quinlan's: the gain over the entropy of the branches' sizes."""
     tree, nodes = words.tree, words.nodes
-    sides = [int(nodes.left[node]), int(nodes.right[node])]
+    sides = chain_under(nodes, node).branches
     shares = nodes.weight[sides] / nodes.weight[node]
     information = float(-np.sum(shares * np.log2(shares)))
     fractions = [f"{node_size(tree, side)}/{node_size(tree, node)}" for side in sides]
@@ -308,7 +344,8 @@ def _rivals(tree: FittedTree, node: int) -> list[tuple[int, float]]:
     if features is None or gains is None:
         return []
     pairs = zip(features[node].tolist(), gains[node].tolist(), strict=True)
-    return sorted((pair for pair in pairs if pair[0] != LEAF), key=lambda pair: -pair[1])
+    rivals = [pair for pair in pairs if pair[0] != LEAF]
+    return rivals if split_test(tree.nodes, node) else sorted(rivals, key=lambda pair: -pair[1])
 
 
 def _against_rivals(

@@ -8,20 +8,20 @@ from numbers import Integral
 
 import numpy as np
 
-from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, on_command_line
-from cleartree._support.formats import percent
+from cleartree._support.formats import percent, rounded
 from cleartree._support.text import bracketed, distinct, printable
 from cleartree.explain.leaves import leaves_of
 from cleartree.explain.phrases import ColumnWords, Phrase
-from cleartree.learn.cost_complexity import impurity_risk, savings
+from cleartree.learn.assembly import some_of
+from cleartree.learn.cost_complexity import best_first, collapse_penalties, impurity_risk, savings
 from cleartree.metrics.sums import settle
 from cleartree.outcomes.leaf import is_weighted
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import LEAF
-from cleartree.tree.question import Condition, Paths, chain_under, step_into
+from cleartree.tree.nodes import Nodes
+from cleartree.tree.question import Condition, Paths, chain_under, split_test, step_into
 
 BY_HAND = "†"
 DOZEN = 12
@@ -33,6 +33,12 @@ def checked_node(tree: FittedTree, node: int) -> int:
     if not isinstance(node, Integral) or not 0 <= node < len(tree.nodes):
         raise OptionError(f"There is no node {node!r}: this tree's run from 0 to {len(tree.nodes) - 1}.")
     return int(node)
+
+
+def shown_node(tree: FittedTree, node: int) -> int:
+    """The node itself or, for a joint, the question that it is a part of."""
+    node = checked_node(tree, node)
+    return int(tree.nodes.asked_by[node]) if tree.nodes.joints[node] else node
 
 
 def checked_depth(max_depth: int | None) -> float:
@@ -75,9 +81,12 @@ class Wording:
         }
 
     def _unusual_routes(self) -> tuple[set[int], set[int]]:
-        """The columns in which missing values, and unseen levels, do not simply follow the heavier child."""
+        """The columns in which missing values, and unseen levels, do not follow the heaviest branch."""
         nodes, splits = self.nodes, np.flatnonzero(~self.nodes.is_leaf)
-        lead = nodes.weight[nodes.left[splits]] - nodes.weight[nodes.right[splits]]
+        heaviest = nodes.weight.copy()
+        for joint in np.flatnonzero(nodes.joints)[::-1].tolist():
+            heaviest[joint] = max(heaviest[nodes.left[joint]], heaviest[nodes.right[joint]])
+        lead = heaviest[nodes.left[splits]] - heaviest[nodes.right[splits]]
         feature, threshold = nodes.feature[splits], nodes.threshold[splits]
         missing = np.where(nodes.missing_left[splits], lead < 0, lead > 0) | np.isinf(threshold)
         unseen = np.where(nodes.others_left[splits], lead < 0, lead > 0) & np.isnan(threshold)
@@ -98,17 +107,16 @@ class Wording:
         return note if cases else ""
 
     def step(self, node: int, most_levels: int | None = None, under: int | None = None) -> Phrase:
-        """The answer that leads to this node from its parent, or from the higher cut `under`."""
-        return self._step(
-            node, most_levels, self._known_at(int(self.nodes.parent[node]) if under is None else under)
-        )
+        """The answer that leads to this node from its question, or from the higher cut `under`."""
+        above = self._known_at(int(self.nodes.asked_by[node]) if under is None else under)
+        return self._step(node, most_levels, above, self.columns[above.feature])
 
     def _known_at(self, split: int) -> Condition:
         feature = int(self.nodes.feature[split])
         return self.paths.to(split).get(feature, Condition(feature))
 
-    def _step(self, node: int, most_levels: int | None, above: Condition) -> Phrase:
-        step, words = step_into(self.nodes, node), self.columns[above.feature]
+    def _step(self, node: int, most_levels: int | None, above: Condition, words: ColumnWords) -> Phrase:
+        step = step_into(self.nodes, node)
         merged = self.paths.to(node)[step.feature]
         if words.column.has_levels:
             asks_only_if_missing = step.admits_every_value and merged == above & step
@@ -125,8 +133,15 @@ class Wording:
         above = self._known_at(node)
         words = self.columns[above.feature]
         merged = {branch: self.paths.to(branch)[above.feature] for branch in branches}
+        # Successive cuts each send a stray value to their heavier side, which may lack the largest branch.
+        most = self.nodes.weight[list(branches)].max()
+        smaller = [merged[branch] for branch in branches if self.nodes.weight[branch] < most]
+        if not words.tells_missing and any(each.missing for each in smaller):
+            words = replace(words, tells_missing=True)
+        if words.column.has_levels and not words.tells_unseen and len(branches) > 2:
+            words = replace(words, tells_unseen=any(each.others for each in smaller))
         order = sorted(branches, key=lambda branch: words.place(merged[branch]))
-        phrases = {branch: self._step(branch, most_levels, above) for branch in order}
+        phrases = {branch: self._step(branch, most_levels, above, words) for branch in order}
         for branch in order:
             if phrases[branch].names_the_rest:
                 del phrases[branch]
@@ -144,6 +159,23 @@ class Wording:
 
     def rule(self, node: int, most_levels: int | None = None) -> str:
         return " and ".join(self.conditions(node, most_levels)) or "all rows"
+
+    def significance(self, node: int) -> tuple[str, ...]:
+        """CHAID's statistic and p-value for the node's question, if it had a test."""
+        if (test := split_test(self.nodes, node)) is None:
+            return ()
+        p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
+        is_f = not math.isnan(test.error_df)
+        df = f"{test.df:.0f}, {rounded(test.error_df, 3).replace(',', '')}" if is_f else f"{test.df:.0f}"
+        return f"{'F' if is_f else 'χ²'}({df}) = {test.statistic:,.2f}", p
+
+    @cached_property
+    def significance_note(self) -> str:
+        if not any(split_test(self.nodes, node) for node in self.nodes.questions.tolist()):
+            return ""
+        design = {"weights": is_weighted(self.tree), "groups": self.tree.schema.group is not None}
+        allowed = " and ".join(name for name, is_given in design.items() if is_given)
+        return "Each p has Bonferroni's adjustment" + (f", and allows for the {allowed}." if allowed else ".")
 
     def hand_marks(self, node: int) -> list[str]:
         """What follows each of the node's `conditions`: a mark if a person made some split of its column."""
@@ -228,15 +260,15 @@ def overview(tree: FittedTree, most: int = DOZEN, root: int = 0) -> Overview:
         return Overview(np.zeros(len(nodes), bool), all_leaves, all_leaves, 1.0, False, root == 0)
     risk = impurity_risk(nodes) if nodes.risk is None else nodes.risk
     branch = slice(root, root + 2 * all_leaves - 1)
-    left, right = (np.maximum(links[branch] - root, LEAF) for links in (nodes.left, nodes.right))
+    under = some_of(nodes, nodes.in_subtree(root, np.arange(len(nodes)))) if root else nodes
     saved = savings(nodes, risk)[branch]
-    penalty = settle(_core.collapse_penalties(left, right, np.maximum(saved, 0)))
+    penalty = settle(collapse_penalties(under, np.maximum(saved, 0)))
     is_split = ~nodes.is_leaf[branch]
     splits = is_split & (penalty > max(0.0, np.sort(penalty[is_split])[-most]))
     # Splits that only pay together are pruned together, which may leave nothing to look at.
     is_best = splits.sum() + 1 >= min(most, _FEWEST_WORTH_SHOWING)
     if not is_best:
-        splits = is_split & (nodes.depth[branch] - nodes.depth[root] < int(np.log2(most)))
+        splits = _first_splits(under, most)
     leaves, cut = int(splits.sum()) + 1, np.zeros(len(nodes), bool)
     cut[branch] = is_split & ~splits
 
@@ -249,19 +281,29 @@ def overview(tree: FittedTree, most: int = DOZEN, root: int = 0) -> Overview:
     return Overview(cut, leaves, all_leaves, kept, False, is_prunable)
 
 
-class Outline:
-    """A tree as it is shown, from `root` down. Successive cuts of one column are one question.
+def _first_splits(nodes: Nodes, most: int) -> Array:
+    """The mask of the top questions. The very first is shown even if it has more than `most` branches."""
+    if not nodes.joints.any() or most == 1:
+        return np.asarray(~nodes.is_leaf & (nodes.depth < int(np.log2(most))))
+    room = max(most - 1, len(chain_under(nodes, 0).splits))
+    return np.isin(np.arange(len(nodes)), list(best_first(nodes, most=room)))
 
-    The nodes between those cuts are not shown, nor is anything under a node that the mask `cut` marks.
-    `joined` may be False, or a mask of the only splits that may go on with their parent's question.
+
+class Outline:
+    """A tree as it is shown, from `root` down, without what is under a node that the mask `cut` marks.
+
+    If `joined`, successive two-way cuts of one column are shown as one question, with no nodes between them.
     """
 
     def __init__(
-        self, words: Wording, cut: Array | None = None, root: int = 0, *, joined: bool | Array = True
+        self, words: Wording, cut: Array | None = None, root: int = 0, *, joined: bool = True
     ) -> None:
         self.words, self.root = words, root
         self.is_end = words.nodes.is_leaf if cut is None else words.nodes.is_leaf | cut
-        self._joints = joined & ~self.is_end
+        nodes = words.nodes
+        in_chain = nodes.joints | nodes.joints[nodes.left] | nodes.joints[nodes.right]
+        joined &= words.tree.training.algorithm == "cart"
+        self._joints = nodes.joints | (joined & ~self.is_end & ~in_chain & ~in_chain[nodes.parent])
         self.nodes: list[int] = []  # Each before those under it, in reading order.
         self.branches: dict[int, list[int]] = {}
         self.parent: dict[int, int] = {}

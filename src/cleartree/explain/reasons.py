@@ -93,10 +93,10 @@ def explain_row(tree: FittedTree, features: Features) -> RowExplanation:
     cells = {feature: float(column_values(tree, features, feature)[0]) for feature in tree.used_features}
     path = [int(tree.apply(features, 1)[0])]
     while path[-1]:
-        path.append(int(nodes.parent[path[-1]]))
+        path.append(int(nodes.asked_by[path[-1]]))
     leaf, values, steps = path[0], words.outcome.values(path[0]), []
     for node in reversed(path[:-1]):
-        parent = nodes.parent[node]
+        parent = nodes.asked_by[node]
         feature, value = int(nodes.feature[parent]), float(values[node])
         name, cell = tree.schema.features[feature].name, words.columns[feature].cell(cells[feature])
         condition, change = words.step(node, _MOST_LEVELS).statement, value - float(values[parent])

@@ -15,6 +15,7 @@ from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.question import chain_under
 from cleartree.validation.stability import RefitTally, agreement_meaning
 from cleartree.validation.surrogates import best_surrogates
 
@@ -86,7 +87,10 @@ class SplitRecurrences(Records[SplitRecurrence]):
     def _table(self) -> Table:
         words, rows = self._words, []
         for split in self:
-            question = words.step(int(words.nodes.left[split.node]), _MOST_LEVELS).statement
+            branches = chain_under(words.nodes, split.node).branches
+            question = words.step(branches[0], _MOST_LEVELS).statement
+            if len(branches) > 2:
+                question = f"{words.title_of[split.column]}, in {len(branches):,} branches"
             surrogates = ", ".join(words.title_of[name] for name in split.surrogates)
             recurs = "forced" if words.is_forced[split.node] else percent(split.share)
             rows.append([str(split.node), question, recurs, self._variation(split), surrogates])
@@ -176,7 +180,7 @@ class Stability(Document):
         tree, count = tally.tree, len(tally.sizes)
         surrogates = [each for node in tally.splits.tolist() for each in _surrogates_at(tally, rows, node)]
         caveats = [f"No tree could be grown on {asked - count:,} other resamples."] if count < asked else []
-        if len(tally.splits) < len(tree.nodes.leaves) - 1:
+        if len(tally.splits) < len(tree.nodes.questions):
             caveats.append(f"Only the {len(tally.splits):,} splits with the most rows are followed.")
         return Stability(
             count,
@@ -280,6 +284,8 @@ def _recurrence(tally: RefitTally, node: int, surrogates: list[Surrogate]) -> Sp
     nodes, cuts = tally.tree.nodes, np.array(tally.cuts[node])
     column, cut = tally.tree.schema.features[nodes.feature[node]], float(nodes.threshold[node])
     low = high = math.nan
+    if len(chain_under(nodes, node).branches) > 2:  # No one cut stands for it.
+        cut = math.nan
     if math.isfinite(cut) and np.isfinite(cuts).any():
         low, high = np.quantile(cuts[np.isfinite(cuts)], _MIDDLE, method="nearest").tolist()
     moves = tally.level_changes.get(node, np.zeros(0))
@@ -311,6 +317,8 @@ def _rule_agreements(tally: RefitTally) -> list[RuleAgreement]:
 
 def _surrogates_at(tally: RefitTally, rows: Rows, node: int) -> list[Surrogate]:
     tree, here = tally.tree, tally.rows_at(node)
+    if len(chain_under(tree.nodes, node).branches) > 2:  # A surrogate divides rows in two.
+        return []
     goes_left = tally.leaf[here] < tree.nodes.right[node]
     surrogates = []
     for split in best_surrogates(tree, node, rows.take(here), goes_left, tally.weight[here]):

@@ -2,9 +2,12 @@
 
 import textwrap
 
+import numpy as np
+
 from cleartree.explain.questions import Wording
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.question import chain_under
 
 _LETTERS_A_LINE = 48
 # Graphviz expands entities such as &lt; even in a plain label.
@@ -21,7 +24,7 @@ def to_dot(tree: FittedTree) -> str:
         '  node [shape=box, style=rounded, fontname="Helvetica"]',
         '  edge [fontname="Helvetica"]',
     ]
-    for node in range(len(nodes)):
+    for node in np.flatnonzero(~nodes.joints).tolist():
         if nodes.is_leaf[node]:
             label = _label(
                 wording.label(node), outcome.prediction(node), outcome.summary(node), f"leaf {node}"
@@ -32,8 +35,10 @@ def to_dot(tree: FittedTree) -> str:
             wording.titles[nodes.feature[node]],
             "chosen by hand" if wording.by_hand[node] else "",
         )
-        lines.append(f"  {node} [label={_label(column, chosen, outcome.summary(node))}]")
-        children = int(nodes.left[node]), int(nodes.right[node])
+        lines.append(
+            f"  {node} [label={_label(column, chosen, *wording.significance(node), outcome.summary(node))}]"
+        )
+        children = chain_under(nodes, node).branches
         answers = wording.answers(node, children)
         lines += [f"  {node} -> {child} [label={_label(answers[child].answer)}]" for child in children]
     return "\n".join([*lines, "}\n"])

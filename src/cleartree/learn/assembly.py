@@ -14,7 +14,7 @@ from cleartree._support.arrays import Array
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.tree.column import Column
-from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.nodes import JOINT, LEAF, Nodes, Stop
 from cleartree.tree.question import Fork
 from cleartree.tree.routing import Router, columns_of
 
@@ -120,14 +120,18 @@ def forks_of(nodes: Nodes) -> list[Fork | None]:
     ]
 
 
-def shape_of(forks: Sequence[Fork | None], like: Nodes) -> Nodes:
-    """The tree with these splits in preorder, and None for each leaf. Its figures await `restate`."""
+def shape_of(forks: Sequence[Fork | None], like: Nodes | None = None) -> Nodes:
+    """The tree with these splits in preorder, and None for each leaf. Its figures await `restate`.
+
+    Until then they have the form of those of `like`, so that the two can be grafted.
+    """
+    first = np.zeros(len(forks), int)
     return Nodes(
         **_split_arrays(forks),
         saw_missing=np.zeros(len(forks), bool),
         stop=np.zeros(len(forks), np.int8),
         figures={},
-        **{name: like.arrays()[name][np.zeros(len(forks), int)] for name in _FIGURES},
+        **{name: like.arrays()[name][first] if like else np.zeros(len(forks)) for name in _FIGURES},
     )
 
 
@@ -161,7 +165,14 @@ def without_empty_branches(nodes: Nodes) -> Nodes:
     empty = nodes.rows == 0
     if not empty.any():
         return nodes
-    return some_of(nodes, ~empty & (nodes.is_leaf | ~(empty[nodes.left] | empty[nodes.right])))
+    kept = ~empty & (nodes.is_leaf | ~(empty[nodes.left] | empty[nodes.right]))
+    smaller = some_of(nodes, kept)
+    if not nodes.joints.any():
+        return smaller
+    # A joint that rose into its question's place now begins that question.
+    question = np.where(nodes.joints, nodes.asked_by, np.arange(len(nodes)))[kept]
+    goes_on = (smaller.parent >= 0) & (question == question[smaller.parent])
+    return smaller.with_figures(**{JOINT: np.where(goes_on, 1, np.nan)})
 
 
 def some_of(nodes: Nodes, kept: Array) -> Nodes:

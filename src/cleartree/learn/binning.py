@@ -25,6 +25,7 @@ class BinnedRows:
     codes: Array | None = None  # A byte per cell, row by row.
     fold: Array | None = None
     forward: bool = False  # Whether folds follow one another in time, after a first period whose fold is -1.
+    group: Array | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -46,7 +47,7 @@ class BinnedRows:
     def take(self, which: Array) -> "BinnedRows":
         """Some rows, without codes or folds."""
         rows = self._plain().take(which)
-        return BinnedRows(rows.features, rows.target, rows.weight, rows.frequency)
+        return BinnedRows(rows.features, rows.target, rows.weight, rows.frequency, group=rows.group)
 
     @staticmethod
     def join(parts: Sequence["BinnedRows"]) -> "BinnedRows":
@@ -55,11 +56,11 @@ class BinnedRows:
         folds = [part.fold for part in parts if part.fold is not None]
         fold = np.concatenate(folds) if folds else None
         return BinnedRows(
-            rows.features, rows.target, rows.weight, rows.frequency, None, fold, parts[0].forward
+            rows.features, rows.target, rows.weight, rows.frequency, None, fold, parts[0].forward, rows.group
         )
 
     def _plain(self) -> Rows:
-        return Rows(self.features, self.target, self.weight, frequency=self.frequency)
+        return Rows(self.features, self.target, self.weight, self.group, self.frequency)
 
 
 def choose_edges(rows: BinnedRows, rules: GrowthRules, threads: int) -> Array:
@@ -86,5 +87,7 @@ class Binner:
             rows, fold = rows.take(kept), None if fold is None else fold[kept]
         target = np.require(self.columns(rows.target), np.int32 if self.rules.classes else float, ["C", "A"])
         weight = self.scale.whole_numbers(rows)
-        binned = BinnedRows(rows.features, target, weight, rows.frequency, None, fold, self.forward)
+        binned = BinnedRows(
+            rows.features, target, weight, rows.frequency, None, fold, self.forward, rows.group
+        )
         return binned if self.edges is None else binned.with_codes(self.rules, self.edges, 1)

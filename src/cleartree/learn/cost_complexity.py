@@ -4,6 +4,7 @@ R is the training risk. A fitted tree keeps its nodes' risks, so it can be resiz
 """
 
 import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,13 +15,14 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.learn.assembly import Grown
-from cleartree.metrics.sums import settle
+from cleartree.metrics.sums import on_grid, settle
 from cleartree.options.declaration import is_number, is_whole
 from cleartree.outcomes.losses import Loss, Sample
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import TRIMMED, noted
 from cleartree.tree.fitted import Decision, FittedTree
 from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.question import chain_under
 
 _LARGEST = float(np.finfo(float).max)
 
@@ -30,6 +32,16 @@ def savings(nodes: Nodes, loss: Array) -> Array:
     saved = loss - loss[nodes.left] - loss[nodes.right]
     saved[nodes.is_leaf] = 0
     return np.asarray(saved)
+
+
+def collapse_penalties(nodes: Nodes, saved: Array) -> Array:
+    """The penalty per leaf at which each split goes. The splits of one question go together."""
+    if nodes.joints.any():
+        # A question lends each joint more than the whole tree saves, so that none can go before it does.
+        # On one grid the loans cancel exactly.
+        saved, loans = on_grid(np.array([saved, 2 * np.abs(saved).sum() * nodes.joints]))
+        saved += loans - np.bincount(nodes.asked_by[1:], loans[1:], len(nodes))
+    return _core.collapse_penalties(nodes.left, nodes.right, saved)
 
 
 def impurity_risk(nodes: Nodes) -> Array:
@@ -57,10 +69,10 @@ class Path:
         saved = savings(nodes, risk)
         saved[saved < 1e-12 * risk] = 0
         if kept is None:
-            return Path(nodes, settle(_core.collapse_penalties(nodes.left, nodes.right, saved)))
+            return Path(nodes, settle(collapse_penalties(nodes, saved)))
         # A kept split must not cap the penalties below it, so it saves more than all others together.
         saved[kept] = (saved.sum() or 1) * len(nodes)
-        penalty = settle(_core.collapse_penalties(nodes.left, nodes.right, saved))
+        penalty = settle(collapse_penalties(nodes, saved))
         return Path(nodes, np.where(kept & ~nodes.is_leaf, np.inf, penalty))
 
     @cached_property
@@ -91,7 +103,7 @@ class Path:
 
 def impurity_penalties(nodes: Nodes) -> Array:
     """scikit-learn's effective alphas, unrounded."""
-    return _core.collapse_penalties(nodes.left, nodes.right, savings(nodes, impurity_risk(nodes)))
+    return collapse_penalties(nodes, savings(nodes, impurity_risk(nodes)))
 
 
 def cut_by_impurity(grown: Grown, ccp_alpha: float) -> Grown:
@@ -144,6 +156,8 @@ def collapse_branch(tree: FittedTree, node: int) -> FittedTree:
     """The tree in which this node is a leaf."""
     if tree.nodes.is_leaf[node]:
         return tree
+    if tree.nodes.joints[node]:
+        raise OptionError(f"Node {node} is only a part of the question at node {tree.nodes.asked_by[node]}.")
     smaller = tree.nodes.collapse(np.arange(len(tree.nodes)) == node, Stop.NONE)
     # The table of sizes describes subtrees that pruning would give, and this need not be one of them.
     unsized = replace(tree, training=replace(tree.training, sizes=()))
@@ -165,13 +179,24 @@ def with_cutoff(tree: FittedTree, cutoff: float) -> FittedTree:
     return replace(tree, decision=Decision("cutoff", float(cutoff), float(cutoff)))
 
 
-def best_first(nodes: Nodes, kept: Array | bool = False) -> Iterator[int]:
-    """A tree's splits in the order of their gains, each after its parent. Those of the mask `kept` lead."""
-    gains = np.where(kept, np.inf, savings(nodes, impurity_risk(nodes)))
+def best_first(nodes: Nodes, kept: Array | bool = False, most: float = math.inf) -> Iterator[int]:
+    """Up to `most` splits, a whole question at a time, in the order of their gains and each after its parent.
+
+    Those of the mask `kept` lead.
+    """
+    gains = np.where(kept, np.inf, nodes.weight * (nodes.impurity - nodes.impurity_after))
     waiting = [] if nodes.is_leaf[0] else [(0.0, 0)]
-    while waiting:
-        _, node = heapq.heappop(waiting)
-        yield node
-        for child in (int(nodes.left[node]), int(nodes.right[node])):
-            if not nodes.is_leaf[child]:
-                heapq.heappush(waiting, (-gains[child], child))
+    while waiting and most:
+        splits, branches = chain_under(nodes, heapq.heappop(waiting)[1])
+        if len(splits) > most:
+            continue
+        most -= len(splits)
+        yield from splits
+        for branch in branches:
+            if not nodes.is_leaf[branch]:
+                heapq.heappush(waiting, (-gains[branch], branch))
+
+
+def with_best_splits(nodes: Nodes, most: int, kept: Array | bool = False) -> Nodes:
+    standing = np.isin(np.arange(len(nodes)), list(best_first(nodes, kept, most)))
+    return nodes.collapse(~standing, Stop.MAX_LEAF_NODES)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +23,11 @@ from cleartree.learn.assembly import (
     without_empty_branches,
 )
 from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, Binner, choose_edges
-from cleartree.learn.cost_complexity import best_first, cut_by_impurity
+from cleartree.learn.cost_complexity import cut_by_impurity, with_best_splits
+from cleartree.learn.multiway import MultiwayGrower
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.outcomes.losses import LeafRows
-from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.nodes import Nodes
 from cleartree.tree.routing import Router, SparseFeatures, columns_of
 
 _RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engine.hpp.
@@ -71,7 +71,9 @@ class GivenSplits:
         assert table.whole is not None
         self.nodes = nodes.with_figures(**{_PLACE: np.arange(len(nodes))})
         self.rows = RowsByNode(self.nodes, table.whole, table.plan)
-        depths = np.minimum(max_depth or UNLIMITED, table.plan.rules.max_depth - nodes.depth.astype(np.int64))
+        depths = np.minimum(
+            max_depth or UNLIMITED, table.plan.rules.max_depth - nodes.question_depth.astype(np.int64)
+        )
         self._openings = {
             leaf: Opening(int(depths[leaf]), without)
             for leaf, without in open_leaves.items()
@@ -127,7 +129,7 @@ class TrainingTable:
         whole = BinnedRows.join(folded.collect(binner))
         additive = plan.learning.criteria[plan.learning.criterion].streams and len(plan.rules.outputs) == 1
         worth_bins = len(whole) >= ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
-        if not worth_bins or not additive or plan.rules.random_cuts:
+        if not worth_bins or not additive or plan.rules.random_cuts or plan.settings.algorithm != "cart":
             return TrainingTable(plan, MemoryParts([whole]), whole, None, forward)
         edges = choose_edges(whole, plan.rules, plan.threads)
         whole = whole.with_codes(plan.rules, edges, plan.threads)
@@ -160,6 +162,13 @@ class TrainingTable:
         rules, threads = rules or plan.rules, threads or plan.threads
         if without_fold is not None and plan.prune != "holdout":
             rules = rules._replace(rival_depth=0)
+        if plan.settings.algorithm != "cart":
+            assert whole is not None and (times is None or times.dtype == bool)
+            if without_fold is not None:  # A fold's own rows must not shape the bands.
+                kept = np.flatnonzero(whole.training_for(without_fold))
+                whole, times = whole.take(kept), None if times is None else times[kept]
+            places = np.arange(len(whole)) if times is None else np.flatnonzero(times)
+            return Grown(MultiwayGrower(whole, plan, rules).grow(places))
         if whole is None:
             assert self.edges is not None and times is None
             remote = RemoteRows(self.parts, rules, self.edges, without_fold, plan.rows, threads)
@@ -205,8 +214,7 @@ class TrainingTable:
             )
         if rules.max_leaves:  # The spare leaves go to the best splits of all the branches.
             kept = given.among(nodes)
-            standing = list(islice(best_first(nodes, kept), int(kept.sum()) + room))
-            nodes = nodes.collapse(~np.isin(np.arange(len(nodes)), standing), Stop.MAX_LEAF_NODES)
+            nodes = with_best_splits(nodes, int(kept.sum()) + room, kept)
         chance = np.nan_to_num(nodes.figures.get(_CHANCE, np.zeros(len(nodes))))
         return Grown(nodes, chance if chance.any() else None, given.among(nodes))
 

@@ -30,6 +30,7 @@ from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
 from cleartree.tree.fitted import FittedTree, Note, Training
 from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.question import without_tests
 from cleartree.tree.schema import Schema
 
 
@@ -42,6 +43,7 @@ def learn(
     rows: Parts[Rows], schema: Schema, settings: Settings, *, folds: Array | None = None, brief: bool = False
 ) -> Learned:
     plan, rows = make_plan(rows, schema, settings, folds=folds, brief=brief)
+    settings = plan.settings
     clock, notices = Clock(settings.time_limit), list[str]()
     if settings.search != "greedy":
         plan, notices = plan_search(plan, rows.in_memory)
@@ -100,6 +102,10 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
     }
     if choice.grown_by:
         notes["grown_by"] = choice.grown_by
+    if settings.algorithm != "cart":
+        notes["grown_by"] = settings.algorithm
+    if settings.algorithm == "chaid":
+        notes |= {"alpha": float(settings.alpha), "max_depth": plan.rules.max_depth}
     if table.forward:
         notes["folds"] = "forward"
     if settings.first_split is not None and len(nodes) > 1:
@@ -126,9 +132,8 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
 
 def _notices(plan: Plan, choice: Choice) -> list[str]:
     settings, nodes, notices = plan.settings, choice.nodes, list(choice.notices)
-    if settings.min_samples_leaf is None and plan.rules.min_leaf > max(
-        least_leaf(plan.response, settings), settings.min_cell or 0
-    ):
+    is_ours = settings.min_samples_leaf is None and settings.algorithm != "chaid"
+    if is_ours and plan.rules.min_leaf > max(least_leaf(plan.response, settings), settings.min_cell or 0):
         why = "that scored better on so weak a signal" if choice.large_leaves else "the table is large"
         notices.append(
             f"Each leaf holds at least {plan.rules.min_leaf:,} training rows, as {why}. "
@@ -185,8 +190,10 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
     plan, prepared = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
     binned = BinnedRows.join(prepared.collect(Binner(plan.scale, plan.rules, plan.response.columns)))
     old, training = tree.nodes, tree.training
-    figures = {name: values for name, values in old.figures.items() if not name.startswith("test_")}
-    shape = replace(shape_of(forks_of(old), old), saw_missing=old.saw_missing, figures=figures)
+    figures = {
+        name: values for name, values in without_tests(old.figures).items() if not name.startswith("test_")
+    }
+    shape = replace(shape_of(forks_of(old)), saw_missing=old.saw_missing, figures=figures)
     nodes, notices = _that_hold(RowsByNode(shape, binned, plan).restate(), training.min_cell)
     sample = FoldSample(MemoryParts([binned]), plan.scale.unit, None, held_out=False)
     nodes = replace(nodes, risk=training_risk(Grown(nodes), plan.loss, sample))
@@ -230,8 +237,8 @@ def _that_hold(nodes: Nodes, min_cell: int) -> tuple[Nodes, list[str]]:
         notices.append(f"No row reaches {which}, so each has given way to the branch beside it.")
     nodes = without_empty_branches(nodes)
     small = is_below_min_cell(nodes, min_cell)
-    smaller = nodes.collapse(np.asarray(small[nodes.left] | small[nodes.right]), Stop.MIN_LEAF)
-    if gone := len(nodes.leaves) - len(smaller.leaves):
+    smaller = nodes.collapse(np.isin(np.arange(len(nodes)), nodes.asked_by[small]), Stop.MIN_LEAF)
+    if gone := len(nodes.questions) - len(smaller.questions):
         notices.append(
             f"{counted(gone, 'split')} would show a count below {flag('min_cell', min_cell)}, and went."
         )

@@ -25,6 +25,7 @@ UNLIMITED = 2**60
 _TOTAL_BITS = 61
 _RATIO_BITS = 40  # A ratio of two weights keeps this many, so that multiplying both by a number changes none.
 _WIDEST_RATIO = 2.0**100
+_CHAID_DEPTH = 3  # SPSS's default.
 _MOST_LEAVES_BY_DEFAULT = 10_000
 _CELLS_WORTH_THREADS = 8_000
 _CELLS_OF_A_LARGE_TABLE = 1_000_000
@@ -238,6 +239,7 @@ def make_plan(
     """Also gives the rows as the grower is to see them."""
     settings.check()
     check_names(settings)
+    settings = settings.for_algorithm()
     if settings.smoothing is None:
         settings = replace(settings, smoothing=settings.prune != "none")
     learning = outcome_of(schema.target).learning(schema.target, settings)
@@ -293,7 +295,9 @@ def _check_table(learning: Learning, schema: Schema, rows: int, in_memory: bool)
         )
     if in_memory:
         return
-    if settings.splitter == "random":
+    if settings.algorithm != "cart":
+        option, instead = flag("algorithm", settings.algorithm), "'cart'"
+    elif settings.splitter == "random":
         option, instead = flag("splitter", "random"), "'best'"
     elif not learning.criteria[learning.criterion].streams:
         streaming = [
@@ -330,6 +334,9 @@ def _rules(
     by_default = max(
         least_leaf(response, settings), 0 if settings.prune == "none" else rows // _MOST_LEAVES_BY_DEFAULT
     )
+    is_chaid = settings.algorithm == "chaid"
+    if is_chaid:  # SPSS asks for 50 rows, and twice that to split. A small table could never meet that.
+        by_default = int(np.clip(rows // 20, 5, 50))
     min_leaf = by_default if settings.min_samples_leaf is None else rows_of(settings.min_samples_leaf)
     min_cell = min(int(settings.min_cell or 0), UNLIMITED)
     direction, first = directions(settings.monotonic_cst, schema), settings.first_split
@@ -349,7 +356,7 @@ def _rules(
         levels=np.array([len(c.levels) if c.kind == "categorical" else -1 for c in columns], np.int32),
         # The grower's value is the share of the last class, which may be the negative one.
         direction=-direction if schema.target.positive == 0 else direction,
-        max_depth=min(int(settings.max_depth or UNLIMITED), UNLIMITED),
+        max_depth=min(int(settings.max_depth or (_CHAID_DEPTH if is_chaid else UNLIMITED)), UNLIMITED),
         max_leaves=min(int(settings.max_leaf_nodes or 0), UNLIMITED),
         min_split=max(2, rows_of(settings.min_samples_split)),
         min_leaf=max(min_leaf, min_cell),

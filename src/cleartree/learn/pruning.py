@@ -234,7 +234,9 @@ def reduce_error(nodes: Nodes, loss: Array) -> tuple[Array, int]:
     for tier in reversed(nodes.tiers):
         splits = tier[~nodes.is_leaf[tier]]
         below = totals[nodes.left[splits]] + totals[nodes.right[splits]]
-        made_leaves[splits] = cut = loss[splits, 0] <= below[:, 0] + 1e-12 * loss[0, 0]
+        made_leaves[splits] = cut = (loss[splits, 0] <= below[:, 0] + 1e-12 * loss[0, 0]) & ~nodes.joints[
+            splits
+        ]
         totals[splits[~cut]] = below[~cut]
     return made_leaves, int(np.argmin(settle(totals[0])))
 
@@ -328,8 +330,9 @@ def _by_cross_validation(table: TrainingTable, grow: Grow, count: int) -> Choice
     size, strength = scores.choose(plan)
     nodes = path.nodes
     if plan.prune != "none":
-        nodes = nodes.collapse(_keeping_first_split(path.cut(least[size]), plan))
-    nodes = replace(nodes, stability=stability(nodes, [fold.path.nodes for fold in folds]))
+        nodes = nodes.collapse(_keeping_first_split(nodes, path.cut(least[size]), plan))
+    if plan.settings.algorithm == "cart":  # Branches that were merged in another way have no counterparts.
+        nodes = replace(nodes, stability=stability(nodes, [fold.path.nodes for fold in folds]))
     fold_leaves = [
         fold_leaves_of(fold, fold.path.cut(alphas[size]), strengths[strength], plan)
         for fold in folds
@@ -349,7 +352,7 @@ def _by_hold_out(table: TrainingTable, grow: Grow) -> Choice:
     made_leaves, strength = reduce_error(grown.nodes, fold.held_out.loss)
     if grown.kept is not None:
         made_leaves &= ~grown.kept
-    nodes = grown.nodes.collapse(_keeping_first_split(made_leaves, plan))
+    nodes = grown.nodes.collapse(_keeping_first_split(grown.nodes, made_leaves, plan))
     # The table of sizes follows the path of the pruned tree.
     fold = score_fold(table, Grown(nodes), 0, [strengths[strength]])
     path = risk_path(table, Grown(nodes), 0)
@@ -373,13 +376,14 @@ def risk_path(table: TrainingTable, grown: Grown, without_fold: int | None) -> P
     return Path.of(replace(grown.nodes, risk=risk), risk, grown.kept)
 
 
-def _keeping_first_split(made_leaves: Array, plan: Plan) -> Array:
-    return np.append(made_leaves[0] and plan.rules.first_column < 0, made_leaves[1:])
+def _keeping_first_split(nodes: Nodes, made_leaves: Array, plan: Plan) -> Array:
+    is_first = (np.arange(len(nodes)) == 0) | (nodes.joints & (nodes.asked_by == 0))
+    return np.asarray(made_leaves & ~is_first) if plan.rules.first_column >= 0 else made_leaves
 
 
 def fold_leaves_of(fold: Fold, made_leaves: Array, strength: float, plan: Plan) -> FoldLeaves:
     nodes: Nodes = fold.path.nodes
-    ends = _keeping_first_split(made_leaves, plan) | nodes.is_leaf
+    ends = _keeping_first_split(nodes, made_leaves, plan) | nodes.is_leaf
     leaves = ends & np.append(True, ~ends[nodes.parent[1:]])
     assert fold.held_out.outcomes is not None
     trained = nodes.observed * nodes.weight[:, None]

@@ -33,7 +33,7 @@ def smoothed(nodes: Nodes, strengths: Sequence[float], plan: Plan) -> Array:
     values = np.repeat(nodes.observed[:, None], len(strengths), axis=1)
     shares = (np.array(strengths) / (plan.loss.information(nodes)[:, None] + np.array(strengths)))[..., None]
     for tier in nodes.tiers[1:]:
-        toward, share = values[nodes.parent[tier]], shares[tier]
+        toward, share = values[nodes.asked_by[tier]], shares[tier]
         if plan.prune == "auto":
             share = np.minimum(share, plan.loss.most_shrinkage(nodes, tier, toward))
         values[tier] += share * (toward - values[tier])

@@ -231,6 +231,22 @@ _DIRECTIONS = Kind(
 )
 
 
+_ONLY_CART = (
+    "search",
+    "time_limit",
+    "splitter",
+    "max_features",
+    "min_impurity_decrease",
+    "ccp_alpha",
+    "monotonic_cst",
+)
+_NOT_WITH = {
+    "cart": ("alpha",),
+    "chaid": (*_ONLY_CART, "criterion", "objective"),
+    "id3": (*_ONLY_CART, "alpha"),
+}
+
+
 @dataclass(frozen=True)
 class Settings:
     """None leaves the choice to the learner."""
@@ -281,6 +297,19 @@ class Settings:
         None, between(0, 1, "RISK"), "Operating point", "Flag rows of at least this risk."
     )
 
+    algorithm: str = option(
+        "cart",
+        one_of(["cart", "chaid", "id3"], "NAME"),
+        "Growing",
+        "cart asks two-way questions. chaid asks for several branches, merged and stopped by significance. "
+        "id3 is the textbook's tree, with a branch for each level.",
+    )
+    alpha: float = option(
+        0.05,
+        replace(_PROPER_SHARE, words="a number between 0 and 1", metavar="LEVEL", flag_type=float),
+        "Growing",
+        "CHAID's level of significance, for merging and for splitting.",
+    )
     criterion: str | None = option(
         None,
         _NAME,
@@ -364,6 +393,24 @@ class Settings:
         goals = [flag(name) for name in GOALS if getattr(self, name) is not None]
         if len(goals) > 1:
             raise OptionError(f"{listed(goals)} each set the operating point. Give only one.")
+        for name in _NOT_WITH[self.algorithm]:
+            value = getattr(self, name)
+            is_given = value is not None and (OPTIONS[name].default is None or value != OPTIONS[name].default)
+            if is_given and (name != "search" or value not in ("auto", "greedy")):
+                raise OptionError(
+                    f"{flag(name, value if isinstance(value, str) else None)} does not apply to "
+                    f"{flag('algorithm', self.algorithm)}. Leave it out, or use "
+                    f"{flag('algorithm', 'chaid' if name == 'alpha' else 'cart')}."
+                )
+
+    def for_algorithm(self) -> "Settings":
+        """CHAID and ID3 grow in their own way, and are pruned only by a rule that is named."""
+        if self.algorithm == "cart":
+            return self
+        criterion = self.criterion or ("entropy" if self.algorithm == "id3" else None)
+        return replace(
+            self, search="greedy", prune="none" if self.prune == "auto" else self.prune, criterion=criterion
+        )
 
 
 _HEADER = Kind(SWITCH.words, lambda value: value in (True, False), flag_type=bool)
@@ -442,7 +489,7 @@ class FitOptions:
             *(part(**{name: chosen[name] for name in declared(part) if name in chosen}) for part in _PARTS)  # type: ignore[arg-type]
         )
         options.settings.check()
-        return options
+        return replace(options, settings=options.settings.for_algorithm())
 
     @property
     def named_columns(self) -> dict[str, object]:

@@ -19,7 +19,7 @@ from cleartree.outcomes.losses import Loss, Sample
 from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.schema import Target
+from cleartree.tree.schema import SEVERAL, Target
 
 # In `Rows.carried`, where a pseudo-response has replaced the target that `Learning.strata` reads.
 STRATUM = "stratum"
@@ -102,6 +102,18 @@ class Response:
     fold_limits: Mapping[str, int] = field(default_factory=dict)  # The most folds there can be, by reason.
 
 
+def _check_algorithm(algorithm: str, target: Target) -> None:
+    if algorithm == "cart" or (not target.outcome and (target.classes or algorithm == "chaid")):
+        return
+    found, instead = {
+        "": ("an amount", f"Use {flag('task', 'classification')} or {flag('algorithm', 'chaid')}"),
+        "ordered": ("ordered classes", f"Leave the target out of {flag('ordinal')}"),
+        SEVERAL: ("several targets", "Give one target"),
+    }.get(target.outcome, (f"the outcome {target.outcome!r}", f"Use {flag('algorithm', 'cart')}"))
+    suits = "plain classes or an amount" if algorithm == "chaid" else "plain classes"
+    raise OptionError(f"{flag('algorithm', algorithm)} is for one target of {suits}, not {found}. {instead}.")
+
+
 class Learning(ABC):
     """An outcome must give `criteria`, `objectives`, `read_target` and `response`.
 
@@ -116,6 +128,7 @@ class Learning(ABC):
 
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
+        _check_algorithm(settings.algorithm, target)
         for name, known in (("criterion", self.criteria), ("objective", self.objectives)):
             if (value := getattr(settings, name)) is not None and value not in known:
                 raise OptionError(

@@ -16,20 +16,13 @@ from cleartree.learn.plan import Plan
 from cleartree.options.fit import Settings
 from cleartree.recipe import Json, Recipe, Step, digest
 from cleartree.recipe.conditions import feature_named
-from cleartree.recipe.questions import (
-    ALONE,
-    arguments_of,
-    as_list,
-    following_weight,
-    read_question,
-    with_missing,
-)
-from cleartree.recipe.stage import JOINT, NUMBER, OPTIMISM, Stage
+from cleartree.recipe.questions import ALONE, arguments_of, as_list, read_question, with_missing
+from cleartree.recipe.stage import NUMBER, OPTIMISM, Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.edits import SPLIT_BY_HAND
-from cleartree.tree.nodes import Nodes, Stop
-from cleartree.tree.question import Fork, Question, chain_under
+from cleartree.tree.nodes import JOINT, Nodes, Stop
+from cleartree.tree.question import Fork, Question, chain_under, heaviest, without_tests
 from cleartree.tree.schema import Schema
 from cleartree.validation.refitting import Learner
 
@@ -68,7 +61,7 @@ def split(
         nodes = _within_limits(training.restate(_moved(stage, node, forks, by_hand)), node, training)
     else:
         nodes = training.restate(_replaced(stage, node, forks, by_hand))
-    branches = chain_under(nodes, node, np.equal(nodes.figures[JOINT], 1)).branches
+    branches = chain_under(nodes, node).branches
     _check_split(nodes, branches, node, question, training)
 
     arguments = arguments_of(question, described)
@@ -111,7 +104,7 @@ def _settled(question: Question, training: TrainingSet, rows: Array, values: Arr
         question, branch = replace(question, missing=side), np.where(is_missing, side, branch)
     weights = training.weights_by(rows, branch, question.branches)
     if question.groups and question.others is None:
-        question = replace(question, others=following_weight(weights[: question.value_branches]))
+        question = replace(question, others=heaviest(weights[: question.value_branches]))
     return question, weights
 
 
@@ -134,7 +127,7 @@ def _has_shape(stage: Stage, node: int, forks: list[Fork | None]) -> bool:
     nodes = stage.nodes
     if nodes.is_leaf[node]:
         return False
-    splits, branches = chain_under(nodes, node, stage.joints)
+    splits, branches = chain_under(nodes, node)
     own = [nodes.feature[place] if place in splits else None for place in sorted([*splits, *branches])]
     return own == [fork and fork.feature for fork in forks]
 
@@ -142,13 +135,17 @@ def _has_shape(stage: Stage, node: int, forks: list[Fork | None]) -> bool:
 def _moved(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
     """The tree with other cuts or groups in a chain that keeps its shape, and so the splits below it."""
     nodes = stage.nodes
-    splits, asked = chain_under(nodes, node, stage.joints).splits, [fork for fork in forks if fork]
+    splits, asked = chain_under(nodes, node).splits, [fork for fork in forks if fork]
     every = forks_of(nodes)
-    marks = {name: stage.figure(name).copy() for name in (SPLIT_BY_HAND, JOINT)}
+    marks = stage.figure(SPLIT_BY_HAND).copy()
     for place, fork in zip(splits, asked, strict=True):
         every[place] = fork
-    marks[SPLIT_BY_HAND][splits] = 1 if by_hand else np.nan
-    moved = replace(shape_of(every, nodes), stop=nodes.stop, figures=nodes.figures).with_figures(**marks)
+    marks[splits] = 1 if by_hand else np.nan
+    moved = replace(
+        shape_of(every, nodes),
+        stop=nodes.stop,
+        figures={**without_tests(nodes.figures), SPLIT_BY_HAND: marks},
+    )
     # Other rows now reach the splits below, so their runners-up and stability are no longer known.
     places = np.arange(len(nodes))
     branch = some_of(moved, nodes.in_subtree(node, places))
@@ -157,7 +154,7 @@ def _moved(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> 
 
 def _within_limits(nodes: Nodes, top: int, training: TrainingSet) -> Nodes:
     """The tree without those splits under a moved chain that no longer hold."""
-    splits, branches = chain_under(nodes, top, np.equal(nodes.figures[JOINT], 1))
+    splits, branches = chain_under(nodes, top)
     if not nodes.rows[branches].all():
         return nodes  # It is about to be refused.
     own = nodes.figures[NUMBER][splits]
@@ -166,11 +163,8 @@ def _within_limits(nodes: Nodes, top: int, training: TrainingSet) -> Nodes:
     backwards = _against_direction(nodes, nodes.left, nodes.right, direction) & (nodes.threshold != np.inf)
     places, in_chain = np.arange(len(nodes)), np.isin(nodes.figures[NUMBER], own)
     below = nodes.in_subtree(top, places) & (places != top) & ~in_chain
-    nodes = nodes.collapse((small[nodes.left] | small[nodes.right] | backwards) & below, Stop.MIN_LEAF)
-    # A split that rose into the place of an emptied one continues no chain.
-    numbers, joints = nodes.figures[NUMBER], nodes.figures[JOINT]
-    risen = np.isin(numbers[nodes.parent], own) & ~np.isin(numbers, own)
-    return training.restate(nodes.with_figures(**{JOINT: np.where(risen, np.nan, joints)}))
+    broken = nodes.asked_by[small & below], np.where(nodes.joints, nodes.asked_by, places)[backwards]
+    return training.restate(nodes.collapse(np.isin(places, np.concatenate(broken)) & below, Stop.MIN_LEAF))
 
 
 # The limits of `fit` that bind a split made by hand, and the reason for refusing one.
@@ -233,12 +227,12 @@ def _shortfall(nodes: Nodes, node: int, training: TrainingSet) -> str:
 
 
 def _check_size(nodes: Nodes, plan: Plan) -> None:
-    leaves, depth, rules = len(nodes.leaves), len(nodes.tiers) - 1, plan.rules
+    leaves, depth, rules = len(nodes.leaves), int(nodes.question_depth.max()), plan.rules
     if 0 < rules.max_leaves < leaves:
         raise DataError(
             f"The tree would have {leaves:,} leaves, beyond {flag('max_leaf_nodes', rules.max_leaves)}."
         )
-    if depth > rules.max_depth:
+    if plan.settings.max_depth and depth > rules.max_depth:  # CHAID's own limit does not bind a person.
         raise DataError(f"The tree would have depth {depth}, beyond {flag('max_depth', rules.max_depth)}.")
 
 

@@ -17,11 +17,6 @@ from cleartree.tree.question import Question
 ALONE = "alone"  # Missing values have a branch of their own, which comes last.
 
 
-def following_weight(weights: Array) -> int:
-    """The branch that is reached by taking the heavier side all along a chain."""
-    return next((at for at in range(len(weights)) if weights[at] > weights[at + 1 :].sum()), len(weights) - 1)
-
-
 def read_question(
     feature: int, column: Column, values: Array, at: object, others: object, absent: list[object] | None
 ) -> Question:

@@ -15,12 +15,11 @@ from cleartree.recipe.conditions import node_where, where_is
 from cleartree.recipe.training import Growth, HeldOut, TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import JOINT, Nodes
 from cleartree.tree.question import Paths, chain_under
 
 # Figures that only a draft keeps, so that they follow their nodes through grafts and collapses.
 NUMBER = "number"  # What people call the node. Its place in the arrays changes with every edit.
-JOINT = "split_joint"  # The split continues its parent's, to give it more than two branches.
 OPTIMISM = "split_optimism"  # What a grown split's score gained from its having seen every fold.
 
 
@@ -48,10 +47,6 @@ class Stage:
     def numbers(self) -> list[int]:
         return [int(number) for number in self.nodes.figures[NUMBER]]
 
-    @cached_property
-    def joints(self) -> Array:
-        return np.equal(self.figure(JOINT), 1)
-
     def figure(self, name: str) -> Array:
         return self.nodes.figures.get(name, np.full(len(self.nodes), np.nan))
 
@@ -69,7 +64,7 @@ class Stage:
 
     def branches(self, node: int) -> list[int]:
         """The nodes that a node's question leads to, however many they are."""
-        return chain_under(self.nodes, node, self.joints).branches
+        return chain_under(self.nodes, node).branches
 
     def lineage(self, node: int) -> list[int]:
         """The numbers of a node and of its ancestors, nearest first."""
@@ -126,7 +121,7 @@ class Stage:
     @cached_property
     def learned(self) -> Learned:
         """The tree as a model has it."""
-        own = (NUMBER, JOINT, OPTIMISM)
+        own = (NUMBER, OPTIMISM)
         figures = {name: values for name, values in self.nodes.figures.items() if name not in own}
         nodes = replace(self.nodes, figures=figures)
         if self.growth and self.is_as_grown:
@@ -149,7 +144,7 @@ class Stage:
         if not self.withheld_rows:
             return tree
         figures = tree.nodes.figures
-        marks = {name: figures[name] for name in (edits.SPLIT_BY_HAND, edits.LABEL) if name in figures}
+        marks = {name: figures[name] for name in (edits.SPLIT_BY_HAND, edits.LABEL, JOINT) if name in figures}
         return replace(tree, nodes=replace(self.nodes, figures=marks))
 
     def _with_caveats(self, tree: FittedTree) -> FittedTree:

@@ -104,9 +104,7 @@ class TrainingSet:
 
     @cached_property
     def root(self) -> Nodes:
-        rules = self.plan.rules._replace(max_depth=1, first_column=-1, rival_depth=0)
-        stump = self.table.grow(rules=rules).nodes
-        return self.restate(replace(shape_of([None], stump), stop=np.array([Stop.BY_HAND], np.int8)))
+        return self.restate(replace(shape_of([None]), stop=np.array([Stop.BY_HAND], np.int8)))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -153,7 +151,7 @@ class TrainingSet:
         while waiting:
             forks.append(Fork(0, np.inf) if (count := waiting.pop()) > 1 else None)
             waiting += [count // 2, count - count // 2] if count > 1 else []
-        shape = shape_of(forks, self.root)
+        shape = shape_of(forks)
         return RowsByNode(
             shape, without_features(self.whole).take(rows), self.plan, shape.leaves[group]
         ).restate()
@@ -262,10 +260,12 @@ class TrainingSet:
         """The larger tree. `open_leaves` gives the features that each leaf's branch leaves out."""
         settings = replace(self.plan.settings, prune=prune or self.plan.prune)
         settings.check()
+        settings = settings.for_algorithm()
         if (settings.prune == "holdout") != (self.plan.prune == "holdout"):
             raise OptionError("Pruning by a hold-out is an option of the whole draft, and not of one step.")
         table = replace(self.table, plan=replace(self.plan, settings=settings))
-        if settings.prune == "none":  # As in `fit`, only pruning brings a least size of leaf by default.
+        # As in `fit`, only pruning and CHAID bring a least size of leaf by default.
+        if settings.prune == "none" and settings.algorithm != "chaid":
             table = table.with_min_leaf(self.min_leaf)
         given = GivenSplits(nodes, table, open_leaves, max_depth)
         choice, used = grow_and_prune(table, self.folds, below=given)

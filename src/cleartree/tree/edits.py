@@ -56,7 +56,7 @@ def noted(tree: FittedTree, *events: str) -> FittedTree:
 
 def hand_note(tree: FittedTree) -> str:
     """How much of the tree was made by hand, or "" if no split was."""
-    made, splits = int(by_hand(tree).sum()), len(tree.nodes.leaves) - 1
+    made, splits = int(by_hand(tree)[tree.nodes.questions].sum()), len(tree.nodes.questions)
     if not made:
         return ""
     if made == splits:

@@ -65,8 +65,12 @@ class Training:
 
     @property
     def way(self) -> str:
-        """How the splits were found: "greedy", "lookahead", "optimal" or "teacher"."""
+        """How the splits were found: "greedy", "lookahead", "optimal", "teacher", "chaid" or "id3"."""
         return str(self.notes.get("grown_by", self.search))
+
+    @property
+    def algorithm(self) -> str:
+        return self.way if self.way in ("chaid", "id3") else "cart"
 
     def with_notes(self, **notes: Note) -> "Training":
         return replace(self, notes={**self.notes, **notes})

@@ -11,6 +11,11 @@ from cleartree._support.arrays import Array
 
 LEAF = -1
 HIDDEN = -1
+JOINT = "split_joint"  # The figure behind `Nodes.joints`.
+TEST, RIVAL_P = (
+    "split_test",
+    "split_rival_p",
+)  # CHAID's figures: a `SplitTest`, and the runners-up's p-values.
 
 
 class Stop(IntEnum):
@@ -127,6 +132,47 @@ class Nodes:
         for level, tier in enumerate(self.tiers):
             depth[tier] = level
         return depth
+
+    @cached_property
+    def joints(self) -> Array:
+        """The splits that go on with their parent's question, to give it more than two branches.
+
+        They are only how such a question is stored: nothing ends at one, and no reader is shown one.
+        """
+        marks = self.figures.get(JOINT)
+        if marks is None or marks.ndim > 1:
+            return np.zeros(len(self), bool)
+        return np.asarray((marks == 1) & (self.parent >= 0) & (self.feature == self.feature[self.parent]))
+
+    @cached_property
+    def questions(self) -> Array:
+        """The nodes that ask a question, of however many branches."""
+        return np.flatnonzero(~self.is_leaf & ~self.joints)
+
+    @cached_property
+    def asked_by(self) -> Array:
+        """Each node's parent as a reader sees it: the question of which it is a branch, or a joint."""
+        above = self.parent.copy()
+        for node in np.flatnonzero(self.joints[above] & (above >= 0)).tolist():
+            above[node] = above[above[node]]
+        return above
+
+    @cached_property
+    def question_depth(self) -> Array:
+        """How many questions are answered on the way to each node."""
+        depth = np.zeros(len(self), np.int32)
+        for tier in self.tiers[1:]:
+            depth[tier] = depth[self.parent[tier]] + ~self.joints[tier]
+        return depth
+
+    @cached_property
+    def impurity_after(self) -> Array:
+        """For each question, its branches' impurity, weighted by their size; NaN at other nodes."""
+        branches, after = np.flatnonzero(~self.joints)[1:], np.full(len(self), np.nan)
+        above = self.asked_by[branches]
+        terms = self.weight[branches] / self.weight[above] * self.impurity[branches]
+        after[self.questions] = np.bincount(above, terms, len(self))[self.questions]
+        return after
 
     @cached_property
     def subtree_ends(self) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import RIVAL_P, TEST, Nodes
 from cleartree.tree.routing import Features, columns_of
 
 
@@ -82,11 +82,11 @@ class Question:
     def forks(self, weights: Array) -> list[Fork | None]:
         """The chain in preorder, with None for each branch. `weights` are those of the branches.
 
-        What has no branch, or has left the chain already, follows the heavier side, as in any tree.
+        What has no branch, or has left the chain already, heads for the heaviest branch, as in any tree.
         """
         chain: list[Fork | None] = [Fork(self.feature, math.inf)] if self.alone else []
         for at in range(self.value_branches - 1):
-            heavier_left = bool(weights[at] > weights[at + 1 : self.value_branches].sum())
+            heavier_left = bool(weights[at] > weights[at + 1 : self.value_branches].max())
             missing_left, others_left = (
                 heavier_left if branch is None or branch < at else branch == at
                 for branch in (self.missing, self.others)
@@ -100,6 +100,11 @@ class Question:
         return [*chain, None, None] if self.alone else [*chain, None]
 
 
+def heaviest(weights: Array) -> int:
+    """The branch that `Question.forks` gives to what has none: the last of the heaviest."""
+    return int(np.flatnonzero(weights == weights.max())[-1])
+
+
 def _or_unsettled(branch: int | None) -> int:
     return -1 if branch is None else branch
 
@@ -111,8 +116,9 @@ class Chain(NamedTuple):
     branches: list[int]
 
 
-def chain_under(nodes: Nodes, node: int, joints: Array) -> Chain:
-    """`joints` marks the splits that go on with their parent's question, if they are of its column."""
+def chain_under(nodes: Nodes, node: int, joints: Array | None = None) -> Chain:
+    """`joints`, if not the tree's own, marks the splits that go on with a question of their column."""
+    joints = nodes.joints if joints is None else joints
     chain, pending = Chain([], []), [node]
     while pending:
         at = pending.pop()
@@ -122,6 +128,28 @@ def chain_under(nodes: Nodes, node: int, joints: Array) -> Chain:
         else:
             chain.branches.append(at)
     return chain
+
+
+class SplitTest(NamedTuple):
+    """CHAID's test of whether the outcome differs among a question's branches."""
+
+    statistic: float
+    df: float
+    error_df: float  # NaN for chi-square.
+    log_multiplier: float  # Bonferroni's, which can be beyond a float.
+    p_value: float  # Adjusted.
+
+
+def split_test(nodes: Nodes, node: int) -> SplitTest | None:
+    tests = nodes.figures.get(TEST)
+    if tests is None or tests.shape[1:] != (len(SplitTest._fields),) or math.isnan(tests[node, 0]):
+        return None
+    return SplitTest(*tests[node].tolist())
+
+
+def without_tests(figures: Mapping[str, Array]) -> dict[str, Array]:
+    """For splits that other rows reach than those that they were tested on."""
+    return {name: values for name, values in figures.items() if name not in (TEST, RIVAL_P)}
 
 
 @dataclass(frozen=True)

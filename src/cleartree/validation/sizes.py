@@ -21,6 +21,12 @@ _LOSSES = {
     "ranked_probability": "Ranked probability score",
 }
 
+_UNPRUNED = {
+    "cart": "not pruned by validation",
+    "chaid": "split while an adjusted p-value was at most {}",
+    "id3": "split until pure or indivisible, and not pruned",
+}
+
 
 def loss_title(tree: FittedTree) -> str:
     objective = tree.training.objective
@@ -45,7 +51,7 @@ def size_reason(tree: FittedTree) -> str:
         "1se": f"the fewest that score within one standard error of the best in {folds}",
         "best": f"the size that scores best in {folds}",
         "holdout": "pruned against a part of the training rows",
-    }.get(training.prune, "not pruned by validation")
+    }.get(training.prune, _UNPRUNED[training.algorithm].format(training.notes.get("alpha")))
     how = {
         "limit": f"growth stopped at {limits}, and {folds} kept every split",
         "first_split": f"the first split was forced, and {folds} kept no other",

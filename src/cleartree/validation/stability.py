@@ -9,6 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.question import chain_under
 from cleartree.tree.routing import columns_of
 
 _MOST_SPLITS = 300
@@ -60,12 +61,12 @@ class RefitTally:
         self.leaf = tree.apply(rows.features, len(rows))
         weight = rows.total_weight
         self.weight = np.ones(len(rows)) if weight is None else weight / weight.max()
-        splits = np.flatnonzero(~nodes.is_leaf)
+        splits = nodes.questions
         self.splits = np.sort(splits[np.argsort(-nodes.rows[splits], kind="stable")[:_MOST_SPLITS]])
         self.level_weights = {
             node: self._level_weights(node)
             for node in self.splits.tolist()
-            if np.isnan(nodes.threshold[node])
+            if np.isnan(nodes.threshold[node]) and len(chain_under(nodes, node).splits) == 1
         }
 
         self.sizes: list[int] = []
@@ -96,7 +97,11 @@ class RefitTally:
             self.first_uses[other.nodes.feature[0]] += 1
         for node, twin in self._twins(other.nodes, mine, theirs, weight):
             self.cuts[node].append(float(other.nodes.threshold[twin]))
-            if node in self.level_changes and np.isnan(other.nodes.threshold[twin]):
+            if (
+                node in self.level_changes
+                and np.isnan(other.nodes.threshold[twin])
+                and not other.nodes.joints[other.nodes.right[twin]]
+            ):
                 self.level_changes[node] += self._moved_levels(node, other.nodes, twin)
 
     def _by_leaf(self, values: Array, leaf: Array, weight: Array) -> Array:
@@ -117,7 +122,9 @@ class RefitTally:
         )
         either = shared[:, :1] + shared[:1] - shared
         overlap = np.divide(shared, either, np.zeros_like(shared), where=either > 0)
-        overlap *= np.equal.outer(other.feature, self.tree.nodes.feature[self.splits])
+        overlap *= (
+            np.equal.outer(other.feature, self.tree.nodes.feature[self.splits]) & ~other.joints[:, None]
+        )
         for place, twin in enumerate(overlap.argmax(axis=0).tolist()):
             if overlap[twin, place] >= _SAME_ROWS and overlap[twin].argmax() == place:
                 yield int(self.splits[place]), twin

@@ -105,7 +105,8 @@ def _doubt(scores: Scores) -> tuple[str, str]:
             if tree.training.prune in _SPARING:
                 # Smaller trees already scored worse, so shrinking is no cure.
                 return f"It overfits somewhat ({both}), so trust the lower figure", ""
-            return f"It overfits ({both})", f"try {flag('prune', 'auto')} for a smaller tree"
+            rule = "auto" if tree.training.algorithm == "cart" else "1se"
+            return f"It overfits ({both})", f"try {flag('prune', rule)} for a smaller tree"
     if scores.shift:
         return f"These rows are a different population from the training rows ({scores.shift})", ""
     if scores.groups is not None and scores.groups < _FEW_GROUPS:

@@ -24,6 +24,7 @@ _SEARCHES = {
     "lookahead": "by a lookahead search",
     "optimal": "by a search for the optimal tree",
     "teacher": "by a lookahead search that fitted a forest-based model's answers for real and blended rows,",
+    "id3": "by ID3, with a branch for each level and one cut of a number,",
 }
 _LIMITS = {
     "max_depth": "a depth of at most {}",
@@ -99,11 +100,10 @@ def _predictors(table: Prepared, tree: FittedTree) -> Iterator[str]:
         yield f"{_names(names)} {'was' if len(names) == 1 else 'were'} left out {reason}."
     if incomplete := [column.name for column in features if column.had_missing]:
         chosen = "was chosen by hand or " if edits.by_hand(tree).any() else ""
-        yield (
-            f"Missing values, which occurred in {_names(incomplete)}, were not imputed: each split sent them "
-            f"to the side that {chosen}fitted the "
-            "training rows best."
-        )
+        how = f"each split sent them to the side that {chosen}fitted the training rows best"
+        if tree.training.algorithm != "cart":
+            how = "they were treated as one more level, which was free to join any branch"
+        yield f"Missing values, which occurred in {_names(incomplete)}, were not imputed: {how}."
     else:
         yield "No predictor had missing values in the training rows."
 
@@ -122,11 +122,22 @@ def _growing(table: Prepared, tree: FittedTree) -> Iterator[str]:
     }
     limits += [text for text, is_set in applies.items() if is_set]
     by_hand = edits.by_hand(tree)
-    if not by_hand.any() or by_hand.sum() < len(tree.nodes.leaves) - 1:
+    how = (
+        f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the "
+        f"{training.criterion.replace('_', ' ')} criterion"
+    )
+    if training.algorithm == "chaid":
+        test = "Pearson's chi-square" if tree.schema.target.classes else "the F test"
+        design = [name for name in ("weight", "group") if getattr(tree.schema, name)]
+        corrected = f" corrected for the {listed([f'{name}s' for name in design])}," if design else ""
+        how = (
+            f"by CHAID, using {test},{corrected} ten bands of each number, a level of {settings.alpha} for "
+            "merging and splitting, and Bonferroni's adjustment"
+        )
+    if not by_hand.any() or not by_hand[tree.nodes.questions].all():
         yield (
             f"{'Apart from splits chosen by hand, the' if by_hand.any() else 'The'} tree was grown "
-            f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the "
-            f"{training.criterion.replace('_', ' ')} criterion{f', with {listed(limits)}' if limits else ''}."
+            f"{how}{f', with {listed(limits)}' if limits else ''}."
         )
     if training.search == "auto":
         yield "Cross-validation within the training rows chose that way, and all figures are of real rows."

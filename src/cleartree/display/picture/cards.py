@@ -208,6 +208,7 @@ class Cards:
         if self.intervals and not splits and not self.marks.shows_intervals:
             yield from self.marks.interval_marks(node)
         yield Caption(f"#{self.number(node)} · {counted(int(words.nodes.rows[node]), 'row')}", muted=True)
+        yield from map(Caption, words.significance(node) if splits else ())
         if (by_hand := words.by_hand[list(splits)]).any():
             yield Caption("✎ by hand" if by_hand.all() else "✎ partly by hand")
         if not splits and not is_leaf:

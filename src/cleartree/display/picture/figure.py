@@ -12,7 +12,6 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from cleartree._support.arrays import Array
 from cleartree._support.colours import Palette
 from cleartree._support.errors import DataWarning, OptionError, flag
 from cleartree._support.files import PathLike, write_whole
@@ -23,7 +22,7 @@ from cleartree.display.picture.frame import Legend, about, framed, level_notes, 
 from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.marks import marks_of
 from cleartree.display.picture.shapes import MILLIMETRES_PER_POINT, SMALLEST_TEXT, Drawing, Point, svg_text
-from cleartree.explain.questions import DOZEN, Outline, Wording, checked_depth, checked_node, overview
+from cleartree.explain.questions import DOZEN, Outline, Wording, checked_depth, overview, shown_node
 from cleartree.tree.fitted import FittedTree
 
 CUT_NOTE = "▾ marks a branch that is shown as one leaf."
@@ -48,7 +47,7 @@ class Look:
     intervals: bool = False
     palette: Palette = field(default_factory=Palette)
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
-    joined: bool | Array = True  # Whether successive cuts of one column are one question, or which are.
+    joined: bool = True  # Whether successive cuts of one column are drawn as one question.
     bare: bool = False  # Whether to leave out the heading, the key and the notes.
 
 
@@ -91,7 +90,7 @@ class _Composer:
         self.words, self.look, self.room, self.is_tight = words, look, room, is_tight
         leaves = int(words.leaves_under[look.root])
         if look.max_depth is not None:
-            self.sizes = range(min(look.max_depth, len(words.nodes.tiers)), -1, -1)
+            self.sizes = range(min(look.max_depth, int(words.nodes.question_depth.max()) + 1), -1, -1)
         else:
             self.sizes = range(
                 min(leaves, look.max_leaves or (leaves if leaves <= WHOLE_UP_TO else DOZEN)), 0, -1
@@ -101,8 +100,8 @@ class _Composer:
         """With the words that say what is left out."""
         words, look = self.words, self.look
         if look.max_depth is not None:
-            depth = words.nodes.depth[look.root] + size
-            cut, why = words.nodes.depth >= depth, f"The tree is cut at depth {depth}."
+            depth = words.nodes.question_depth[look.root] + size
+            cut, why = words.nodes.question_depth >= depth, f"The tree is cut at depth {depth}."
         else:
             best = overview(words.tree, size, look.root)
             # A reader of a paper has no model to prune.
@@ -220,7 +219,7 @@ def _checked(tree: FittedTree, look: Look) -> Look:
             raise OptionError(
                 f"{flag('max_leaves')} must be a whole number, 1 or more, and is {look.max_leaves!r}."
             )
-    return replace(look, root=checked_node(tree, look.root))
+    return replace(look, root=shown_node(tree, look.root))
 
 
 def _drawing(tree: FittedTree, look: Look, axes: Axes | None, width_mm: float | None) -> Drawing:

@@ -101,6 +101,7 @@ def reading_notes(cards: Cards) -> Iterator[str]:
         *cards.marks.notes(),
         "In brackets is the 95% interval from the training rows." if has_brackets else "",
         words.outcome.decision_note,
+        words.significance_note,
         f"✎ {note}" if (note := edits.hand_note(words.tree)) else "",
     ]
     yield " ".join(filter(None, sentences))

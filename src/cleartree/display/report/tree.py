@@ -77,6 +77,8 @@ def node_details(words: Wording, found: dict[int, Picture]) -> Iterator[NodeDeta
         for card in picture.shown.nodes:
             places |= dict.fromkeys(picture.shown.splits(card) or [card], (root, card))
     for node, (root, card) in sorted(places.items()):
+        if words.nodes.joints[node]:
+            continue
         if words.nodes.is_leaf[node]:
             heading = f"Leaf {node} predicts {words.outcome.verdict(node)}"
         else:

@@ -10,7 +10,7 @@ from cleartree._support.formats import rounded
 from cleartree._support.text import counted, distinct, printable
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.marks import marks_of
-from cleartree.draft.candidates import best_splits, gain_of
+from cleartree.draft.candidates import best_splits
 from cleartree.draft.history import History
 from cleartree.draft.outline import loss_name, loss_text, running_note, scores_of
 from cleartree.explain.leaves import leaves_of
@@ -44,13 +44,12 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
     nodes, words, ends = tree.nodes, Wording(tree), tree.nodes.subtree_ends
     if not top <= chosen < ends[top] or nodes.is_leaf[top] or len(nodes.leaves) <= _WHOLE_UP_TO:
         top = 0
-    while nodes.depth[chosen] - nodes.depth[top] > (depth := _depth_drawn(words, top)):
-        top = int(nodes.left[top] if chosen < nodes.right[top] else nodes.right[top])
-    while stage.joints[chosen] and chosen != top:
-        chosen = int(nodes.parent[chosen])
-    look = Look(root=top, max_depth=depth, numbers=stage.numbers, joined=stage.joints, bare=True)
-    drawn = [node for node in range(top, ends[top]) if nodes.depth[node] <= nodes.depth[top] + depth]
-    tiers = _tiers(stage)
+    chosen, top = (int(nodes.asked_by[node]) if nodes.joints[node] else node for node in (chosen, top))
+    tiers = nodes.question_depth
+    while tiers[chosen] - tiers[top] > (depth := _depth_drawn(words, top)):
+        top = max(branch for branch in chain_under(nodes, top).branches if branch <= chosen)
+    look = Look(root=top, max_depth=depth, numbers=stage.numbers, joined=False, bare=True)
+    drawn = [node for node in range(top, ends[top]) if tiers[node] <= tiers[top] + depth]
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
     marks = marks_of(words.outcome, drawn)
     return {
@@ -71,7 +70,7 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
         },
         "chosen": stage.numbers[chosen],
         "top": stage.numbers[top],
-        "above": stage.numbers[nodes.parent[top]] if top else None,
+        "above": stage.numbers[nodes.asked_by[top]] if top else None,
         "scores": [score._asdict() for score in scores_of(stage)],
         "measure": loss_name(stage.training),
         "notes": " ".join([running_note(stage), *edits.caveats(tree)]),
@@ -88,17 +87,10 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
 def _depth_drawn(words: Wording, top: int) -> int:
     nodes = words.nodes
     branch = slice(top, int(nodes.subtree_ends[top]))
-    splits_by_depth = np.bincount(nodes.depth[branch] - nodes.depth[top], ~nodes.is_leaf[branch])
+    depth = nodes.question_depth
+    splits_by_depth = np.bincount(depth[branch] - depth[top], ~nodes.is_leaf[branch])
     most = _WHOLE_UP_TO if words.leaves_under[top] <= _WHOLE_UP_TO else _LEAVES_OF_A_PART
-    return int((1 + np.cumsum(splits_by_depth) <= most).sum())
-
-
-def _tiers(stage: Stage) -> Array:
-    """Each node's depth in the picture, where a chain of splits is one question."""
-    tiers, nodes = np.zeros(len(stage.nodes), int), stage.nodes
-    for tier in nodes.tiers[1:]:
-        tiers[tier] = tiers[nodes.parent[tier]] + ~stage.joints[tier]
-    return tiers
+    return max(1, int((1 + np.cumsum(splits_by_depth) <= most).sum()))
 
 
 def _with_signs(answer: str, column: Column) -> str:
@@ -153,7 +145,7 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
     column, rows = training.schema.features[feature], training.rows_at(nodes, node)
     is_current = bool(nodes.feature[node] == feature)
     if is_current:
-        splits, branches = chain_under(nodes, node, stage.joints)
+        splits, branches = chain_under(nodes, node)
         question = Question.of(nodes, splits, column)
         has_splits_below = not nodes.is_leaf[branches].all()
     else:
@@ -196,7 +188,7 @@ def preview(stage: Stage, node: int, arguments: Mapping[str, object]) -> Message
     for branch, each in zip(branches, shown, strict=True):
         each["name"] = _with_signs(words.step(branch, _LEVELS_IN_A_NAME, node).answer, column)
         each["tooltip"] = f"{words.step(branch, _MOST_LEVELS, node).statement}\n{each['tooltip']}"
-    effect = f"Gain {rounded(gain_of(nodes, node, branches))}"
+    effect = f"Gain {rounded(nodes.impurity[node] - nodes.impurity_after[node])}"
     if stage.loss is not None and after.loss is not None:
         effect += f" · {loss_name(training)} {loss_text(stage, stage.loss)} → {loss_text(stage, after.loss)}"
     return {"branches": shown, "effect": effect}
