@@ -111,6 +111,8 @@ def outputs(result, folder):
         "nodes": lambda: views(model.nodes()),
         "importance": lambda: views(model.importance()),
         "row": lambda: views(model.explain(later.head(1))),
+        "reasons": lambda: str(model.reasons(later.head(20)).tolist()),
+        "card": lambda: views(model.card()),
         "split": lambda: views(model.explain_split(0)),
         "sizes": model.sizes,
         "methods": result.methods,

@@ -30,6 +30,9 @@ def test_a_fit_gives_every_output(outcome, design, validation, tmp_path):
     if {"region", "smoker"} & {node.column for node in model.nodes()}:
         with pytest.raises(cleartree.DataError, match="by its levels"):
             makers.pop("sklearn")()
+    if model.positive is None:
+        with pytest.raises(cleartree.OptionError, match="two classes"):
+            makers.pop("card")()
     made = {name: make() for name, make in makers.items()}
 
     assert result.validation == validation
@@ -40,6 +43,10 @@ def test_a_fit_gives_every_output(outcome, design, validation, tmp_path):
     assert made["report"].rstrip().endswith("</html>")
     assert ElementTree.fromstring(made["picture"]).tag.endswith("svg")
     assert ElementTree.fromstring(made["pmml"]).tag.endswith("PMML")
+
+    if "card" in made:
+        assert not UNWORDED.search(made["card"])
+        assert str(cleartree.load(tmp_path / "model.json").card()) == str(model.card())
 
     leaves = model.apply(data).tolist()
     assert cleartree.load(tmp_path / "model.json").apply(data).tolist() == leaves

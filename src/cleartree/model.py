@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from sklearn.tree import BaseDecisionTree
 
     from cleartree.display.picture.figure import Colours
+    from cleartree.explain.checklist import Checklist
     from cleartree.explain.drift import Drift
     from cleartree.explain.importance import Importance
     from cleartree.explain.nodes import NodeTable, SplitExplanation
@@ -374,6 +375,26 @@ class Model:
         words = Wording(self._tree, exhaustive=exhaustive)
         return MergedRules(words) if merged else Rules(words)
 
+    def card(self) -> Checklist:
+        """A two-class tree as numbered steps on one page, with its tested sensitivity and specificity.
+
+        A tree that is too long for a page gets the card of a pruned one, which says so.
+
+        Returns
+        -------
+        Checklist
+            It prints as text, and has `to_dict`. `plot(path, kind="card")` draws it.
+
+        Examples
+        --------
+        >>> model = cleartree.fit("examples/breast_cancer.csv", "diagnosis", max_depth=1).model
+        >>> "Flag if any of these" in str(model.card())
+        True
+        """
+        from cleartree.explain.checklist import checklist
+
+        return checklist(self._tree)
+
     def nodes(self) -> NodeTable:
         """A table with a record for each node. The root is node 0.
 
@@ -417,6 +438,37 @@ class Model:
         if rows != 1:
             raise DataError(f"explain() takes one row, such as a dict, but was given {rows:,}.")
         return explain_row(self._tree, features)
+
+    def reasons(self, data: object, n: int = 3, **reading: Unpack[Reading]) -> Array:
+        """Give reason codes: the conditions that pushed each row furthest toward its answer.
+
+        A column counts by how far its steps on the row's path raised the chance of the predicted class, or
+        took an amount toward its leaf's from that of all rows. Several targets go by the first.
+
+        Parameters
+        ----------
+        data : table
+            The rows, in any form that `Model` lists.
+        n : int, default 3
+            The most reasons for a row. No column gives more than one.
+        **reading
+            How a file is written, such as `sep` or `sheet`.
+
+        Returns
+        -------
+        array
+            Rows by `n`, in words and with the strongest first. It has None where there are fewer.
+
+        Examples
+        --------
+        >>> model = cleartree.fit("examples/golf.csv", "play", prune="none", test_size=0).model
+        >>> model.reasons([["overcast", "hot", "high", "weak"]], 2).tolist()
+        [['outlook is overcast', None]]
+        """
+        from cleartree.explain.reasons import reason_table
+
+        table = reason_table(self._tree, n)
+        return self._at_leaves(table, data, reading, [f"reason_{place + 1}" for place in range(n)])
 
     def explain_split(self, node: int) -> SplitExplanation:
         """The arithmetic that chose a node's split or, at a leaf, why growth stopped.
@@ -508,7 +560,7 @@ class Model:
         path: PathLike | None = None,
         ax: Axes | None = None,
         *,
-        kind: Literal["tree", "forest"] = "tree",
+        kind: Literal["tree", "forest", "card"] = "tree",
         title: str | None = None,
         width_mm: float | None = None,
         left_to_right: bool | None = None,
@@ -518,7 +570,7 @@ class Model:
         max_depth: int | None = None,
         root: int = 0,
     ) -> Axes | None:
-        """Draw the tree, or a forest plot of its leaves, to a file or on Matplotlib axes.
+        """Draw the tree, a forest plot of its leaves or its card, to a file or on Matplotlib axes.
 
         A tree of more than 32 leaves is drawn with its best dozen. Given a width or axes, no text is smaller
         than 7 points: a tree that would not fit is cut, and both the picture and a warning say so.
@@ -526,11 +578,13 @@ class Model:
         Parameters
         ----------
         path : str or path, optional
-            A file that ends in .svg, .png or .pdf. With no path and no axes, a new figure is made.
+            A file that ends in .svg, .png or .pdf, or in .pptx for a slide of editable shapes (extra
+            `slides`). With no path and no axes, a new figure is made.
         ax : matplotlib.axes.Axes, optional
             The axes to draw on. Whatever they held is cleared.
-        kind : {"tree", "forest"}
+        kind : {"tree", "forest", "card"}
             A forest plot lists the leaves, each with its rule, its figure and a 95% interval.
+            The card is that of `Model.card`, at a size that fits A4 and US Letter.
         title : str, optional
             It replaces the usual title. An empty one leaves the title out.
         width_mm : float, optional
@@ -761,7 +815,9 @@ class Model:
 
         save(self._tree, path)
 
-    def to_sql(self, table: str = "data", dialect: str = "duckdb", *, times: Times = ()) -> str:
+    def to_sql(
+        self, table: str = "data", dialect: str = "duckdb", *, times: Times = (), reasons: int = 0
+    ) -> str:
         """Write the tree as one SQL query.
 
         Parameters
@@ -772,6 +828,8 @@ class Model:
             Or "sqlite", "postgres", "mysql", "spark", "tsql", "bigquery" or "snowflake".
         times : sequence of float, optional
             For time to an event: also give the survival at each of these, as `survival_TIME`.
+        reasons : int, default 0
+            Also give this many of `Model.reasons`, as `reason_1` and so on.
 
         Returns
         -------
@@ -787,17 +845,19 @@ class Model:
         """
         from cleartree.export.sql import to_sql
 
-        query = to_sql(self._tree, table=table, dialect=dialect, times=times)
+        query = to_sql(self._tree, table=table, dialect=dialect, times=times, reasons=reasons)
         warn_of_conversions(self._tree, "SQL")
         return query
 
-    def to_python(self, *, times: Times = ()) -> str:
+    def to_python(self, *, times: Times = (), reasons: int = 0) -> str:
         """Write the tree as a Python module that needs only the standard library.
 
         Parameters
         ----------
         times : sequence of float, optional
             For time to an event: `answers` also gives the survival at each of these.
+        reasons : int, default 0
+            Also give this many of `Model.reasons`, as `reason_1` and so on.
 
         Returns
         -------
@@ -814,9 +874,11 @@ class Model:
         """
         from cleartree.export.python import to_python
 
-        return to_python(self._tree, times=times)
+        return to_python(self._tree, times=times, reasons=reasons)
 
-    def to_formula(self, cells: Mapping[str, str], *, output: str = "prediction", times: Times = ()) -> str:
+    def to_formula(
+        self, cells: Mapping[str, str], *, output: str = "prediction", times: Times = (), reasons: int = 0
+    ) -> str:
         """Write the tree as one spreadsheet formula.
 
         A blank cell or empty text is missing. A tree that would pass Excel's limits of 64 nested levels or
@@ -831,6 +893,8 @@ class Model:
             Which answer the formula gives: any column of the SQL export, such as "probability_yes" or "leaf".
         times : sequence of float, optional
             For time to an event: the times for which `output` may be "survival_TIME".
+        reasons : int, default 0
+            Also give this many of `Model.reasons`, as `reason_1` and so on.
 
         Returns
         -------
@@ -846,17 +910,19 @@ class Model:
         """
         from cleartree.export.formula import to_formula
 
-        formula = to_formula(self._tree, cells, output=output, times=times)
+        formula = to_formula(self._tree, cells, output=output, times=times, reasons=reasons)
         warn_of_conversions(self._tree, "formula", has_times=True)
         return formula
 
-    def to_onnx(self, *, times: Times = ()) -> ModelProto:
+    def to_onnx(self, *, times: Times = (), reasons: int = 0) -> ModelProto:
         """Write the tree as an ONNX model. This needs the extra `onnx`.
 
         Parameters
         ----------
         times : sequence of float, optional
             For time to an event: also give the survival at each of these, as `survival_TIME`.
+        reasons : int, default 0
+            Also give this many of `Model.reasons`, as `reason_1` and so on.
 
         Returns
         -------
@@ -871,17 +937,19 @@ class Model:
         """
         from cleartree.export.onnx import to_onnx
 
-        graph = to_onnx(self._tree, times=times)
+        graph = to_onnx(self._tree, times=times, reasons=reasons)
         warn_of_conversions(self._tree, "ONNX model")
         return graph
 
-    def to_pmml(self, *, times: Times = ()) -> str:
+    def to_pmml(self, *, times: Times = (), reasons: int = 0) -> str:
         """Write the tree as a PMML 4.4 `TreeModel`.
 
         Parameters
         ----------
         times : sequence of float, optional
             For time to an event: also give the survival at each of these, as `survival_TIME`.
+        reasons : int, default 0
+            Also give this many of `Model.reasons`, as `reason_1` and so on.
 
         Returns
         -------
@@ -896,7 +964,7 @@ class Model:
         """
         from cleartree.export.pmml import to_pmml
 
-        document = to_pmml(self._tree, times=times)
+        document = to_pmml(self._tree, times=times, reasons=reasons)
         warn_of_conversions(self._tree, "PMML")
         return document
 
@@ -940,11 +1008,11 @@ class Model:
         warn_of_conversions(self._tree, "scikit-learn tree")
         return estimator
 
-    def _workbook(self, *, times: Times = ()) -> bytes:
+    def _workbook(self, *, times: Times = (), reasons: int = 0) -> bytes:
         from cleartree.display.picture import picture_bytes
         from cleartree.export.workbook import to_workbook
 
-        content = to_workbook(self._tree, picture_bytes(self._tree, "png"), times=times)
+        content = to_workbook(self._tree, picture_bytes(self._tree, "png"), times=times, reasons=reasons)
         warn_of_conversions(self._tree, "workbook", has_times=True)
         return content
 

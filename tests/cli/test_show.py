@@ -24,6 +24,7 @@ def test_each_view_prints_what_the_library_gives(model, capsys):
         ("--node", "0"): model.explain_split(0),
         ("--importance",): model.importance(),
         ("--sizes",): model.sizes(),
+        ("--card",): model.card(),
     }
     for flags, expected in views.items():
         assert run(["show", "model.json", *flags]) == 0

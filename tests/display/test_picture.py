@@ -251,7 +251,7 @@ def test_the_png_shows_the_same_drawing(tmp_path):
         ("t.png", {"max_depth": 400}, "too large"),
         ("t.svg", {"max_leaves": 0}, "max_leaves"),
         ("t.svg", {"max_leaves": 3, "max_depth": 3}, "only one"),
-        ("t.svg", {"kind": "pie"}, "'tree' or 'forest'"),
+        ("t.svg", {"kind": "pie"}, "'forest' or 'card'"),
         ("t.svg", {"width_mm": float("nan")}, "width_mm"),
         ("t.svg", {"width_mm": 10}, "no room"),
         ("t.svg", {"colors": ["red"]}, "needs 2 colours"),

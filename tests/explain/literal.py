@@ -37,6 +37,8 @@ def _holds(text, row, columns, word):
         return (cell is None) == (verb == "is")
     if cell is None:
         return bool(or_missing)
+    if verb == "=":
+        return cell == float(operand[0])
     if not column.has_levels:
         read = {"date": date.fromisoformat, "datetime": datetime.fromisoformat}.get(column.storage, float)
         return all(cell <= read(end) if sign == "<=" else cell > read(end) for sign, end in operand)
@@ -58,6 +60,8 @@ def _parsed(text, columns, word):
         return match[1], match[2], match[3].split(", ")
     if match := re.fullmatch(r"(.+) < (.+) <= (.+)", text):
         return match[2], "between", [(">", match[1]), ("<=", match[3])]
+    if match := re.fullmatch(r"(.+) = ([01])", text):
+        return match[1], "=", [match[2]]
     if match := re.fullmatch(r"(.+) (<=|>) (.+)", text):
         return match[1], "between", [(match[2], match[3])]
     name = re.match(r"\0\d+", text)[0] if text[0] == "\0" else max(filter(text.startswith, columns), key=len)

@@ -45,7 +45,11 @@ class Answers(NamedTuple):
                 return math.isclose(ours, theirs, rel_tol=self.slack, abs_tol=self.slack) or (
                     math.isnan(ours) and math.isnan(theirs)
                 )
-            return ours == theirs or (ours is None and (theirs == "" or theirs != theirs))
+            return (
+                ours == theirs
+                or (ours is None and (theirs == "" or theirs != theirs))
+                or (ours, theirs) == ("", None)
+            )
 
         rows = zip(self.columns, other.columns, self.leaves, other.leaves, strict=True)
         return [
@@ -55,13 +59,14 @@ class Answers(NamedTuple):
         ]
 
 
-def predicted(model, table, times=()):
+def predicted(model, table, times=(), reasons=0):
     leaves, outputs = model.apply(table), model._outputs
     blocks = [model.predict(table)]
     if outputs.predictions[0].classes:
         shares = model.predict_proba(table)
         blocks += shares if isinstance(shares, list) else [shares]
     blocks += [values[leaves] for values in outputs.extras(times).values()]
+    blocks.append(model.reasons(table, reasons))
     columns = np.column_stack([block.astype(object) for block in blocks])
     return Answers(columns.tolist(), leaves.tolist())
 
@@ -83,33 +88,36 @@ def runtime(name):
 _SERVERS = {"postgres": Postgres, "mysql": MySQL, "spark": Spark}
 
 
-def run_on(server, dialect, tree, table, *more, times=(), **settings):
-    rows = server.rows(to_sql(tree, dialect=dialect, times=times), table, *more, **settings)
+def run_on(server, dialect, tree, table, *more, times=(), reasons=0, **settings):
+    rows = server.rows(to_sql(tree, dialect=dialect, times=times, reasons=reasons), table, *more, **settings)
     if dialect == "postgres":
         readers = {"b": "t".__eq__, "f": lambda text: float(text or "nan"), "i": int, "U": str}
         kinds = [values.dtype.kind for values in Outputs(tree).columns(times).values()]
-        rows = [[readers[kind](cell) for kind, cell in zip([*kinds, "i"], row, strict=False)] for row in rows]
-    return _from_rows(tree, rows, times)
+        rows = [
+            [readers[kind](cell) for kind, cell in zip([*kinds, *"U" * reasons, "i"], row, strict=False)]
+            for row in rows
+        ]
+    return _from_rows(tree, rows, times, reasons)
 
 
-def run_sqlite(tree, table, *, times=(), text="TEXT COLLATE NOCASE", number="NUMERIC"):
+def run_sqlite(tree, table, *, times=(), reasons=0, text="TEXT COLLATE NOCASE", number="NUMERIC"):
     columns = [f"{quoted(f.name)} {text if is_text(f.type) else number}" for f in table.schema]
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"CREATE TABLE data ({', '.join(columns)})")
         rows = zip(*_as_text_dates(table).values(), strict=True)
         database.executemany(f"INSERT INTO data VALUES ({', '.join('?' * len(columns))})", rows)
-        query = to_sql(tree, dialect="sqlite", times=times)
-        return _from_rows(tree, database.execute(f"SELECT * FROM ({query})"), times)
+        query = to_sql(tree, dialect="sqlite", times=times, reasons=reasons)
+        return _from_rows(tree, database.execute(f"SELECT * FROM ({query})"), times, reasons)
 
 
-def run_duckdb(tree, table, *, times=()):
+def run_duckdb(tree, table, *, times=(), reasons=0):
     with duckdb.connect(config={"default_collation": "nocase", "threads": 1}) as database:
         database.register("data", table)
-        rows = database.execute(f"SELECT * FROM ({to_sql(tree, times=times)})").fetchall()
-        return _from_rows(tree, rows, times)
+        rows = database.execute(f"SELECT * FROM ({to_sql(tree, times=times, reasons=reasons)})").fetchall()
+        return _from_rows(tree, rows, times, reasons)
 
 
-def run_python(tree, table, *, times=()):
+def run_python(tree, table, *, times=(), reasons=0):
     """With -I and -S, nothing but the standard library can be imported."""
     driver = (
         "import pickle, sys\n"
@@ -121,17 +129,17 @@ def run_python(tree, table, *, times=()):
         "more = [list(m['answers'](r).values()) for r in rows]\n"
         "pickle.dump([a + b[len(a):] for a, b in zip(said, more)], sys.stdout.buffer)"
     )
-    job = pickle.dumps((to_python(tree, times=times), table.to_pylist()))
+    job = pickle.dumps((to_python(tree, times=times, reasons=reasons), table.to_pylist()))
     command = [sys.executable, "-I", "-S", "-c", driver]
     done = subprocess.run(command, input=job, stdout=subprocess.PIPE, check=True)
-    return _from_rows(tree, pickle.loads(done.stdout), times)
+    return _from_rows(tree, pickle.loads(done.stdout), times, reasons)
 
 
-def run_onnx(tree, table, *, times=()):
+def run_onnx(tree, table, *, times=(), reasons=0):
     import onnx
     import onnxruntime
 
-    onnx.checker.check_model(model := to_onnx(tree, times=times), full_check=True)
+    onnx.checker.check_model(model := to_onnx(tree, times=times, reasons=reasons), full_check=True)
     session, feeds = onnxruntime.InferenceSession(model.SerializeToString()), {}
     for name in (given.name for given in session.get_inputs()):
         column = plain(table[name])
@@ -140,17 +148,19 @@ def run_onnx(tree, table, *, times=()):
         column = column.fill_null("") if is_text(column.type) else column.cast(pa.float64(), safe=False)
         feeds[name] = column.to_numpy()
     outputs = [output.astype(object) for output in session.run(None, feeds)]
-    return _from_rows(tree, np.column_stack(outputs).tolist(), times)
+    return _from_rows(tree, np.column_stack(outputs).tolist(), times, reasons)
 
 
-def run_pmml(java, evaluate, tree, table, *, times=()):
-    rows = java.submit(evaluate, to_pmml(tree, times=times), _as_text_dates(in_utc(table))).result()
+def run_pmml(java, evaluate, tree, table, *, times=(), reasons=0):
+    rows = java.submit(
+        evaluate, to_pmml(tree, times=times, reasons=reasons), _as_text_dates(in_utc(table))
+    ).result()
     # The document gives the first target's answers, the leaf, each other target's answers, and the rest.
     sizes = [len(each.classes) for each in Outputs(tree).predictions]
     starts = np.cumsum([0, sizes[0] + 2, *(size + 1 for size in sizes[1:])]).tolist()
     shares = [start + 1 + at for start, size in zip(starts, sizes, strict=False) for at in range(size)]
     order = [*starts[:-1], *shares, *range(starts[-1], len(rows[0])), sizes[0] + 1]
-    answers = _from_rows(tree, [[row[at] for at in order] for row in rows], times)
+    answers = _from_rows(tree, [[row[at] for at in order] for row in rows], times, reasons)
     return answers._replace(slack=1e-15)  # JPMML divides a leaf's probabilities by their sum.
 
 
@@ -180,8 +190,8 @@ def _with_pypmml(document, columns):
     return [[answer[name] for name in names] for answer in answers]
 
 
-def _from_rows(tree, rows, times):
-    rows, end = list(rows), len(Outputs(tree).columns(times))
+def _from_rows(tree, rows, times, reasons):
+    rows, end = list(rows), len(Outputs(tree).columns(times)) + reasons
     return Answers([list(row[:end]) for row in rows], [row[end] for row in rows])
 
 

@@ -42,13 +42,13 @@ def paste(sheet, columns, first):
             enter(sheet.cell(row, column), value)
 
 
-def run_formula(folder, model, columns, times=()):
+def run_formula(folder, model, columns, times=(), reasons=0):
     book, count = openpyxl.Workbook(), len(next(iter(columns.values())))
-    outputs = [*model._outputs.columns(times), "leaf"]
+    outputs = [*model._outputs.columns(times), *(f"reason_{at + 1}" for at in range(reasons)), "leaf"]
     paste(book.active, columns, len(outputs) + 1)
     for column, output in enumerate(outputs, 1):
         cells = {name: f"{get_column_letter(at)}$999999" for at, name in enumerate(columns, len(outputs) + 1)}
-        formula = model.to_formula(cells, output=output, times=times)
+        formula = model.to_formula(cells, output=output, times=times, reasons=reasons)
         for row in range(2, count + 2):
             book.active.cell(row, column, formula.replace("$999999", str(row)))
     book.save(path := folder / "formulas.xlsx")
@@ -56,21 +56,25 @@ def run_formula(folder, model, columns, times=()):
     return _answers(rows[1 : count + 1], len(outputs))
 
 
-def opened_workbook(model, rows, times=()):
+def opened_workbook(model, rows, times=(), reasons=0):
     """The workbook, and the first column of the area to paste into."""
-    book = openpyxl.load_workbook(io.BytesIO(to_workbook(model._tree, PICTURE, times=times, rows=rows)))
+    book = openpyxl.load_workbook(
+        io.BytesIO(to_workbook(model._tree, PICTURE, times=times, reasons=reasons, rows=rows))
+    )
     del book["Picture"]  # openpyxl can save a picture only once.
     return book, book["Rows"][book["Rows"].sheet_view.selection[-1].activeCell].column
 
 
-def run_workbook(folder, model, columns, times=()):
+def run_workbook(folder, model, columns, times=(), reasons=0):
     count = len(next(iter(columns.values())))
-    book, first = opened_workbook(model, count, times)
+    book, first = opened_workbook(model, count, times, reasons)
     for cell in book["Rows"][1][first - 1 :]:
         cell.value = None
     paste(book["Rows"], {"id": range(count)} | dict(reversed(columns.items())), first)
     book.save(path := folder / "pasted.xlsx")
-    return _answers(recalculated(path)["Rows"][1 : count + 1], len(model._outputs.columns(times)) + 1)
+    return _answers(
+        recalculated(path)["Rows"][1 : count + 1], len(model._outputs.columns(times)) + reasons + 1
+    )
 
 
 def _answers(rows, width):

@@ -163,6 +163,15 @@ def test_a_date_may_stand_for_missing(run):
     assert assert_agrees(run, tree, table).leaves == [2, 1, 2]
 
 
+@pytest.mark.parametrize("leaves", [1, 25])
+def test_reasons_are_more_columns(run, leaves):
+    tree = random_tree(4, leaves=leaves, awkward=True)
+    table = untidy_table(tree, random_rows(tree, 100).features)
+    expected = predicted(Model(tree), table, reasons=6)
+    assert any(row[-5] for row in expected.columns) == (leaves > 1)
+    assert run(tree, table, reasons=6).mismatches(expected) == []
+
+
 def test_labels_given_by_hand_are_one_more_column(run):
     tree = chain_over(Column("x"), [1.0, 2.0, 3.0], [{"threshold": 1.5}, {"threshold": 2.5}])
     tree = edits.with_labels(tree, ["", "Refer", "", "", "'Zürich' <&>"])

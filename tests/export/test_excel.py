@@ -138,6 +138,12 @@ def test_dates_and_times(run, column, cut, cells):
     assert run(Model(tree), {"x": [*cells, None]}).leaves == [1, 1, 2, 2]
 
 
+def test_reasons_are_more_columns(run):
+    tree = random_tree(4, leaves=12, awkward=True)
+    model, columns = Model(tree), rows_for(tree, 30)
+    assert run(model, columns, reasons=3).mismatches(predicted(model, columns, reasons=3)) == []
+
+
 def test_several_targets(run):
     columns = {"x": [1, 2, 3, 4], "y": list("aabb"), "z": list("cded")}
     answers = assert_agrees(run, grown(columns, target=["y", "z"]), {"x": columns["x"]})

@@ -2,17 +2,24 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from cleartree._support.errors import OptionError
 from cleartree._support.text import listed, printable
-from cleartree.cli.options import ModelFile, Times, split_times
+from cleartree.cli.options import ModelFile, Reasons, Times, split_times
 from cleartree.cli.output import check_outputs
 
-_FORMATS = ("sql", "python", "onnx", "pmml", "excel", "dot", "svg", "png", "pdf")
-_BINARY = {"onnx": "onnx", "excel": "xlsx", "png": "png", "pdf": "pdf"}  # With the suffix of each.
+_PICTURES = ("svg", "png", "pdf", "pptx")
+_FORMATS = ("sql", "python", "onnx", "pmml", "excel", "dot", *_PICTURES)
+_BINARY = {
+    "onnx": "onnx",
+    "excel": "xlsx",
+    "png": "png",
+    "pdf": "pdf",
+    "pptx": "pptx",
+}  # With the suffix of each.
 _BY_SUFFIX = {"py": "python", "xml": "pmml", "gv": "dot", "xlsx": "excel"} | {name: name for name in _FORMATS}
 
 
@@ -36,8 +43,9 @@ def export_command(
         ),
     ] = None,
     times: Times = None,
+    reasons: Reasons = 0,
 ) -> None:
-    """Write a tree as SQL, Python, ONNX, PMML, an Excel workbook, DOT or a picture."""
+    """Write a tree as SQL, Python, ONNX, PMML, an Excel workbook, DOT, a picture or a slide."""
     from cleartree._support.files import write_whole
     from cleartree.model import load
 
@@ -45,9 +53,10 @@ def export_command(
     sql = {name: given for name, given in (("table", table), ("dialect", dialect)) if given is not None}
     if sql and kind != "sql":
         raise OptionError(f"--{next(iter(sql))} is only for SQL, and the format is {kind}.")
-    survival = {"times": split_times(times)} if times else {}
-    if survival and kind in ("dot", "svg", "png", "pdf"):
-        raise OptionError(f"--times is for formats that predict, and {kind} is a picture.")
+    asked = {"times": times and split_times(times), "reasons": reasons}
+    extras: dict[str, Any] = {name: given for name, given in asked.items() if given}
+    if extras and kind in ("dot", *_PICTURES):
+        raise OptionError(f"--{next(iter(extras))} is for formats that predict, and {kind} is a picture.")
     if kind == "excel" and output and output.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods", ".csv"):
         raise OptionError(f"Excel would not open the workbook under the name {output}. End it in .xlsx.")
     if not output and kind in _BINARY and sys.stdout.isatty():
@@ -55,14 +64,14 @@ def export_command(
     check_outputs([output], [model])
     loaded = load(model)
 
-    if kind in ("svg", "png", "pdf"):
+    if kind in _PICTURES:
         from cleartree.display.picture import picture_bytes
 
         content = picture_bytes(loaded._tree, kind)
     elif kind == "excel":
-        content = loaded._workbook(**survival)
+        content = loaded._workbook(**extras)
     else:
-        exported = getattr(loaded, f"to_{kind}")(**sql, **survival)
+        exported = getattr(loaded, f"to_{kind}")(**sql, **extras)
         content = exported.SerializeToString() if kind == "onnx" else exported.encode()
     if output:
         write_whole(output, content)

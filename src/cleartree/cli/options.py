@@ -22,6 +22,9 @@ Data = Annotated[
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file that `fit -o` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")]
+Reasons = Annotated[
+    int, Option(metavar="N", help="Also give the N conditions that pushed each row most toward its answer.")
+]
 Times = Annotated[
     list[str] | None,
     Option("--times", metavar="TIMES", help="Also give survival at these times, such as 90,365."),

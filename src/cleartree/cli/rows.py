@@ -26,6 +26,7 @@ def predict_command(
         list[str] | None, Option(metavar="COLUMNS", help="Copy these, such as an identifier, to the output.")
     ] = None,
     times: shared.Times = None,
+    reasons: shared.Reasons = 0,
     reading: shared.Reading,
 ) -> None:
     """Write a prediction for each row of a table.
@@ -39,11 +40,12 @@ def predict_command(
     from cleartree.data.notices import Notices
     from cleartree.data.raw import output_cells
     from cleartree.data.writers import write_table
+    from cleartree.explain.reasons import reason_columns
     from cleartree.model import load
     from cleartree.outcomes.outputs import Outputs
 
     tree, notices = load(model)._tree, Notices()
-    at_nodes = Outputs(tree).columns(shared.split_times(times))
+    at_nodes = Outputs(tree, reason_columns(tree, reasons)).columns(shared.split_times(times))
 
     def lines() -> Iterator[dict[str, Array]]:
         done = 0

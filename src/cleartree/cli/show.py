@@ -16,13 +16,14 @@ from cleartree.cli.output import check_outputs, notify
 if TYPE_CHECKING:
     from cleartree.explain.records import Record, Records
 
-_PICTURES, _TABLES = (".svg", ".png", ".pdf"), (".csv", ".xlsx", ".parquet", ".md")
+_PICTURES, _TABLES = (".svg", ".png", ".pdf", ".pptx"), (".csv", ".xlsx", ".parquet", ".md")
 _FIGURE = "A picture"
 _SUFFIXES = {
     "the tree": (*_PICTURES, *_TABLES, ".txt"),
     "--rules": (*_TABLES, ".txt"),
     "--importance": (*_TABLES, ".txt"),
     "--node": (*_PICTURES, ".txt"),
+    "--card": (*_PICTURES, ".txt"),
     "--sizes": (".txt",),
 }
 
@@ -36,6 +37,7 @@ def show_command(
     merged: Annotated[
         bool, Option("--merged", help="Rules merged by answer, with only the conditions that decide it.")
     ] = False,
+    card: Annotated[bool, Option("--card", help="A two-class tree as a checklist to pin up.")] = False,
     node: Annotated[
         int | None, Option(metavar="N", help="Why node N is split, or is a leaf. A picture starts there.")
     ] = None,
@@ -48,7 +50,8 @@ def show_command(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write a picture (.svg, .png, .pdf), a table (.csv, .xlsx, .parquet, .md) or text (.txt).",
+            help="Write a picture (.svg, .png, .pdf), a slide (.pptx), a table (.csv, .xlsx, .parquet, .md) "
+            "or text (.txt).",
         ),
     ] = None,
     forest: Annotated[
@@ -83,6 +86,7 @@ def show_command(
 
     views = {
         "--rules": rules or exhaustive or merged,
+        "--card": card,
         "--node": node is not None,
         "--importance": importance,
         "--sizes": sizes,
@@ -90,6 +94,8 @@ def show_command(
     view, *others = [name for name, asked in views.items() if asked] or ["the tree"]
     if others:
         raise OptionError(f"Give only one of {listed([view, *others])}.")
+    if card and forest:
+        raise OptionError("Give only one of --card and --forest.")
     suffix = output.suffix.lower() if output else ".txt"
     if suffix not in _SUFFIXES[view]:
         raise OptionError(
@@ -108,7 +114,7 @@ def show_command(
     if output and suffix in _PICTURES:
         loaded.plot(
             output,
-            kind="forest" if forest else "tree",
+            kind="card" if card else "forest" if forest else "tree",
             title=title,
             width_mm=width_mm,
             left_to_right=left_to_right or None,
@@ -124,6 +130,8 @@ def show_command(
         shown = loaded.rules(exhaustive=exhaustive, merged=True)
     elif view == "--rules":
         shown = loaded.rules(exhaustive=exhaustive)
+    elif card:
+        shown = loaded.card()
     elif node is not None:
         shown = loaded.explain_split(node)
     elif importance:

@@ -18,7 +18,7 @@ from cleartree.tree.question import Condition
 _ODD = r'^$|^[\s"]|\s$|\s\s'
 _UNCLEAR_IN_A_SET = re.compile(rf"{_ODD}|[,{{}}…]|^(missing|unseen)$")
 _UNCLEAR_ALONE = re.compile(rf"{_UNCLEAR_IN_A_SET.pattern}|(^| )(and|or|is|[<>]=?)( |$)|^(not\b|\()")
-_UNCLEAR_NAME = re.compile(rf"{_ODD}|[{{}}]|(^| )(and|or|is|[<>]=?)( |$)|^\(|^not | not$")
+_UNCLEAR_NAME = re.compile(rf"{_ODD}|[{{}}]|(^| )(and|or|is|=|[<>]=?)( |$)|^\(|^not | not$")
 _UNCLEAR_END = re.compile(rf"{_UNCLEAR_ALONE.pattern}|(^| )to( |$)")
 _ALREADY_A_CLAIM = re.compile(r"(?i:is|has|was|had)(?=[_ .]|(?<=[a-z])[A-Z])")
 _A_DENIAL = re.compile(r"(no|not|none|never|non)\b", re.IGNORECASE)
@@ -130,6 +130,11 @@ class ColumnWords:
         return _quoted(self.level_names[level], unclear)
 
     def _interval(self, condition: Condition) -> Phrase:
+        passing = [value for value in (0, 1) if condition.low < value <= condition.high]
+        # Only the threshold says where a number goes that training never saw.
+        if self.column.zero_one and len(passing) == 1 and not self.tells_unseen:
+            value = exact_cell(self.column, passing[0])
+            return Phrase(f"{self.name} = {value}", f"= {value}")
         low, high = exact_cell(self.column, condition.low), exact_cell(self.column, condition.high)
         if condition.low == -math.inf:
             return Phrase(f"{self.name} <= {high}", f"<= {high}")

@@ -1,21 +1,27 @@
-"""Why one row got its prediction, and what would have led to another."""
+"""Why one row got its prediction and what would have led to another, and the reason codes of each leaf."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cleartree._support.arrays import Array
+from cleartree._support.errors import OptionError
 from cleartree._support.formats import aligned, terminal_width, wrapped
 from cleartree._support.text import counted
 from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
+from cleartree.options.declaration import is_whole
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.question import Condition, column_values, step_into
 from cleartree.tree.routing import Features
 
 _MOST_LEVELS = 8
+_MOST_REASONS = 100
+_ROUNDING = 1e-12  # A move this small, beside the values that it lies between, is none.
 _YEAR = {"date": 365.0, "datetime": 365.0 * MICROSECONDS_A_DAY}
 _TO_BLANK = 2.0  # Erasing a value is the least useful advice, so any other change comes first.
 
@@ -91,6 +97,9 @@ class RowExplanation:
 def explain_row(tree: FittedTree, features: Features) -> RowExplanation:
     words, nodes = Wording(tree), tree.nodes
     cells = {feature: float(column_values(tree, features, feature)[0]) for feature in tree.used_features}
+    for feature, number in cells.items():
+        if tree.schema.features[feature].zero_one and number not in (0, 1) and not math.isnan(number):
+            words.columns[feature] = replace(words.columns[feature], tells_unseen=True)
     path = [int(tree.apply(features, 1)[0])]
     while path[-1]:
         path.append(int(nodes.asked_by[path[-1]]))
@@ -215,3 +224,46 @@ def _folded(table: list[list[str]], width: int) -> list[list[str]]:
 def _outcome(words: Wording, leaf: int) -> str:
     where = f"leaf {leaf} of {counted(int(words.nodes.rows[leaf]), 'training row')}"
     return f"{words.conclusion(leaf)}, in {where}"
+
+
+# Reason codes. They are the same for a whole leaf, so `predict` and the exports only look them up.
+
+
+def reason_table(tree: FittedTree, count: int) -> Array:
+    """Nodes by `count`: each leaf's reasons in words, the strongest first, and then None."""
+    if not is_whole(count) or not 0 <= count <= _MOST_REASONS:
+        raise OptionError(
+            f"The number of reasons must be a whole number from 0 to {_MOST_REASONS}, but it is {count!r}."
+        )
+    table = np.full((len(tree.nodes), count), None)
+    if count:
+        words = Wording(tree)
+        for leaf in tree.nodes.leaves.tolist():
+            conditions = words.paths.to(leaf)
+            for place, feature in enumerate(_pushing_columns(tree.parts[0], leaf)[:count]):
+                table[leaf, place] = words.columns[feature].phrase(conditions[feature]).statement
+    return table
+
+
+def reason_columns(tree: FittedTree, count: int, *, has_null: bool = True) -> dict[str, Array]:
+    """`reason_1` and so on, by node. A format that has no null gets empty text where there are fewer."""
+    table = reason_table(tree, count)
+    if not has_null:
+        table = np.where(table.astype(bool), table, "").astype(str)
+    return {f"reason_{place}": column for place, column in enumerate(table.T, 1)}
+
+
+def _pushing_columns(tree: FittedTree, leaf: int) -> list[int]:
+    """The columns whose steps, added up, moved the leaf toward its answer, from the furthest.
+
+    That is a rise in the chance of its class or, for a number, a move away from that of all rows.
+    """
+    nodes, has_classes = tree.nodes, bool(tree.schema.target.classes)
+    values = nodes.value[:, tree.answers[leaf] if has_classes else 0]
+    toward = 1 if has_classes or values[leaf] >= values[0] else -1
+    moves, node = defaultdict[int, float](float), leaf
+    while (parent := int(nodes.parent[node])) >= 0:
+        moves[int(nodes.feature[parent])] += toward * float(values[node] - values[parent])
+        node = parent
+    least = _ROUNDING * max(abs(values[0]), abs(values[leaf]))
+    return sorted((at for at in moves if moves[at] > least), key=lambda at: (-moves[at], at))

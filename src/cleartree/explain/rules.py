@@ -385,7 +385,7 @@ class MergedRules(_Spelled[MergedRule]):
             leaves[words.outcome.answers[leaf].item(), words.raw_label(leaf)].append(leaf)
         made, self._ways = [], []
         for group in map(sorted, leaves.values()):
-            ways = [words.phrases(region) for region in _regions(words, group)]
+            ways = [words.phrases(region) for region in regions_of(words, group)]
             texts = [" and ".join(phrase.statement for phrase in way) or "all rows" for way in ways]
             rule = " or ".join(f"({text})" for text in texts) if len(texts) > 1 else texts[0]
             rows, first = int(nodes.rows[group].sum()), group[0]
@@ -433,7 +433,7 @@ class MergedRules(_Spelled[MergedRule]):
         return [*lines, *lists.lines()]
 
 
-def _regions(words: Wording, leaves: list[int]) -> list[Region]:
+def regions_of(words: Wording, leaves: list[int]) -> list[Region]:
     """Wide regions that together hold these leaves and no others, the largest first."""
     nodes, inside = words.nodes, np.zeros(len(words.nodes), np.int64)
     inside[leaves] = 1

@@ -12,6 +12,7 @@ from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
+from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Branch, Field, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -32,11 +33,17 @@ _REFERENCE = re.compile(
 
 
 def to_formula(
-    tree: FittedTree, cells: Mapping[str, str], *, output: str = "prediction", times: Times = ()
+    tree: FittedTree,
+    cells: Mapping[str, str],
+    *,
+    output: str = "prediction",
+    times: Times = (),
+    reasons: int = 0,
 ) -> str:
     questions, nodes = Questions(tree), tree.nodes
     references = _checked_references(cells, [field.name for field in questions.fields.values()])
-    columns = Outputs(tree).columns(times) | {"leaf": np.arange(len(nodes))}
+    outputs = Outputs(tree, reason_columns(tree, reasons, has_null=False))
+    columns = outputs.columns(times) | {"leaf": np.arange(len(nodes))}
     if output not in columns:
         choices = listed([repr(name) for name in columns], 8, joiner="or")
         raise OptionError(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, import_extra
+from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Field, Identifiers, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -31,7 +32,7 @@ _MEANINGS = {
 }
 
 
-def to_onnx(tree: FittedTree, *, times: Times = ()) -> "ModelProto":
+def to_onnx(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> "ModelProto":
     fields = [Field(column) for column in tree.schema.features]
     if not fields or not all(field.name for field in fields):
         raise DataError("ONNX needs a named input for each column. Name the columns and fit again.")
@@ -48,7 +49,7 @@ def to_onnx(tree: FittedTree, *, times: Times = ()) -> "ModelProto":
     number = graph.add("Reshape", found, graph.constant([-1]))
     leaf = graph.add("Cast", number, to=graph.onnx.TensorProto.INT64, named="leaf")
 
-    answers = Outputs(tree)
+    answers = Outputs(tree, reason_columns(tree, reasons, has_null=False))
     tables = {each.name: each.values for each in answers.predictions}
     for each in answers.predictions:
         if each.classes:

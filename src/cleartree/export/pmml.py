@@ -10,6 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
+from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -22,15 +23,16 @@ _DAY_DIGITS, _ALL_DIGITS = 8, 20  # 20240301, then 120000 for noon, then six for
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def to_pmml(tree: FittedTree, *, times: Times = ()) -> str:
-    root = _Document(tree, times).root
+def to_pmml(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
+    root = _Document(Outputs(tree, reason_columns(tree, reasons, has_null=False)), times).root
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 class _Document:
-    def __init__(self, tree: FittedTree, times: Times) -> None:
-        self.nodes, self.questions, outputs = tree.nodes, Questions(tree), Outputs(tree)
+    def __init__(self, outputs: Outputs, times: Times) -> None:
+        tree = outputs.tree
+        self.nodes, self.questions = tree.nodes, Questions(tree)
         self.scored, *self.further = outputs.predictions  # A TreeModel scores one target itself.
         self.counts, self.extras = tree.parts[0].nodes.counts, outputs.extras(times)
         self.nested = len(tree.nodes.tiers) <= _DEEPEST_NESTED
@@ -87,11 +89,12 @@ class _Document:
     def _table(self, values: Array) -> Element:
         """A leaf that has no value is left out, and so gives a missing one."""
         table, leaves = element("InlineTable"), self.nodes.leaves
-        for leaf, value in zip(leaves.tolist(), values[leaves].tolist(), strict=True):
-            if value == value and value != "":
-                row = add(table, "row")
-                add(row, "leaf").text = str(leaf)
-                add(row, "value").text = text_of(value)
+        pairs = zip(leaves.tolist(), values[leaves].tolist(), strict=True)
+        known = [(leaf, value) for leaf, value in pairs if value == value and value != ""]
+        for leaf, value in known or [(-1, 0)]:  # A table may not be empty, and no row reaches this leaf.
+            row = add(table, "row")
+            add(row, "leaf").text = str(leaf)
+            add(row, "value").text = text_of(value)
         return table
 
     def _target(self, dictionary: Element, mining: Element) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 
+from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Branch, Field, Questions
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -58,8 +59,8 @@ class _Code:
         return self.text
 
 
-def to_python(tree: FittedTree, *, times: Times = ()) -> str:
-    questions, outputs = Questions(tree), Outputs(tree)
+def to_python(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
+    questions, outputs = Questions(tree), Outputs(tree, reason_columns(tree, reasons))
     readings = {field.name: _reading(field) for field in questions.fields.values()}
     sources = [_source("python_reader.py")]
     if any("plain" in reading for reading in readings.values()):

@@ -15,6 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.formats import exact
 from cleartree._support.text import listed
+from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -23,7 +24,9 @@ MOST_NESTING = 8  # SQL Server allows ten CASEs one inside another, and SQLite b
 _EXACT_INTEGERS = 2**53
 
 
-def to_sql(tree: FittedTree, *, table: str = "data", dialect: str = "duckdb", times: Times = ()) -> str:
+def to_sql(
+    tree: FittedTree, *, table: str = "data", dialect: str = "duckdb", times: Times = (), reasons: int = 0
+) -> str:
     """No semicolon or comment is written, so that the query can go inside another."""
     writer, questions = _Writer(dialect_named(dialect)), Questions(tree)
     if not isinstance(table, str) or not all(table.split(".")):
@@ -31,7 +34,7 @@ def to_sql(tree: FittedTree, *, table: str = "data", dialect: str = "duckdb", ti
     _check_names(tree, questions, writer.dialect)
 
     names, outputs = Identifiers(["leaf"]), {}
-    for name, values in Outputs(tree).columns(times).items():
+    for name, values in Outputs(tree, reason_columns(tree, reasons)).columns(times).items():
         short = writer.dialect.alias(name).encode()[: writer.dialect.longest_name - 4]
         outputs[names.fresh(short.decode(errors="ignore").rstrip())] = values
     # Snowflake would hold a quoted "prediction" in small letters, and look for an unquoted one in capitals.
@@ -107,7 +110,11 @@ class _Writer:
 
     def by_leaf(self, leaves: Array, values: Array) -> str:
         pairs = zip(leaves.tolist(), values[leaves].tolist(), strict=True)
-        literals = {leaf: self.literal(value) if value == value else "NULL" for leaf, value in pairs}
+        # Some databases refuse a CASE that gives only NULL, since it has no type.
+        null = "NULLIF('', '')" if values.dtype == object and not any(values) else "NULL"
+        literals = {
+            leaf: null if value is None or value != value else self.literal(value) for leaf, value in pairs
+        }
         lines = [f"    WHEN {leaf} THEN {literal}" for leaf, literal in literals.items()]
         case = "\n".join(["CASE scored.leaf", *lines, "  END"])
         return f"CAST({case} AS {self.dialect.double})" if values.dtype.kind == "f" else case

@@ -12,6 +12,7 @@ from cleartree._support.errors import DataError, import_extra
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
 from cleartree.explain.questions import Wording
+from cleartree.explain.reasons import reason_columns
 from cleartree.export.formula import (
     LARGEST_NUMBER,
     any_of,
@@ -44,10 +45,12 @@ _MISSING, _UNREADABLE, _UNSEEN = "missing", "unreadable", "unseen"
 _NODE_COLUMNS = ("node", "column", "input", "at_most", "sides", "left", "right", "if_missing", "if_unseen")
 
 
-def to_workbook(tree: FittedTree, picture: bytes, *, times: Times = (), rows: int = PREPARED_ROWS) -> bytes:
+def to_workbook(
+    tree: FittedTree, picture: bytes, *, times: Times = (), reasons: int = 0, rows: int = PREPARED_ROWS
+) -> bytes:
     """`picture` is a PNG."""
     content = io.BytesIO()
-    workbook = _Workbook(content, tree, times)
+    workbook = _Workbook(content, tree, times, reasons)
     workbook.write_rules()
     workbook.write_picture(picture)
     workbook.write_form()
@@ -110,10 +113,10 @@ class Sheet:
 
 
 class _Workbook:
-    def __init__(self, content: io.BytesIO, tree: FittedTree, times: Times) -> None:
+    def __init__(self, content: io.BytesIO, tree: FittedTree, times: Times, reasons: int) -> None:
         xlsxwriter = import_extra("xlsxwriter", "excel", "Exporting to Excel")
         self.tree, self.wording = tree, Wording(tree)
-        self.answers = Outputs(tree).columns(times)
+        self.answers = Outputs(tree, reason_columns(tree, reasons, has_null=False)).columns(times)
         self._places = {name: place for place, name in enumerate(self.answers)}
         # A lookup would give 0 for an empty cell.
         self._with_gaps = {

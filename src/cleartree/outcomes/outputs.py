@@ -1,6 +1,6 @@
 """The columns that `predict` and the exports give for a leaf."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,10 +37,10 @@ class Prediction:
 
 
 class Outputs:
-    """A tree's answers, as arrays with an entry for each node."""
+    """A tree's answers, as arrays with an entry for each node. Any `reasons` come last."""
 
-    def __init__(self, tree: FittedTree) -> None:
-        self.tree = tree
+    def __init__(self, tree: FittedTree, reasons: Mapping[str, Array] | None = None) -> None:
+        self.tree, self._reasons = tree, reasons or {}
 
     @cached_property
     def predictions(self) -> tuple[Prediction, ...]:
@@ -78,7 +78,7 @@ class Outputs:
             extras = dict(zip(survival_names(chosen), self.survival_at(chosen).T, strict=True))
         if labels := edits.labels(self.tree):
             extras["label"] = np.array(labels)
-        return extras
+        return {**extras, **self._reasons}
 
     def columns(self, times: Times = ()) -> dict[str, Array]:
         """Every answer but the leaf's number, as a flat table: predictions, probabilities, then extras."""

@@ -42,6 +42,7 @@ class Column:
     formatted: bool = False  # Whether training cells needed more than a cast to become these numbers.
     missing_ranges: tuple[tuple[float, float], ...] = ()  # Raw numbers that are missing, ends included.
     order: tuple[int, ...] = ()  # Of a target with a natural order: its classes, from the lowest.
+    zero_one: bool = False  # Whether it is numeric and held only 0 and 1, so that "> 0" can read as "= 1".
 
     @property
     def has_levels(self) -> bool:

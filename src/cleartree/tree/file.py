@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from types import NoneType
@@ -40,7 +40,11 @@ _WAY_OUT = "Use an intact copy, or make the model again with `cleartree fit DATA
 def save(tree: FittedTree, path: PathLike) -> None:
     try:
         check_tree(tree)  # A file that would not load is better refused while the model is still at hand.
-        document = {"format": FORMAT, "version": VERSION, **cast(Document, TREE.write(tree))}
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            **cast(Document, TREE.write(_zero_one_in_notes(tree))),
+        }
         content = (_laid_out(document | {"checksum": checksum(document)}) + "\n").encode()
     except (Damage, UnicodeEncodeError) as error:
         raise DataError(f"Cannot save {os.fspath(path)}: {printable(str(error))}.") from error
@@ -101,8 +105,22 @@ def _tree_in(document: Document, name: str) -> FittedTree:
     fields = {key: value for key, value in document.items() if key not in ("format", "version", "checksum")}
     for earlier in range(version, VERSION):
         fields = MIGRATIONS[earlier](fields)
-    tree: FittedTree = TREE.read(fields, "model")
-    return tree
+    return _zero_one_in_columns(TREE.read(fields, "model"))
+
+
+def _zero_one_in_notes(tree: FittedTree) -> FittedTree:
+    """It changes only words, so it is a note, which a release that does not know it passes over."""
+    names = tuple(column.name for column in tree.schema.features if column.zero_one)
+    return replace(tree, training=tree.training.with_notes(zero_one=names)) if names else tree
+
+
+def _zero_one_in_columns(tree: FittedTree) -> FittedTree:
+    notes = dict(tree.training.notes)
+    if not isinstance(names := notes.pop("zero_one", None), tuple):
+        return tree
+    features = tuple(replace(column, zero_one=column.name in names) for column in tree.schema.features)
+    schema, training = replace(tree.schema, features=features), replace(tree.training, notes=notes)
+    return replace(tree, schema=schema, training=training)
 
 
 def _not_a_model(name: str) -> DataError:

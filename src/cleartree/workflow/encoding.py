@@ -262,6 +262,7 @@ def _as_trained(column: Column, coded: Column, rows_by_level: Array) -> tuple[Co
     if column.kind == "numeric" and coded.has_levels:
         numbers = np.append(read_numbers(coded.levels), [np.nan, np.nan])
         exact = np.abs(numbers[:-2]).max(initial=0) < 1 << 24 and (numbers[:-2] % 1 == 0).all()
+        column = replace(column, zero_one=set(coded.levels) - set(column.missing_markers) == {"0", "1"})
         return column, numbers.astype(np.float32) if exact else numbers
     seen = np.flatnonzero(rows_by_level[FIRST_LEVEL:])
     if column.kind != "categorical" or len(seen) == len(column.levels):

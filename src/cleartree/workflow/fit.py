@@ -19,6 +19,7 @@ from cleartree.data.notices import Notices
 from cleartree.data.raw import Names, TableInfo
 from cleartree.data.read.source import open_table, table_files
 from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
+from cleartree.explain.checklist import with_scores
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import Learned, learn
@@ -347,7 +348,8 @@ def score_on(
     nodes = with_unseen_errors(tree, [(tree, test)])
     # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
     result.evaluation = assess(tree, test, by, may_drift=may_drift)
-    result.model = Model(with_test_rows(replace(tree, nodes=nodes, training=training), test))
+    tested = with_test_rows(replace(tree, nodes=nodes, training=training), test)
+    result.model = Model(with_scores(tested, result.evaluation, held_out=len(result._test_positions) > 0))
     result._drift = Drift(Shift.of(result._tree, test)) if may_drift else None
     return result.evaluation
 
@@ -368,7 +370,10 @@ def _cross_validate(
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
     nodes = with_unseen_errors(tree, unseen, folds.scheme.repeats)
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
-    result.model, result._how = Model(replace(tree, nodes=nodes, training=record)), str(folds.scheme)
+    result._how = str(folds.scheme)
+    result.model = Model(
+        with_scores(replace(tree, nodes=nodes, training=record), result.evaluation, folds=result._how)
+    )
     return folds
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from cleartree._support.colours import Palette
-from cleartree._support.errors import DataWarning, OptionError, flag
+from cleartree._support.errors import DataWarning, OptionError, flag, import_extra
 from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
 from cleartree.display.picture.cards import Cards
@@ -21,16 +21,19 @@ from cleartree.display.picture.forest import forest_body, forest_notes
 from cleartree.display.picture.frame import Legend, about, framed, level_notes, reading_notes
 from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.marks import marks_of
+from cleartree.display.picture.pinned import PAGE, card_drawing
 from cleartree.display.picture.shapes import MILLIMETRES_PER_POINT, SMALLEST_TEXT, Drawing, Point, svg_text
+from cleartree.explain.checklist import checklist
 from cleartree.explain.questions import DOZEN, Outline, Wording, checked_depth, overview, shown_node
 from cleartree.tree.fitted import FittedTree
 
 CUT_NOTE = "▾ marks a branch that is shown as one leaf."
 WHOLE_UP_TO = 32  # Leaves.
 _TYPE_SIZES = (7.05, 7.5, 8)  # Of the smallest text, in points. Rounding must not take it below 7.
+_SLIDE_TYPE_SIZES = (*_TYPE_SIZES, 9, 10, 11, 12, 14, 16)
 _SCREEN_MARGIN, _PAPER_MARGIN = 24, 3
 _NARROWEST_TREE, _FOREST_WIDTH = 520, 780
-PICTURE_FORMATS = ("svg", "png", "pdf")
+PICTURE_FORMATS = ("svg", "png", "pdf", "pptx")
 _WIDEST_MM = 5000  # A PDF's page ends at 200 inches.
 
 
@@ -38,7 +41,7 @@ _WIDEST_MM = 5000  # A PDF's page ends at 200 inches.
 class Look:
     """What a picture shows, and how. `Model.plot` explains each field."""
 
-    kind: Literal["tree", "forest"] = "tree"
+    kind: Literal["tree", "forest", "card"] = "tree"
     root: int = 0
     max_depth: int | None = None
     max_leaves: int | None = None
@@ -49,34 +52,55 @@ class Look:
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     joined: bool = True  # Whether successive cuts of one column are drawn as one question.
     bare: bool = False  # Whether to leave out the heading, the key and the notes.
+    type_sizes: Sequence[float] = _TYPE_SIZES  # On paper or a slide, the largest that fits is used.
 
 
 def drawing_of(tree: FittedTree, look: Look) -> Drawing:
     """At its natural size."""
+    if look.kind == "card":
+        return drawing_within(tree, look, *PAGE)
     composer = _Composer(Wording(tree), look)
     width = _FOREST_WIDTH if look.kind == "forest" else 0 if look.bare else _NARROWEST_TREE
     return composer.drawing(composer.sizes[0], _SCREEN_MARGIN, width)
 
 
-def drawing_within(tree: FittedTree, look: Look, width: float, height: float = math.inf) -> Drawing:
+def drawing_within(
+    tree: FittedTree,
+    look: Look,
+    width: float,
+    height: float = math.inf,
+    advice: str = "Give it more room to show more.",
+) -> Drawing:
     """`width` points wide, with no text under 7 points. The tree is cut, with a warning, if it must be."""
-    words, fits = Wording(tree), []
-    directions = [False, True] if look.left_to_right is None and look.kind == "tree" else [look.left_to_right]
-    for direction in directions:
-        for is_tight in (False, True):
-            composer = _Composer(words, replace(look, left_to_right=direction), (width, height), is_tight)
-            if drawing := composer.fitted(composer.sizes[0]):
-                return drawing
-        if largest := composer.largest_fit():
-            fits.append(largest)
-    if not fits:
+    if look.kind == "card":
+        card = checklist(tree)
+        title = card._title if look.title is None else printable(look.title)
+        return card_drawing(card, title, look.palette, width, height)
+    words = Wording(tree)
+    if drawing := _uncut(words, look, (width, height)):
+        return drawing
+    composers = [_Composer(words, turned, (width, height), is_tight=True) for turned in _directions(look)]
+    if not (fits := [largest for composer in composers if (largest := composer.largest_fit())]):
         raise OptionError("There is no room for even one leaf in 7-point type. Make the figure larger.")
     ends, drawing = max(fits, key=lambda fit: fit[0])
     shows = (
         f"The figure shows {ends} of {words.leaves_under[look.root]:,} leaves, to keep its text at 7 points."
     )
-    warnings.warn(f"{shows} Give it more room to show more.", DataWarning, stacklevel=5)
+    warnings.warn(f"{shows} {advice}", DataWarning, stacklevel=5)
     return drawing
+
+
+def _uncut(words: Wording, look: Look, room: Point) -> Drawing | None:
+    """As much as was asked for, if it fits the room in some way."""
+    composers = (
+        _Composer(words, turned, room, is_tight) for turned in _directions(look) for is_tight in (False, True)
+    )
+    return next(filter(None, (composer.fitted(composer.sizes[0]) for composer in composers)), None)
+
+
+def _directions(look: Look) -> list[Look]:
+    may_turn = look.left_to_right is None and look.kind == "tree"
+    return [replace(look, left_to_right=each) for each in (False, True)] if may_turn else [look]
 
 
 class _Composer:
@@ -129,7 +153,7 @@ class _Composer:
     def fitted(self, size: int) -> Drawing | None:
         """In the largest type at which it fits the room, if there is one."""
         found, (width, height) = None, self.room or (0, 0)
-        for points in _TYPE_SIZES:
+        for points in self.look.type_sizes:
             scale = points / SMALLEST_TEXT
             drawing = self.drawing(size, _PAPER_MARGIN, width / scale)
             if drawing.width > width / scale + 1e-6 or drawing.height > height / scale:
@@ -163,7 +187,14 @@ def plot(
         raise OptionError(f"The picture's path must name a file, and is {path!r}. Give axes as ax=.")
     kind = "" if path is None else Path(path).suffix.lower().removeprefix(".")
     if path is not None and kind not in PICTURE_FORMATS:
-        raise OptionError(f"Cannot tell the picture's format from {path}: end it in .svg, .png or .pdf.")
+        raise OptionError(
+            f"Cannot tell the picture's format from {path}: end it in .svg, .png, .pdf or .pptx."
+        )
+    if path is not None and kind == "pptx":
+        if axes is not None or width_mm is not None:
+            raise OptionError(f"A slide has a size of its own, so it takes no {flag('width_mm')} or axes.")
+        write_whole(path, _slide(tree, _checked(tree, look)))
+        return None
     drawing = _drawing(tree, _checked(tree, look), axes, width_mm)
     if path is not None:
         write_whole(path, _encoded(drawing, kind))
@@ -177,7 +208,20 @@ def plot(
 
 
 def picture_bytes(tree: FittedTree, kind: str) -> bytes:
-    return _encoded(drawing_of(tree, Look()), kind)
+    return _slide(tree, Look()) if kind == "pptx" else _encoded(drawing_of(tree, Look()), kind)
+
+
+def _slide(tree: FittedTree, look: Look) -> bytes:
+    import_extra("pptx", "slides", "Writing a slide")
+    from cleartree.display.picture.slide import ROOM, slide_bytes
+
+    untitled, drawing = replace(look, title="", type_sizes=_SLIDE_TYPE_SIZES), None
+    if look.max_leaves or look.max_depth:  # A slide cannot grow, so its type shrinks for what is asked for.
+        looks = [untitled, *(replace(untitled, type_sizes=[points]) for points in range(6, 1, -1))]
+        drawing = next(filter(None, (_uncut(Wording(tree), each, ROOM) for each in looks)), None)
+    advice = f"To show more in smaller type, give {flag('max_leaves')}."
+    drawing = drawing or drawing_within(tree, untitled, *ROOM, advice=advice)
+    return slide_bytes(drawing, drawing.title if look.title is None else printable(look.title))
 
 
 def tree_svg(tree: FittedTree, look: Look | None = None) -> str:
@@ -209,8 +253,10 @@ def palette_of(colours: Colours | None) -> Palette:
 
 
 def _checked(tree: FittedTree, look: Look) -> Look:
-    if look.kind not in ("tree", "forest"):
-        raise OptionError(f"{flag('kind')} must be 'tree' or 'forest', and is {look.kind!r}.")
+    if look.kind not in ("tree", "forest", "card"):
+        raise OptionError(f"{flag('kind')} must be 'tree', 'forest' or 'card', and is {look.kind!r}.")
+    if look.kind == "card" and (look.root or look.max_depth is not None or look.max_leaves is not None):
+        raise OptionError("A card gives a whole rule, so it cannot be cut. Prune the tree for a shorter one.")
     checked_depth(look.max_depth)
     if look.max_leaves is not None:
         if look.max_depth is not None:

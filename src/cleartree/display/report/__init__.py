@@ -31,6 +31,7 @@ from cleartree.display.report.sliders import cutoff_slider, size_chart, size_cho
 from cleartree.display.report.tree import MOST_PRINTED_LEAVES, node_details, pictures, printed_parts
 from cleartree.document import html
 from cleartree.document.blocks import Chart, Notes, Section, Text
+from cleartree.explain.checklist import checklist
 from cleartree.explain.importance import importance
 from cleartree.explain.questions import Wording
 from cleartree.explain.rules import Rules
@@ -109,6 +110,7 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
     found, rules, ranking = pictures(cards), Rules(words), importance(tree)
     chart = size_chart(tree) if len(tree.training.sizes) > 1 else None
     opening = found[0].shown
+    card = None if tree.schema.target.positive is None else checklist(tree)
     forest = Look("forest", max_leaves=len(opening.ends), bare=True)
     return {
         "pictures": found,
@@ -124,6 +126,8 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
         "rule_notes": rules.notes,
         "forest": tree_svg(tree, forest),
         "forest_notes": list(forest_notes(cards, opening.ends)),
+        "card": card._blocks()[1:] if card else [],
+        "card_title": card._title if card else "",
         "ranking": ranking,
         "ranked": [column for column in ranking if column.splits][:_MOST_COLUMNS_RANKED],
     }

@@ -1,0 +1,89 @@
+"""A slide holds the picture's own words, as shapes that can be edited, with connectors glued to them."""
+
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from pptx import Presentation
+from pptx.enum.shapes import MSO_SHAPE_TYPE
+
+import cleartree
+from cleartree.cli import run
+from cleartree.model import Model
+from tests import matrix
+from tests.programs import program
+from tests.trees import random_tree
+
+
+def shapes_in(holder):
+    for shape in holder.shapes:
+        yield from shapes_in(shape) if shape.shape_type == MSO_SHAPE_TYPE.GROUP else [shape]
+
+
+def words_in(holder):
+    return {line for shape in shapes_in(holder) if shape.has_text_frame for line in shape.text.split("\n")}
+
+
+def glued(slide):
+    """For each connector, the node and the side at each end."""
+    nodes = {
+        card.shape_id: group.name
+        for group in slide.shapes
+        if group.name.startswith("Node")
+        for card in group.shapes
+    }
+    ends = (shape.element.xpath(".//a:stCxn | .//a:endCxn") for shape in slide.shapes)
+    return {tuple((nodes[end.id], end.idx) for end in pair) for pair in ends if pair}
+
+
+@pytest.mark.parametrize(("left_to_right", "sides"), [(False, (2, 0)), (True, (3, 1))])
+def test_every_branch_is_a_connector_and_every_word_is_text(left_to_right, sides, tmp_path):
+    model = Model(random_tree(2, leaves=4, awkward=True))
+    for name in ("tree.pptx", "tree.svg"):
+        model.plot(tmp_path / name, left_to_right=left_to_right, title="<b>&")
+    deck, picture = Presentation(tmp_path / "tree.pptx"), ElementTree.parse(tmp_path / "tree.svg")
+    [slide] = deck.slides
+    assert deck.slide_width * 9 == deck.slide_height * 16
+    assert slide.shapes.title.text == "<b>&"
+    assert glued(slide) == {
+        ((f"Node {node.parent}", sides[0]), (f"Node {node.node}", sides[1])) for node in model.nodes()[1:]
+    }
+    assert {text.text for text in picture.iterfind(".//{*}g[@data-node]/{*}text")} <= words_in(slide)
+    for shape in (each for each in shapes_in(slide) if not each.rotation):
+        assert 0 <= shape.left <= shape.left + shape.width <= deck.slide_width
+        assert 0 <= shape.top <= shape.top + shape.height <= deck.slide_height
+
+
+@pytest.mark.filterwarnings("ignore::cleartree.DataWarning")
+@pytest.mark.parametrize("outcome", matrix.OUTCOMES)
+def test_every_outcome_and_kind_has_a_slide(outcome, tmp_path):
+    model = matrix.fit(outcome, "plain", "holdout").model.prune(max_leaf_nodes=3)
+    for kind in ("tree", "forest", *(["card"] if model.positive else [])):
+        model.plot(tmp_path / "slide.pptx", kind=kind)
+        assert len(words_in(Presentation(tmp_path / "slide.pptx").slides[0])) > 4
+
+
+def test_a_large_tree_is_cut_unless_it_is_asked_for_whole(tmp_path):
+    model, path = Model(random_tree(1, leaves=24)), tmp_path / "tree.pptx"
+    with pytest.warns(cleartree.DataWarning, match="max_leaves"):
+        model.plot(path)
+    model.plot(path, max_leaves=24)
+    names = {shape.name for shape in Presentation(path).slides[0].shapes}
+    assert {f"Node {rule.leaf}" for rule in model.rules()} <= names
+    with pytest.raises(cleartree.OptionError, match="size of its own"):
+        model.plot(path, width_mm=100)
+
+
+@pytest.mark.slow
+def test_libreoffice_opens_what_the_commands_write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Model(random_tree(2, leaves=4)).save("model.json")
+    assert (
+        run(["show", "model.json", "-o", "shown.pptx"])
+        == run(["export", "model.json", "-o", "tree.pptx"])
+        == 0
+    )
+    office = [program("soffice"), f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless"]
+    subprocess.run([*office, "--convert-to", "fodp", "tree.pptx"], check=True, capture_output=True)
+    connectors = ElementTree.parse("tree.fodp").findall(".//{*}connector")
+    assert [sum(name.endswith("-shape") for name in each.attrib) for each in connectors] == [2] * 6
