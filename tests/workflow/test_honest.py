@@ -139,7 +139,7 @@ def test_training_rows_in_a_test_table_are_not_scored():
     assert "optimistic" in fit(table, test_data=table[:60], prune="none").evaluation.verdict
 
 
-@pytest.mark.parametrize("name", ["week", "week_no", "when"])
+@pytest.mark.parametrize("name", ["week", "SalesWeekNo", "when"])
 def test_a_random_walk_is_first_scored_on_its_latest_rows(name):
     steps = np.arange(2000) // 7
     table = noise(2000).assign(y=np.cumsum(np.random.default_rng(0).normal(size=2000)))
@@ -148,6 +148,22 @@ def test_a_random_walk_is_first_scored_on_its_latest_rows(name):
     assert verdict.startswith(f"The tree leans on {name!r} and does clearly worse") and "latest" in verdict
     assert "beats" not in verdict and "overfitting" not in verdict
     assert "leans" not in fit(table, test_latest=name).evaluation.verdict
+
+
+@pytest.mark.parametrize("name", ["hours_per_week", "birth_year", "month"])
+def test_a_number_that_only_sounds_like_a_time_is_not_tested_forward(name):
+    table = noise(800).assign(**{name: np.arange(800) % 12 + 1})
+    assert "leans" not in fit(table.assign(y=table[name] + 2 * table.a)).evaluation.verdict
+
+
+def test_a_group_that_may_be_an_amount_is_saved_and_read_in_both_of_its_parts(tmp_path):
+    table = visits(SCATTERED, "ref")
+    result = fit(table.assign(y=table.ref > 5000, age=table.age + 0.5), max_depth=1)
+    result.model.save(tmp_path / "m.json")
+    again = cleartree.load(tmp_path / "m.json").evaluate(
+        table.assign(y=table.ref > 5000).iloc[result.test_index]
+    )
+    assert said(result, "same 'ref'") and again.metrics == result.evaluation.metrics
 
 
 def test_a_change_that_lasts_is_scored_on_the_latest_rows_without_alarm():

@@ -252,10 +252,10 @@ def digest_of(features: Features, count: int) -> Array:
 def _bits(cells: Array) -> Array:
     if cells.dtype.kind != "f":
         return cells
-    # Adding zero makes -0 plain 0. A round number has only high bits, which a product would push out.
-    bits = np.where(np.isnan(cells), np.nan, cells.astype(np.float64) + 0).view(np.int64)
-    bits = (bits ^ (bits >> 32)) * _ODD
-    return np.asarray(bits ^ (bits >> 32))
+    # NaN has many forms and 0 has two. A round number has only high bits, which a product would push out.
+    plain = np.fmin(cells, np.finfo(float).max, dtype=np.float64)
+    plain += 0.0
+    return np.asarray(plain.view(np.int64).byteswap(inplace=True))
 
 
 def _present(features: Features) -> Iterator[Array]:

@@ -22,10 +22,10 @@ from cleartree.validation.refitting import Procedure
 from cleartree.validation.scoring import evaluate_tree
 
 _NAMED_LIKE_A_TIME = re.compile(
-    r"(.* )?(date|timestamp)"
-    r"|((calendar|fiscal|survey|study|iso) ?)?(year|yr|quarter|month|week|wk|day|period|time|t)"
-    r"( ?(no|nr|num|number|index|idx|id|step))?"
+    r"((.* )?(date|timestamp|year|yr|quarter|month|week|wk|day|period)|yearweek|yearmonth|yyyymm(dd)?|time|t)"
+    r"( ?(no|nr|num|number|index|idx|id|step|of year|of study))?"
 )
+_NOT_WHEN_OBSERVED = {"per", "a", "birth", "born", "dob", "built"}  # As in "hours per week".
 _CYCLES = {"quarter": 4, "month": 12, "day": 31}  # Numbers that go no higher come round again.
 _SHARE_THAT_LEANS = 0.05
 _LATEST_SHARE = 0.2
@@ -78,10 +78,13 @@ def _time_leaned_on(tree: FittedTree) -> int | None:
 
 
 def _is_time(column: Column, cuts: Array) -> bool:
-    if column.kind != "numeric" or column.clock:
-        return column.kind == "date"
-    words = " ".join(name_words(column.name))
-    return bool(_NAMED_LIKE_A_TIME.fullmatch(words) and not (cuts <= _CYCLES.get(words, -math.inf)).all())
+    words = name_words(column.name)
+    if column.has_levels or column.clock or _NOT_WHEN_OBSERVED.intersection(words):
+        return False
+    if column.kind == "date":
+        return True
+    cycle = max((_CYCLES.get(word, -math.inf) for word in words), default=-math.inf)
+    return bool(_NAMED_LIKE_A_TIME.fullmatch(" ".join(words)) and not (cuts <= cycle).all())
 
 
 def _on_the_latest_rows(

@@ -168,6 +168,14 @@ class LeakScreen:
             frozenset(at for at, column in enumerate(columns) if column.name in pinned),
         )
 
+    @property
+    def names(self) -> list[str]:
+        """The column that each piece of `evidence` is about."""
+        parts, predicted = self.target.read, len(self.target.predicted)
+        counts = parts[:1] if self.target.outcome == "rate" else ()
+        others = [part for part in parts[predicted:] if part.classes]
+        return [part.column.name for part in (*parts[:predicted], *others, *counts)]
+
     def evidence(self, divided: Parts[Partitioned]) -> list[LeakEvidence]:
         """From the training rows: for each target, and then for an event, an arm or a count's being 0.
 
@@ -233,7 +241,8 @@ def training_schema(
     features, recodings = [], {}
     for at, column in enumerate(plan.features):
         if at in leaks:
-            what = "Left out as leaks, because they restate the outcome or show it by being blank or zero"
+            name = next(name for name, each in zip(screen.names, summaries, strict=True) if each.leaks(at))
+            what = f"Left out as leaks, because they restate {name!r} or show it by being blank or zero"
             notices.about(column.name, what, f"To use one, list it with the others in {flag('features')}.")
             continue
         for part, evidence in zip(target.read[: len(target.predicted)], summaries, strict=False):
