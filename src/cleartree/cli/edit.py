@@ -41,7 +41,7 @@ def edit_command(
     beside = Destinations.beside(recipe)
     places = Destinations(output or beside.model, report or beside.report)
     inputs = [data, start, options.get("test_data"), options.get("codebook")]
-    check_outputs([recipe, places.model, places.report], inputs)
+    check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
     resumes = recipe.exists()
     with listening(port) as listener:
         with progress():

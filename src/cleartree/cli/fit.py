@@ -36,7 +36,9 @@ def fit_command(
 
     A flag that takes a list may be repeated or given commas.
     """
-    check_outputs([output, report], [data, *map(options.get, ("test_data", "codebook", "recipe"))])
+    check_outputs(
+        [output, report], [data, *map(options.get, ("test_data", "codebook", "recipe"))], ["model", "report"]
+    )
     from cleartree.display.printout import printout
     from cleartree.document.blocks import Text
     from cleartree.document.terminal import text_of

@@ -5,12 +5,14 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import Protocol
 
 from cleartree._support.errors import DataError, OptionError
+from cleartree._support.files import Kind, check_kind
 from cleartree._support.runtime import listening
 from cleartree._support.text import printable
 
@@ -54,13 +56,19 @@ def print_result(result: _Result, *, as_json: bool) -> None:
 @contextmanager
 def progress() -> Iterator[None]:
     """Show the current step on one line of a terminal, and nothing in a pipe."""
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+    if not sys.stderr.isatty():
         yield
         return
+    from rich.console import Console
+    from rich.control import Control
+    from rich.segment import ControlType
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
     def show(step: str) -> None:
-        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-        print(f"\r\x1b[K{printable(step)[: width - 1]}", end="", file=sys.stderr, flush=True)
+        if not console.is_dumb_terminal:
+            console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 0)))
+            console.print(printable(step), end="", width=console.width - 1, no_wrap=True)
 
     try:
         with listening(lambda step: show(f"{step}…")):
@@ -69,10 +77,14 @@ def progress() -> Iterator[None]:
         show("")
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None] = ()) -> None:
+def check_outputs(
+    outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None] = (), kinds: Sequence[Kind] = ()
+) -> None:
     """Refuse, before any long work, a file that cannot be written or that would replace another in use."""
     taken = {Path(path).expanduser().resolve(): "an input" for path in inputs if path}
-    for output in filter(None, outputs):
+    for output, kind in zip_longest(outputs, kinds):
+        if not output:
+            continue
         path = Path(output).resolve()
         if path.is_dir():
             raise DataError(f"Cannot write {output}: it is a folder. Give a file name.")
@@ -85,6 +97,8 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
             raise DataError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
         if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise DataError(f"Cannot write {output}: permission denied.")
+        if kind:
+            check_kind(output, kind)
         taken[path] = "another output"
 
 

@@ -145,7 +145,7 @@ def show_command(
     elif suffix in _TABLES and isinstance(shown, Records):
         _write_records(shown, loaded.classes, output)
     else:
-        write_whole(output, f"{shown}\n")
+        write_whole(output, f"{shown}\n", "text")
 
 
 def _write_records(records: Records[Record], classes: Sequence[object], path: Path) -> None:

@@ -122,6 +122,8 @@ def used_columns(tree: FittedTree, info: TableInfo) -> Columns:
                 f"Give it a header, or give just the model's {len(features):,} columns, in order."
             )
         elif len(absent := [repr(features[at].name) for at, name in found.items() if name is None]) > 1:
+            for index in found:
+                known.refuse_garbled(features[index].name)
             raise DataError(
                 f"The tree uses the columns {listed(absent, 8)}, which {info.origin} lacks. Add them."
             )

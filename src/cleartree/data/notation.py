@@ -114,11 +114,12 @@ DATE_FORMATS = (
     *(f"{days}{year}" for year in ("%Y", "%y") for days in ("%m/%d/", "%d/%m/", "%d.%m.", "%m.%d.")),
     *(f"{days}{year}" for year in ("%Y", "%y") for days in ("%d-%m-", "%m-%d-", "%d-%b-", "%d %b ")),
     *("%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y"),
+    *("%b-%Y", "%b %Y", "%B %Y", "%B-%Y", "%m/%Y"),
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_AND_TIME = re.compile(
     r"(?P<day>\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
-    r"|\d\d?[- ]?[a-z]{3,9}[- ]?\d{2,4}|[a-z]{3,9} \d\d?,? \d{4})"
+    r"|\d\d?[- ]?[a-z]{3,9}[- ]?\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}|(?:[a-z]{3,9}[- ]|\d\d/)\d{4})"
     r"(?:(?:,? +|T)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)?(?: ?UTC|Z)?)?",
     re.IGNORECASE,

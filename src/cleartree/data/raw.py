@@ -7,17 +7,28 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import permutations
 from typing import Literal
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, did_you_mean
+from cleartree._support.errors import AmbiguityError, Choice, DataError, did_you_mean
 from cleartree._support.text import listed
 from cleartree.data.notation import MICROSECONDS_A_DAY, folded, microseconds_of, spell_number
 from cleartree.tree.column import Clock, Storage
 
 Declared = Literal["", "categorical", "ordinal"]
+
+_CODE_PAGES = (
+    "gbk",
+    "big5",
+    "cp932",
+    "cp949",
+    "koi8-r",
+    "cp874",
+    *(f"cp{page}" for page in range(1250, 1258)),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +92,7 @@ class TableInfo:
     missing_codes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     missing_ranges: Mapping[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    ordered: frozenset[str] = frozenset()  # The columns whose labelled codes are declared to be a scale.
 
 
 def output_cells(column: RawColumn) -> Array:
@@ -117,12 +129,24 @@ class Names:
 
     def require(self, name: str, role: str) -> str:
         if (found := self.find(name)) is None:
+            self.refuse_garbled(name)
             hint = (
                 did_you_mean(name, self._names)
                 or f" Its columns are {listed([*map(repr, self._names)], 12)}."
             )
             raise DataError(f"There is no column {name!r} in {self._origin}, but {role}.{hint}")
         return found
+
+    def refuse_garbled(self, name: str) -> None:
+        """Stop if a name that is not found is there, but was decoded with the wrong code page."""
+        for written, read in permutations(_CODE_PAGES, 2):
+            with suppress(UnicodeError):
+                if (garbled := name.encode(written).decode(read)) != name and garbled in self._names:
+                    raise AmbiguityError(
+                        f"There is no column {name!r} in {self._origin}. The likely cause is the encoding, "
+                        f"in which that name came out as {garbled!r}.",
+                        Choice(f"read the file as {written}", {"encoding": written}),
+                    )
 
 
 def code_type(levels: int) -> np.dtype[np.signedinteger]:

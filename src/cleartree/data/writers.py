@@ -14,7 +14,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, import_extra
 from cleartree._support.files import PathLike, whole_file
-from cleartree._support.text import printable
+from cleartree._support.text import listed, printable
 from cleartree.data.raw import spell
 
 Columns = Mapping[str, Array]
@@ -23,6 +23,7 @@ _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 # What a spreadsheet would run. Signs alone, and signed numbers, are harmless and are often labels.
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@].|[-+](?![-+]*$|[\d.,]+(?:[eE][-+]?\d+)?%?\s*$))", re.DOTALL)
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")
+_RESULTS = ("prediction", "impurity")  # Among the columns of predictions and rules, and of nodes.
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
@@ -39,7 +40,9 @@ def write_table(batches: Iterable[Columns], path: PathLike | None) -> None:
     if path is None or str(path) == "-":
         _write_delimited(names, batches, sys.stdout, ",")
         return
-    with whole_file(path) as scratch:
+    if suffix != ".md" and Path(path).is_file():
+        _refuse_other_table(path, names)
+    with whole_file(path, "table") as scratch:
         if suffix == ".parquet":
             _write_parquet(batches, scratch, path)
         elif suffix == ".xlsx":
@@ -50,6 +53,22 @@ def write_table(batches: Iterable[Columns], path: PathLike | None) -> None:
                     _write_markdown(names, batches, text)
                 else:
                     _write_delimited(names, batches, text, _SEPARATORS[suffix])
+
+
+def _refuse_other_table(path: PathLike, names: list[str]) -> None:
+    """Earlier results may be replaced, but not a table of data."""
+    from cleartree.data.read.source import open_table
+
+    try:
+        with open_table(path) as source:
+            held = source.info.names
+    except DataError:
+        return  # It is no table, or it is one that was cut short.
+    if len(held) > 1 and not {names[-1], *_RESULTS}.intersection(held):
+        raise DataError(
+            f"Cannot write {path}: it would replace a table of data, with the columns "
+            f"{listed([*map(repr, held)], 3)}. Choose another name, or delete that file first."
+        )
 
 
 def _cells(column: Array) -> list[object]:
@@ -142,7 +161,8 @@ def _write_workbook(names: list[str], batches: Iterable[Columns], scratch: Path,
         )
         for row, cells in enumerate(chain([names], chain.from_iterable(body))):
             for position, cell in enumerate(cells):
-                if isinstance(cell, date) and cell.year >= 1900:
+                # Before March 1900, spreadsheets disagree on the numbers of days.
+                if isinstance(cell, date) and (cell.year, cell.month) >= (1900, 3):
                     status = sheet.write_datetime(row, position, cell, day if type(cell) is date else moment)
                 elif cell is None or isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 1e15):
                     status = sheet.write(row, position, cell)

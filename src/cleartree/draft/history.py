@@ -114,7 +114,7 @@ class History:
         self._require_own_file()
         if self.file:
             content = Recipe(stages[at].steps, tested, self._version).text().encode()
-            write_whole(self.file, content)
+            write_whole(self.file, content, "recipe")
             self._written = content
         self._stages, self._at, self._tested = stages, at, tested
         self._changed()

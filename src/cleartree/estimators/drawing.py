@@ -205,7 +205,7 @@ def export_graphviz(
     if out_file is None:
         return graph
     if isinstance(out_file, str | os.PathLike):
-        write_whole(out_file, graph.encode())
+        write_whole(out_file, graph.encode(), "text")
     else:
         out_file.write(graph)
     return None

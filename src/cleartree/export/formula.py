@@ -17,11 +17,13 @@ from cleartree.export.questions import Branch, Field, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
-MOST_NESTING, MOST_CHARACTERS = 64, 8192  # Excel's limits.
+MOST_NESTING, MOST_CHARACTERS, MOST_ARGUMENTS = 64, 8192, 255  # Excel's limits.
 LARGEST_NUMBER = 9.9e307  # Just under the most that a cell holds. It stands in for infinity.
 _DIGITS = 15  # A spreadsheet keeps no more of a typed number, and compares no more.
 _LONGEST_TEXT = 255  # UTF-16 units between two quotes.
 _FIRST_DAY = date(1900, 1, 1)
+# The calendar repeats after so many years and days, so an earlier date is read there and moved back.
+_CYCLE_YEARS, _CYCLE_DAYS = 2000, 730_485
 # A control character, or a run that stops where the file format would read _x0041_ as an escape.
 _PIECE = re.compile(rf"[\0-\x1f]|(?:[^\0-\x1f](?<!_(?=x[0-9A-Fa-f]{{4}}_))){{1,{_LONGEST_TEXT // 2}}}|_")
 _WAY_OUT = "Prune the tree, or use the workbook, which has no such limit: cleartree export MODEL -o tree.xlsx"
@@ -150,6 +152,8 @@ def _among_trimmed(cell: str, texts: list[str]) -> list[str]:
 
 
 def any_of(terms: Sequence[str]) -> str:
+    if len(terms) > MOST_ARGUMENTS:
+        return any_of([any_of(terms[:MOST_ARGUMENTS]), *terms[MOST_ARGUMENTS:]])
     return terms[0] if len(terms) == 1 else f"OR({','.join(terms)})"
 
 
@@ -169,7 +173,7 @@ def literal(value: Raw) -> str:
         return f"{literal(value.date())}*86400+{literal(seconds)}"
     if isinstance(value, date):
         if value < _FIRST_DAY:
-            return f"({literal(_FIRST_DAY)}-{(_FIRST_DAY - value).days})"
+            return f"({literal(value.replace(value.year + _CYCLE_YEARS))}-{_CYCLE_DAYS})"
         return f"DATE({value.year},{value.month},{value.day})"
     return exact(value).upper() if value == value else '""'
 
@@ -187,9 +191,16 @@ def threshold(field: Field, limit: Raw) -> Raw:
         raise DataError(
             f"The tree cuts {field.name!r} at {limit}, but Excel has no dates before 1900. Export to SQL."
         )
-    if isinstance(limit, float) and float(f"{limit:.{_DIGITS}g}") != limit:
-        return float(Context(_DIGITS - 1, ROUND_FLOOR).plus(Decimal(repr(limit))))
-    return limit
+    if not isinstance(limit, float):
+        return limit
+    fits = float(f"{limit:.{_DIGITS}g}") == limit
+    # Past 20 digits, a number is a measurement and no count or code, so its last digits mean nothing.
+    if 10 ** (_DIGITS if fits else _DIGITS - 1) <= abs(limit) < 1e20:
+        raise DataError(
+            f"The tree cuts {field.name!r} at {exact(limit)}, but a spreadsheet keeps {_DIGITS} digits, so "
+            "rows would change sides. Export to SQL or Python, or fit with that column in larger units."
+        )
+    return limit if fits else float(Context(_DIGITS - 1, ROUND_FLOOR).plus(Decimal(repr(limit))))
 
 
 def check_codes(field: Field) -> None:
@@ -204,14 +215,26 @@ def check_codes(field: Field) -> None:
 def number_in(field: Field, cell: str) -> str:
     """A cell that should be a number, date or time, even if it is stored as text. Other text is an error."""
     column = field.column
-    if column.clock or field.storage == "datetime":
+    if column.clock:
         return f"ROUND(VALUE({cell})*86400,3)"  # A spreadsheet counts in days, to the millisecond.
+    # Excel leaves as text an ISO date that is before 1900, or that has a T or a zone.
+    day = f"VALUE(LEFT({cell},4)+{_CYCLE_YEARS}&MID({cell},5,6))-{_CYCLE_DAYS}"
+    if field.storage == "datetime":
+        return f"ROUND(IFERROR(VALUE({cell}),{day}+{_time_in_utc(cell)})*86400,3)"
     if field.storage == "date":
-        return f"INT(VALUE({cell}))"
+        return f"INT(IFERROR(VALUE({cell}),{day}))"
     bare = cell
     for affix in filter(None, (column.prefix.strip(), column.suffix.strip().removeprefix("%"))):
         bare = f'SUBSTITUTE({bare},{literal(affix)},"")'
     return f"VALUE({cell})" if bare == cell else f"IF(ISTEXT({cell}),VALUE({bare}),{cell})"
+
+
+def _time_in_utc(cell: str) -> str:
+    """In days, of text such as 2024-03-01T12:00:00+01:00. The zone may also be Z, UTC, +0100 or +01."""
+    zone = f'MIN(FIND({{"+","-","Z","U"}},{cell}&"Z+-ZU",11))'
+    clock = f"VALUE(TRIM(MID({cell},12,MIN({zone}-12,12))))"
+    offset = f'TEXT(LEFT(SUBSTITUTE(MID({cell},{zone}+1,5),":","")&"00",4),"00\\:00")'
+    return f"IF(LEN({cell})>10,{clock}-IFERROR((MID({cell},{zone},1)&1)*VALUE({offset}),0),0)"
 
 
 def equals_any(value: str, members: Iterable[Raw]) -> list[str]:

@@ -22,6 +22,7 @@ _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER
 _FIRST_CODE = 100  # onnxruntime 1.22 packs sets of small numbers into bit masks, and some come out wrong.
 # A tensor of strings has no null. The last three are what onnxruntime makes of Python's missing values.
 _MISSING_TEXTS = ("", "nan", "None", "<NA>")
+_PADDING = " " * 64
 _MEANINGS = {
     "number": "A number; NaN is missing.",
     "boolean": "1 for true and 0 for false; NaN is missing.",
@@ -128,9 +129,13 @@ def _encoded(graph: _Graph, field: Field) -> str:
             value = graph.add("Where", marked, graph.constant(math.nan), value)
         return value
     if field.trimmed:
-        # Splitting into one piece trims it. If every cell is blank there is no piece, so one is added.
         blank = graph.add("Expand", graph.constant([""]), graph.add("Shape", value))
         blanks = graph.add("Unsqueeze", blank, graph.constant([1]))
+        # With a long run of spaces added, the first such run starts where the text ends.
+        padded = graph.add("StringConcat", value, graph.constant([_PADDING]))
+        pieces = graph.add("StringSplit", padded, delimiter=_PADDING, maxsplit=1)
+        value = graph.add("Gather", graph.add("Concat", pieces, blanks, axis=1), graph.constant(0), axis=1)
+        # Splitting into one piece trims its start. If every cell is blank there is no piece, so one is added.
         pieces = graph.add("Concat", graph.add("StringSplit", value, maxsplit=0), blanks, axis=1)
         value = graph.add("Gather", pieces, graph.constant(0), axis=1)
     missing = len(field.levels)

@@ -50,7 +50,7 @@ def save(tree: FittedTree, path: PathLike) -> None:
         raise DataError(f"Cannot save {os.fspath(path)}: {printable(str(error))}.") from error
     if len(content) > MOST_BYTES:
         raise DataError(f"Cannot save {os.fspath(path)}: it {_TOO_LARGE}. Prune the tree first.")
-    write_whole(path, content)
+    write_whole(path, content, "model")
 
 
 def load(path: PathLike, check_outcome: Callable[[Target], None] | None = None) -> FittedTree:

@@ -188,11 +188,11 @@ class TypeInference:
             )
         if name in self.roles.numeric or name == self.roles.weight or name in self.amounts:
             return "numeric"
-        if name in self.roles.ordinal or (
-            profile.declared == "ordinal" and name not in self.roles.categorical
-        ):
+        has_levels = is_declared(name, profile, self.roles, self.codebook)
+        has_order = profile.declared == "ordinal" or (has_levels and name in self.info.ordered)
+        if name in self.roles.ordinal or (has_order and name not in self.roles.categorical):
             return "ordinal"
-        if is_declared(name, profile, self.roles, self.codebook) or "boolean" in profile.storages:
+        if has_levels or "boolean" in profile.storages:
             return "categorical"
         dates = max(profile.dates.values(), default=0)
         others = profile.words + profile.numbers.count - dates

@@ -288,8 +288,11 @@ class DelimitedSource(Source):
     def _sample(self) -> tuple[str, bool]:
         with open_text(self._path) as text:
             sample = text.read(MAX_LINE_BYTES)
-        if "\0" in sample:
+        if 10 * sample.count("\0") > len(sample):  # UTF-16 and UTF-32 are full of them.
             raise undecodable(self._origin)
+        if "\0" in sample:
+            line = len(re.split("\r\n?|\n", sample.partition("\0")[0]))
+            raise DataError(f"Line {line:,} of {self._origin} holds a NUL character (byte 0). Remove it.")
         if len(sample) < MAX_LINE_BYTES:
             return sample, True
         if (end := max(sample.rfind("\n"), sample.rfind("\r"))) < 0:

@@ -81,7 +81,7 @@ def read_series(series: Any) -> RawColumn:
     if is_instance(series, "pandas", "Series"):
         return _pandas_column(series)
     if is_instance(series, "polars", "Series"):
-        if series.dtype == sys.modules["polars"].Object:
+        if str(series.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has no such types.
             return python_column(series.to_list())
         series = series.to_arrow()
     from cleartree.data.read.arrow import arrow_column

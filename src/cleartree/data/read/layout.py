@@ -67,6 +67,8 @@ def _extra_headers(below: Sequence[Row]) -> int:
 
 def _continues_header(row: Row, body: Sequence[Row], *, follows_another: bool) -> bool:
     """A cell is out of place if it is a word above figures, or a new word above a few recurring levels."""
+    if len(row) > 1 and set("".join(row)) == {"-"}:  # No units, or a rule, unless data has such cells too.
+        return not any(cell and cell in other for other in body[:_ROWS_COMPARED] for cell in set(row))
     columns = _cells_over_values(row, body)
     # An amount, or a value that recurs in its column, is data.
     if not columns or any(map(_is_amount, row)) or any(cell in values for cell, values in columns):
@@ -344,6 +346,11 @@ def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: boo
     def below(index: int) -> list[Row]:
         return [rows[later] for later in filled if later > index]
 
+    # Several full lines of remarks describe the columns, and the header is the first line that is none.
+    first = next((index for index in filled if index not in remarks), 0)
+    describes = sum(index < first for index in plain) > 1
+    if describes and cells[first] >= fullest and _is_header(rows[first], below(first)):
+        return first
     # A full row of words over columns of figures is the header. Rows above it are less full, or set apart.
     found = None
     for index, following in pairwise(filled[:_MOST_PREAMBLE_ROWS]):

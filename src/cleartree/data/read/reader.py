@@ -1,6 +1,7 @@
 """What the readers of all formats share: limits on a file, the open table, and the decoding of text."""
 
 import codecs
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -24,8 +25,9 @@ MAX_UNPACKING_RATIO = 200
 
 # Columns to read: all, these, or those that a function picks once it has seen the header.
 Wanted = Iterable[str] | Callable[[TableInfo], Iterable[str]] | None
-# With more candidates, short Spanish and German files are garbled. Without "ascii", plain text may be cp1252.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Without "ascii", plain text may be cp1252.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_OTHER_SCRIPTS = ("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1253", "cp1255", "cp1256")
 _ENCODING_SAMPLE_BYTES = 16 << 20
 BATCH_CELLS = 16_000_000
 _MOST_BATCH_ROWS = 500_000
@@ -170,7 +172,12 @@ def _detect_encoding(path: Path) -> str:
         sample = file.read(_ENCODING_SAMPLE_BYTES) + file.readline(
             MAX_LINE_BYTES
         )  # To end on a whole letter.
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
+    # Accented letters stand among plain ones, whereas other scripts fill whole words with high bytes.
+    # Offered those scripts too, the library garbles short Spanish and German files.
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample[: 1 << 16])]
+    is_latin = 2 * sum(run for run in runs if run > 2) <= sum(runs)
+    candidates = (*_UNICODE, "cp1252", *(() if is_latin else _OTHER_SCRIPTS))
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=candidates, compat_names=False)
     return found["encoding"] or "utf-8"
 
 

@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files, with their value labels and missing codes."""
 
 import datetime as dt
+import re
 import sys
 from collections.abc import Iterable
 from typing import TypeVar
@@ -9,10 +10,34 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import import_extra
-from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell
+from cleartree.data.notation import microseconds_of
+from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell, time_column
 from cleartree.data.read.reader import File, LoadedSource, Source, check_columns
 
 Code = TypeVar("Code", float, str)
+
+# What the numbers under each display format count. The library knows only the commonest formats.
+_STATA = {
+    r"%-?t[cC](HH|Hh|hH|hh|MM|mm|SS|ss|[AaPp]\.?[Mm]|[s:._])+": "time",
+    r"%-?t[cC].*": "millisecond",
+    r"%-?t?d.*": "day",
+    r"%-?tw.*": "week",
+    r"%-?tm.*": "month",
+    r"%-?tq.*": "quarter",
+    r"%-?th.*": "half",
+}
+_SPSS = {r"[DM]?TIME[\d.]*": "time", r"([AEJS]?DATE|DATETIME|YMDHMS|QYR|MOYR|WKYR)[\d.]*": "second"}
+_SAS = {
+    r"(TIME(AMPM)?|TOD|HHMM|HOUR|MMSS|(E|B|IS)8601(T.|LZ)|NLTIM\w+)[\d.]*": "time",
+    r"(DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|(E|B|IS)8601(D[NTXZ]|LX)|NLDATM\w*|...DFDT)"
+    r"[\d.]*": "second",
+    r"(DATE|DAY|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|(WEEK|WORD)DAT[EX]|JUL(IAN|DAY)"
+    r"|(DOW|MON)NAME|MONTH|QTRR?|YEAR|WEEK(DAY|[UVW])|(E|B|IS)8601DA|NLDATE\w*|EURDF\w+|MINGUO|NENGO)"
+    r"[\d.]*": "day",
+}
+_FORMATS = {"dta": _STATA, "sav": _SPSS, "por": _SPSS, "sas7bdat": _SAS, "xport": _SAS}
+_MICROSECONDS = {"millisecond": 1e3, "second": 1e6, "day": 86_400e6}
+_MONTHS = {"month": 1, "quarter": 3, "half": 6}
 
 
 def read_statistical(file: File) -> Source:
@@ -24,12 +49,18 @@ def read_statistical(file: File) -> Source:
         settings["encoding"] = file.options.encoding
     check_columns(read(file.path, metadataonly=True, **settings)[1].number_columns, file.origin)
     # Stata's and SAS's missing codes are letters and arrive as nulls. SPSS's are values like any other.
-    cells, about = read(file.path, **settings, **({"user_missing": True} if kind == "sav" else {}))
-    # The library wraps a duration at 24 hours, so those columns are read again, as numbers.
-    if timed := [name for name in cells if any(isinstance(cell, dt.time) for cell in cells[name])]:
-        ticks, _ = read(file.path, **settings, usecols=timed, disable_datetime_conversion=True)
-        cells |= {name: _times(ticks[name], 1000 if kind == "dta" else 1) for name in timed}
-    columns = {name: _column(cells[name]) for name in about.column_names}
+    own_missing = {"user_missing": True} if kind == "sav" else {}
+    cells, about = read(file.path, **settings, **own_missing, disable_datetime_conversion=True)
+    columns, timed = {name: _column(cells[name]) for name in about.column_names}, set()
+    for name, shown in about.original_variable_types.items():
+        shown = (shown or "") if kind == "dta" else (shown or "").upper()
+        unit = next((unit for form, unit in _FORMATS[kind].items() if re.fullmatch(form, shown)), "")
+        if unit and columns[name].storage == "number":
+            ticks = np.array(cells[name], float)
+            for span in about.missing_ranges.get(name, ()):
+                ticks[(ticks >= span["lo"]) & (ticks <= span["hi"])] = np.nan
+            columns[name] = _moments(ticks, unit, kind)
+            timed.add(name)
     labels = about.variable_value_labels
     if kind == "sas7bdat" and (catalog := file.path.with_suffix(".sas7bcat")).exists():
         formats = readstat.read_sas7bcat(catalog, **settings)[1].value_labels
@@ -42,7 +73,7 @@ def read_statistical(file: File) -> Source:
         value_labels={
             name: spelled
             for name, by_code in labels.items()
-            if (spelled := _labels(by_code, columns[name], missing.get(name, ())))
+            if name not in timed and (spelled := _labels(by_code, columns[name], missing.get(name, ())))
         },
         missing_codes=missing,
         missing_ranges={
@@ -54,6 +85,11 @@ def read_statistical(file: File) -> Source:
             for name, ranges in ranges_of.items()
         },
         descriptions={name: label for name, label in about.column_names_to_labels.items() if label},
+        ordered=frozenset(
+            name
+            for name, measure in about.variable_measure.items()
+            if measure == "ordinal" and columns[name].storage == "number"
+        ),
     )
     return LoadedSource(info, Batch(columns, max(map(len, cells.values()), default=0)))
 
@@ -64,10 +100,24 @@ def _column(cells: Array | list[object]) -> RawColumn:
     return python_column([None if cell == "" or cell != cell else cell for cell in values])
 
 
-def _times(ticks: Iterable[float | None], per_second: int) -> list[dt.time | dt.timedelta | None]:
-    spans = [
-        None if tick is None or tick != tick else dt.timedelta(seconds=tick / per_second) for tick in ticks
-    ]
+def _moments(ticks: Array, unit: str, kind: str) -> RawColumn:
+    """Dates or times from counts of a unit since the program's first day."""
+    if unit == "time":
+        return _column(list(_times(ticks.tolist(), 1000 if kind == "dta" else 1)))
+    if unit in _MICROSECONDS:
+        first_day = dt.date(1582, 10, 14) if _FORMATS[kind] is _SPSS else dt.date(1960, 1, 1)
+        return time_column(
+            np.round((ticks + microseconds_of(first_day) / _MICROSECONDS[unit]) * _MICROSECONDS[unit])
+        )
+    counts = np.nan_to_num(ticks).astype(np.int64)
+    years, weeks = np.divmod(counts, 52)  # Stata's years have just 52 weeks.
+    months, days = (12 * years, 7 * weeks) if unit == "week" else (counts * _MONTHS[unit], 0)
+    starts = (np.datetime64("1960-01") + months).astype("M8[D]") + days
+    return RawColumn("date", np.where(np.isnan(ticks), np.nan, starts.astype(np.int64)))
+
+
+def _times(ticks: Iterable[float], per_second: int) -> list[dt.time | dt.timedelta | None]:
+    spans = [None if tick != tick else dt.timedelta(seconds=tick / per_second) for tick in ticks]
     # Stata's times may lie on any day, which their format does not show.
     is_duration = per_second == 1 and any(span and span.days for span in spans)
     midnight = dt.datetime(1960, 1, 1)

@@ -197,7 +197,7 @@ def plot(
         return None
     drawing = _drawing(tree, _checked(tree, look), axes, width_mm)
     if path is not None:
-        write_whole(path, _encoded(drawing, kind))
+        write_whole(path, _encoded(drawing, kind), "picture")
         if axes is None:
             return None
     from cleartree.display.picture.painting import new_axes, paint

@@ -55,7 +55,7 @@ _SEPARATOR = re.compile(r"[/\\]")
 
 
 def write_report(path: PathLike, result: FitResult) -> None:
-    write_whole(path, report_html(result).encode(errors="replace"))
+    write_whole(path, report_html(result).encode(errors="replace"), "report")
 
 
 def report_html(result: FitResult) -> str:
