@@ -773,7 +773,7 @@ class Model:
         Parameters
         ----------
         data : path or table
-            Rows that have the target and the columns that the tree uses. All of them are used.
+            Rows that have the target, the columns that the tree uses, and any weights. All are used.
         **reading
             How to read a file, as for `predict`.
 
@@ -791,7 +791,7 @@ class Model:
         from cleartree.learn.learner import refit
         from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
-        with loaded_for_scoring([self._tree], data, **reading) as held:
+        with loaded_for_scoring([self._tree], data, to_learn=True, **reading) as held:
             tree, notices = refit(self._tree, Rows.join(held.result.collect(only_rows)))
         warn([*held.notices, *notices])
         return Model(tree)

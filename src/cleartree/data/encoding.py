@@ -3,9 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import or_
+from operator import add
 
 import numpy as np
 
@@ -35,6 +35,7 @@ MOST_FREQUENCY = 2**32 - 1
 _EXAMPLES = 3
 
 MISSING_LEVEL = "missing"
+_POOL = "(rare levels)"
 _MOST_LEVELS = 200
 
 
@@ -133,6 +134,8 @@ class CellProblems:
         for column in filter(None, columns):
             if self.strays[column.name] and column.has_levels:
                 what = "Levels that training never saw follow the larger branch"
+                if self.min_cell:
+                    what = "Levels that are new, or too rare to name, go with the levels that a rule does not list"
                 notices.about(column.name, what, detail=self.describe(column.name))
             elif self.strays[column.name]:
                 what = f"Text among {'dates' if column.kind == 'date' else 'numbers'} was read as missing"
@@ -145,7 +148,7 @@ class CellProblems:
         for part in encoder.target.read:
             if (rest := part.class_of_others) is not None and self.strays[name := part.column.name]:
                 notices.add(
-                    f"Labels of {name!r} that training never saw were counted as "
+                    f"Labels of {name!r} that the model does not list were counted as "
                     f"{quoted(part.class_names[rest])}: {self.describe(name)}. "
                     "If one means a known label, spell it as training did."
                 )
@@ -274,12 +277,22 @@ class Subgrouping:
     name: str
     levels: tuple[str, ...]  # As the table spells them.
     titles: tuple[str, ...]  # As a reader sees them. One more than `levels`, for missing values.
+    pooled: frozenset[str] = frozenset()  # The levels too rare to name, which share a further, last title.
 
     @staticmethod
-    def of(name: str, parts: Parts[Batch], markers: Collection[str], words: Entry) -> "Subgrouping":
+    def of(
+        name: str,
+        parts: Parts[Batch],
+        markers: Collection[str],
+        words: Entry,
+        min_cell: int,
+        frequency: Column | None,
+    ) -> "Subgrouping":
         missing = {code_key(marker) for marker in markers}
-        texts = parts.reduce(partial(_some_texts, name), or_)
-        levels = sorted_levels(text for text in texts if text and code_key(text) not in missing)
+        texts = parts.reduce(partial(_people_by_text, name, frequency), add)
+        present = {text for text in texts if text and code_key(text) not in missing}
+        pooled = frozenset(text for text in present if texts[text] < min_cell)
+        levels = sorted_levels(present - pooled)
         if len(texts) > _MOST_LEVELS:
             raise DataError(
                 f"{flag('by')} names {name!r}, which has more than {_MOST_LEVELS} values. "
@@ -287,7 +300,7 @@ class Subgrouping:
             )
         titles = words.names_for(levels) or levels
         absent = f"({MISSING_LEVEL})" if MISSING_LEVEL in titles else MISSING_LEVEL
-        return Subgrouping(name, levels, (*titles, absent))
+        return Subgrouping(name, levels, (*titles, absent, *([_POOL] if pooled else [])), pooled)
 
     @property
     def key(self) -> str:
@@ -302,16 +315,24 @@ class Subgrouping:
     def __call__(self, batch: Batch) -> Array:
         codes, texts = distinct_cells(batch.columns[self.name])
         place = {level: at for at, level in enumerate(self.levels)}
-        return np.array([place.get(text.strip(), len(place)) for text in [*texts, ""]], np.uint8)[codes]
+        place |= dict.fromkeys(self.pooled, len(self.levels) + 1)
+        return np.array([place.get(text.strip(), len(self.levels)) for text in [*texts, ""]], np.uint8)[codes]
 
 
 def later_subgroupings(
-    given: object, schema: Schema, info: TableInfo, parts: Parts[Batch], codebook: Mapping[str, Entry]
+    given: object,
+    schema: Schema,
+    info: TableInfo,
+    parts: Parts[Batch],
+    codebook: Mapping[str, Entry],
+    min_cell: int,
 ) -> list[Subgrouping]:
     """For a table that a model is scored on. A feature keeps its labels and missing codes."""
     known, found = Names(info.names, info.origin), []
     features = {known.find(column.name): column for column in schema.features} if given else {}
     entries = {**read_codebook(None, info), **codebook}
+    counted = schema.frequency and known.find(schema.frequency.name)
+    frequency = replace(schema.frequency, name=counted) if schema.frequency and counted else None
     for name in named_by(given, info):
         column = features.get(name, Column(name))
         markers = {
@@ -320,10 +341,14 @@ def later_subgroupings(
             *info.missing_codes.get(name, ()),
         }
         own_words = Entry(dict(zip(column.levels, column.labels, strict=False)))
-        found.append(Subgrouping.of(name, parts, markers, entries.get(name, own_words)))
+        found.append(Subgrouping.of(name, parts, markers, entries.get(name, own_words), min_cell, frequency))
     return found
 
 
-def _some_texts(name: str, batch: Batch) -> set[str]:
+def _people_by_text(name: str, frequency: Column | None, batch: Batch) -> Counter[str]:
     codes, texts = distinct_cells(batch.columns[name])
-    return {texts[code].strip() for code in np.unique(codes[codes >= 0])[: 2 * _MOST_LEVELS].tolist()}
+    people = np.nan_to_num(encode_column(batch.columns[frequency.name], frequency)) if frequency else None
+    counts, found = np.bincount(codes.astype(np.intp) + 1, people)[1:], Counter[str]()
+    for code in np.flatnonzero(counts)[: 2 * _MOST_LEVELS].tolist():
+        found[texts[code].strip()] += int(counts[code])
+    return found

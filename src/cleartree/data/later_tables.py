@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, flag, refuse_unknown_options
+from cleartree._support.errors import AmbiguityError, DataError, flag, refuse_unknown_options
 from cleartree._support.text import listed
 from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import Conventions
@@ -94,11 +94,11 @@ def _encoded(
     options: ReadOptions,
     notices: Notices,
 ) -> Iterator[tuple[Batch, Features]]:
-    tally = CellProblems(info.typed_by_hand)
+    tally = CellProblems(info.typed_by_hand, tree.training.min_cell)
     for batch in batches:
         if not tally.rows:
             profiles = survey(batch, columns, options).columns
-            _note_lost_percent_signs(tree, columns, profiles, notices)
+            _check_percent_signs(tree, columns, profiles, notices)
             columns = adapted(columns, profiles, info, options, notices)
         yield batch, tally.encode_features(batch, columns, tally.rows + 1)
         tally.rows += batch.rows
@@ -163,7 +163,7 @@ def survey(batch: Batch, columns: Sequence[Column | None], options: ReadOptions)
     return TableProfile(profiles, [batch.rows])
 
 
-def _note_lost_percent_signs(
+def _check_percent_signs(
     tree: FittedTree, columns: Columns, profiles: Mapping[str, Profile], notices: Notices
 ) -> None:
     """A bare number is a share, as a spreadsheet saves it. One far past every cut may be a percentage."""
@@ -171,6 +171,12 @@ def _note_lost_percent_signs(
         if column and column.suffix == "%" and "%" not in (profile := profiles[column.name]).examples:
             cuts = np.abs(tree.nodes.threshold[tree.nodes.feature == at])
             largest = max(-profile.numbers.low, profile.numbers.high)
+            if profile.numbers.count and profile.numbers.low > max(1, cuts[np.isfinite(cuts)].max(initial=0)):
+                raise AmbiguityError(
+                    f"{column.name!r} had a percent sign in training and has none here, so that "
+                    f"{largest:g} may mean {largest:g}% or {100 * largest:g}%.",
+                    otherwise="Give each cell its sign, or give shares, such as 0.05 for 5%.",
+                )
             if largest > min(1, 10 * cuts[np.isfinite(cuts)].max(initial=0)):
                 what = "Numbers that had a percent sign in training have none here, so 5 was read as 500%"
                 notices.about(
@@ -201,6 +207,11 @@ def adapted(
             return column
         unit = column.unit
         if unit and (others := profile.signs - {unit}):
+            if unit not in profile.signs:
+                raise DataError(
+                    f"Column {column.name!r} of {info.origin} is in {min(others)}, but the model was grown on "
+                    f"{unit}. Convert it or, if only the sign is wrong, remove that."
+                )
             what = "The unit is not that of training, and was not converted"
             notices.about(column.name, what, detail=f"{min(others)} for {unit}")
         if column.clock and profile.bare:
@@ -287,16 +298,18 @@ def rows_to_score(
     carried: Carried | None = None,
     labelled: bool = True,
     every_feature: bool = False,
+    to_learn: bool = False,
 ) -> tuple[Parts[RowsByModel], int, int]:
     """The rows that have a target for every tree, their number, and the number skipped.
 
     The first tree's rows have what `carried` reads and, if asked, the features that it does not use.
+    Rows `to_learn` from must have the model's weights.
     """
     encoders = []
     for tree in trees:
         columns = columns_to_score(tree, info, labelled=labelled)
         surveyed = parts.reduce(partial(survey, columns=columns, options=options), TableProfile.merge)
-        _note_lost_percent_signs(tree, columns, surveyed.columns, notices)
+        _check_percent_signs(tree, columns, surveyed.columns, notices)
         *read, weight, group, frequency = adapted(columns, surveyed.columns, info, options, notices)
         schema, count = tree.schema, len(tree.schema.features)
         features = tuple(read[:count])
@@ -309,7 +322,13 @@ def rows_to_score(
             ("groups", schema.group, group),
             ("frequencies", schema.frequency, frequency),
         ):
-            if before and not now:
+            if before and not now and to_learn and role != "groups":
+                raise AmbiguityError(
+                    f"The model was grown with the {role} in {before.name!r}, which {info.origin} lacks, so "
+                    "its leaves would describe another population.",
+                    otherwise="Add that column, with 1 in every row if these rows need none.",
+                )
+            if before and not now and not to_learn:
                 notices.add(f"Scored with no {role}, because {info.origin} has no column {before.name!r}.")
     spare = _adapted_quietly(spare_columns(trees[0], info), info, parts, options) if every_feature else []
     scored = parts.map(

@@ -1,7 +1,6 @@
 """scikit-learn's X, y and sample_weight as a schema and encoded rows."""
 
 import math
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,11 +17,11 @@ from sklearn.utils.validation import check_array, validate_data
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, DataWarning, OptionError, did_you_mean
+from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.runtime import map_columns
-from cleartree._support.text import listed
 from cleartree.data.infer.column_types import frame_column
-from cleartree.data.notation import is_blank, read_number
+from cleartree.data.infer.profile import ProfileRequest, profile_column
+from cleartree.data.notation import MARKERS, is_blank, read_number
 from cleartree.data.raw import RawColumn, python_column
 from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_instance, pandas_cells, read_frame
 from cleartree.data.read.reader import distinct_names
@@ -297,20 +296,16 @@ def _typed(
         return column, encode_column(raws[at], column)
 
     columns, values = zip(*map_columns(typed, range(len(raws)), len(raws[0].values)), strict=True)
-    undeclared = [columns[i] for i, raw in enumerate(raws) if i not in categorical and not raw.declared]
-    if texts := [repr(column.name) for column in undeclared if _spells_numbers(column)]:
-        warnings.warn(
-            f"The numbers in {listed(texts, 8)} are held as text, so they are split as categories, with no "
-            "order. To cut them as numbers, convert them first, as with pandas.to_numeric. To keep them as "
-            "categories, name them in categorical_features.",
-            DataWarning,
-            stacklevel=5,
-        )
     return columns, list(values)
 
 
 def _column(name: str, raw: RawColumn, categorical: bool) -> Column:
     column = frame_column(name, raw, categorical=categorical)
+    if not (categorical or raw.declared) and _spells_numbers(column):
+        profile = profile_column(raw, ProfileRequest(MARKERS), trimmed=True)
+        decimal = "," if profile.proved_marks == {","} else "."
+        had_missing = profile.numbers.count < profile.rows
+        return Column(name, had_missing=had_missing, decimal=decimal, formatted=profile.formatted)
     # With an order, false goes left as it does in scikit-learn, whose tools rely on that.
     return replace(column, kind="ordinal") if column.storage == "boolean" else column
 

@@ -51,6 +51,8 @@ def assemble(flat: Mapping[str, Array], plan: Plan) -> Grown:
         arrays["rival_gain"] = flat["rival_gain"].reshape(count, -1) / whole_weight[:, None]
     if any(column.kind in ("date", "ordinal") or column.clock for column in plan.schema.features):
         _word_cuts(arrays, flat, plan.schema.features)
+    if plan.settings.min_cell:
+        _unlist_pools(arrays, plan.schema.features)
     nodes = Nodes(**arrays, figures=_split_figures(flat, whole_weight))
     if not plan.rules.guard or "penalty" not in flat or not flat["penalty"].any():
         return Grown(nodes)
@@ -87,6 +89,19 @@ def _word_cuts(arrays: dict[str, Array], flat: Mapping[str, Array], columns: tup
             first_right = int(flat["low"][node] + flat["high"][node] + 1) // 2
             span = (first_right, len(column.levels)) if heavier_left else (0, first_right)
             levels[node], threshold[node] = np.arange(*span, dtype=np.int32), np.nan
+    arrays["level_codes"] = np.concatenate(levels)
+    arrays["level_start"] = np.cumsum([0, *map(len, levels)], dtype=np.int64)
+
+
+def _unlist_pools(arrays: dict[str, Array], columns: tuple[Column, ...]) -> None:
+    """The pool of rare levels has the code after the last. Where a split lists it, list the other side."""
+    levels = np.split(arrays["level_codes"], arrays["level_start"][1:-1])
+    for node, listed in enumerate(levels):
+        if len(listed) and listed[-1] == (pool := len(columns[arrays["feature"][node]].levels)):
+            levels[node], arrays["others_left"][node] = (
+                np.setdiff1d(np.arange(pool, dtype=np.int32), listed),
+                True,
+            )
     arrays["level_codes"] = np.concatenate(levels)
     arrays["level_start"] = np.cumsum([0, *map(len, levels)], dtype=np.int64)
 

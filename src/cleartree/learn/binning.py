@@ -1,16 +1,19 @@
 """Training rows in the form that the native grower reads."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-
+from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import replace
 import numpy as np
-
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import Rows
-from cleartree.learn.plan import GrowthRules, Scale
+from cleartree.learn.plan import GrowthRules
+from cleartree.learn.plan import Scale
 from cleartree.tree.routing import Features
+from cleartree.data.raw import code_type
+from cleartree.tree.column import UNSEEN
 
 SAMPLE_ROWS = 12_000  # Bin edges come from at most this many rows.
 _LEAST_SAMPLE = 1_000
@@ -78,6 +81,7 @@ class Binner:
     columns: Callable[[Array], Array]
     forward: bool = False
     edges: Array | None = None
+    pools: bool = False
 
     def __call__(self, part: Rows | Partitioned) -> BinnedRows:
         rows, fold = (part, None) if isinstance(part, Rows) else part
@@ -87,7 +91,17 @@ class Binner:
             rows, fold = rows.take(kept), None if fold is None else fold[kept]
         target = np.require(self.columns(rows.target), np.int32 if self.rules.classes else float, ["C", "A"])
         weight = self.scale.whole_numbers(rows)
-        binned = BinnedRows(
-            rows.features, target, weight, rows.frequency, None, fold, self.forward, rows.group
-        )
+        features = self._with_pools(rows.features) if self.pools else rows.features
+        binned = BinnedRows(features, target, weight, rows.frequency, None, fold, self.forward, rows.group)
         return binned if self.edges is None else binned.with_codes(self.rules, self.edges, 1)
+
+    def _with_pools(self, features: Features) -> Features:
+        """Under `min_cell`, the levels that a column does not list are one more level to the grower."""
+        if not isinstance(features, list):
+            return features
+        return [
+            values
+            if values is None or levels < 0
+            else np.where(values == UNSEEN, code_type(levels).type(levels - 1), values)
+            for values, levels in zip(features, self.rules.levels.tolist(), strict=True)
+        ]

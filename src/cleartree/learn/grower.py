@@ -120,7 +120,9 @@ class TrainingTable:
     ) -> "TrainingTable":
         """`folds` are the same rows with the fold of each."""
         folded: Parts[Rows | Partitioned] = rows if folds is None else folds
-        binner = Binner(plan.scale, plan.rules, plan.response.columns, forward)
+        binner = Binner(
+            plan.scale, plan.rules, plan.response.columns, forward, pools=bool(plan.settings.min_cell)
+        )
         if not rows.in_memory:
             every = max(1, sum(rows.collect(len)) // SAMPLE_ROWS)
             sample = Rows.join(rows.collect(partial(_sample, every)))

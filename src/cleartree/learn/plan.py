@@ -345,6 +345,7 @@ def _rules(
             f"{flag('monotonic_cst')} needs two classes or a numeric target, "
             f"not {response.class_counts[0]} classes."
         )
+    pools = 1 if min_cell else 0  # For the rare levels that a column does not list.
     return GrowthRules(
         criterion=learning.criteria[learning.criterion].grown_as or learning.criterion,
         classes=classes,
@@ -353,7 +354,9 @@ def _rules(
         weighted=scale.weighted or counted,
         counted=counted,
         random_cuts=settings.splitter == "random",
-        levels=np.array([len(c.levels) if c.kind == "categorical" else -1 for c in columns], np.int32),
+        levels=np.array(
+            [len(c.levels) + pools if c.kind == "categorical" else -1 for c in columns], np.int32
+        ),
         # The grower's value is the share of the last class, which may be the negative one.
         direction=-direction if schema.target.positive == 0 else direction,
         max_depth=min(int(settings.max_depth or (_CHAID_DEPTH if is_chaid else UNLIMITED)), UNLIMITED),

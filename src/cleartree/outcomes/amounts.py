@@ -12,7 +12,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.formats import percent, rounded
 from cleartree._support.text import counted, printable
-from cleartree.data.infer.plan import TargetSource, note_missing_codes
+from cleartree.data.infer.plan import TargetSource, refuse_missing_codes
 from cleartree.data.notation import respell_number
 from cleartree.data.notices import quoted
 from cleartree.data.rows import Parts, Rows
@@ -161,7 +161,7 @@ def amount_target(name: str, source: TargetSource, role: str = "target") -> Targ
         )
     if profile.numbers.low == profile.numbers.high and role == "target":
         inference.notices.add(f"The target {name!r} has one value, so the tree is one leaf.")
-    note_missing_codes(name, profile, inference.notices)
+    refuse_missing_codes(name, profile, inference.roles)
     return Target(inference.column(name, profile, "numeric"))
 
 

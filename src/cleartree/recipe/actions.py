@@ -9,6 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed, printable
+from cleartree.data.raw import Names
 from cleartree.data.rows import Parts, Rows
 from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, some_of, without_empty_branches
 from cleartree.learn.learner import Learned
@@ -329,6 +330,10 @@ def replay_step(stage: Stage, step: Step) -> Stage:
     absent: list[object] = []
     arguments = {**step.arguments, **({"absent": absent} if step.action == "split" else {})}
     name = f"Step {len(stage.steps) + 1} of the recipe, {step},"
+    if step.action == "grow" and (drop := step.arguments.get("drop")) is not None:
+        # A column that has gone is left out already.
+        known = Names((column.name for column in stage.training.schema.features), "")
+        arguments["drop"] = [each for each in as_list(drop) or [drop] if known.find(str(each))]
     try:
         if step.action == "split":
             _check_kind(stage.training.schema, step)

@@ -68,6 +68,7 @@ def loaded_for_scoring(
     codebook: Mapping[str, Entry] | None = None,
     labelled: bool = True,
     every_feature: bool = False,
+    to_learn: bool = False,
     memory_limit: int | str | None = None,
     scheduler: Any = None,
     n_jobs: int | None = None,
@@ -86,7 +87,7 @@ def loaded_for_scoring(
     in_order = names_in_order(schema, labelled=labelled)
     with load_given(data, options, needed, holding, in_order) as (info, parts, said):
         notices.of_reading(info.origin, said)
-        columns = later_subgroupings(by, schema, info, parts, codebook or {})
+        columns = later_subgroupings(by, schema, info, parts, codebook or {}, notices.min_cell)
         scored, rows, skipped = rows_to_score(
             trees,
             info,
@@ -96,6 +97,7 @@ def loaded_for_scoring(
             carried={each.key: each for each in columns},
             labelled=labelled,
             every_feature=every_feature,
+            to_learn=to_learn,
         )
         yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns)
 

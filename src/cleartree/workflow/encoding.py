@@ -4,32 +4,53 @@ Columns stay narrow codes until the test rows have been set aside, numbers of fe
 the copies made on the way cost a quarter of what floats would.
 """
 
-from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from collections.abc import Container
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
-
 import numpy as np
 from numpy.typing import DTypeLike
-
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, flag
-from cleartree.data.encoding import CellProblems, RowEncoder
+from cleartree._support.errors import DataError
+from cleartree._support.errors import flag
+from cleartree.data.encoding import CellProblems
+from cleartree.data.encoding import RowEncoder
 from cleartree.data.infer.column_types import level_counts
-from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels, nothings_of
+from cleartree.data.infer.leaks import FIRST_LEVEL
+from cleartree.data.infer.leaks import LeakCheck
+from cleartree.data.infer.leaks import LeakEvidence
+from cleartree.data.infer.leaks import note_skipped_levels
+from cleartree.data.infer.leaks import nothings_of
 from cleartree.data.infer.levels import sorted_levels
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.profile import Profile
 from cleartree.data.notation import read_numbers
 from cleartree.data.notices import Notices
 from cleartree.data.partition import Partitioned
-from cleartree.data.raw import Batch, code_type
-from cleartree.data.rows import AS_GIVEN, COPIES, POSITION, MemoryParts, Parts, Rows
+from cleartree.data.raw import Batch
+from cleartree.data.raw import code_type
+from cleartree.data.rows import AS_GIVEN
+from cleartree.data.rows import COPIES
+from cleartree.data.rows import POSITION
+from cleartree.data.rows import MemoryParts
+from cleartree.data.rows import Parts
+from cleartree.data.rows import Rows
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
-from cleartree.tree.column import MISSING, UNSEEN, Column
-from cleartree.tree.schema import Schema, Target
-from cleartree.workflow.holdout import TRAIN, Holdout, all_for_training
+from cleartree.tree.column import MISSING
+from cleartree.tree.column import UNSEEN
+from cleartree.tree.column import Column
+from cleartree.tree.schema import Schema
+from cleartree.tree.schema import Target
+from cleartree.workflow.holdout import TRAIN
+from cleartree.workflow.holdout import Holdout
+from cleartree.workflow.holdout import all_for_training
+from itertools import compress
+from cleartree.data.infer.gaps import refuse_costly_gaps
 
 UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.
 
@@ -63,6 +84,7 @@ def encode_rows(
     encoder = RowEncoder(
         plan.info.origin, plan.info.typed_by_hand, coded, plan.target, plan.weight, plan.group, plan.frequency
     )
+    refuse_costly_gaps(plan, encoder, parts)
     position_type = np.min_scalar_type(sum(plan.profile.lengths))
     coder = partial(_code, encoder=encoder, carried=carried or {}, position_type=position_type)
     return encoder, parts.map(coder, plan.profile.first_rows)
@@ -247,13 +269,22 @@ def training_schema(
             continue
         for part, evidence in zip(target.read[: len(target.predicted)], summaries, strict=False):
             evidence.note_suspects(at, columns[at], part, not column.has_levels, min_cell, notices)
-        feature, recodings[at] = _as_trained(column, columns[at], summary.tables[at].sum(axis=1))
+        people = summary.tables[at].sum(axis=1)
+        if column.has_levels and ((people > 0) & (people < min_cell))[FIRST_LEVEL:].any():
+            what = f"Levels with fewer than {min_cell:,} training rows were pooled, and are not named"
+            notices.about(
+                column.name, what, detail="now without its order" if column.kind == "ordinal" else ""
+            )
+            column = replace(column, kind="categorical")  # The pool has no place on a scale.
+        feature, recodings[at] = _as_trained(column, columns[at], people, max(min_cell, 1))
         features.append(feature)
     trained = [
         outcome_of(part).learning.as_trained(part, options.columns, evidence.totals, notices)
         for part, evidence in zip(target.predicted, summaries, strict=False)
     ]
     target = replace(target, parts=tuple(trained)) if len(trained) > 1 else trained[0]
+    if min_cell and target.class_of_others is not None:
+        target = _without_rare_labels(target, plan.profile.columns[target.column.name], min_cell)
     schema = Schema(
         tuple(features),
         target,
@@ -265,15 +296,31 @@ def training_schema(
     return schema, recodings
 
 
-def _as_trained(column: Column, coded: Column, rows_by_level: Array) -> tuple[Column, Array | None]:
-    """The column as its training rows show it, and a table from its codes to its values."""
+def _without_rare_labels(target: Target, profile: Profile, min_cell: int) -> Target:
+    """Merged classes, with no rare level listed on the side that takes all others anyway."""
+    column, rows = target.column, level_counts(target.column, profile)
+    sides = zip(column.levels, target.class_of_level, strict=True)
+    kept = [side != target.class_of_others or rows[level] >= min_cell for level, side in sides]
+    column = replace(
+        column, levels=tuple(compress(column.levels, kept)), labels=tuple(compress(column.labels, kept))
+    )
+    return replace(target, column=column, class_of_level=tuple(compress(target.class_of_level, kept)))
+
+
+def _as_trained(
+    column: Column, coded: Column, rows_by_level: Array, least: int
+) -> tuple[Column, Array | None]:
+    """The column as its training rows show it, and a table from its codes to its values.
+
+    A level with fewer rows than `least` is not listed, so its rows are UNSEEN, in training too.
+    """
     column = replace(column, had_missing=bool(rows_by_level[:FIRST_LEVEL].any()))
     if column.kind == "numeric" and coded.has_levels:
         numbers = np.append(read_numbers(coded.levels), [np.nan, np.nan])
         exact = np.abs(numbers[:-2]).max(initial=0) < 1 << 24 and (numbers[:-2] % 1 == 0).all()
         column = replace(column, zero_one=set(coded.levels) - set(column.missing_markers) == {"0", "1"})
         return column, numbers.astype(np.float32) if exact else numbers
-    seen = np.flatnonzero(rows_by_level[FIRST_LEVEL:])
+    seen = np.flatnonzero(rows_by_level[FIRST_LEVEL:] >= least)
     if column.kind != "categorical" or len(seen) == len(column.levels):
         return column, None
     table = np.full(len(column.levels) + 2, UNSEEN, code_type(len(seen)))

@@ -149,7 +149,15 @@ def prepare(
         _check_test_data(options, plan.target)
         _note_counts_as_weights(plan, notices)
         by = [
-            Subgrouping.of(name, parts, roles.markers(name), codebook.get(name, Entry())) for name in roles.by
+            Subgrouping.of(
+                name,
+                parts,
+                roles.markers(name),
+                codebook.get(name, Entry()),
+                notices.min_cell,
+                plan.frequency,
+            )
+            for name in roles.by
         ]
         # Each form of the rows is let go as soon as the next exists.
         carried = time_reader(plan) | {each.key: each for each in by}

@@ -1,35 +1,43 @@
 """Setting test rows aside, and the notices about a test that may mislead."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-
 import numpy as np
-
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError
+from cleartree._support.errors import OptionError
+from cleartree._support.errors import flag
 from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.notices import Notices
-from cleartree.data.partition import Partitioned, partition, partition_in_time
+from cleartree.data.partition import Partitioned
+from cleartree.data.partition import partition
+from cleartree.data.partition import partition_in_time
 from cleartree.data.raw import Batch
-from cleartree.data.rows import (
-    AS_GIVEN,
-    POSITION,
-    TIME,
-    Parts,
-    Rows,
-    can_gather,
-    digest_of,
-    mean_copies,
-    places_of,
-)
+from cleartree.data.rows import AS_GIVEN
+from cleartree.data.rows import POSITION
+from cleartree.data.rows import TIME
+from cleartree.data.rows import Parts
+from cleartree.data.rows import Rows
+from cleartree.data.rows import can_gather
+from cleartree.data.rows import digest_of
+from cleartree.data.rows import mean_copies
+from cleartree.data.rows import places_of
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
-from cleartree.tree.column import UNSEEN, Column
+from cleartree.tree.column import UNSEEN
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
+import re
+from cleartree._support.errors import AmbiguityError
+from cleartree._support.errors import Choice
+from cleartree._support.formats import percent
+from cleartree.validation.copies import share_of_copies
 
 TRAIN, TEST = 0, 1
 _FEWEST_TEST_ROWS = 100
@@ -150,10 +158,46 @@ def _test_positions(divided: Partitioned) -> Array:
 
 def _check_times(divided: Parts[Partitioned], test: int, plan: TablePlan, notices: Notices) -> None:
     name = plan.roles.latest
+    assert name is not None
+    if name not in plan.roles.numeric and plan.inference.kind(name, plan.profile.columns[name]) != "date":
+        _refuse_years_last(name, np.unique(np.concatenate(divided.collect(_some_times))), plan)
     if not test:
         raise DataError(f"{flag('test_latest')} cannot divide the rows, because all have the same {name!r}.")
     if undated := sum(divided.collect(_count_undated)):
         notices.add(f"{name!r} is missing in {notices.rows(undated)}, which count as the earliest.")
+
+
+def _some_times(divided: Partitioned) -> Array:
+    times = np.unique(divided[0].carried[TIME])
+    return np.asarray(times[np.isfinite(times)][:: len(times) // 1000 + 1], float)
+
+
+def _refuse_years_last(name: str, times: Array, plan: TablePlan) -> None:
+    """Dates such as 03.2021 and 25032021 are numbers too, but those are not in the order of time."""
+    is_whole = (times % 1 == 0).all()
+    digits = times if is_whole else np.round(times * 10_000, 3)
+    start, year = np.divmod(digits, 10_000)
+    fits = (
+        (digits % 1 == 0) & (start >= 1) & (start <= (3112 if is_whole else 12)) & (abs(year - 2000) <= 100)
+    )
+    if not fits.all() or len(set(start)) < 2 or (start.max() <= 12 and len(set(year)) < 2):
+        return
+    forms = {"%m%Y" if is_whole else "%m.%Y": "months"}
+    if start.max() > 12:
+        forms = {"%d%m%Y": "dates with the day first", "%m%d%Y": "dates with the month first"}
+    profile = plan.profile.columns[name]
+    # A format can read only text, and only where no leading zero is lost.
+    is_readable = profile.storages == {"text"} and len(profile.widths) < 2
+    raise AmbiguityError(
+        f"The numbers in {name!r} seem to be dates that end in the year, so the largest are not the latest.",
+        *(
+            Choice(f"read them as {what}", {"date_format": form})
+            for form, what in forms.items()
+            if is_readable
+        ),
+        Choice("take the largest numbers", {"numeric": [name]}),
+        otherwise="" if is_readable else "To take the latest, convert the column to dates.",
+    )
 
 
 def _count_undated(divided: Partitioned) -> int:

@@ -4,18 +4,19 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import compress
 from unicodedata import normalize
 
-from cleartree._support.errors import DataError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.levels import Entry, code_key, ordered_levels, sorted_levels
 from cleartree.data.infer.profile import MAX_LEVELS, Profile
 from cleartree.data.infer.roles import Roles
 from cleartree.data.notation import (
     DATE_FORMATS,
+    EPOCH,
     MARKERS,
     folded,
     read_moment,
@@ -83,6 +84,12 @@ class Conventions:
         doubtful = profile.examples.get("?", "")
         proved = next(iter(self._proved_marks)) if len(self._proved_marks) == 1 else None
         mark = proved or before or ("," if self._separator == ";" and "," in doubtful else ".")
+        if self._separator == ";" and "." in doubtful and not (proved or before):
+            raise AmbiguityError(
+                f"Numbers in {name!r}, such as {quoted(doubtful)}, can be read two ways.",
+                Choice("read the point as a decimal mark", {"decimal": "."}),
+                Choice("read it as a mark of thousands", {"decimal": ","}),
+            )
         ordinary = mark == "." and "," not in doubtful and (proved or self._separator != ";")
         is_price = mark == "." and doubtful.startswith(("$", "£")) and "," in doubtful
         if doubtful and not (ordinary or is_price):
@@ -113,14 +120,29 @@ class Conventions:
             return ""
         if len(formats) == 1 or len(formats) >= len(DATE_FORMATS):  # An ISO date fits them all.
             return formats[0]
-        # Semicolons come from places that write the day first.
-        formats.sort(
-            key=lambda form: (
-                form not in self._proved_formats,
-                self._separator == ";" and "%d" not in form[:2],
-            )
-        )
+        cells = list(profile.counts or profile.some_words)
+        if len({tuple(_days(cells, form)) for form in formats}) == 1 and profile.counts:
+            return formats[0]  # As with 01/01/2020.
+
+        def evidence(form: str) -> tuple[bool, ...]:
+            """From the strongest: another column, the first of each month, and a country's punctuation."""
+            is_monthly = profile.distinct > 2 and {day.day for day in _days(cells, form)} == {1}
+            is_european = form.startswith("%d") and (self._separator == ";" or "." in form)
+            return form in self._proved_formats, is_monthly, is_european
+
+        formats.sort(key=evidence, reverse=True)
         if "%m" in formats[0]:
+            if evidence(formats[0]) == evidence(formats[1]):
+                raise AmbiguityError(
+                    f"Dates in {name!r}, such as {quoted(cells[0])}, can be read two ways.",
+                    *(
+                        Choice(
+                            f"read the {'day' if form.startswith('%d') else 'month'} first",
+                            {"date_format": form},
+                        )
+                        for form in formats[:2]
+                    ),
+                )
             self._notices.about(
                 name,
                 f"Dates that can be read two ways were read as {formats[0]}, "
@@ -128,6 +150,11 @@ class Conventions:
                 f"If that is wrong, use {flag('date_format', formats[1])}.",
             )
         return formats[0]
+
+
+def _days(cells: Iterable[str], date_format: str) -> list[datetime]:
+    moments = (read_moment(cell, date_format) for cell in cells)
+    return [EPOCH + timedelta(microseconds=moment) for moment in moments if not math.isnan(moment)]
 
 
 def _likeliest_formats(profile: Profile) -> list[str]:
@@ -275,7 +302,7 @@ class TypeInference:
             if entry.labels and not label
         ]:
             what = "Codes that have no label are shown as they are"
-            self.notices.about(name, what, detail=listed(lacking, 4))
+            self.notices.about(name, what, cell=listed(lacking, 4))
         if column.kind == "ordinal":
             levels = ordered_levels(
                 column, levels, self.roles.ordinal.get(name, []), profile.declared_order, entry, self.notices
@@ -283,6 +310,18 @@ class TypeInference:
         column = replace(column, levels=levels, labels=entry.names_for(levels))
         self._note_levels(column, profile)
         return column
+
+    def with_whole_scale(self, target: Column, profile: Profile) -> Column:
+        """Ordered classes with those that are declared but that no row has, which keep their places."""
+        entry, given = self.codebook.get(target.name, Entry()), self.roles.ordinal[target.name]
+        scale = ordered_levels(target, target.levels, given, profile.declared_order, entry, self.notices)
+        unused = set(scale).difference(target.levels, target.missing_markers)
+        if target.storage != "text":
+            unused = {
+                level for level in unused if target.storage == "number" and respell_number(level) == level
+            }
+        levels = sorted_levels({*target.levels, *unused})
+        return replace(target, levels=levels, labels=entry.names_for(levels))
 
     def with_order(self, target: Column, profile: Profile) -> Column:
         """A target's classes stay sorted, so the order in which to show them is kept beside them."""
@@ -326,19 +365,17 @@ class TypeInference:
         if words and column.storage == "text":
             advice = f"If one is a real level, as NA is for Namibia, keep it with {flag('keep_na')}."
             about(name, "These words were read as missing", advice, listed([*map(quoted, words)]))
-        if column.storage == "text":
-            first_spelling: dict[str, str] = {}
-            for level in column.levels:
-                if (other := first_spelling.setdefault(folded(level).rstrip(".,;") or level, level)) != level:
-                    what = "Levels that differ only in letter case or in how they were typed were kept apart"
-                    merge = ""
-                    if name in self.roles.targets:
-                        merge = f", or merge them with {flag('positive')} or {flag('negative')}"
-                    # An accent may be part of its letter or follow it, which only escapes can show.
-                    show = ascii if normalize("NFC", other) == normalize("NFC", level) else quoted
-                    advice = f"If they mean the same, spell them alike{merge}."
-                    about(name, what, advice, f"{show(other)} and {show(level)}")
-                    break
+        if twins := next((group for group in spelled_alike(column) if len(group) > 1), None):
+            what = "Levels that differ only in letter case or in how they were typed were kept apart"
+            # An accent may be part of its letter or follow it, which only escapes can show.
+            show = ascii if normalize("NFC", twins[0]) == normalize("NFC", twins[1]) else quoted
+            if name not in self.roles.targets:
+                about(
+                    name,
+                    what,
+                    "If they mean the same, spell them alike.",
+                    cell=listed([*map(show, twins[:2])]),
+                )
         if (
             is_declared(name, profile, self.roles, self.codebook)
             or not profile.numbers.count
@@ -357,6 +394,14 @@ class TypeInference:
         elif not profile.words:
             how = "with leading zeros" if profile.padded else "held as text"
             about(name, f"Numbers {how} were taken as categories", advice)
+
+
+def spelled_alike(column: Column) -> list[list[str]]:
+    """The levels of text, in groups that differ only in letter case or in how they were typed."""
+    groups: dict[str, list[str]] = {}
+    for level in column.levels if column.storage == "text" else ():
+        groups.setdefault(folded(level).rstrip(".,;") or level, []).append(level)
+    return list(groups.values())
 
 
 def _with_signs(column: Column, profile: Profile) -> Column:

@@ -1,12 +1,14 @@
 """A column's levels: their labels in a codebook, their order, and finding those that a user names."""
 
 import math
+import os
 import re
+import string
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cleartree._support.errors import DataError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
 from cleartree._support.text import distinct, listed
 from cleartree.data.notation import cut_at_commas, folded, read_number, read_numbers, respell_number
 from cleartree.data.notices import Notices, quoted
@@ -24,6 +26,11 @@ _HEADINGS = (
     ("description", "column description", "variable label", "title"),
 )
 
+_MISSING_CODE = re.compile(r"-9+|99+")
+_MISSING_LABEL = re.compile(
+    r"missing|unknown|not (collected|applicable|sure)|refused|(don.?t|do not) know|no (answer|opinion)|prefer not",
+    re.IGNORECASE,
+)
 _MAY_HOLD_NUMBER = re.compile(r"\d|[iI][nN][fF]").search
 
 
@@ -191,22 +198,57 @@ def ordered_levels(
         return tuple(
             dict.fromkeys([*(level for level in declared if level not in column.missing_markers), *levels])
         )
+    if column.storage == "number":
+        codes = filter(None, map(respell_number, entry.labels))
+        return sorted_levels({*levels, *(code for code in codes if code not in column.missing_markers)})
     if column.storage != "text" or not any(math.isnan(read_number(level)) for level in levels):
         return tuple(levels)
     if entry.labels:
         return tuple(
             dict.fromkeys([*(level for code in entry.labels for level in finder.find(code)), *levels])
         )
-    known = natural_order(levels)
-    order = known or tuple(
-        sorted(levels, key=lambda level: re.sub(r"\d+", lambda run: run[0].zfill(20), folded(level)))
-    )
-    what = (
-        "This order of levels was assumed"
-        if known
-        else "The order of these levels is not known, so it is alphabetical"
-    )
+    order = natural_order(levels) or _numbered_order(levels)
+    if not order and len(levels) > 2:
+        raise _unknown_order(column.name, levels)
+    order = order or tuple(levels)
     advice = f"To choose another, list the levels: {flag('ordinal', {'size': ['S', 'M', 'L']})}."
     shown = " < ".join(order if len(order) <= 8 else [*order[:6], "…", order[-1]])
-    notices.about(column.name, what, advice, shown)
+    notices.about(column.name, "This order of levels was assumed", advice, cell=shown)
     return order
+
+
+def means_missing(level: str, name: str) -> bool:
+    """Whether a level's code or name is one that often stands for no answer."""
+    return bool(_MISSING_CODE.fullmatch(level) or _MISSING_LABEL.search(name))
+
+
+def _numbered_order(levels: Sequence[str]) -> tuple[str, ...]:
+    """Of levels that are counted off, such as 'A', 'B' and 'C'; 'T1', 'T2a' and 'T2b'; or '1 low' and '2 fair'."""
+    keys = {level: re.findall(r"\d+|[^\W\d]+", folded(level)) for level in levels}
+    shared = len(os.path.commonprefix(list(keys.values())))
+    ranked = sorted((tuple(key.zfill(20) for key in keys[level][shared:]), level) for level in levels)
+    marks = [key[0].lstrip("0") or "0" if key else "" for key, _ in ranked]
+    distinct = list(dict.fromkeys(marks))
+    counted_off = any(
+        "".join(distinct) == "".join(map(str, run[: len(distinct)]))
+        for run in (range(100), range(1, 100), string.ascii_lowercase, "abcdf")
+    )
+    # Under one mark, only a further letter or digit tells the order. The year in 'Q1 2020' does not.
+    are_short = all(len(part.lstrip("0")) < 2 for key, _ in ranked for part in key[1:])
+    is_clear = len(distinct) == len(levels) or (are_short and len({key for key, _ in ranked}) == len(levels))
+    return tuple(level for _, level in ranked) if counted_off and is_clear else ()
+
+
+def _unknown_order(name: str, levels: Sequence[str]) -> AmbiguityError:
+    listing = (
+        f"To give the order, list every level from the lowest, as in {flag('ordinal', {name: ['…', '…']})}."
+    )
+    strays = [level for level in levels if means_missing(level, level)]
+    if strays and natural_order([level for level in levels if level not in strays]):
+        return AmbiguityError(
+            f"The scale of {name!r} has no place for {listed([*map(quoted, strays)], 4, 'or')}.",
+            Choice("read such cells as missing", {"na": {name: strays}}),
+            otherwise=listing,
+        )
+    question = f"The order of the levels of {name!r} is not known: {listed([*map(quoted, levels)], 12)}."
+    return AmbiguityError(question, otherwise=listing)

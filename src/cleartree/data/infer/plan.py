@@ -1,13 +1,14 @@
 """From a table and a user's wishes to typed columns and a target, in a few passes over the parts."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import pairwise
 from operator import or_
 
-from cleartree._support.errors import DataError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
 from cleartree._support.runtime import announce
 from cleartree._support.text import listed
 from cleartree.data.infer.column_types import (
@@ -46,6 +47,18 @@ _ID_ENDINGS = re.compile(
 )
 _SCALES = {"age", "year", "yr", "month", "week", "day", "hour", "time", "dose"}
 _MOST_CODES = 12
+_ROWS_THAT_WOULD_REPEAT = 30  # Of so many measurements in twice as many values, some all but surely agree.
+# Names, in lower case and with no spaces, under which whole numbers stand for places or kinds.
+_NAMED_LIKE_CODES = re.compile(
+    r"(us|home|birth|work|residence|customer|billing|shipping|census|origin|destination)?"
+    r"(state|county|country|region|province|district|city|municipality|race|ethnicity|religion|occupation"
+    r"|industry|nationality|maritalstatus)(code|no|nr)?|.*(zip(code)?|post(al)?code|fips)"
+).fullmatch
+_CODE_WORDS = {"code", "cd", "type", "category"}
+_COUNT_WORDS = {
+    *("n", "no", "num", "number", "count", "of", "per", "total", "lines", "years", "months", "weeks", "days"),
+    *("hours", "times", "children", "kids", "size", "score", "rating", "grade", "level", "rank", "stage"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,12 +152,28 @@ def plan_table(
         if again := [name for name in unlisted if profiles[name].distinct <= MAX_LEVELS]:
             profiles.update(survey(again, set(again)).columns)
 
-    list_values([name for name, kind in kinds.items() if kind in ("categorical", "ordinal")])
+    plain = [
+        name for name in kinds if _holds_plain_whole_numbers(name, kinds[name], profiles[name], inference)
+    ]
+    coded = [name for name in plain if _is_named_like_codes(name)]
+    dense = [
+        name
+        for name in plain
+        if profiles[name].numbers.count <= profiles[name].numbers.span <= 2 * profiles[name].numbers.count
+    ]
+    list_values([*coded, *dense, *(name for name in kinds if kinds[name] in ("categorical", "ordinal"))])
     target = read_target(TargetSource(given, inference, profiles, list_values)) if roles.targets else None
     left_out = _useless_columns(kinds, profiles, inference)
     for name, why in left_out.items():
         advice = f"To use one, list it with the others in {flag('features')}."
         notices.about(name, f"Left out as {why}", "" if why in ("empty", "constant") else advice)
+    for name in coded:
+        # Codes recur, whereas a figure for each state or county need not. With two, it makes no difference.
+        values, profile = len(profiles[name].counts or ()), profiles[name]
+        if name not in left_out and 2 < values <= profile.present / (1 if "zip" in name.lower() else 2):
+            kinds[name] = "categorical"
+            advice = f"If they are amounts, name them in {flag('numeric')}."
+            notices.about(name, "Numbers were taken as codes, going by the column's name", advice)
     features = [
         inference.column(name, profiles[name], kind) for name, kind in kinds.items() if name not in left_out
     ]
@@ -258,9 +287,23 @@ def is_named_like_identifier(name: str) -> bool:
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
+def _holds_plain_whole_numbers(name: str, kind: Kind, profile: Profile, inference: TypeInference) -> bool:
+    """Whether they have no unit, and nobody has said that they are amounts."""
+    roles = inference.roles
+    is_amount = name in roles.numeric or name in inference.amounts or (roles.monotonic or {}).get(name)
+    return kind == "numeric" and profile.numbers.whole and not (is_amount or profile.formatted)
+
+
+def _is_named_like_codes(name: str) -> bool:
+    words = _words(name)
+    if not words or _COUNT_WORDS.intersection(words[:-1]):
+        return False
+    return words[-1] in _CODE_WORDS or bool(_NAMED_LIKE_CODES("".join(words)))
+
+
 def why_useless_numbers(name: str, profile: Profile) -> str:
     """Distinct values alone prove nothing, since every fine measurement has them."""
-    numbers, span = profile.numbers, profile.numbers.high - profile.numbers.low + 1
+    numbers, span = profile.numbers, profile.numbers.span
     if not numbers.whole or numbers.count < _ROWS_TO_BE_SURE:
         return ""
     mostly_distinct = profile.counts is None or 2 * len(profile.counts) > numbers.count
@@ -272,7 +315,10 @@ def why_useless_numbers(name: str, profile: Profile) -> str:
     # As many numbers as their range holds, with that range's sum: row numbers after a shuffle.
     shuffled = span == numbers.count and 2 * numbers.total == span * (numbers.low + numbers.high)
     no_repeats = profile.counts is None or len(profile.counts) == numbers.count
-    return "row numbers" if in_sequence or (shuffled and no_repeats) else ""
+    if in_sequence or (shuffled and no_repeats):
+        return "row numbers"
+    has_gaps = len(profile.counts or ()) == numbers.count >= max(span / 2, _ROWS_THAT_WOULD_REPEAT)
+    return "identifiers" if has_gaps else ""
 
 
 def why_useless_text(name: str, profile: Profile) -> str:
@@ -318,11 +364,25 @@ def note_odd_rows(table: TableProfile, notices: Notices) -> None:
         )
 
 
-def note_missing_codes(name: str, profile: Profile, notices: Notices) -> None:
-    for code in _codes_apart(profile.numbers):
-        notices.add(
-            f"The value {code} of {name!r} lies far from the others, and counts as an amount. "
-            f"If it means missing, skip its rows with {flag('na', code)}."
+def refuse_missing_codes(
+    name: str, profile: Profile, roles: Roles, named: Container[str] | None = None
+) -> None:
+    """For a target. If it has classes, `named` are those that the user has named, and so knows of."""
+    is_amount = named is None
+    if name in (roles.numeric if is_amount else {*roles.categorical, *roles.ordinal}):
+        return
+    # Among classes, -1 is as good a label as any.
+    codes = [
+        code
+        for code in _codes_apart(profile.numbers)
+        if named is None or (code not in named and code != "-1")
+    ]
+    if codes:
+        kept = "amounts" if is_amount else "classes"
+        raise AmbiguityError(
+            f"{name!r} holds {listed(codes)}, far from its other values, which may mean missing.",
+            Choice("skip those rows", {"na": {name: codes}}),
+            Choice(f"keep them as {kept}", {"numeric" if is_amount else "categorical": [name]}),
         )
 
 
@@ -343,7 +403,7 @@ def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices)
         notices.about(name, "-9 is a level here", f"If it means missing, use {flag('na', -9)}.")
     if column.kind != "numeric" or name in roles.numeric or column.clock or not numbers.count:
         return
-    values = len(level_counts(replace(column, storage="number"), profile))
+    counts = level_counts(replace(column, storage="number"), profile)
     if codes := _codes_apart(numbers):
         advice = (
             f"If they mean missing, list them in {flag('na')}. If the other numbers are codes too, "
@@ -351,12 +411,14 @@ def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices)
         )
         notices.about(name, "Values that look like codes for missing were taken as amounts", advice, codes[0])
     elif (
-        3 <= values <= _MOST_CODES
+        3 <= len(counts) <= _MOST_CODES
         and numbers.whole
         and numbers.low in (0, 1)
         and numbers.high <= 2 * _MOST_CODES
-        and numbers.count >= 5 * values
+        and numbers.count >= 5 * len(counts)
         and not column.formatted
+        and not (_SCALES | _COUNT_WORDS).intersection(_words(name))
+        and not _tails_off([counts[str(value)] for value in range(int(numbers.low), int(numbers.high) + 1)])
     ):
         advice = (
             f"If they stand for categories, name them in {flag('categorical')} or give a {flag('codebook')}, "
@@ -365,16 +427,20 @@ def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices)
         notices.about(name, "Whole numbers that may be codes were taken as amounts", advice)
 
 
+def _tails_off(rows: Sequence[int]) -> bool:
+    """Whether the rows at each value rise to one peak and fall away, as those of counts and ratings do."""
+    peak = rows.index(max(rows))
+    # The square root of a count has a standard error of a half, so chance seldom moves it by two.
+    steps = [math.sqrt(after) - math.sqrt(before) for before, after in pairwise(rows)]
+    is_smooth = all(step > -2 for step in steps[:peak]) and all(step < 2 for step in steps[peak:])
+    return is_smooth and 2 * rows[-1] < rows[peak]
+
+
 def _codes_apart(numbers: Numbers) -> list[str]:
-    """The lowest and the highest number, where it is a customary code for missing and stands apart."""
+    """The customary codes for missing that stand apart from the other numbers."""
     low, high = numbers.usual_low, numbers.usual_high
     if not low < high:
         return []
-    is_low = (
-        numbers.low < min(low - (high - low) / 2, 2 * low)
-        or numbers.low < min(low - 1, 0) <= 0 <= low
-        or numbers.low < min(1.5 * low, -900)
-    )
-    is_high = numbers.high > max(high + (high - low), 1.5 * high) or (numbers.high > max(high, 99_998))
-    ends = compress((numbers.low, numbers.high), (is_low, is_high))
-    return [spell_number(round(end, 2)) for end in ends]
+    floor = max(min(low - (high - low) / 2, 2 * low), -1 if low >= 0 else min(1.5 * low, -900))
+    ceiling = min(max(high + (high - low), 1.5 * high), max(high, 99_998))
+    return [spell_number(code) for code in sorted(numbers.codes) if not floor <= code <= ceiling]

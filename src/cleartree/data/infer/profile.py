@@ -74,11 +74,17 @@ class Numbers:
     high: float = -math.inf
     usual_low: float = math.inf  # Of those that are no customary code for missing, such as -999.
     usual_high: float = -math.inf
+    codes: frozenset[float] = frozenset()  # Those codes, if the lowest or highest number is one.
     total: float = 0.0  # Of whole numbers only.
     first: float = math.nan
     last: float = math.nan
     rising: bool = True
     falling: bool = True
+
+    @property
+    def span(self) -> float:
+        """How many whole numbers there are from the lowest to the highest."""
+        return self.high - self.low + 1
 
     def merge(self, later: "Numbers") -> "Numbers":
         if not (self.count and later.count):
@@ -90,6 +96,7 @@ class Numbers:
             max(self.high, later.high),
             min(self.usual_low, later.usual_low),
             max(self.usual_high, later.usual_high),
+            self.codes | later.codes,
             self.total + later.total,
             self.first,
             later.last,
@@ -313,6 +320,8 @@ def _summarise(values: Array, counts: Array, in_order: Array) -> Numbers:
     )
     codes = _CODES.astype(values.dtype)
     usual = values[~np.isin(values, codes)] if summary.low in codes or summary.high in codes else None
+    if usual is not None:
+        summary.codes = frozenset(_CODES[np.isin(codes, values)].tolist())
     summary.usual_low = summary.low if usual is None else float(usual.min(initial=math.inf))
     summary.usual_high = summary.high if usual is None else float(usual.max(initial=-math.inf))
     finite = math.isfinite(summary.low) and math.isfinite(summary.high)
@@ -396,5 +405,9 @@ def _note_units(profile: Profile, words: Sequence[str], rows: Array) -> None:
 def _are_dates_in_digits(texts: Sequence[str], date_format: str) -> bool:
     """Whether numbers are really dates such as 20200403, which only a given format can show."""
     model = datetime(2020, 4, 3).strftime(date_format)
-    fitting = [len(text) == len(model) and not math.isnan(read_moment(text, date_format)) for text in texts]
-    return model.isdecimal() and 2 * sum(fitting) > len(fitting)
+    # Where no mark divides the fields, only their widths do.
+    fitting = [
+        (len(text) == len(model) or "." in model) and not math.isnan(read_moment(text, date_format))
+        for text in texts
+    ]
+    return model.replace(".", "", 1).isdecimal() and 2 * sum(fitting) > len(fitting)

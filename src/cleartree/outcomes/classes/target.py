@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, OptionError, flag
 from cleartree._support.text import counted, listed
-from cleartree.data.infer.column_types import level_counts
-from cleartree.data.infer.levels import LevelFinder
-from cleartree.data.infer.plan import TargetSource
+from cleartree.data.infer.column_types import level_counts, spelled_alike
+from cleartree.data.infer.levels import LevelFinder, means_missing
+from cleartree.data.infer.plan import TargetSource, refuse_missing_codes
 from cleartree.data.infer.roles import as_texts
 from cleartree.data.notation import TRUTHS, read_number
 from cleartree.data.notices import Notices, quoted
@@ -19,8 +19,6 @@ from cleartree.tree.schema import Label, Target
 MAX_CLASSES = 1_000
 _MOST_CODES = 10
 _AFFIRMATIVE = ("yes", "true", "1", "y", "positive", "pos")
-_MISSING_CODE = re.compile(r"-9+|99+")
-_MISSING_LABEL = re.compile(r"missing|unknown|not collected|refused|don.t know", re.IGNORECASE)
 _LONGEST_NAME = 24
 _NEGATION = re.compile(r"(no|not|non|none|never)\b", re.IGNORECASE)
 
@@ -61,7 +59,14 @@ def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Targ
         )
     else:
         column = inference.column(name, profile, "categorical")
+    positives, negatives = named_sides(column, chosen)
+    if not (positives and negatives):  # Otherwise, rows on neither side are skipped.
+        refuse_missing_codes(name, profile, inference.roles, positives | negatives)
+    if name not in inference.roles.categorical:
+        _refuse_two_spellings(column, positives, negatives)
     _note_missing_codes(column, inference.notices)
+    if name in inference.roles.ordinal and not merging:
+        column = inference.with_whole_scale(column, profile)
     counts, labels = level_counts(column, profile), _typed_labels(column)
     if merging:
         return two_sides(column, labels, chosen, inference.notices)
@@ -93,11 +98,33 @@ def _typed_labels(column: Column) -> tuple[Label, ...]:
     return numbers if len(set(numbers)) == len(numbers) else column.levels
 
 
+def _refuse_two_spellings(column: Column, positives: set[str], negatives: set[str]) -> None:
+    """A letter or two, as in a genotype, may well differ only in case."""
+    groups = spelled_alike(column)
+    for group in groups:
+        sides = {
+            (level in positives, level in negatives) if positives or negatives else level for level in group
+        }
+        if len(sides) > 1 and len(group[0]) > 2:
+            named = {"positive": positives, "negative": negatives}
+            if len(groups) == 2 and not (positives or negatives):
+                named = {"positive": {groups[default_positive([each[0] for each in groups], [0, 0])][0]}}
+            merged = {
+                side: [level for each in groups if levels.intersection(each) for level in each]
+                for side, levels in named.items()
+                if levels
+            }
+            raise AmbiguityError(
+                f"The target {column.name!r} holds {listed([*map(quoted, group)], 4)}, which may be one class.",
+                *([Choice("merge them", merged)] if merged else []),
+                Choice("keep them apart", {"categorical": [column.name]}),
+                otherwise="" if merged else "To merge them, spell them alike.",
+            )
+
+
 def _note_missing_codes(column: Column, notices: Notices) -> None:
     for level, name in zip(column.levels, column.level_names, strict=True):
-        if len(column.levels) <= 3 * _MOST_CODES and (
-            _MISSING_CODE.fullmatch(level) or _MISSING_LABEL.search(name)
-        ):
+        if len(column.levels) <= 3 * _MOST_CODES and means_missing(level, name) and not notices.min_cell:
             notices.add(
                 f"The target's value {quoted(level)} counts as an answer. "
                 f"If it means missing, skip its rows with {flag('na', level)}."
@@ -152,17 +179,15 @@ def two_sides(column: Column, labels: tuple[Label, ...], chosen: ColumnOptions, 
             return Target(column, labels, column.level_names, (0,))
         raise OptionError(f"Every value of {column.name!r} is on one side. Leave some for the other class.")
     if rest and positives and negatives:
-        notices.add(
-            f"Rows whose {column.name!r} is {listed([*map(quoted, rest)], 6, 'or')} are "
-            "on neither side, and are skipped."
-        )
+        which = "anything else" if notices.min_cell else listed([*map(quoted, rest)], 6, "or")
+        notices.add(f"Rows whose {column.name!r} is {which} are on neither side, and are skipped.")
         kept = [at for at, level in enumerate(column.levels) if level not in rest]
         labels = tuple(labels[at] for at in kept)
         column = replace(
             column,
             levels=tuple(column.levels[at] for at in kept),
             labels=tuple(column.labels[at] for at in kept if column.labels),
-            missing_markers=(*column.missing_markers, *rest),
+            missing_markers=(*column.missing_markers, *(() if notices.min_cell else rest)),
         )
     is_positive = [level in positives if positives else level not in negatives for level in column.levels]
     if len(labels) == 2:
@@ -172,9 +197,13 @@ def two_sides(column: Column, labels: tuple[Label, ...], chosen: ColumnOptions, 
     classes = _class_labels(_by_side(column.levels, is_positive), unnamed)
     members = _by_side(column.level_names, is_positive)
     names = _readable_names(members, unnamed)
+    shown = [
+        "all others" if side == unnamed and notices.min_cell else listed(members[side], 6, "or")
+        for side in (0, 1)
+    ]
     notices.add(
         f"{counted(len(labels), 'value')} of {column.name!r} were merged into two classes. "
-        f"Positive: {listed(members[1], 6, 'or')}. Negative: {listed(members[0], 6, 'or')}."
+        f"Positive: {shown[1]}. Negative: {shown[0]}."
     )
     return Target(column, classes, names, tuple(map(int, is_positive)), unnamed, 1)
 
