@@ -6,14 +6,13 @@ The rows are invented, except the Titanic counts (R's `datasets`) and the golf t
 import re
 import warnings
 from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-
 import cleartree
 from cleartree.cli import run
-from tests.workflow.tables import EXACT, said
+from tests.workflow.tables import EXACT
+from tests.workflow.tables import said
 
 FILES = Path(__file__).parent / "files"
 QUICK = {"max_depth": 2, "prune": "none", "validation": "holdout"}
@@ -37,7 +36,6 @@ def cuts(result):
     [
         ("checkups.csv", "ill", {}, ["duplicate"]),
         ("titanic_counts.csv", "Survived", {"weight": "Freq"}, ["'Freq'", "frequency"]),
-        ("stations.csv", "warmth", {}, ["-999", "'warmth'"]),
         ("members_train.csv", "left", {"test_data": FILES / "members_test.csv"}, ["60 rows", "overlap"]),
     ],
 )
@@ -99,11 +97,16 @@ def test_a_merged_target_is_scored_alike_under_another_spelling():
     assert accuracy == model.evaluate(later.assign(income=later["income"].str.rstrip("."))).accuracy > 0.85
 
 
+def test_a_missing_code_in_an_amount_stops_the_job():
+    with pytest.raises(cleartree.DataError, match="'warmth' holds -999"):
+        fit("stations.csv", "warmth")
+
+
 def test_shares_stand_for_percentages_and_bare_points_are_named():
     model = fit("loans.csv", "late", **EXACT).model
     with warnings.catch_warnings(action="error"):
         assert model.predict(FILES / "loans_shares.csv").tolist() == cells("loans.csv")["late"].tolist()
-    with pytest.warns(cleartree.DataWarning, match="percent sign.*'interest'"):
+    with pytest.raises(cleartree.DataError, match="'interest' had a percent sign"):
         model.predict(FILES / "loans_points.csv")
 
 

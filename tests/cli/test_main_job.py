@@ -99,10 +99,10 @@ def test_prune_saves_a_smaller_model(run):
 
 
 def test_inspect(run):
-    found = json.loads(run("inspect t.csv --na -9 --json")[1])["columns"]
+    found = json.loads(run("inspect t.csv --na -9 --numeric code --json")[1])["columns"]
     assert found["code"] == {"type": "numeric", "missing": 0.2, "range": ["1", "3"]}
     assert found["id"]["type"] == "ignored" and sum(found["y"]["levels"].values()) == 120
-    assert "20.0%  1 to 3" in run("inspect t.csv --target y --na code=-9")[1]
+    assert "20.0%  1 to 3" in run("inspect t.csv --target y --numeric code --na code=-9")[1]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_a_recipe_gives_next_years_rows_the_same_splits(encoding, tmp_path):
     [
         (LATER, {"features": ["age", "home"], "ordinal": None}, "'region' is not a column"),
         (LATER[(LATER.age > 25) | (LATER.region > 2)], {}, "would be empty"),
-        (LATER, {"categorical": None}, "gives levels, but 'region' was read as numbers"),
+        (LATER, {"categorical": None, "numeric": "region"}, "gives levels, but 'region' was read as numbers"),
     ],
     ids=["no column", "no rows", "another kind"],
 )

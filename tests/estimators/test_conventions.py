@@ -106,15 +106,19 @@ def test_text_boolean_and_category_columns_need_no_naming():
 
 
 @pytest.mark.filterwarnings("error")
-def test_numbers_held_as_text_are_named_in_a_warning():
+def test_numbers_held_as_text_are_numbers_unless_they_are_declared_to_be_levels():
     frame = pd.DataFrame({"dose": ["1.5", "20", " ", "3"], "ward": ["1", "2", "3", "4b"]})
-    with pytest.warns(
-        DataWarning, match="numbers in 'dose' are held as text.*to_numeric.*categorical_f"
-    ) as said:
-        DecisionTreeRegressor().fit(frame, [1, 2, 3, 4])
-    assert [warning.filename for warning in said] == [__file__]
-    DecisionTreeRegressor(categorical_features=["dose"]).fit(frame, [1, 2, 3, 4])
-    DecisionTreeRegressor().fit(frame.astype("category"), [1, 2, 3, 4])
+
+    def kinds(X, **options):
+        fitted = DecisionTreeRegressor(**options).fit(X, [1, 2, 3, 4])
+        return [column.kind for column in fitted.model_._tree.schema.features]
+
+    assert kinds(frame) == ["numeric", "categorical"]
+    assert (
+        kinds(frame, categorical_features=["dose"]) == kinds(frame.astype("category")) == ["categorical"] * 2
+    )
+    fitted = DecisionTreeRegressor().fit(frame[["dose"]], [1, 9, 5, 1])
+    assert fitted.predict(pd.DataFrame({"dose": ["2", "100"]})).tolist() == [1, 9]
 
 
 @pytest.mark.parametrize("named", [[0], [True, False], [-2]])

@@ -1,7 +1,9 @@
 """The formula and the workbook, recalculated, give what `predict` does."""
 
 import io
+import re
 import zipfile
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
 
@@ -9,8 +11,9 @@ import numpy as np
 import openpyxl
 import pytest
 
+import cleartree
 from cleartree import DataError, OptionError
-from cleartree.export.formula import MOST_CHARACTERS, MOST_NESTING, nesting_of
+from cleartree.export.formula import MOST_CHARACTERS, MOST_NESTING, any_of, nesting_of
 from cleartree.model import Model
 from cleartree.tree import edits
 from cleartree.tree.column import Column
@@ -244,3 +247,61 @@ def test_what_a_spreadsheet_cannot_hold_is_refused(tree, words):
     for export in (Model(tree)._workbook, partial(Model(tree).to_formula, {"x": "A2"})):
         with pytest.raises(DataError, match=words):
             export()
+
+
+@pytest.mark.parametrize("runner", [run_formula, run_workbook])
+def test_iso_text_that_a_spreadsheet_does_not_read_by_itself(tmp_path, runner):
+    hours = [f"2024-03-01T{hour:02}:00:00Z" for hour in range(24)]
+    moments = [
+        *hours[10:14],
+        *("2024-03-01T12:40:00+01:00", "2024-03-01T13:10:00+0100", "2024-03-01 06:40:00.123456-05:30"),
+        *(
+            "2024-03-01 06:20-05:30",
+            "2024-03-01T13:10:00+02",
+            "2024-03-01T07:10:00-05",
+            "2024-03-01 12:10:00 UTC",
+        ),
+        *(
+            "2024-03-01 11:10:00 UTC",
+            "1850-03-01T13:00:00Z",
+            "1850-03-01",
+            "2024-03-02",
+            "2024-13-01T00:00:00Z",
+        ),
+    ]
+    (folder := tmp_path / "run").mkdir()
+    for sign in (1, -1):  # Missing values go each way in turn.
+        cut = datetime(2024, 3, 1, 11, 59) - datetime(1970, 1, 1)
+        model = _asking(
+            Column("t", "date", "datetime", date_format="%Y-%m-%d"), cut.total_seconds() * 1e6, sign > 0
+        )
+        assert runner(folder, model, {"t": moments}).leaves == model.apply({"t": moments}).tolist()
+    days = ["1850-03-01", "1899-12-31", "1969-12-31", "1970-01-02", "1970-01-02T00:00:00Z", "soon"]
+    model = _asking(Column("t", "date", "date", date_format="%Y-%m-%d"), 0.0, False)
+    assert (
+        runner(folder, model, {"t": days}).leaves == model.apply({"t": days}).tolist() == [1, 1, 1, 2, 2, 2]
+    )
+
+
+def _asking(column, threshold, missing_left):
+    tree = cleartree.fit({"t": [0.5, 1.5] * 10, "y": ["a", "b"] * 10}, "y", test_size=0).model._tree
+    nodes = replace(
+        tree.nodes,
+        threshold=np.array([threshold, np.nan, np.nan]),
+        missing_left=np.array([missing_left, False, False]),
+    )
+    return Model(replace(tree, nodes=nodes, schema=replace(tree.schema, features=(column,))))
+
+
+def test_no_function_has_more_arguments_than_excel_takes():
+    formula = any_of(["A1"] * 600)
+    assert formula.count("A1") == 600
+    while inner := re.search(r"OR\(([^()]*)\)", formula):
+        assert inner[1].count(",") < 255
+        formula = formula.replace(inner[0], "A1", 1)
+
+
+@pytest.mark.parametrize("cut", [1600000000000029.0, 1.6e15, -160000000000002.5])
+def test_a_cut_of_too_many_digits_is_refused(cut):
+    with pytest.raises(DataError, match="15 digits"):
+        _asking(Column("t"), cut, False).to_formula({"t": "A1"})

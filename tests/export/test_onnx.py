@@ -4,7 +4,9 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
+from onnx.reference import ReferenceEvaluator
 
+import cleartree
 from cleartree import DataError
 from cleartree.export.onnx import to_onnx
 from cleartree.tree.column import Column
@@ -41,3 +43,14 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(DataError, match=r"cleartree\[onnx\]"):
         to_onnx(random_tree())
+
+
+def test_the_reference_evaluator_trims_both_ends_of_a_cell(tmp_path):
+    (path := tmp_path / "t.csv").write_text("s,y\n" + "a b,yes\nd,no\nd,no\n" * 20)
+    model, cells = cleartree.fit(path, "y").model, np.array(["a b ", "  a b   ", "d", ""], object)
+    assert ReferenceEvaluator(model.to_onnx()).run(None, {"s": cells})[0].tolist() == [
+        "yes",
+        "yes",
+        "no",
+        "no",
+    ]

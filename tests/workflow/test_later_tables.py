@@ -62,7 +62,7 @@ def test_labels_of_a_merged_target_are_matched_or_named():
     model = cleartree.fit(frame, "y", positive="Died", **EXACT).model
     with pytest.warns(cleartree.DataWarning, match="'DIED' as 'Died'"):
         assert model.evaluate(frame.assign(y=frame["y"].str.upper())).accuracy == 1
-    with pytest.warns(cleartree.DataWarning, match="never saw.*'Dead'"):
+    with pytest.warns(cleartree.DataWarning, match="does not list.*'Dead'"):
         model.evaluate(frame.replace("Died", "Dead"))
 
 
@@ -157,9 +157,10 @@ def test_familiar_scales_and_bands_are_put_in_order(scale):
         ["Within 1 week", "Within 1 month", "Never"],
     ],
 )
-def test_an_order_that_is_not_known_is_said_to_be(levels):
+def test_an_order_that_is_not_known_stops_the_job(levels):
     frame = pd.DataFrame({"x": cycled(levels), "y": cycled([0, 1])})
-    assert said(cleartree.fit(frame, "y", ordinal="x", **EXACT), "not known", "'x'")
+    with pytest.raises(cleartree.DataError, match="'x' is not known"):
+        cleartree.fit(frame, "y", ordinal="x", **EXACT)
 
 
 @pytest.mark.parametrize("how", ["familiar", "frame", "parquet", "option"])
@@ -180,9 +181,10 @@ def test_an_ordered_target_remembers_its_order_and_keeps_its_classes_sorted(tmp_
 )
 def test_a_missing_code_in_a_target_of_amounts_is_named(code, centre):
     frame = pd.DataFrame({"x": noise(), "y": centre + noise(seed=1) * 4})
-    assert not said(cleartree.fit(frame, "y", max_depth=1), "means missing")
+    assert cleartree.fit(frame, "y", max_depth=1).rows["skipped"] == 0
     frame.loc[::15, "y"] = code
-    assert said(cleartree.fit(frame, "y", max_depth=1), str(code), "means missing")
+    with pytest.raises(cleartree.DataError, match=f"{code}.*mean missing"):
+        cleartree.fit(frame, "y", max_depth=1)
 
 
 def test_totals_and_extra_headers_in_a_frame_are_named():

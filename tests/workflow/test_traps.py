@@ -38,8 +38,9 @@ def test_a_missing_code_is_neither_a_class_nor_a_level(admissions):
     assert result.model.predict({"SUB": [5, 2], "AGE": [0, 0]}).tolist() == ["not 0", "0"]
 
 
-def test_a_missing_code_that_would_be_positive_is_pointed_out(admissions):
-    assert said(cleartree.fit(admissions[0], "PRIOR", negative=0, **EXACT), "'-9'", "na=")
+def test_a_missing_code_that_would_be_positive_stops_the_job(admissions):
+    with pytest.raises(cleartree.DataError, match=r"-9.*na="):
+        cleartree.fit(admissions[0], "PRIOR", negative=0, **EXACT)
 
 
 @pytest.mark.parametrize(

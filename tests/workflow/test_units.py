@@ -97,8 +97,10 @@ def test_another_unit_in_a_later_table_is_not_taken_for_the_first(tmp_path):
     with pytest.raises(cleartree.DataError, match=r"'x'.*'5 lb'.*kg"):
         model.predict({"x": "5 lb", "other": 0})
     model = fit_column(tmp_path, [f"${size}" for size in SIZES]).model
-    with pytest.warns(cleartree.DataWarning) as caught:
+    with pytest.raises(cleartree.DataError, match=r"in €.*grown on \$"):
         model.predict({"x": "€5", "other": 0})
+    with pytest.warns(cleartree.DataWarning) as caught:
+        model.predict({"x": ["€5", "$6"], "other": [0, 0]})
     assert any("€ for $" in str(warning.message) for warning in caught)
 
 

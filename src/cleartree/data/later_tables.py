@@ -209,8 +209,8 @@ def adapted(
         if unit and (others := profile.signs - {unit}):
             if unit not in profile.signs:
                 raise DataError(
-                    f"Column {column.name!r} of {info.origin} is in {min(others)}, but the model was grown on "
-                    f"{unit}. Convert it or, if only the sign is wrong, remove that."
+                    f"Column {column.name!r} of {info.origin} is in {min(others)}, but the model was "
+                    f"grown on {unit}. Convert it or, if only the sign is wrong, remove that."
                 )
             what = "The unit is not that of training, and was not converted"
             notices.about(column.name, what, detail=f"{min(others)} for {unit}")

@@ -50,7 +50,7 @@ from cleartree.workflow.holdout import TRAIN
 from cleartree.workflow.holdout import Holdout
 from cleartree.workflow.holdout import all_for_training
 from itertools import compress
-from cleartree.data.infer.gaps import refuse_costly_gaps
+from cleartree.workflow.gaps import refuse_costly_gaps
 
 UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.
 

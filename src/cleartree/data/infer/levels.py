@@ -1,12 +1,12 @@
 """A column's levels: their labels in a codebook, their order, and finding those that a user names."""
 
 import math
-import os
 import re
 import string
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
 from cleartree._support.text import distinct, listed
@@ -223,9 +223,9 @@ def means_missing(level: str, name: str) -> bool:
 
 
 def _numbered_order(levels: Sequence[str]) -> tuple[str, ...]:
-    """Of levels that are counted off, such as 'A', 'B' and 'C'; 'T1', 'T2a' and 'T2b'; or '1 low' and '2 fair'."""
+    """Of levels that are counted off, as in 'A, B, C', 'T1, T2a, T2b' or '1 low, 2 fair'."""
     keys = {level: re.findall(r"\d+|[^\W\d]+", folded(level)) for level in levels}
-    shared = len(os.path.commonprefix(list(keys.values())))
+    shared = len([*takewhile(lambda parts: len(set(parts)) == 1, zip(*keys.values(), strict=False))])
     ranked = sorted((tuple(key.zfill(20) for key in keys[level][shared:]), level) for level in levels)
     marks = [key[0].lstrip("0") or "0" if key else "" for key, _ in ranked]
     distinct = list(dict.fromkeys(marks))

@@ -418,6 +418,7 @@ def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices)
         and numbers.count >= 5 * len(counts)
         and not column.formatted
         and not (_SCALES | _COUNT_WORDS).intersection(_words(name))
+        and counts["0"] < max(counts.values())  # Many counts are mostly 0, and few codes are.
         and not _tails_off([counts[str(value)] for value in range(int(numbers.low), int(numbers.high) + 1)])
     ):
         advice = (
@@ -442,5 +443,6 @@ def _codes_apart(numbers: Numbers) -> list[str]:
     if not low < high:
         return []
     floor = max(min(low - (high - low) / 2, 2 * low), -1 if low >= 0 else min(1.5 * low, -900))
+    floor = min(floor, low - 1)  # -1 is the neighbour of 0, as in a change or a vote.
     ceiling = min(max(high + (high - low), 1.5 * high), max(high, 99_998))
     return [spell_number(code) for code in sorted(numbers.codes) if not floor <= code <= ceiling]

@@ -115,7 +115,7 @@ def _refuse_two_spellings(column: Column, positives: set[str], negatives: set[st
                 if levels
             }
             raise AmbiguityError(
-                f"The target {column.name!r} holds {listed([*map(quoted, group)], 4)}, which may be one class.",
+                f"In the target {column.name!r}, {listed([*map(quoted, group)], 4)} may be one class.",
                 *([Choice("merge them", merged)] if merged else []),
                 Choice("keep them apart", {"categorical": [column.name]}),
                 otherwise="" if merged else "To merge them, spell them alike.",

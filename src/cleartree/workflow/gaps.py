@@ -27,7 +27,8 @@ def refuse_costly_gaps(plan: TablePlan, encoder: RowEncoder, parts: Parts[Batch]
     gaps, weight = is_missing(rows.target), rows.total_weight
     for at, name in enumerate(names):
         has_it = ~gaps[:, at] if weight is None else ~gaps[:, at] & (weight > 0)
-        if (lost := gaps[has_it].any(axis=1)).sum() < _FEWEST_ROWS:
+        lost = np.asarray(gaps[has_it].any(axis=1))
+        if lost.sum() < _FEWEST_ROWS:
             continue
         columns = {name: rows.target[:, at]}
         columns |= {c.name: v for c, v in zip(plan.features, rows.features, strict=True) if v is not None}
@@ -37,10 +38,10 @@ def refuse_costly_gaps(plan: TablePlan, encoder: RowEncoder, parts: Parts[Batch]
             which = f"rows that differ from the rest in {guide!r}"
         else:
             continue
+        gappiest = names[gaps[has_it].sum(axis=0).argmax()]
         others = [other for other in names if other != name]
         raise AmbiguityError(
-            f"One tree needs every target in each row, so gaps in {names[gaps[has_it].sum(axis=0).argmax()]!r} "
-            f"would cost {name!r} {which}.",
+            f"One tree needs every target in each row, so gaps in {gappiest!r} would cost {name!r} {which}.",
             Choice(f"fit {name!r} alone", {"target": name, "drop": others}),
             otherwise="To fit them together, first remove the rows that lack one.",
         )
