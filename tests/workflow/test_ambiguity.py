@@ -53,7 +53,9 @@ def test_the_flags_of_a_stop_work_on_the_command_line(tmp_path, capsys):
     assert run([*command, *shlex.split(flags)]) == 0
 
 
-@pytest.mark.parametrize("values", [[-1, 0, 1], [-1, 1], [96, 97, 98, 99], [-9, -8, -3, 4], [1.5, 600, 999]])
+@pytest.mark.parametrize(
+    "values", [[-1, 0, 1], [-1, 1], [96, 97, 98, 99], [-9, -7, -6, -5, 4], [1.5, 600, 999]]
+)
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_a_number_among_its_like_is_no_code(values, task):
     assert cleartree.fit(pd.DataFrame({"x": noise(), "y": cycled(values)}), "y", task=task, **QUICK).model
@@ -133,7 +135,7 @@ def test_the_first_days_of_months_read_one_way(tmp_path, form):
 
 
 def test_a_point_among_semicolons_may_mark_thousands(tmp_path):
-    path = write(tmp_path / "t.csv", {"x": noise().round(), "y": cycled(["950", "1.250", "2.100"])}, ";")
+    path = write(tmp_path / "t.csv", {"x": cycled([1, 2]), "y": cycled(["950", "1.250", "2.100"])}, ";")
     _, results = ways_on(path, "y", task="regression")
     assert [result.model.predict(path).mean() > 1000 for result in results] == [False, True]
 

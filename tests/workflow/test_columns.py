@@ -41,7 +41,72 @@ def test_numbers_in_any_spelling_give_the_clean_tree(tmp_path, sep, spell):
 
 def test_a_number_that_reads_two_ways_is_pointed_out_and_can_be_settled(tmp_path):
     cells = cycled(["1,234", "2,500", "7,125"])
-    with pytest.raises(cleartree.DataError, match="two ways.*%m/%d/%Y.*%d/%m/%Y"):
+    assumed, settled = fit_column(tmp_path, cells), fit_column(tmp_path, cells, decimal=",")
+    assert said(assumed, "'1,234' as 1234", "decimal") and max(thresholds(assumed)) > 1000
+    assert not said(settled, "two ways") and max(thresholds(settled)) < 8
+
+
+def test_markers_leave_a_column_numeric_and_stray_text_is_reported_with_its_row(tmp_path):
+    result = fit_column(tmp_path, ["", "NA", "?", "n/a", " ", "twelve", *AMOUNTS])
+    assert result.columns["x"] == "numeric"
+    assert said(result, "'twelve' in row 6") and not said(result, "n/a")
+
+
+def test_a_common_word_among_few_numbers_is_a_level(tmp_path):
+    result = fit_column(tmp_path, cycled(["0", "1", "2", "3+"]))
+    assert column_of(result).levels == ("0", "1", "2", "3+") and said(result, "'3+' in row 4")
+
+
+def test_none_is_a_level_and_only_empty_cells_are_missing(tmp_path):
+    column = column_of(fit_column(tmp_path, cycled(["None", "Alcohol", "Heroin", ""])))
+    assert column.levels == ("Alcohol", "Heroin", "None") and column.had_missing
+
+
+def test_namibia_is_missing_with_a_notice_unless_it_is_kept(tmp_path):
+    cells = cycled(["NA", "ZA", "BW"])
+    assumed = fit_column(tmp_path, cells)
+    assert column_of(assumed).levels == ("BW", "ZA") and said(assumed, "'NA'", "keep_na")
+    assert column_of(fit_column(tmp_path, cells, keep_na="NA")).levels == ("BW", "NA", "ZA")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "levels"),
+    [
+        (["007", "012", "100"], {}, ("007", "012", "100")),
+        (["007", "7", "70"], {"categorical": "x"}, ("007", "7", "70")),
+        (["250.10", "250.1", "3"], {"categorical": "x"}, ("3", "250.1", "250.10")),
+        (["10", "9", "9.0"], {"categorical": "X"}, ("9", "10")),
+        (["yes", " no\u00a0", "no"], {}, ("no", "yes")),
+        (["a", "b, c", "b"], {"na": "b, c"}, ("a", "b")),
+        (["a", "b", "c", "d"], {"na": "b,c"}, ("a", "d")),
+        (["1", "2", "-9.0"], {"na": -9, "categorical": ["x"]}, ("1", "2")),
+    ],
+)
+def test_levels(tmp_path, cells, options, levels):
+    assert column_of(fit_column(tmp_path, cycled(cells), **options)).levels == levels
+
+
+def test_letter_case_is_kept_and_pointed_out(tmp_path):
+    result = fit_column(tmp_path, cycled(["Yes", "yes", "no"]))
+    assert len(column_of(result).levels) == 3 and said(result, "'Yes' and 'yes'")
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%d 00:00"]
+)
+@pytest.mark.filterwarnings("ignore:Years of two digits")
+def test_dates_in_any_spelling_give_the_clean_tree(tmp_path, spelling):
+    clean = fit_column(tmp_path, DAYS)
+    expected = clean.model.apply(tmp_path / "table.csv")
+    messy = fit_column(tmp_path, [day.strftime(spelling) for day in DAYS])
+    assert messy.columns["x"] == "date" and "2020-0" in str(messy.model) and not said(messy, "two ways")
+    assert thresholds(messy) == thresholds(clean)
+    assert np.array_equal(clean.model.apply(tmp_path / "table.csv"), expected)
+
+
+def test_a_date_that_reads_two_ways_stops_the_job_and_can_be_settled(tmp_path):
+    cells = cycled(["03/04/2020", "05/04/2020"])
+    with pytest.raises(cleartree.DataError, match=r"two ways.*%m/%d/%Y.*%d/%m/%Y"):
         fit_column(tmp_path, cells)
     settled = fit_column(tmp_path, cells, date_format="%d/%m/%Y")
     assert not said(settled, "two ways")

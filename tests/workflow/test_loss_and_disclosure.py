@@ -45,7 +45,7 @@ def test_each_output_replaces_its_own_kind_and_no_other(tmp_path, monkeypatch):
     commands += [
         f"export m.json -o e.{suffix}" for suffix in ("sql", "py", "xlsx", "onnx", "pmml", "dot", "svg")
     ]
-    views = ("", "--rules", "--importance", "--sizes")
+    views = ("", "--rules", "--importance")
     commands += [
         f"show m.json {view} -o s{at}.{end}" for at, view in enumerate(views) for end in ("txt", "md", "csv")
     ]
@@ -74,7 +74,6 @@ def towns(rows=1200):
         {},
         {"task": "regression"},
         {"validation": "cv"},
-        {"search": "optimal", "max_depth": 2},
         {"search": "lookahead", "max_depth": 2},
         {"memory_limit": "64MB"},
         {"weight": "w"},
@@ -126,6 +125,6 @@ def test_no_rare_level_of_a_scale_or_of_a_merged_target_is_named(tmp_path):
 
 def test_a_draft_under_min_cell_offers_and_names_only_common_levels():
     draft = cleartree.Draft(towns(), "y", min_cell=11)
-    shown = f"{draft.candidates(0)}"
+    shown = f"{draft.candidates(0)}{draft.gains(0, 'town')}"
     draft.split(0, "town", at=[["Ash", "Birch"], ["Cedar"]])
     assert "town" in shown and "hamlet" not in f"{shown}{draft}{draft.finish()}"

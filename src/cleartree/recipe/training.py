@@ -31,7 +31,7 @@ from cleartree.learn.search import refuse_unsupported
 from cleartree.learn.smoothing import strengths_to_try
 from cleartree.options.fit import Settings
 from cleartree.recipe import digest
-from cleartree.tree.column import MISSING
+from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.question import Fork
@@ -133,7 +133,9 @@ class TrainingSet:
     def values(self, feature: int, rows: Array | slice) -> Array:
         """Codes for levels, and otherwise doubles, so that a cut is compared as a tree compares it."""
         values = np.asarray(columns_of(self.whole.features)[feature][rows])
-        return values if self.schema.features[feature].has_levels else values.astype(float)
+        if not (column := self.schema.features[feature]).has_levels:
+            return values.astype(float)
+        return np.where(values == len(column.levels), UNSEEN, values)  # The grower's code for rare levels.
 
     def is_missing(self, feature: int, values: Array) -> Array:
         return np.asarray(values == MISSING if self.schema.features[feature].has_levels else np.isnan(values))
