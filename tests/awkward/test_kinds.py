@@ -6,13 +6,14 @@ The rows are invented, except the Titanic counts (R's `datasets`) and the golf t
 import re
 import warnings
 from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+
 import cleartree
 from cleartree.cli import run
-from tests.workflow.tables import EXACT
-from tests.workflow.tables import said
+from tests.workflow.tables import EXACT, said
 
 FILES = Path(__file__).parent / "files"
 QUICK = {"max_depth": 2, "prune": "none", "validation": "holdout"}

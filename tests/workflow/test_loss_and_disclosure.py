@@ -95,7 +95,7 @@ def test_rare_levels_are_pooled_and_never_named(tmp_path, options):
     ]
     outputs += [path.read_text(encoding="utf-8") for path in tmp_path.iterdir()]
     assert not any("hamlet" in text or "'ASH'" in text for text in outputs)
-    assert said(result, "pooled", "'town'")
+    assert said(result, "pooled", "'town'") and "rare or unseen" in str(result.model)
     # The leaves' counts are those of the rows that reach them, and the pool has a leaf of its own.
     training = table.drop(index=result.test_index)
     leaves, nodes = model.apply(training), model._tree.nodes
@@ -125,6 +125,6 @@ def test_no_rare_level_of_a_scale_or_of_a_merged_target_is_named(tmp_path):
 
 def test_a_draft_under_min_cell_offers_and_names_only_common_levels():
     draft = cleartree.Draft(towns(), "y", min_cell=11)
-    shown = f"{draft.candidates(0)}{draft.gains(0, 'town')}"
+    shown = f"{draft.candidates(0)}{draft.candidates(0, 'town')}"
     draft.split(0, "town", at=[["Ash", "Birch"], ["Cedar"]])
     assert "town" in shown and "hamlet" not in f"{shown}{draft}{draft.finish()}"

@@ -135,7 +135,7 @@ class CellProblems:
             if self.strays[column.name] and column.has_levels:
                 what = "Levels that training never saw follow the larger branch"
                 if self.min_cell:
-                    what = "Levels that are new, or too rare to name, go with the levels that a rule does not list"
+                    what = "Rare and unseen levels take one branch together"
                 notices.about(column.name, what, detail=self.describe(column.name))
             elif self.strays[column.name]:
                 what = f"Text among {'dates' if column.kind == 'date' else 'numbers'} was read as missing"

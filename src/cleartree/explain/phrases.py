@@ -60,6 +60,11 @@ class ColumnWords:
     title: str
     tells_missing: bool  # Whether conditions say where missing values go.
     tells_unseen: bool
+    pools: bool = False  # Whether the levels that are not listed may include rare ones of the training rows.
+
+    @property
+    def unlisted(self) -> str:
+        return "rare or unseen" if self.pools else "unseen"
 
     @cached_property
     def level_names(self) -> list[str]:
@@ -80,7 +85,8 @@ class ColumnWords:
         if not self.column.has_levels:
             return exact_cell(self.column, value)
         known = 0 <= value < len(self.level_names)
-        return self._level(int(value)) if known else "a level not seen in training"
+        other = f"a {self.unlisted} level" if self.pools else "a level not seen in training"
+        return self._level(int(value)) if known else other
 
     def phrase(self, condition: Condition, most: int | None = None, among: Condition | None = None) -> Phrase:
         """At most `most` levels are listed. Levels that fail `among` are taken as already ruled out."""
@@ -93,7 +99,9 @@ class ColumnWords:
         passing = condition.levels(len(self.level_names))
         if not passing:
             only_missing = condition.missing and self.tells_missing and not self.tells_unseen
-            return self._is("missing") if only_missing else self._or_missing(self._is("unseen"), condition)
+            return (
+                self._is("missing") if only_missing else self._or_missing(self._is(self.unlisted), condition)
+            )
         possible = among.levels(len(self.level_names)) if among else range(len(self.level_names))
         items, barred = self._items(passing), self._items(sorted({*possible} - {*passing}))
         # Two ranges are plainer than the gap between them, and a short list is plainer than "not No".
@@ -112,7 +120,8 @@ class ColumnWords:
 
     def rest(self, condition: Condition) -> Phrase:
         """For the branch that takes every level that its siblings do not name."""
-        seen = "" if condition.others or not self.tells_unseen else " seen in training"
+        known = " common in training" if self.pools else " seen in training"
+        seen = "" if condition.others or not self.tells_unseen else known
         return self._or_missing(
             Phrase(f"any other {self.name}{seen}", f"any other{seen}", is_negative=True), condition
         )
@@ -124,7 +133,7 @@ class ColumnWords:
         return _or(phrase, "missing") if condition.missing and self.tells_missing else phrase
 
     def _or_unseen(self, phrase: Phrase, condition: Condition) -> Phrase:
-        return _or(phrase, "unseen") if condition.others and self.tells_unseen else phrase
+        return _or(phrase, self.unlisted) if condition.others and self.tells_unseen else phrase
 
     def _level(self, level: int, unclear: re.Pattern[str] = _UNCLEAR_ALONE) -> str:
         return _quoted(self.level_names[level], unclear)
@@ -180,7 +189,7 @@ class ColumnWords:
         return Phrase(self.name if _ALREADY_A_CLAIM.match(self.name) else f"is {self.name}", "yes")
 
     def _barred(self, items: list[list[int]], most: int | None, unseen_too: bool) -> Phrase:
-        words = self._listed(items, most) + (", unseen" if unseen_too else "")
+        words = self._listed(items, most) + (f", {self.unlisted}" if unseen_too else "")
         if len(items) == 1 and len(items[0]) == 1 and not unseen_too:
             statement, levels = f"{self.name} is not {self._level(items[0][0])}", ""
         else:

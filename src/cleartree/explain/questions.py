@@ -76,6 +76,7 @@ class Wording:
                 titles[feature],
                 exhaustive or columns[feature].had_missing or feature in tell_missing,
                 exhaustive or feature in tell_unseen,
+                bool(tree.training.min_cell),
             )
             for feature in tree.used_features
         }
@@ -99,7 +100,7 @@ class Wording:
         if not all(words.tells_missing for words in columns):
             cases.append("missing value")
         if any(words.column.has_levels and not words.tells_unseen for words in columns):
-            cases.append("unseen level")
+            cases.append("rare or unseen level" if self.tree.training.min_cell else "unseen level")
         size = (
             self.outcome.leaf.impurity.weight or f"training {'weight' if is_weighted(self.tree) else 'rows'}"
         )

@@ -1,19 +1,18 @@
 """Training rows in the form that the native grower reads."""
 
-from collections.abc import Callable
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
+
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.partition import Partitioned
-from cleartree.data.rows import Rows
-from cleartree.learn.plan import GrowthRules
-from cleartree.learn.plan import Scale
-from cleartree.tree.routing import Features
 from cleartree.data.raw import code_type
+from cleartree.data.rows import Rows
+from cleartree.learn.plan import GrowthRules, Scale
 from cleartree.tree.column import UNSEEN
+from cleartree.tree.routing import Features
 
 SAMPLE_ROWS = 12_000  # Bin edges come from at most this many rows.
 _LEAST_SAMPLE = 1_000

@@ -4,53 +4,34 @@ Columns stay narrow codes until the test rows have been set aside, numbers of fe
 the copies made on the way cost a quarter of what floats would.
 """
 
-from collections.abc import Callable
-from collections.abc import Container
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from operator import attrgetter
+
 import numpy as np
 from numpy.typing import DTypeLike
+
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import flag
-from cleartree.data.encoding import CellProblems
-from cleartree.data.encoding import RowEncoder
+from cleartree._support.errors import DataError, flag
+from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import level_counts
-from cleartree.data.infer.leaks import FIRST_LEVEL
-from cleartree.data.infer.leaks import LeakCheck
-from cleartree.data.infer.leaks import LeakEvidence
-from cleartree.data.infer.leaks import note_skipped_levels
-from cleartree.data.infer.leaks import nothings_of
+from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels, nothings_of
 from cleartree.data.infer.levels import sorted_levels
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.profile import Profile
 from cleartree.data.notation import read_numbers
 from cleartree.data.notices import Notices
 from cleartree.data.partition import Partitioned
-from cleartree.data.raw import Batch
-from cleartree.data.raw import code_type
-from cleartree.data.rows import AS_GIVEN
-from cleartree.data.rows import COPIES
-from cleartree.data.rows import POSITION
-from cleartree.data.rows import MemoryParts
-from cleartree.data.rows import Parts
-from cleartree.data.rows import Rows
+from cleartree.data.raw import Batch, code_type
+from cleartree.data.rows import AS_GIVEN, COPIES, POSITION, MemoryParts, Parts, Rows
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
-from cleartree.tree.column import MISSING
-from cleartree.tree.column import UNSEEN
-from cleartree.tree.column import Column
-from cleartree.tree.schema import Schema
-from cleartree.tree.schema import Target
-from cleartree.workflow.holdout import TRAIN
-from cleartree.workflow.holdout import Holdout
-from cleartree.workflow.holdout import all_for_training
-from itertools import compress
+from cleartree.tree.column import MISSING, UNSEEN, Column
+from cleartree.tree.schema import Schema, Target
 from cleartree.workflow.gaps import refuse_costly_gaps
+from cleartree.workflow.holdout import TRAIN, Holdout, all_for_training
 
 UNMERGED = "unmerged"  # In `Rows.carried`: the target as it was before classes were merged.
 
@@ -270,7 +251,7 @@ def training_schema(
         for part, evidence in zip(target.read[: len(target.predicted)], summaries, strict=False):
             evidence.note_suspects(at, columns[at], part, not column.has_levels, min_cell, notices)
         people = summary.tables[at].sum(axis=1)
-        if column.has_levels and ((people > 0) & (people < min_cell))[FIRST_LEVEL:].any():
+        if column.has_levels and _has_rare_levels(column, people[FIRST_LEVEL:], plan, min_cell):
             what = f"Levels with fewer than {min_cell:,} training rows were pooled, and are not named"
             notices.about(
                 column.name, what, detail="now without its order" if column.kind == "ordinal" else ""
@@ -294,6 +275,15 @@ def training_schema(
         frequency=plan.frequency,
     )
     return schema, recodings
+
+
+def _has_rare_levels(column: Column, trained: Array, plan: TablePlan, min_cell: int) -> bool:
+    """An ordinal column also lists the levels that only test rows have."""
+    counts = trained.tolist()
+    if min_cell and column.kind == "ordinal":
+        whole = level_counts(column, plan.profile.columns[column.name])
+        counts = [count or whole[level] for count, level in zip(counts, column.levels, strict=True)]
+    return any(0 < count < min_cell for count in counts)
 
 
 def _without_rare_labels(target: Target, profile: Profile, min_cell: int) -> Target:

@@ -1,43 +1,35 @@
 """Setting test rows aside, and the notices about a test that may mislead."""
 
-from collections.abc import Callable
-from collections.abc import Mapping
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+
 import numpy as np
+
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import OptionError
-from cleartree._support.errors import flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, OptionError, flag
 from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.notices import Notices
-from cleartree.data.partition import Partitioned
-from cleartree.data.partition import partition
-from cleartree.data.partition import partition_in_time
+from cleartree.data.partition import Partitioned, partition, partition_in_time
 from cleartree.data.raw import Batch
-from cleartree.data.rows import AS_GIVEN
-from cleartree.data.rows import POSITION
-from cleartree.data.rows import TIME
-from cleartree.data.rows import Parts
-from cleartree.data.rows import Rows
-from cleartree.data.rows import can_gather
-from cleartree.data.rows import digest_of
-from cleartree.data.rows import mean_copies
-from cleartree.data.rows import places_of
+from cleartree.data.rows import (
+    AS_GIVEN,
+    POSITION,
+    TIME,
+    Parts,
+    Rows,
+    can_gather,
+    digest_of,
+    mean_copies,
+    places_of,
+)
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
-from cleartree.tree.column import UNSEEN
-from cleartree.tree.column import Column
+from cleartree.tree.column import UNSEEN, Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
-import re
-from cleartree._support.errors import AmbiguityError
-from cleartree._support.errors import Choice
-from cleartree._support.formats import percent
-from cleartree.validation.copies import share_of_copies
 
 TRAIN, TEST = 0, 1
 _FEWEST_TEST_ROWS = 100

@@ -28,7 +28,8 @@ _HEADINGS = (
 
 _MISSING_CODE = re.compile(r"-9+|99+")
 _MISSING_LABEL = re.compile(
-    r"missing|unknown|not (collected|applicable|sure)|refused|(don.?t|do not) know|no (answer|opinion)|prefer not",
+    r"missing|unknown|not (collected|applicable|sure)|refused|(don.?t|do not) know"
+    r"|no (answer|opinion)|prefer not",
     re.IGNORECASE,
 )
 _MAY_HOLD_NUMBER = re.compile(r"\d|[iI][nN][fF]").search

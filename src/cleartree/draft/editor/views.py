@@ -267,6 +267,7 @@ def _evenly(shares: Array, count: int) -> Array:
 def _levels(training: TrainingSet, question: Question, rows: Array, values: Array, known: Array) -> Message:
     """The node's commonest levels: in their own order if they have one, and otherwise by their outcome."""
     column = training.schema.features[question.feature]
+    known = known & (values >= 0)  # Not those too rare to name.
     sizes = np.bincount(values[known], training.people(rows[known]), len(column.levels))
     codes = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))])
     listed = np.isin(values, codes)
