@@ -295,7 +295,7 @@ def _holds_plain_whole_numbers(name: str, kind: Kind, profile: Profile, inferenc
 
 
 def _is_named_like_codes(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     if not words or _COUNT_WORDS.intersection(words[:-1]):
         return False
     return words[-1] in _CODE_WORDS or bool(_NAMED_LIKE_CODES("".join(words)))
@@ -417,7 +417,7 @@ def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices)
         and numbers.high <= 2 * _MOST_CODES
         and numbers.count >= 5 * len(counts)
         and not column.formatted
-        and not (_SCALES | _COUNT_WORDS).intersection(_words(name))
+        and not (_SCALES | _COUNT_WORDS).intersection(name_words(name))
         and counts["0"] < max(counts.values())  # Many counts are mostly 0, and few codes are.
         and not _tails_off([counts[str(value)] for value in range(int(numbers.low), int(numbers.high) + 1)])
     ):
