@@ -22,6 +22,13 @@ OUTCOMES = {
     "amount": {"target": "cost"},
     "rate": {"target": "visits", "exposure": "years"},
     "survival": {"target": "months", "event": "died"},
+    "registry": {
+        "target": "months",
+        "event": "end",
+        "positive": "died",
+        "entry": "joined",
+        "times": [12, 36],
+    },
     "effect": {"target": "pressure", "treatment": "arm"},
     "classes": {"target": ["ill", "kind"]},
     "amounts": {"target": ["cost", "pressure"]},
@@ -72,6 +79,10 @@ def table(seed=0, rows=400):
         "people": random.integers(1, 3, rows),
         "clinic": [f"c{number}" for number in random.integers(0, 60, rows)],
     }
+    columns["end"] = np.where(
+        random.random(rows) < 0.15, "transplant", np.where(ends <= leaves, "died", "alive")
+    )
+    columns["joined"] = np.floor(columns["months"] * np.maximum(random.uniform(-1, 0.8, rows), 0))
     return pd.DataFrame(columns)
 
 

@@ -10,7 +10,7 @@ import pytest
 import cleartree
 from tests import matrix
 
-WITHOUT_MIN_CELL = ("rate", "survival", "effect", "classes")
+WITHOUT_MIN_CELL = ("rate", "survival", "registry", "effect", "classes")
 PROSE = (
     *("text", "notebook", "scores", "tree", "rules", "nodes", "importance", "row", "split", "sizes"),
     *("methods", "evaluate", "drift", "comparison", "refit", "stability"),

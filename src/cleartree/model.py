@@ -20,9 +20,10 @@ from cleartree.data.later_tables import feature_batches, missing_in_matrix, read
 from cleartree.data.notices import Notices
 from cleartree.data.read.frames import is_instance
 from cleartree.export import warn_of_conversions
-from cleartree.outcomes.outputs import Outputs, Times, checked_times, survival_names
+from cleartree.outcomes.outputs import Outputs, Times, survival_names
 from cleartree.outcomes.prediction_intervals import prediction_intervals
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.survival.curves import checked_times
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.routing import SparseFeatures
 
@@ -225,15 +226,15 @@ class Model:
         data : table
             The rows, in any form that `Model` lists.
         times : number or list of numbers
-            In the target's unit.
+            In the target's unit, or durations if the target holds them.
         **reading
             How a file is written, such as `sep` or `sheet`.
 
         Returns
         -------
         array
-            Rows by times, from the Kaplan–Meier curve of each row's leaf. Beyond the last time at which a
-            leaf's rows were followed, the curve stays where it ended.
+            Rows by times, from the Kaplan–Meier curve of each row's leaf. With competing events, it is one
+            less the cumulative incidence. It is NaN past the last time to which the leaf was followed.
 
         Examples
         --------
@@ -241,7 +242,7 @@ class Model:
         >>> model.predict_survival("examples/relapse.csv", [12, 24]).shape
         (600, 2)
         """
-        chosen = checked_times(times)
+        chosen = checked_times(times, self._tree.schema.target)
         return self._at_leaves(self._outputs.survival_at(chosen), data, reading, survival_names(chosen))
 
     def predict_interval(self, data: object, coverage: float = 0.9, **reading: Unpack[Reading]) -> Array:

@@ -27,6 +27,18 @@ def fit(name, table=None, **options):
     return cleartree.fit(example(name) if table is None else table, **OUTCOMES[name] | options)
 
 
+def as_registered():
+    """The relapses, with late entries, competing deaths, weights and coarse times."""
+    table = example("relapse")
+    row = table.index + 1
+    return table.assign(
+        entry=np.floor(table["months"] * (row % 4) / 5),
+        w=1 + row % 3,
+        end=np.take(["censored", "relapse", "death"], np.where(row % 5 == 0, 2, table["relapsed"])),
+        quarters=np.ceil(table["months"] / 3),
+    )
+
+
 def lettered(leaves):
     """A partition, with its leaves named in order of appearance."""
     return "".join(chr(ord("a") + code) for code in pd.factorize(leaves)[0])

@@ -58,7 +58,7 @@ def test_a_saved_model_and_its_query_answer_alike(name, tmp_path):
     ("name", "words"),
     [
         ("claims", ["in an exposure of", "Deviance explained", "Predicted and observed"]),
-        ("relapse", ["At risk at", "Brier score over time", "Calibration at time"]),
+        ("relapse", ["At risk", "Brier score over time", "Calibration at time"]),
         ("trial", ["Qini curve", "Overall effect", "did not choose the splits"]),
         ("recovery", ["Weighted kappa", "shares up to each class"]),
     ],

@@ -8,8 +8,9 @@ from typer import Option
 
 from cleartree._support.errors import OptionError
 from cleartree._support.text import listed, printable
-from cleartree.cli.options import ModelFile, Reasons, Times, split_times
+from cleartree.cli.options import ModelFile, Reasons, Times
 from cleartree.cli.output import check_outputs
+from cleartree.options.fit import parse_times
 
 _PICTURES = ("svg", "png", "pdf", "pptx")
 _FORMATS = ("sql", "python", "onnx", "pmml", "excel", "dot", *_PICTURES)
@@ -53,7 +54,7 @@ def export_command(
     sql = {name: given for name, given in (("table", table), ("dialect", dialect)) if given is not None}
     if sql and kind != "sql":
         raise OptionError(f"--{next(iter(sql))} is only for SQL, and the format is {kind}.")
-    asked = {"times": times and split_times(times), "reasons": reasons}
+    asked = {"times": times and parse_times(times, "times"), "reasons": reasons}
     extras: dict[str, Any] = {name: given for name, given in asked.items() if given}
     if extras and kind in ("dot", *_PICTURES):
         raise OptionError(f"--{next(iter(extras))} is for formats that predict, and {kind} is a picture.")

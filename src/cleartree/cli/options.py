@@ -12,7 +12,6 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from cleartree import __version__
-from cleartree._support.errors import OptionError
 from cleartree.options.declaration import Group, declared
 from cleartree.options.fit import OPTIONS, ColumnOptions, ReadOptions
 
@@ -29,14 +28,6 @@ Times = Annotated[
     list[str] | None,
     Option("--times", metavar="TIMES", help="Also give survival at these times, such as 90,365."),
 ]
-
-
-def split_times(given: list[str] | None) -> list[float]:
-    """The flag may be repeated, and each may list several."""
-    try:
-        return [float(time) for times in given or () for time in times.split(",")]
-    except ValueError:
-        raise OptionError(f"--times takes numbers such as 90,365, not {' '.join(given or ())!r}.") from None
 
 
 class Flags:

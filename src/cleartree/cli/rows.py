@@ -12,6 +12,7 @@ from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
+from cleartree.options.fit import parse_times
 
 
 def predict_command(
@@ -45,7 +46,7 @@ def predict_command(
     from cleartree.outcomes.outputs import Outputs
 
     tree, notices = load(model)._tree, Notices()
-    at_nodes = Outputs(tree, reason_columns(tree, reasons)).columns(shared.split_times(times))
+    at_nodes = Outputs(tree, reason_columns(tree, reasons)).columns(parse_times(times or [], "times"))
 
     def lines() -> Iterator[dict[str, Array]]:
         done = 0

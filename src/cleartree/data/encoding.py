@@ -29,7 +29,7 @@ from cleartree.data.values import (
     stray_cells,
 )
 from cleartree.tree.column import MISSING, UNSEEN, Column
-from cleartree.tree.schema import Schema, Target
+from cleartree.tree.schema import BLANK, Schema, Target
 
 MOST_FREQUENCY = 2**32 - 1
 _EXAMPLES = 3
@@ -53,9 +53,18 @@ class CellProblems:
     no_target: int = 0
     zero_weight: int = 0
     no_group: int = 0
+    no_follow_up: int = 0  # Among `no_target`: those who leave as they enter.
 
     def merge(self, later: "CellProblems") -> "CellProblems":
-        for name in ("strays", "newly_missing", "rows", "no_target", "zero_weight", "no_group"):
+        for name in (
+            "strays",
+            "newly_missing",
+            "rows",
+            "no_target",
+            "zero_weight",
+            "no_group",
+            "no_follow_up",
+        ):
             setattr(self, name, getattr(self, name) + getattr(later, name))
         self.respelled = later.respelled | self.respelled
         for name, examples in later.examples.items():
@@ -154,7 +163,12 @@ class CellProblems:
                 )
         columns = [part.column for part in encoder.target.read]
         skipping = [part.column for part in encoder.target.read if part.class_of_others is None]
-        if (blank := self.no_target - sum(self.strays[column.name] for column in skipping)) > 0:
+        if self.no_follow_up:
+            notices.add(
+                f"Skipped {self._rows(self.no_follow_up)} whose time is that of entry, with no follow-up."
+            )
+        explained = self.no_follow_up + sum(self.strays[column.name] for column in skipping)
+        if (blank := self.no_target - explained) > 0:
             names = listed([repr(column.name) for column in columns], joiner="or")
             notices.add(f"Skipped {self._rows(blank)} with no value of {names}.")
         for column in skipping:
@@ -209,6 +223,15 @@ class RowEncoder:
                 f"the target must be finite. Correct the cell, or list it in {flag('na')} to skip such rows"
             )
             self._refuse(batch, part.column, first_row, kept & np.isinf(values), rule)
+        if parts and (entry := self.target.entry):
+            (time, _), _, (entered, _) = encoded
+            rule = (
+                f"an entry cannot come after the time in {parts[0].column.name!r}. Correct or delete the row"
+            )
+            self._refuse(batch, entry, first_row, kept & (entered > time), rule)
+            copies = None if frequency is None else np.nan_to_num(frequency)
+            problems.no_follow_up += _people(kept & (entered == time), copies)
+            kept &= entered < time
         if self.weight and weight is not None:
             rule = "a weight must be a finite number, 0 or more. Correct the cell"
             self._refuse(batch, self.weight, first_row, kept & ~((weight > 0) & (weight < np.inf)), rule)
@@ -240,6 +263,8 @@ class RowEncoder:
         classes = np.array([*target.class_of_level, MISSING, MISSING], np.int32)
         if target.class_of_others is not None:
             classes[UNSEEN] = target.class_of_others
+        if self.target.outcome == "survival" and BLANK in target.column.levels:
+            classes[MISSING] = classes[target.column.levels.index(BLANK)]
         return classes.take(values), values
 
     def _refuse(self, batch: Batch, column: Column, first_row: int, wrong: Array, rule: str) -> None:

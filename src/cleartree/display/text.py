@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from cleartree._support.arrays import Array
 from cleartree._support.formats import aligned, cells_wide, clipped, padded, terminal_width, wrapped
 from cleartree._support.text import counted, listed
+from cleartree.document.blocks import Heading, Table, in_words
+from cleartree.document.terminal import text_of
 from cleartree.explain.leaves import CLASSES_IN_FULL, ClassLeaves, Leaves
 from cleartree.explain.questions import BY_HAND, Outline, Overview, Wording, checked_depth
 from cleartree.outcomes.leaf import NodeText, Statistic
@@ -44,6 +46,7 @@ def tree_text(tree: FittedTree, *, width: int | None = None, max_depth: int | No
     for entry, figures in zip(entries, table.rows, strict=True):
         lines += [""] if entry.starts_block and entry.node else []
         lines += table.numbered(entry, _entry_lines(entry, figures, table.room, width - table.margin))
+    lines += table.below
     notes = [*table.notes(), words.routing_note]
     if any(", … " in entry.label for entry in entries):
         notes.append("The rules list every level.")
@@ -69,7 +72,7 @@ def brief_tree_text(words: Wording, shown: Overview, lines_a_node: int) -> str:
         words.routing_note,
         "The rules give each condition in full." if is_cut_short else "",
     ]
-    footer = [" ".join(filter(None, notes)), shown.note]
+    footer, lines = [" ".join(filter(None, notes)), shown.note], lines + table.below
     lines += [line for note in footer if note for line in wrapped(note, width)]
     return "\n".join([*wrapped(_title(words), width), *lines])
 
@@ -156,6 +159,13 @@ class _Table:
         )
         self.has_room = self.room == longest
         self.header = f"{padded('node', self.margin + self.room)}  {heading}"
+
+        self.below: list[str] = []  # What must be shown, and has lost its place beside the tree.
+        if crowding == _MOST_CROWDING and (quoted := outline.words.outcome.leaf.quoted):
+            ends = [node for node in dict.fromkeys(self._shown) if not node or self._is_end[node]]
+            rows = [[str(node), *(each.cell(node) for each in quoted)] for node in ends]
+            header: list[str | Heading] = ["node", *(in_words(each.heading) for each in quoted)]
+            self.below = text_of([Table(header, rows, can_divide=True)], wide=True).splitlines()
 
     def _columns(self, crowding: int) -> list[Statistic]:
         words, layout, outcome = self._words, self._layout, self._words.outcome

@@ -191,12 +191,12 @@ class Axis:
         return Axis(label, 0, plain.high, {tick: f"{round(tick * 100, 6):g}%" for tick in plain.ticks})
 
     @staticmethod
-    def around(label: str, values: Iterable[float]) -> "Axis":
-        """Round ticks that span the values."""
+    def around(label: str, values: Iterable[float], steps: int = 5) -> "Axis":
+        """Round ticks that span the values in about so many steps."""
         low, high = min(values := list(values)), max(values)
         span = max(high - low, abs(high) * 1e-9) or 1.0
-        unit = 10.0 ** math.floor(math.log10(span / 5))
-        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 5.001 >= span)
+        unit = 10.0 ** math.floor(math.log10(span / steps))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * (steps + 0.001) >= span)
         first = math.floor(low / step + 1e-9)
         ticks = [step * at for at in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
         return Axis(label, ticks[0], ticks[-1], {tick: _tick_text(tick, step) for tick in ticks})
@@ -216,7 +216,7 @@ class Trace:
     role: Role
     tooltip: str = ""
     radius: float = 0
-    colour: str = ""  # Of a line, in place of its role's.
+    colour: str = ""  # In place of its role's.
 
 
 @dataclass
@@ -230,6 +230,10 @@ class Chart:
     traces: list[Trace] = field(default_factory=list)
     # A table under the chart, headings first. Each line has the colour of the curve that it is about.
     key: list[tuple[str, list[str]]] = field(default_factory=list)
+    is_wide: bool = False  # It takes the page's whole width.
+    # Lines of figures under the ticks of the x axis, each with a colour and a name as in the key.
+    counts: list[tuple[str, list[str]]] = field(default_factory=list)
+    counts_title: str = ""
 
     def line(self, x: ArrayLike, y: ArrayLike, role: Role, tooltip: str = "", colour: str = "") -> None:
         self.traces.append(Trace("line", x, y, role, tooltip, colour=colour))
@@ -237,8 +241,8 @@ class Chart:
     def dot(self, x: float, y: float, role: Role, tooltip: str = "", radius: float = 3.5) -> None:
         self.traces.append(Trace("dot", x, y, role, tooltip, radius))
 
-    def polygon(self, x: ArrayLike, y: ArrayLike, role: Role, tooltip: str = "") -> None:
-        self.traces.append(Trace("polygon", x, y, role, tooltip))
+    def polygon(self, x: ArrayLike, y: ArrayLike, role: Role, tooltip: str = "", colour: str = "") -> None:
+        self.traces.append(Trace("polygon", x, y, role, tooltip, colour=colour))
 
 
 Block: TypeAlias = Text | Notes | Lines | Bullets | Table | Matrix | Scoreboard | Section | Image | Chart

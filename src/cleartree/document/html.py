@@ -34,8 +34,7 @@ from cleartree.document.blocks import (
 
 _MOST_ROWS_UNFOLDED = 12
 _LONG_NAME = 24  # Characters, from which a row's heading may wrap.
-_WIDTH, _HEIGHT = 360, 300  # Of a chart.
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 344, 12, 254
+_HEIGHT, _TOP, _BOTTOM, _LINE = 300, 12, 254, 16  # Of a chart.
 # Typography alone: whatever is spelled like an option is set as code, and no line ends at its dashes.
 _OPTION = re.compile(
     r"(?<![^ (])(--[a-z][a-z-]{,30}\b|`[a-z_.()]{1,30}`|[a-z_]{3,30}=(?:'[a-z0-9]{1,12}'|[0-9.]{,8}[0-9]))"
@@ -253,9 +252,15 @@ def heat_cells(counts: Array) -> list[list[HeatCell]]:
 # Charts
 
 
+def _sides(chart: Chart) -> tuple[int, int, int]:
+    """Where the plot starts and stops, and the whole width."""
+    return (96, 796, 820) if chart.is_wide else (58, 344, 360)
+
+
 def across(chart: Chart, values: ArrayLike) -> list[float]:
     """Where values fall in the chart's SVG."""
-    return list(np.round(_LEFT + (_RIGHT - _LEFT) * np.atleast_1d(chart.x.share(values)), 1).tolist())
+    left, right, _ = _sides(chart)
+    return list(np.round(left + (right - left) * np.atleast_1d(chart.x.share(values)), 1).tolist())
 
 
 def up(chart: Chart, values: ArrayLike) -> list[float]:
@@ -264,21 +269,35 @@ def up(chart: Chart, values: ArrayLike) -> list[float]:
 
 def _chart(chart: Chart) -> str:
     title, caption = escape(chart.title), escape(chart.caption)
-    marks = "\n".join([*_axes(chart), *(_trace(chart, trace) for trace in chart.traces)])
-    svg = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}. {caption}">{marks}</svg>'
+    marks = "\n".join([*_axes(chart), *_counts(chart), *(_trace(chart, trace) for trace in chart.traces)])
+    box = f"0 0 {_sides(chart)[2]} {_HEIGHT + (_LINE * (len(chart.counts) + 1) if chart.counts else 0)}"
+    drawn = f'<svg viewBox="{box}" role="img" aria-label="{title}. {caption}">{marks}</svg>'
+    kind, drawn = ("chart full", _scrolling(chart.title, drawn)) if chart.is_wide else ("chart", drawn)
     below = f"{_key(chart)}<figcaption>{caption}</figcaption>"
-    return f'<figure class="chart"><h3>{title}</h3>{svg}{below}</figure>\n'
+    return f'<figure class="{kind}"><h3>{title}</h3>{drawn}{below}</figure>\n'
+
+
+def _counts(chart: Chart) -> Iterator[str]:
+    if chart.counts:
+        yield f'<text class="axis" y="{_HEIGHT - 2}" text-anchor="start">{escape(chart.counts_title)}</text>'
+    for line, (colour, (name, *figures)) in enumerate(chart.counts, 1):
+        y = _HEIGHT - 2 + _LINE * line
+        yield f'<rect y="{y - 5}" width="14" height="3" fill="{escape(colour)}"/>'
+        yield f'<text x="19" y="{y}" text-anchor="start">{escape(name)}</text>'
+        for x, figure in zip(across(chart, list(chart.x.ticks)), figures, strict=True):
+            yield f'<text x="{x}" y="{y}">{escape(figure)}</text>'
 
 
 def _axes(chart: Chart) -> Iterator[str]:
+    left, right, _ = _sides(chart)
     for y, text in zip(up(chart, list(chart.y.ticks)), chart.y.ticks.values(), strict=True):
-        yield f'<path class="grid" d="M{_LEFT} {y}H{_RIGHT}"/>'
-        yield f'<text x="{_LEFT - 7}" y="{y + 4:g}" text-anchor="end">{escape(text)}</text>'
+        yield f'<path class="grid" d="M{left} {y}H{right}"/>'
+        yield f'<text x="{left - 7}" y="{y + 4:g}" text-anchor="end">{escape(text)}</text>'
     for x, text in zip(across(chart, list(chart.x.ticks)), chart.x.ticks.values(), strict=True):
         yield f'<path class="grid" d="M{x} {_TOP}V{_BOTTOM}"/>'
         yield f'<text x="{x}" y="{_BOTTOM + 17}">{escape(text)}</text>'
-    yield f'<text class="axis" x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 8}">{escape(chart.x.label)}</text>'
-    turned = f"translate(12 {(_TOP + _BOTTOM) / 2}) rotate(-90)"
+    yield f'<text class="axis" x="{(left + right) / 2}" y="{_HEIGHT - 8}">{escape(chart.x.label)}</text>'
+    turned = f"translate({left - 46} {(_TOP + _BOTTOM) / 2}) rotate(-90)"
     yield f'<text class="axis" transform="{turned}">{escape(chart.y.label)}</text>'
 
 
@@ -292,7 +311,7 @@ def _trace(chart: Chart, trace: Trace) -> str:
         # Points that fall in one pixel are drawn once.
         points = list({(round(x), round(y)): (x, y) for x, y in points}.values())
     tag, path = "polyline" if trace.kind == "line" else "polygon", " ".join(f"{x:g},{y:g}" for x, y in points)
-    style = trace.colour and f' style="stroke:{escape(trace.colour)}"'
+    style = trace.colour and f' style="{"stroke" if trace.kind == "line" else "fill"}:{escape(trace.colour)}"'
     return f'<{tag} class="{trace.role}" points="{path}"{style}>{tooltip}</{tag}>'
 
 
@@ -308,4 +327,4 @@ def _key(chart: Chart) -> str:
         f'<tr><th scope="row">{name}</th>{"".join(f"<td>{escape(each)}</td>" for each in figures)}</tr>'
         for name, figures in lines
     )
-    return f'<table class="curves">{"".join(rows)}</table>'
+    return _scrolling("Key", f'<table class="curves">{"".join(rows)}</table>')

@@ -101,6 +101,9 @@ class Leaves:
             return self.prediction(node)
         return f"{'an' if name[0] in 'aeiou' else 'a'} {name} of {self.prediction(node)}"
 
+    def quoted(self, node: int) -> list[str]:
+        return [f"{each.heading}: {each.cell(node)}" for each in self.leaf.quoted]
+
     def range_text(self, node: int) -> str:
         ends = self.leaf.likely_range(node)
         return self.interval(*ends) if ends else ""
@@ -182,7 +185,8 @@ class Leaves:
         return f"{counted(int(self.nodes.rows[node]), 'row')}: {self.figures(node)}"
 
     def figures(self, node: int) -> str:
-        return self.leaf.summary(node) if self.leaf.summary else self.evidence(node, tested=False)
+        said = self.leaf.summary(node) if self.leaf.summary else self.evidence(node, tested=False)
+        return "; ".join([said, *self.quoted(node)])
 
     def tested_rows(self, node: int) -> int | None:
         """None with no test, or where min_cell hides the count."""

@@ -219,7 +219,8 @@ class Rules(_Spelled[Rule]):
         -------
         dict of str to list
             With more than two classes, or with several targets, each also has `observed_NAME`, `low_NAME`
-            and `high_NAME`, and the same after `test_`.
+            and `high_NAME`, and the same after `test_`. A time to an event has `survival_TIME` or
+            `incidence_TIME`, the same after `low_` and `high_`, and `at_risk_TIME`.
 
         Examples
         --------
@@ -227,7 +228,11 @@ class Rules(_Spelled[Rule]):
         >>> "low_sunny" in model.rules().to_dict()
         True
         """
-        return super().to_dict() | part_columns(self._words.outcome, [rule.leaf for rule in self])
+        outcome, leaves = self._words.outcome, [rule.leaf for rule in self]
+        columns, quoted = part_columns(outcome, leaves), [*map(outcome.leaf.quoted_values, leaves)]
+        for name in quoted[0]:
+            columns[name] = [None if math.isnan(values[name]) else values[name] for values in quoted]
+        return super().to_dict() | columns
 
     def _table(self) -> Table:
         words = self._words
@@ -237,6 +242,7 @@ class Rules(_Spelled[Rule]):
             *map(in_words, ["rule", "prediction", "label"]),
             words.outcome.adjustment,
             "9 in 10 new rows",
+            *(each.heading for each in words.outcome.leaf.quoted),
             *figures,
             *(f"test {f}" for f in figures),
         ]
@@ -249,6 +255,7 @@ class Rules(_Spelled[Rule]):
                 words.label(rule.leaf),
                 words.outcome.chance(rule.leaf) if words.outcome.adjustment else "",
                 words.outcome.range_text(rule.leaf),
+                *(each.cell(rule.leaf) for each in words.outcome.leaf.quoted),
                 *(cell for evidence in training_and_test(rule) for cell in self._cells(evidence)),
             ]
             for rule in self
@@ -274,6 +281,7 @@ class Rules(_Spelled[Rule]):
         words, conditions = self._words, self._conditions(rule) or [rule.rule]
         parts = [("and" if at else "if", condition) for at, condition in enumerate(conditions)]
         parts += [("then", words.conclusion(rule.leaf)), ("", words.likely(rule.leaf))]
+        parts += [("", line) for line in words.outcome.quoted(rule.leaf)]
         for label, evidence in zip(("train", "test"), training_and_test(rule), strict=True):
             if label == "train" or words.nodes.test_rows is not None:
                 first, *rest = self._sentences(rule.leaf, evidence, tested=label == "test")

@@ -238,7 +238,7 @@ class RowsByNode:
             ranges[tier] = np.where(reached[tier, None], ranges[tier], ranges[shape.parent[tier]])
         sums = _core.summarise_nodes(plan.rules, rows, ranges)
         if plan.rules.direction.any():
-            sums["bounded"] = np.clip(sums["centre"], *value_bounds(shape, sums["centre"], plan))
+            sums["bounded"] = np.clip(sums["centre"], *shape.bounds(sums["centre"], plan.rules.direction))
         values = plan.node_values(sums)
         values["counts"] = values["counts"] * reached[:, None]
         weight = sums["weight"] * plan.scale.unit * reached
@@ -255,22 +255,6 @@ class RowsByNode:
 
 def without_features(rows: BinnedRows) -> BinnedRows:
     return replace(rows, features=[None] * len(columns_of(rows.features)), codes=None)
-
-
-def value_bounds(nodes: Nodes, centre: Array, plan: Plan) -> tuple[Array, Array]:
-    """What monotonic constraints leave to each node: the two sides of such a split meet halfway."""
-    lower, upper = np.full(len(nodes), -np.inf), np.full(len(nodes), np.inf)
-    for tier in nodes.tiers:
-        splits = tier[~nodes.is_leaf[tier]]
-        left, right, low, high = nodes.left[splits], nodes.right[splits], lower[splits], upper[splits]
-        direction = plan.rules.direction[nodes.feature[splits]] * (nodes.threshold[splits] != np.inf)
-        middle = np.clip(centre[left], low, high) / 2 + np.clip(centre[right], low, high) / 2
-        lower[left], upper[left] = np.where(direction < 0, middle, low), np.where(direction > 0, middle, high)
-        lower[right], upper[right] = (
-            np.where(direction > 0, middle, low),
-            np.where(direction < 0, middle, high),
-        )
-    return lower, upper
 
 
 def router_of(flat: dict[str, Array]) -> Router:

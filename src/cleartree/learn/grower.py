@@ -13,15 +13,7 @@ from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.learn.assembly import (
-    Grown,
-    RowsByNode,
-    assemble,
-    grafted,
-    router_of,
-    value_bounds,
-    without_empty_branches,
-)
+from cleartree.learn.assembly import Grown, RowsByNode, assemble, grafted, router_of, without_empty_branches
 from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, Binner, choose_edges
 from cleartree.learn.cost_complexity import cut_by_impurity, with_best_splits
 from cleartree.learn.multiway import MultiwayGrower
@@ -195,7 +187,7 @@ class TrainingTable:
     ) -> Grown:
         top = given.top(without_fold)
         room = rules.max_leaves - top.leaves if rules.max_leaves else UNLIMITED
-        lower, upper = value_bounds(top.nodes, top.nodes.observed[:, -1], self.plan)
+        lower, upper = top.nodes.bounds(top.nodes.observed[:, -1], self.plan.rules.direction)
         nodes, to_grow = top.nodes, top.openings if room > 0 else {}
         for leaf in sorted(to_grow, reverse=True):  # A graft moves only later nodes.
             place, (depth, without) = int(top.nodes.figures[_PLACE][leaf]), top.openings[leaf]

@@ -226,6 +226,7 @@ def _settings_of(tree: FittedTree) -> Settings:
         class_weight=dict(zip(target.classes, training.class_weights, strict=False)) or None,
         monotonic_cst=[int(each) for each in directions] if isinstance(directions, tuple) else None,
         min_cell=training.min_cell or None,
+        smoothing=training.smoothing or None,
     )
 
 

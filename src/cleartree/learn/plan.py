@@ -240,9 +240,9 @@ def make_plan(
     settings.check()
     check_names(settings)
     settings = settings.for_algorithm()
+    learning = outcome_of(schema.target).learning(schema.target, settings)
     if settings.smoothing is None:
         settings = replace(settings, smoothing=settings.prune != "none")
-    learning = outcome_of(schema.target).learning(schema.target, settings)
     response = learning.response(rows)
     if (copies := mean_copies(rows)) > 1:  # They tell no more than one row does.
         least, noise = round(response.least_leaf * copies), response.overstated_noise / copies

@@ -103,6 +103,16 @@ class ColumnOptions:
         "The target is a time, and this says whether it ended in the event. positive names the event's code.",
         names_column=True,
     )
+    entry: str | None = option(
+        None,
+        COLUMN,
+        "Outcomes",
+        "The time at which each row came under observation, or the start of a (start, stop) row.",
+        names_column=True,
+    )
+    competing: object = option(
+        None, _LABELS, "Outcomes", "The codes of events that rule this one out. By default they are found."
+    )
     treatment: str | None = option(
         None,
         COLUMN,
@@ -202,6 +212,15 @@ def _parse_max_features(given: str, name: str) -> object:
     return given if given[:1].isalpha() else parse_number(given, name)
 
 
+def parse_times(values: list[str], name: str) -> list[float]:
+    """The flag may be repeated, and each may list several."""
+    try:
+        return [float(time) for times in values for time in times.split(",")]
+    except ValueError:
+        raise OptionError(f"{flag(name)} takes numbers such as 90,365, not {' '.join(values)!r}.") from None
+
+
+_TIMES = replace(checked_later("TIMES", "a time, or a list of them", list[str]), parse=parse_times)
 _NAME = Kind("a name", lambda value: isinstance(value, str), "NAME")  # The task knows which names there are.
 _SHARE = Kind("a share above 0 and up to 1.0", lambda v: not is_whole(v) and is_number(v, 0, 1) and v > 0)
 _PROPER_SHARE = Kind("a share between 0 and 1", lambda value: _SHARE.allows(value) and value < 1)
@@ -255,6 +274,13 @@ class Settings:
     max_depth: int | None = option(None, whole(1), "Common", "The most questions on the way to a leaf.")
     min_cell: int | None = option(
         None, whole(1), "Common", "Publish no count from 1 to below this, in the tree or in its scores."
+    )
+
+    times: object = option(
+        None,
+        _TIMES,
+        "Outcomes",
+        "The times at which each leaf's survival is shown and scored, such as 365,1826.",
     )
 
     prune: str = option(
@@ -489,6 +515,11 @@ class FitOptions:
             *(part(**{name: chosen[name] for name in declared(part) if name in chosen}) for part in _PARTS)  # type: ignore[arg-type]
         )
         options.settings.check()
+        for name in ("entry", "competing", "times"):
+            if name in chosen and "event" not in chosen:
+                raise OptionError(
+                    f"{flag(name)} is for a time to an event. Give its status as {flag('event')}."
+                )
         return replace(options, settings=options.settings.for_algorithm())
 
     @property

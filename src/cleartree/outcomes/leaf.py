@@ -64,6 +64,19 @@ class Statistic:
 
 
 @dataclass(frozen=True)
+class Quoted:
+    """A figure that readers cite, such as survival at five years."""
+
+    heading: str
+    value: Callable[[int], float]
+    figure: NodeText
+    detail: NodeText  # What must be cited with it.
+
+    def cell(self, node: int) -> str:
+        return f"{self.figure(node)} ({self.detail(node)})"
+
+
+@dataclass(frozen=True)
 class Impurity:
     """What a split reduces."""
 
@@ -144,9 +157,11 @@ class Leaf:
     likely_range: Callable[[int], tuple[float, float] | None] = lambda node: None  # Of 9 in 10 new rows.
     statistics: Sequence[Statistic] = ()
     statistics_note: str = ""
+    quoted: Sequence[Quoted] = ()  # What every rule gives in full, as does a tree with no room for them.
+    quoted_values: Callable[[int], Mapping[str, float]] = lambda node: {}  # The same as numbers, by name.
     marks: Callable[[int, bool], Iterable[Caption | Bars | Steps]] = lambda node, is_end: ()  # On its card.
     marks_note: str = ""
-    charts: Callable[[], Iterable[Chart]] = tuple  # Those of the report that need no test rows.
+    charts: Callable[[NodeText], Iterable[Chart]] = lambda rule: ()  # They stand beside the report's tree.
     survival_at: Callable[[Array], Array] | None = None  # By node and time.
 
 

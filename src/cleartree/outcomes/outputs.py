@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError
+from cleartree._support.errors import DataError
 from cleartree.data.notation import spell_number
 from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.survival.curves import checked_times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Label
 
-Times = float | Sequence[float] | Array
+Times = float | timedelta | Sequence[float | timedelta] | Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +64,9 @@ class Outputs:
         return [prediction.name for prediction in self.predictions]
 
     def survival_at(self, times: Array) -> Array:
-        """Nodes by times: the chance of passing each time without the event."""
+        """Nodes by times: the chance of passing each time without the event, or NaN past its follow-up."""
         if curves := outcome_of(self.tree.schema.target).leaf(self.tree).survival_at:
-            return curves(times)
+            return curves(times).reshape(len(self.tree.nodes), len(times))
         raise DataError(
             "This tree has no survival curves, so it has nothing to say about times. "
             "A tree has them if it was fitted with an `event` column."
@@ -72,7 +74,7 @@ class Outputs:
 
     def extras(self, times: Times = ()) -> dict[str, Array]:
         """The columns that follow the predictions and probabilities. Each is numbers or text."""
-        chosen = checked_times(times)
+        chosen = checked_times(times, self.tree.schema.target)
         extras = {}
         if len(chosen):
             extras = dict(zip(survival_names(chosen), self.survival_at(chosen).T, strict=True))
@@ -91,19 +93,6 @@ class Outputs:
                 name += "_"
             columns[name] = values
         return columns
-
-
-def checked_times(times: Times) -> Array:
-    """One time or several, as a flat array."""
-    try:
-        chosen = np.atleast_1d(np.asarray(times, float))
-    except (TypeError, ValueError):
-        chosen = np.array([np.nan])
-    if chosen.ndim != 1 or not np.isfinite(chosen).all() or (chosen < 0).any():
-        raise OptionError(
-            f"The times must be numbers of at least 0, in the target's unit, and are {times!r}."
-        )
-    return chosen
 
 
 def survival_names(times: Array) -> list[str]:

@@ -82,9 +82,9 @@ def column_of_codes(name: str, source: TargetSource, option: str, what: str) -> 
     return source.inference.column(name, profile, "categorical")
 
 
-def joined(outcome: str, first: Target, second: Target) -> Target:
-    column = first.column
-    return Target(Column(column.name, description=column.description), outcome=outcome, parts=(first, second))
+def joined(outcome: str, *parts: Target) -> Target:
+    column = parts[0].column
+    return Target(Column(column.name, description=column.description), outcome=outcome, parts=parts)
 
 
 def pseudo_rows(rows: Rows, amount: Array, weight: Array, strata: Array) -> Rows:

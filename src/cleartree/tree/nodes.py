@@ -197,6 +197,18 @@ class Nodes:
             sums[splits] = sums[self.left[splits]] + sums[self.right[splits]]
         return sums
 
+    def bounds(self, centre: Array, directions: Array) -> tuple[Array, Array]:
+        """What monotonic constraints leave to each node: the two sides of such a split meet halfway."""
+        lower, upper = np.full(len(self), -np.inf), np.full(len(self), np.inf)
+        for tier in self.tiers:
+            splits = tier[~self.is_leaf[tier]]
+            left, right, low, high = self.left[splits], self.right[splits], lower[splits], upper[splits]
+            rising = directions[self.feature[splits]] * (self.threshold[splits] != np.inf)
+            middle = np.clip(centre[left], low, high) / 2 + np.clip(centre[right], low, high) / 2
+            lower[left], upper[left] = np.where(rising < 0, middle, low), np.where(rising > 0, middle, high)
+            lower[right], upper[right] = np.where(rising > 0, middle, low), np.where(rising < 0, middle, high)
+        return lower, upper
+
     def remaining(self, made_leaves: Array) -> Array:
         """The mask of the nodes that `collapse` keeps."""
         kept = np.ones(len(self), bool)

@@ -9,6 +9,7 @@ from cleartree.tree.column import Column  # Released pickles also look for it he
 Label = str | int | float | bool
 
 SEVERAL = "several"
+BLANK = ""  # Among the levels of a status, it gives missing cells a class.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Target:
     def read(self) -> tuple["Target", ...]:
         """A plain target for each column that is read from a table."""
         return self.parts or (self,)
+
+    @property
+    def entry(self) -> Column | None:
+        """The column of the times at which rows came under observation, if there is one."""
+        return self.parts[2].column if self.outcome == "survival" and len(self.parts) > 2 else None
 
     @property
     def predicted(self) -> tuple["Target", ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
-from cleartree.data.infer.plan import name_words
+from cleartree.data.infer.roles import name_words
 from cleartree.data.partition import Partitioned, partition_in_time
 from cleartree.data.rows import TIME, Parts, Rows, sample_rows
 from cleartree.metrics.metric import Metric

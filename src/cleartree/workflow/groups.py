@@ -16,8 +16,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, flag
 from cleartree._support.text import listed
 from cleartree.data.encoding import RowEncoder, group_ids
-from cleartree.data.infer.plan import TablePlan, is_named_like_identifier, name_words
+from cleartree.data.infer.plan import TablePlan, is_named_like_identifier
 from cleartree.data.infer.profile import MAX_LEVELS
+from cleartree.data.infer.roles import name_words
 from cleartree.data.notation import read_numbers
 from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch

@@ -28,7 +28,7 @@ from cleartree.data.infer.profile import (
     TableProfile,
     profile_batch,
 )
-from cleartree.data.infer.roles import Roles
+from cleartree.data.infer.roles import Roles, name_words
 from cleartree.data.notation import is_total, mentions_total, spell_number
 from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, TableInfo
@@ -87,6 +87,7 @@ class TargetSource:
     inference: TypeInference
     profiles: Mapping[str, Profile]
     list_values: Callable[[list[str]], None]
+    parts: Parts[Batch]
 
     @property
     def name(self) -> str:
@@ -162,7 +163,9 @@ def plan_table(
         if profiles[name].numbers.count <= profiles[name].numbers.span <= 2 * profiles[name].numbers.count
     ]
     list_values([*coded, *dense, *(name for name in kinds if kinds[name] in ("categorical", "ordinal"))])
-    target = read_target(TargetSource(given, inference, profiles, list_values)) if roles.targets else None
+    target = (
+        read_target(TargetSource(given, inference, profiles, list_values, parts)) if roles.targets else None
+    )
     left_out = _useless_columns(kinds, profiles, inference)
     for name, why in left_out.items():
         advice = f"To use one, list it with the others in {flag('features')}."
@@ -226,6 +229,7 @@ def _columns_of_amounts(
     chosen, options = given.columns, given.reading
     for name, profile in profiles.items():
         is_numeric = name in roles.numeric or (name in roles.targets and chosen.task == "regression")
+        is_numeric |= name == roles.special.get("entry")
         if name in roles.targets and not is_numeric:
             has_few = profile.counts is not None and len(profile.counts) <= _MOST_CLASSES_WITH_UNITS
             if profile.words and (
@@ -274,10 +278,6 @@ def _useless_columns(
                 name, f"Kept for want of other columns, though it seems to be {reasons.pop(name)}"
             )
     return reasons
-
-
-def name_words(name: str) -> list[str]:
-    return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
 
 
 def is_named_like_identifier(name: str) -> bool:

@@ -1,5 +1,6 @@
 """What a user says about columns, matched to a table's own names."""
 
+import re
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from cleartree._support.errors import OptionError, flag
@@ -13,6 +14,16 @@ _CONFLICTS = {
     "drop": ("features", "first_split"),
     "numeric": ("categorical", "ordinal"),
 }
+ENTRY_NAME = re.compile(r"\b(t?start|begin|t?entry|enter|entered)\b|^(t|from|time)$|^entry|^start")
+
+
+def name_words(name: str) -> list[str]:
+    return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
+
+
+def plain_words(name: str) -> str:
+    """In small letters, with one space between words and without digits: 'OS_Months2' is 'os months'."""
+    return " ".join(name_words(name))
 
 
 def as_texts(given: object) -> list[str]:
@@ -88,6 +99,8 @@ class Roles:
     def needed(self) -> list[str]:
         """The columns to read."""
         names = [*self.candidates, *self.targets, *self.special.values(), *self.by, self.latest]
+        if "event" in self.special:  # Rows that start late give wrong curves even if the start is left out.
+            names += [name for name in self._info.names if ENTRY_NAME.search(plain_words(name))]
         return list(dict.fromkeys(name for name in names if name is not None))
 
     def _refuse_two_roles(self) -> None:

@@ -114,6 +114,7 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
     forest = Look("forest", max_leaves=len(opening.ends), bare=True)
     return {
         "pictures": found,
+        "curves": list(words.outcome.leaf.charts(words.rule)),
         "reading_notes": list(reading_notes(cards)),
         "details": {detail.number: detail for detail in node_details(words, found)},
         "printed_parts": printed_parts(cards),
@@ -144,7 +145,7 @@ def _about_the_scores(result: FitResult, marks: Marks, flagging: Flagging | None
         "scores": every_score(scores, _MOST_CLASSES_LISTED) if scores else [],
         "headlines": [tile for tile in core_tiles(scores) if tile.is_headline] if scores else [],
         "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
-        "charts": [*marks.leaves.leaf.charts(), *(each for each in evidence if isinstance(each, Chart))],
+        "charts": [each for each in evidence if isinstance(each, Chart)],
     }
 
 

@@ -77,6 +77,8 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> RuleRow:
     outcome, is_tested = words.outcome, words.nodes.test_rows is not None
     below = outcome.aside(leaf)
     cells = {"Prediction": RuleCell(marks.heading(leaf) or outcome.prediction(leaf), below, rule.value)}
+    for each in outcome.leaf.quoted:
+        cells[each.heading.capitalize()] = RuleCell(each.figure(leaf), each.detail(leaf), each.value(leaf))
     training, test = training_and_test(rule)
     for side, evidence in {"Training": training, **({"Test": test} if is_tested else {})}.items():
         rows, share, observed, interval, lift = rules._cells(evidence)
