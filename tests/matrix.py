@@ -128,6 +128,7 @@ def outputs(result, folder):
         "sizes": model.sizes,
         "methods": result.methods,
         "evaluate": lambda: views(model.evaluate(later)),
+        "profile": lambda: views(model.profile(later)),
         "drift": lambda: views(model.drift(later.assign(age=later["age"] + 15))),
         "comparison": lambda: views(cleartree.compare(model, model.collapse(0), later)),
         "refit": lambda: str(model.refit(later)),

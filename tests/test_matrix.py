@@ -13,7 +13,7 @@ from tests import matrix
 WITHOUT_MIN_CELL = ("rate", "survival", "registry", "effect", "classes")
 PROSE = (
     *("text", "notebook", "scores", "tree", "rules", "nodes", "importance", "row", "split", "sizes"),
-    *("methods", "evaluate", "drift", "comparison", "refit", "stability"),
+    *("methods", "evaluate", "profile", "drift", "comparison", "refit", "stability"),
 )
 UNWORDED = re.compile(r"\b(nan|inf|None)\b|object at 0x")
 

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from cleartree.explain.drift import Drift
     from cleartree.explain.importance import Importance
     from cleartree.explain.nodes import NodeTable, SplitExplanation
+    from cleartree.explain.profile import Profile
     from cleartree.explain.reasons import RowExplanation
     from cleartree.explain.rules import MergedRules, Rules
     from cleartree.explain.shapley import ShapValues
@@ -248,8 +249,8 @@ class Model:
     def predict_interval(self, data: object, coverage: float = 0.9, **reading: Unpack[Reading]) -> Array:
         """Give a range for each row's amount, from the errors that were made on unseen rows.
 
-        A leaf uses its own errors if it has about 60 of them, and otherwise shares them with leaves that
-        predict a similar amount.
+        A leaf uses its own errors if it has about 60 of them, and otherwise scales those of leaves that
+        predict a similar amount to its own spread.
 
         Parameters
         ----------
@@ -539,6 +540,39 @@ class Model:
 
         return shap_values(self._tree, *self._features(data, reading))
 
+    def profile(self, data: object, **reading: Unpack[Loading]) -> Profile:
+        """Set the leaves side by side: each one's size and outcome, and every column's mean or shares.
+
+        Parameters
+        ----------
+        data : path or table
+            The rows to describe, with any columns besides the model's. Its weight, frequency and group
+            columns are used. Without the target, the outcomes are those of the training rows.
+        **reading
+            The options for reading a file, and `memory_limit` and `scheduler`.
+
+        Returns
+        -------
+        Profile
+            It prints as a table, and has `save`, `to_pandas` and `to_dict`.
+
+        Examples
+        --------
+        >>> model = cleartree.fit("examples/breast_cancer.csv", "diagnosis", max_depth=1).model
+        >>> int(model.profile("examples/breast_cancer.csv").to_pandas().loc["(rows)"].sum())
+        569
+        """
+        from cleartree.explain.profile import profile_of
+        from cleartree.validation import with_test_rows
+        from cleartree.validation.on_table import loaded_for_scoring, only_rows
+
+        with loaded_for_scoring([self._tree], data, every_column=True, **reading) as held:
+            rows = held.result.map(only_rows)
+            tree = with_test_rows(self._tree, rows) if held.labelled else self._tree
+            profile = profile_of(tree, rows, held.others, tested=held.labelled)
+        warn(held.notices)
+        return profile
+
     def sizes(self) -> str:
         """The table of size against cross-validated score, along which `prune` moves.
 
@@ -675,8 +709,8 @@ class Model:
         Returns
         -------
         Drift
-            `psi` is the population stability index over the leaves, and the records in `leaves` and
-            `columns` divide it up. Print it to read the finding.
+            `psi` is the population stability index over the leaves, which the records in `leaves` divide
+            up. Those in `columns` give each column's own. Print it to read the finding.
 
         Examples
         --------
@@ -790,10 +824,12 @@ class Model:
         """
         from cleartree.data.rows import Rows
         from cleartree.learn.learner import refit
+        from cleartree.validation import with_training_rows
         from cleartree.validation.on_table import loaded_for_scoring, only_rows
 
         with loaded_for_scoring([self._tree], data, to_learn=True, **reading) as held:
             tree, notices = refit(self._tree, Rows.join(held.result.collect(only_rows)))
+            tree = with_training_rows(tree, held.result.map(only_rows))
         warn([*held.notices, *notices])
         return Model(tree)
 

@@ -9,9 +9,11 @@ from cleartree.tree.question import Condition
 AGES = "12-14 years|15-17 years|18-20 years|21-24 years|25-39 years|40-64 years|65 years and older"
 
 
-def said(levels, passing, *, kind="categorical", storage="text", name="age", missing=False):
+def said(levels, passing, *, kind="categorical", storage="text", name="age", missing=False, others=False):
     names = levels.split("|")
     condition = Condition(0, missing, listed=frozenset(passing), others=False)
+    if others:
+        condition = Condition(0, missing, listed=frozenset(range(len(names))) - condition.listed)
     words = ColumnWords(Column(name, kind, storage, tuple(names)), name, missing, False)
     return words.phrase(replace(condition, missing=missing)).statement
 
@@ -49,8 +51,10 @@ def test_ordinal_levels_read_as_ranges():
 
 def test_the_shorter_of_a_set_and_its_complement_is_named():
     assert said("a|b|c|d|e", [0, 1]) == "age in {a, b}"
-    assert said("a|b|c|d|e", [0, 1, 2]) == "age not in {d, e}"
-    assert said("a|b|c|d|e", [0, 1, 2, 3], missing=True) == "age is not e, or is missing"
+    assert said("a|b|c|d|e", [0, 1, 2], others=True) == "age not in {d, e}"
+    assert said("a|b|c|d|e", [0, 1, 2]) == "age in {a, b, c}"  # An unseen level does not pass.
+    assert said("a|b|c|d|e|f|g|h", range(7)) == "age not in {h, unseen}"
+    assert said("a|b|c|d|e", [0, 1, 2, 3], missing=True, others=True) == "age is not e, or is missing"
     assert said("DSL|Fibre|No", [0, 1]) == "age in {DSL, Fibre}"
 
 

@@ -90,8 +90,8 @@ def test_drift_is_the_stability_index_of_the_leaves_and_needs_no_target():
     before, after = (pd.Series(model.apply(each)).value_counts(normalize=True) for each in (train, later))
     drift = model.drift(later[["a", "b"]])
     assert drift.psi == pytest.approx(((after - before) * np.log(after / before)).sum())
-    assert sum(each.psi for each in drift.columns) == pytest.approx(drift.psi)
-    assert "large shift from the training rows, chiefly in a." in drift.verdict
+    assert (drift.columns[0].column, drift.columns[0].direction) == ("a", "higher")
+    assert "large shift from the training rows, chiefly in a (higher)." in drift.verdict
     assert model.drift(NEW).psi < model.drift(NEW).chance
 
 

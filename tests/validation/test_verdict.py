@@ -35,7 +35,12 @@ TARGET = Decision("min_sensitivity", 0.8, 0.49)
             [(200, 0), (140, 60)],
             [(400, 0), (280, 120)],
             {},
-            ['every "yes" case', "does rank rows", "min_sensitivity=0.8"],
+            [
+                '50% of rows at the highest risk hold 100% of the "yes"',
+                "flags no row",
+                "every case",
+                "min_sensitivity=0.8",
+            ],
         ),
         (GOOD, [(450, 150), (50, 350)], {"decision": TARGET}, ["sensitivity of 70.00% clearly falls short"]),
         (

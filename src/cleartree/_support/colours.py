@@ -12,6 +12,8 @@ POSITIVE, NEGATIVE = "#c2451e", "#7db9e3"
 CLASSES = ("#2469b3", "#f0a22e", "#4d1a40", "#2fa58c", "#c4e5f7", "#94301c")
 CURVES = ("#2469b3", "#2fa58c", "#d98a00", "#c2451e", "#4d1a40")  # Each is dark enough for a thin line.
 _RAMP = ("#f8e07c", "#93d092", "#3aa5ad", "#2a6fae", "#22306e")
+_MOST_ORDERED = 10
+RISK = ("#fdf0dc", "#f3a469", POSITIVE, "#6e1f10")  # From the lowest to the highest.
 
 
 def _channels(colour: str) -> bytes:
@@ -60,6 +62,13 @@ class Palette:
     def steps(self) -> list[str]:
         """The scale as a key shows it."""
         return [self.ramp(step / 7) for step in range(8)]
+
+
+def class_colours(count: int, order: Sequence[int] = ()) -> tuple[str, ...]:
+    """By class, or none if they are too many to tell apart. Classes in an `order` run from light to dark."""
+    if order and count <= _MOST_ORDERED:
+        return tuple(Palette().ramp(order.index(at) / max(1, count - 1)) for at in range(count))
+    return CLASSES[:count] if count <= len(CLASSES) else ()
 
 
 def ink_on(colour: str) -> str:

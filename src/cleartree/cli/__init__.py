@@ -15,6 +15,7 @@ COMMANDS = {
     "show": "show",
     "predict": "rows",
     "evaluate": "scores",
+    "profile": "scores",
     "drift": "scores",
     "compare": "scores",
     "score": "scores",

@@ -1,7 +1,7 @@
-"""The commands that score a table: `evaluate`, `drift`, `compare` and `score`."""
+"""The commands that score a table: `evaluate`, `profile`, `drift`, `compare` and `score`."""
 
 import shlex
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
@@ -32,9 +32,16 @@ def evaluate_command(
 
     loaded = load(model)
     tree = loaded._tree
-    with progress(), loaded_for_scoring([tree], data, **subgroups, **reading, **holding) as held:
+    with (
+        progress(),
+        loaded_for_scoring(
+            [tree], data, every_feature=bool(report), **subgroups, **reading, **holding
+        ) as held,
+    ):
         rows = held.result.map(only_rows)
         if report:
+            from cleartree.explain.profile import profile_of
+            from cleartree.explain.questions import LARGE
             from cleartree.workflow.fit import score_on
             from cleartree.workflow.result import FitResult
 
@@ -50,6 +57,7 @@ def evaluate_command(
             )
             # The test figures that the model was saved with give way to this table's.
             evaluation = score_on(result, rows, held.by)
+            result._profile = profile_of(result._tree, rows, tested=True, most_leaves=LARGE)
             result.report(report)
         else:
             evaluation = assess(tree, rows, held.by)
@@ -57,6 +65,32 @@ def evaluate_command(
     notify(held.notices)
     if report:
         notify([f"The report is in {report}."])
+
+
+def profile_command(
+    *,
+    model: shared.ModelFile,
+    data: shared.Data,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write CSV, Markdown or xlsx, by its suffix."),
+    ] = None,
+    json: shared.Json = False,
+    reading: shared.Reading,
+    holding: shared.Holding,
+) -> None:
+    """Set a tree's leaves side by side, with the means and shares of every column of a table."""
+    check_outputs([output], [model, data])
+
+    from cleartree.model import load
+
+    with progress():
+        profile = load(model).profile(data, **reading, **holding)
+    if output:
+        profile.save(output)
+        notify([f"The profile is in {output}."])
+    if json or not output:
+        print_result(profile, as_json=json)
 
 
 def drift_command(

@@ -19,6 +19,7 @@ from cleartree.data.notation import MARKERS
 from cleartree.data.notices import Notices, counted_rows, quoted
 from cleartree.data.raw import Batch, Names, RawColumn, TableInfo
 from cleartree.data.rows import Parts, Rows
+from cleartree.data.scales import natural_order
 from cleartree.data.values import (
     cell_text,
     distinct_cells,
@@ -312,7 +313,9 @@ class Subgrouping:
         words: Entry,
         min_cell: int,
         frequency: Column | None,
+        order: Sequence[str] = (),
     ) -> "Subgrouping":
+        """Levels keep any `order` that is known, or else the one that their words tell."""
         missing = {code_key(marker) for marker in markers}
         texts = parts.reduce(partial(_people_by_text, name, frequency), add)
         present = {text for text in texts if text and code_key(text) not in missing}
@@ -323,6 +326,8 @@ class Subgrouping:
                 f"{flag('by')} names {name!r}, which has more than {_MOST_LEVELS} values. "
                 "Put them in bands, in a column of their own."
             )
+        place = {code_key(level): at for at, level in enumerate(order or natural_order(levels))}
+        levels = tuple(sorted(levels, key=lambda level: place.get(code_key(level), len(place))))
         titles = words.names_for(levels) or levels
         absent = f"({MISSING_LEVEL})" if MISSING_LEVEL in titles else MISSING_LEVEL
         return Subgrouping(name, levels, (*titles, absent, *([_POOL] if pooled else [])), pooled)
@@ -342,6 +347,11 @@ class Subgrouping:
         place = {level: at for at, level in enumerate(self.levels)}
         place |= dict.fromkeys(self.pooled, len(self.levels) + 1)
         return np.array([place.get(text.strip(), len(self.levels)) for text in [*texts, ""]], np.uint8)[codes]
+
+
+def order_of(name: str, columns: Sequence[Column]) -> Sequence[str]:
+    """The levels of the column of this name, if it is ordinal."""
+    return next((each.levels for each in columns if each.name == name and each.kind == "ordinal"), ())
 
 
 def later_subgroupings(
@@ -366,7 +376,10 @@ def later_subgroupings(
             *info.missing_codes.get(name, ()),
         }
         own_words = Entry(dict(zip(column.levels, column.labels, strict=False)))
-        found.append(Subgrouping.of(name, parts, markers, entries.get(name, own_words), min_cell, frequency))
+        order = order_of(column.name, [*schema.features, *(part.column for part in schema.target.read)])
+        found.append(
+            Subgrouping.of(name, parts, markers, entries.get(name, own_words), min_cell, frequency, order)
+        )
     return found
 
 

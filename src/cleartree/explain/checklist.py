@@ -1,6 +1,5 @@
 """The card: a two-class tree as numbered steps on one page, with the scores that it was tested at."""
 
-import hashlib
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -21,11 +20,10 @@ from cleartree.learn.cost_complexity import prune_to
 from cleartree.metrics.intervals import wilson
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.classes.matrix import MEASURES
-from cleartree.tree import edits
-from cleartree.tree.fitted import FittedTree, Note
+from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 from cleartree.tree.question import Condition, step_into
-from cleartree.validation import Evaluation
+from cleartree.validation.tested import METHOD, tested_scores
 
 _MOST_LINES, _MOST_STEP_LINES = 56, 36  # A page has 60, some of which may have to say that it was shortened.
 _LINE_LENGTH = 68
@@ -255,62 +253,20 @@ def _agreement(tree: FittedTree, pruned: FittedTree) -> float:
     return alike / int(nodes.rows[0])
 
 
-# The scores. Leaves do not hold those of a cross-validation, nor intervals that allow for weights and groups,
-# so a tree notes them when it is tested, with a fingerprint that any change to it breaks.
-
-
-def with_scores(
-    tree: FittedTree, evaluation: Evaluation, *, held_out: bool = False, folds: str = ""
-) -> FittedTree:
-    """`folds` names the cross-validation, if there was one. What `min_cell` hides is hidden already."""
-    if tree.schema.target.positive is None:
-        return tree
-    rows = counted(evaluation.rows, "row") if evaluation.rows else "rows"
-    # What a person chose may have been led by the very rows that score it.
-    events = [edits.FROM_MODEL, edits.EDITED_AFTER_TEST, *([edits.DRAFTED] if folds else [])]
-    was_led = any(map(tree.training.notes.get, events))
-    how = f"Tested on {rows} {'that played no part in making it' if held_out else 'of a separate table'}."
-    if was_led:
-        how = f"Scored on {rows} that may have been seen when it was edited, so the scores may flatter it."
-    elif folds:
-        how = f"Tested on {rows} by {folds}: each row was scored by a rule made in the same way without it."
-    elif evaluation._scores.on_training_rows:
-        how = f"Scored on {rows} that include those it was made from, so the scores flatter it."
-    notes: dict[str, Note] = {"test_of": _fingerprint(tree), "test_method": how}
-    for name in _SCORES:
-        score = evaluation.metrics[name]
-        known = [float(each) for each in (score.value, score.low, score.high) if not math.isnan(each)]
-        notes[f"test_{name}"] = (score.reason, *(known if score.is_known else ()))
-    return replace(tree, training=tree.training.with_notes(**notes))
-
-
-def _fingerprint(tree: FittedTree) -> str:
-    nodes = tree.nodes
-    routes = (nodes.feature, nodes.threshold, nodes.missing_left, nodes.others_left, nodes.level_codes)
-    parts = [part.tolist() for part in (*routes, nodes.counts, tree.answers[nodes.leaves])]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
 def _tested_scores(tree: FittedTree) -> tuple[dict[str, Metric], str]:
     """The scores of just this tree and cutoff, if they are known, and a sentence on where they come from."""
     notes, nodes, schema = tree.training.notes, tree.nodes, tree.schema
-    if notes.get("test_of") == _fingerprint(tree):
-        return {name: _metric(notes.get(f"test_{name}")) for name in _SCORES}, str(notes.get("test_method"))
+    if (tested := tested_scores(tree)).keys() >= set(_SCORES):
+        return {name: tested[name] for name in _SCORES}, str(notes.get(METHOD))
     counts = None if nodes.test_counts is None else nodes.test_counts[nodes.leaves]
     if counts is None or (counts == HIDDEN).any() or schema.weight or schema.group:
-        why = "This rule was changed after its test" if "test_of" in notes else "The model holds no scores"
+        why = "This rule was changed after its test" if METHOD in notes else "The model holds no scores"
         return {}, f"{why}, so the card gives no sensitivity or specificity."
     flagged, positive = _flagged(tree)[nodes.leaves], schema.target.positive or 0
     sides = (counts[:, positive], flagged), (counts[:, 1 - positive], ~flagged)
     rates = [(int(among[is_right].sum()), int(among.sum())) for among, is_right in sides]
     scores = [Metric(hits / size, *wilson(hits, size)) if size else Metric(math.nan) for hits, size in rates]
-    changed = " It was changed after that test, so the scores may flatter it." if "test_of" in notes else ""
+    changed = " It was changed after that test, so the scores may flatter it." if METHOD in notes else ""
     return dict(
         zip(_SCORES, scores, strict=True)
     ), f"Scored on {counted(int(counts.sum()), 'test row')}.{changed}"
-
-
-def _metric(note: Note | None) -> Metric:
-    reason, *figures = note if isinstance(note, tuple) and note else ("",)
-    value, low, high = [*(each for each in figures if isinstance(each, float)), *[math.nan] * 3][:3]
-    return Metric(value, low, high, reason=str(reason))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cleartree._support.errors import flag
 from cleartree._support.formats import percent
-from cleartree._support.text import counted, listed
+from cleartree._support.text import counted
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text, in_words
 from cleartree.explain.questions import Wording
@@ -27,7 +27,8 @@ class LeafDrift:
 @dataclass(frozen=True)
 class ColumnDrift:
     column: str
-    psi: float  # The part of the index that arises at this column's splits.
+    psi: float  # Of this column alone. NaN if the model lacks its training shares, or min_cell hides it.
+    direction: str  # Such as "higher". Empty unless it has clearly moved.
 
 
 class LeafDrifts(Records[LeafDrift]):
@@ -51,8 +52,9 @@ class ColumnDrifts(Records[ColumnDrift]):
     _record = ColumnDrift
 
     def _table(self) -> Table:
-        rows = [[self._words.title_of[each.column], _index(each.psi)] for each in self]
-        return Table([in_words("column"), "PSI"], rows)
+        known = [each for each in self if not math.isnan(each.psi)]
+        rows = [[self._words.title_of[each.column], _index(each.psi), each.direction] for each in known]
+        return Table([in_words("column"), "its own PSI", in_words("now")], rows).without_empty_columns()
 
 
 class Drift(Document):
@@ -68,27 +70,24 @@ class Drift(Document):
     rows : int or None
         The number of new rows, or None if `min_cell` hides it.
     leaves, columns
-        Records with each leaf's and each column's part of `psi`, the largest first. Each prints as a table
-        and has `to_dict` and `to_pandas`.
+        Records with each leaf's part of `psi`, and each column's own index and the direction of its move.
+        The largest comes first. Each prints as a table and has `to_dict` and `to_pandas`.
     verdict : str
         The finding in words.
     """
 
     _is_wide = True
 
-    def __init__(self, shift: Shift) -> None:
+    def __init__(self, shift: Shift, outcomes: str | None = None) -> None:
+        """`outcomes` is what has become of the outcomes, if they are known."""
         tree, words = shift.tree, Wording(shift.tree)
         self.psi, self.chance, self.rows = shift.psi, shift.chance, shift.rows
         leaves = [_leaf_drift(shift, words, place) for place in range(len(tree.nodes.leaves))]
         self.leaves = LeafDrifts(words, sorted(leaves, key=lambda each: -(each.psi if each.psi > 0 else 0)))
-        columns = [
-            ColumnDrift(
-                tree.schema.features[at].name, math.nan if self.rows is None else float(shift.by_feature[at])
-            )
-            for at in tree.used_features
-        ]
-        self.columns = ColumnDrifts(words, sorted(columns, key=lambda each: -each.psi))
-        self.verdict = _verdict(shift, words)
+        names = [column.name for column in tree.schema.features]
+        columns = [ColumnDrift(names[each.feature], each.psi, each.direction) for each in shift.columns]
+        self.columns = ColumnDrifts(words, columns)
+        self.verdict = _verdict(shift, outcomes)
 
     def to_dict(self) -> dict[str, object]:
         """The figures as JSON data. Each set of records is a list for each field."""
@@ -118,24 +117,23 @@ def _index(psi: float) -> str:
     return "" if math.isnan(psi) else f"{psi:z.3f}"
 
 
-def _verdict(shift: Shift, words: Wording) -> str:
+def _verdict(shift: Shift, outcomes: str | None) -> str:
     if shift.rows is None:
         return f"There are fewer rows than {flag('min_cell')}, so no figure can be shown."
     if len(shift.expected) == 1:
         return "Every row reaches the tree's one leaf, so it cannot show whether the rows have changed."
     opening = f"On {counted(shift.rows, 'row')}, the population stability index (PSI) is {_index(shift.psi)}."
     if shift.is_clear:
-        columns = listed([words.titles[at] for at in shift.chief_features])
-        finding = (
-            f"That is a {'large' if shift.psi >= LARGE else 'moderate'} shift from the training rows, "
-            f"chiefly in {columns}. The tree's scores may not hold here, so evaluate it once the outcomes "
-            "are known."
-        )
+        size = "large" if shift.psi >= LARGE else "moderate"
+        finding = f"That is a {size} shift from the training rows{shift.chiefly}."
+        if outcomes is None:
+            finding += " The tree's scores may not hold here, which only evaluating it on outcomes can tell."
     elif shift.psi < MODERATE:
         finding = "The rows fall among the leaves much as the training rows did."
     else:
         finding = (
             f"With so few rows, chance alone can give up to {_index(shift.chance)}, so this shows no shift."
         )
+    finding = f"{finding} {outcomes or ''}".rstrip()
     hidden = f" {flag('min_cell')} hides some leaves, and any shift among those is left out."
     return f"{opening} {finding}{hidden if shift.is_hidden.any() else ''}"

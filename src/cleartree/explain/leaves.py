@@ -12,7 +12,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import exact, percent
 from cleartree._support.text import counted, listed, printable
-from cleartree.outcomes.leaf import Classes, Leaf, Observed, is_weighted
+from cleartree.outcomes.classes.counts import training_weights
+from cleartree.outcomes.leaf import Classes, Leaf, Observed, has_sampling_weights, is_weighted
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
@@ -188,6 +189,16 @@ class Leaves:
         said = self.leaf.summary(node) if self.leaf.summary else self.evidence(node, tested=False)
         return "; ".join([said, *self.quoted(node)])
 
+    def size(self, node: int, *, tested: bool = False) -> float:
+        """The node's share of the population, which is by weight if rows have weights. NaN if unknown."""
+        if not tested:
+            return float(self.tree.population[node] / self.tree.population[0])
+        if (shares := self.nodes.figures.get("test_share")) is not None:
+            return float(shares[node])
+        rows, everyone = self.tested_rows(node), self.tested_rows(0)
+        is_known = rows is not None and everyone and not self.tree.schema.weight
+        return (rows or 0) / (everyone or 1) if is_known else math.nan
+
     def tested_rows(self, node: int) -> int | None:
         """None with no test, or where min_cell hides the count."""
         rows = self.nodes.test_rows
@@ -245,20 +256,26 @@ class ClassLeaves(Leaves):
         name, cutoff = self.classes.names[self.positive], _cutoff_text(decision.cutoff, self.values(0))
         return f"The prediction is {name} where its risk is at least {cutoff}."
 
+    @cached_property
+    def _shares(self) -> Array:
+        weights = training_weights(self.tree)
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
     def share(self, node: int, of_class: int) -> float:
-        """Of real rows."""
-        return int(self.nodes.counts[node, of_class]) / max(1, int(self.nodes.rows[node]))
+        """By sampling weight, if there is any, and never by `class_weight`."""
+        return float(self._shares[node, of_class])
 
     def commonest(self, node: int, most: int) -> list[int]:
-        counts = self.nodes.counts[node]
-        return [at for at in np.argsort(-counts, kind="stable")[:most].tolist() if counts[at]]
+        shares = self._shares[node]
+        return [at for at in np.argsort(-shares, kind="stable")[:most].tolist() if shares[at]]
 
     def own_value(self, node: int) -> float:
         return self.share(node, self.classes.focus[node])
 
     @property
     def own_heading(self) -> str:
-        return "adjusted from" if len(self._adjustments) > 1 else super().own_heading
+        is_twofold = self.tree.training.class_weights and len(self._adjustments) > 1
+        return "adjusted from" if is_twofold else super().own_heading
 
     def remark(self, node: int) -> str:
         counts, remarks = self.nodes.counts[node], [super().remark(node)]
@@ -274,7 +291,8 @@ class ClassLeaves(Leaves):
         counts, phrases = self.nodes.counts[node], self.classes.phrases
         few = len(phrases) <= CLASSES_IN_FULL
         shown = list(self.classes.order) if few else self.commonest(node, CLASSES_IN_FULL - 1)
-        parts = [f"{counts[at]:,} {phrases[at]} ({percent(self.share(node, at))})" for at in shown]
+        how = " by weight" if has_sampling_weights(self.tree) else ""
+        parts = [f"{counts[at]:,} {phrases[at]} ({percent(self.share(node, at))}{how})" for at in shown]
         if rest := int(counts.sum() - counts[shown].sum()):
             parts.append(f"{rest:,} others")
         return ", ".join(parts)

@@ -23,6 +23,7 @@ _UNCLEAR_END = re.compile(rf"{_UNCLEAR_ALONE.pattern}|(^| )to( |$)")
 _ALREADY_A_CLAIM = re.compile(r"(?i:is|has|was|had)(?=[_ .]|(?<=[a-z])[A-Z])")
 _A_DENIAL = re.compile(r"(no|not|none|never|non)\b", re.IGNORECASE)
 _WORTH_REPEATING = 20  # The letters of a level that two branches may both name.
+_SHORT_LIST = 6
 _LATEST_INSTANT = 2.0**62  # NumPy's dates are 64-bit counts.
 
 
@@ -52,6 +53,8 @@ class Phrase:
     levels: str = ""  # The list in braces, if the statement has one.
     is_negative: bool = False
     names_the_rest: bool = False  # Whether it spends many words on levels that fail.
+    is_the_rest: bool = False  # Whether it says only "any other".
+    is_cut_short: bool = False  # Whether it leaves some of its levels out.
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,18 @@ class ColumnWords:
         other = f"a {self.unlisted} level" if self.pools else "a level not seen in training"
         return self._level(int(value)) if known else other
 
-    def phrase(self, condition: Condition, most: int | None = None, among: Condition | None = None) -> Phrase:
-        """At most `most` levels are listed. Levels that fail `among` are taken as already ruled out."""
+    def phrase(
+        self,
+        condition: Condition,
+        most: int | None = None,
+        among: Condition | None = None,
+        *,
+        by_name: bool = False,
+    ) -> Phrase:
+        """At most `most` levels are listed. Levels that fail `among` are taken as already ruled out.
+
+        With `by_name`, it lists the levels that pass, however many they are.
+        """
         if not condition.admits_values:
             return self._is("missing" if condition.missing else "not possible")
         if condition.admits_every_value:
@@ -107,9 +120,12 @@ class ColumnWords:
         # Two ranges are plainer than the gap between them, and a short list is plainer than "not No".
         is_plain = len(items) == 2 and any(len(item) > 1 for item in items + barred)
         is_plain |= len(items) <= 3 and any(_A_DENIAL.match(self.level_names[run[0]]) for run in barred)
-        if not barred or len(barred) >= len(items) or is_plain:
+        # "Not red" is read as taking unseen levels too, so a short list is plainer where it does not.
+        bars_unseen = not condition.others and (among is None or among.others)
+        is_plain |= bars_unseen and len(items) <= _SHORT_LIST
+        if not barred or len(barred) >= len(items) or is_plain or by_name:
             return self._or_unseen(self._or_missing(self._passing(items, most), condition), condition)
-        unseen_too = self.tells_unseen and not condition.others
+        unseen_too = bars_unseen or (self.tells_unseen and not condition.others)
         return self._or_missing(self._barred(barred, most, unseen_too), condition)
 
     def place(self, condition: Condition) -> float:
@@ -121,9 +137,10 @@ class ColumnWords:
     def rest(self, condition: Condition) -> Phrase:
         """For the branch that takes every level that its siblings do not name."""
         known = " common in training" if self.pools else " seen in training"
-        seen = "" if condition.others or not self.tells_unseen else known
+        seen = "" if condition.others else known
         return self._or_missing(
-            Phrase(f"any other {self.name}{seen}", f"any other{seen}", is_negative=True), condition
+            Phrase(f"any other {self.name}{seen}", f"any other{seen}", is_negative=True, is_the_rest=True),
+            condition,
         )
 
     def _is(self, word: str) -> Phrase:
@@ -176,7 +193,10 @@ class ColumnWords:
     def _passing(self, items: list[list[int]], most: int | None) -> Phrase:
         words, (first, *run) = self._listed(items, most), items[0]
         if len(items) > 1:
-            return Phrase(f"{self.name} in {{{words}}}", words, levels=f"{{{words}}}")
+            is_cut_short = most is not None and len(items) > most + 1
+            return Phrase(
+                f"{self.name} in {{{words}}}", words, levels=f"{{{words}}}", is_cut_short=is_cut_short
+            )
         if run:
             return Phrase(f"{self.name} {words}", words)
         if self.column.storage == "boolean" and self.level_names[first] in ("true", "false"):

@@ -146,6 +146,10 @@ class Wording:
         for branch in order:
             if phrases[branch].names_the_rest:
                 del phrases[branch]
+                if any(
+                    phrase.is_cut_short for phrase in phrases.values()
+                ):  # "Any other" would be anyone's guess.
+                    return phrases | {branch: words.phrase(merged[branch], most_levels, above, by_name=True)}
                 return phrases | {branch: words.rest(merged[branch])}
         return phrases
 

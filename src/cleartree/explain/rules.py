@@ -17,7 +17,7 @@ from cleartree.explain.leaves import Leaves, Prediction
 from cleartree.explain.phrases import Phrase
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Record, Records
-from cleartree.outcomes.leaf import Observed
+from cleartree.outcomes.leaf import Observed, has_sampling_weights
 from cleartree.tree.edits import hand_note
 from cleartree.tree.question import Condition, step_into
 
@@ -76,7 +76,7 @@ class PartEvidence:
 
 
 def evidence_by_part(outcome: Leaves, leaf: int, *, tested: bool) -> list[PartEvidence]:
-    """One for each target, or for each class with the answer first. Otherwise there are none."""
+    """One for each target, or for each class: in their order, or else with the answer first."""
     if len(outcome.parts) > 1:
         return [_own(part, leaf, part.target, tested) for part in outcome.parts]
     others = []
@@ -85,8 +85,13 @@ def evidence_by_part(outcome: Leaves, leaf: int, *, tested: bool) -> list[PartEv
         others.append(
             PartEvidence(name, seen, figure, outcome.interval(seen.low, seen.high), f"{figure} {name}")
         )
-    others.sort(key=lambda found: -found.seen.value)
-    return [_own(outcome, leaf, outcome.value_name(leaf), tested), *others] if others else []
+    if not others or not (classes := outcome.leaf.classes):
+        return []
+    own = _own(outcome, leaf, outcome.value_name(leaf), tested)
+    if classes.is_ordered:
+        names = [classes.phrases[at] for at in classes.order]
+        return sorted([own, *others], key=lambda found: names.index(found.name))
+    return [own, *sorted(others, key=lambda found: -found.seen.value)]
 
 
 def _own(words: Leaves, leaf: int, name: str, tested: bool) -> PartEvidence:
@@ -101,7 +106,7 @@ def class_lines(others: list[PartEvidence]) -> Iterator[str]:
     absent = [found for found in others if found.seen.value == 0]
     if len(absent) <= _MOST_ABSENT_NAMED:
         absent = []
-    yield from map(str, others[: len(others) - len(absent)])
+    yield from map(str, [found for found in others if found not in absent])
     if absent:
         classes = counted(len(absent), "other class", "other classes")
         yield f"{absent[0].figure} each of {classes} ({absent[0].interval})"
@@ -113,9 +118,12 @@ def part_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
         [{each.name: each.seen for each in evidence_by_part(outcome, leaf, tested=side)} for leaf in leaves]
         for side in (False, True)
     )
+    names = list(dict.fromkeys(name for by_name in trained for name in by_name))
+    if not (outcome.leaf.classes and outcome.leaf.classes.is_ordered):
+        names.sort()
     columns: dict[str, list[object]] = {}
     for prefix, found in (("", trained), ("test_", tested)):
-        for name in sorted({name for by_name in trained for name in by_name}):
+        for name in names:
             for heading, field in (("observed", "value"), ("low", "low"), ("high", "high")):
                 values = [getattr(by_name.get(name, Observed()), field) for by_name in found]
                 columns[f"{prefix}{heading}_{name}"] = [None if math.isnan(each) else each for each in values]
@@ -299,6 +307,11 @@ class Rules(_Spelled[Rule]):
         if len(outcome.parts) > 1:
             return [size, *(f"{found.name}: {found}" for found in each)]
         what = bracketed(outcome.evidence(leaf, tested=tested), interval) + (f", lift {lift}" if lift else "")
+        if outcome.leaf.classes and outcome.leaf.classes.is_ordered and each:
+            return [
+                f"{size}, with {outcome.value_name(leaf)} at lift {lift}" if lift else size,
+                *map(str, each),
+            ]
         return [f"{size}: {what}", *class_lines(each[1:])]
 
 
@@ -325,8 +338,8 @@ def _rule(words: Wording, leaf: int, phrases: list[Phrase]) -> Rule:
 
 def _evidence(words: Wording, leaf: int, *, tested: bool) -> Evidence:
     outcome = words.outcome
-    rows, everyone = (outcome.tested_rows(at) if tested else int(words.nodes.rows[at]) for at in (leaf, 0))
-    share = rows / everyone if rows is not None and everyone else math.nan
+    rows = outcome.tested_rows(leaf) if tested else int(words.nodes.rows[leaf])
+    share = outcome.size(leaf, tested=tested)
     seen = outcome.observed(leaf, tested=tested)
     lift = seen.value / seen.overall if seen.overall > 0 and outcome.has_lift else math.nan
     return Evidence(rows, share, seen.value, seen.low, seen.high, lift)
@@ -343,6 +356,7 @@ def _notes(words: Wording) -> list[str]:
     return [
         f"{words.outcome.observed_note}, with 95% intervals."
         + (" Lift is the observed value over that of all rows." if has_lift else ""),
+        "A rule's share of the rows is by weight." if has_sampling_weights(words.tree) else "",
         words.outcome.flattery_note,
         f"Test figures that would give away a count under {hides} are hidden." if hides else "",
         _BORROWED if _borrows_intervals(words) else "",
@@ -366,7 +380,7 @@ class MergedRule:
     leaves
         The leaves that give this answer.
     rows, share
-        Their training rows, and those as a share of all.
+        Their real training rows, and their share of the training population.
     label
         What a person has called these leaves, if anything.
     """
@@ -391,13 +405,15 @@ class MergedRules(_Spelled[MergedRule]):
         nodes, leaves = words.nodes, defaultdict[Hashable, list[int]](list)
         for leaf in sorted(nodes.leaves.tolist(), key=words.outcome.rank):
             leaves[words.outcome.answers[leaf].item(), words.raw_label(leaf)].append(leaf)
-        made, self._ways = [], []
-        for group in map(sorted, leaves.values()):
+        made, self._ways, groups = [], [], list(leaves.values())
+        if (classes := words.outcome.leaf.classes) and classes.is_ordered and not words.outcome.parts[1:]:
+            groups.sort(key=lambda group: -classes.order.index(words.outcome.answers[group[0]]))
+        for group in map(sorted, groups):
             ways = [words.phrases(region) for region in regions_of(words, group)]
             texts = [" and ".join(phrase.statement for phrase in way) or "all rows" for way in ways]
             rule = " or ".join(f"({text})" for text in texts) if len(texts) > 1 else texts[0]
             rows, first = int(nodes.rows[group].sum()), group[0]
-            share = rows / int(nodes.rows[0])
+            share = float(words.tree.population[group].sum() / words.tree.population[0])
             made.append(
                 MergedRule(
                     words.outcome.label(first), rule, tuple(group), rows, share, words.raw_label(first)

@@ -166,7 +166,9 @@ def collapse_branch(tree: FittedTree, node: int) -> FittedTree:
 
 def _with_fewer_nodes(tree: FittedTree, smaller: Nodes) -> FittedTree:
     # What was measured on the larger tree's own predictions no longer holds.
-    training = replace(tree.training, proved_optimal=False, absolute_error=None, permutation_importance=())
+    training = replace(
+        tree.training.untested(), proved_optimal=False, absolute_error=None, permutation_importance=()
+    )
     return outcome_of(tree.schema.target).learning.decide(replace(tree, nodes=smaller, training=training))[0]
 
 
@@ -176,7 +178,10 @@ def with_cutoff(tree: FittedTree, cutoff: float) -> FittedTree:
         raise OptionError("A cutoff divides two classes by their risk, and this tree does not predict two.")
     if not is_number(cutoff, 0, 1):
         raise OptionError(f"The cutoff must be a risk from 0 to 1, such as 0.3, but it is {cutoff!r}.")
-    return replace(tree, decision=Decision("cutoff", float(cutoff), float(cutoff)))
+    moved = replace(tree, decision=Decision("cutoff", float(cutoff), float(cutoff)))
+    if np.array_equal(moved.answers, tree.answers):
+        return moved
+    return replace(moved, training=tree.training.untested())
 
 
 def best_first(nodes: Nodes, kept: Array | bool = False, most: float = math.inf) -> Iterator[int]:

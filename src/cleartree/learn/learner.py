@@ -200,7 +200,7 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
     if training.smoothing:
         nodes = replace(nodes, value=smoothed(nodes, [training.smoothing], plan)[:, 0])
     training = replace(
-        training,
+        training.untested(),
         proved_optimal=False,
         weighted=plan.scale.weighted or plan.scale.unit != 1,
         min_samples_leaf=min(training.min_samples_leaf, int(nodes.rows.min())),

@@ -83,6 +83,22 @@ def log_scale(value: float, margin: float) -> Interval:
     return value / stretch, value * stretch
 
 
+def long_tailed_scale(kurtosis: float) -> Scale:
+    """For a root mean square of errors whose kurtosis is given, which is 3 if they are bell-shaped.
+
+    A sample mostly lacks the far end of a long tail, and then understates both the figure and its margin.
+    So the upper end reaches further as the kurtosis grows, and is open where it would rest on a few rows.
+    The constants come from simulations, which tests/validation/test_figures.py repeats.
+    """
+
+    def scale(value: float, margin: float) -> Interval:
+        reach = margin * (1 + math.log(max(1.0, kurtosis / 4)))
+        is_open = kurtosis > 8 and reach > value / 2
+        return log_scale(value, margin)[0], math.inf if is_open else log_scale(value, reach)[1]
+
+    return scale
+
+
 def explained_scale(value: float, margin: float) -> Interval:
     """For 1 less a ratio of losses, such as R². The ratio is on the log scale."""
     low, high = log_scale(1 - value, margin)

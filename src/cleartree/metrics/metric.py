@@ -146,18 +146,22 @@ class Measure:
         return [self._coarse(end) if metric.is_rounded else self.number(end, 1) for end in ends]
 
     def interval(self, metric: Metric) -> str:
-        return " to ".join(self.ends(metric))
+        return (
+            f"{self.ends(metric)[0]} or more" if metric.high == math.inf else " to ".join(self.ends(metric))
+        )
 
     def tile(self, name: str, metric: Metric) -> Tile:
         bar = None
         if self.unit != "amount" and metric.is_known and 0 <= metric.value <= 1 and not metric.high > 1:
             known = np.nan_to_num([metric.low, metric.value, metric.high], nan=metric.value)
             bar = tuple(np.clip(known, 0, 1).tolist())
+        ends = self.ends(metric)
+        short = f"{ends[0]}+" if metric.high == math.inf else "–".join(ends)
         return Tile(
             name,
             self.title,
             self.text(metric),
-            Shortenable.of(self.interval(metric), "–".join(self.ends(metric))),
+            Shortenable.of(self.interval(metric), short),
             Shortenable.of(counts_text(metric), counts_text(metric, "/")),
             bar,
             self.meaning if metric.is_known or metric.is_hidden else f"Undefined: {metric.reason}.",

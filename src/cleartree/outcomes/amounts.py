@@ -20,7 +20,7 @@ from cleartree.disclosure.cells import Pools
 from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.by_node import largest
 from cleartree.metrics.engine import Estimate, Estimates, totals
-from cleartree.metrics.intervals import explained_scale, log_scale, student
+from cleartree.metrics.intervals import explained_scale, log_scale, long_tailed_scale, student
 from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure, Metric, shown_counts
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import averaged_counts, settle
@@ -334,13 +334,15 @@ class AmountScoring(Scoring):
         def deviation(part: Routed) -> Array:
             return np.asarray(np.abs(part.rows.target - mean) / unit)
 
-        weight, errors, deviations, squared_errors, variation = totals(
-            routed, error, deviation, lambda part: error(part) ** 2, lambda part: deviation(part) ** 2
+        squares = (lambda part: error(part) ** 2, lambda part: deviation(part) ** 2)
+        weight, errors, deviations, squared_errors, variation, fourth_powers = totals(
+            routed, error, deviation, *squares, lambda part: error(part) ** 4
         )
+        kurtosis = (fourth_powers / weight).value / ((squared_errors / weight).value ** 2 or 1)
         rmse, spread = ((total / weight).sqrt() * unit for total in (squared_errors, variation))
         r2 = (1 - squared_errors / variation).on(explained_scale) if variation.value else None
         return {
-            "rmse": rmse.on(log_scale, baseline=spread.value),
+            "rmse": rmse.on(long_tailed_scale(kurtosis), baseline=spread.value),
             "mae": (errors / weight * unit).on(log_scale, baseline=(deviations / weight).value * unit),
             "r2": r2 or Estimate.undefined(CONSTANT),
         }

@@ -97,6 +97,7 @@ class Classes:
     focus: Array  # By node.
     other_shares: Callable[[int, bool], Mapping[str, Observed]]  # By phrase, if there are over two classes.
     is_ordered: bool = False
+    goes_by_risk: bool = False  # Whether nearly every leaf has the same answer, so that its risk says more.
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,11 @@ def is_weighted(tree: FittedTree) -> bool:
     if target.read != target.predicted:
         return tree.schema.weight is not None
     return tree.training.weighted or bool(tree.training.class_weights)
+
+
+def has_sampling_weights(tree: FittedTree) -> bool:
+    """As against those that `class_weight` gives."""
+    return is_weighted(tree) and (bool(tree.schema.weight) or not tree.training.class_weights)
 
 
 def weighted(tree: FittedTree, noun: str) -> str:

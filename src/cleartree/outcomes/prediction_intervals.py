@@ -18,6 +18,8 @@ ERRORS = "test_error_quantiles"  # In `Nodes.figures`: by leaf, these quantiles 
 _QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995])
 _ENOUGH_ROWS = 60
 _FEWEST_ROWS = 10
+_PRIOR_ROWS = 4
+_LEAST_SPREAD = 0.1  # Of the typical one. A leaf whose training rows all agree may still err.
 _MOST_SAMPLED = 50_000
 # The standard library has the normal quantile exactly, and printing a tree should not wait for SciPy.
 _normal_score = np.vectorize(NormalDist().inv_cdf)
@@ -87,11 +89,20 @@ def _with_quantiles(tree: FittedTree, rows: Rows, repeats: int, stretch: float) 
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.max()
     people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
     worth = (people @ weight) ** 2 / (people @ weight**2) / rows.people / repeats
-    pool = _pools(nodes, np.bincount(leaves, people, len(nodes)) * worth)
+    # Errors are pooled in units of each leaf's own spread, so a leaf borrows only the shape of the others'.
+    unit, counts = _steady_spread(tree), np.bincount(leaves, people, len(nodes))
+    pool, errors = _pools(nodes, counts * worth), errors / unit[leaves]
     order = np.lexsort((errors, pool[leaves]))
     members = np.split(order, np.searchsorted(pool[leaves][order], np.arange(1, pool.max() + 1)))
-    quantiles = np.array([_quantiles(errors[at], weight[at], people[at], repeats) for at in members])
-    quantiles = _shortened(quantiles[pool] * stretch)
+    quantiles = np.array(
+        [
+            _quantiles(errors[at], weight[at], people[at], repeats)
+            if people[at].sum() >= _FEWEST_ROWS * repeats
+            else _normal_score(_QUANTILES)
+            for at in members
+        ]
+    )
+    quantiles = _shortened(quantiles[pool] * unit[:, None] * stretch)
     if rows.target.min() >= 0 and nodes.value.min() >= 0:
         quantiles = np.maximum(quantiles, -nodes.value)
     return nodes.with_figures(**{ERRORS: np.where(nodes.is_leaf[:, None], quantiles, np.nan)})
@@ -101,6 +112,17 @@ def _spread(tree: FittedTree) -> Array:
     """The root mean squared error on each node's training rows."""
     nodes = tree.nodes
     return np.asarray(np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0]))
+
+
+def _steady_spread(tree: FittedTree) -> Array:
+    """Each leaf's spread, drawn toward the typical one on a log scale as far as few rows leave it unsure."""
+    nodes, spread = tree.nodes, np.nan_to_num(_spread(tree))
+    freedom = np.where(nodes.is_leaf & (spread > 0), nodes.rows - 1, 0)
+    if not freedom.any():
+        return np.ones(len(nodes))
+    typical = np.average(np.log(np.where(freedom > 0, spread, 1)), weights=freedom)
+    own = np.log(np.maximum(spread, _LEAST_SPREAD * math.exp(typical)))
+    return np.asarray(np.exp(own + (typical - own) * _PRIOR_ROWS / (nodes.rows - 1 + _PRIOR_ROWS)))
 
 
 def _optimism(tree: FittedTree) -> float:
@@ -160,11 +182,12 @@ def _pools(nodes: Nodes, rows: Array) -> Array:
             pool[run], count, run = count, count + 1, []
     large = leaves[rows[leaves] >= _ENOUGH_ROWS]
     pool[large] = count + np.arange(len(large))
-    if count or not len(large):
-        pool[run] = max(count - 1, 0)
+    varied = large[nodes.deviation[large] > 0]  # Errors that are nearly all 0 have no shape to lend.
+    if count or not len(varied):
+        pool[run] = count - 1 if count else len(large)
     else:
-        distances = np.abs(nodes.value[run] - nodes.value[large, 0])
-        pool[run] = pool[large[distances.argmin(axis=1)]]
+        distances = np.abs(nodes.value[run] - nodes.value[varied, 0])
+        pool[run] = pool[varied[distances.argmin(axis=1)]]
     return pool
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,13 @@ class Findings:
     can_search: bool = False  # Whether the lookahead search would take the settings that the tree shows.
 
 
+class Move(NamedTuple):
+    """A leaf, or the root, whose outcomes are not what they were in training."""
+
+    node: int
+    change: str  # Such as "yes from 5.1% to 40.3%".
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scores:
     """How some predictions did on some rows. An outcome that has more to say or show subclasses this.
@@ -66,6 +73,8 @@ class Scores:
     doubts: tuple[str, ...] = ()  # Sentences that open the verdict, and take the place of its praise.
     remarks: tuple[str, ...] = ()  # Sentences that end the verdict.
     shift: str = ""  # A clause on how these rows differ from the training rows, if they clearly do.
+    tested: Mapping[str, Metric] = field(default_factory=dict)  # The tree's scores in an earlier test.
+    moved: Sequence[Move] = ()
 
     def baseline_note(self) -> str:
         """A sentence that says what the baseline is."""

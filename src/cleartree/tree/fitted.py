@@ -18,6 +18,7 @@ Note = str | int | float | tuple[str | int | float, ...]
 _BY_CLASS = ("counts", "observed", "value", "test_counts", "test_observed")
 _BY_TARGET = ("deviation", "test_deviation")
 _PART_MARK = "#"
+TESTED = "tested_"  # How the name of a note starts if it holds a score on unseen rows.
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class Training:
 
     def with_notes(self, **notes: Note) -> "Training":
         return replace(self, notes={**self.notes, **notes})
+
+    def untested(self) -> "Training":
+        """For a tree whose answers have changed, so that its test scores are no longer its own."""
+        return replace(self, notes={k: note for k, note in self.notes.items() if not k.startswith(TESTED)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +147,16 @@ class FittedTree:
             if values is not shared.get(name)
         }
         return replace(self, nodes=replace(self.nodes, **joined, figures=figures))
+
+    @cached_property
+    def population(self) -> Array:
+        """In proportion to the people whom each node stands for: by weight, but without `class_weight`."""
+        nodes, factors = self.nodes, np.array(self.training.class_weights)
+        if not len(factors):
+            return nodes.population
+        return np.asarray(
+            nodes.weight * (nodes.observed @ np.divide(1, factors, 0 * factors, where=factors > 0))
+        )
 
     @cached_property
     def used_features(self) -> tuple[int, ...]:

@@ -5,8 +5,18 @@ from dataclasses import replace
 
 from cleartree._support.errors import flag
 from cleartree._support.formats import quoted
-from cleartree._support.text import listed, printable
-from cleartree.document.blocks import MOST_CLASSES, Block, Matrix, Scoreboard, Section, Table, Text, Tile
+from cleartree._support.text import bracketed, listed, printable
+from cleartree.document.blocks import (
+    MOST_CLASSES,
+    Block,
+    Matrix,
+    Scoreboard,
+    Section,
+    Table,
+    Text,
+    Tile,
+    in_words,
+)
 from cleartree.metrics.metric import Json, to_dicts, values_of
 from cleartree.outcomes.scoring import Scores
 from cleartree.validation.verdict import verdict_of
@@ -27,7 +37,17 @@ def every_score(scores: Scores, most: int = MOST_CLASSES) -> list[Section]:
         Section(f"Target {quoted(name)}", every_score(part, most), "folded")
         for name, part in scores.parts.items()
     ]
-    return [Section(scores.heading(), [board]), *targets]
+    return [Section(scores.heading(), [board]), *_beside_its_test(scores), *targets]
+
+
+def _beside_its_test(scores: Scores) -> Iterator[Section]:
+    rows = []
+    for name in filter(scores.tested.__contains__, scores.core):
+        measure, sides = scores.measures[name], (scores.tested[name], scores.metrics[name])
+        rows.append([measure.title, *(bracketed(measure.text(m, 1), measure.interval(m)) for m in sides)])
+    if rows:
+        table = Table([in_words("", "rest"), "Its own test", "These rows"], rows)
+        yield Section("Beside the model's own test, with 95% intervals", [table])
 
 
 def main_scores(scores: Scores) -> Section:
@@ -87,6 +107,8 @@ def json_of(scores: Scores) -> Json:
         "baseline": values_of(scores.baseline),
         "training": values_of(scores.training),
         "verdict": " ".join(verdict_of(scores)),
+        **({"tested": to_dicts(scores.tested)} if scores.tested else {}),
+        **({"moved": list(dict.fromkeys(move.node for move in scores.moved))} if scores.moved else {}),
         **scores.details(),
         **({"targets": {name: json_of(part) for name, part in scores.parts.items()}} if scores.parts else {}),
     }

@@ -1,19 +1,31 @@
-"""How far new rows fall differently among a tree's leaves than its training rows did."""
+"""How far new rows fall differently among a tree's leaves, and in each column, than its training rows did."""
 
 import math
-from dataclasses import dataclass
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.formats import quoted
 from cleartree._support.text import listed, printable
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import ALONE, Pools
-from cleartree.tree.fitted import FittedTree
+from cleartree.metrics.engine import mass_of
+from cleartree.metrics.sums import settle
+from cleartree.tree.column import MISSING
+from cleartree.tree.fitted import FittedTree, Note
 from cleartree.tree.nodes import HIDDEN
+from cleartree.tree.routing import columns_of
 
 MODERATE, LARGE = 0.1, 0.25  # The customary thresholds of the population stability index.
+_LEAST_MOVE = 0.02  # A column whose index is lower has not moved enough to be given a direction.
+_MOST_CUTS, _MOST_LEVELS = 9, 30
+_MOST_LEFT_OUT = 0.02
+# In `Training.notes`, each followed by a feature's number.
+_EDGES, _PLAIN, _WEIGHTED = "bands", "shares", "weighted shares"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +62,130 @@ class Arrivals:
         return by_weight if self.groups is None else min(by_weight, len(self.groups))
 
 
+@dataclass(frozen=True)
+class ColumnShift:
+    feature: int
+    psi: float = math.nan  # NaN if the model lacks the training shares, or `min_cell` hides the new ones.
+    direction: str = ""  # Empty unless it has clearly moved.
+
+
+@dataclass(frozen=True)
+class Bands:
+    """A column's values in a few bands: between `edges`, or one for each level in them and one for the rest.
+
+    Missing values have the last band. The edges are the tree's own cuts, so they are nobody's own values.
+    """
+
+    feature: int
+    has_levels: bool
+    edges: tuple[float, ...]
+
+    @staticmethod
+    def of(tree: FittedTree, feature: int) -> "Bands":
+        nodes, column = tree.nodes, tree.schema.features[feature]
+        splits = np.flatnonzero(nodes.feature == feature)
+        splits = splits[np.argsort(-nodes.rows[splits], kind="stable")]
+        edges = [cut for cut in nodes.threshold[splits].tolist() if math.isfinite(cut)]
+        if column.has_levels:
+            edges = [code for split in splits.tolist() for code in nodes.levels(split).tolist()]
+            edges = [*range(len(column.levels))] if len(column.levels) <= _MOST_LEVELS else edges
+        most = _MOST_LEVELS if column.has_levels else _MOST_CUTS
+        return Bands(feature, column.has_levels, tuple(sorted(list(dict.fromkeys(edges))[:most])))
+
+    @staticmethod
+    def stored(tree: FittedTree, feature: int) -> "Bands | None":
+        edges = _note(tree, f"{_EDGES} {feature}")
+        column, sizes = (
+            tree.schema.features[feature],
+            [len(_note(tree, f"{n} {feature}")) for n in (_PLAIN, _WEIGHTED)],
+        )
+        is_sound = sizes[0] == len(edges) + 2 <= _MOST_LEVELS + 2 and sizes[1] in (0, sizes[0])
+        if not is_sound or (column.has_levels and not set(edges) <= set(range(len(column.levels)))):
+            return None
+        return Bands(feature, column.has_levels, edges)
+
+    def band_of(self, values: Array) -> Array:
+        rest = len(self.edges)
+        if self.has_levels:
+            table = np.full(int(max([values.max(initial=0), *self.edges])) + 3, rest, np.uint8)
+            table[np.array(self.edges, int)], table[MISSING] = range(rest), rest + 1
+            return table[values]
+        bands = np.isnan(values) * np.uint8(rest + 1)
+        for edge in self.edges:
+            bands += values > np.float64(edge)
+        return np.asarray(bands)
+
+    def shift(self, tree: FittedTree, before: Array, sums: Array, noise: float) -> ColumnShift:
+        """`noise` is what chance adds to the index for each degree of freedom."""
+        now = sums[: len(before)] / sums.sum()
+        before = before / before.sum()
+        # An empty band has no logarithm, so it counts as half a row of the smaller sample.
+        old, new = (np.maximum(shares, max(min(noise, 0.1), _step(tree)) / 2) for shares in (before, now))
+        psi = float((new - old) @ np.log(new / old))
+        freedom = max(1, int(np.count_nonzero(before + now)) - 1)
+        if psi < max(_LEAST_MOVE, _by_chance(freedom) * noise):
+            return ColumnShift(self.feature, psi)
+        return ColumnShift(self.feature, psi, self._direction(tree, before, now))
+
+    def _direction(self, tree: FittedTree, before: Array, now: Array) -> str:
+        column, gain = tree.schema.features[self.feature], now - before
+        if np.abs(gain[-1]) >= np.abs(gain).max() - 1e-9 or not (now[:-1].any() and before[:-1].any()):
+            return "more often missing" if gain[-1] > 0 else "less often missing"
+        if column.kind == "categorical":
+            band = int(gain[:-1].argmax())
+            names = [quoted(column.level_names[int(code)]) for code in self.edges]
+            return f"more {[*names, 'of other levels'][band]}"
+        # How much more lies up to each edge.
+        below = np.cumsum(now[:-1] / now[:-1].sum() - before[:-1] / before[:-1].sum())[:-1]
+        up, down = -below.min(initial=0), below.max(initial=0)
+        if min(up, down) > max(up, down) / 2:
+            return "more spread out" if below.argmax() < below.argmin() else "less spread out"
+        words = ("later", "earlier") if column.kind == "date" else ("higher", "lower")
+        return words[0] if up > down else words[1]
+
+
+def with_column_shares(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
+    """The tree with a note of how these, its training rows, fall among the bands of each column in use."""
+    bands = {at: Bands.of(tree, at) for at in tree.used_features}
+    heaviest, step, notes = max(rows.collect(_heaviest)), _step(tree), dict[str, Note]()
+    sums = _all_band_sums(tree, bands, heaviest, np.zeros(0, int), rows)
+    for (at, own), sides in zip(bands.items(), sums, strict=True):
+        notes[f"{_EDGES} {at}"] = own.edges
+        for name, side in zip((_PLAIN, _WEIGHTED) if heaviest else (_PLAIN,), sides, strict=False):
+            shares = np.rint(settle(side[: len(own.edges) + 2] / side.sum()) / step) * step
+            notes[f"{name} {at}"] = tuple(shares.round(4).tolist())
+    return replace(tree, training=tree.training.with_notes(**notes))
+
+
+def _step(tree: FittedTree) -> float:
+    """Shares are rounded to this, so that no count under `min_cell` can be worked out from them."""
+    return min(0.25, max(0.001, 2 * tree.training.min_cell / int(tree.nodes.rows[0])))
+
+
+def _note(tree: FittedTree, name: str) -> tuple[float, ...]:
+    note = tree.training.notes.get(name)
+    return tuple(each for each in note if not isinstance(each, str)) if isinstance(note, tuple) else ()
+
+
+def _all_band_sums(
+    tree: FittedTree, bands: Mapping[int, Bands], unit: float, hidden: Array, rows: Parts[Rows]
+) -> Array:
+    return rows.reduce(partial(_band_sums, tree, bands, unit, hidden), operator.add)
+
+
+def _band_sums(tree: FittedTree, bands: Mapping[int, Bands], unit: float, hidden: Array, rows: Rows) -> Array:
+    """By column, then the people and their weight, then by band. Rows in the `hidden` leaves are left out."""
+    if len(hidden):
+        rows = rows.take(~np.isin(tree.apply(rows.features, len(rows)), hidden))
+    sums, columns = np.zeros((len(bands), 2, _MOST_LEVELS + 2)), columns_of(rows.features)
+    weight = None if rows.weight is None else mass_of(rows) / unit
+    for own, (at, each) in zip(sums, bands.items(), strict=True):
+        band = each.band_of(np.asarray(columns[at]))
+        own[0] = rows.count(band, len(own[0]))
+        own[1] = 0 if weight is None else np.bincount(band, weight, len(own[1]))
+    return sums
+
+
 @dataclass(frozen=True, eq=False)
 class Shift:
     """Arrays are by leaf. Everything here may be published: hidden leaves share out their total evenly."""
@@ -61,12 +197,13 @@ class Shift:
     is_hidden: Array
     rows: int | None
     worth: float
+    columns: Sequence[ColumnShift]  # For each column that the tree uses, the largest first.
 
     @staticmethod
     def of(tree: FittedTree, rows: Parts[Rows]) -> "Shift":
         heaviest, leaves = max(rows.collect(_heaviest)), tree.nodes.leaves
         arrivals = rows.reduce(partial(Arrivals.of, tree, heaviest or 1.0), Arrivals.merge)
-        expected = (_population(tree) if heaviest or not tree.schema.weight else tree.nodes.rows)[leaves]
+        expected = (tree.population if heaviest or not tree.schema.weight else tree.nodes.rows)[leaves]
         expected, found = expected / expected.sum(), arrivals.weight[leaves]
         pools = _pools(tree, arrivals.people[leaves])
         for pool in set(pools.pool.tolist()) - {ALONE}:
@@ -74,9 +211,19 @@ class Shift:
             found[members] = expected[members] / expected[members].sum() * found[members].sum()
         found /= found.sum()
         total = None if pools.hides_all else int(arrivals.people.sum())
-        return Shift(
-            tree, expected, found, arrivals.people[leaves], pools.pool != ALONE, total, arrivals.worth
-        )
+        people, is_hidden = arrivals.people[leaves], pools.pool != ALONE
+        # Rows in hidden leaves must not show through their columns, and only a few can be left out.
+        may_show = total is not None and people[is_hidden].sum() <= _MOST_LEFT_OUT * total
+        stored = _WEIGHTED if heaviest and tree.schema.weight else _PLAIN
+        known = {at: bands for at in tree.used_features if may_show and (bands := Bands.stored(tree, at))}
+        sums = _all_band_sums(tree, known, heaviest, leaves[is_hidden], rows) if known else ()
+        columns = [ColumnShift(at) for at in tree.used_features if at not in known]
+        for (at, bands), (plain, weighted) in zip(known.items(), sums, strict=True):
+            noise = 1 / arrivals.worth + (total or 1) / arrivals.worth / int(tree.nodes.rows[0])
+            before = _note(tree, f"{stored} {at}") or _note(tree, f"{_PLAIN} {at}")
+            columns.append(bands.shift(tree, np.array(before), weighted if heaviest else plain, noise))
+        columns.sort(key=lambda column: -np.nan_to_num(column.psi, nan=-1))
+        return Shift(tree, expected, found, people, is_hidden, total, arrivals.worth, columns)
 
     @cached_property
     def _shares(self) -> tuple[Array, Array]:
@@ -93,45 +240,40 @@ class Shift:
     def psi(self) -> float:
         return math.nan if self.rows is None else float(self.by_leaf.sum())
 
-    @cached_property
-    def by_feature(self) -> Array:
-        """The parts of the index that arise at each feature's splits, which add up to it."""
-        nodes, shares = self.tree.nodes, np.zeros((len(self.tree.nodes), 2))
-        shares[nodes.leaves] = np.column_stack(self._shares)
-        expected, found = nodes.add_up(shares).T
-        parent, ratio = nodes.parent[1:], np.log(found / expected)
-        ratio[0] = 0
-        terms = (found - expected)[1:] * (ratio[1:] - ratio[parent])
-        return np.bincount(nodes.feature[parent], terms, len(self.tree.schema.features))
-
     @property
     def chance(self) -> float:
         """The index that one sample in a hundred exceeds with no drift."""
         if not (freedom := len(self.expected) - 1) or self.rows is None:
             return 0.0
-        from scipy.special import chdtri
-
-        chi_squared = float(chdtri(freedom, 0.01))
-        return chi_squared / self.worth * (1 + self.rows / int(self.tree.nodes.rows[0]))
+        return _by_chance(freedom) / self.worth * (1 + self.rows / int(self.tree.nodes.rows[0]))
 
     @property
     def is_clear(self) -> bool:
         return self.psi >= MODERATE and self.psi > self.chance
 
     @property
-    def chief_features(self) -> list[int]:
-        """Up to three that each hold a fair part of the index."""
-        order = np.argsort(-self.by_feature, kind="stable")[:3].tolist()
-        return [at for at in order if self.by_feature[at] >= 0.4 * self.by_feature.max()]
+    def chiefly(self) -> str:
+        """A clause that names up to three columns that have clearly moved most, if any has."""
+        moved = [column for column in self.columns if column.direction][:3]
+        chief = [
+            f"{printable(self.tree.schema.features[column.feature].title)} ({column.direction})"
+            for column in moved
+            if column.psi >= 0.4 * moved[0].psi
+        ]
+        return f", chiefly in {listed(chief)}" if chief else ""
+
+
+def _by_chance(freedom: int) -> float:
+    """The chi-square that one sample in a hundred exceeds."""
+    from scipy.special import chdtri
+
+    return float(chdtri(freedom, 0.01))
 
 
 def shift_clause(tree: FittedTree, rows: Parts[Rows]) -> str:
     """How scored rows differ from the training rows, or nothing unless they clearly do."""
     shift = Shift.of(tree, rows)
-    if not shift.is_clear:
-        return ""
-    columns = listed([printable(tree.schema.features[at].title) for at in shift.chief_features])
-    return f"stability index {shift.psi:.2f}, chiefly in {columns}"
+    return f"stability index {shift.psi:.2f}{shift.chiefly}" if shift.is_clear else ""
 
 
 def _pools(tree: FittedTree, people: Array) -> Pools:
@@ -146,11 +288,3 @@ def _pools(tree: FittedTree, people: Array) -> Pools:
 
 def _heaviest(rows: Rows) -> float:
     return 0.0 if rows.weight is None else float(rows.weight.max(initial=0))
-
-
-def _population(tree: FittedTree) -> Array:
-    """The training weight at each node, without `class_weight`."""
-    nodes, factors = tree.nodes, np.array(tree.training.class_weights)
-    if not len(factors):
-        return nodes.population
-    return np.asarray(nodes.weight * (nodes.observed @ np.divide(1, factors, 0 * factors, where=factors > 0)))

@@ -27,6 +27,10 @@ class Evaluation(MetricAttributes, Document):
         such as `evaluation.accuracy`.
     baseline, training : dict
         The scores of the best answer that ignores the columns, and those on the training rows.
+    tested : dict
+        From `Model.evaluate`, the scores that the model got in its own test, unless it was edited since.
+    moved : list of int
+        The leaves whose outcomes clearly differ from those in training. Node 0 stands for all rows.
     rows : int or None
         How many were scored, or None if `min_cell` hides it.
     by : dict
@@ -49,6 +53,8 @@ class Evaluation(MetricAttributes, Document):
         self.metrics = scores.metrics
         self.baseline = scores.baseline
         self.training = scores.training
+        self.tested = scores.tested
+        self.moved = list(dict.fromkeys(move.node for move in scores.moved))
         self.by = by or {}
         self.targets = {name: Evaluation(part) for name, part in scores.parts.items()}
 
@@ -191,9 +197,8 @@ class Evaluation(MetricAttributes, Document):
         by: Mapping[str, Mapping[str, "Evaluation"]] | None = None,
         doubts: Sequence[str] = (),
         remarks: Sequence[str] = (),
-        shift: str = "",
     ) -> "Evaluation":
-        """With subgroups, more sentences for the verdict, or a clause on how the rows have shifted."""
-        scores = replace(self._scores, doubts=(*self._scores.doubts, *doubts))
-        scores = replace(scores, remarks=(*scores.remarks, *remarks), shift=shift or scores.shift)
+        """With subgroups, or more sentences for the verdict."""
+        scores = self._scores
+        scores = replace(scores, doubts=(*scores.doubts, *doubts), remarks=(*scores.remarks, *remarks))
         return Evaluation(scores, by or self.by)

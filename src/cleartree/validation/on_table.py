@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from cleartree._support.arrays import Array
 from cleartree.data.encoding import Subgrouping, later_subgroupings
 from cleartree.data.infer.levels import Entry
+from cleartree.data.infer.plan import plan_table
 from cleartree.data.infer.roles import named_by
 from cleartree.data.later_tables import (
     RowsByModel,
@@ -19,12 +22,15 @@ from cleartree.data.later_tables import (
     spare_columns,
 )
 from cleartree.data.notices import Notices
-from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.raw import Batch, Names, TableInfo
 from cleartree.data.read.frames import has_names, is_dask_frame, read_objects
 from cleartree.data.read.reader import Wanted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.storage.loading import LoadedTable, load_table
-from cleartree.options.fit import ReadOptions
+from cleartree.data.values import encode_column
+from cleartree.options.fit import FitOptions, ReadOptions
+from cleartree.outcomes.registry import read_target
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 from cleartree.validation.comparison import Comparison, compare_trees
@@ -40,6 +46,8 @@ class TableToScore:
     skipped: int
     notices: list[str]
     by: Sequence[Subgrouping]
+    labelled: bool
+    others: Sequence[Column]  # With `every_column`, those that the model does not know. The rows carry them.
 
 
 def load_given(
@@ -69,14 +77,20 @@ def loaded_for_scoring(
     labelled: bool = True,
     every_feature: bool = False,
     to_learn: bool = False,
+    every_column: bool = False,
     memory_limit: int | str | None = None,
     scheduler: Any = None,
     n_jobs: int | None = None,
     **reading: Any,
 ) -> Iterator[TableToScore]:
-    """`reading` holds the options of `ReadOptions`. Rows that are streamed last only as long as the block."""
+    """`reading` holds the options of `ReadOptions`. Rows that are streamed last only as long as the block.
+
+    With `every_column`, the target is read only if it is there.
+    """
 
     def needed(info: TableInfo) -> list[str]:
+        if every_column:
+            return list(info.names)
         columns = [column for tree in trees for column in columns_to_score(tree, info, labelled=labelled)]
         columns += spare_columns(trees[0], info) if every_feature else []
         return list(dict.fromkeys([*names_of(columns), *named_by(by, info)])) or list(info.names[:1])
@@ -88,18 +102,39 @@ def loaded_for_scoring(
     with load_given(data, options, needed, holding, in_order) as (info, parts, said):
         notices.of_reading(info.origin, said)
         columns = later_subgroupings(by, schema, info, parts, codebook or {}, notices.min_cell)
+        others = _other_columns(schema, info, parts, reading) if every_column else []
+        if every_column and schema.named:
+            labelled = all(
+                Names(info.names, info.origin).find(part.column.name) for part in schema.target.read
+            )
         scored, rows, skipped = rows_to_score(
             trees,
             info,
             parts,
             options,
             notices,
-            carried={each.key: each for each in columns},
+            carried={each.key: each for each in columns}
+            | {each.name: partial(_encoded, each) for each in others},
             labelled=labelled,
-            every_feature=every_feature,
             to_learn=to_learn,
+            every_feature=every_feature or every_column,
         )
-        yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns)
+        yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns, labelled, others)
+
+
+def _other_columns(
+    schema: Schema, info: TableInfo, parts: Parts[Batch], reading: Mapping[str, object]
+) -> list[Column]:
+    """The columns that have no part in a model, typed as `fit` would type them. It leaves identifiers out."""
+    roles = [schema.weight, schema.group, schema.frequency, *(part.column for part in schema.target.read)]
+    known = [*filter(None, map(Names(info.names, info.origin).find, names_of([*schema.features, *roles])))]
+    if not schema.named or set(known) == set(info.names):
+        return []
+    return plan_table(info, parts, FitOptions.of({"drop": known, **reading}), read_target, Notices()).features
+
+
+def _encoded(column: Column, batch: Batch) -> Array:
+    return encode_column(batch.columns[column.name], column)
 
 
 def only_rows(scored: RowsByModel) -> Rows:

@@ -3,13 +3,20 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
+from cleartree.metrics.by_node import LeafSums
 from cleartree.metrics.engine import Part, weights_of
 from cleartree.metrics.intervals import WeightRange
 from cleartree.metrics.predictions import Paired, Predictions, Routed
+from cleartree.metrics.sums import settle
+from cleartree.outcomes.leaf import is_weighted
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scoring
 from cleartree.tree.fitted import FittedTree
+from cleartree.validation.drift import with_column_shares
 from cleartree.validation.evaluation import Evaluation
 
 
@@ -28,11 +35,20 @@ def evaluate_tree(tree: FittedTree, rows: Parts[Rows]) -> Evaluation:
 
 def with_test_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     """The tree with each node's figures on these rows, less what `min_cell` hides."""
-    return replace(tree, nodes=scoring_of(tree).tested_nodes(routed_in(tree, rows)))
+    routed = routed_in(tree, rows)
+    nodes = scoring_of(tree).tested_nodes(routed)
+    if is_weighted(tree) or any(rows.collect(_has_weights)):
+        sums = LeafSums.of(nodes, routed, _weights)
+        # Where weights go by class, a node's weight would give away its hidden counts.
+        is_closed = np.isnan(np.asarray(nodes.test_observed)).any(axis=1) & (np.asarray(nodes.test_rows) != 0)
+        weight = np.where(is_closed & bool(tree.training.min_cell), np.nan, sums.at_nodes(sums.totals)[0])
+        nodes = nodes.with_figures(test_share=settle(weight / weight[0]))
+    return replace(tree, nodes=nodes)
 
 
 def with_training_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
-    """The tree with what its rules' intervals need, if the rows that it grew on have weights or groups."""
+    """The tree with what `drift` needs, and what its rules' intervals need under weights or groups."""
+    tree = with_column_shares(tree, rows)
     if not any(rows.collect(_has_design)):
         return tree
     return replace(tree, nodes=scoring_of(tree).trained_nodes(routed_in(tree, rows)))
@@ -50,6 +66,14 @@ def with_safe_weights(parts: Parts[Part]) -> Parts[Part]:
 
 def _has_design(rows: Rows) -> bool:
     return rows.weight is not None or rows.group is not None
+
+
+def _has_weights(rows: Rows) -> bool:
+    return rows.weight is not None
+
+
+def _weights(part: Routed) -> list[Array]:
+    return [weights_of(part.rows)]
 
 
 def _weight_range(part: Routed | Paired) -> WeightRange:

@@ -7,7 +7,7 @@ import math
 
 from cleartree._support.errors import flag
 from cleartree._support.formats import rounded
-from cleartree._support.text import counted
+from cleartree._support.text import bracketed, counted, listed
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree import edits
@@ -34,12 +34,62 @@ def verdict_of(scores: Scores) -> list[str]:
     findings = scores.findings()
     if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
         way_out = findings.way_out or (scores.tree and larger_tree(scores.tree)) or _MORE_DATA
-        said = [findings.no_value or _ONE_LEAF, findings.errors, way_out]
+        said = [findings.no_value or _ONE_LEAF, findings.errors, moves_text(scores), way_out]
     elif scores.doubts and not scores.on_training_rows:
-        said = [*scores.doubts, findings.errors, findings.shortfall and f"{findings.shortfall}."]
+        said = [
+            *scores.doubts,
+            findings.errors,
+            findings.shortfall and f"{findings.shortfall}.",
+            moves_text(scores),
+        ]
     else:
-        said = [findings.errors, findings.against_baseline, _next_step(scores, findings)]
+        said = [
+            findings.errors,
+            findings.against_baseline,
+            *_since_its_test(scores),
+            _next_step(scores, findings),
+        ]
     return list(filter(None, [*said, _about_weights(scores), *scores.remarks]))
+
+
+def _since_its_test(scores: Scores) -> list[str]:
+    """The model's own test score beside the new one, whether it holds, and the leaves that moved."""
+    if not (names := _compared_with_test(scores)):
+        return [moves_text(scores)]
+    fallen = _fallen(scores)
+    name = (fallen or names)[0]
+    measure, tested = scores.measures[name], scores.tested[name]
+    then = bracketed(measure.text(tested), measure.interval(tested))
+    both = f"its {measure.words} is {scores.text(name)} here, against {then} in its own test"
+    if fallen or scores.moved:
+        finding = (
+            "It no longer holds" if fallen else "Its score has not clearly fallen, but it is out of date"
+        )
+        return [f"{finding}: {both}.", moves_text(scores)]
+    return [f"It still holds, as far as these rows can tell: {both}."]
+
+
+def _compared_with_test(scores: Scores) -> list[str]:
+    names = [name for name in _usable(scores) if name in scores.tested]
+    watched = [name for name in names if scores.measures[name].overfit_lead < math.inf]
+    return watched or [name for name in scores.core if name in names][:1]
+
+
+def _fallen(scores: Scores) -> list[str]:
+    """The metrics that are worse than in the model's own test, by Newcombe's bound and enough to matter."""
+    fallen = []
+    for name in _compared_with_test(scores):
+        measure, worse, better = scores.measures[name], scores.metrics[name], scores.tested[name]
+        low, high = (better, worse) if measure.lower_is_better else (worse, better)
+        chance = math.hypot(low.high - low.value, high.value - high.low)
+        if high.value - low.value > max(chance, measure.overfit_lead if measure.overfit_lead < 1 else 0):
+            fallen.append(name)
+    return fallen
+
+
+def moves_text(scores: Scores) -> str:
+    places = [f"{f'leaf {node}' if node else 'all rows'} ({change})" for node, change in scores.moved]
+    return f"The outcomes have changed since training in {listed(places, 3)}." if places else ""
 
 
 def _about_weights(scores: Scores) -> str:
@@ -59,7 +109,7 @@ def _next_step(scores: Scores, findings: Findings) -> str:
     may_grow = not (scores.shift if findings.shortfall else doubt)
     if findings.shortfall:
         doubt, cure = findings.shortfall, ""
-    elif not doubt and _checked_for_overfitting(scores) and _is_a_fair_test(scores):
+    elif not (doubt or cure) and _checked_for_overfitting(scores) and _is_a_fair_test(scores):
         doubt = "It shows no clear sign of overfitting"
     advice = cure or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
     if doubt and advice:
@@ -91,6 +141,11 @@ def _checked_for_overfitting(scores: Scores) -> list[str]:
 def _doubt(scores: Scores) -> tuple[str, str]:
     """What limits trust in the scores, and the cure if that is overfitting."""
     tree, measures, usable = scores.tree, scores.measures, _usable(scores)
+    other_rows = (
+        scores.shift and f"These rows are a different population from the training rows ({scores.shift})"
+    )
+    if scores.moved or _fallen(scores):
+        return other_rows, "refit it on rows like these"
     for name in _checked_for_overfitting(scores):
         measure, metric, trained = measures[name], usable[name], scores.training[name]
         if tree and trained.value > max(metric.high, metric.value + measure.overfit_lead):
@@ -107,8 +162,8 @@ def _doubt(scores: Scores) -> tuple[str, str]:
                 return f"It overfits somewhat ({both}), so trust the lower figure", ""
             rule = "auto" if tree.training.algorithm == "cart" else "1se"
             return f"It overfits ({both})", f"try {flag('prune', rule)} for a smaller tree"
-    if scores.shift:
-        return f"These rows are a different population from the training rows ({scores.shift})", ""
+    if other_rows:
+        return other_rows, ""
     if scores.groups is not None and scores.groups < _FEW_GROUPS:
         return f"With only {counted(scores.groups, 'group')}, the test set is too small to be sure", ""
     for name, metric in usable.items():

@@ -11,7 +11,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.runtime import announce, columns_on_threads, parse_bytes, thread_count
-from cleartree.data.encoding import Subgrouping
+from cleartree.data.encoding import Subgrouping, order_of
 from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.infer.roles import Roles, as_texts
@@ -19,7 +19,6 @@ from cleartree.data.notices import Notices
 from cleartree.data.raw import Names, TableInfo
 from cleartree.data.read.source import open_table, table_files
 from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
-from cleartree.explain.checklist import with_scores
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import Learned, learn
@@ -36,6 +35,8 @@ from cleartree.validation.drift import Shift
 from cleartree.validation.on_table import load_given, loaded_for_scoring, only_rows
 from cleartree.validation.refitting import Learner, Procedure
 from cleartree.validation.subgroups import with_subgroups
+from cleartree.validation.tested import with_scores
+from cleartree.validation.verdict import moves_text
 from cleartree.workflow.doubts import with_doubts
 from cleartree.workflow.encoding import UNMERGED, LeakScreen, count_usable, recoded, training_schema
 from cleartree.workflow.groups import encode_in_groups, without_training_rows
@@ -148,6 +149,7 @@ def prepare(
         settings = _settings_for(options, roles, plan.target)
         _check_test_data(options, plan.target)
         _note_counts_as_weights(plan, notices)
+        typed = [*plan.features, *(part.column for part in plan.target.read)]
         by = [
             Subgrouping.of(
                 name,
@@ -156,6 +158,7 @@ def prepare(
                 codebook.get(name, Entry()),
                 notices.min_cell,
                 plan.frequency,
+                order_of(name, typed),
             )
             for name in roles.by
         ]
@@ -357,8 +360,11 @@ def score_on(
     # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
     result.evaluation = assess(tree, test, by, may_drift=may_drift)
     tested = with_test_rows(replace(tree, nodes=nodes, training=training), test)
-    result.model = Model(with_scores(tested, result.evaluation, held_out=len(result._test_positions) > 0))
-    result._drift = Drift(Shift.of(result._tree, test)) if may_drift else None
+    result.model = Model(
+        with_scores(tested, result.evaluation._scores, held_out=len(result._test_positions) > 0)
+    )
+    if may_drift:
+        result._drift = Drift(Shift.of(result._tree, test), moves_text(result.evaluation._scores))
     return result.evaluation
 
 
@@ -380,7 +386,7 @@ def _cross_validate(
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
     result._how = str(folds.scheme)
     result.model = Model(
-        with_scores(replace(tree, nodes=nodes, training=record), result.evaluation, folds=result._how)
+        with_scores(replace(tree, nodes=nodes, training=record), result.evaluation._scores, folds=result._how)
     )
     return folds
 

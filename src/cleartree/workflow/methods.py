@@ -154,7 +154,16 @@ def _answering(tree: FittedTree) -> Iterator[str]:
     if strength:
         yield f"Leaf values were shrunk toward their ancestors, by a strength of {rounded(strength)} rows."
     if decision.goal == "costs":
-        yield "Each leaf answers with the class of least expected cost, under the costs that were given."
+        names = tree.schema.target.class_names
+        costs = [
+            f"{exact(cost)} for taking {names[actual]!r} for {names[said]!r}"
+            if actual != said
+            else f"{exact(cost)} for a right answer of {names[said]!r}"
+            for actual, line in enumerate(decision.costs or ())
+            for said, cost in enumerate(line)
+            if cost or actual != said
+        ]
+        yield f"Each leaf answers with the class of least expected cost, with costs of {listed(costs)}."
     elif decision.cutoff is not None:
         goal = _GOALS.get(decision.goal or "", "").format(decision.goal_value)
         chosen = f", a cutoff that was chosen on the training rows for {goal}" if goal else ""

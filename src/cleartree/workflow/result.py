@@ -12,6 +12,7 @@ from cleartree.data.rows import Parts, Rows, gathered
 from cleartree.document import Document
 from cleartree.document.blocks import Block
 from cleartree.explain.drift import Drift
+from cleartree.explain.profile import Profile
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
 from cleartree.options.declaration import is_whole
@@ -131,6 +132,7 @@ class FitResult(Document):
     _model_file: str = ""  # Where that command saves the model, or reads it from.
     _how: str = ""  # What gave the scores, such as "10-fold cross-validation". Empty for a random holdout.
     _drift: Drift | None = None  # Of the test rows, unless they were held out at random.
+    _profile: Profile | None = None  # For the report, if it is not of the training rows.
     _test_positions: Array = field(default_factory=lambda: np.zeros(0))
     _methods: str = ""
     _retained: Retained = field(default_factory=Retained)
@@ -252,6 +254,8 @@ class FitResult(Document):
             "positive": model.positive,
             "rows": dict(self.rows),
             "validation": self.validation,
+            # Under min_cell, the positions and the table would give every hidden count.
+            "test_index": None if tree.training.min_cell else self.test_index.tolist(),
             "leaves": model.n_leaves,
             "depth": model.depth,
             "proved_optimal": model.proved_optimal,

@@ -197,7 +197,9 @@ class Cards:
             yield answer, self.marks.colour(node), "answer"
         if flagging:
             other = int(flagging.flagged[node])
-            yield flagging.answers[other], flagging.colours[other], "other-answer"
+            classes = words.outcome.leaf.classes
+            risk = f"{words.outcome.chance(node)}: " if classes and classes.goes_by_risk else ""
+            yield risk + flagging.answers[other], flagging.colours[other], "other-answer"
 
     def _stack(self, node: int, splits: Sequence[int]) -> Iterator[Mark]:
         words, is_leaf = self.words, self.words.nodes.is_leaf[node]
@@ -217,10 +219,13 @@ class Cards:
     def _labels_under(self, node: int, branches: Sequence[int]) -> dict[int, Card]:
         """Each names as many levels as fit in a few lines. One that leaves some out has a tooltip."""
         whole = self.words.answers(node, branches, 1000)
-        lines: dict[int, list[str]] = {}
+        lines = {each: _label_lines(whole[each].answer) for each in branches}
+        room = 2 * _LABEL_LINES  # A label may be longer if it then leaves nothing out.
         for most in range(LEVELS_IN_A_LABEL, 0, -1):
-            too_long = [each for each in branches if each not in lines or len(lines[each]) > _LABEL_LINES]
-            answers = self.words.answers(node, branches, most) if too_long else {}
+            if not (too_long := [each for each in branches if len(lines[each]) > room]):
+                break
+            answers, room = self.words.answers(node, branches, most), _LABEL_LINES
+            too_long += [each for each in branches if whole[each].is_the_rest]
             lines |= {each: _label_lines(answers[each].answer) for each in too_long}
         labels = {}
         for branch in branches:

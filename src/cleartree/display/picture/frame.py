@@ -22,6 +22,7 @@ from cleartree.display.picture.shapes import (
     text_width,
 )
 from cleartree.explain.questions import Outline
+from cleartree.outcomes.leaf import has_sampling_weights
 from cleartree.tree import edits
 
 _WIDEST_TEXT = 1400
@@ -96,8 +97,9 @@ def reading_notes(cards: Cards) -> Iterator[str]:
     """How to read any picture of this tree."""
     words = cards.words
     has_brackets = cards.intervals and not cards.marks.shows_intervals
+    size = "weight" if has_sampling_weights(words.tree) else "rows"
     sentences = [
-        "Branches are as wide as their rows." if len(words.nodes) > 1 else "",
+        f"Branches are as wide as their {size}." if len(words.nodes) > 1 else "",
         *cards.marks.notes(),
         "In brackets is the 95% interval from the training rows." if has_brackets else "",
         words.outcome.decision_note,

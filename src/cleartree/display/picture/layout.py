@@ -100,7 +100,7 @@ class _TopDown:
     def __init__(self, cards: Cards, shown: Outline, is_tight: bool) -> None:
         if is_tight:
             self.thickest, self.label_lift, self.bends = 14, 2, (10, 22)
-        self.cards, self.shown, self.rows = cards, shown, cards.words.nodes.rows
+        self.cards, self.shown, self.sizes = cards, shown, cards.words.tree.population
         self.boxes = {node: cards.card(node, shown.splits(node)) for node in shown.nodes}
         self.labels: dict[int, Card] = {}
         for node, children in shown.branches.items():
@@ -135,7 +135,7 @@ class _TopDown:
         return max(labels, default=0), max(self.boxes[node].height for node in members)
 
     def _ribbon_width(self, node: int) -> float:
-        return self.thickest * int(self.rows[node]) / int(self.rows[self.shown.root])
+        return self.thickest * float(self.sizes[node] / self.sizes[self.shown.root])
 
     def _next_tier(self, members: list[int]) -> _Tier:
         start = bend = 0.0

@@ -8,15 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.colours import CLASSES, LINE, NEGATIVE, POSITIVE, Palette, mixed
+from cleartree._support.colours import CLASSES, LINE, NEGATIVE, POSITIVE, RISK, Palette, class_colours, mixed
 from cleartree._support.formats import percent
 from cleartree._support.text import counted
 from cleartree.explain.leaves import ClassLeaves, Leaves
-from cleartree.outcomes.leaf import Bar, Bars, Caption, Steps, position
+from cleartree.outcomes.leaf import Bar, Bars, Caption, Steps, has_sampling_weights, position
 
 Stripe = tuple[float, str]  # A share, and its colour.
 KeyEntry = tuple[Sequence[str], str]  # One colour or the steps of a scale, and what it means.
-_RANKED_CLASSES, _MOST_ORDERED_COLOURS, _MOST_TARGETS = 3, 10, 4
+_RANKED_CLASSES, _MOST_TARGETS = 3, 4
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def marks_of(leaves: Leaves, shown: Sequence[int] | None = None, palette: Palett
             leaves, [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
         )
     if isinstance(leaves, ClassLeaves):
-        return _ClassMarks(leaves, palette or Palette())
+        kind = _RiskMarks if leaves.classes.goes_by_risk else _ClassMarks
+        return kind(leaves, palette or Palette())
     return _NumberMarks(leaves, range(len(leaves.nodes)) if shown is None else shown, palette or Palette())
 
 
@@ -110,10 +111,6 @@ class Marks(ABC):
     def flagging(self) -> Flagging | None:
         """None, unless the answers follow from a cutoff that a reader may move."""
         return None
-
-    def _remark(self, node: int, is_end: bool) -> Iterator[Caption]:
-        if is_end and (own := self.leaves.own_figure(node)):
-            yield Caption(f"{self.leaves.own_heading} {own}", muted=True, may_wrap=True)
 
 
 class _NumberMarks(Marks):
@@ -169,7 +166,6 @@ class _NumberMarks(Marks):
         if self._spread:
             yield from self._spread_marks(node, is_end)
         yield from self.leaves.leaf.marks(node, is_end)
-        yield from self._remark(node, is_end)
 
     def _spread_marks(self, node: int, is_end: bool) -> Iterator[Mark]:
         leaves, span = self.leaves, self._span(node)
@@ -216,11 +212,11 @@ class _ClassMarks(Marks):
         super().__init__(leaves)
         self._palette, self._classes = palette, leaves.classes
         labels, order = leaves.tree.schema.target.classes, list(range(len(leaves.classes.names)))
-        usual = CLASSES[: len(order)] if len(order) <= len(CLASSES) else ()
+        usual = class_colours(len(order), self._classes.order if self._classes.is_ordered else ())
         if leaves.positive is not None:
             usual = (POSITIVE, NEGATIVE) if leaves.positive == 0 else (NEGATIVE, POSITIVE)
-        elif self._classes.is_ordered and len(order) <= _MOST_ORDERED_COLOURS:  # From light to dark.
-            usual = tuple(Palette().ramp(place / (len(order) - 1)) for place in order)
+        elif self._classes.is_ordered and usual:
+            usual = tuple(usual[at] for at in self._classes.order)
             order = list(self._classes.order)
         chosen = palette.named([(str(labels[at]), self._classes.names[at]) for at in order], usual)
         self._colours = dict(zip(order, chosen, strict=False))  # Empty where they are too many to tell apart.
@@ -243,10 +239,9 @@ class _ClassMarks(Marks):
         else:
             yield Bars([self._bar(node, at) for at in leaves.commonest(node, _RANKED_CLASSES)])
         if is_end or self._colours:
-            yield Caption(
-                leaves.chance(node) if is_end else percent(leaves.own_value(node)), leaves.value_name(node)
-            )
-        yield from self._remark(node, is_end)
+            # Class weights make the tree's chances no share of any real rows.
+            rate = leaves.own_value(node) if leaves.tree.training.class_weights else leaves.value(node)
+            yield Caption(leaves.figure(rate), leaves.value_name(node))
 
     def _bar(self, node: int, of_class: int) -> Bar:
         share = self.leaves.share(node, of_class)
@@ -258,8 +253,13 @@ class _ClassMarks(Marks):
         return [(self._palette.steps(), "share of the predicted class, from 0% to 100%")]
 
     def notes(self) -> list[str]:
-        adjusted = f"; the tree goes by the {self.leaves.adjustment} share" if self.leaves.adjustment else ""
-        return [f"Bars show real training rows{adjusted}."]
+        tree = self.leaves.tree
+        rows = "the training rows by weight" if has_sampling_weights(tree) else "real training rows"
+        if tree.training.class_weights:
+            return [f"Bars and shares show {rows}; the tree answers by class weights too."]
+        is_adjusted = not np.array_equal(tree.nodes.value, tree.nodes.observed)
+        how = "smoothed" if tree.training.smoothing else "bounded"
+        return [f"Bars show {rows}{f', and the chances under them are {how}' if is_adjusted else ''}."]
 
     def flagging(self) -> Flagging | None:
         leaves, names, colours = self.leaves, self._classes.names, self._colours
@@ -267,6 +267,37 @@ class _ClassMarks(Marks):
             return None
         answers, tints = (names[positive], names[1 - positive]), (colours[positive], colours[1 - positive])
         return Flagging(leaves.values(0), leaves.answers == positive, leaves.focus_name, answers, tints)
+
+
+class _RiskMarks(_ClassMarks):
+    """Where nearly every leaf has the same answer, each is headed and coloured by its risk."""
+
+    def __init__(self, leaves: ClassLeaves, palette: Palette) -> None:
+        super().__init__(leaves, palette)
+        risks, own = leaves.values(0)[leaves.nodes.leaves], self._colours[leaves.positive or 0]
+        self._ends = float(risks.min()), float(risks.max())
+        self._scale = palette if palette.is_scale else Palette(RISK if own == POSITIVE else (own,))
+
+    def colour(self, node: int) -> str:
+        return self._scale.ramp(position(self.leaves.value(node), self._ends))
+
+    def stripes(self, node: int) -> list[Stripe]:
+        return [(1.0, mixed(self.colour(node), LINE, 0.3))]
+
+    def heading(self, node: int) -> str:
+        return f"{self.leaves.chance(node)} {self.leaves.focus_name}"
+
+    def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
+        if not is_end:
+            yield Caption(self.leaves.chance(node), self.leaves.focus_name)
+
+    def key(self) -> list[KeyEntry]:
+        low, high = map(self.leaves.figure, self._ends)
+        return [(self._scale.steps(), f"risk of {self.leaves.focus_name}, from {low} to {high}")]
+
+    def notes(self) -> list[str]:
+        adjustment = self.leaves.adjustment
+        return [f"Risks are from the training rows{f', {adjustment}' if adjustment else ''}."]
 
 
 class _SeveralMarks(Marks):

@@ -30,10 +30,11 @@ from cleartree.display.report.rules import merged_rules, rule_table
 from cleartree.display.report.sliders import cutoff_slider, size_chart, size_choices
 from cleartree.display.report.tree import MOST_PRINTED_LEAVES, node_details, pictures, printed_parts
 from cleartree.document import html
-from cleartree.document.blocks import Chart, Notes, Section, Text
+from cleartree.document.blocks import Block, Chart, Notes, Section, Text
 from cleartree.explain.checklist import checklist
 from cleartree.explain.importance import importance
-from cleartree.explain.questions import Wording
+from cleartree.explain.profile import profile_of
+from cleartree.explain.questions import LARGE, Wording
 from cleartree.explain.rules import Rules
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
@@ -75,6 +76,7 @@ def report_html(result: FitResult) -> str:
         model_file=shlex.quote(model_file),
         settings=_settings(tree),
         methods=result._methods,
+        profile=_profile(result),
         evidence=list(_evidence_of(result)),
         more_evidence=_more_evidence(result),
         **_about_the_data(result),
@@ -193,6 +195,14 @@ def _settings(tree: FittedTree) -> dict[str, str]:
         "Smallest count": str(training.min_cell or ""),
     }
     return {name: value for name, value in settings.items() if value}
+
+
+def _profile(result: FitResult) -> list[Block]:
+    """Of the training rows, if they are still at hand, or else of the table that was evaluated."""
+    tree, rows, profile = result._tree, result._retained.training, result._profile
+    if profile is None and rows is not None:
+        profile = profile_of(tree, rows, tested=False, most_leaves=LARGE)
+    return profile._blocks() if profile and len(tree.nodes) > 1 else []
 
 
 def _evidence_of(result: FitResult) -> Iterator[Section]:

@@ -76,7 +76,8 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> RuleRow:
     words, leaf = rules._words, rule.leaf
     outcome, is_tested = words.outcome, words.nodes.test_rows is not None
     below = outcome.aside(leaf)
-    cells = {"Prediction": RuleCell(marks.heading(leaf) or outcome.prediction(leaf), below, rule.value)}
+    heading = "" if outcome.leaf.classes else marks.heading(leaf)  # A class has its chance below it.
+    cells = {"Prediction": RuleCell(heading or outcome.prediction(leaf), below, rule.value)}
     for each in outcome.leaf.quoted:
         cells[each.heading.capitalize()] = RuleCell(each.figure(leaf), each.detail(leaf), each.value(leaf))
     training, test = training_and_test(rule)
@@ -110,8 +111,10 @@ def _breakdown(rules: Rules, leaf: int) -> Table | None:
         for name in sides["Training"]
     ]
     if len(outcome.parts) == 1:
-        title = "Every class" if len(rows) <= _MOST_CLASSES else f"The {_MOST_CLASSES} commonest classes"
-        return Table(header, rows[:_MOST_CLASSES], title)
+        if len(rows) > _MOST_CLASSES:  # Ordered classes are not listed by size.
+            kept = sorted(range(len(rows)), key=lambda at: -trained[at].seen.value)[:_MOST_CLASSES]
+            return Table(header, [rows[at] for at in sorted(kept)], f"The {_MOST_CLASSES} commonest classes")
+        return Table(header, rows, "Every class")
     if any(ranges := [part.range_text(leaf) for part in outcome.parts]):
         header.append("9 in 10 new rows")
         rows = [[*row, each] for row, each in zip(rows, ranges, strict=True)]

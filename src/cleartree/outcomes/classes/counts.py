@@ -21,6 +21,8 @@ from cleartree.tree.routing import columns_of
 from cleartree.tree.schema import Target
 
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread more evenly over 0 to 1 than random numbers do.
+_RARE = 0.25  # Of the rows.
+_FEW_IF_RARE, _HARDLY_ANY = 0.5, 0.1  # Of the rarer class, in leaves that answer with it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,18 @@ def training_weights(tree: FittedTree) -> Array:
     factors = np.array(tree.training.class_weights or 1.0)
     weights = tree.nodes.observed * tree.nodes.weight[:, None]
     return np.where(factors > 0, weights / np.where(factors > 0, factors, 1), tree.nodes.counts)
+
+
+def goes_by_risk(tree: FittedTree) -> bool:
+    """Whether the answers say little: nobody chose when to flag, and the rarer class is mostly missed."""
+    training, leaves = tree.training, tree.nodes.leaves
+    if tree.schema.target.positive is None or tree.decision.goal or training.class_weights or len(leaves) < 2:
+        return False
+    weights = training_weights(tree)
+    rarer = int(weights[0].argmin())
+    found = weights[leaves[tree.answers[leaves] == rarer], rarer].sum()
+    is_rare = weights[0, rarer] < _RARE * weights[0].sum()
+    return bool(found < (_FEW_IF_RARE if is_rare else _HARDLY_ANY) * weights[0, rarer])
 
 
 def _count_part(classes: int, part: Routed) -> tuple[Sums, bool]:

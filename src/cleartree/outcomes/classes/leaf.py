@@ -13,7 +13,16 @@ from cleartree.document.blocks import Axis
 from cleartree.metrics.intervals import Z, wilson
 from cleartree.outcomes.classes import counts
 from cleartree.outcomes.classes.counts import training_weights
-from cleartree.outcomes.leaf import Classes, Impurity, Leaf, LeafEstimate, Observed, is_weighted, node_size
+from cleartree.outcomes.leaf import (
+    Classes,
+    Impurity,
+    Leaf,
+    LeafEstimate,
+    Observed,
+    has_sampling_weights,
+    is_weighted,
+    node_size,
+)
 from cleartree.tree.fitted import FittedTree
 
 _MOST_TERMS = 6
@@ -29,7 +38,6 @@ def class_leaf(tree: FittedTree) -> Leaf:
     natural = target.column.order if len(target.column.order) == len(labels) else range(len(labels))
     order, focus = sorted(natural, key=lambda at: at != positive), counts.focus_of(tree)
     focus_name = "the predicted class" if positive is None else phrases[positive]
-    has_sampling_weights = training.weighted and (bool(tree.schema.weight) or not training.class_weights)
 
     @cache
     def observed(tested: bool) -> list[Observed]:
@@ -56,14 +64,14 @@ def class_leaf(tree: FittedTree) -> Leaf:
             return f"{share} {name}"
         return "classes hidden" if math.isnan(seen.low) else f"exact share of {name} hidden"
 
-    classes = Classes(names, phrases, order, focus, other_shares)
+    classes = Classes(names, phrases, order, focus, other_shares, goes_by_risk=counts.goes_by_risk(tree))
     which = "" if positive is None else f", with '{names[positive]}' as the positive class"
     return Leaf(
         subject=f"Classification of {target.column.name!r}{which}",
         estimate=LeafEstimate(
             figure=lambda share: percent(share, 1),
             observed=observed,
-            meaning=f"of {focus_name} {'by weight' if has_sampling_weights else 'among real rows'}",
+            meaning=f"of {focus_name} {'by weight' if has_sampling_weights(tree) else 'among real rows'}",
             axis=lambda values: Axis.of_shares(f"Share of {focus_name}", max(values)),
             noticeable=0.005,
         ),

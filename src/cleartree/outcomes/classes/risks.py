@@ -291,9 +291,7 @@ def separation_and_calibration(risk: Array, is_case: Array, weight: Array) -> di
         return {}
     gaps = curve.sensitivity - curve.false_positive_rate
     point = int(np.abs(gaps).argmax())
-    on_cases = ((level < point) - curve.sensitivity[point]) / curve.true_positives[-1]
-    on_others = (curve.false_positive_rate[point] - (level < point)) / curve.false_positives[-1]
-    influence = np.sign(gaps[point]) * np.where(is_case, on_cases, on_others)
+    influence = np.sign(gaps[point]) * _on_gap(curve, point, level, is_case)
     figures = {"ks": Estimate(float(abs(gaps[point])), influence, share_scale)}
 
     clipped = np.clip(risk, _SUREST, 1 - _SUREST)
@@ -303,6 +301,21 @@ def separation_and_calibration(risk: Array, is_case: Array, weight: Array) -> di
         figures["calibration_slope"] = _last_coefficient(np.array([ones, odds]), 0 * odds, is_case, weight)
     figures["calibration_intercept"] = _last_coefficient(ones[None], odds, is_case, weight)
     return figures
+
+
+def _on_gap(curve: Curve, point: int, level: Array, is_case: Array) -> Array:
+    """Each entry's influence on the sensitivity less the false positive rate, at one point of a curve."""
+    on_cases = ((level < point) - curve.sensitivity[point]) / curve.true_positives[-1]
+    on_others = (curve.false_positive_rate[point] - (level < point)) / curve.false_positives[-1]
+    return np.asarray(np.where(is_case, on_cases, on_others))
+
+
+def ks_influences(risk: Array, is_case: Array, weight: Array) -> Iterator[Array]:
+    """On the gap at each cutoff, or at a hundred that are evenly spread among more."""
+    cutoffs, level = levels_of(risk)
+    curve = curve_of(cutoffs, level, is_case, weight)
+    for point in range(1, len(cutoffs) + 1, 1 + len(cutoffs) // 100):
+        yield _on_gap(curve, point, level, is_case)
 
 
 def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array) -> Estimate[Array]:

@@ -43,6 +43,7 @@ from cleartree.outcomes.classes.risks import (
     calibration,
     class_areas,
     curve_of,
+    ks_influences,
     levels_of,
     risk_estimates,
     risk_metrics,
@@ -131,7 +132,12 @@ def _risk_metrics(found: ClassCounts) -> dict[str, Metric]:
             metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else _ONE_CLASS)
     if found.left.cell_pools.hides_all:
         return dict.fromkeys(metrics, HIDDEN_METRIC)
-    return metrics | {name: found.published(metrics[name], on, tally) for name, on in influences.items()}
+    shown = metrics | {name: found.published(metrics[name], on, tally) for name, on in influences.items()}
+    if "ks" in influences and found.left.hides and not shown["ks"].is_hidden:
+        # KS is the widest gap at any cutoff, and the hidden counts may put that at another one.
+        doubts = map(found.left.doubt, ks_influences(value[leaf, positive], actual == positive, tally.weight))
+        shown["ks"] = approximate(metrics["ks"], max(doubts) if tally is found.left.tally else 0.0)
+    return shown
 
 
 def _constant_risk_metrics(found: ClassCounts, *, classes_shown: bool) -> dict[str, Metric]:

@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.colours import CLASSES
+from cleartree._support.colours import class_colours
 from cleartree._support.errors import flag
 from cleartree._support.formats import count_text, percent, quoted
 from cleartree._support.text import printable
@@ -25,6 +25,7 @@ from cleartree.metrics.metric import (
     values_of,
 )
 from cleartree.metrics.tally import Tally
+from cleartree.outcomes.classes.counts import goes_by_risk
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
 from cleartree.outcomes.classes.risks import AREAS, DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
 from cleartree.outcomes.scoring import Findings, Scores, Service
@@ -38,6 +39,8 @@ _WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "n
 _FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
 _MOST_CURVES = 40
 _TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this share of the rows.
+_CASES_IN_A_GROUP = 1 / 3  # The verdict quotes the fewest bands that hold this share of the cases.
+_FEW_ALARMS = 0.1
 _LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -118,7 +121,10 @@ class ClassScores(Scores):
             yield _class_table(matrix, most)
         if not tested:
             return
-        yield from class_charts(self, self.curves, self.calibration)
+        target = tested.schema.target
+        colours = class_colours(len(target.classes), target.column.order if target.outcome else ())
+        by_name = dict(zip(target.class_names, colours, strict=False))
+        yield from class_charts(self, self.curves, self.calibration, by_name)
         if len(self.gains) > 1:
             yield gains_chart(self, self.gains)
             yield about_gains(self, self.gains)
@@ -181,7 +187,7 @@ def _class_table(matrix: MatrixScores, most: int) -> Table:
     return Table([in_words("Class", 22), amount, *titles], table, "Each class against the rest")
 
 
-def class_findings(scores: Scores, matrix: MatrixScores) -> Findings:
+def class_findings(scores: ClassScores, matrix: MatrixScores) -> Findings:
     tree, metrics, binary = scores.tree, scores.metrics, len(matrix.labels) == 2
     goal = tree and tree.decision.goal
     way_out = urgent = advice = ""
@@ -193,15 +199,46 @@ def class_findings(scores: Scores, matrix: MatrixScores) -> Findings:
     neglects_rare = metrics["accuracy"].value - metrics["balanced_accuracy"].value >= 0.15
     if tree and neglects_rare and not (goal or tree.training.class_weights):
         advice = f"to find more of the rare classes, try {flag('class_weight', 'balanced')}"
+    errors, against_baseline = _risk_groups(scores) or (
+        _binary_errors(matrix) if binary else _class_errors(matrix),
+        _against_baseline(scores, matrix),
+    )
     return Findings(
-        errors=_binary_errors(matrix) if binary else _class_errors(matrix),
-        against_baseline=_against_baseline(scores, matrix),
+        errors=errors,
+        against_baseline=against_baseline,
         no_value=_no_value(tree, metrics) if tree else "",
         way_out=way_out,
         shortfall=_shortfall(tree, metrics) if tree else "",
         urgent_advice=urgent,
         advice=advice,
         can_search=tree is not None and tree.training.criterion != "gain_ratio",
+    )
+
+
+def _risk_groups(scores: ClassScores) -> tuple[str, str] | None:
+    """Where the answers say little but the risks do: who holds the cases, and then how few are flagged."""
+    tree, gains, missed = scores.tree, scores.gains, scores.metrics["miss_rate"]
+    alarms = scores.metrics["false_positive_rate"].value
+    if not (tree and goes_by_risk(tree) and len(gains) > 1 and gains[-1].cutoff < 0.5):
+        return None
+    if missed.value <= 0.5 or alarms > _FEW_ALARMS:
+        return None
+    bands = [band for band in gains[:-1] if band.captured >= _CASES_IN_A_GROUP] or gains[-2:-1]
+    if not scores.metrics["roc_auc"].low > 0.5 or (band := bands[0]).cumulative_lift <= 1:
+        return None
+    label = quoted(scores.matrix.labels[0])
+    overall = next(each.rate / each.lift for each in gains if each.lift)
+    groups = (
+        f"The {percent(band.flagged)} of rows at the highest risk hold {percent(band.captured)} of the "
+        f"{label} cases: their rate is {percent(overall * band.cumulative_lift, 1)}, against "
+        f"{percent(overall * (1 - band.captured) / (1 - band.flagged), 1)} in the rest "
+        f"(ROC area {scores.text('roc_auc')})."
+    )
+    flags = "no row" if missed.value == 1 and not missed.is_rounded and not alarms else "few rows"
+    misses = "every case" if missed.numerator and missed.value == 1 else f"{_in_words(missed)} of the cases"
+    misses = f" and misses {misses}{_counts(missed)}" if missed.is_known else ""
+    return groups, (
+        f"At a cutoff of a half it flags {flags}{misses}, so go by its risks and not by its answers."
     )
 
 
@@ -341,11 +378,14 @@ def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:
     return sentence + "."
 
 
-def class_charts(scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[Band]) -> Iterator[Chart]:
+def class_charts(
+    scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[Band], colours: Mapping[str, str]
+) -> Iterator[Chart]:
     curves = {label: curve for label, curve in by_class.items() if curve.is_defined}
     if curves and len(curves) <= _MOST_CURVES:
-        yield _roc(scores, curves)
-        yield _precision_recall(scores, curves)
+        colours = colours if len(by_class) > 1 else {}
+        yield _roc(scores, curves, colours)
+        yield _precision_recall(scores, curves, colours)
     if bands:
         yield _calibration(bands, binary=len(by_class) == 1)
 
@@ -355,19 +395,19 @@ def _score_text(scores: Scores, curves: dict[str, Curve], name: str) -> str:
     return f"{scores.measures[name].title} {scores.text_with_interval(name)}{averaged}."
 
 
-def _roc(scores: Scores, curves: dict[str, Curve]) -> Chart:
+def _roc(scores: Scores, curves: dict[str, Curve], colours: Mapping[str, str]) -> Chart:
     caption = f"{_score_text(scores, curves, 'roc_auc')} The dashed line is chance."
     chart = Chart("ROC curve", caption, Axis.of_shares("False positive rate"), Axis.of_shares("Sensitivity"))
     chart.line([0, 1], [0, 1], "guide")
     for label, curve in curves.items():
         if len(curves) == 1:
             chart.line([*curve.false_positive_rate, 1], [*curve.sensitivity, 0], "band")
-        _draw(chart, curves, label, curve.false_positive_rate, curve.sensitivity)
+        _draw(chart, curves, label, colours.get(label, ""), curve.false_positive_rate, curve.sensitivity)
     _mark_saved(chart, scores, curves, "false_positive_rate", "sensitivity")
     return chart
 
 
-def _precision_recall(scores: Scores, curves: dict[str, Curve]) -> Chart:
+def _precision_recall(scores: Scores, curves: dict[str, Curve], colours: Mapping[str, str]) -> Chart:
     caption = _score_text(scores, curves, "average_precision")
     chart = Chart(
         "Precision and recall", caption, Axis.of_shares("Sensitivity (recall)"), Axis.of_shares("Precision")
@@ -381,15 +421,14 @@ def _precision_recall(scores: Scores, curves: dict[str, Curve]) -> Chart:
             chart.line([0, *x, 1], [0, *y, 0], "band")
             chart.line([0, 1], [y[-1]] * 2, "guide")
             chart.caption += " The dashed line is chance."
-        _draw(chart, curves, label, x, y)
+        _draw(chart, curves, label, colours.get(label, ""), x, y)
     _mark_saved(chart, scores, curves, "sensitivity", "precision")
     return chart
 
 
-def _draw(chart: Chart, curves: dict[str, Curve], label: str, x: Array, y: Array) -> None:
-    """A few classes have a colour each, and a key."""
-    colour = CLASSES[list(curves).index(label)] if 1 < len(curves) <= len(CLASSES) else ""
-    chart.line(x, y, "curve" if len(curves) <= len(CLASSES) else "curve among", printable(label), colour)
+def _draw(chart: Chart, curves: dict[str, Curve], label: str, colour: str, x: Array, y: Array) -> None:
+    """A few classes have the colour that they have in the picture, and a key."""
+    chart.line(x, y, "curve" if colour or len(curves) == 1 else "curve among", printable(label), colour)
     if colour:
         chart.key.append((colour, [printable(label)]))
 

@@ -73,11 +73,11 @@ def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Targ
     positive = None
     if len(labels) == 1:
         note_one_class(column, inference.notices)
-    elif len(labels) > max(2 * _MOST_CODES, profile.present / 2):
-        inference.notices.add(
-            f"The target {name!r} has {len(labels):,} classes in {profile.present:,} rows, "
-            "too many to learn. "
-            f"Check that it is the right column, or merge classes with {flag('positive')}."
+    elif len(labels) > max(2 * _MOST_CODES, profile.present / 2) and chosen.task is None:
+        raise DataError(
+            f"The target {name!r} has {len(labels):,} classes in {profile.present:,} rows, too many to "
+            f"learn. Check that it is the right column, merge classes with {flag('positive')}, or insist "
+            f"with {flag('task', 'classification')}."
         )
     elif len(labels) == 2:
         positive = positive_level(column, [counts[level] for level in column.levels])
