@@ -99,15 +99,15 @@ def test_splits_of_noise_are_not_said_to_show_a_difference():
 
 def test_a_column_that_gives_the_arm_away_gets_a_warning_and_leaves_the_effect_alone():
     table = simulated_trial(0)
-    result = fit_trial(table.assign(dose=table["arm"] * table["x2"].abs()), test_size=0.2)
+    result = fit_trial(table.assign(dose=1 + table["arm"] * table["x2"].abs()), test_size=0.2)
     assert (
         said(result, "does not look randomised", "'dose'") and "not be an effect" in result.evaluation.verdict
     )
-    assert result.model.predict(table.assign(dose=0.0)) == pytest.approx(1, abs=0.2)
+    assert result.model.predict(table.assign(dose=1.0)) == pytest.approx(1, abs=0.2)
 
 
 def test_a_branch_made_by_hand_that_lacks_an_arm_takes_its_parents_effect():
-    table = simulated_trial(0).assign(dose=lambda table: table["arm"] * table["x2"].abs())
+    table = simulated_trial(0).assign(dose=lambda table: 0.1 + table["arm"] * table["x2"].abs())
     draft = cleartree.Draft(table, "y", treatment="arm", test_size=0)
     draft.split(0, "dose", at=0.5)
     result = draft.finish()

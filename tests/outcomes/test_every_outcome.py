@@ -79,7 +79,7 @@ def test_frequency_is_copies_and_the_scale_of_weights_is_nothing(name):
     options = {"max_depth": 2, "test_size": 0.25, "weight": "w", "cv": 3}
     options |= {"features": ["age", "sex"]} if name == "trial" else {}
     counted = fit(name, table, frequency="n", **options)
-    copies = fit(name, table.loc[table.index.repeat(table["n"])].drop(columns="n"), **options)
+    copies = fit(name, table.loc[table.index.repeat(table["n"])].assign(n=1), frequency="n", **options)
     scaled = fit(name, table.assign(w=table["w"] * 3000), frequency="n", **options)
     for other in (copies, scaled):
         assert str(other.model.rules()) == str(counted.model.rules())

@@ -6,6 +6,7 @@ import pytest
 
 import cleartree
 from cleartree._support.errors import AmbiguityError
+from cleartree.workflow.fit import prepare
 
 QUICK = {"search": "greedy", "cv": 3}
 
@@ -79,6 +80,11 @@ def test_two_columns_of_groups_stop_the_fit_and_each_way_on_works():
     with pytest.raises(AmbiguityError, match="'patient_id' and 'doctor'") as stop:
         fit(table)
     assert [fit(table, **choice.options).rows["test"] > 0 for choice in stop.value.choices] == [True] * 3
+
+
+def test_a_persons_identifier_needs_no_constant_column():
+    table = noise(800).assign(patient_id=np.arange(800) % 50)
+    assert "patient_id" not in fit(table).columns
 
 
 def test_two_names_for_the_same_people_are_no_ambiguity():
@@ -198,7 +204,7 @@ def test_a_column_that_decides_alone_stays_and_opens_the_verdict():
         assert "alone" not in fit(table.assign(y=y)).evaluation.verdict
 
 
-def test_leaks_are_checked_against_an_event_an_arm_and_a_count():
+def test_leaks_are_checked_against_an_event_and_a_count():
     table = noise(600)
     table = table.assign(
         months=np.random.default_rng(1).exponential(20, 600), claims=table.y * (1 + (table.a > 0))
@@ -207,8 +213,15 @@ def test_leaks_are_checked_against_an_event_an_arm_and_a_count():
     table["paid"] = table.y * table.b.abs().add(1)
     for target, options in (
         ("months", {"event": "y"}),
-        ("months", {"treatment": "y"}),
         ("claims", {"exposure": "months"}),
     ):
         columns = fit(table[["a", "fate", "paid", target, *options.values()]], target, **options).columns
         assert columns == {"a": "numeric", "fate": "ignored", "paid": "ignored"}
+
+
+def test_a_dose_is_left_out_of_a_trial_but_a_site_that_decides_the_arm_is_not_hidden():
+    table = noise(600).rename(columns={"y": "arm", "b": "y"})
+    table["dose"] = table.arm * table.a.abs()
+    assert fit(table, treatment="arm").columns["dose"] == "ignored"
+    with prepare(table.assign(site=table.arm), "y", {"treatment": "arm"}) as prepared:
+        assert prepared.columns["site"] == "numeric"

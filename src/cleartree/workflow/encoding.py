@@ -182,15 +182,15 @@ class LeakScreen:
     def evidence(self, divided: Parts[Partitioned]) -> list[LeakEvidence]:
         """From the training rows: for each target, and then for an event, an arm or a count's being 0.
 
-        One level of a column may be the very rule for a class. It is never that for any of the others.
+        One level of a column may be the very rule for a class or an arm. It is never that for the others.
         """
         summaries, predicted = [], len(self.target.predicted)
         for place, part in enumerate(self.target.read):
             if place < predicted or part.classes:
                 is_merged = len(part.column.levels) > len(part.classes)
-                check = LeakCheck(
-                    self.levels, len(part.classes), is_merged, self.nothings if place < predicted else None
-                )
+                is_arm = place >= predicted and self.target.outcome == "effect"
+                nothings = self.nothings if place < predicted or is_arm else None
+                check = LeakCheck(self.levels, len(part.classes), is_merged and not is_arm, nothings, is_arm)
                 summaries.append(partial(_summarise, check=check, place=place))
         if self.target.outcome == "rate":
             summaries.append(partial(_summarise_any, check=LeakCheck(self.levels, 2, False, None)))

@@ -188,7 +188,10 @@ def _group_among(
             found.append(candidate)
     if named := [each for each in found if not each.is_amount]:
         return _the_one(named)
-    return None if has_copies else min(found, key=lambda each: _distinct([each.values]), default=None)
+    if has_copies:  # An amount that only tells the copied rows apart adds nothing.
+        most = 0.9 * _distinct(list(columns.values()))
+        found = [each for each in found if _distinct([each.values]) < most]
+    return min(found, key=lambda each: _distinct([each.values]), default=None)
 
 
 def _has_many_small_levels(name: str, values: Array, plan: TablePlan, sampled: float) -> bool:
@@ -229,7 +232,7 @@ def _tells_people_apart(candidate: Candidate, constant: Mapping[str, Array], pla
     if candidate.name in plan.left_out:  # No split is lost by it, and its rows may be alike in hidden ways.
         return bool(constant) or _names_people(candidate.name) or "id" in name_words(candidate.name)
     if _names_people(candidate.name):
-        return bool(constant)
+        return bool(constant) or is_named_like_identifier(candidate.name)
     traits = list(constant.values())
     if candidate.is_amount and not (_are_even(candidate.values) or set(plan.roles.targets) & set(constant)):
         return False

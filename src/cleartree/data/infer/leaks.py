@@ -34,6 +34,7 @@ class LeakCheck:
     merged: bool
     # For each coded feature, the levels that say "nothing", such as 0. None if any one level may.
     nothings: tuple[tuple[int, ...], ...] | None = ()
+    is_arm: bool = False  # A column that matches an arm one to one may be its cause, such as the site.
 
     def summarise(
         self,
@@ -117,6 +118,8 @@ class LeakEvidence:
 
     def leaks(self, feature: int) -> bool:
         """Whether the column restates the target, in enough rows that no honest predictor would."""
+        if self.screen.is_arm:
+            return self.pairs[feature] is None and self._marks_a_class(feature)
         restates = self._restates_target(feature) and not self._may_be_a_good_predictor(feature)
         return restates or self._marks_a_class(feature)
 
