@@ -193,7 +193,7 @@ def plot(
     if path is not None and kind == "pptx":
         if axes is not None or width_mm is not None:
             raise OptionError(f"A slide has a size of its own, so it takes no {flag('width_mm')} or axes.")
-        write_whole(path, _slide(tree, _checked(tree, look)))
+        write_whole(path, _slide(tree, _checked(tree, look)), "picture")
         return None
     drawing = _drawing(tree, _checked(tree, look), axes, width_mm)
     if path is not None:
