@@ -123,7 +123,7 @@ def test_numbers_that_end_in_a_year_are_not_in_the_order_of_time(tmp_path, form)
     assert cleartree.fit(path, "y", test_latest="t", **first, **QUICK).test_index.min() > 380
     stop, _ = ways_on(pd.read_csv(path), "y", test_latest="t")
     assert "convert the column" in stop.otherwise
-    for innocent in (days.strftime("%Y%m%d"), days.strftime("%Y.%m"), days.year + days.dayofyear / 400):
+    for innocent in (days.strftime("%Y%m%d"), days.strftime("%Y.%m"), days.year + days.day_of_year / 400):
         write(path, {"t": innocent, "x": noise(500), "y": noise(500, 1)})
         assert cleartree.fit(path, "y", test_latest="t", **QUICK).test_index.min() > 380
 
