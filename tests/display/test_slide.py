@@ -87,3 +87,10 @@ def test_libreoffice_opens_what_the_commands_write(tmp_path, monkeypatch):
     subprocess.run([*office, "--convert-to", "fodp", "tree.pptx"], check=True, capture_output=True)
     connectors = ElementTree.parse("tree.fodp").findall(".//{*}connector")
     assert [sum(name.endswith("-shape") for name in each.attrib) for each in connectors] == [2] * 6
+
+
+def test_either_command_may_write_a_slide_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Model(random_tree(2, leaves=2)).save("model.json")
+    for command in ("show", "export", "show"):
+        assert run([command, "model.json", "-o", "tree.pptx"]) == 0

@@ -75,7 +75,7 @@ def export_command(
         exported = getattr(loaded, f"to_{kind}")(**sql, **extras)
         content = exported.SerializeToString() if kind == "onnx" else exported.encode()
     if output:
-        is_picture = kind in ("svg", "png", "pdf")
+        is_picture = kind in _PICTURES
         write_whole(output, content, "workbook" if kind == "excel" else "picture" if is_picture else "text")
     elif sys.stdout.isatty():
         print(*map(printable, content.decode().rstrip("\n").split("\n")), sep="\n")
