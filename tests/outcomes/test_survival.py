@@ -233,7 +233,6 @@ def test_the_intervals_of_a_leaf_cover(ratio, late, deaths):
     share = "incidence_0.3" if deaths else "survival_0.3"
     for name, low, high in (("observed", "low", "high"), (share, f"low_{share}", f"high_{share}")):
         held = np.mean([truth[name].between(each[low], each[high]) for each in found], axis=0)
-        print(name, held)
         assert ((held >= 0.91) & (held <= 0.99)).all(), name
 
 
@@ -265,6 +264,12 @@ def test_start_and_stop_rows_are_not_taken_for_whole_ones(name, options):
     table = in_spells(example("relapse")).rename(columns={"start": name})
     with pytest.raises(cleartree.DataError, match=f"entry='{name}'"):
         fit("relapse", table, **options)
+
+
+def test_a_count_that_is_always_below_the_time_is_no_start():
+    table = example("relapse").assign(months=lambda table: np.ceil(table["months"]))
+    missed = np.random.default_rng(0).binomial(table["months"].astype(int) - 1, 0.5) * (table.index % 8 == 0)
+    assert fit("relapse", table.assign(missed=missed), max_depth=1, **UNPRUNED).rows["train"] == 600
 
 
 def test_a_column_named_entry_is_asked_about_only_if_it_comes_before_the_time():
@@ -345,7 +350,8 @@ def test_times_may_be_durations_only_if_the_target_is():
     year, plain = np.array([360], "timedelta64[D]"), fit("relapse", features="smoker", **UNPRUNED).model
     model = fit("relapse", table, features="smoker", times=pd.Timedelta(days=360), **UNPRUNED).model
     assert model.predict_survival(table, year) == pytest.approx(plain.predict_survival(table, 12))
-    assert "survival at 360 days" in str(model.rules())
+    assert "survival at 360 days:" in str(model.rules())
+    assert "00 days:" in str(fit("relapse", table, features="smoker", **UNPRUNED).model.rules())
     with pytest.raises(cleartree.OptionError, match="in the target's unit"):
         plain.predict_survival(table, year)
 

@@ -222,9 +222,9 @@ class Curve:
         left = np.cumsum(np.maximum(self.weights, self.events + self.competing))
         return float(self.times[np.argmax(left >= share * left[-1] * (1 - 1e-9))])
 
-    def round_time_by_which(self, share: float) -> float:
-        start = round_time(self.start)
-        return float(f"{start + round_time(self.time_by_which(share) - start):.12g}")
+    def round_time_by_which(self, share: float, target: Target) -> float:
+        start = round_time(self.start, target)
+        return float(f"{start + round_time(self.time_by_which(share) - start, target):.12g}")
 
     @cached_property
     def median(self) -> tuple[float, float, float]:
@@ -240,13 +240,22 @@ class Curve:
         return float(self.times[[reached[0], below[0] if len(below) else reached[0]]].mean())
 
 
-def round_time(time: float) -> float:
+def unit_of(time: float, target: Target) -> tuple[str, int]:
+    """Durations are held in seconds, and read better in days or hours. Other times have no known unit."""
+    units = (
+        {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1} if target.parts[0].column.clock else {}
+    )
+    return next(((name, seconds) for name, seconds in units.items() if time >= 2 * seconds), ("", 1))
+
+
+def round_time(time: float, target: Target) -> float:
     """The nearest number of about one digit that is not later."""
     if time <= 0:
         return 0.0
-    unit = 10.0 ** math.floor(math.log10(time))
-    step = unit / 2 if time < 4 * unit else unit
-    return float(f"{math.floor(time / step + 1e-9) * step:.2g}")
+    _, unit = unit_of(time, target)
+    power = 10.0 ** math.floor(math.log10(time / unit))
+    step = power / 2 if time / unit < 4 * power else power
+    return unit * float(f"{math.floor(time / unit / step + 1e-9) * step:.2g}")
 
 
 class LifeTable(NamedTuple):
@@ -255,6 +264,7 @@ class LifeTable(NamedTuple):
     leaf: Array  # Its number among the leaves, which are in order, so a node's lines stand together.
     columns: Sequence[Array]  # Those of a `Curve`.
     cases: Array  # The people who had the event.
+    of_cases: Array  # As a curve's `weights`, for just the rows that end in the event.
     rows: Rows  # With their times as the table has them.
 
     @staticmethod
@@ -264,13 +274,15 @@ class LifeTable(NamedTuple):
         row = np.append(np.arange(len(rows)), np.flatnonzero(entry > 0))
         sign = np.where(np.arange(len(row)) < len(rows), 1.0, -1.0)
         times, place = np.unique(np.append(time, entry[entry > 0]), return_inverse=True)
-        status, weight = np.where(sign > 0, status[row], CENSORED), weight[row]
+        is_case, weight = status[row] == EVENT, weight[row]
+        status = np.where(sign > 0, status[row], CENSORED)
         terms = [weight * (status == EVENT), weight * (status == COMPETING), sign, sign * weight]
-        terms += [sign * weight**2, 1.0 * (status == EVENT)]
+        terms += [sign * weight**2, 1.0 * (status == EVENT), sign * weight * is_case]
         keys = np.ravel_multi_index((placed.index[row], place), (leaves, len(times)))
         sums = Sums.of(keys, terms, None if rows.frequency is None else rows.frequency[row])
-        (leaf, place), (*columns, cases) = np.unravel_index(sums.keys, (leaves, len(times))), sums.totals()
-        return LifeTable(leaf, [times[place], *columns], cases, rows)
+        leaf, place = np.unravel_index(sums.keys, (leaves, len(times)))
+        *columns, cases, of_cases = sums.totals()
+        return LifeTable(leaf, [times[place], *columns], cases, of_cases, rows)
 
     def kept_in(self, tree: FittedTree) -> FittedTree:
         """So that a pruned tree still has exact curves."""
@@ -357,7 +369,7 @@ class Curves:
         asked = self._tree.training.notes.get(TIMES)
         if isinstance(asked, tuple) and (times := [float(t) for t in asked if not isinstance(t, str)]):
             return tuple(times)
-        return (self[0].round_time_by_which(0.5),)
+        return (self[0].round_time_by_which(0.5, self._tree.schema.target),)
 
     def at(self, times: Array) -> Array:
         """Survival by node and time."""

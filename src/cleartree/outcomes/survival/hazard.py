@@ -10,6 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import MemoryParts, Rows
+from cleartree.metrics.by_node import summed_up
 from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.sums import settle
@@ -93,7 +94,7 @@ class _Cox:
         times, self._events, self._competing, _, self._weights, _ = table.columns
         self._pooled, self._leaf, self._leaves = Curve.of(*table.columns), table.leaf, leaves
         self._place, self._risk_sets = np.searchsorted(self._pooled.times, times), _RiskSets(self._pooled)
-        self._cases = np.bincount(self._place, table.cases)
+        self._cases, self._of_cases = np.bincount(self._place, table.cases), table.of_cases
         events, self.hazard = np.bincount(self._leaf, self._events, leaves), np.ones(leaves)
         for _ in range(_MOST_STEPS):
             expected = self._expected(*self._baseline())
@@ -143,22 +144,32 @@ class _Cox:
     def variance_factors(self, nodes: Nodes) -> Array:
         """By node: the variance of its log hazard relative to all rows, over that of a Poisson rate's.
 
-        Against the other rows, the information is Σ p (1 - p) over the events, where p is the node's share of
-        the hazard then. Relative to all rows, the variance is (1 - its share of the exposure)² over that.
+        A node is set against all other rows. With s its share of the O events and π its share of the
+        exposure, that hazard is h = s / π, and a row's influence on log h is (1 - π) U / I + V. Here U is the
+        row's score residual and I = Σ p (1 - p) the information, where p is the node's share of the hazard at
+        each event. V = (1 / h - 1) / O for a row with the event, by the h of its own side, since the events
+        also say what the hazard of all rows is.
         """
         (hazard, spared), so_far = self._baseline(), np.cumsum(self._pooled.events)
-        period = np.ceil(_PERIODS * so_far / (so_far[-1] or 1))
-        exposure = np.zeros((len(nodes), _PERIODS + 1))
+        period = np.ceil(_PERIODS * so_far / so_far[-1])
+        # By node and period: events expected, and the residuals of the rows that end in the event.
+        expected, residuals = np.zeros((2, len(nodes), _PERIODS + 1))
         for each in range(_PERIODS + 1):
-            exposure[nodes.leaves, each] = self._expected(
-                hazard * (period == each), spared * (period == each)
-            )
-        events = np.zeros(exposure.shape)
-        events[nodes.leaves] = exposure[nodes.leaves] * self.hazard[:, None]
-        events, exposure = nodes.add_up(events), nodes.add_up(exposure).sum(axis=1)
-        information = (events * (1 - events / np.maximum(events[0], 1e-300))).sum(axis=1)
-        others = 1 - exposure / (exposure[0] or 1)
-        return np.where(information > 0, quotient(others**2 * events.sum(axis=1), information), np.nan)
+            then = period == each
+            expected[nodes.leaves, each] = self._expected(hazard * then, spared * then) * self.hazard
+            exposed = self._of_cases * np.cumsum(hazard * then)[self._place] * self.hazard[self._leaf]
+            residual = self._events * then[self._place] - exposed
+            residuals[nodes.leaves, each] = np.bincount(self._leaf, residual, self._leaves)
+        expected, residuals = nodes.add_up(expected), nodes.add_up(residuals)
+        events, exposure = expected.sum(axis=1), summed_up(nodes, self._expected(hazard, spared))
+        s, pi, p = events / events[0], exposure / exposure[0], np.nan_to_num(expected / expected[0])
+        information = (expected * (1 - p)).sum(axis=1)
+        slope, inside, outside = (1 - pi) / information, (pi - s) / events, (s - pi) / (events[0] - events)
+        cross = inside * ((1 - p) * residuals).sum(axis=1) - outside * (p * (residuals[0] - residuals)).sum(
+            axis=1
+        )
+        variance = slope**2 * information + 2 * slope * cross
+        return np.asarray((variance + inside**2 * events + outside**2 * (events[0] - events)) * events)
 
 
 def hazards_at(nodes: Nodes, routed: Routed, table: LifeTable) -> NodeFigures:

@@ -27,7 +27,7 @@ from cleartree.outcomes.leaf import (
     is_weighted,
     stored_intervals,
 )
-from cleartree.outcomes.survival.curves import Curve, Curves, round_time, time_text
+from cleartree.outcomes.survival.curves import Curve, Curves, round_time, time_text, unit_of
 from cleartree.outcomes.survival.reading import status_text
 from cleartree.tree.fitted import FittedTree
 
@@ -49,7 +49,8 @@ def survival_leaf(tree: FittedTree) -> Leaf:
         "curves, with intervals on the log scale.",
     ]
     shown = "cumulative incidence of the event" if curves.has_competing else "survival without the event"
-    figures = f"Times are {title}, and percentages are the {curves.name} {shown}."
+    figures = f"Times refer to {title}, and percentages are the {curves.name} {shown}"
+    figures += ", counted from each node's first entry." if entry else "."
     return Leaf(
         subject=f"Time to the event in {duration.column.name!r}, with its status in {status.column.name!r}"
         + "".join(f" and its entry in {each.column.name!r}" for each in entry),
@@ -172,8 +173,9 @@ class _CurveWords:
 
     def _card_ticks(self) -> Array:
         """Each step is a round time, so that the middle of a card is one too."""
-        start = round_time(self.curves[0].start)
-        return start + np.arange(3) * (round_time((self.curves[0].time_by_which(0.99) - start) / 2) or 0.5)
+        everyone, target = self.curves[0], self._tree.schema.target
+        start = round_time(everyone.start, target)
+        return start + np.arange(3) * (round_time((everyone.time_by_which(0.99) - start) / 2, target) or 0.5)
 
     def marks(self, node: int, is_end: bool) -> Iterator[Caption | Steps]:
         if self.times:
@@ -235,11 +237,8 @@ class _CurveWords:
             yield chart
 
     def _time_axis(self, start: float, end: float) -> Axis:
-        """Durations are held in seconds, and read better in days or hours."""
-        column = self._tree.schema.target.parts[0].column
-        units = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
-        name = next((name for name, seconds in units.items() if end >= 3 * seconds), "seconds")
-        unit, label = (units[name], f"{column.title} ({name})") if column.clock else (1, column.title)
+        name, unit = unit_of(end, self._tree.schema.target)
+        label = bracketed(self._tree.schema.target.column.title, name)
         axis = Axis.around(printable(label), [start / unit, end / unit], steps=10)
         ticks = {tick * unit: text for tick, text in axis.ticks.items()}
         return Axis(axis.label, axis.low * unit, axis.high * unit, ticks)

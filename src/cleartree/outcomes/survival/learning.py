@@ -77,8 +77,10 @@ class SurvivalLearning(Learning):
             tree = replace(tree, training=tree.training.with_notes(**{TIMES: tuple(times)}))
         placed = routed_in(tree, training)
         whole = as_one_part(placed)
-        asked = TIMES in tree.training.notes
-        quoted = Curves(tree).quoted_times if asked else [Curve.of_rows(whole.rows).round_time_by_which(0.5)]
+        if TIMES in tree.training.notes:
+            quoted = Curves(tree).quoted_times
+        else:
+            quoted = (Curve.of_rows(whole.rows).round_time_by_which(0.5, self.target),)
         table = LifeTable.of(whole, len(tree.nodes.leaves), quoted)
         found = hazards_at(tree.nodes, whole, table)
         # A leaf whose rows all left before the first event has had none.

@@ -64,7 +64,7 @@ def read_survival(source: TargetSource) -> Target | None:
     ended = np.array([*status.class_of_level, MISSING, unread])[codes]
     _refuse_blank_times(source, times, ended)
     if (entry := second_column(source, "entry")) is None:
-        _refuse_late_entry(source, times, ended)
+        _refuse_late_entry(source, times)
         return joined("survival", time, status)
     entered = never_negative(entry, source, "entry")
     if entry == name or entered.column.clock != time.column.clock:
@@ -217,8 +217,8 @@ def _refuse_blank_times(source: TargetSource, times: Array, ended: Array) -> Non
         )
 
 
-def _refuse_late_entry(source: TargetSource, times: Array, ended: Array) -> None:
-    """Rows that start where censored rows stop are (start, stop) rows, whatever the column is called."""
+def _refuse_late_entry(source: TargetSource, times: Array) -> None:
+    """Rows that start where others stop are (start, stop) rows, whatever the column is called."""
     roles = source.inference.roles
     for name, profile in source.profiles.items():
         numbers = profile.numbers
@@ -229,20 +229,18 @@ def _refuse_late_entry(source: TargetSource, times: Array, ended: Array) -> None
             continue
         starts = _values(source, source.inference.column(name, profile, "numeric"))
         known = ~np.isnan(starts + times)
-        starts, stops, late = starts[known], times[known], starts[known & (starts > 0)]
+        starts, stops = starts[known], times[known]
         # How many starts would come after their stop, if the two had nothing to do with each other.
         by_chance = np.searchsorted(np.sort(stops), starts).sum() / max(len(stops), 1)
         if by_chance < 5 or np.sum(starts > stops) > by_chance / 20:
             continue
-        values, starting = np.unique(late, return_counts=True)
-        censored = np.sort(times[ended == CENSORED])
-        stopping = np.searchsorted(censored, values, "right") - np.searchsorted(censored, values)
         choices = [Choice("follow each row from then", {"entry": name})]
-        if np.minimum(starting, stopping).sum() >= 0.9 * len(late) and np.mean(starts >= stops) < 0.01:
+        if _carry_on(starts, stops, is_named=bool(is_named)):
             raise AmbiguityError(
                 f"Each row seems to cover the time from {name!r} to {source.name!r}, and to carry on from "
                 "another row, so they are not people who were followed from time 0.",
                 *choices,
+                otherwise="If they are, take that column out of the table.",
             )
         if is_named and name in roles.candidates and name not in roles.pinned:
             raise AmbiguityError(
@@ -250,6 +248,19 @@ def _refuse_late_entry(source: TargetSource, times: Array, ended: Array) -> None
                 *choices,
                 Choice("follow every row from time 0", {"drop": [name]}),
             )
+
+
+def _carry_on(starts: Array, stops: Array, *, is_named: bool) -> bool:
+    """Whether nearly every row that starts late has a row that stops just then.
+
+    Small whole numbers find such rows by chance. So unless the column is named like a start, that row must be
+    the one before, or as many rows must stop at each time as start.
+    """
+    values, starting = np.unique(starts[starts > 0], return_counts=True)
+    stopping = np.subtract(*(np.searchsorted(np.sort(stops), values, side) for side in ("right", "left")))
+    matched = np.minimum(starting, stopping) if is_named else starting[starting == stopping]
+    follow = np.sum((starts[1:] == stops[:-1]) & (starts[1:] > 0))
+    return bool(max(matched.sum(), follow) >= 0.9 * starting.sum() and np.mean(starts >= stops) < 0.01)
 
 
 def _refuse_censored_amounts(source: TargetSource) -> None:

@@ -387,7 +387,7 @@ class SurvivalScoring(Scoring):
 
     @cached_property
     def _end(self) -> float:
-        return self._curves[0].round_time_by_which(0.9)
+        return self._curves[0].round_time_by_which(0.9, self.tree.schema.target)
 
     @cached_property
     def measures(self) -> Mapping[str, Measure]:  # type: ignore[override]
