@@ -226,5 +226,16 @@ def test_an_option_of_another_algorithm_is_refused(options):
         cleartree.fit(survey(0), "y", **options)
 
 
+def test_a_column_with_too_many_levels_to_merge_is_named():
+    table = survey(0, rows=8000).assign(street=[f"s{row // 2}" for row in range(8000)])
+    with pytest.raises(cleartree.DataError, match="'street' has more than 3,000 levels"):
+        chaid(table)
+
+
+def test_no_advice_names_an_option_that_would_be_refused():
+    result = cleartree.fit(survey(0, "amount", rows=3000), "y", algorithm="chaid", max_depth=1)
+    assert "search" not in str(result)
+
+
 def test_an_automatic_search_gives_way():
     assert questions(chaid(survey(0), search="auto")) == questions(chaid(survey(0), search="greedy"))

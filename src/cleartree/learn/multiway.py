@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError, flag
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.learn.assembly import RowsByNode, cut_between, shape_of, without_features
@@ -25,6 +26,7 @@ from cleartree.tree.routing import columns_of
 _BANDS = 10
 _RIVALS = 3  # As many as the native grower keeps.
 _CELLS_AT_ONCE = 4_000_000
+_MOST_MERGED = 3_000  # Levels. Every pair of them is tested, and the results are held at once.
 _NARROW = 16  # Columns with up to this many levels are merged side by side.
 
 
@@ -232,6 +234,13 @@ class MultiwayGrower:
         self.group = None
         if self.is_chaid and plan.schema.group is not None and rows.group is not None:
             self.group = np.unique(rows.group, return_inverse=True)[1]
+        may_merge = self.is_chaid or rules.min_leaf > 1 or rules.max_leaves or rules.min_weight_share
+        for column in self.columns:
+            if may_merge and len(column.levels) > _MOST_MERGED:
+                raise DataError(
+                    f"{column.name!r} has more than {_MOST_MERGED:,} levels, too many to merge in pairs. "
+                    f"Leave it out with {flag('drop')}, or use {flag('algorithm', 'cart')}."
+                )
         self.levels = {
             feature: _Levels.of(
                 column, np.asarray(columns_of(rows.features)[feature]), self.people, self.is_chaid

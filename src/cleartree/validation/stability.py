@@ -96,12 +96,9 @@ class RefitTally:
         if size > 1:
             self.first_uses[other.nodes.feature[0]] += 1
         for node, twin in self._twins(other.nodes, mine, theirs, weight):
-            self.cuts[node].append(float(other.nodes.threshold[twin]))
-            if (
-                node in self.level_changes
-                and np.isnan(other.nodes.threshold[twin])
-                and not other.nodes.joints[other.nodes.right[twin]]
-            ):
+            is_two_way = len(chain_under(other.nodes, twin).branches) == 2
+            self.cuts[node].append(float(other.nodes.threshold[twin]) if is_two_way else np.nan)
+            if node in self.level_changes and np.isnan(other.nodes.threshold[twin]) and is_two_way:
                 self.level_changes[node] += self._moved_levels(node, other.nodes, twin)
 
     def _by_leaf(self, values: Array, leaf: Array, weight: Array) -> Array:

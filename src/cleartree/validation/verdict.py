@@ -180,7 +180,12 @@ def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> s
     if tree is None:
         return ""
     training = tree.training
-    if training.capped and training.search == "greedy" and findings.can_search:
+    if (
+        training.capped
+        and training.search == "greedy"
+        and training.algorithm == "cart"
+        and findings.can_search
+    ):
         return f"a limit stopped its greedy growth, so {flag('search', 'auto')} may do better at that size"
     if not findings.advice and may_grow and training.prune in _SPARING and _larger_scored_better(tree):
         return f"for a larger tree that may score better, try {flag('prune', 'best')}"

@@ -102,7 +102,7 @@ def _predictors(table: Prepared, tree: FittedTree) -> Iterator[str]:
         chosen = "was chosen by hand or " if edits.by_hand(tree).any() else ""
         how = f"each split sent them to the side that {chosen}fitted the training rows best"
         if tree.training.algorithm != "cart":
-            how = "they were treated as one more level, which was free to join any branch"
+            how = "they were treated as one more level"
         yield f"Missing values, which occurred in {_names(incomplete)}, were not imputed: {how}."
     else:
         yield "No predictor had missing values in the training rows."
