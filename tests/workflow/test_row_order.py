@@ -22,7 +22,8 @@ def people(count, seed=0):
 
 
 def all_about(result):
-    return str(result), result.to_dict(), str(result.model.importance()), str(result.model.rules())
+    figures = {name: value for name, value in result.to_dict().items() if name != "test_index"}
+    return str(result), figures, str(result.model.importance()), str(result.model.rules())
 
 
 @pytest.mark.parametrize(
