@@ -114,6 +114,20 @@ def test_the_interval_of_rmse_holds_on_a_long_tail(sigma, is_open):
     assert is_open is None or np.isinf(high).mean() == pytest.approx(is_open, abs=0.06)
 
 
+def test_the_interval_of_r2_holds_on_a_long_tail():
+    random, variance = np.random.default_rng(0), math.expm1(1) * math.e
+
+    def sales(rows):
+        shop = random.integers(0, 2, rows)
+        return pd.DataFrame({"shop": shop, "y": 4 * shop + random.lognormal(0, 1, rows)})
+
+    model = cleartree.fit(sales(600), "y", search="greedy").model
+    bias = model.predict({"shop": [0, 1]}) - math.exp(0.5) - [0, 4]
+    truth = 1 - (variance + np.mean(bias**2)) / (variance + 4)
+    scores = [model.evaluate(sales(400)).metrics["r2"] for _ in range(100)]
+    assert np.mean([0 < r2.low <= truth <= r2.high for r2 in scores]) >= 0.88
+
+
 def test_an_open_end_is_printed_and_saved(tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"x": random.integers(0, 2, 2000), "y": random.lognormal(0, 2, 2000)})

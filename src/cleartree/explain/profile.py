@@ -15,7 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
 from cleartree._support.files import PathLike
 from cleartree._support.formats import count_text, percent, rounded
-from cleartree._support.text import distinct, printable
+from cleartree._support.text import bracketed, distinct, printable
 from cleartree.data.rows import Parts, Rows
 from cleartree.data.writers import write_table
 from cleartree.disclosure.cells import ALONE, Pools, Suppressed
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_LEVELS = 60
-_MOST_LINES_ON_A_PAGE = 300
+_MOST_LINES_ON_A_PAGE, _LEAVES_ACROSS = 300, 6
 _LEAST_DIFFERENCE = 0.2  # In standard deviations, which Cohen calls small.
 _FALSE_MARKS = 0.01  # The chance of any mark on a column that is alike in all leaves.
 _MARKS = {1: "▲ ", 0: "", -1: "▼ "}
@@ -147,7 +147,9 @@ class Profile(Document):
     def _blocks(self) -> list[Block]:
         labels = {leaf: f" ({label})" if label else "" for leaf, label in self._labels.items()}
         rules = [f"Leaf {leaf}{labels[leaf]}: {rule}" for leaf, rule in self.rules.items()]
-        return [Lines(rules), self._table(), Notes(self.notes)]
+        table, places = self._table(), range(1, len(rules) + 1)
+        batches = (places[at : at + _LEAVES_ACROSS] for at in range(0, len(places), _LEAVES_ACROSS))
+        return [Lines(rules), *(table.with_columns([0, *batch, -1]) for batch in batches), Notes(self.notes)]
 
 
 def profile_of(
@@ -188,6 +190,9 @@ def profile_of(
     chosen = sorted(largest.tolist(), key=words.outcome.rank)
     places = [*np.searchsorted(leaves, chosen).tolist(), -1]
     outcome = words.outcome
+    is_rough = tested and any(
+        part.observed(at, tested=True).is_rounded for part in outcome.parts for at in (0, *chosen)
+    )
     notes = [
         f"These are the {len(chosen)} largest of {len(leaves):,} leaves."
         if len(chosen) < len(leaves)
@@ -198,6 +203,7 @@ def profile_of(
         f"▲ and ▼ mark a leaf that is above or below the other rows by at least {_LEAST_DIFFERENCE} standard "
         "deviations, and by more than chance.",
         f"{flag('min_cell')} hides (–) what would give away a count under {min_cell}." if min_cell else "",
+        "An outcome that rests on hidden counts is rounded to a whole percent." if is_rough else "",
         "" if is_shown.all() else "The columns' figures for all rows leave out the hidden leaves.",
     ]
     return Profile(words, chosen, [line.at(places) for line in lines], notes)
@@ -212,7 +218,7 @@ def _outcome_lines(outcome: Leaves, nodes: list[int], *, tested: bool) -> Iterat
     classes, estimate = outcome.leaf.classes, outcome.estimate
     own = [outcome.observed(node, tested=tested) for node in nodes]
     name = f"{estimate.ratio_of and 'relative '}{outcome.noun}" if estimate.name or estimate.ratio_of else ""
-    found = {f"{name}{estimate.unit}" if name else outcome.target: own}
+    found = {bracketed(name, estimate.unit.strip()) if name else outcome.target: own}
     if classes:
         shares = [
             {**outcome.other_shares(node, tested=tested), outcome.value_name(node): seen}
@@ -224,6 +230,9 @@ def _outcome_lines(outcome: Leaves, nodes: list[int], *, tested: bool) -> Iterat
             ]
             for at in (classes.order if len(classes.order) > 2 else classes.order[:1])
         }
+    for each in outcome.leaf.quoted:  # The model keeps these only of its training rows.
+        name = f"{each.heading}, in training"
+        yield _Line(f"({name})", name, np.array([*map(each.value, nodes)]), _share)
     for name, seen in found.items():
         value, low, high = np.array([(each.value, each.low, each.high) for each in seen]).T
         yield _Line(f"({name})", name, value, outcome.figure)
@@ -245,6 +254,8 @@ class _Tallies:
         title = printable(column.title)
         if column.has_levels:
             sums, names = self._levels(key, column)
+            if len(names) == 2 and not sums[0, :, 1].any():
+                return  # No level can be named, and none is missing.
             known = self._known(sums[0])
         else:
             low, high = np.array(self.routed.collect(partial(_extremes, key))).T

@@ -92,11 +92,25 @@ def long_tailed_scale(kurtosis: float) -> Scale:
     """
 
     def scale(value: float, margin: float) -> Interval:
-        reach = margin * (1 + math.log(max(1.0, kurtosis / 4)))
+        reach = margin * _tail_stretch(kurtosis)
         is_open = kurtosis > 8 and reach > value / 2
         return log_scale(value, margin)[0], math.inf if is_open else log_scale(value, reach)[1]
 
     return scale
+
+
+def long_tailed_explained_scale(kurtosis: float) -> Scale:
+    """For R². The errors that a sample lacks would dilute it toward 0, so its lower end falls that way."""
+
+    def scale(value: float, margin: float) -> Interval:
+        low, high = explained_scale(value, margin)
+        return low * (low / value) ** (_tail_stretch(kurtosis) - 1) if low > 0 else low, high
+
+    return scale
+
+
+def _tail_stretch(kurtosis: float) -> float:
+    return 1 + math.log(max(1.0, kurtosis / 4))
 
 
 def explained_scale(value: float, margin: float) -> Interval:

@@ -20,7 +20,7 @@ from cleartree.disclosure.cells import Pools
 from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.by_node import largest
 from cleartree.metrics.engine import Estimate, Estimates, totals
-from cleartree.metrics.intervals import explained_scale, log_scale, long_tailed_scale, student
+from cleartree.metrics.intervals import log_scale, long_tailed_explained_scale, long_tailed_scale, student
 from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure, Metric, shown_counts
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import averaged_counts, settle
@@ -340,7 +340,11 @@ class AmountScoring(Scoring):
         )
         kurtosis = (fourth_powers / weight).value / ((squared_errors / weight).value ** 2 or 1)
         rmse, spread = ((total / weight).sqrt() * unit for total in (squared_errors, variation))
-        r2 = (1 - squared_errors / variation).on(explained_scale) if variation.value else None
+        r2 = (
+            (1 - squared_errors / variation).on(long_tailed_explained_scale(kurtosis))
+            if variation.value
+            else None
+        )
         return {
             "rmse": rmse.on(long_tailed_scale(kurtosis), baseline=spread.value),
             "mae": (errors / weight * unit).on(log_scale, baseline=(deviations / weight).value * unit),
