@@ -227,7 +227,8 @@ def test_the_intervals_of_a_leaf_cover(ratio, late, deaths):
     def rules(seed, rows):
         table = simulated_registry(seed, rows, ratio, late, deaths)
         model = simulated_fit(table, times=0.3, **UNPRUNED).model
-        return model.rules().to_pandas().set_index("leaf").loc[model.apply({"group": [False, True]})]
+        by_leaf = model.rules().to_pandas().set_index("leaf")
+        return by_leaf.loc[model.apply({"group": [False, True]})].reset_index()
 
     truth, found = rules(0, 200_000), [rules(seed, 500) for seed in range(1, 301)]
     share = "incidence_0.3" if deaths else "survival_0.3"

@@ -106,7 +106,10 @@ class Marks(ABC):
         """The 95% interval of each figure on an end's card."""
         if interval := self.leaves.own_interval(node):
             ratio_of = self.leaves.estimate.ratio_of
-            yield Caption(f"{ratio_of} {interval}" if ratio_of else f"({interval})")
+            if ratio_of and (remark := self.leaves.remark(node)):  # The interval is of the rows' own figure.
+                yield Caption(remark)
+                ratio_of = ""
+            yield Caption(f"{ratio_of} ({interval})".lstrip())
 
     def flagging(self) -> Flagging | None:
         """None, unless the answers follow from a cutoff that a reader may move."""

@@ -254,11 +254,12 @@ def _carry_on(starts: Array, stops: Array, *, is_named: bool) -> bool:
     """Whether nearly every row that starts late has a row that stops just then.
 
     Small whole numbers find such rows by chance. So unless the column is named like a start, that row must be
-    the one before, or as many rows must stop at each time as start.
+    the one before, or most of the rows that stop at each such time must be carried on.
     """
     values, starting = np.unique(starts[starts > 0], return_counts=True)
     stopping = np.subtract(*(np.searchsorted(np.sort(stops), values, side) for side in ("right", "left")))
-    matched = np.minimum(starting, stopping) if is_named else starting[starting == stopping]
+    most_go_on = (starting <= stopping) & (starting >= 0.8 * stopping)
+    matched = np.minimum(starting, stopping) if is_named else starting[most_go_on]
     follow = np.sum((starts[1:] == stops[:-1]) & (starts[1:] > 0))
     return bool(max(matched.sum(), follow) >= 0.9 * starting.sum() and np.mean(starts >= stops) < 0.01)
 
