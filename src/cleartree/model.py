@@ -570,6 +570,7 @@ class Model:
             rows = held.result.map(only_rows)
             tree = with_test_rows(self._tree, rows) if held.labelled else self._tree
             profile = profile_of(tree, rows, held.others, tested=held.labelled)
+        profile._source = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
         warn(held.notices)
         return profile
 

@@ -83,5 +83,7 @@ def test_the_command_writes_each_format_and_the_report_has_it(tmp_path):
     for written in (pd.read_csv(tmp_path / "leaves.csv", index_col=0), sheet):
         assert written.loc["age"][:2].astype(float).tolist() == pytest.approx(ages)
     assert f"| age, mean | ▲ {ages[0]:.1f} |" in (tmp_path / "leaves.md").read_text(encoding="utf-8")
+    with pytest.raises(cleartree.DataError, match="table which it describes"):
+        result.model.profile(data).save(data)
     result.report(tmp_path / "report.html")
     assert "Who is in each leaf" in (tmp_path / "report.html").read_text(encoding="utf-8")

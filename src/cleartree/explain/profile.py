@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.files import PathLike
 from cleartree._support.formats import count_text, percent, rounded
 from cleartree._support.text import bracketed, distinct, printable
@@ -82,6 +82,7 @@ class Profile(Document):
     """
 
     _is_wide = True
+    _source: Path | None = None  # The file that it describes.
 
     def __init__(self, words: Wording, leaves: list[int], lines: list[_Line], notes: Sequence[str]) -> None:
         self._lines, self.notes = lines, [note for note in notes if note]
@@ -121,6 +122,8 @@ class Profile(Document):
 
     def save(self, path: PathLike) -> None:
         """Write it as .csv, .tsv or .xlsx with 12 digits, or as .md, rounded for reading."""
+        if Path(path).expanduser().resolve() == self._source:
+            raise DataError(f"Cannot write the profile to {path}: that is the table which it describes.")
         rows: list[Sequence[object]] = [["Rule", *self.rules.values(), "all rows"]]
         header = ["figure", *(f"Leaf {leaf}" for leaf in self.rules), "All"]
         if any(self._labels.values()):
