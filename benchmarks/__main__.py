@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import main
 
-SYNTHETIC = ("speed", "cliffs", "admissions_file", "scale")
+WITHOUT_FILES = ("speed", "cliffs", "admissions_file", "scale", "small")
 ON_PUBLIC_TABLES = (
     *("accuracy", "search_suite", "search", "evidence", "coverage", "outcomes", "chaid"),
     *("report", "editing", "exports"),
@@ -16,7 +16,7 @@ ON_PUBLIC_TABLES = (
 
 def run(shared: Path | None) -> None:
     failed = []
-    for topic in SYNTHETIC + ON_PUBLIC_TABLES if shared else SYNTHETIC:
+    for topic in WITHOUT_FILES + ON_PUBLIC_TABLES if shared else WITHOUT_FILES:
         print(f"\n## benchmarks.{topic}", flush=True)
         # A process for each, so that no topic is timed among the threads and memory that another left.
         command, start = [sys.executable, "-m", f"benchmarks.{topic}"], time.perf_counter()

@@ -88,7 +88,9 @@ def table(seed=0, rows=400):
 
 def fit(outcome, design, validation):
     options = (OUTCOMES | ALGORITHMS)[outcome] | DESIGNS[design]
-    return cleartree.fit(table(), features=FEATURES, validation=validation, by="smoker", cv=3, **options)
+    if validation == "cv":  # Greedy trees are covered here, where a fit is made 21 times.
+        options |= {"search": "greedy", "cv": 3}
+    return cleartree.fit(table(), features=FEATURES, validation=validation, by="smoker", **options)
 
 
 def written(write, path):

@@ -32,7 +32,9 @@ def test_the_best_leaves_are_those_that_the_named_call_keeps(classes, most):
 
 def test_the_gain_is_measured_on_held_out_rows_where_it_can_be():
     x = np.random.default_rng(0).random(600)
-    tree = cleartree.fit({"x": x, "y": x**2}, "y", cv=3, max_leaf_nodes=30, prune="best").model._tree
+    tree = cleartree.fit(
+        {"x": x, "y": x**2}, "y", search="greedy", cv=3, max_leaf_nodes=30, prune="best"
+    ).model._tree
     shown, loss = overview(tree), {size.leaves: size.loss for size in tree.training.sizes}
     assert shown.kept == pytest.approx((loss[1] - loss[shown.leaves]) / (loss[1] - loss[shown.all_leaves]))
     assert "held-out rows" in shown.note and "model.prune(max_leaf_nodes=12)" in shown.note

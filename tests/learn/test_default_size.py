@@ -35,7 +35,7 @@ def splits(model):
 
 @pytest.mark.parametrize("table", [risky(0), priced(0)], ids=["classes", "amounts"])
 def test_the_tree_keeps_nearly_all_of_the_gain_and_a_smaller_one_would_not(table):
-    model = fit(table)
+    model = fit(table, search="greedy")
     sizes = model._tree.training.sizes
     gains = {size.leaves: sizes[0].loss - size.loss for size in sizes}
     kept = {leaves: gain / max(gains.values()) for leaves, gain in gains.items()}
@@ -47,7 +47,6 @@ def test_a_weak_and_rare_signal_is_kept_where_the_one_standard_error_rule_loses_
     tables = [risky(seed, 3000, odds=0.04, slope=0.6) for seed in range(4)]
     results = [cleartree.fit(table, "y", test_size=0) for table in tables]
     assert sum(result.model.n_leaves > 1 for result in results) >= 3
-    assert any("at least 150 training rows, as that scored better" in str(each.notices) for each in results)
     assert sum(fit(table, prune="1se").n_leaves == 1 for table in tables) >= 3
 
 
@@ -61,12 +60,15 @@ def test_noise_gives_one_leaf(weight_spread):
     assert sum(leaves(seed) == 1 for seed in range(20)) >= 18
 
 
-def test_one_leaf_says_what_a_larger_tree_scored_and_how_to_get_it():
-    tree = fit(risky(0, 300, slope=0))._tree
+@pytest.mark.parametrize(
+    ("search", "reason"),
+    [("greedy", "no larger tree scored clearly better"), ("auto", "did not clearly beat chance")],
+)
+def test_one_leaf_says_what_the_best_larger_tree_scored(search, reason):
+    tree = fit(risky(0, 300, slope=0), search=search)._tree
     best = min(tree.training.sizes[1:], key=lambda size: size.loss)
-    assert size_reason(tree).startswith("1 leaf: no larger tree scored clearly better")
+    assert len(tree.nodes) == 1 and reason in size_reason(tree)
     assert f"had {best.leaves} leaves and scored {best.loss:.4f}" in larger_tree(tree)
-    assert f"prune='none' with max_leaf_nodes={best.leaves}" in larger_tree(tree)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -74,7 +76,8 @@ def test_no_leaf_is_contradicted_by_its_own_rows(seed):
     table = priced(seed)
     model = fit(table, smoothing=30)
     own = table.y.groupby(model.apply(table))
-    assert own.size().min() >= 5
+    assert own.size().min() >= 3
+    assert (np.abs(model.predict(table) / own.transform("mean") - 1) < 0.2).all()
     assert (np.abs(model.predict(table) - own.transform("mean")) <= 2.001 * own.transform("sem")).all()
 
     table["y"] = pd.qcut(table.y, 6, labels=list("uvwxyz")).astype(str)
@@ -104,7 +107,8 @@ def test_a_cutoff_changes_answers_and_not_the_tree():
         (3, {"max_leaf_nodes": 3}, "3 leaves: growth stopped at max_leaf_nodes=3"),
         (3, {"max_depth": 1, "prune": "1se"}, "2 leaves: growth stopped at max_depth=1"),
         (0, {"first_split": "d"}, "2 leaves: the first split was forced"),
-        (1, {}, "the fewest that keep nearly all"),
+        (1, {"search": "greedy"}, "the fewest that keep nearly all"),
+        (1, {}, "more than chance would on the teacher's answers"),
     ],
 )
 def test_the_reason_for_the_size_is_the_true_one(slope, options, words):

@@ -30,7 +30,6 @@ TARGET = Decision("min_sensitivity", 0.8, 0.49)
         ),
         (GOOD, [(9, 1), (1, 9)], {}, ["too small to be sure"]),
         (GOOD, [(100, 400), (400, 100)], {}, ["is below always answering"]),
-        (GOOD, [(450, 50), (50, 450)], {"capped": True}, ["search='auto'"]),
         (
             [(200, 0), (140, 60)],
             [(400, 0), (280, 120)],

@@ -33,7 +33,7 @@ def all_about(result):
         (700, "amount", {"weight": "w"}),
         (700, "ill", {"frequency": "w"}),
         (700, "amount", {"group": "home"}),
-        (700, "amount", {"search": "auto", "cv": 3}),
+        (700, "amount", {"max_leaf_nodes": 6, "cv": 3}),
         (120, "ill", {"cv": 2, "search": "greedy"}),
         (700, "months", {"event": "arm"}),
         (700, "amount", {"treatment": "arm"}),

@@ -117,7 +117,7 @@ def _about_the_growth(tree: FittedTree) -> str:
             training.algorithm, f"Criterion {training.criterion}"
         ): True,
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
-        search_words(tree): training.search != "greedy",
+        search_words(tree): training.way not in ("greedy", training.algorithm),
         "proved optimal": training.proved_optimal,
         "the first split forced": training.notes.get("first_split"),
     }

@@ -37,6 +37,10 @@ _WHY_A_LEAF = {
 }
 _UNDER_CHAID = {Stop.NO_GAIN: "no column's adjusted p-value is at most alpha"}
 _MOST_LEVELS = 30
+_BY_TEACHER = (
+    "These gains are on the real rows alone, and did not choose the split. A search chose it with the "
+    "rest of the tree, to fit those rows and a teacher's answers for many more like them."
+)
 _BY_RATIO = (
     "Among the columns whose gain is at least the average, the one with the best gain ratio is chosen. "
     "So a column can gain more and still lose, if it has more branches, or more even ones."
@@ -369,7 +373,9 @@ def _against_rivals(
     elif words.is_forced[node]:
         yield f"This split was forced by {flag('first_split')}, so no other column could be chosen."
     else:
-        if words.tree.training.criterion == "gain_ratio":
+        if words.tree.training.way == "teacher":
+            yield _BY_TEACHER
+        elif words.tree.training.criterion == "gain_ratio":
             yield _BY_RATIO
         elif better:
             yield _why_passed_over(words, better)

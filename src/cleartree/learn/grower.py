@@ -104,6 +104,7 @@ class TrainingTable:
     whole: BinnedRows | None  # All rows as one part, if they are in memory.
     edges: Array | None  # Of the bins, where binning pays.
     forward: bool  # Whether the folds follow one another in time.
+    dealt: Parts[Partitioned] | None = None  # The rows in memory as they came, with their folds.
     given: GivenSplits | None = None  # What every tree of this table begins with.
 
     @staticmethod
@@ -124,10 +125,10 @@ class TrainingTable:
         additive = plan.learning.criteria[plan.learning.criterion].streams and len(plan.rules.outputs) == 1
         worth_bins = len(whole) >= ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
         if not worth_bins or not additive or plan.rules.random_cuts or plan.settings.algorithm != "cart":
-            return TrainingTable(plan, MemoryParts([whole]), whole, None, forward)
+            return TrainingTable(plan, MemoryParts([whole]), whole, None, forward, folds)
         edges = choose_edges(whole, plan.rules, plan.threads)
         whole = whole.with_codes(plan.rules, edges, plan.threads)
-        return TrainingTable(plan, MemoryParts([whole]), whole, edges, forward)
+        return TrainingTable(plan, MemoryParts([whole]), whole, edges, forward, folds)
 
     def with_min_leaf(self, min_leaf: int) -> "TrainingTable":
         return replace(self, plan=replace(self.plan, rules=self.plan.rules._replace(min_leaf=min_leaf)))

@@ -21,9 +21,9 @@ from cleartree.learn.binning import BinnedRows, Binner
 from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
-from cleartree.learn.pruning import Choice, choose, met_a_limit, prepare, retry_with_large_leaves
+from cleartree.learn.pruning import Choice, choose, met_a_limit, prepare
 from cleartree.learn.search import MOST_LEVELS, Clock, Searcher, plan_search
-from cleartree.learn.selection import choose_by_search
+from cleartree.learn.selection import choose_automatically, choose_by_search
 from cleartree.learn.smoothing import smoothed
 from cleartree.options.fit import Settings
 from cleartree.outcomes.registry import outcome_of
@@ -44,8 +44,8 @@ def learn(
 ) -> Learned:
     plan, rows = make_plan(rows, schema, settings, folds=folds, brief=brief)
     settings = plan.settings
-    clock, notices = Clock(settings.time_limit), list[str]()
-    if settings.search != "greedy":
+    clock, notices = Clock(settings), list[str]()
+    if settings.always_searches:
         plan, notices = plan_search(plan, rows.in_memory)
     table, count, about_folds = prepare(rows, plan)
     if settings.search == "optimal":
@@ -54,22 +54,24 @@ def learn(
         doubt = _why_not_proved(tree, searcher)
         tree = replace(tree, training=replace(tree.training, proved_optimal=not doubt))
         return Learned(tree, [*notices, *about_folds, *doubt, *later])
-    tree, later = finish(*grow_and_prune(table, count, clock=clock))
+    tree, later = finish(grow_and_prune(table, count, clock=clock), table)
     return Learned(tree, [*notices, *about_folds, *later])
 
 
 def grow_and_prune(
     table: TrainingTable, folds: int, below: GivenSplits | None = None, clock: Clock | None = None
-) -> tuple[Choice, TrainingTable]:
-    """A tree of the right size, and the table with the limits under which it grew.
+) -> Choice:
+    """A tree of the right size.
 
     Under the splits `below`, all branches pay one penalty for a leaf, as they would in a tree grown from the
     root, so that a small branch need not prove itself alone.
     """
     table, settings = replace(table, given=below), table.plan.settings
     if settings.search == "greedy":
-        return retry_with_large_leaves(choose(table, table.grow, folds), table)
-    return choose_by_search(Searcher(table, clock or Clock(settings.time_limit)), folds), table
+        return choose(table, table.grow, folds)
+    if settings.search == "auto":
+        return choose_automatically(table, folds, clock or Clock(settings))
+    return choose_by_search(Searcher(table, clock or Clock(settings)), folds)
 
 
 def finish(choice: Choice, table: TrainingTable) -> Learned:
@@ -100,7 +102,7 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
     notes |= {
         name: int(limit) for name in ("max_leaf_nodes", "max_depth") if (limit := getattr(settings, name))
     }
-    if choice.grown_by:
+    if choice.grown_by and settings.search == "auto":
         notes["grown_by"] = choice.grown_by
     if settings.algorithm != "cart":
         notes["grown_by"] = settings.algorithm
@@ -114,14 +116,16 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
         notes["monotonic"] = tuple(directions(settings.monotonic_cst, plan.schema).tolist())
     return Training(
         criterion=plan.learning.criterion,
-        objective=plan.learning.objective if choice.sizes or settings.search != "greedy" else "",
+        objective=plan.learning.objective
+        if choice.sizes or settings.always_searches or choice.grown_by
+        else "",
         prune=choice.prune,
-        search=settings.search,
+        search=settings.search if settings.always_searches or choice.grown_by else "greedy",
         weighted=plan.scale.weighted or plan.scale.unit != 1,
         class_weights=() if factors is None else tuple(factors.tolist()),
         folds=choice.folds,
         smoothing=choice.strength,
-        min_samples_leaf=min(plan.rules.min_leaf, plan.rows),
+        min_samples_leaf=min(choice.min_leaf or plan.rules.min_leaf, plan.rows),
         min_cell=int(settings.min_cell or 0),
         capped=met_a_limit(nodes, plan),
         seed=plan.rules.seed,
@@ -134,9 +138,8 @@ def _notices(plan: Plan, choice: Choice) -> list[str]:
     settings, nodes, notices = plan.settings, choice.nodes, list(choice.notices)
     is_ours = settings.min_samples_leaf is None and settings.algorithm != "chaid"
     if is_ours and plan.rules.min_leaf > max(least_leaf(plan.response, settings), settings.min_cell or 0):
-        why = "that scored better on so weak a signal" if choice.large_leaves else "the table is large"
         notices.append(
-            f"Each leaf holds at least {plan.rules.min_leaf:,} training rows, as {why}. "
+            f"Each leaf holds at least {plan.rules.min_leaf:,} training rows, as the table is large. "
             f"{flag('min_samples_leaf')} changes that."
         )
     if settings.first_split is not None and len(nodes) == 1:

@@ -258,7 +258,7 @@ def make_plan(
     counted = any(prepared.collect(_has_frequency))
     rules = _rules(learning, response, schema, totals.rows, scale, counted=counted, brief=brief)
     small = totals.rows * len(schema.features) < _CELLS_WORTH_THREADS
-    threads = 1 if small and settings.search == "greedy" else thread_count(settings.n_jobs)
+    threads = 1 if small and not settings.always_searches else thread_count(settings.n_jobs)
     return Plan(
         schema,
         settings,

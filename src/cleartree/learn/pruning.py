@@ -31,8 +31,6 @@ _VALUES_AT_ONCE = 2_000_000
 _CELLS_FOR_ONE_THREAD = 500_000  # A thread of a pool cannot hear Ctrl-C, so its tree must be quick.
 KEPT_GAIN = 0.988
 _DEPTH = 4
-_WEAK_GAIN = 0.1  # As a share of one leaf's held-out loss.
-_MOST_LARGE_LEAVES = 20
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,7 @@ def grow_folds(
         return scored if plan.settings.goal else _without_values(scored)
 
     cells = plan.rows * max(len(plan.schema.features), sum(plan.response.class_counts))
-    quick = cells <= _CELLS_FOR_ONE_THREAD and table.whole is not None and plan.settings.search == "greedy"
+    quick = cells <= _CELLS_FOR_ONE_THREAD and table.whole is not None and not plan.settings.always_searches
     if plan.threads == 1 or not quick:
         folds = [one_fold(fold, plan.threads) for fold in range(count)]
         announce("Growing the tree")
@@ -274,9 +272,9 @@ class Choice:
     fold_leaves: Sequence[FoldLeaves] = ()  # Needed only for an operating point.
     without_fold: int | None = None  # The hold-out, if the tree did not grow on all rows.
     size_by: str = ""  # As `SizeLosses.reason` gives it.
-    large_leaves: bool = False  # Whether the least leaf was raised for a weak signal.
     notices: tuple[str, ...] = ()
-    grown_by: str = ""  # The method that `search="auto"` chose.
+    min_leaf: int = 0  # The least leaf under which it grew, if that is not the plan's.
+    grown_by: str = ""  # The search that found the splits, if they are not greedy.
 
 
 def prepare(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, list[str]]:
@@ -314,19 +312,25 @@ def supported(table: TrainingTable, grown: Grown) -> Grown:
     )
 
 
+def sizes_in_folds(
+    path: Path, folds: Sequence[Fold], plan: Plan, *, whole: bool
+) -> tuple[SizeLosses, Array, Array, Array]:
+    """For each subtree: its losses, its penalty in the folds, its leaves, and its own least penalty.
+
+    With `whole`, the last is the whole tree, even if some of its splits save nothing.
+    """
+    alphas, leaves, least = typical_alphas(path), path.splits_at(path.alphas) + 1, path.alphas
+    if whole and leaves[-1] < len(path.nodes.leaves):
+        alphas, least = np.append(alphas, -1), np.append(least, 0)
+        leaves = np.append(leaves, len(path.nodes.leaves))
+    return score_sizes(folds, alphas, plan, plan.rows), alphas, leaves, least
+
+
 def _by_cross_validation(table: TrainingTable, grow: Grow, count: int) -> Choice:
     plan, strengths = table.plan, strengths_to_try(table.plan)
     grown, folds = grow_folds(table, grow, count, strengths)
     path = risk_path(table, grown, None)
-    alphas, leaves = typical_alphas(path), path.splits_at(path.alphas) + 1
-    least = path.alphas
-    if plan.prune == "none" and leaves[-1] < len(path.nodes.leaves):  # Splits that save nothing stay too.
-        alphas, least, leaves = (
-            np.append(alphas, -1),
-            np.append(least, 0),
-            np.append(leaves, len(path.nodes.leaves)),
-        )
-    scores = score_sizes(folds, alphas, plan, plan.rows)
+    scores, alphas, leaves, least = sizes_in_folds(path, folds, plan, whole=plan.prune == "none")
     size, strength = scores.choose(plan)
     nodes = path.nodes
     if plan.prune != "none":
@@ -390,26 +394,3 @@ def fold_leaves_of(fold: Fold, made_leaves: Array, strength: float, plan: Plan) 
     return FoldLeaves(
         smoothed(nodes, [strength], plan)[leaves, 0], trained[leaves], fold.held_out.outcomes[leaves]
     )
-
-
-def retry_with_large_leaves(choice: Choice, table: TrainingTable) -> tuple[Choice, TrainingTable]:
-    """Whichever of two tries gained more on the same folds, with the table that holds its limits.
-
-    On a weak or rare signal, a greedy tree spends its splits on small pockets of chance. They outbid the real
-    splits along the pruning path, so that no subtree beats one leaf. Large leaves cannot chase such pockets.
-    """
-    plan = table.plan
-    min_leaf = plan.rows // _MOST_LARGE_LEAVES
-    is_free = (
-        choice.prune == "auto" and plan.settings.min_samples_leaf is None and min_leaf > plan.rules.min_leaf
-    )
-    if not is_free or len(choice.nodes.leaves) > _MOST_LARGE_LEAVES or _gain(choice) >= _WEAK_GAIN:
-        return choice, table
-    coarse = table.with_min_leaf(min_leaf)
-    second = choose(coarse, coarse.grow, choice.folds)
-    return (replace(second, large_leaves=True), coarse) if _gain(second) > _gain(choice) else (choice, table)
-
-
-def _gain(choice: Choice) -> float:
-    own = [size for size in choice.sizes if size.leaves <= len(choice.nodes.leaves)][-1]
-    return 1 - own.loss / choice.sizes[0].loss if choice.sizes[0].loss > 0 else 0.0

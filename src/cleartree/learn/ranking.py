@@ -12,7 +12,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
-from cleartree.outcomes.losses import AdditiveLoss
+from cleartree.outcomes.losses import AdditiveLoss, SearchLoss
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.nodes import LEAF
 from cleartree.tree.question import Fork
@@ -75,7 +75,11 @@ class Ranking:
 
 
 def rank_rows(
-    rows: BinnedRows, columns: Sequence[Column], check: Callable[[], None] = lambda: None
+    rows: BinnedRows,
+    columns: Sequence[Column],
+    check: Callable[[], None] = lambda: None,
+    *,
+    merge: bool = True,
 ) -> Ranking:
     """`check` is called between columns, and may raise to give up."""
     cells, found = columns_of(rows.features), list[tuple[Order, Array]]()
@@ -84,7 +88,7 @@ def rank_rows(
         found += _orders(feature, np.asarray(cells[feature]), column)
     found.sort(key=lambda pair: pair[0].by_subsets)
     targets = (np.unique(each, return_inverse=True)[1] for each in np.atleast_2d(rows.target.T))
-    merged = next(targets)
+    merged = next(targets) if merge else np.arange(len(rows))
     for ranks in (*targets, *(ranks for _, ranks in found)):
         if merged.max() + 1 < len(rows):
             check()
@@ -133,26 +137,10 @@ class Problem:
     tolerance: float
     noise: float  # What a typical row loses in a single leaf.
     weight: Array  # Of each row.
-    loss_terms: int  # How many of a row's amounts make the loss. The rest count people.
 
     def take(self, which: Array) -> "Problem":
         by_row = {name: getattr(self, name)[which] for name in ("slots", "amounts", "reach", "weight")}
         return replace(self, ranks=self.ranks.take(which, axis=1), **by_row)
-
-    def answers(self) -> Array:
-        """By sum and row: what each unit of weight adds. It leaves out what `completed` can work out."""
-        slots, amounts = self.slots[:, : self.loss_terms].T, self.amounts[:, : self.loss_terms].T
-        answers = np.zeros((slots.max() + 1, len(self.weight)))
-        np.put_along_axis(answers, slots, amounts / self.weight, axis=0)
-        return answers if self.loss_terms == 1 else answers[:-1]
-
-    def completed(self, answers: Array) -> Array:
-        """With the last sum of a loss of amounts, by which a row alone in its leaf loses nothing."""
-        if self.loss_terms == 1:
-            return answers
-        mass, totals = np.maximum(answers[0], 1e-300), answers[1:]
-        factors = np.log(np.maximum(totals / mass, 1e-300)) if self.kind == "poisson" else totals / mass
-        return np.vstack([answers, (totals * factors).sum(axis=0)])
 
 
 class Quota(NamedTuple):
@@ -172,7 +160,7 @@ def _quotas(target: Array, plan: Plan) -> list[Quota]:
     return [Quota(target > 0, [0, 1])] if never_zero else []
 
 
-def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan, min_rows: int = 1) -> Problem:
+def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan) -> Problem:
     """The problem over the training rows that the mask `kept` marks."""
 
     def merged_sums(of: Array | None) -> Array:
@@ -184,7 +172,23 @@ def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan, min_rows: 
     present, people = np.flatnonzero(counts), int(counts.sum())
     target, weight = ranking.target[present], merged_sums(rows.weight)[present].astype(float)
     assert isinstance(plan.loss, AdditiveLoss)
-    loss, quotas = plan.loss.search_terms(target, weight), _quotas(target, plan)
+    loss = plan.loss.search_terms(target, weight)
+    noise = loss.of_one_leaf * plan.rows / (people * plan.rules.copies)
+    return problem_of(ranking, present, counts, weight, loss, plan, noise)
+
+
+def problem_of(
+    ranking: Ranking,
+    present: Array,
+    counts: Array,
+    weight: Array,
+    loss: SearchLoss,
+    plan: Plan,
+    noise: float,
+    min_rows: int = 1,
+) -> Problem:
+    """`weight` and `loss` are of the merged rows at `present`, and `counts` are the people in every one."""
+    quotas, people = _quotas(ranking.target[present], plan), int(counts.sum())
     direction = plan.rules.direction[[order.feature for order in ranking.orders]]
     is_constrained = bool(quotas) or direction.any()
     if (min_rows := min(max(min_rows, plan.rules.min_leaf), people)) > 1:
@@ -215,7 +219,6 @@ def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan, min_rows: 
         amounts=np.column_stack(amounts),
         reach=loss.reach,
         tolerance=max(_TOLERANCE * loss.of_one_leaf, 1e-14 * float(amounts[0].sum())),
-        noise=loss.of_one_leaf * plan.rows / (people * plan.rules.copies),
+        noise=noise,
         weight=weight,
-        loss_terms=len(loss.slots),
     )

@@ -1,4 +1,4 @@
-"""Trees that look further than the next split: by lookahead, by branch and bound, or from a teacher."""
+"""Trees that look further than the next split: by lookahead, or by branch and bound."""
 
 import math
 import time
@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Literal
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from cleartree import _search
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, parse_bytes
-from cleartree.learn.additive import taught
 from cleartree.learn.assembly import Grown, RowsByNode, grafted, nodes_from_splits
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import training_risk
@@ -22,6 +20,7 @@ from cleartree.learn.grower import Opening, Top, TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import supported
 from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
+from cleartree.options.fit import Settings
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.routing import Router
@@ -36,8 +35,6 @@ _MOST_DEPTH = 48
 _LEAST_CLEAR_SHARE = 1e-7
 _WORK = 4e8  # About a second. Effort follows the table's size and never the clock, so that it repeats.
 _QUICK_WORK = _WORK / 16
-_TREES_IN_A_FOLD, _TREES_AT_LAST = 20, 80  # In the teacher's forest.
-_SPLITS_THAT_FIND_SIGNAL, _SHARE_CHARGED = 15, 0.5
 
 
 def plan_search(plan: Plan, in_memory: bool) -> tuple[Plan, list[str]]:
@@ -77,13 +74,19 @@ def _working_bytes(plan: Plan) -> int:
 
 
 def refuse_unsupported(plan: Plan, in_memory: bool) -> None:
-    settings, rules = plan.settings, plan.rules
-    search, greedy = flag("search", settings.search), flag("search", "greedy")
+    search, greedy = flag("search", plan.settings.search), flag("search", "greedy")
     if not in_memory or cache_bytes(plan) < 0:
         raise OptionError(
             f"{search} needs all rows in memory on one machine, and {_working_bytes(plan) / 1e6:,.1f} MB to "
             f"work in. Give it a sample of the rows or a larger {flag('memory_limit')}, or use {greedy}."
         )
+    if option := unsupported_option(plan):
+        raise OptionError(f"{search} does not work with {option}. Leave that out, or use {greedy}.")
+
+
+def unsupported_option(plan: Plan) -> str:
+    """The first that was given, if any."""
+    settings, rules = plan.settings, plan.rules
     unsupported = {
         plan.response.unsearchable: bool(plan.response.unsearchable),
         flag("splitter", "random"): rules.random_cuts,
@@ -101,9 +104,7 @@ def refuse_unsupported(plan: Plan, in_memory: bool) -> None:
             flag("first_split"): rules.first_column >= 0,
             flag("min_cell"): rules.min_cell > 1,
         }
-    for option, given in unsupported.items():
-        if given:
-            raise OptionError(f"{search} does not work with {option}. Leave that out, or use {greedy}.")
+    return next((option for option, given in unsupported.items() if given), "")
 
 
 class OutOfTime(Exception):
@@ -113,8 +114,8 @@ class OutOfTime(Exception):
 class Clock:
     """The one time limit of a search. While it is not reached, the clock decides nothing."""
 
-    def __init__(self, seconds: float | None) -> None:
-        self.seconds = seconds or DEFAULT_SECONDS
+    def __init__(self, settings: Settings) -> None:
+        self.seconds = settings.time_limit or (DEFAULT_SECONDS if settings.always_searches else math.inf)
         self.late = False  # Whether time ran out in any step.
         self.reserve = 0.0  # The seconds that a search needs to wind up once it is told to stop.
         self._started = time.monotonic()
@@ -141,7 +142,7 @@ class Clock:
 
         def tick() -> None:
             nonlocal shown
-            if (now := int(self.elapsed)) > shown:
+            if (now := int(self.elapsed)) > shown and self.seconds < math.inf:
                 shown = now
                 announce(f"{step} ({now} s of at most {self.seconds:g})")
 
@@ -274,11 +275,11 @@ def _best_shares(
     return [best[min((best[used][0], used) for used in best if used <= spare)[1]][1] for spare in spares]
 
 
-Method = Literal["greedy", "lookahead", "teacher"]
-
-
 class Searcher:
-    """Grows trees of given sizes on a training table, by any method."""
+    """Grows trees of given sizes on a training table."""
+
+    way = "lookahead"
+    least_candidates = 48  # Two for each of two dozen columns, enough to find an XOR among them.
 
     def __init__(self, table: TrainingTable, clock: Clock) -> None:
         assert table.whole is not None
@@ -292,7 +293,7 @@ class Searcher:
         self.blurred = False  # Whether the final tree's loss is too small to tell from rounding.
         self.proof = Proof()
         self.proved_for: int | None = None  # The limit on leaves under which the final tree is the best.
-        self.method: Method = "greedy"  # That of the final tree.
+        self.searched = False  # Whether time allowed a search for the final tree.
 
     @cached_property
     def _ranking(self) -> Ranking:
@@ -301,48 +302,57 @@ class Searcher:
         self.clock.reserve = self.clock.elapsed - started  # Ranking takes about as long as winding up does.
         return ranking
 
-    def fold_trees(
-        self, method: Method, fold: int, sizes: Sequence[int], share: float, step: str
-    ) -> list[Nodes]:
+    def _posed(self, without_fold: int | None) -> tuple[Ranking, Problem]:
+        return self._ranking, pose(
+            self._ranking, self._rows.training_for(without_fold), self._rows, self.plan
+        )
+
+    def fold_trees(self, fold: int, sizes: Sequence[int], share: float, step: str) -> list[Nodes]:
         """A tree for each size, ascending, grown without one fold and within a share of the time limit."""
         self.clock.check(share)
-        if method == "greedy" or not self._ranking.orders:
+        ranking, problem = self._posed(fold)
+        if not ranking.orders:
             return [self._greedy(size, fold) for size in sizes]
-        problem = self._problem(method, fold, _TREES_IN_A_FOLD, share)
-        return self._trees(problem, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step), None)
+        return self._trees(
+            ranking, problem, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step), None
+        )
 
-    def final_tree(self, method: Method, leaves: int, without_fold: int | None = None) -> Grown:
-        """The method's best tree of at most so many leaves or, if time is short, the greedy one."""
+    def final_tree(self, leaves: int, without_fold: int | None = None) -> Grown:
+        """The best tree that is found of at most so many leaves or, if time is short, the greedy one."""
         nodes = self._greedy(leaves, without_fold)
         self.proof = Proof(holds=self.plan.settings.search == "optimal")
         with suppress(OutOfTime):
-            if method != "greedy" and leaves > self.fewest_leaves and self._ranking.orders:
-                nodes = self._improve_on(nodes, method, leaves, without_fold)
+            if leaves > self.fewest_leaves:
+                nodes = self._improve_on(nodes, leaves, without_fold)
         # Sums are rounded in proportion to the root's loss, which an outlier can make huge.
         self.blurred = 0 < self._share_lost(nodes, without_fold) < _LEAST_CLEAR_SHARE
-        if self.proof.holds and not self.blurred and (self.method != "greedy" or not self.clock.late):
+        if self.proof.holds and not self.blurred and (self.searched or not self.clock.late):
             self.proved_for = leaves
-        return Grown(nodes, kept=self._given_splits(nodes))
+        return Grown(nodes, kept=self.given_splits(nodes))
 
-    def _improve_on(self, greedy: Nodes, method: Method, leaves: int, without_fold: int | None) -> Nodes:
-        plan, problem = self.plan, self._problem(method, without_fold, _TREES_AT_LAST, 1)
+    def _improve_on(self, greedy: Nodes, leaves: int, without_fold: int | None) -> Nodes:
+        self.clock.check()
+        plan, (ranking, problem) = self.plan, self._posed(without_fold)
+        if not ranking.orders:
+            return greedy
         quick, thorough = (
             partial(self._look_ahead, work, 1, "Looking ahead") for work in (_QUICK_WORK, _WORK)
         )
-        self.method = method
         if plan.settings.search == "optimal":
             # A shallow optimal search is quick enough to need only a rough start.
             start = quick if min(plan.rules.max_depth, leaves - 1) <= 3 else thorough
             nodes = self._optimal_tree(problem, start, leaves, without_fold)
         else:
-            [nodes] = self._trees(problem, without_fold, [leaves], quick, thorough)
-        theirs, ours = (self._share_lost(tree, without_fold) for tree in (greedy, nodes))
-        is_proved = self.proof.holds and not 0 < ours < _LEAST_CLEAR_SHARE
-        # Memorising rare levels lowers the training loss, and is what the guard is there to stop.
-        wary = plan.rules.guard and plan.prune != "none"
-        suspect = wary and np.isin(greedy.feature, wide_features(self._ranking)).any()
-        if method == "lookahead" and theirs < ours * (1 - 1e-12) and not is_proved and not suspect:
-            return greedy
+            [nodes] = self._trees(ranking, problem, without_fold, [leaves], quick, thorough)
+        self.searched = True
+        if self.way == "lookahead":  # A taught tree is not meant to fit the training rows better.
+            theirs, ours = (self._share_lost(tree, without_fold) for tree in (greedy, nodes))
+            is_proved = self.proof.holds and not 0 < ours < _LEAST_CLEAR_SHARE
+            # Memorising rare levels lowers the training loss, and is what the guard is there to stop.
+            wary = plan.rules.guard and plan.prune != "none"
+            suspect = wary and np.isin(greedy.feature, wide_features(ranking)).any()
+            if theirs < ours * (1 - 1e-12) and not is_proved and not suspect:
+                return greedy
         stop, rules = nodes.stop.copy(), plan.rules  # Say where a limit, and not the search, made a leaf.
         stop[(stop == Stop.SEARCH) & (nodes.depth == rules.max_depth)] = Stop.MAX_DEPTH
         stop[(stop == Stop.SEARCH) & (len(nodes.leaves) == rules.max_leaves)] = Stop.MAX_LEAF_NODES
@@ -356,32 +366,22 @@ class Searcher:
         ranking, shape = self.proof.better or (self._ranking, shape)
         return nodes_from_splits(ranking.splits(shape), self._rows.take(np.flatnonzero(kept)), self.plan)
 
-    def _problem(self, method: Method, without_fold: int | None, trees: int, share: float) -> Problem:
-        kept, check = self._rows.training_for(without_fold), partial(self.clock.check, share)
-        check()
-        # Only a count of rows keeps a leaf from holding none but made-up ones.
-        problem = pose(self._ranking, kept, self._rows, self.plan, min_rows=2 if method == "teacher" else 1)
-        if self.plan.settings.search == "auto":
-            problem = replace(problem, noise=problem.noise * self._share_of_noise(without_fold))
-        return (
-            taught(problem, self._ranking, self.table, kept, trees, check) if method == "teacher" else problem
-        )
-
-    def _share_of_noise(self, without_fold: int | None) -> float:
-        """Of a single leaf's loss. To charge for signal too would shut out good columns of many levels."""
-        leaves = min(self.most_leaves, self.fewest_leaves + _SPLITS_THAT_FIND_SIGNAL)
-        return _SHARE_CHARGED * self._share_lost(self._greedy(leaves, without_fold), without_fold)
-
     def _trees(
-        self, problem: Problem, fold: int | None, sizes: Sequence[int], quick: Search, thorough: Search | None
+        self,
+        ranking: Ranking,
+        problem: Problem,
+        fold: int | None,
+        sizes: Sequence[int],
+        quick: Search,
+        thorough: Search | None,
     ) -> list[Nodes]:
         rows, plan = self._rows.take(np.flatnonzero(self._rows.training_for(fold))), self.plan
         if (top := self._top(fold)) is not None:
-            trees = trees_below(top, sizes, problem, self._ranking, rows, plan, (quick, thorough))
+            trees = trees_below(top, sizes, problem, ranking, rows, plan, (quick, thorough))
         else:
             trees = []
             for _, shape in (thorough or quick)(problem, plan.rules.max_depth, sizes):
-                trees.append(nodes_from_splits(self._ranking.splits(shape), rows, plan))
+                trees.append(nodes_from_splits(ranking.splits(shape), rows, plan))
                 if len(trees) < len(sizes):
                     self.clock.check()
         if plan.rules.direction.any():
@@ -390,12 +390,12 @@ class Searcher:
 
     def _borne_out(self, nodes: Nodes) -> Nodes:
         """Without the splits that real rows do not support. A teacher may divide rows that all agree."""
-        needless, given = ~nodes.is_leaf & (nodes.impurity == 0), self._given_splits(nodes)
+        needless, given = ~nodes.is_leaf & (nodes.impurity == 0), self.given_splits(nodes)
         if needless.any() and not needless[0]:  # The square of a tiny target is zero throughout.
             nodes = nodes.collapse(needless if given is None else needless & ~given, Stop.PURE)
-        return supported(self.table, Grown(nodes, kept=self._given_splits(nodes))).nodes
+        return supported(self.table, Grown(nodes, kept=self.given_splits(nodes))).nodes
 
-    def _given_splits(self, nodes: Nodes) -> Array | None:
+    def given_splits(self, nodes: Nodes) -> Array | None:
         return None if self.table.given is None else self.table.given.among(nodes)
 
     def _top(self, without_fold: int | None) -> Top | None:
@@ -414,7 +414,7 @@ class Searcher:
     ) -> list[tuple[float, Shape]]:
         # Each smaller tree starts from the one before it, and so needs no candidates of its own.
         steps = [(size, 0, 2, 1) for size in reversed(sizes)]
-        effort = _effort(problem, sizes[-1], work)
+        effort = self._effort(problem, sizes[-1], work)
         steps[0] = (sizes[-1], *effort) if len(sizes) == share == 1 else (sizes[-1], effort[0], 2, 1)
         found, finished = _search.lookahead(
             problem,
@@ -444,12 +444,11 @@ class Searcher:
             risk = training_risk(Grown(nodes), loss, rows)
         return float(risk[nodes.leaves].sum() / (risk[0] or 1))
 
-
-def _effort(problem: Problem, leaves: int, work: float) -> tuple[int, int, int]:
-    """Candidates, finalists and beam, as native/optimal/lookahead.hpp describes them."""
-    columns, rows = problem.ranks.shape
-    leaves = min(leaves, rows)
-    each = columns * (problem.slots.size + 100 * leaves * problem.width) * math.log2(leaves + 1) ** 2
-    # A small tree always gets two candidates for each of two dozen columns, enough to find an XOR among them.
-    candidates = int(np.clip(work / each, 48 if leaves <= 64 else 8, max(128, 2 * columns)))
-    return candidates, min(12, 2 + candidates // 12), min(3, 1 + candidates // 64)
+    def _effort(self, problem: Problem, leaves: int, work: float) -> tuple[int, int, int]:
+        """Candidates, finalists and beam, as native/optimal/lookahead.hpp describes them."""
+        columns, rows = problem.ranks.shape
+        leaves = min(leaves, rows)
+        each = columns * (problem.slots.size + 100 * leaves * problem.width) * math.log2(leaves + 1) ** 2
+        least = self.least_candidates if leaves <= 64 else 8
+        candidates = int(np.clip(work / each, least, max(128, 2 * columns)))
+        return candidates, min(12, 2 + candidates // 12), min(3, 1 + candidates // 64)

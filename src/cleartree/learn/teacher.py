@@ -12,7 +12,7 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows, gathered
+from cleartree.data.rows import Rows, gathered, mean_copies
 from cleartree.learn.assembly import router_of
 from cleartree.learn.binning import BinnedRows, choose_edges
 from cleartree.learn.grower import ROWS_WORTH_BINS, SPARE_BYTES
@@ -91,7 +91,8 @@ def teach(plan: Plan, rows: Rows | None = None, trees: int = 40) -> Lesson:
     if plan.scale.class_factors is not None:
         weight = weight * plan.scale.class_factors[real.target]
     weight = settle(weight / weight.max(), 20)
-    worth = float(weight.sum() ** 2 / (weight**2).sum())  # Kish's count.
+    # Kish's count, in which copies of a row tell no more than it does.
+    worth = max(1.0, float(weight.sum() ** 2 / (weight**2).sum()) / mean_copies(plan.response.rows))
     weight *= worth / weight.sum()
     mean = np.average(taught.target, 0, weight)
     own = taught.target - mean

@@ -344,10 +344,10 @@ class Settings:
         "mean_absolute_deviation, absolute_error or poisson for amounts.",
     )
     search: str = option(
-        "greedy",
-        one_of(["greedy", "auto", "lookahead", "optimal"]),
+        "auto",
+        one_of(["auto", "greedy", "lookahead", "optimal"]),
         "Growing",
-        "greedy, lookahead, optimal, or auto for whichever way of growing tests best in the folds.",
+        "auto learns from a teacher, or is greedy on a large table. Or greedy, lookahead or optimal.",
     )
     time_limit: float | None = option(None, _SECONDS, "Growing", "The seconds that a search may take.")
     first_split: str | None = option(
@@ -407,6 +407,20 @@ class Settings:
     def goal(self) -> Goal | None:
         """The option that sets the operating point, if any."""
         return next((name for name in GOALS if getattr(self, name) is not None), None)
+
+    @property
+    def always_searches(self) -> bool:
+        """Whether a search was asked for by name, so that greedy growth may not stand in for it."""
+        return self.search in ("lookahead", "optimal")
+
+    @property
+    def asks_for_greedy(self) -> bool:
+        """Whether the options of `fit` are those of the textbook's way of growing and pruning.
+
+        Under a limit on size a search gains most, so there `prune` and `cv` only say how its size is chosen.
+        """
+        by_folds = (self.prune != "auto" or self.cv) and not (self.max_leaf_nodes or self.max_depth)
+        return bool(self.criterion or self.prune in ("none", "holdout") or by_folds)
 
     @property
     def chooses_cutoff(self) -> bool:

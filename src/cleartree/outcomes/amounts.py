@@ -28,7 +28,7 @@ from cleartree.options.fit import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.boosting import boosted_amounts
 from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, Observed, weighted
-from cleartree.outcomes.learning import Criterion, Learning, Response, require_counts
+from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, Sample, SquaredError
 from cleartree.outcomes.prediction_intervals import prediction_intervals
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
@@ -86,7 +86,7 @@ class AmountLearning(Learning):
         super().__init__(target, settings)
         if settings.criterion is None and self.objective in self.criteria:
             self.criterion = self.objective
-        if settings.objective is None and settings.search != "greedy" and self.criterion == "poisson":
+        if settings.objective is None and settings.always_searches and self.criterion == "poisson":
             self.objective = "poisson"  # A search grows by its objective.
 
     def _refusal(self, option: str) -> str:
@@ -108,7 +108,10 @@ class AmountLearning(Learning):
         elif self.objective == "absolute_error":
             loss = RowLoss(_distance, per_impurity=1 if self.criterion in DISTANCES else None)
         return replace(
-            amount_response(self, rows, loss), unsearchable=unsearchable, finish=_with_absolute_error
+            amount_response(self, rows, loss),
+            teaching=Teaching(0.0036, least_leaf=3),
+            unsearchable=unsearchable,
+            finish=_with_absolute_error,
         )
 
 
@@ -205,7 +208,6 @@ _MOST_LEAF_DOTS = 300
 _SIDE_BINS = 15  # On each side of zero, out to three RMSEs. The outermost take the rest.
 _MEDIAN_ERROR = math.sqrt(math.pi / 2)  # A median's standard error over a mean's, for normal data.
 CONSTANT = "the target is the same in every row"
-_SEARCHABLE = {"squared_error", "poisson", ""}
 MEASURES = {
     "rmse": Measure(
         "RMSE",
@@ -242,9 +244,7 @@ class AmountScores(Scores):
         return "The baseline always answers the mean of these rows."
 
     def findings(self) -> Findings:
-        training = self.tree.training if self.tree else None
-        can_search = training is not None and {training.criterion, training.objective} <= _SEARCHABLE
-        return Findings(self._errors(), self._against_baseline(), can_search=can_search)
+        return Findings(self._errors(), self._against_baseline())
 
     def service(self) -> Service:
         return {self.measures["mae"]: self.metrics["mae"]}

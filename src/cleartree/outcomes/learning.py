@@ -61,6 +61,14 @@ def amount_values(sums: Mapping[str, Array]) -> dict[str, Array]:
     }
 
 
+class Teaching(NamedTuple):
+    """How a taught tree is sized and smoothed, since no folds decide that."""
+
+    least_gain: float = 0.006  # A split that gains a smaller share of the lesson is too slight to read.
+    strength: float = 5.0  # Of the smoothing, where the outcome is mostly noise.
+    least_leaf: int = 0  # In place of `Response.least_leaf`, if it is given.
+
+
 def amount_answers(rows: Rows) -> Rows:
     """In a unit in which their squares are neither too large nor too small for a float."""
     return replace(rows, target=np.ldexp(rows.target, -math.frexp(np.abs(rows.target).max())[1])[:, None])
@@ -87,6 +95,7 @@ class Response:
     finish: Callable[[FittedTree, Sample | None], tuple[FittedTree, list[str]]] = _as_it_is
     # Some of `rows` as a teacher learns them: by the squared error of a target with a column for each output.
     answers: Callable[[Rows], Rows] = amount_answers
+    teaching: Teaching = field(default_factory=Teaching)
 
     # For a pseudo-response, whose weights are not sampling weights: the share of the rows that those are
     # worth, and by how many times its variance overstates what a split gains by chance.

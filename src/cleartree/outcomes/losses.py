@@ -16,6 +16,7 @@ from cleartree.tree.nodes import Nodes
 # One event where a leaf has seen none would cost infinitely much, so it is charged as if the leaf had
 # predicted this share of the overall rate.
 _IN_PLACE_OF_ZERO = 0.01
+_MOST_STRAY = 0.19  # Under a fifth, even once it is rounded for print.
 
 
 class LeafRows(NamedTuple):
@@ -86,9 +87,11 @@ class Loss(ABC):
         """How much of the way some nodes' values may go toward others before their own rows contradict them.
 
         `toward` is by node, set and value, and the result broadcasts to it. An amount may go two standard
-        errors, 2 s / sqrt(n), so that a prediction stays within its leaf's own interval.
+        errors, 2 s / sqrt(n), so that a prediction stays within its leaf's own interval. A few rows from a
+        heavy tail have a wide interval, so it also stays within a fifth of their mean.
         """
-        room = (2 * nodes.deviation[which] / np.sqrt(nodes.rows[which]))[:, None, None]
+        room = 2 * nodes.deviation[which] / np.sqrt(nodes.rows[which])
+        room = np.minimum(room, _MOST_STRAY * np.abs(nodes.observed[which, 0]))[:, None, None]
         gap = np.abs(toward - nodes.observed[which, None])
         return np.asarray(np.divide(room, gap, out=np.ones(gap.shape), where=gap > room))
 
@@ -99,6 +102,11 @@ class AdditiveLoss(Loss):
     @abstractmethod
     def search_terms(self, target: Array, mass: Array) -> SearchLoss:
         """For merged rows and their weights. Sums must be exact, which `on_grid` sees to."""
+
+    def lesson_terms(self, answers: Array, mass: Array) -> SearchLoss:
+        """The same for a teacher's answers."""
+        centred = answers - np.average(answers, 0, mass)
+        return sum_of_squares(centred / (centred.std() or 1), on_grid(mass, least=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.outcomes.classes.target import class_target
 from cleartree.outcomes.leaf import Impurity, Leaf, node_size, weighted
 from cleartree.outcomes.learning import Criterion, Response, require_counts
-from cleartree.outcomes.losses import SearchLoss, sum_of_squares
+from cleartree.outcomes.losses import AdditiveLoss, SearchLoss, sum_of_squares
 from cleartree.outcomes.scoring import Findings
 from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree
@@ -65,6 +65,8 @@ class RankedLoss(ClassLoss):
         # Of two classes, `monotonic_cst` is about the second, whichever is the higher.
         is_above = _is_above(self.order, classes) if self.classes > 2 else classes[:, None]
         return sum_of_squares(is_above * 1.0, on_grid(mass, least=1))
+
+    lesson_terms = AdditiveLoss.lesson_terms
 
 
 class OrderedLearning(ClassLearning):
@@ -105,13 +107,16 @@ class OrderedLearning(ClassLearning):
         classes, order = len(self.target.classes), self.target.column.order
         # As for amounts, since the rows of a leaf seldom all agree.
         response = replace(super().response(rows), least_leaf=Response.least_leaf)
+        if self.objective == RANKED:
+            response = replace(
+                response, answers=lambda rows: replace(rows, target=1.0 * _is_above(order, rows.target))
+            )
         if self.criterion != RANKED:
             return response
         # The classes themselves come first. They weigh nothing, but are counted and keep to `min_cell`.
         # The grower takes the mean over all the columns, and Gini's impurity is twice Brier's score.
         return replace(
             response,
-            answers=lambda rows: replace(rows, target=1.0 * _is_above(order, rows.target)),
             columns=partial(_with_questions, order),
             class_counts=[classes, *[2] * (classes - 1)],
             column_weights=[_NEXT_TO_NOTHING, *[classes / (classes - 1) / 2] * (classes - 1)],

@@ -38,7 +38,6 @@ class Findings:
     shortfall: str = ""  # A clause, if the tree misses a goal that it was given.
     urgent_advice: str = ""  # A clause that comes before any general advice.
     advice: str = ""
-    can_search: bool = False  # Whether the lookahead search would take the settings that the tree shows.
 
 
 class Move(NamedTuple):

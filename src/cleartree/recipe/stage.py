@@ -125,7 +125,7 @@ class Stage:
         figures = {name: values for name, values in self.nodes.figures.items() if name not in own}
         nodes = replace(self.nodes, figures=figures)
         if self.growth and self.is_as_grown:
-            learned = self.training.finished(replace(self.growth.choice, nodes=nodes), self.growth.min_leaf)
+            learned = self.training.finished(replace(self.growth.choice, nodes=nodes))
         else:
             earlier = self.growth.choice if self.growth else None
             learned = self.training.finished(self.training.choice_of(nodes, self.held_out, earlier))

@@ -59,7 +59,6 @@ class HeldOut:
 class Growth(NamedTuple):
     choice: Choice
     loss: float | None  # When the tree is grown afresh in each fold.
-    min_leaf: int
 
 
 class Cuts(NamedTuple):
@@ -86,7 +85,7 @@ class TrainingSet:
             )
         self.schema, self.min_cell = schema, int(settings.min_cell or 0)
         self.plan, prepared = make_plan(rows, schema, settings, brief=brief)
-        if settings.search != "greedy":
+        if settings.always_searches:
             refuse_unsupported(self.plan, in_memory=True)
         self.table, self.folds, self.notices = table_in_folds(prepared, self.plan)
         assert self.table.whole is not None
@@ -263,6 +262,8 @@ class TrainingSet:
         settings = replace(self.plan.settings, prune=prune or self.plan.prune)
         settings.check()
         settings = settings.for_algorithm()
+        if settings.search == "auto" and prune and settings.asks_for_greedy:
+            settings = replace(settings, search="greedy")
         if (settings.prune == "holdout") != (self.plan.prune == "holdout"):
             raise OptionError("Pruning by a hold-out is an option of the whole draft, and not of one step.")
         table = replace(self.table, plan=replace(self.plan, settings=settings))
@@ -270,17 +271,21 @@ class TrainingSet:
         if settings.prune == "none" and settings.algorithm != "chaid":
             table = table.with_min_leaf(self.min_leaf)
         given = GivenSplits(nodes, table, open_leaves, max_depth)
-        choice, used = grow_and_prune(table, self.folds, below=given)
-        min_leaf = used.plan.rules.min_leaf
+        choice = grow_and_prune(table, self.folds, below=given)
+        choice = replace(choice, min_leaf=choice.min_leaf or table.plan.rules.min_leaf)
         loss = next((size.loss for size in choice.sizes if size.leaves == len(choice.nodes.leaves)), None)
         grown = self.at_whole_numbers(given.handed_back(choice.nodes), ~given.among(choice.nodes))
         if len(nodes) == 1 and choice.without_fold is None:
-            return Growth(replace(choice, nodes=grown), loss, min_leaf)
-        size_by = choice.size_by if len(nodes) == 1 else "below given"
+            return Growth(replace(choice, nodes=grown), loss)
+        size_by = choice.size_by
+        if len(nodes) > 1:
+            size_by = (
+                "taught below given"
+                if choice.grown_by == "teacher" and settings.prune == "auto" and not settings.cv
+                else "below given"
+            )
         grown = replace(self.restate(grown), risk=grown.risk)
-        return Growth(
-            replace(choice, nodes=grown, sizes=(), without_fold=None, size_by=size_by), loss, min_leaf
-        )
+        return Growth(replace(choice, nodes=grown, sizes=(), without_fold=None, size_by=size_by), loss)
 
     def choice_of(self, nodes: Nodes, held_out: HeldOut | None, growth: Choice | None) -> Choice:
         """What `finish` needs to know of fixed splits. Grown ones keep the smoothing chosen for them."""
@@ -292,12 +297,13 @@ class TrainingSet:
         folds = held_out.folds if self.plan.settings.goal else []
         leaves = [fold_leaves_of(fold, fold.path.nodes.is_leaf, strength, self.plan) for fold in folds]
         prune, count = growth.prune if growth else "none", self.folds if self.folds > 1 else 0
-        return Choice(nodes, prune, strength, (), count, leaves, size_by=_BY_HAND)
+        grown_by = growth.grown_by if growth else ""
+        return Choice(nodes, prune, strength, (), count, leaves, size_by=_BY_HAND, grown_by=grown_by)
 
-    def finished(self, choice: Choice, min_leaf: int | None = None) -> Learned:
+    def finished(self, choice: Choice) -> Learned:
         """As `finish` gives it, but claiming no least size of leaf that a split by hand has gone below."""
-        least = min(min_leaf or self.plan.rules.min_leaf, int(choice.nodes.rows.min()))
-        return finish(choice, self.table.with_min_leaf(least))
+        least = min(choice.min_leaf or self.plan.rules.min_leaf, int(choice.nodes.rows.min()))
+        return finish(replace(choice, min_leaf=least), self.table.with_min_leaf(least))
 
 
 def _losses_by_size(fold: Fold) -> Array:

@@ -47,7 +47,9 @@ class Procedure:
     def repeat(self, run: Callable[["Procedure", int], T], runs: int, rows: Rows, step: str) -> Iterator[T]:
         """The result of each numbered run on rows like these, in order, whatever the number of threads."""
         procedure, threads = self, 1
-        if self.settings.search != "greedy":  # The runs share the time that one search was given.
+        if (
+            self.settings.always_searches or self.settings.time_limit
+        ):  # The runs share the time that one search was given.
             procedure = self.changed(time_limit=(self.settings.time_limit or DEFAULT_SECONDS) / runs)
         elif len(rows) * len(self.schema.features) in _CELLS_SIDE_BY_SIDE:
             procedure, threads = self.changed(n_jobs=1), thread_count(self.settings.n_jobs)

@@ -58,6 +58,11 @@ def size_reason(tree: FittedTree) -> str:
         "goal": f"the size that scores best in {folds}{under}, so that the cutoff has enough to choose from",
         "by hand": "the size was chosen by hand",
         "below given": f"below the splits that were given, {by_rule}{under}",
+        "teacher": f"the splits that gain more than chance would on the teacher's answers{under}",
+        "taught below given": f"below the splits that were given, those that the teacher bears out{under}",
+        "taught limit": f"growth stopped at {limits}",
+        "forced": "the first split was forced, and the teacher found nothing that clearly beats chance",
+        "no signal": "on rows that it had not seen, the teacher's answers did not clearly beat chance",
         "no gain": f"no larger tree scored clearly better in {folds}{under}",
     }.get(str(training.notes.get("size_by")), by_rule + under)
     return f"{counted(len(tree.nodes.leaves), 'leaf', 'leaves')}: {how}."
@@ -65,30 +70,21 @@ def size_reason(tree: FittedTree) -> str:
 
 def search_words(tree: FittedTree) -> str:
     """How the splits were found, in a few words."""
-    training = tree.training
-    if training.search != "auto":
-        return f"{training.search} search"
-    way = {"greedy": "greedy growth", "teacher": "a lookahead taught by a forest"}.get(
-        training.way, "a lookahead"
-    )
-    return f"auto search, which chose {way}"
+    way = tree.training.way
+    return "splits taught by a forest and a regression" if way == "teacher" else f"{way} search"
 
 
 def larger_tree(tree: FittedTree) -> str:
-    """For a tree that was pruned to one leaf: what the best of the others scored, and how to get it."""
+    """For a tree that was pruned to one leaf: what the best of the others scored."""
     sizes = tree.training.sizes
     if len(tree.nodes) > 1 or len(sizes) < 2:
         return ""
     best, form = min(sizes[1:], key=lambda size: size.loss), _loss_format(sizes)
-    way = (
-        f"{flag('prune', 'best')} keeps such a gain, though it may be chance"
-        if best.loss < sizes[0].loss
-        else f"{flag('prune', 'none')} with {flag('max_leaf_nodes', best.leaves)} gives a tree of that size"
-    )
+    chance = ", a gain that may well be chance" if best.loss < sizes[0].loss else ""
     return (
-        f"The best larger tree had {best.leaves:,} leaves and scored {best.loss:{form}} "
+        f"The best larger tree that was tried had {best.leaves:,} leaves and scored {best.loss:{form}} "
         f"{held_out_words(tree)}, against {sizes[0].loss:{form}} for one leaf ({loss_title(tree)}, lower is "
-        f"better); {way}."
+        f"better){chance}."
     )
 
 

@@ -33,8 +33,13 @@ def verdict_of(scores: Scores) -> list[str]:
         ]
     findings = scores.findings()
     if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
-        way_out = findings.way_out or (scores.tree and larger_tree(scores.tree)) or _MORE_DATA
-        said = [findings.no_value or _ONE_LEAF, findings.errors, moves_text(scores), way_out]
+        tried = larger_tree(scores.tree) if scores.tree else ""
+        said = [
+            findings.no_value or _ONE_LEAF,
+            findings.errors,
+            moves_text(scores),
+            findings.way_out or f"{tried} {_MORE_DATA}".lstrip(),
+        ]
     elif scores.doubts and not scores.on_training_rows:
         said = [
             *scores.doubts,
@@ -180,13 +185,6 @@ def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> s
     if tree is None:
         return ""
     training = tree.training
-    if (
-        training.capped
-        and training.search == "greedy"
-        and training.algorithm == "cart"
-        and findings.can_search
-    ):
-        return f"a limit stopped its greedy growth, so {flag('search', 'auto')} may do better at that size"
     if not findings.advice and may_grow and training.prune in _SPARING and _larger_scored_better(tree):
         return f"for a larger tree that may score better, try {flag('prune', 'best')}"
     return findings.advice

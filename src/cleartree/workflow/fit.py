@@ -132,6 +132,8 @@ def prepare(
             f"{flag('target')} must be the name of a column. For arrays X and y, use DecisionTreeClassifier."
         )
     given = {"target": target, **given}
+    if by_position and given.get("search") in (None, "auto"):  # As it was when such recipes were made.
+        given["search"] = "greedy"
     options = checked_options(given)
     notices = Notices(options.settings.min_cell)
 
@@ -212,6 +214,8 @@ def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings
     settings = replace(
         options.settings, first_split=roles.first_split, monotonic_cst=roles.monotonic, scheduler=None
     )
+    if settings.search == "auto" and settings.asks_for_greedy:
+        settings = replace(settings, search="greedy")
     outcome_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
     return settings
 

@@ -23,7 +23,7 @@ _SEARCHES = {
     "greedy": "by greedy recursive binary splitting",
     "lookahead": "by a lookahead search",
     "optimal": "by a search for the optimal tree",
-    "teacher": "by a lookahead search that fitted a forest-based model's answers for real and blended rows,",
+    "teacher": "by a lookahead search",
     "id3": "by ID3, with a branch for each level and one cut of a number,",
 }
 _LIMITS = {
@@ -122,10 +122,8 @@ def _growing(table: Prepared, tree: FittedTree) -> Iterator[str]:
     }
     limits += [text for text, is_set in applies.items() if is_set]
     by_hand = edits.by_hand(tree)
-    how = (
-        f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the "
-        f"{training.criterion.replace('_', ' ')} criterion"
-    )
+    measure = _taught_loss(tree) if training.way == "teacher" else f"{training.criterion} criterion"
+    how = f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the {measure.replace('_', ' ')}"
     if training.algorithm == "chaid":
         test = "Pearson's chi-square" if tree.schema.target.classes else "the F test"
         design = [name for name in ("weight", "group") if getattr(tree.schema, name)]
@@ -139,14 +137,25 @@ def _growing(table: Prepared, tree: FittedTree) -> Iterator[str]:
             f"{'Apart from splits chosen by hand, the' if by_hand.any() else 'The'} tree was grown "
             f"{how}{f', with {listed(limits)}' if limits else ''}."
         )
-    if training.search == "auto":
-        yield "Cross-validation within the training rows chose that way, and all figures are of real rows."
+    if training.way == "teacher":
+        yield (
+            "The search fitted the training rows together with synthetic rows, which mixed the cells of "
+            "neighbouring rows and were labelled by a teacher: a random forest blended with a ridge "
+            "regression, both fitted to the training rows. All counts and leaf values are of real rows."
+        )
     if training.proved_optimal:
         yield "It was proved optimal within those limits."
     yield f"It has {size_reason(tree)}"
     if training.notes.get("folds") == "forward":
         yield "Those folds ran forward in time, each scoring a tree that was grown on earlier rows."
     yield from edits.caveats(tree)
+
+
+def _taught_loss(tree: FittedTree) -> str:
+    objective = tree.training.objective
+    return (
+        "squared error of events less those expected" if objective == "poisson" else f"{objective} objective"
+    )
 
 
 def _answering(tree: FittedTree) -> Iterator[str]:

@@ -11,6 +11,7 @@ import cleartree
 from cleartree.learn.search import Clock
 
 both = pytest.mark.parametrize("search", ["lookahead", "auto"])
+FULLEST = {"lookahead": "none", "auto": "best"}  # Unpruned, `auto` is greedy.
 SMALL = {"test_size": 0, "cv": 3, "max_leaf_nodes": 5}
 
 
@@ -31,7 +32,7 @@ def used(model):
 def test_min_cell(search, seed):
     frame, hidden, random = table(seed=seed)
     frame["y"] = hidden ^ (random.random(500) < 0.08)
-    options = SMALL | {"search": search, "prune": "none", "max_leaf_nodes": 8}
+    options = SMALL | {"search": search, "prune": FULLEST[search], "max_leaf_nodes": 8}
     free, kept = (cleartree.fit(frame, "y", min_cell=least, **options).model for least in (None, 11))
     counts = [pd.crosstab(model.apply(frame), frame.y).to_numpy() for model in (free, kept)]
     assert [bool(((each > 0) & (each < 11)).any()) for each in counts] == [True, False]
@@ -44,7 +45,7 @@ def test_monotonic_constraints(search, kind):
     frame, hidden, random = table()
     amount = 2 * hidden + np.sin(7 * frame.slope) + random.normal(size=500) / 4
     frame["y"] = amount if kind == "amount" else np.where(amount > 1.2, "high", "low")
-    options = SMALL | {"search": search, "prune": "none", "max_leaf_nodes": 10, "cv": 2}
+    options = SMALL | {"search": search, "prune": FULLEST[search], "max_leaf_nodes": 10, "cv": 2}
     options |= {} if kind == "amount" else {"positive": "high" if kind == "rare class" else "low"}
 
     def steps(**more):
@@ -76,7 +77,7 @@ def test_a_recipe_keeps_its_splits_locks_and_labels(search):
     frame, hidden, _ = table(600)
     frame["y"] = hidden
     options = SMALL | {"max_leaf_nodes": 9}
-    draft = cleartree.Draft(frame, "y", **options)
+    draft = cleartree.Draft(frame, "y", search="greedy", **options)
     low, middle, _ = draft.split(0, "slope", at=[0.1, 0.55])
     draft.lock(low)
     draft.label(low, "Refer")
@@ -147,6 +148,8 @@ def test_time_may_run_out_at_any_step(monkeypatch, search, readings):
     ticks = itertools.count()
     monkeypatch.setattr(Clock, "elapsed", property(lambda _: 100.0 * (next(ticks) >= readings)))
     frame, _, _ = table(200)
-    result = cleartree.fit(frame.assign(y=frame.slope + frame.a**2), "y", search=search, **SMALL | {"cv": 10})
+    result = cleartree.fit(
+        frame.assign(y=frame.slope + frame.a**2), "y", search=search, **SMALL | {"cv": 10, "time_limit": 60}
+    )
     assert "time limit of 60 s" in str(result.notices) and not result.model.proved_optimal
     assert result.model.n_leaves in (4, 5)

@@ -19,13 +19,14 @@ from cleartree.metrics.sums import on_grid
 from cleartree.options.fit import ColumnOptions, Settings
 from cleartree.outcomes.classes.operating_point import choose_cutoff
 from cleartree.outcomes.classes.target import class_target, names_a_side, positive_level
-from cleartree.outcomes.learning import Criterion, Learning, Response, require_counts
+from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import AdditiveLoss, LeafRows, NodeLosses, Sample, SearchLoss
 from cleartree.tree.fitted import Decision, FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
 _SHORT_OF_A_TIE = 0.8
+_MOST_IN_A_MIX = 3
 
 
 def _shares(counts: Array) -> Array:
@@ -118,12 +119,21 @@ class ClassLoss(AdditiveLoss):
                 costs = self.costs / stakes[:, None]
             mass = mass * (stakes / (stakes.max() or 1))[target]
         elif self.objective == "balanced_accuracy":
-            mass = mass / np.bincount(target, mass)[target]
+            mass = mass / np.maximum(np.bincount(target, mass), 1e-300)[target]
         mass, worst = on_grid(mass, least=1), 1.0 if costs is None else float(costs.max())
         reach = mass * {"brier": 2.0, "log_loss": 1e200}.get(name, worst)
         sums = np.bincount(target, mass)
         of_one_leaf = float((sums * (1 - sums / sums.sum())).sum()) * worst
         return SearchLoss(name, [target], [mass], self.classes, self.classes, reach, of_one_leaf, costs)
+
+    def lesson_terms(self, answers: Array, mass: Array) -> SearchLoss:
+        """A row is a mix of its likeliest classes."""
+        shares = np.hstack([1 - answers, answers]) if self.classes == 2 else answers
+        likeliest = np.argsort(-shares, axis=1, kind="stable")[:, :_MOST_IN_A_MIX]
+        shares = np.take_along_axis(shares, likeliest, axis=1)
+        loss = self.search_terms(likeliest.ravel(), (shares * (mass / shares.sum(axis=1))[:, None]).ravel())
+        amounts, reach = (each.reshape(shares.shape).T for each in (loss.amounts[0], loss.reach))
+        return loss._replace(slots=[*likeliest.T], amounts=[*amounts], reach=reach.sum(axis=0))
 
 
 class ClassLearning(Learning):
@@ -141,7 +151,7 @@ class ClassLearning(Learning):
         self.costs = None if settings.costs is None else cost_matrix(settings.costs, target)
         if settings.objective is None and self.costs is not None:
             self.objective = "cost"
-        elif settings.objective is None and settings.search != "greedy" and self.criterion != "gini":
+        elif settings.objective is None and settings.always_searches and self.criterion != "gini":
             self.objective = "log_loss"  # A search grows by its objective.
         if settings.goal not in (None, "costs") and len(target.classes) != 2:
             raise OptionError(
@@ -190,6 +200,7 @@ class ClassLearning(Learning):
             unsearchable=self._unsearchable(),
             finish=partial(self._with_decision, loss),
             answers=partial(_class_answers, classes),
+            teaching=Teaching(strength=10, least_leaf=5) if classes == 2 else Teaching(strength=3),
             class_counts=[classes],
             node_values=partial(class_values, classes),
             class_factors=factors,

@@ -211,7 +211,6 @@ def class_findings(scores: ClassScores, matrix: MatrixScores) -> Findings:
         shortfall=_shortfall(tree, metrics) if tree else "",
         urgent_advice=urgent,
         advice=advice,
-        can_search=tree is not None and tree.training.criterion != "gain_ratio",
     )
 
 

@@ -1,0 +1,190 @@
+"""`search="auto"`: a tree that is searched for on a teacher's lesson.
+
+The lesson decides the splits and the size. Every count, value and limit on a leaf is of real rows.
+"""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from cleartree import _core
+from cleartree.data.partition import Partitioned
+from cleartree.data.rows import Rows
+from cleartree.learn.assembly import Grown
+from cleartree.learn.binning import BinnedRows
+from cleartree.learn.cost_complexity import Path, impurity_risk, savings
+from cleartree.learn.grower import Opening, TrainingTable
+from cleartree.learn.pruning import Choice, grow_folds, met_a_limit, risk_path, sizes_in_folds, stability
+from cleartree.learn.ranking import Problem, Ranking, problem_of, rank_rows
+from cleartree.learn.search import OutOfTime, Searcher, unsupported_option
+from cleartree.learn.smoothing import strengths_to_try
+from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS, WORTH, Lesson, teach
+from cleartree.outcomes.losses import AdditiveLoss
+from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.routing import Router
+
+MOST_LEAVES = 256  # A search gives a larger tree little.
+_MOST_CELLS, _MOST_CLASSES = 1_000_000, 30
+_TREES_IN_A_FOLD = 16
+_SHARE_OF_CHANCE = 0.3  # Of what a split at random gains. Any that stays must gain this on the real rows.
+_ROWS_WORTH_ALL_EFFORT = 10_000
+
+
+def can_be_taught(table: TrainingTable, folds: int) -> bool:
+    """Whether the table is small enough, and the settings ask nothing that a student would have to ignore."""
+    plan, columns = table.plan, len(table.plan.schema.features)
+    classes = sum(plan.response.class_counts)
+    return (
+        table.whole is not None
+        and folds > 1
+        and plan.rows <= MOST_PEOPLE
+        and columns <= MOST_TERMS
+        and plan.rows * (columns + classes) <= _MOST_CELLS
+        and max(plan.response.class_counts) <= _MOST_CLASSES
+        and plan.learning.criterion in (next(iter(plan.learning.criteria)), "squared_error")
+        and plan.settings.goal in (None, "cutoff")
+        and not unsupported_option(plan)
+    )
+
+
+class Student(Searcher):
+    """Searches lessons in place of the rows. Each fold has a teacher of its own, who never saw its rows."""
+
+    way = "teacher"
+    least_candidates = 8
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        return teach(self.plan)
+
+    def _posed(self, without_fold: int | None) -> tuple[Ranking, Problem]:
+        if without_fold is None:
+            return _posed(self.lesson)
+        assert self.table.dealt is not None
+        rows = Rows.join(self.table.dealt.collect(partial(_training_for, without_fold, self.table.forward)))
+        return _posed(teach(self.plan, rows, _TREES_IN_A_FOLD))
+
+    def _effort(self, problem: Problem, leaves: int, work: float) -> tuple[int, int, int]:
+        """A small table's fit is repeated to validate it, and a long search would only fit its noise."""
+        return super()._effort(problem, leaves, work * min(1, self.plan.rows / _ROWS_WORTH_ALL_EFFORT) ** 2)
+
+    def _borne_out(self, nodes: Nodes) -> Nodes:
+        """Values come from real rows, so a split whose sides hardly differ there says nothing."""
+        nodes, lesson = super()._borne_out(nodes), self.lesson
+        risk = impurity_risk(nodes)
+        least = _SHARE_OF_CHANCE * risk[0] * lesson.noise / lesson.variance / lesson.rows
+        return nodes.collapse(
+            Path.of(nodes, risk, self.given_splits(nodes)).cut(least) & ~nodes.is_leaf & (nodes.depth > 0),
+            Stop.SEARCH,
+        )
+
+    def size(self) -> int:
+        """The leaves of a greedy tree on the lesson, without the splits that do not pay their way.
+
+        A split must gain more than chance would, which is more as real rows take over from made-up ones. It
+        must also gain a share of all that the lesson shows, or it is too slight to be worth reading.
+        """
+        lesson, top, rules = self.lesson, self._top(None), self.plan.rules
+        by_chance = (0.3 + 2 * lesson.rows / (lesson.rows + WORTH)) / lesson.rows
+        charge = lesson.noise * (
+            by_chance + self.plan.response.teaching.least_gain * lesson.spread / lesson.variance
+        )
+        leaf = np.zeros(len(lesson.weight), int)
+        if top is not None:
+            leaf = Router(top.nodes).apply(lesson.features, len(leaf), 1)
+        leaves = self.fewest_leaves
+        for node, (depth, without) in (
+            {0: Opening(rules.max_depth)} if top is None else top.openings
+        ).items():
+            allowed = ~np.isin(np.arange(len(rules.levels)), list(without))
+            own = rules._replace(
+                max_depth=depth, max_leaves=2 * MOST_LEAVES, first_column=-1, allowed=allowed
+            )
+            flat = lesson.grow(lesson.answers, lesson.weight, own, leaf == node)
+            left, right, share = (
+                flat["left"],
+                flat["right"],
+                lesson.weight[leaf == node].sum() / lesson.weight.sum(),
+            )
+            risk = share * flat["weight"] / flat["weight"][0] * flat["impurity"] * lesson.answers.shape[1]
+            saved = np.where(left == LEAF, 0, np.maximum(risk - risk[left] - risk[right], 0))
+            leaves += int((_core.collapse_penalties(left, right, saved) > charge).sum())
+        return min(leaves, self.most_leaves)
+
+    def choice(self, leaves: int, folds: int) -> Choice:
+        """The tree of that size or, where the teacher found nothing, just the splits that were given.
+
+        The folds decide nothing here. They tell a reader how each size scores, and how stable the splits are.
+        """
+        plan, table = self.plan, self.table
+        strengths = strengths_to_try(plan)
+        # Where the columns foresee nearly all, a few rows that agree need little help from the node above.
+        noisy = min(1, 1.25 * self.lesson.noise / self.lesson.variance)
+        strength = round(plan.response.teaching.strength * noisy, 1) if len(strengths) > 1 else strengths[0]
+        is_shut = plan.prune == "auto" and not self.lesson.has_signal
+        kept = self.fewest_leaves if is_shut else leaves
+        tried = min(max(leaves, self.fewest_leaves + 1), self.most_leaves)
+        path = risk_path(table, self.final_tree(kept), None)
+        size_by = "taught limit" if met_a_limit(path.nodes, plan) else "teacher"
+        if is_shut:
+            size_by = "no signal" if kept == 1 else "forced"
+        choice = Choice(path.nodes, plan.prune, strength, size_by=size_by if plan.prune == "auto" else "")
+        if self.searched or not self.clock.late:
+            choice = replace(choice, grown_by=self.way)
+        if plan.brief:
+            return choice
+
+        def grow(fold: int | None, threads: int) -> Grown:
+            if fold is None:
+                return (
+                    Grown(path.nodes, kept=self.given_splits(path.nodes))
+                    if tried == kept
+                    else self.final_tree(tried)
+                )
+            [nodes] = self.fold_trees(fold, [tried], 0.9, "Cross-validating")
+            return Grown(nodes, kept=self.given_splits(nodes))
+
+        try:
+            grown, scored = grow_folds(table, grow, folds, [strength])
+        except OutOfTime:
+            return choice
+        scores, _, *by_size = sizes_in_folds(risk_path(table, grown, None), scored, plan, whole=True)
+        nodes = replace(path.nodes, stability=stability(path.nodes, [fold.path.nodes for fold in scored]))
+        return replace(choice, nodes=nodes, sizes=scores.table(*by_size), folds=folds)
+
+
+def _training_for(fold: int, forward: bool, dealt: Partitioned) -> Rows:
+    rows, folds = dealt
+    return rows.take(np.flatnonzero(folds < fold if forward else folds != fold))
+
+
+def _posed(lesson: Lesson) -> tuple[Ranking, Problem]:
+    plan, real = lesson.plan, len(lesson.real)
+    target = lesson.real.target[np.append(np.arange(real), lesson.parent)]
+    ranking = rank_rows(BinnedRows(lesson.features, target, None), plan.schema.features, merge=False)
+    assert isinstance(plan.loss, AdditiveLoss)
+    loss = plan.loss.lesson_terms(lesson.answers, lesson.weight)
+    # The level guard must charge for the real rows' noise, which the lesson hides. A loss of classes takes
+    # each answer as a mix of outcomes, and so sees all of their variance.
+    shown = lesson.spread if loss.name == "squared_error" else lesson.variance
+    noise = loss.of_one_leaf / (shown or 1) * lesson.noise / lesson.rows
+    # Only a count of rows keeps a leaf from holding none but made-up ones.
+    is_real = np.arange(len(target)) < real
+    return ranking, problem_of(ranking, np.arange(len(target)), is_real, lesson.weight, loss, plan, noise, 2)
+
+
+def with_rivals(nodes: Nodes, table: TrainingTable) -> Nodes:
+    """The tree with the other columns that gain most on the real rows at each split, for `explain_split`."""
+    assert table.whole is not None
+    leaf, rules = Router(nodes).apply(table.whole.features, len(table.whole), 1), table.plan.rules
+    features, gains = np.full((len(nodes), 3), LEAF, np.int32), np.zeros((len(nodes), 3))
+    for node in np.flatnonzero(~nodes.is_leaf & (nodes.depth < rules.rival_depth)).tolist():
+        own = rules._replace(max_depth=1, first_column=-1)
+        stump = table.grow_from_root(threads=1, rules=own, times=nodes.in_subtree(node, leaf)).nodes
+        if len(stump) > 1 and stump.rival_feature is not None and stump.rival_gain is not None:
+            feature = np.append(stump.feature[0], stump.rival_feature[0])
+            gain = np.append(savings(stump, impurity_risk(stump))[0], stump.rival_gain[0])
+            others = np.flatnonzero(feature != nodes.feature[node])[:3]
+            features[node, : len(others)], gains[node, : len(others)] = feature[others], gain[others]
+    return replace(nodes, rival_feature=features, rival_gain=gains)
