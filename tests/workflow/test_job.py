@@ -69,7 +69,8 @@ def test_a_table_in_parts_on_disk_gives_the_same_result(tmp_path):
     for number, rows in enumerate(np.split(frame.index, [10, 2500, 4500])):
         frame.loc[rows].to_csv(tmp_path / f"part{number}.csv", index=False)
     whole, streamed = (
-        cleartree.fit(tmp_path, "y", group="who", max_depth=3, memory_limit=limit) for limit in (None, "1MB")
+        cleartree.fit(tmp_path, "y", group="who", max_depth=3, search="greedy", memory_limit=limit)
+        for limit in (None, "1MB")
     )
     assert said(streamed, "Streaming") and said(streamed, "'many' in row 5,001")
     assert set(whole.notices) <= set(streamed.notices)

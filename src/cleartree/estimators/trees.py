@@ -136,6 +136,7 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
             **{name: value for name, value in vars(self).items() if name in _SETTINGS},
             seed=seed or 0,
             whole_cuts=False,
+            auto_gives_way=False,
             standardise_targets=False,
         )
 

@@ -401,6 +401,7 @@ class Settings:
 
     # These are no options. The estimators turn them off, to do as scikit-learn does.
     standardise_targets: bool = True  # Weigh several amounts alike, and not in their own units.
+    auto_gives_way: bool = True  # To greedy growth, under options such as `criterion`.
     whole_cuts: bool = True  # Cut a column of whole numbers at a whole number, and not halfway.
 
     @property
@@ -412,15 +413,6 @@ class Settings:
     def always_searches(self) -> bool:
         """Whether a search was asked for by name, so that greedy growth may not stand in for it."""
         return self.search in ("lookahead", "optimal")
-
-    @property
-    def asks_for_greedy(self) -> bool:
-        """Whether the options of `fit` are those of the textbook's way of growing and pruning.
-
-        Under a limit on size a search gains most, so there `prune` and `cv` only say how its size is chosen.
-        """
-        by_folds = (self.prune != "auto" or self.cv) and not (self.max_leaf_nodes or self.max_depth)
-        return bool(self.criterion or self.prune in ("none", "holdout") or by_folds)
 
     @property
     def chooses_cutoff(self) -> bool:
@@ -444,9 +436,16 @@ class Settings:
                 )
 
     def for_algorithm(self) -> "Settings":
-        """CHAID and ID3 grow in their own way, and are pruned only by a rule that is named."""
+        """CHAID and ID3 grow in their own way, and are pruned only by a rule that is named.
+
+        Whoever gives the textbook's options for CART means its greedy tree. Under a limit on size a search
+        gains most, so there `prune` and `cv` only say how the size is chosen.
+        """
         if self.algorithm == "cart":
-            return self
+            by_folds = (self.prune != "auto" or self.cv) and not (self.max_leaf_nodes or self.max_depth)
+            is_textbook = self.criterion or self.prune in ("none", "holdout") or by_folds
+            gives_way = self.search == "auto" and self.auto_gives_way and is_textbook
+            return replace(self, search="greedy") if gives_way else self
         criterion = self.criterion or ("entropy" if self.algorithm == "id3" else None)
         return replace(
             self, search="greedy", prune="none" if self.prune == "auto" else self.prune, criterion=criterion

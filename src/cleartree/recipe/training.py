@@ -262,8 +262,6 @@ class TrainingSet:
         settings = replace(self.plan.settings, prune=prune or self.plan.prune)
         settings.check()
         settings = settings.for_algorithm()
-        if settings.search == "auto" and prune and settings.asks_for_greedy:
-            settings = replace(settings, search="greedy")
         if (settings.prune == "holdout") != (self.plan.prune == "holdout"):
             raise OptionError("Pruning by a hold-out is an option of the whole draft, and not of one step.")
         table = replace(self.table, plan=replace(self.plan, settings=settings))

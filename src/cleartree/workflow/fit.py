@@ -214,8 +214,6 @@ def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings
     settings = replace(
         options.settings, first_split=roles.first_split, monotonic_cst=roles.monotonic, scheduler=None
     )
-    if settings.search == "auto" and settings.asks_for_greedy:
-        settings = replace(settings, search="greedy")
     outcome_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
     return settings
 
