@@ -57,7 +57,9 @@ def random_table(seed, rows=3000):
 
 
 def outcome(data, job, folder, **where):
-    result = cleartree.fit(data, features=["x", "sorted", "code", "town"], **job, **where)
+    result = cleartree.fit(
+        data, features=["x", "sorted", "code", "town"], **{"search": "greedy"} | job, **where
+    )
     assert result.model.n_leaves > 2
     result.model.save(path := folder / "model.json")
     return path.read_text("utf-8"), str(result.evaluation), result.notices

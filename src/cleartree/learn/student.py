@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree import _core
+from cleartree._support.runtime import parse_bytes
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import Rows
 from cleartree.learn.assembly import Grown
@@ -26,6 +27,7 @@ from cleartree.tree.routing import Router
 
 MOST_LEAVES = 256  # A search gives a larger tree little.
 _MOST_CELLS, _MOST_CLASSES = 1_000_000, 30
+_BYTES_FOR_A_CELL = 400  # About, in the lesson and the terms of the ridge regression.
 _TREES_IN_A_FOLD = 16
 _SHARE_OF_CHANCE = 0.3  # Of what a split at random gains. Any that stays must gain this on the real rows.
 _ROWS_WORTH_ALL_EFFORT = 10_000
@@ -34,13 +36,14 @@ _ROWS_WORTH_ALL_EFFORT = 10_000
 def can_be_taught(table: TrainingTable, folds: int) -> bool:
     """Whether the table is small enough, and the settings ask nothing that a student would have to ignore."""
     plan, columns = table.plan, len(table.plan.schema.features)
-    classes = sum(plan.response.class_counts)
+    classes, limit = sum(plan.response.class_counts), plan.settings.memory_limit
     return (
         table.whole is not None
         and folds > 1
         and plan.rows <= MOST_PEOPLE
         and columns <= MOST_TERMS
         and plan.rows * (columns + classes) <= _MOST_CELLS
+        and (limit is None or parse_bytes(limit) >= _BYTES_FOR_A_CELL * (plan.rows + 3_000) * columns)
         and max(plan.response.class_counts) <= _MOST_CLASSES
         and plan.learning.criterion in (next(iter(plan.learning.criteria)), "squared_error")
         and plan.settings.goal in (None, "cutoff")

@@ -65,7 +65,7 @@ def test_every_size_in_the_table_is_one_that_pruning_gives(taught):
 
 
 def test_the_folds_agree_on_a_split_that_stands_out():
-    model = fit(TABLE.assign(y=TABLE.y + 9 * (TABLE.x5 > 0.5)), max_leaf_nodes=2)
+    model = fit(TABLE.assign(y=TABLE.y + 20 * TABLE.x5), max_leaf_nodes=2)
     assert way(model) == "teacher" and model.importance().stability[0].share == 1
 
 
@@ -94,7 +94,7 @@ def test_threads_the_order_of_rows_the_scale_of_weights_and_the_clock_change_not
         {"cv": 4},
         {"objective": "absolute_error"},
         {"min_impurity_decrease": 0.01},
-        {"memory_limit": 1000},
+        {"memory_limit": "1MB"},
     ],
     ids=str,
 )
@@ -148,7 +148,7 @@ def test_a_telling_column_of_many_levels_does_not_keep_it_from_beating_greedy():
     later, errors = table(99, 3000), {"auto": 0.0, "greedy": 0.0}
     for seed in range(3):
         for search in errors:
-            model = fit(table(seed, 600), search=search, max_leaf_nodes=12)
+            model = fit(table(seed, 600), search=search, max_leaf_nodes=12, prune="best", cv=4)
             errors[search] += np.square(model.predict(later) - later.y).mean()
     assert errors["auto"] < 0.95 * errors["greedy"]
 
