@@ -45,7 +45,9 @@ def test_monotonic_constraints(search, kind):
     frame, hidden, random = table()
     amount = 2 * hidden + np.sin(7 * frame.slope) + random.normal(size=500) / 4
     frame["y"] = amount if kind == "amount" else np.where(amount > 1.2, "high", "low")
-    options = SMALL | {"search": search, "prune": FULLEST[search], "max_leaf_nodes": 10, "cv": 2}
+    options = SMALL | {"search": search, "prune": "none", "max_leaf_nodes": 10, "cv": 2}
+    if search == "auto":
+        options = {"test_size": 0}
     options |= {} if kind == "amount" else {"positive": "high" if kind == "rare class" else "low"}
 
     def steps(**more):
