@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import main
 
-WITHOUT_FILES = ("speed", "cliffs", "admissions_file", "scale", "small")
+WITHOUT_FILES = ("speed", "cliffs", "admissions_file", "scale", "small", "goals")
 ON_PUBLIC_TABLES = (
     *("accuracy", "search_suite", "search", "evidence", "coverage", "outcomes", "chaid"),
     *("report", "editing", "exports"),

@@ -17,6 +17,7 @@ GRADES = ["low", "middle", "high"]
 OUTCOMES = {
     "two": {"target": "ill"},
     "goal": {"target": "ill", "min_sensitivity": 0.8},
+    "list": {"target": "ill", "shape": "list", "costs": {"fn": "cost", "fp": 300}},
     "three": {"target": "kind"},
     "ordered": {"target": "grade", "ordinal": {"grade": GRADES}},
     "amount": {"target": "cost"},

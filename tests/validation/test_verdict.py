@@ -41,7 +41,7 @@ TARGET = Decision("min_sensitivity", 0.8, 0.49)
                 "min_sensitivity=0.8",
             ],
         ),
-        (GOOD, [(450, 150), (50, 350)], {"decision": TARGET}, ["sensitivity of 70.00% clearly falls short"]),
+        (GOOD, [(450, 150), (50, 350)], {"decision": TARGET}, ["it clearly missed it: 70.0%"]),
         (
             GOOD,
             [(450, 50), (50, 450)],
@@ -53,9 +53,9 @@ TARGET = Decision("min_sensitivity", 0.8, 0.49)
             NOISE,
             [(250, 250), (250, 250), (20, 20)],
             {"decision": TARGET},
-            ["met only by flagging nearly everyone", "no value"],
+            ["ends up flagging nearly everyone", "no value"],
         ),
-        ([(50, 50)], [(30, 20)], {"decision": TARGET}, ["met only by flagging nearly everyone", "no value"]),
+        ([(50, 50)], [(30, 20)], {"decision": TARGET}, ["ends up flagging nearly everyone", "no value"]),
     ],
 )
 def test_the_verdict_follows_the_numbers(train, test, changes, said):

@@ -18,7 +18,7 @@ from cleartree.data.infer.roles import named_by
 from cleartree.data.notation import MARKERS
 from cleartree.data.notices import Notices, counted_rows, quoted
 from cleartree.data.raw import Batch, Names, RawColumn, TableInfo
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.data.scales import natural_order
 from cleartree.data.values import (
     cell_text,
@@ -138,12 +138,15 @@ class CellProblems:
             return listed(cells)
         return f"{self._rows(self.strays[name])}, such as {listed(cells)}"
 
-    def report_features(self, columns: Iterable[Column | None], notices: Notices, advice: str = "") -> None:
+    def report_features(
+        self, columns: Iterable[Column | None], notices: Notices, advice: str = "", *, guarded: bool = False
+    ) -> None:
+        way = "go the way that is less costly to get wrong" if guarded else "follow the larger branch"
         for name, match in self.respelled.items():
             notices.about(name, "Cells were matched to levels that training spelled another way", cell=match)
         for column in filter(None, columns):
             if self.strays[column.name] and column.has_levels:
-                what = "Levels that training never saw follow the larger branch"
+                what = f"Levels that training never saw {way}"
                 if self.min_cell:
                     what = "Rare and unseen levels take one branch together"
                 notices.about(column.name, what, detail=self.describe(column.name))
@@ -151,7 +154,7 @@ class CellProblems:
                 what = f"Text among {'dates' if column.kind == 'date' else 'numbers'} was read as missing"
                 notices.about(column.name, what, advice, self.describe(column.name))
             if missing := self.newly_missing[column.name]:
-                what = "Missing values where training had none follow the larger branch"
+                what = f"Missing values where training had none {way}"
                 notices.about(column.name, what, detail=self._rows(missing))
 
     def report_skipped(self, encoder: "RowEncoder", notices: Notices) -> None:
@@ -205,6 +208,7 @@ class RowEncoder:
     group: Column | None = None
     frequency: Column | None = None
     labelled: bool = True  # If not, no target is read, and each row's is 0.
+    costs: tuple[Column, ...] = ()
 
     def encode(self, batch: Batch, first_row: int, problems: CellProblems) -> EncodedBatch:
         weight, frequency = (
@@ -242,6 +246,12 @@ class RowEncoder:
             rule += f". Other weights go in {flag('weight')}"
             self._refuse(batch, self.frequency, first_row, kept & ~whole, rule)
             frequency = np.where(whole, frequency, 0).astype(np.int64)
+        costs = [
+            encode_column(batch.columns[column.name], column).astype(np.float64) for column in self.costs
+        ]
+        for column, cost in zip(self.costs, costs, strict=True):
+            rule = "a cost must be a finite number, 0 or more. Correct the cell"
+            self._refuse(batch, column, first_row, kept & ~((cost >= 0) & (cost < np.inf)), rule)
         group = None
         if self.group:
             group = group_ids(batch.columns[self.group.name], self.group, first_row)
@@ -253,7 +263,8 @@ class RowEncoder:
         target, unmerged = (
             np.column_stack(side) if len(side) > 1 else side[0] for side in zip(*encoded, strict=True)
         )
-        return EncodedBatch(Rows(features, target, weight, group, frequency), kept, unmerged)
+        carried = {COSTS: np.column_stack(costs)} if costs else {}
+        return EncodedBatch(Rows(features, target, weight, group, frequency, carried), kept, unmerged)
 
     def _encode_target(
         self, target: Target, batch: Batch, first_row: int, problems: CellProblems, counts: Array

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def missing_in_matrix(tree: FittedTree, matrix: Features) -> Notices:
     for index in tree.used_features:
         if not features[index].had_missing:
             tally.count_missing(features[index].name, columns_of(matrix)[index])
-    tally.report_features(features, notices)
+    tally.report_features(features, notices, guarded=tree.guards_unknowns)
     return notices
 
 
@@ -102,7 +103,7 @@ def _encoded(
             columns = adapted(columns, profiles, info, options, notices)
         yield batch, tally.encode_features(batch, columns, tally.rows + 1)
         tally.rows += batch.rows
-    tally.report_features(columns, notices)
+    tally.report_features(columns, notices, guarded=tree.guards_unknowns)
 
 
 def used_columns(tree: FittedTree, info: TableInfo) -> Columns:
@@ -244,7 +245,7 @@ def _unreadable(column: Column, profile: Profile, origin: str) -> DataError:
 
 
 def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True) -> Columns:
-    """`used_columns`, then the target's, and then the weight, group and frequency if the table has them."""
+    """`used_columns`, then the target's, and the weight, group, frequency and costs if it has them."""
     schema, known = tree.schema, Names(info.names, info.origin)
     wanted = [part.column for part in schema.target.read]
     by_position = not schema.named and len(info.names) == len(schema.features) + len(wanted)
@@ -257,7 +258,7 @@ def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True
     ]
     optional = [
         replace(column, name=name) if column and (name := known.find(column.name)) else None
-        for column in (schema.weight, schema.group, schema.frequency)
+        for column in (schema.weight, schema.group, schema.frequency, *(schema.costs if labelled else ()))
     ]
     return [*used_columns(tree, info), *targets, *optional]
 
@@ -310,19 +311,27 @@ def rows_to_score(
         columns = columns_to_score(tree, info, labelled=labelled)
         surveyed = parts.reduce(partial(survey, columns=columns, options=options), TableProfile.merge)
         _check_percent_signs(tree, columns, surveyed.columns, notices)
-        *read, weight, group, frequency = adapted(columns, surveyed.columns, info, options, notices)
-        schema, count = tree.schema, len(tree.schema.features)
-        features = tuple(read[:count])
-        target = _with_columns(schema.target, read[count:]) if labelled else schema.target
+        schema, read = tree.schema, iter(adapted(columns, surveyed.columns, info, options, notices))
+        features = tuple(islice(read, len(schema.features)))
+        target = (
+            _with_columns(schema.target, [*islice(read, len(schema.target.read))])
+            if labelled
+            else schema.target
+        )
+        weight, group, frequency, *priced = read
+        costs = tuple(filter(None, priced)) if all(priced) else ()
         encoders.append(
-            RowEncoder(info.origin, info.typed_by_hand, features, target, weight, group, frequency, labelled)
+            RowEncoder(
+                info.origin, info.typed_by_hand, features, target, weight, group, frequency, labelled, costs
+            )
         )
         for role, before, now in (
             ("weights", schema.weight, weight),
             ("groups", schema.group, group),
             ("frequencies", schema.frequency, frequency),
+            *zip(repeat("costs"), schema.costs, priced),
         ):
-            if before and not now and to_learn and role != "groups":
+            if before and not now and to_learn and role in ("weights", "frequencies"):
                 raise AmbiguityError(
                     f"The model was grown with the {role} in {before.name!r}, which {info.origin} lacks, so "
                     "its leaves would describe another population.",
@@ -336,10 +345,10 @@ def rows_to_score(
     )
     kept, tallies = scored.reduce(_account, _merge_accounts)
     notices.of_reading(info.origin, info.notices)
-    for encoder, tally in zip(encoders, tallies, strict=True):
+    for scorer, encoder, tally in zip(trees, encoders, tallies, strict=True):
         tally.min_cell = max(tree.training.min_cell for tree in trees)
         tally.report_skipped(encoder, notices)
-        tally.report_features(encoder.features, notices)
+        tally.report_features(encoder.features, notices, guarded=scorer.guards_unknowns)
     if not kept and not labelled:
         raise DataError(f"There are no rows in {info.origin}.")
     if not kept:
@@ -377,7 +386,8 @@ def _encode_for_each(
         if column:
             with suppress(DataError):
                 features[at] = CellProblems(encoders[0].typed_by_hand).encode(batch, column, first_row)
-    first = replace(first, features=features, carried={key: read(batch) for key, read in carried.items()})
+    extras = {key: read(batch) for key, read in carried.items()}
+    first = replace(first, features=features, carried={**first.carried, **extras})
     return RowsByModel(tuple(rows if kept.all() else rows.take(kept) for rows in (first, *others)), tallies)
 
 

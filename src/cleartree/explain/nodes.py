@@ -377,6 +377,8 @@ def _against_rivals(
             yield _BY_TEACHER
         elif words.tree.training.criterion == "gain_ratio":
             yield _BY_RATIO
+        elif words.tree.training.way.startswith("goal"):
+            yield "This gain did not choose the split, which was chosen to lessen the cost of wrong answers."
         elif better:
             yield _why_passed_over(words, better)
         elif ties:

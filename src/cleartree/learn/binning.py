@@ -9,7 +9,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.partition import Partitioned
 from cleartree.data.raw import code_type
-from cleartree.data.rows import Rows
+from cleartree.data.rows import COSTS, Rows
 from cleartree.learn.plan import GrowthRules, Scale
 from cleartree.tree.column import UNSEEN
 from cleartree.tree.routing import Features
@@ -28,6 +28,7 @@ class BinnedRows:
     fold: Array | None = None
     forward: bool = False  # Whether folds follow one another in time, after a first period whose fold is -1.
     group: Array | None = None
+    costs: Array | None = None  # The cells of `Schema.costs`.
 
     def __len__(self) -> int:
         return len(self.target)
@@ -57,12 +58,12 @@ class BinnedRows:
         rows = Rows.join([part._plain() for part in parts])
         folds = [part.fold for part in parts if part.fold is not None]
         fold = np.concatenate(folds) if folds else None
-        return BinnedRows(
-            rows.features, rows.target, rows.weight, rows.frequency, None, fold, parts[0].forward, rows.group
-        )
+        dealt = (fold, parts[0].forward, rows.group, rows.carried.get(COSTS))
+        return BinnedRows(rows.features, rows.target, rows.weight, rows.frequency, None, *dealt)
 
     def _plain(self) -> Rows:
-        return Rows(self.features, self.target, self.weight, self.group, self.frequency)
+        carried = {} if self.costs is None else {COSTS: self.costs}
+        return Rows(self.features, self.target, self.weight, self.group, self.frequency, carried)
 
 
 def choose_edges(rows: BinnedRows, rules: GrowthRules, threads: int) -> Array:
@@ -90,17 +91,28 @@ class Binner:
             rows, fold = rows.take(kept), None if fold is None else fold[kept]
         target = np.require(self.columns(rows.target), np.int32 if self.rules.classes else float, ["C", "A"])
         weight = self.scale.whole_numbers(rows)
-        features = self._with_pools(rows.features) if self.pools else rows.features
-        binned = BinnedRows(features, target, weight, rows.frequency, None, fold, self.forward, rows.group)
+        features = with_pools(rows.features, self.rules) if self.pools else rows.features
+        binned = BinnedRows(
+            features,
+            target,
+            weight,
+            rows.frequency,
+            None,
+            fold,
+            self.forward,
+            rows.group,
+            rows.carried.get(COSTS),
+        )
         return binned if self.edges is None else binned.with_codes(self.rules, self.edges, 1)
 
-    def _with_pools(self, features: Features) -> Features:
-        """Under `min_cell`, the levels that a column does not list are one more level to the grower."""
-        if not isinstance(features, list):
-            return features
-        return [
-            values
-            if values is None or levels < 0
-            else np.where(values == UNSEEN, code_type(levels).type(levels - 1), values)
-            for values, levels in zip(features, self.rules.levels.tolist(), strict=True)
-        ]
+
+def with_pools(features: Features, rules: GrowthRules) -> Features:
+    """Under `min_cell`, the levels that a column does not list are one more level to the grower."""
+    if not isinstance(features, list):
+        return features
+    return [
+        values
+        if values is None or levels < 0
+        else np.where(values == UNSEEN, code_type(levels).type(levels - 1), values)
+        for values, levels in zip(features, rules.levels.tolist(), strict=True)
+    ]

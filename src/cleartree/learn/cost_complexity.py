@@ -14,13 +14,14 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
+from cleartree.learn.answering import guarding_unknowns
 from cleartree.learn.assembly import Grown
 from cleartree.metrics.sums import on_grid, settle
 from cleartree.options.declaration import is_number, is_whole
 from cleartree.outcomes.losses import Loss, Sample
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import TRIMMED, noted
-from cleartree.tree.fitted import Decision, FittedTree
+from cleartree.tree.fitted import COST_COLUMNS, OWN_COSTS, Decision, FittedTree
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.question import chain_under
 
@@ -169,7 +170,8 @@ def _with_fewer_nodes(tree: FittedTree, smaller: Nodes) -> FittedTree:
     training = replace(
         tree.training.untested(), proved_optimal=False, absolute_error=None, permutation_importance=()
     )
-    return outcome_of(tree.schema.target).learning.decide(replace(tree, nodes=smaller, training=training))[0]
+    decide = outcome_of(tree.schema.target).learning.decide
+    return guarding_unknowns(decide(replace(tree, nodes=smaller, training=training))[0])
 
 
 def with_cutoff(tree: FittedTree, cutoff: float) -> FittedTree:
@@ -178,10 +180,16 @@ def with_cutoff(tree: FittedTree, cutoff: float) -> FittedTree:
         raise OptionError("A cutoff divides two classes by their risk, and this tree does not predict two.")
     if not is_number(cutoff, 0, 1):
         raise OptionError(f"The cutoff must be a risk from 0 to 1, such as 0.3, but it is {cutoff!r}.")
-    moved = replace(tree, decision=Decision("cutoff", float(cutoff), float(cutoff)))
-    if np.array_equal(moved.answers, tree.answers):
-        return moved
-    return replace(moved, training=tree.training.untested())
+    figures = {name: values for name, values in tree.nodes.figures.items() if name != OWN_COSTS}
+    notes = {name: note for name, note in tree.training.notes.items() if name != COST_COLUMNS}
+    moved = FittedTree(
+        replace(tree.nodes, figures=figures),
+        replace(tree.schema, costs=()),
+        replace(tree.training, notes=notes),
+        Decision("cutoff", float(cutoff), float(cutoff)),
+    )
+    is_same = np.array_equal(moved.answers, tree.answers)
+    return moved if is_same else replace(moved, training=moved.training.untested())
 
 
 def best_first(nodes: Nodes, kept: Array | bool = False, most: float = math.inf) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """Learning a tree from encoded rows: grow it, choose its size and finish it; or refit its leaves."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, listed
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows
+from cleartree.learn.answering import guarding_unknowns, with_own_costs
 from cleartree.learn.assembly import (
     Grown,
     RowsByNode,
@@ -19,6 +21,7 @@ from cleartree.learn.assembly import (
 )
 from cleartree.learn.binning import BinnedRows, Binner
 from cleartree.learn.cost_complexity import training_risk
+from cleartree.learn.goal import grow_for_goal, grows_for_goal
 from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
 from cleartree.learn.pruning import Choice, choose, met_a_limit, prepare
@@ -28,7 +31,7 @@ from cleartree.learn.smoothing import smoothed
 from cleartree.options.fit import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
-from cleartree.tree.fitted import FittedTree, Note, Training
+from cleartree.tree.fitted import EXPECTED, FittedTree, Note, Training
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.question import without_tests
 from cleartree.tree.schema import Schema
@@ -67,11 +70,16 @@ def grow_and_prune(
     root, so that a small branch need not prove itself alone.
     """
     table, settings = replace(table, given=below), table.plan.settings
-    if settings.search == "greedy":
+    grow = partial(_grow_plainly, folds=folds, clock=clock or Clock(settings))
+    return grow_for_goal(table, grow) if grows_for_goal(table.plan) else grow(table)
+
+
+def _grow_plainly(table: TrainingTable, folds: int, clock: Clock) -> Choice:
+    if table.plan.settings.search == "greedy":
         return choose(table, table.grow, folds)
-    if settings.search == "auto":
-        return choose_automatically(table, folds, clock or Clock(settings))
-    return choose_by_search(Searcher(table, clock or Clock(settings)), folds)
+    if table.plan.settings.search == "auto":
+        return choose_automatically(table, folds, clock)
+    return choose_by_search(Searcher(table, clock), folds)
 
 
 def finish(choice: Choice, table: TrainingTable) -> Learned:
@@ -91,7 +99,8 @@ def finish(choice: Choice, table: TrainingTable) -> Learned:
     tree, about_outcome = plan.response.finish(
         tree, None if plan.brief else table.trained(choice.without_fold)
     )
-    tree, about_goal = plan.learning.decide(tree, choice.fold_leaves)
+    tree, about_goal = plan.learning.decide(with_own_costs(tree, table.parts), choice.fold_leaves)
+    tree = guarding_unknowns(tree, table.parts)
     return Learned(tree, [*_notices(plan, choice), *about_outcome, *about_goal])
 
 
@@ -108,6 +117,8 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
         notes["grown_by"] = settings.algorithm
     if settings.algorithm == "chaid":
         notes |= {"alpha": float(settings.alpha), "max_depth": plan.rules.max_depth}
+    if choice.for_goal:
+        notes["grown_by"] = f"goal {choice.for_goal}"
     if table.forward:
         notes["folds"] = "forward"
     if settings.first_split is not None and len(nodes) > 1:
@@ -190,12 +201,16 @@ def _why_not_proved(tree: FittedTree, searcher: Searcher) -> list[str]:
 
 def refit(tree: FittedTree, rows: Rows) -> Learned:
     """Whatever was measured on the old rows goes: test counts, sizes, runners-up and stability."""
+    if tree.schema.costs and COSTS not in rows.carried:
+        names = listed([repr(column.name) for column in tree.schema.costs])
+        raise DataError(f"The leaves answer by their rows' costs, so a refit needs {names} in the table.")
     plan, prepared = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
     binned = BinnedRows.join(prepared.collect(Binner(plan.scale, plan.rules, plan.response.columns)))
     old, training = tree.nodes, tree.training
     figures = {
         name: values for name, values in without_tests(old.figures).items() if not name.startswith("test_")
     }
+    figures.pop(EXPECTED, None)
     shape = replace(shape_of(forks_of(old)), saw_missing=old.saw_missing, figures=figures)
     nodes, notices = _that_hold(RowsByNode(shape, binned, plan).restate(), training.min_cell)
     sample = FoldSample(MemoryParts([binned]), plan.scale.unit, None, held_out=False)
@@ -212,8 +227,10 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
     )
     fitted = noted(FittedTree(nodes, tree.schema, training), REFITTED)
     fitted, about_outcome = plan.response.finish(fitted, sample)
-    fitted, about_goal = plan.learning.decide(replace(fitted, decision=tree.decision))
-    return Learned(fitted, [*notices, *about_outcome, *about_goal])
+    fitted, about_goal = plan.learning.decide(
+        with_own_costs(replace(fitted, decision=tree.decision), sample.parts)
+    )
+    return Learned(guarding_unknowns(fitted, sample.parts), [*notices, *about_outcome, *about_goal])
 
 
 def _settings_of(tree: FittedTree) -> Settings:

@@ -270,6 +270,7 @@ class Choice:
     sizes: tuple[SizeScore, ...] = ()
     folds: int = 0
     fold_leaves: Sequence[FoldLeaves] = ()  # Needed only for an operating point.
+    for_goal: str = ""  # How it was grown for a goal: as a taught "tree" or "list", or on "weights".
     without_fold: int | None = None  # The hold-out, if the tree did not grow on all rows.
     size_by: str = ""  # As `SizeLosses.reason` gives it.
     notices: tuple[str, ...] = ()

@@ -119,13 +119,15 @@ def parse_number(given: str, name: str) -> int | float:
         raise OptionError(f"{flag(name)} needs a number, not {given!r}.") from None
 
 
-def parse_pairs(example: str, values: list[str], name: str) -> dict[str, int | float]:
+def parse_pairs(
+    example: str, values: list[str], name: str, parse: Callable[[str, str], object] = parse_number
+) -> dict[str, object]:
     """KEY=NUMBER pairs. A comma ends a pair only after its number, so a key may hold one."""
     pairs, pending = {}, ""
     for piece in (piece for value in values for piece in value.split(",")):
         key, equals, number = (pending + piece).rpartition("=")
         if equals:
-            pairs[key.strip()] = parse_number(number, name)
+            pairs[key.strip()] = parse(number, name)
         pending = "" if equals or not piece else f"{pending}{piece},"
     if pending or not pairs:
         raise OptionError(f"{flag(name)} takes pairs like {example}, not {' '.join(values)!r}.")

@@ -191,16 +191,28 @@ class ValidationOptions:
         return self.validation == "auto" and unset
 
 
-Goal = Literal["costs", "min_sensitivity", "min_specificity", "max_flagged", "cutoff"]
+Goal = Literal["costs", "min_sensitivity", "min_specificity", "min_precision", "max_flagged", "cutoff"]
 GOALS: tuple[Goal, ...] = get_args(Goal)
+TARGETS = GOALS[1:-1]  # Those for which a cutoff must be found.
 
 
 def _rows(least: int) -> Kind:
     return replace(whole(least), flag_type=str, parse=parse_number)
 
 
-def _parse_costs(values: list[str], name: str) -> dict[object, float]:
-    pairs = parse_pairs("fn=5,fp=1", values, name).items()
+def cost_columns(costs: Mapping[Any, float | str] | None) -> list[str]:
+    return sorted({cost for cost in (costs or {}).values() if isinstance(cost, str)})
+
+
+def _parse_cost(given: str, name: str) -> object:
+    try:
+        return parse_number(given, name)
+    except OptionError:
+        return given.strip()  # A column's name.
+
+
+def _parse_costs(values: list[str], name: str) -> dict[object, object]:
+    pairs = parse_pairs("fn=5,fp=1", values, name, _parse_cost).items()
     return {tuple(key.split(":", 1)) if ":" in key else key.lower(): cost for key, cost in pairs}
 
 
@@ -231,14 +243,19 @@ _FOLDS = Kind("a whole number from 2 to 1000", lambda value: is_whole(value) and
 _THREADS = Kind("a number of threads, or -1 for all cores", lambda v: is_whole(v) and v != 0, "N", int)
 _STRENGTH = Kind("a strength in rows", lambda value: is_number(value, 0, 1e15))
 _COSTS = Kind(
-    "a mapping to numbers of at least 0",
-    lambda value: isinstance(value, Mapping) and all(map(is_number, value.values())),
+    "a mapping to numbers of at least 0, or to names of columns",
+    lambda value: (
+        isinstance(value, Mapping) and all(is_number(v) or isinstance(v, str) for v in value.values())
+    ),
     "COSTS",
     list[str],
     _parse_costs,
 )
-_CLASS_WEIGHT = (
-    replace(one_of(["balanced"], "WEIGHTS"), flag_type=list[str], parse=_parse_class_weight) | _COSTS
+_CLASS_WEIGHT = replace(
+    one_of(["balanced"], "WEIGHTS"), flag_type=list[str], parse=_parse_class_weight
+) | Kind(
+    "a mapping to numbers of at least 0",
+    lambda value: isinstance(value, Mapping) and all(map(is_number, value.values())),
 )
 _MAX_FEATURES = replace(_rows(1), parse=_parse_max_features) | _SHARE | one_of(["sqrt", "log2"])
 _DIRECTIONS = Kind(
@@ -258,6 +275,11 @@ _ONLY_CART = (
     "min_impurity_decrease",
     "ccp_alpha",
     "monotonic_cst",
+)
+_NOT_WITH_A_LIST = (
+    *("algorithm", "search", "prune", "criterion", "objective", "class_weight", "monotonic_cst", "splitter"),
+    *("first_split", "max_features", "min_samples_split", "min_weight_fraction_leaf"),
+    *("min_impurity_decrease", "ccp_alpha"),
 )
 _NOT_WITH = {
     "cart": ("alpha",),
@@ -307,14 +329,20 @@ class Settings:
     )
     ccp_alpha: float = option(0.0, _PENALTY, "Pruning", "The least penalty for each leaf.")
 
-    costs: Mapping[Any, float] | None = option(
-        None, _COSTS, "Operating point", "Of errors: fn=5,fp=1, or ACTUAL:PREDICTED=COST."
+    costs: Mapping[Any, float | str] | None = option(
+        None,
+        _COSTS,
+        "Operating point",
+        "Of errors: fn=5,fp=1, or ACTUAL:PREDICTED=COST. A cost may be a column.",
     )
     min_sensitivity: float | None = option(
         None, between(0, 1), "Operating point", "Find at least this share of the positives."
     )
     min_specificity: float | None = option(
         None, between(0, 1), "Operating point", "Clear at least this share of the negatives."
+    )
+    min_precision: float | None = option(
+        None, between(0, 1), "Operating point", "At least this share of the flags must be right."
     )
     max_flagged: float | None = option(
         None, between(0, 1), "Operating point", "Flag at most this share of rows."
@@ -323,6 +351,12 @@ class Settings:
         None, between(0, 1, "RISK"), "Operating point", "Flag rows of at least this risk."
     )
 
+    shape: str = option(
+        "tree",
+        one_of(["tree", "list"], "SHAPE"),
+        "Growing",
+        "tree, or list for a few questions of which each can end the matter.",
+    )
     algorithm: str = option(
         "cart",
         one_of(["cart", "chaid", "id3"], "NAME"),
@@ -417,7 +451,7 @@ class Settings:
     @property
     def chooses_cutoff(self) -> bool:
         """Whether the cutoff is to be found from held-out rows."""
-        return self.goal in ("min_sensitivity", "min_specificity", "max_flagged")
+        return self.goal in TARGETS
 
     def check(self) -> None:
         """Refuse what is out of range or in conflict. What suits the outcome is for its task to say."""
@@ -425,15 +459,25 @@ class Settings:
         goals = [flag(name) for name in GOALS if getattr(self, name) is not None]
         if len(goals) > 1:
             raise OptionError(f"{listed(goals)} each set the operating point. Give only one.")
-        for name in _NOT_WITH[self.algorithm]:
-            value = getattr(self, name)
-            is_given = value is not None and (OPTIONS[name].default is None or value != OPTIONS[name].default)
-            if is_given and (name != "search" or value not in ("auto", "greedy")):
-                raise OptionError(
-                    f"{flag(name, value if isinstance(value, str) else None)} does not apply to "
-                    f"{flag('algorithm', self.algorithm)}. Leave it out, or use "
-                    f"{flag('algorithm', 'chaid' if name == 'alpha' else 'cart')}."
-                )
+        for name in filter(self._is_given, _NOT_WITH[self.algorithm]):
+            other = flag("algorithm", "chaid" if name == "alpha" else "cart")
+            raise OptionError(
+                f"{self._spelled(name)} does not apply to {flag('algorithm', self.algorithm)}. "
+                f"Leave it out, or use {other}."
+            )
+        for name in filter(self._is_given, _NOT_WITH_A_LIST if self.shape == "list" else ()):
+            raise OptionError(
+                f"{self._spelled(name)} does not apply to {flag('shape', 'list')}. Leave one out."
+            )
+
+    def _is_given(self, name: str) -> bool:
+        value, default = getattr(self, name), OPTIONS[name].default
+        if name == "search":
+            return value not in ("auto", "greedy")
+        return value is not None and (default is None or value != default)
+
+    def _spelled(self, name: str) -> str:
+        return flag(name, value if isinstance(value := getattr(self, name), str) else None)
 
     def for_algorithm(self) -> "Settings":
         """CHAID and ID3 grow in their own way, and are pruned only by a rule that is named.

@@ -147,6 +147,11 @@ class Learning(ABC):
         for name in self.refuses:
             if getattr(settings, name) is not None:
                 raise OptionError(self._refusal(name))
+        if settings.shape == "list" and target.positive is None:
+            raise OptionError(
+                f"{flag('shape', 'list')} needs a target of two classes. "
+                f"Leave it out, or name the class of interest in {flag('positive')}."
+            )
         self.objective = settings.objective or self.objectives[0]
         asked = settings.criterion or next(iter(self.criteria))
         self.criterion = self.criteria[asked].native or asked

@@ -98,10 +98,10 @@ class OrderedLearning(ClassLearning):
         # Two classes are in order whichever way they stand.
         return replace(target, outcome="ordered") if len(target.classes) > 2 else target
 
-    def _loss(self, people: int) -> ClassLoss:
+    def _loss(self, people: int, costs: Array | None) -> ClassLoss:
         if self.objective != RANKED:
-            return super()._loss(people)
-        return RankedLoss(RANKED, len(self.target.classes), people, self.costs, self.target.column.order)
+            return super()._loss(people, costs)
+        return RankedLoss(RANKED, len(self.target.classes), people, costs, self.target.column.order)
 
     def response(self, rows: Parts[Rows]) -> Response:
         classes, order = len(self.target.classes), self.target.column.order

@@ -35,7 +35,7 @@ class Findings:
     against_baseline: str = ""  # A sentence on whether that beats the baseline.
     no_value: str = ""  # A sentence, if the tree is useless for a reason other than being one leaf.
     way_out: str = ""  # A sentence on what to do about that.
-    shortfall: str = ""  # A clause, if the tree misses a goal that it was given.
+    lead: str = ""  # What comes before all else: how the tree did for its goal or its costs.
     urgent_advice: str = ""  # A clause that comes before any general advice.
     advice: str = ""
 

@@ -62,7 +62,11 @@ def split(
         nodes = _within_limits(training.restate(_moved(stage, node, forks, by_hand)), node, training)
     else:
         nodes = training.restate(_replaced(stage, node, forks, by_hand))
-    branches = chain_under(nodes, node).branches
+    splits, branches = chain_under(nodes, node)
+    if training.plan.settings.goal:  # It gives missing values a way of its own, unless one was chosen here.
+        marks = nodes.figures.get(edits.MISSING_BY_HAND, np.full(len(nodes), np.nan)).copy()
+        marks[splits] = np.nan if missing is None else 1
+        nodes = nodes.with_figures(**{edits.MISSING_BY_HAND: marks})
     _check_split(nodes, branches, node, question, training)
 
     arguments = arguments_of(question, described)

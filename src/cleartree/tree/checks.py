@@ -7,7 +7,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.tree.column import Column
-from cleartree.tree.fitted import FittedTree
+from cleartree.tree.fitted import COST_COLUMNS, EXPECTED, OWN_COSTS, FittedTree
 from cleartree.tree.nodes import HIDDEN, LEAF, Nodes, Stop
 from cleartree.tree.schema import Schema, Target
 
@@ -45,7 +45,9 @@ def check_tree(tree: FittedTree, check_outcome: Callable[[Target], None] | None 
 def _check_schema(schema: Schema) -> None:
     target = schema.target
     require(_distinct([column.name for column in schema.features]), "two columns have one name")
-    for column in filter(None, (*schema.features, schema.weight, schema.group, schema.frequency)):
+    for column in filter(
+        None, (*schema.features, schema.weight, schema.group, schema.frequency, *schema.costs)
+    ):
         _check_column(column)
     for each in (target, *target.parts):
         _check_target(each)
@@ -196,6 +198,18 @@ def _check_decision(tree: FittedTree) -> None:
         square = classes and [len(row) for row in decision.costs] == [classes] * classes
         require(
             square and np.isfinite(decision.costs).all(), "the costs are not one for each pair of classes"
+        )
+    expected = tree.nodes.figures.get(EXPECTED)
+    require(expected is None or expected.shape[1:] == (classes,), "the expected shares are not by class")
+    own, places = tree.nodes.figures.get(OWN_COSTS), tree.training.notes.get(COST_COLUMNS)
+    if own is not None or places is not None or tree.schema.costs:
+        known = range(-1, len(tree.schema.costs))
+        are_places = (
+            isinstance(places, tuple) and [type(at) is int and at in known for at in places] == [True] * 4
+        )
+        are_costs = own is not None and own.shape[1:] == (4,) and np.isfinite(own).all()
+        require(
+            classes == 2 and decision.costs and are_places and are_costs, "the costs by row are incomplete"
         )
 
 

@@ -11,6 +11,7 @@ from cleartree.tree.fitted import FittedTree
 
 # The names under which these are saved, in `Nodes.figures` and `Training.notes`.
 SPLIT_BY_HAND = "split_by_hand"
+MISSING_BY_HAND = "split_missing_by_hand"
 LABEL, LABELS = "label", "labels"
 DRAFTED, TRIMMED, REFITTED = "drafted", "trimmed", "refitted"
 FROM_MODEL, EDITED_AFTER_TEST = "from_model", "edited_after_test"

@@ -18,6 +18,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
+from cleartree.options.fit import GOALS
 from cleartree.tree.checks import Damage, check_tree, require
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision, FittedTree, SizeScore, Training
@@ -201,13 +202,20 @@ def mapping_to(item: Codec) -> Codec:
 
 
 def record(
-    make: Callable[..., object], required: Mapping[str, Codec], defaulted: Mapping[str, Codec]
+    make: Callable[..., object],
+    required: Mapping[str, Codec],
+    defaulted: Mapping[str, Codec],
+    rare: Mapping[str, Codec] | None = None,
 ) -> Codec:
-    """An object with fixed members, whose names belong to the format. One of `defaulted` may be absent."""
-    members = {**required, **defaulted}
+    """An object with fixed members, whose names belong to the format. One of `defaulted` may be absent.
+
+    One of `rare` is written only if it holds something, so that older readers open all other files.
+    """
+    members = {**required, **defaulted, **(rare or {})}
 
     def write(value: object) -> dict[str, object]:
-        return {name: codec.write(getattr(value, name)) for name, codec in members.items()}
+        written = {name: codec.write(getattr(value, name)) for name, codec in members.items()}
+        return {name: each for name, each in written.items() if each or name not in (rare or ())}
 
     def read(value: dict[str, object], where: str) -> object:
         require(type(value) is dict, f"{where} is not an object")
@@ -308,6 +316,7 @@ _SCHEMA = record(
     Schema,
     {"features": list_of(COLUMN), "target": _TARGET, "frequency": optional(COLUMN)},
     {"weight": optional(COLUMN), "group": optional(COLUMN), "named": SWITCH, "had_header": SWITCH},
+    {"costs": list_of(COLUMN)},
 )
 _NOTE = Codec(
     lambda note: (list_of(LABEL) if isinstance(note, tuple) else LABEL).write(note),
@@ -339,7 +348,7 @@ _DECISION = record(
     Decision,
     {},
     {
-        "goal": optional(one_of("costs", "min_sensitivity", "min_specificity", "max_flagged", "cutoff")),
+        "goal": optional(one_of(*GOALS)),
         "goal_value": optional(NUMBER),
         "cutoff": optional(NUMBER),
         "costs": optional(list_of(list_of(NUMBER))),

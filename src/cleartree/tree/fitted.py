@@ -20,6 +20,12 @@ _BY_TARGET = ("deviation", "test_deviation")
 _PART_MARK = "#"
 TESTED = "tested_"  # How the name of a note starts if it holds a score on unseen rows.
 
+# The names of the figures and notes that a goal or costs leave.
+OWN_COSTS = "costs"  # Where they vary by row: `Decision.costs` among each node's own rows, flattened.
+COST_COLUMNS = "cost_columns"  # The place in `Schema.costs` of each of those, or -1.
+EXPECTED = "expected"  # By node and class: the share of unseen rows that a teacher expects there.
+GUARDS_UNKNOWNS = "guards_unknowns"
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -94,9 +100,16 @@ class FittedTree:
         value, positive = self.nodes.value, self.schema.target.positive
         if self.decision.cutoff is not None and positive is not None:
             return np.where(value[:, positive] >= self.decision.cutoff, positive, 1 - positive)
+        if (own := self.nodes.figures.get(OWN_COSTS)) is not None:
+            return np.asarray(np.argmin((value[..., None] * own.reshape(-1, 2, 2)).sum(axis=1), axis=1))
         if self.decision.costs is not None:
             return np.asarray(np.argmin(value @ np.array(self.decision.costs), axis=1))
         return np.asarray(np.argmax(value, axis=1))
+
+    @property
+    def guards_unknowns(self) -> bool:
+        """Whether values that a split never met go the way that is less costly to get wrong."""
+        return bool(self.training.notes.get(GUARDS_UNKNOWNS))
 
     @cached_property
     def predictions(self) -> Array:

@@ -69,3 +69,4 @@ class Schema:
     named: bool = True  # False for a tree grown from a bare array, whose columns go by position.
     had_header: bool = True  # False for a tree grown from a text file with no header.
     frequency: Column | None = None
+    costs: tuple[Column, ...] = ()  # Those that give costs by row.

@@ -12,6 +12,12 @@ from cleartree.document.terminal import text_of
 from cleartree.tree.fitted import FittedTree, SizeScore
 
 _MOST_SIZES = 25
+_WAYS = {
+    "teacher": "splits taught by a forest and a regression",
+    "goal tree": "splits taught by a forest and a regression",
+    "goal list": "a list taught by a forest and a regression",
+    "goal weights": "rows weighted by what a wrong answer costs",
+}
 _LOSSES = {
     "brier": "Brier score",
     "accuracy": "Error rate",
@@ -46,6 +52,7 @@ def size_reason(tree: FittedTree) -> str:
     given = [name for name in ("max_leaf_nodes", "max_depth") if name in training.notes]
     limits = listed([flag(name, training.notes[name]) for name in given]) if given else ""
     under = f", under {limits}" if limits else ""
+    aim = {None: "balanced accuracy", "costs": "the costs"}.get(tree.decision.goal, "the goal")
     by_rule = {
         "auto": f"the fewest that keep nearly all of the best size's gain in {folds}",
         "1se": f"the fewest that score within one standard error of the best in {folds}",
@@ -56,6 +63,8 @@ def size_reason(tree: FittedTree) -> str:
         "limit": f"growth stopped at {limits}, and {folds} kept every split",
         "first_split": f"the first split was forced, and {folds} kept no other",
         "goal": f"the size that scores best in {folds}{under}, so that the cutoff has enough to choose from",
+        "for goal": f"grown for {aim}{under}, and merged where branches give the same answer",
+        "pruned for goal": f"{by_rule}{under}, and then merged where branches give the same answer",
         "by hand": "the size was chosen by hand",
         "below given": f"below the splits that were given, {by_rule}{under}",
         "teacher": f"the splits that gain more than chance would on the teacher's answers{under}",
@@ -70,8 +79,7 @@ def size_reason(tree: FittedTree) -> str:
 
 def search_words(tree: FittedTree) -> str:
     """How the splits were found, in a few words."""
-    way = tree.training.way
-    return "splits taught by a forest and a regression" if way == "teacher" else f"{way} search"
+    return _WAYS.get(tree.training.way, f"{tree.training.way} search")
 
 
 def larger_tree(tree: FittedTree) -> str:

@@ -35,25 +35,17 @@ def verdict_of(scores: Scores) -> list[str]:
     if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
         tried = larger_tree(scores.tree) if scores.tree else ""
         said = [
+            findings.lead,
             findings.no_value or _ONE_LEAF,
-            findings.errors,
+            "" if findings.lead else findings.errors,
             moves_text(scores),
             findings.way_out or f"{tried} {_MORE_DATA}".lstrip(),
         ]
     elif scores.doubts and not scores.on_training_rows:
-        said = [
-            *scores.doubts,
-            findings.errors,
-            findings.shortfall and f"{findings.shortfall}.",
-            moves_text(scores),
-        ]
+        said = [*scores.doubts, findings.lead, findings.errors, moves_text(scores)]
     else:
-        said = [
-            findings.errors,
-            findings.against_baseline,
-            *_since_its_test(scores),
-            _next_step(scores, findings),
-        ]
+        said = [findings.lead, findings.errors, findings.against_baseline, *_since_its_test(scores)]
+        said.append(_next_step(scores, findings))
     return list(filter(None, [*said, _about_weights(scores), *scores.remarks]))
 
 
@@ -111,10 +103,8 @@ def _next_step(scores: Scores, findings: Findings) -> str:
         return OPTIMISTIC
     doubt, cure = _doubt(scores)
     # A larger tree is no answer to overfitting, to a new population or to too small a test.
-    may_grow = not (scores.shift if findings.shortfall else doubt)
-    if findings.shortfall:
-        doubt, cure = findings.shortfall, ""
-    elif not (doubt or cure) and _checked_for_overfitting(scores) and _is_a_fair_test(scores):
+    may_grow = not doubt
+    if not (doubt or cure) and _checked_for_overfitting(scores) and _is_a_fair_test(scores):
         doubt = "It shows no clear sign of overfitting"
     advice = cure or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
     if doubt and advice:

@@ -25,7 +25,7 @@ from cleartree.data.notation import read_numbers
 from cleartree.data.notices import Notices
 from cleartree.data.partition import Partitioned
 from cleartree.data.raw import Batch, code_type
-from cleartree.data.rows import AS_GIVEN, COPIES, POSITION, MemoryParts, Parts, Rows
+from cleartree.data.rows import AS_GIVEN, COPIES, COSTS, POSITION, MemoryParts, Parts, Rows
 from cleartree.options.fit import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import MISSING, UNSEEN, Column
@@ -63,7 +63,14 @@ def encode_rows(
     assert plan.target is not None
     coded = tuple(_as_codes(column, plan.profile.columns[column.name]) for column in plan.features)
     encoder = RowEncoder(
-        plan.info.origin, plan.info.typed_by_hand, coded, plan.target, plan.weight, plan.group, plan.frequency
+        plan.info.origin,
+        plan.info.typed_by_hand,
+        coded,
+        plan.target,
+        plan.weight,
+        plan.group,
+        plan.frequency,
+        costs=plan.costs,
     )
     refuse_costly_gaps(plan, encoder, parts)
     position_type = np.min_scalar_type(sum(plan.profile.lengths))
@@ -91,7 +98,7 @@ def _code(
     problems = CellProblems(encoder.typed_by_hand)
     labels = encoder.encode(batch, first_row, problems)
     positions = np.arange(first_row - 1, first_row - 1 + batch.rows, dtype=position_type)
-    extras = {name: read(batch) for name, read in carried.items()}
+    extras = {**labels.rows.carried, **{name: read(batch) for name, read in carried.items()}}
     rows = replace(labels.rows, carried={UNMERGED: labels.unmerged, POSITION: positions, **extras})
     by_level = {}
     if not labels.kept.all():
@@ -273,6 +280,7 @@ def training_schema(
         plan.group,
         had_header=plan.info.had_header,
         frequency=plan.frequency,
+        costs=plan.costs,
     )
     return schema, recodings
 
@@ -335,7 +343,7 @@ def _recode(
     carried = {
         name: values
         for name, values in rows.carried.items()
-        if name in carrying or name in (AS_GIVEN, COPIES)
+        if name in carrying or name in (AS_GIVEN, COPIES, COSTS)
     }
     kept = [rows.features[at] for at in recodings]
     rows = Rows(kept, rows.target, rows.weight, rows.group, rows.frequency, carried)

@@ -212,7 +212,11 @@ def storage_options(options: FitOptions) -> Storage:
 def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings:
     """With columns under their own names, however the user spelled them, and fit to travel to workers."""
     settings = replace(
-        options.settings, first_split=roles.first_split, monotonic_cst=roles.monotonic, scheduler=None
+        options.settings,
+        first_split=roles.first_split,
+        monotonic_cst=roles.monotonic,
+        costs=options.settings.costs and roles.costs,
+        scheduler=None,
     )
     outcome_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
     return settings

@@ -238,7 +238,9 @@ def note_surprises(tree: FittedTree, test: Parts[Rows], notices: Notices) -> Non
     """Count the test cells, in columns that the tree uses, of a kind that training never saw."""
     used = {index: tree.schema.features[index] for index in tree.used_features}
     problems = test.reduce(partial(_count_surprises, columns=used), CellProblems.merge)
-    replace(problems, min_cell=tree.training.min_cell).report_features(used.values(), notices)
+    replace(problems, min_cell=tree.training.min_cell).report_features(
+        used.values(), notices, guarded=tree.guards_unknowns
+    )
 
 
 def _count_surprises(rows: Rows, columns: Mapping[int, Column]) -> CellProblems:

@@ -26,6 +26,15 @@ _SEARCHES = {
     "teacher": "by a lookahead search",
     "id3": "by ID3, with a branch for each level and one cut of a number,",
 }
+_TAUGHT = (
+    "to lessen the cost of wrong answers, at the risks that a random forest blended with a ridge regression "
+    "gave to the training rows and to synthetic rows made from them"
+)
+_FOR_A_GOAL = {
+    "goal tree": f"greedily {_TAUGHT}",
+    "goal list": f"as a list, by a search {_TAUGHT}",
+    "goal weights": "on rows that were weighted by the cost of a wrong answer",
+}
 _LIMITS = {
     "max_depth": "a depth of at most {}",
     "max_leaf_nodes": "at most {} leaves",
@@ -37,6 +46,7 @@ _LIMITS = {
 _GOALS = {
     "min_sensitivity": "a sensitivity of at least {}",
     "min_specificity": "a specificity of at least {}",
+    "min_precision": "a precision of at least {}",
     "max_flagged": "a share of flagged rows of at most {}",
 }
 
@@ -124,6 +134,7 @@ def _growing(table: Prepared, tree: FittedTree) -> Iterator[str]:
     by_hand = edits.by_hand(tree)
     measure = _taught_loss(tree) if training.way == "teacher" else f"{training.criterion} criterion"
     how = f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the {measure.replace('_', ' ')}"
+    how = _FOR_A_GOAL.get(training.way, how)
     if training.algorithm == "chaid":
         test = "Pearson's chi-square" if tree.schema.target.classes else "the F test"
         design = [name for name in ("weight", "group") if getattr(tree.schema, name)]
@@ -172,11 +183,16 @@ def _answering(tree: FittedTree) -> Iterator[str]:
             for said, cost in enumerate(line)
             if cost or actual != said
         ]
-        yield f"Each leaf answers with the class of least expected cost, with costs of {listed(costs)}."
+        given = f"with costs of {listed(costs)}"
+        if tree.schema.costs:
+            given = f"by its own rows' mean costs, from {_names([each.name for each in tree.schema.costs])}"
+        yield f"Each leaf answers with the class of least expected cost, {given}."
     elif decision.cutoff is not None:
         goal = _GOALS.get(decision.goal or "", "").format(decision.goal_value)
         chosen = f", a cutoff that was chosen on the training rows for {goal}" if goal else ""
         yield f"Rows are flagged at a risk of {exact(decision.cutoff)} or more{chosen}."
+    if tree.guards_unknowns and len(tree.nodes) > 1:
+        yield "A missing value or level that a split never met goes the way that is less costly to get wrong."
 
 
 def _validation(table: Prepared, result: FitResult) -> Iterator[str]:

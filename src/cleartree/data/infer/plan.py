@@ -34,7 +34,7 @@ from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.rows import Parts
 from cleartree.data.values import texts_of
-from cleartree.options.fit import FitOptions
+from cleartree.options.fit import FitOptions, cost_columns
 from cleartree.tree.column import Column, Kind
 from cleartree.tree.schema import Target
 
@@ -73,6 +73,7 @@ class TablePlan:
     group: Column | None
     frequency: Column | None
     inference: TypeInference
+    costs: tuple[Column, ...]
 
     def text_column(self, name: str) -> Column:
         """For a column of groups, whose values are never listed."""
@@ -194,7 +195,10 @@ def plan_table(
         None if name is None else inference.column(name, profiles[name], "numeric")
         for name in (roles.weight, roles.frequency)
     )
-    plan = TablePlan(info, roles, table, features, left_out, target, weight, None, frequency, inference)
+    costs = tuple(inference.column(name, profiles[name], "numeric") for name in cost_columns(roles.costs))
+    plan = TablePlan(
+        info, roles, table, features, left_out, target, weight, None, frequency, inference, costs
+    )
     return plan if roles.group is None else replace(plan, group=plan.text_column(roles.group))
 
 

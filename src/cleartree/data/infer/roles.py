@@ -7,7 +7,7 @@ from cleartree._support.errors import OptionError, flag
 from cleartree.data.notation import MARKERS, cut_at_commas
 from cleartree.data.raw import Names, TableInfo
 from cleartree.data.read.frames import spell_cell
-from cleartree.options.fit import FitOptions
+from cleartree.options.fit import FitOptions, cost_columns
 
 _CONFLICTS = {
     "target": ("features", "drop", "first_split"),
@@ -62,6 +62,11 @@ class Roles:
         self.special = {
             option: self._column(str(name), option) for option, name in options.named_columns.items()
         }
+        self.costs = {
+            key: self._column(cost, "costs") if isinstance(cost, str) else cost
+            for key, cost in (options.settings.costs or {}).items()
+        }
+        self.special |= {f"costs {key}": cost for key, cost in self.costs.items() if isinstance(cost, str)}
         self.weight, self.frequency, self.group = map(self.special.get, ("weight", "frequency", "group"))
         self.first_split = None if first is None else self._column(first, "first_split")
         testing = options.validation
@@ -72,7 +77,7 @@ class Roles:
         self.by = named_by(testing.by, info) if testing.test_data is None else []
         named, dropped = self._columns(chosen.features, "features"), self._columns(chosen.drop, "drop")
         self.categorical = self._columns(chosen.categorical, "categorical")
-        self.numeric = self._columns(chosen.numeric, "numeric")
+        self.numeric = self._columns(chosen.numeric, "numeric") | {*cost_columns(self.costs)}
         self.ordinal = self._orders(chosen.ordinal)
         self._keep_na = set(cut_at_commas(as_texts(chosen.keep_na), MARKERS.__contains__))
         self._na = self._markers(chosen.na)
@@ -106,7 +111,7 @@ class Roles:
     def _refuse_two_roles(self) -> None:
         for option, name in self.special.items():
             if name in self.targets:
-                raise _in_both(name, "target", option)
+                raise _in_both(name, "target", option.split()[0])
         if len(set(self.targets)) < len(self.targets):
             raise OptionError(f"{flag('target')} names a column twice.")
 

@@ -38,7 +38,7 @@ def cutoff_stops(tree: FittedTree, scores: Scores | None) -> list[CutoffPoint]:
     """From flagging nobody to flagging everyone, on the scored rows or else the training rows."""
     nodes, positive = tree.nodes, tree.schema.target.positive
     scores = scores if isinstance(scores, ClassScores) else None
-    if positive is None or (scores and scores.by_level is None):
+    if positive is None or tree.schema.costs or (scores and scores.by_level is None):
         return []
     risks, level = levels_of(nodes.value[nodes.leaves, positive])
     if scores and scores.by_level:
@@ -81,9 +81,9 @@ def _training_tally(tree: FittedTree, level: Array, positive: int) -> Tally:
 
 
 def cutoff_table(tree: FittedTree) -> str:
-    """Empty unless an operating point was asked for."""
+    """Empty unless an operating point was asked for. Costs that vary by row have no one cutoff."""
     nodes, positive = tree.nodes, tree.schema.target.positive
-    if positive is None or not tree.decision.goal:
+    if positive is None or not tree.decision.goal or tree.schema.costs:
         return ""
     risks, level = levels_of(nodes.value[nodes.leaves, positive])
     chosen = int(level[tree.answers[nodes.leaves] == positive].max(initial=-1)) + 1

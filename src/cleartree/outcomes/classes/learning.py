@@ -16,12 +16,13 @@ from cleartree.data.notices import Notices, quoted
 from cleartree.data.rows import Parts, Rows
 from cleartree.data.values import count_people
 from cleartree.metrics.sums import on_grid
-from cleartree.options.fit import ColumnOptions, Settings
+from cleartree.options.fit import ColumnOptions, Settings, cost_columns
+from cleartree.outcomes.classes.costs import Costs
 from cleartree.outcomes.classes.operating_point import choose_cutoff
 from cleartree.outcomes.classes.target import class_target, names_a_side, positive_level
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import AdditiveLoss, LeafRows, NodeLosses, Sample, SearchLoss
-from cleartree.tree.fitted import Decision, FittedTree
+from cleartree.tree.fitted import COST_COLUMNS, Decision, FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
@@ -148,9 +149,15 @@ class ClassLearning(Learning):
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
-        self.costs = None if settings.costs is None else cost_matrix(settings.costs, target)
+        self.costs = None if settings.costs is None else read_costs(settings.costs, target)
+        if self.costs and self.costs.vary and settings.search == "optimal":
+            raise OptionError(
+                f"{flag('search', 'optimal')} cannot prove a tree optimal for costs that vary by row."
+            )
         if settings.objective is None and self.costs is not None:
             self.objective = "cost"
+        elif settings.objective is None and settings.shape == "list" and settings.goal is None:
+            self.objective = "balanced_accuracy"
         elif settings.objective is None and settings.always_searches and self.criterion != "gini":
             self.objective = "log_loss"  # A search grows by its objective.
         if settings.goal not in (None, "costs") and len(target.classes) != 2:
@@ -191,7 +198,8 @@ class ClassLearning(Learning):
             fold_limits = {f"the rarest class has only {counted(counts[0], 'training row')}": enough}
         if class_weight is not None and len(counts):
             factors = class_factors(class_weight, self.target, people)
-        loss = self._loss(int(people.sum()))
+        costs = self.costs and self.costs.with_means(rows)
+        loss = self._loss(int(people.sum()), costs.matrix if costs else None)
         return Response(
             rows,
             loss,
@@ -207,8 +215,8 @@ class ClassLearning(Learning):
             fold_limits=fold_limits,
         )
 
-    def _loss(self, people: int) -> ClassLoss:
-        return ClassLoss(self.objective, len(self.target.classes), people, self.costs)
+    def _loss(self, people: int, costs: Array | None) -> ClassLoss:
+        return ClassLoss(self.objective, len(self.target.classes), people, costs)
 
     def _unsearchable(self) -> str:
         if self.criterion == "gain_ratio":
@@ -227,6 +235,9 @@ class ClassLearning(Learning):
         else:
             costs = loss.answer_costs(tree.nodes.observed[0])
             decision = Decision(goal, costs=None if costs is None else tuple(map(tuple, costs.tolist())))
+        if self.costs and self.costs.vary:
+            places = tuple(self.costs.columns.ravel().tolist())
+            tree = replace(tree, training=tree.training.with_notes(**{COST_COLUMNS: places}))
         if self.objective == "balanced_accuracy" and goal is None:
             notices.append(
                 "For balanced accuracy, a leaf answers with the class most above its overall share."
@@ -308,18 +319,22 @@ def class_factors(class_weight: Mapping[Any, float] | str, target: Target, class
     return factors
 
 
-def cost_matrix(costs: Mapping[Any, float], target: Target) -> Array:
-    """By actual class, then predicted class. A mistake that is not named costs 1."""
-    matrix = 1 - np.eye(len(target.classes))
-    for key, cost in costs.items():
+def read_costs(given: Mapping[Any, float | str], target: Target) -> Costs:
+    """A mistake that is not named costs 1."""
+    matrix, names = 1 - np.eye(len(target.classes)), cost_columns(given)
+    columns = np.full(matrix.shape, -1)
+    if names and target.positive is None:
+        raise OptionError(f"{flag('costs')} can name a column only with two classes. Give numbers.")
+    for key, cost in given.items():
         if isinstance(key, tuple) and len(key) == 2:
-            matrix[class_index(target, key[0], "costs"), class_index(target, key[1], "costs")] = cost
+            cell = class_index(target, key[0], "costs"), class_index(target, key[1], "costs")
         elif key in ("tp", "fn", "fp", "tn") and (positive := target.positive) is not None:
             predicted = positive if key[1] == "p" else 1 - positive
-            matrix[predicted if key[0] == "t" else 1 - predicted, predicted] = cost
+            cell = predicted if key[0] == "t" else 1 - predicted, predicted
         else:
             short = "'fn', 'fp' or " if target.positive is not None else ""
             raise OptionError(f"{flag('costs')} has the key {key!r}. Use {short}a pair (actual, predicted).")
-    if len(matrix) > 1 and (matrix <= np.diag(matrix)[:, None]).all():
+        matrix[cell], columns[cell] = (0, names.index(cost)) if isinstance(cost, str) else (cost, -1)
+    if len(matrix) > 1 and not names and (matrix <= np.diag(matrix)[:, None]).all():
         raise OptionError(f"In {flag('costs')}, no mistake costs more than the right answer.")
-    return matrix
+    return Costs(matrix, columns)

@@ -282,6 +282,7 @@ class MatrixScores:
         )
         self.metrics = matrix_metrics(tally, pools, labels)
         self.per_class = class_metrics(tally, pools, labels) if size > 2 else {}
+        self.flagged = rate(tally, pools, np.arange(size * size) % size == 0, np.ones(size * size, bool))
         self.rows = None if pools.hides_all else round(float(tally.rows.sum()))
 
         actual = tally.cell // size

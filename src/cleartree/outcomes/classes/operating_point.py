@@ -1,92 +1,175 @@
 """Choosing the operating point: the risk at which a row is flagged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
+from cleartree.options.fit import TARGETS
 from cleartree.outcomes.learning import FoldLeaves
-from cleartree.tree.fitted import FittedTree
+from cleartree.tree.fitted import EXPECTED, FittedTree
 
 _NEARLY_EVERYONE = 0.9
 _BETTER_THAN_CHANCE = 0.08  # Sensitivity less the false positive rate.
 _SLACK = 1e-12
+# An estimate is never exact, so a point of expected shortfall is accepted for this many points of gain.
+_PRICE_OF_SHORTFALL = 30
+_WORTH_OF_A_SURPLUS = (
+    0.1  # So that no cases are given up for next to nothing, just because the goal allows it.
+)
+_CLEAR_SHORTFALL = 0.05
 
 
-@dataclass(frozen=True)
-class _Ladder:
-    """What is flagged as the cutoff steps down a tree's own risk levels, starting from nobody."""
+class Rates(NamedTuple):
+    """What each of some ways of flagging does."""
 
-    positives: Array
-    negatives: Array
-    everyone: Array
+    sensitivity: Array
+    alarms: Array  # The false positive rate.
+    flagged: Array
+    prevalence: float
 
     @staticmethod
-    def of(tree: FittedTree, value: Array, weights: Array) -> "_Ladder":
-        positive = tree.schema.target.positive or 0
-        factors = np.array(tree.training.class_weights or (1.0, 1.0))
-        weights = weights / np.where(factors > 0, factors, 1)  # Shares are of real rows.
-        step = np.unique(-value[:, positive], return_inverse=True)[1] + 1
-        ill, well = (np.cumsum(np.bincount(step, weights[:, side])) for side in (positive, 1 - positive))
-        return _Ladder(ill, well, ill + well)
+    def of(found: Array, alarms: Array, cases: float, others: float) -> "Rates":
+        everyone = cases + others or 1
+        return Rates(
+            found / (cases or 1), alarms / (others or 1), (found + alarms) / everyone, cases / everyone
+        )
 
-    def share(self, of: str) -> Array:
-        counts: Array = getattr(self, of)
-        return np.asarray(counts / (counts[-1] or 1))
+    @staticmethod
+    def down(risk: Array, cases: Array, others: Array) -> "Rates":
+        """As a cutoff steps down the distinct risks, starting from nobody."""
+        found, alarms = _steps(risk, cases), _steps(risk, others)
+        return Rates.of(found, alarms, found[-1], alarms[-1])
 
+    @property
+    def precision(self) -> Array:
+        found = self.prevalence * self.sensitivity
+        return np.asarray(found / np.maximum(found + (1 - self.prevalence) * self.alarms, _SLACK))
 
-def choose_cutoff(tree: FittedTree, folds: Sequence[FoldLeaves] = ()) -> tuple[FittedTree, list[str]]:
-    """Meet a sensitivity, specificity or share flagged, which must hold on the training rows too."""
-    goal, wanted, nodes = tree.decision.goal, tree.decision.goal_value, tree.nodes
-    if goal not in ("min_sensitivity", "min_specificity", "max_flagged") or wanted is None:
-        return tree, []
-    value, weights = nodes.value[nodes.leaves], (nodes.observed * nodes.weight[:, None])[nodes.leaves]
-    ladder = _Ladder.of(tree, value, weights)
-    pairs = [(_Ladder.of(tree, f.value, f.trained), _Ladder.of(tree, f.value, f.held_out)) for f in folds]
-    caught, wrongly, flagged = (_cautious(ladder, pairs, of) for of in ("positives", "negatives", "everyone"))
-    if goal == "min_sensitivity":
-        step = int(np.argmax(np.append(caught[:-1], 1) >= wanted - _SLACK))
-    else:
-        meets = wrongly <= 1 - wanted + _SLACK if goal == "min_specificity" else flagged <= wanted + _SLACK
-        step = int(np.flatnonzero(meets)[-1])
-        # A level with no case in it adds only false alarms.
-        step = int(np.argmax(ladder.positives >= ladder.positives[step]))
+    def shortfall(self, goal: str, wanted: float) -> Array:
+        short = {
+            "min_sensitivity": wanted - self.sensitivity,
+            "min_specificity": wanted - (1 - self.alarms),
+            "min_precision": wanted - self.precision,
+            "max_flagged": self.flagged - wanted,
+        }[goal]
+        return np.asarray(np.maximum(short - _SLACK, 0))
 
-    levels = np.unique(value[:, tree.schema.target.positive])[::-1]
-    chosen = replace(tree, decision=replace(tree.decision, cutoff=_cutoff_below(levels, step)))
-    asked, share = flag(goal, wanted), ladder.share("everyone")[step]
-    no_value = caught[step] - wrongly[step] < _BETTER_THAN_CHANCE
-    if not step:
-        return chosen, [f"{asked} is met only by flagging nobody, so the tree has no value as a screen."]
-    if goal == "min_sensitivity" and (share >= _NEARLY_EVERYONE or (no_value and share > 0.7)):
-        return chosen, [
-            f"{asked} is met only by flagging nearly everyone ({share:.0%} of training rows)"
-            + (", so the tree has no value as a screen." if no_value else ".")
-        ]
-    return chosen, []
+    def merit(self, goal: str, wanted: float) -> Array:
+        """How much it gives of what the goal leaves free, less a price for falling short."""
+        rates = self.sensitivity, 1 - self.alarms
+        limited, free = rates if goal == "min_sensitivity" else rates[::-1]
+        gain = free + _WORTH_OF_A_SURPLUS * limited
+        return np.asarray(gain - _PRICE_OF_SHORTFALL * self.shortfall(goal, wanted))
+
+    def or_worse(self, other: "Rates") -> "Rates":
+        return self._replace(
+            sensitivity=np.minimum(self.sensitivity, other.sensitivity),
+            alarms=np.maximum(self.alarms, other.alarms),
+            flagged=np.maximum(self.flagged, other.flagged),
+        )
 
 
-def _cautious(ladder: _Ladder, folds: Sequence[tuple[_Ladder, _Ladder]], of: str) -> Array:
-    """The worse of a share on the training rows and what that same share became on the folds' unseen rows.
+def _steps(risk: Array, weight: Array) -> Array:
+    return np.cumsum(np.bincount(np.unique(-risk, return_inverse=True)[1] + 1, weight))
+
+
+def _sides(tree: FittedTree, value: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """The risk of some leaves, and their weights of cases and of others without `class_weight`."""
+    positive, factors = tree.schema.target.positive or 0, np.array(tree.training.class_weights or (1.0, 1.0))
+    weights = weights / np.where(factors > 0, factors, 1)
+    return value[:, positive], weights[:, positive], weights[:, 1 - positive]
+
+
+def ladders(tree: FittedTree, folds: Sequence[FoldLeaves] = ()) -> tuple[Rates, Rates]:
+    """At each cutoff: the rates on the training rows, and the worse of those and what unseen rows promise."""
+    nodes, value = tree.nodes, tree.nodes.value[tree.nodes.leaves]
+    weights = (nodes.observed * nodes.weight[:, None])[nodes.leaves]
+    own = cautious = Rates.down(*_sides(tree, value, weights))
+    if EXPECTED in nodes.figures:  # It is unknown for a leaf that was made by hand.
+        expected = nodes.figures[EXPECTED][nodes.leaves] * nodes.weight[0]
+        cautious = own.or_worse(
+            Rates.down(*_sides(tree, value, np.where(np.isnan(expected), weights, expected)))
+        )
+    return own, cautious.or_worse(_in_folds(tree, own, folds)) if folds else cautious
+
+
+def _in_folds(tree: FittedTree, own: Rates, folds: Sequence[FoldLeaves]) -> Rates:
+    """What each rate on the training rows became on the folds' unseen rows.
 
     A fold's cutoff is never carried over, since it may fit no leaf of the final tree.
     """
-    own = ladder.share(of)
-    expected, total = np.zeros(len(own)), 0.0
-    for trained, held_out in folds:
-        # Where several steps have one training share, take the least flattering.
-        order = slice(None, None, 1 if of == "positives" else -1)
-        shares, first = np.unique(trained.share(of)[order], return_index=True)
-        counts = getattr(held_out, of)
-        expected += np.interp(own, shares, counts[order][first])
-        total += counts[-1]
-    if not total:
-        return own
-    expected[0] = 0
-    return np.asarray((np.minimum if of == "positives" else np.maximum)(own, expected / total))
+    counts, totals = np.zeros((3, len(own.flagged))), np.zeros((3, 1))
+    for fold in folds:
+        trained = Rates.down(*_sides(tree, fold.value, fold.trained))
+        risk, cases, others = _sides(tree, fold.value, fold.held_out)
+        for at, weight in enumerate((cases, others, cases + others)):
+            order = slice(
+                None, None, -1 if at else 1
+            )  # Of steps with one training rate, the least flattering.
+            rates, first = np.unique(trained[:3][at][order], return_index=True)
+            counts[at] += np.interp(own[:3][at], rates, _steps(risk, weight)[order][first])
+            totals[at] += weight.sum()
+    counts[:, 0] = 0
+    sensitivity, alarms, flagged = np.divide(counts, totals, np.array(own[:3]), where=totals > 0)
+    return Rates(sensitivity, alarms, flagged, own.prevalence)
+
+
+def best_step(tree: FittedTree, own: Rates, cautious: Rates) -> tuple[int, float]:
+    """How many levels of risk to flag, and the merit of that. Training rows meet the goal if they can."""
+    goal, wanted = str(tree.decision.goal), tree.decision.goal_value or 0
+    meets, merit = own.shortfall(goal, wanted) == 0, cautious.merit(goal, wanted)
+    step = int(np.argmax(np.where(meets, merit, -np.inf) if meets.any() else merit))
+    return step, float(merit[step])
+
+
+def choose_cutoff(tree: FittedTree, folds: Sequence[FoldLeaves] = ()) -> tuple[FittedTree, list[str]]:
+    """Meet a sensitivity, specificity, precision or share flagged, or say how near the tree can come."""
+    if tree.decision.goal not in TARGETS or tree.decision.goal_value is None:
+        return tree, []
+    own, cautious = ladders(tree, folds)
+    step, _ = best_step(tree, own, cautious)
+    levels = np.unique(tree.nodes.value[tree.nodes.leaves, tree.schema.target.positive])[::-1]
+    chosen = replace(tree, decision=replace(tree.decision, cutoff=_cutoff_below(levels, step)))
+    return chosen, [*filter(None, [_trouble(tree, own, cautious, step)])]
+
+
+def _trouble(tree: FittedTree, own: Rates, cautious: Rates, step: int) -> str:
+    """It speaks of this tree alone, since no search can show that another could not do better."""
+    goal, wanted = str(tree.decision.goal), tree.decision.goal_value or 0
+    asked, share = flag(goal, wanted), own.flagged[step]
+    no_value = cautious.sensitivity - cautious.alarms < _BETTER_THAN_CHANCE
+    if goal == "min_precision":
+        if (
+            not own.shortfall(goal, wanted)[step]
+            and cautious.shortfall(goal, wanted)[step] < _CLEAR_SHORTFALL
+        ):
+            return ""
+        return (
+            f"The tree cannot be expected to meet {asked}. It comes nearest with a precision of about "
+            f"{cautious.precision[step]:.0%}, finding {cautious.sensitivity[step]:.0%} of the cases."
+        )
+    if not step:
+        said, nearest = f"The tree meets {asked} only by flagging nobody, so it has no value as a screen.", 1
+    elif goal == "min_sensitivity" and (share >= _NEARLY_EVERYONE or (no_value[step] and share > 0.7)):
+        ending = ", so it has no value as a screen." if no_value[step] else "."
+        said = (
+            f"The tree meets {asked} only by flagging nearly everyone ({share:.0%} of training rows){ending}"
+        )
+        nearest = int(np.flatnonzero(np.append(True, ~no_value[1:step]))[-1])
+    else:
+        return ""
+    if not 0 < nearest < len(no_value) - 1:
+        return said
+    rows, found, alarms = own.flagged[nearest], cautious.sensitivity[nearest], cautious.alarms[nearest]
+    return (
+        f"{said} By flagging {rows:.0%} of the rows, it could find about {found:.0%} of the cases and "
+        f"clear {1 - alarms:.0%} of the rest."
+    )
 
 
 def _cutoff_below(levels: Array, flagged: int) -> float:

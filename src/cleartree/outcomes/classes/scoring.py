@@ -28,6 +28,7 @@ from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Route
 from cleartree.metrics.sums import Sums
 from cleartree.metrics.tally import Tally, count_cells, merge_counts
 from cleartree.outcomes.boosting import boosted_classes
+from cleartree.outcomes.classes.costs import with_costs
 from cleartree.outcomes.classes.counts import ClassCounts, tested_nodes, trained_nodes, training_weights
 from cleartree.outcomes.classes.matrix import (
     ANY_OTHER,
@@ -246,7 +247,9 @@ def _other_classifier(tree: FittedTree, other: OtherModel) -> tuple[Predictions,
     size = len(target.classes)
     if said.ndim == 2 or _are_risks(said, target):
         value = _probabilities(said, target)
-        return Predictions.of_rows(value, replace(tree, nodes=replace(tree.nodes, value=value)).answers)
+        return Predictions.of_rows(
+            value, replace(tree, nodes=replace(tree.nodes, value=value, figures={})).answers
+        )
     answers = _classes_of(said, target)
     if other.chances is None or other.classes is None:
         predictions, index = Predictions.of_rows(np.eye(size)[answers], answers)
@@ -325,7 +328,10 @@ class ClassScoring(Scoring):
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> ClassScores:
         found = ClassCounts.of(self.tree, predictions, routed)
-        return self._of_counts(found, self.tree if predictions.trees else None)
+        scores = self._of_counts(found, self.tree if predictions.trees else None)
+        if self.tree.decision.goal != "costs":
+            return scores
+        return with_costs(scores, self.tree, predictions, routed, found.tally)
 
     def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
         sides, size, min_cell = (first, second), first.value.shape[1], self.tree.training.min_cell

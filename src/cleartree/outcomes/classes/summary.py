@@ -25,6 +25,7 @@ from cleartree.metrics.metric import (
     values_of,
 )
 from cleartree.metrics.tally import Tally
+from cleartree.options.fit import TARGETS
 from cleartree.outcomes.classes.counts import goes_by_risk
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
 from cleartree.outcomes.classes.risks import AREAS, DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
@@ -54,6 +55,7 @@ class ClassScores(Scores):
     gains: Gains = field(default_factory=Gains)
     decisions: DecisionCurve | None = None
     by_level: Tally | None = None  # Cells are twice the curve's level, plus 1 for the negative class.
+    savings: Mapping[str, Metric] = field(default_factory=dict)  # In cost, against always giving a class.
 
     @staticmethod
     def of_matrix(matrix: MatrixScores) -> "ClassScores":
@@ -71,7 +73,7 @@ class ClassScores(Scores):
 
     @property
     def core(self) -> Sequence[str]:
-        return CORE
+        return ("cost", *CORE) if "cost" in self.metrics else CORE
 
     @property
     def further(self) -> Sequence[str]:
@@ -88,9 +90,9 @@ class ClassScores(Scores):
 
     def baseline_note(self) -> str:
         risk = ", with one risk for every row" if "brier" in self.metrics else ""
-        return (
-            "" if self.rows is None else f"The baseline always answers {quoted(self.matrix.commonest)}{risk}."
-        )
+        cost = " Its cost is that of the cheapest single answer." if "cost" in self.baseline else ""
+        said = f"The baseline always answers {quoted(self.matrix.commonest)}{risk}.{cost}"
+        return "" if self.rows is None else said
 
     def findings(self) -> Findings:
         return class_findings(self, self.matrix)
@@ -154,6 +156,8 @@ class ClassScores(Scores):
                 {"predicted": band.predicted, "observed": band.observed.to_dict()}
                 for band in self.calibration
             ]
+        if self.savings:
+            found["cost_saved"] = to_dicts(self.savings)
         if self.gains:
             found["gains"] = self.gains.to_dict()["bands"]
         if self.decisions:
@@ -203,12 +207,19 @@ def class_findings(scores: ClassScores, matrix: MatrixScores) -> Findings:
         _binary_errors(matrix) if binary else _class_errors(matrix),
         _against_baseline(scores, matrix),
     )
+    lead, against_baseline = _cost_saved(scores), "" if scores.savings else against_baseline
+    if tree and goal in TARGETS:  # Accuracy was never the aim.
+        lead, errors = _goal_met(scores, tree), _price(matrix) or errors
+        against_baseline = ""
+        if metrics["balanced_accuracy"].low <= 0.5:
+            errors += " Its flags do not clearly beat chance."
+    saves = scores.savings and all(saved.value > 0 for saved in scores.savings.values())
     return Findings(
+        lead=lead,
         errors=errors,
         against_baseline=against_baseline,
-        no_value=_no_value(tree, metrics) if tree else "",
+        no_value=_no_value(tree, metrics) if tree and not saves else "",
         way_out=way_out,
-        shortfall=_shortfall(tree, metrics) if tree else "",
         urgent_advice=urgent,
         advice=advice,
     )
@@ -339,22 +350,74 @@ def _no_value(tree: FittedTree, metrics: Mapping[str, Metric]) -> str:
     if tree.decision.goal and tree.schema.target.positive is not None:
         alarms, balanced = metrics["false_positive_rate"], metrics["balanced_accuracy"]
         if alarms.value >= NEARLY_EVERYONE or (alarms.value >= 0.6 and balanced.low <= 0.5):
-            how = f"For {goal_text(tree)}, it ends up"
-            if tree.decision.goal == "min_sensitivity":
-                how = f"The target, {goal_text(tree)}, is met only by"
-            included = f"{_in_words(alarms)} of the negative rows included"
-            return f"{how} flagging nearly everyone, {included}, so the tree has no value."
+            everyone = f"nearly everyone, {_in_words(alarms)} of the negative rows included"
+            return f"For {goal_text(tree)}, it ends up flagging {everyone}, so the tree has no value."
         if not (tree.answers[tree.nodes.leaves] == tree.schema.target.positive).any():
             return f"For {goal_text(tree)}, it flags nobody, so the tree has no value."
     return ""
 
 
-def _shortfall(tree: FittedTree, metrics: Mapping[str, Metric]) -> str:
-    if tree.decision.goal in ("min_sensitivity", "min_specificity"):
-        name = tree.decision.goal.removeprefix("min_")
-        if metrics[name].high < (tree.decision.goal_value or 0):
-            return f"Its {name} of {MEASURES[name].text(metrics[name])} clearly falls short of the target"
-    return ""
+def _goal_met(scores: ClassScores, tree: FittedTree) -> str:
+    goal, wanted = str(tree.decision.goal), tree.decision.goal_value or 0
+    name, share = goal.removeprefix("min_"), f"{100 * wanted:.10g}%"
+    if goal == "max_flagged":
+        aim, metric = f"to flag at most {share} of the rows", scores.matrix.flagged
+        lead, best = wanted - metric.value, wanted - metric.low
+    else:
+        aim, metric = f"a {name} of at least {share}", scores.metrics[name]
+        lead, best = metric.value - wanted, metric.high - wanted
+    rows, measure = "these rows" if scores.on_training_rows else "unseen rows", MEASURES["accuracy"]
+    if not metric.is_known:
+        why = f"{flag('min_cell')} hides the counts" if metric.is_hidden else metric.reason
+        return f"The goal was {aim}, but {rows} cannot show whether it is met: {why}."
+    if metric.is_rounded and abs(lead) < 0.02:
+        how = "about met it"
+    else:
+        how = (
+            "met it" if lead > -1e-12 else "clearly missed it" if best < 0 else "missed it, perhaps by chance"
+        )
+    details = "; ".join(
+        filter(None, [counts_text(metric) if not scores.weighted else "", measure.interval(metric)])
+    )
+    return f"The goal was {aim}, and on {rows} it {how}: {measure.text(metric, 1)}" + (
+        f" ({details})." if details else "."
+    )
+
+
+def _price(matrix: MatrixScores) -> str:
+    """Empty unless some case is found, and the figures may be shown."""
+    found, alarms, precision = (
+        matrix.metrics[name] for name in ("sensitivity", "false_positive_rate", "precision")
+    )
+    if not (found.value > 0 and alarms.is_known and precision.value > 0):
+        return ""
+    false = f"false alarms for {_in_words(alarms)} of the other rows{_counts(alarms)}"
+    false = false if alarms.value or alarms.is_rounded else "no false alarm"
+    tested = f"{'about ' if precision.is_rounded else ''}{1 / precision.value:,.1f}"
+    return (
+        f"It finds {_in_words(found)} of {quoted(matrix.labels[0])} cases, at the price of {false}, "
+        f"so {tested} are flagged and tested for each case found."
+    )
+
+
+def _cost_saved(scores: ClassScores) -> str:
+    if not scores.savings:
+        return f"Its cost rests on counts that {flag('min_cell')} hides." if "cost" in scores.metrics else ""
+    labels, measure, clauses = scores.matrix.labels, scores.measures["cost"], []
+    ways = (
+        ("flagging everyone", "flagging no one")
+        if len(labels) == 2
+        else [f"always answering {quoted(label)}" for label in labels]
+    )
+    for label, way in zip(labels, ways, strict=True):
+        if saved := scores.savings.get(label):
+            interval = f" ({measure.interval(saved)})" if measure.interval(saved) else ""
+            clauses.append(f"{measure.text(saved)} a row{interval} against {way}")
+    least = min(scores.savings.values(), key=lambda saved: saved.value)
+    doubt = "" if least.low > 0 else " That is not clearly" if least.value > 0 else " That is no"
+    return f"It saves {', and '.join(clauses)}, at a cost of {scores.text_with_interval('cost')} a row." + (
+        doubt and f"{doubt} better than giving every row one answer."
+    )
 
 
 def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:

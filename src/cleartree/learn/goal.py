@@ -1,0 +1,358 @@
+"""Growing a two-class tree for a goal or for costs.
+
+Flagging a row pays where its risk is above a threshold t, and a wrong answer loses |risk - t|. So a miss and
+a false alarm have the *stakes* 1 - t and t. Costs give them, and for a goal several are tried. The splits
+then go where the answer changes. Those that go where risks differ most leave all low risks in one leaf.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import OptionError, flag
+from cleartree._support.runtime import announce
+from cleartree.learn.answering import with_own_costs
+from cleartree.learn.assembly import RowsByNode, grafted, is_below_min_cell, nodes_from_splits, shape_of
+from cleartree.learn.binning import BinnedRows
+from cleartree.learn.cost_complexity import Path
+from cleartree.learn.grower import Opening, Top, TrainingTable
+from cleartree.learn.lists import ListSearch
+from cleartree.learn.plan import Plan
+from cleartree.learn.pruning import Choice
+from cleartree.learn.risks import LEAST_SHARE, Risks, Stakes, in_class_order, people_by_class, stakes_of
+from cleartree.learn.smoothing import smoothed, strengths_to_try
+from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS
+from cleartree.metrics.sums import settle
+from cleartree.outcomes.classes.learning import ClassLoss
+from cleartree.outcomes.classes.operating_point import best_step, ladders
+from cleartree.tree.fitted import EXPECTED, FittedTree, Training
+from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.question import Fork
+from cleartree.tree.routing import Router
+
+_LEAVES, _QUESTIONS, _LEAST_LEAF, _STRENGTH = 16, 6, 5, 10.0  # Unless the user says.
+_ENOUGH_CASES = 5_000  # With more of each class, a large table needs no teacher and can bear more leaves.
+_MOST_LEAVES = 128
+_CLEAR_EVIDENCE = 2.33  # Standard errors, which one teacher in a hundred reaches on noise.
+_PRICE_OF_A_LEAF = {"tree": 0.001, "list": 0.005}  # In sensitivity or specificity.
+# Two risks are worth telling apart if they differ by this much, and their odds by this factor.
+_APART, _TIMES_APART, _STANDARD_ERRORS_APART = 0.1, 3, 3
+
+
+def grows_for_goal(plan: Plan) -> bool:
+    """Not where the user has said what growth is to go by, or has set a limit in units of plain impurity."""
+    settings, rules = plan.settings, plan.rules
+    has_aim = plan.schema.target.positive is not None and settings.goal not in (None, "cutoff")
+    is_told = (
+        settings.criterion or settings.objective or settings.prune == "none" or settings.algorithm != "cart"
+    )
+    in_plain_units = settings.ccp_alpha or rules.min_decrease or rules.min_weight_share
+    may = settings.shape == "list" or (has_aim and not (is_told or in_plain_units))
+    return may and not plan.response.is_constant
+
+
+def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], Choice]) -> Choice:
+    """`grow_plainly` gives a table's tree of the right size, with no thought of the goal."""
+    plan, settings = table.plan, table.plan.settings
+    people: Array = plan.response.rows.reduce(people_by_class, np.add)
+    is_large = len(plan.schema.features) > MOST_TERMS or (
+        plan.rows > MOST_PEOPLE and people.min() > _ENOUGH_CASES
+    )
+    is_plain = settings.class_weight or settings.min_samples_split != 2 or settings.splitter != "best"
+    if settings.shape == "list" and table.given and len(table.given.nodes) > 1:
+        raise OptionError(
+            f"{flag('shape', 'list')} is searched for as a whole, so it grows only from one leaf."
+        )
+    if settings.shape == "list" or (
+        settings.search == settings.prune == "auto" and not (is_large or is_plain)
+    ):
+        return _merged(*_taught(table, people), table)
+    return _merged(*_on_tilted_rows(table, people, grow_plainly), table)
+
+
+# With a teacher.
+
+
+def _taught(table: TrainingTable, people: Array) -> tuple[Choice, Array]:
+    """The best of the trees or lists for each threshold, with its stakes."""
+    settings, strengths = table.plan.settings, strengths_to_try(table.plan)
+    if settings.min_samples_leaf is None:
+        table = table.with_min_leaf(max(_LEAST_LEAF, table.plan.rules.min_leaf))
+    plan, top = table.plan, table.given and table.given.top(None)
+    top = top or Top(_on_all_rows(shape_of([None]), table), 1, {0: Opening(plan.rules.max_depth)})
+    strength = _STRENGTH if len(strengths) > 1 else strengths[0]
+    bare = Choice(
+        top.nodes,
+        "auto",
+        strength,
+        size_by="no signal",
+        min_leaf=plan.rules.min_leaf,
+        for_goal=settings.shape,
+    )
+    announce("Teaching the tree")
+    if people.min() < 2 or not ((risks := Risks.of(plan, people)).lesson.has_signal or settings.first_split):
+        return bare, np.ones(2)
+    if risks.lesson.evidence < _CLEAR_EVIDENCE:
+        then = ", and only flagging nearly everyone would meet the goal" if settings.min_sensitivity else ""
+        doubt = "The columns tell so little that any split may be chance. The tree would then have no value"
+        bare = replace(bare, notices=(f"{doubt}{then}.",))
+    search, tried = ListSearch(risks, plan) if settings.shape == "list" else None, []
+    for threshold in risks.thresholds(plan):
+        announce("Growing for the goal")
+        stakes = np.clip([1 - threshold, threshold], LEAST_SHARE, 1)
+        for nodes in _lists(table, top, search, stakes) if search else _trees(table, top, risks, stakes):
+            choice, merit = _judged(replace(bare, nodes=nodes, size_by="for goal"), table, risks, stakes)
+            tried.append((merit - _PRICE_OF_A_LEAF[settings.shape] * len(nodes.leaves), choice, stakes))
+    return max(tried, key=lambda each: each[0], default=(0, bare, np.ones(2)))[1:]
+
+
+def _judged(choice: Choice, table: TrainingTable, risks: Risks, stakes: Array) -> tuple[Choice, float]:
+    """The choice with what its cutoff needs, and its merit in sensitivity or specificity."""
+    plan, nodes = table.plan, choice.nodes
+    leaves = Router(nodes).apply(risks.lesson.features, len(risks.lesson.weight), 1)
+    sums = np.transpose([np.bincount(leaves, each, len(nodes)) for each in risks.expected])
+    expected = settle(nodes.add_up(sums) / sums.sum())
+    if plan.settings.chooses_cutoff:
+        choice = replace(choice, nodes=nodes.with_figures(**{EXPECTED: in_class_order(expected, plan)}))
+        tree = _answered(choice, table)
+        return choice, best_step(tree, *ladders(tree))[1]
+    flagged = nodes.is_leaf & (_answered(choice, table).answers == plan.schema.target.positive)
+    return choice, float((expected[flagged] * stakes * [1, -1]).sum() / (expected[0] * stakes).min())
+
+
+def _lists(table: TrainingTable, top: Top, search: ListSearch, stakes: Array) -> Iterator[Nodes]:
+    settings = table.plan.settings
+    for depth, without in top.openings.values():
+        most = settings.max_leaf_nodes - 1 if settings.max_leaf_nodes else settings.max_depth or _QUESTIONS
+        for forks in search.lists(stakes, min(most, depth), without):
+            yield _on_all_rows(_with_branch(top.nodes, 0, forks, search.risks, table.plan), table)
+
+
+def _trees(table: TrainingTable, top: Top, risks: Risks, stakes: Array) -> Iterator[Nodes]:
+    """Each row is labelled with its better answer, and weighs what the other one would lose."""
+    plan, lesson, rules, nodes = table.plan, risks.lesson, table.plan.rules, top.nodes
+    place, most = (
+        Router(nodes).apply(lesson.features, len(lesson.weight), 1),
+        rules.max_leaves or top.leaves - 1 + _LEAVES,
+    )
+    benefit = stakes[0] * risks.taught[0] - stakes[1] * risks.taught[1]
+    answers = 1.0 * ((benefit > 0) == plan.schema.target.positive)[:, None]
+    weight = np.abs(benefit) + 1e-3 * stakes.min() * risks.taught.sum(axis=0)
+    for leaf, (depth, without) in sorted(
+        top.openings.items(), reverse=True
+    ):  # A graft moves only later nodes.
+        own = rules._replace(
+            max_depth=depth,
+            max_leaves=most - top.leaves + 1,
+            min_leaf=risks.least_leaf,
+            first_column=-1 if leaf else rules.first_column,
+            allowed=~np.isin(np.arange(len(rules.levels)), list(without)),
+        )
+        if own.max_leaves > 1 and leaf in place[: len(lesson.real)]:
+            nodes = _with_branch(
+                nodes, leaf, _forks(lesson.grow(answers, weight, own, place == leaf)), risks, plan
+            )
+    nodes = _on_all_rows(nodes, table)
+    if len(nodes.leaves) > most:  # The branches below given splits share the leaves.
+        path = Path.of(nodes, _risk(nodes, stakes, plan), _kept(nodes, table))
+        nodes = nodes.collapse(path.cut(path.alphas[path.splits_at(path.alphas) < most][-1]))
+    yield nodes
+    if rules.min_cell > 1:  # Only a grower of real classes can steer clear of small counts.
+        yield _on_all_rows(_with_large_leaves(_tilted(table, stakes), most).grow().nodes, table)
+
+
+def _forks(flat: dict[str, Array]) -> list[Fork | None]:
+    levels = np.split(flat["level_codes"], flat["level_start"][1:-1])
+    return [
+        None if feature == LEAF else Fork(feature, cut, missing_left, False, tuple(codes.tolist()))
+        for feature, cut, missing_left, codes in zip(
+            flat["feature"], flat["low"], flat["missing_left"], levels, strict=True
+        )
+    ]
+
+
+def _with_branch(nodes: Nodes, leaf: int, forks: Sequence[Fork | None], risks: Risks, plan: Plan) -> Nodes:
+    """The lesson's real rows settle the thresholds, and the side of values that they lack."""
+    if len(forks) == 1:
+        return nodes
+    real = risks.lesson.real
+    weight = np.rint(risks.lesson.weight[: len(real)] * 2**20).astype(np.int64) + 1
+    rows = BinnedRows(real.features, real.target, weight, np.ones(len(real), np.int64))
+    here = np.flatnonzero(Router(nodes).apply(real.features, len(real), 1) == leaf)
+    return grafted(nodes, leaf, nodes_from_splits(forks, rows.take(here), _counting(plan)))
+
+
+# With no teacher.
+
+
+def _on_tilted_rows(
+    table: TrainingTable, people: Array, grow_plainly: Callable[[TrainingTable], Choice]
+) -> tuple[Choice, Array]:
+    """The usual tree for rows that each weigh what a wrong answer for them would cost, and the stakes."""
+    plan, stakes, is_free = table.plan, np.ones(2), table.plan.prune == "auto"
+    most = int(np.clip(_LEAVES * math.sqrt(people.min() / _ENOUGH_CASES), _LEAVES, _MOST_LEAVES))
+    most = plan.rules.max_leaves or most + (len(table.given.nodes) // 2 if table.given else 0)
+    for _ in range(
+        2 if plan.settings.chooses_cutoff else 0
+    ):  # A trial tree shows where the goal is just met.
+        nodes = _on_all_rows(_with_large_leaves(_tilted(table, stakes), most).grow().nodes, table)
+        tree = _answered(Choice(nodes, strength=_STRENGTH), table)
+        risks = tree.nodes.value[nodes.leaves, plan.schema.target.positive]
+        threshold = np.clip(tree.decision.cutoff or 0, risks.min(), risks.max())
+        stakes = np.clip([1 - threshold, threshold], 1 / plan.rows, 1)
+    tilted = _tilted(table, stakes)
+    if is_free:
+        tilted = _with_large_leaves(tilted, most)
+    if is_free and plan.settings.chooses_cutoff:  # Pruning would leave the cutoff too little to choose from.
+        tilted = replace(
+            tilted, plan=replace(tilted.plan, settings=replace(tilted.plan.settings, prune="none"))
+        )
+    choice, factors = grow_plainly(tilted), in_class_order(stakes, plan)
+    return replace(
+        choice,
+        nodes=_on_all_rows(choice.nodes, table),
+        prune=plan.prune if choice.folds else choice.prune,
+        fold_leaves=[
+            fold._replace(trained=fold.trained / factors, held_out=fold.held_out / factors)
+            for fold in choice.fold_leaves
+        ],
+        sizes=(),
+        without_fold=None,
+        size_by="for goal" if choice.prune == "none" else "pruned for goal",
+        min_leaf=tilted.plan.rules.min_leaf,
+        for_goal="weights",
+    ), stakes
+
+
+def _with_large_leaves(table: TrainingTable, most: int) -> TrainingTable:
+    """With no teacher, only their size keeps leaves from chasing pockets of chance."""
+    plan, least = table.plan, table.plan.rules.min_leaf
+    if plan.settings.min_samples_leaf is None:
+        least = max(least, math.isqrt(plan.rows))
+    return replace(table, plan=replace(plan, rules=plan.rules._replace(max_leaves=most, min_leaf=least)))
+
+
+def _tilted(table: TrainingTable, stakes: Array) -> TrainingTable:
+    plan, of_rows = table.plan, stakes_of(table.plan, stakes)
+    total, squares = settle(table.parts.reduce(partial(_tilted_sums, of_rows), np.add), 20)
+    parts = table.parts.map(partial(_tilted_part, of_rows, 2.0**50 / (total or 1)))
+    assert isinstance(plan.loss, ClassLoss)
+    plan = replace(
+        plan,
+        settings=replace(plan.settings, search="greedy") if plan.settings.search == "auto" else plan.settings,
+        response=replace(plan.response, loss=replace(plan.loss, objective="brier", costs=None)),
+        rules=plan.rules._replace(
+            weighted=True, rival_depth=0, copies=max(1, total**2 / (squares or 1))
+        ),  # Kish.
+    )
+    return replace(
+        table, plan=plan, parts=parts, whole=None if table.whole is None else parts.collect(replace)[0]
+    )
+
+
+def _each_person(of_rows: Stakes, part: BinnedRows) -> tuple[Array, Array]:
+    """The tilted weight of one person in each row, and the number of people."""
+    people = np.ones(len(part), np.int64) if part.frequency is None else part.frequency
+    weight = 1 if part.weight is None else part.weight // people
+    return weight * np.maximum(of_rows(part.target, part.costs), 0), people
+
+
+def _tilted_sums(of_rows: Stakes, part: BinnedRows) -> Array:
+    each, people = _each_person(of_rows, part)
+    return np.array([each @ people, each**2 @ people])
+
+
+def _tilted_part(of_rows: Stakes, scale: float, part: BinnedRows) -> BinnedRows:
+    each, people = _each_person(of_rows, part)
+    return replace(part, weight=(np.rint(each * scale).astype(np.int64) + 1) * people)
+
+
+# For both ways.
+
+
+def _counting(plan: Plan) -> Plan:
+    return replace(plan, rules=plan.rules._replace(weighted=True, counted=True))
+
+
+def _on_all_rows(nodes: Nodes, table: TrainingTable) -> Nodes:
+    """The splits with the figures of the real rows, wherever those lie, less any that break a limit."""
+    plan = table.plan
+    totals: Array = table.parts.reduce(partial(_totals, Router(nodes), len(nodes)), np.add)
+    weight, people = totals
+    leaf, label = cells = np.nonzero(people)
+    rows = BinnedRows(
+        [None] * len(plan.schema.features), label.astype(np.int32), weight[cells], people[cells]
+    )
+    nodes = RowsByNode(nodes, rows, _counting(plan), leaf).restate()
+    figures = {name: values for name, values in nodes.figures.items() if name != EXPECTED}
+    nodes = replace(nodes, rival_feature=None, rival_gain=None, figures=figures)
+    small = is_below_min_cell(nodes, plan.rules.min_cell) | (nodes.rows < plan.rules.min_leaf)
+    return nodes.collapse((small[nodes.left] | small[nodes.right]) & ~_kept(nodes, table), Stop.MIN_LEAF)
+
+
+def _totals(router: Router, nodes: int, part: BinnedRows) -> Array:
+    """The weight and the people, by leaf and class."""
+    totals, cells = (
+        np.zeros((2, nodes, 2), np.int64),
+        (router.apply(part.features, len(part), 1), part.target),
+    )
+    for total, each in zip(totals, (part.weight, part.frequency), strict=True):
+        np.add.at(total, cells, 1 if each is None else each)
+    return totals
+
+
+def _answered(choice: Choice, table: TrainingTable) -> FittedTree:
+    plan, factors = table.plan, table.plan.scale.class_factors
+    nodes = replace(choice.nodes, value=smoothed(choice.nodes, [choice.strength], plan)[:, 0])
+    training = Training(
+        "gini", smoothing=choice.strength, class_weights=() if factors is None else tuple(factors)
+    )
+    tree, _ = plan.response.finish(FittedTree(nodes, plan.schema, training), None)
+    return plan.learning.decide(with_own_costs(tree, table.parts), choice.fold_leaves)[0]
+
+
+def _kept(nodes: Nodes, table: TrainingTable) -> Array:
+    """The splits that the user asked for."""
+    is_first = (np.arange(len(nodes)) == 0) & (table.plan.rules.first_column >= 0)
+    return np.asarray((is_first | table.given.among(nodes) if table.given else is_first) & ~nodes.is_leaf)
+
+
+def _risk(nodes: Nodes, stakes: Array, plan: Plan) -> Array:
+    """What pruning goes by: half of Gini's impurity, with each class weighted by its stake."""
+    sides = nodes.observed * (nodes.weight / nodes.weight[0])[:, None] * in_class_order(stakes, plan)
+    return settle(sides.prod(axis=1) / sides.sum(axis=1))
+
+
+def _merged(choice: Choice, stakes: Array, table: TrainingTable) -> Choice:
+    """Without the splits below which every answer is the same, unless two risks are worth telling apart."""
+    while True:  # A merged leaf has a new risk, which may move the cutoff.
+        tree = _answered(choice, table)
+        nodes, answers = tree.nodes, tree.answers
+        stays = (answers[nodes.left] != answers) | (answers[nodes.right] != answers) | _kept(nodes, table)
+        if table.plan.settings.shape != "list":
+            stays |= _are_apart(nodes)
+        so_far = np.append(0, np.cumsum(stays & ~nodes.is_leaf))
+        merges = ~nodes.is_leaf & (so_far[nodes.subtree_ends] == so_far[:-1])
+        if not merges.any():
+            break
+        choice = replace(choice, nodes=choice.nodes.collapse(merges))
+    if (costs := tree.decision.costs) is not None:
+        wrong = np.array([costs[0][1] - costs[0][0], costs[1][0] - costs[1][1]])
+        stakes = in_class_order(np.maximum(wrong / (wrong.max() or 1), LEAST_SHARE), table.plan)
+    return replace(choice, nodes=replace(choice.nodes, risk=_risk(nodes, stakes, table.plan)))
+
+
+def _are_apart(nodes: Nodes) -> Array:
+    """For each split, whether the risks of its two sides are worth telling apart."""
+    share, left, right = nodes.counts[:, 0] / nodes.rows, nodes.left, nodes.right
+    variance = share * (1 - share) * (1 / nodes.rows[left] + 1 / nodes.rows[right])
+    low, high = np.sort([nodes.value[left, 0], nodes.value[right, 0]], axis=0)
+    return np.asarray(
+        ((share[left] - share[right]) ** 2 > _STANDARD_ERRORS_APART**2 * variance)
+        & (high - low >= _APART)
+        & (high * (1 - low) >= _TIMES_APART * low * (1 - high))
+    )
