@@ -292,3 +292,14 @@ def test_the_verdict_leads_with_the_goal_and_its_price():
     assert f"({alarms:,} of {(~ill).sum():,})" in verdict
     assert f"{flagged.sum() / found:.1f} are flagged" in verdict
     assert "clearly missed it" in model.evaluate(fresh.assign(a=fresh.a - 1.5)).verdict
+
+
+@pytest.mark.parametrize("options", [{}, {"min_sensitivity": 0.5}, {"shape": "list"}], ids=str)
+def test_a_teacher_learns_from_the_levels_that_min_cell_pools(options):
+    frame = graded(0, 1500)
+    frame.loc[:149, "ward"] = [f"bed {number % 50}" for number in range(150)]
+    frame.loc[:119, "ill"] = 1
+    model = fit(frame, min_cell=8, **options).model
+    nodes = model._tree.nodes
+    assert model.predict(frame[:150]).mean() > 0.8
+    assert (np.bincount(model.apply(frame), minlength=len(nodes)) == nodes.rows * nodes.is_leaf).all()

@@ -37,6 +37,7 @@ from cleartree.tree.routing import Router
 _LEAVES, _QUESTIONS, _LEAST_LEAF, _STRENGTH = 16, 6, 5, 10.0  # Unless the user says.
 _ENOUGH_CASES = 5_000  # With more of each class, a large table needs no teacher and can bear more leaves.
 _MOST_LEAVES = 128
+_USELESS = 100  # Puts such a tree behind any that is of use.
 _CLEAR_EVIDENCE = 2.33  # Standard errors, which one teacher in a hundred reaches on noise.
 _PRICE_OF_A_LEAF = {"tree": 0.001, "list": 0.005}  # In sensitivity or specificity.
 # Two risks are worth telling apart if they differ by this much, and their odds by this factor.
@@ -119,7 +120,12 @@ def _judged(choice: Choice, table: TrainingTable, risks: Risks, stakes: Array) -
     if plan.settings.chooses_cutoff:
         choice = replace(choice, nodes=nodes.with_figures(**{EXPECTED: in_class_order(expected, plan)}))
         tree = _answered(choice, table)
-        return choice, best_step(tree, *ladders(tree))[1]
+        own, cautious = ladders(tree)
+        step, merits = best_step(tree, own, cautious)
+        # Where a tree must give every row one answer, what counts is how near it could come otherwise.
+        return choice, merits[step] if 0 < step < len(merits) - 1 else max(
+            merits[1:-1], default=-math.inf
+        ) - _USELESS
     flagged = nodes.is_leaf & (_answered(choice, table).answers == plan.schema.target.positive)
     return choice, float((expected[flagged] * stakes * [1, -1]).sum() / (expected[0] * stakes).min())
 
@@ -337,7 +343,8 @@ def _merged(choice: Choice, stakes: Array, table: TrainingTable) -> Choice:
             stays |= _are_apart(nodes)
         so_far = np.append(0, np.cumsum(stays & ~nodes.is_leaf))
         merges = ~nodes.is_leaf & (so_far[nodes.subtree_ends] == so_far[:-1])
-        if not merges.any():
+        # A tree that its goal makes useless keeps its splits, which a milder cutoff can use.
+        if not merges.any() or (merges[0] and table.plan.settings.chooses_cutoff):
             break
         choice = replace(choice, nodes=choice.nodes.collapse(merges))
     if (costs := tree.decision.costs) is not None:

@@ -64,9 +64,12 @@ class ListSearch:
                 if np.array_equal(before, self._flagged(steps, last)):
                     break
             steps = self._without_noise(steps, last, benefit, stakes.prod() * self.risks.variance, least)
-            yield self._forks(
-                self._tuned(steps, last, stakes) if self._plan.settings.chooses_cutoff else steps
-            )
+            yield self._forks(steps)
+            if (
+                self._plan.settings.chooses_cutoff
+                and (tuned := self._tuned(steps, last, stakes)) is not steps
+            ):
+                yield self._forks(tuned)
 
     def _ends(self, steps: Sequence[Step]) -> Array:
         """The step at which each row leaves."""
@@ -166,7 +169,10 @@ class ListSearch:
         def merit(steps: Sequence[Step], change: Array) -> Array:
             sums = (change.T + weights[:, self._flagged(steps, last)].sum(axis=1)).T
             expected, own = Rates.of(sums[0], sums[1], *totals[:2]), Rates.of(sums[2], sums[3], *totals[2:])
-            return np.asarray(own.or_worse(expected).merit(goal, wanted) - (own.shortfall(goal, wanted) > 0))
+            return np.asarray(
+                own.or_worse(expected.with_margin(*self.risks.people)).merit(goal, wanted)
+                - (own.shortfall(goal, wanted) > 0)
+            )
 
         tried, none = [steps], np.zeros(len(weights))
         for old in steps:

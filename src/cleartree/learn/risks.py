@@ -9,7 +9,6 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import COSTS, Rows, sample_rows
-from cleartree.learn.binning import with_pools
 from cleartree.learn.plan import Plan
 from cleartree.learn.teacher import MOST_PEOPLE, Lesson, teach
 from cleartree.metrics.engine import mass_of, weights_of
@@ -54,6 +53,7 @@ class Risks:
     taught: Array
     observed: Array  # None of it lies on the made-up rows.
     variance: Array  # Times the stakes' product: of a row's observed gain, if neither answer is the better.
+    people: Array  # The cases and the others in the table.
     least_leaf: int  # In the lesson's real rows, which may be a sample.
 
     @staticmethod
@@ -62,8 +62,6 @@ class Risks:
         next to nothing. The weights, the costs and the sampling are put back afterwards.
         """
         sample = _sample(plan, people)
-        if plan.rules.min_cell:
-            sample = replace(sample, features=with_pools(sample.features, plan.rules))
         stakes, weight = (
             stakes_of(plan, np.ones(2))(sample.target, sample.carried.get(COSTS)),
             weights_of(sample),
@@ -81,7 +79,14 @@ class Risks:
         )
         least_leaf = math.ceil(plan.rules.min_leaf * (sampled / people).min())
         least_leaf = max(least_leaf, min(plan.rules.min_leaf, 5))
-        return Risks(lesson, taught, observed, own.sum(axis=1) ** 2 * factors.prod(), least_leaf)
+        return Risks(
+            lesson,
+            taught,
+            observed,
+            own.sum(axis=1) ** 2 * factors.prod(),
+            in_class_order(people, plan),
+            least_leaf,
+        )
 
     @cached_property
     def expected(self) -> Array:
@@ -100,7 +105,10 @@ class Risks:
         share = np.clip(rates.flagged[best], 0.002, 0.998)
         steps = np.searchsorted(rates.flagged, 1 / (1 + (1 - share) / share * np.exp(-_SHIFTS)))
         steps = np.unique(np.clip(steps, 1, max(1, len(levels) - 1)))
-        return [float(levels[step - 1 : step + 1].mean()) for step in steps]
+        tried = [float(levels[step - 1 : step + 1].mean()) for step in steps]
+        # Where many rows are alike, these differ only by the teacher's noise, so two lie well outside them.
+        high, low = (risk / (risk + (1 - risk) * odds) for risk, odds in ((tried[0], 0.5), (tried[-1], 1.5)))
+        return [high, *tried, low]
 
 
 def _sample(plan: Plan, people: Array) -> Rows:

@@ -14,7 +14,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows, gathered, mean_copies
 from cleartree.learn.assembly import router_of
-from cleartree.learn.binning import BinnedRows, choose_edges
+from cleartree.learn.binning import BinnedRows, choose_edges, with_pools
 from cleartree.learn.grower import ROWS_WORTH_BINS, SPARE_BYTES
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.learn.ranking import rank_rows
@@ -85,7 +85,10 @@ class Lesson:
 def teach(plan: Plan, rows: Rows | None = None, trees: int = 40) -> Lesson:
     """Learn from the plan's training rows, which must fit in memory, or from some of them."""
     random = np.random.default_rng(plan.rules.seed)
-    real, unit = _in_order(gathered(plan.response.rows) if rows is None else rows, plan, random)
+    rows = gathered(plan.response.rows) if rows is None else rows
+    if plan.settings.min_cell:
+        rows = replace(rows, features=with_pools(rows.features, plan.rules))
+    real, unit = _in_order(rows, plan, random)
     cells, taught = [np.asarray(column) for column in columns_of(real.features)], plan.response.answers(real)
     weight = weights_of(taught)
     if plan.scale.class_factors is not None:

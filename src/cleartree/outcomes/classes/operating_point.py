@@ -21,6 +21,7 @@ _PRICE_OF_SHORTFALL = 30
 _WORTH_OF_A_SURPLUS = (
     0.1  # So that no cases are given up for next to nothing, just because the goal allows it.
 )
+_MARGIN = 0.3  # Standard errors.
 _CLEAR_SHORTFALL = 0.05
 
 
@@ -66,6 +67,14 @@ class Rates(NamedTuple):
         gain = free + _WORTH_OF_A_SURPLUS * limited
         return np.asarray(gain - _PRICE_OF_SHORTFALL * self.shortfall(goal, wanted))
 
+    def with_margin(self, cases: int, others: int) -> "Rates":
+        """The tree that looks best of many has been lucky, so its estimates move by part of their errors."""
+        found, alarms, flagged = (
+            _MARGIN * np.sqrt(np.abs(rate * (1 - rate)) / max(1, rows))
+            for rate, rows in zip(self[:3], (cases, others, cases + others), strict=True)
+        )
+        return Rates(self.sensitivity - found, self.alarms + alarms, self.flagged + flagged, self.prevalence)
+
     def or_worse(self, other: "Rates") -> "Rates":
         return self._replace(
             sensitivity=np.minimum(self.sensitivity, other.sensitivity),
@@ -92,9 +101,9 @@ def ladders(tree: FittedTree, folds: Sequence[FoldLeaves] = ()) -> tuple[Rates, 
     own = cautious = Rates.down(*_sides(tree, value, weights))
     if EXPECTED in nodes.figures:  # It is unknown for a leaf that was made by hand.
         expected = nodes.figures[EXPECTED][nodes.leaves] * nodes.weight[0]
-        cautious = own.or_worse(
-            Rates.down(*_sides(tree, value, np.where(np.isnan(expected), weights, expected)))
-        )
+        rates = Rates.down(*_sides(tree, value, np.where(np.isnan(expected), weights, expected)))
+        positive = tree.schema.target.positive or 0
+        cautious = own.or_worse(rates.with_margin(*nodes.counts[0, [positive, 1 - positive]]))
     return own, cautious.or_worse(_in_folds(tree, own, folds)) if folds else cautious
 
 
@@ -119,12 +128,12 @@ def _in_folds(tree: FittedTree, own: Rates, folds: Sequence[FoldLeaves]) -> Rate
     return Rates(sensitivity, alarms, flagged, own.prevalence)
 
 
-def best_step(tree: FittedTree, own: Rates, cautious: Rates) -> tuple[int, float]:
-    """How many levels of risk to flag, and the merit of that. Training rows meet the goal if they can."""
+def best_step(tree: FittedTree, own: Rates, cautious: Rates) -> tuple[int, Array]:
+    """How many levels of risk to flag, and the merit of each. Training rows meet the goal if they can."""
     goal, wanted = str(tree.decision.goal), tree.decision.goal_value or 0
     meets, merit = own.shortfall(goal, wanted) == 0, cautious.merit(goal, wanted)
     step = int(np.argmax(np.where(meets, merit, -np.inf) if meets.any() else merit))
-    return step, float(merit[step])
+    return step, merit
 
 
 def choose_cutoff(tree: FittedTree, folds: Sequence[FoldLeaves] = ()) -> tuple[FittedTree, list[str]]:
