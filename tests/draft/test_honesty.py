@@ -78,6 +78,29 @@ def test_a_draft_that_is_edited_after_its_test_says_so_for_good(tmp_path):
     assert SEEN not in cleartree.fit(loans(500, 1), "default", **OPTIONS, recipe=resumed.recipe).methods()
 
 
+@pytest.mark.parametrize(
+    ("options", "has_changed"),
+    [
+        ({}, False),
+        ({"max_depth": 9}, False),
+        ({"seed": 5}, True),
+        ({"cutoff": 0.01}, True),
+        ({"weight": "weight"}, True),
+    ],
+    ids=str,
+)
+def test_seen_scores_are_mentioned_just_when_the_predictions_changed(options, has_changed, tmp_path):
+    edited(autosave=tmp_path / "r.json").finish()
+    resumed = cleartree.Draft(TABLE, autosave=tmp_path / "r.json", **options)
+    assert resumed._history.about_test == "test scores seen"
+    resumed.label(2, "Accept")
+    resumed.lock(1)
+    resumed.split(2, "income")
+    resumed.collapse(2)
+    for result in (resumed.finish(), cleartree.fit(TABLE, recipe=tmp_path / "r.json")):
+        assert (SEEN in result.methods()) == has_changed
+
+
 def test_a_small_table_is_scored_by_replaying_the_recipe_in_folds():
     draft = cleartree.Draft(TABLE[:90], "default", **COLUMNS, cv=3)
     draft.split(0, "age", at=30)

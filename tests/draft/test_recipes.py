@@ -7,6 +7,7 @@ import pytest
 
 import cleartree
 from cleartree.cli import run
+from cleartree.draft.history import History, recipe_file
 from tests.draft.tables import COLUMNS, loans
 
 TABLE, LATER = loans(), loans(300, seed=1)
@@ -29,9 +30,13 @@ def test_a_recipe_names_nodes_by_their_conditions(tmp_path):
     near, _ = draft.split(young, "region", at=[1, 2])
     draft.lock(old)
     draft.label(near, "Prüfen")
-    assert draft.recipe == {"cleartree_recipe": 2, "steps": STEPS}
+    assert draft.recipe == {
+        "cleartree_recipe": 2,
+        "options": {"target": "default", **OPTIONS},
+        "steps": STEPS,
+    }
     lines = (tmp_path / "recipe.json").read_text(encoding="utf-8").splitlines()
-    assert [json.loads(line.rstrip(",")) for line in lines[3:-2]] == STEPS
+    assert [json.loads(line.rstrip(",")) for line in lines[4:-2]] == STEPS
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -112,3 +117,68 @@ def test_the_command_replays_a_recipe_and_predicts_its_labels(tmp_path, monkeypa
     assert run(["predict", "model.json", "later.csv"]) == 0
     labelled = ["Prüfen" in line for line in capsys.readouterr().out.splitlines()[1:]]
     assert labelled == ((LATER.age <= 25) & (LATER.region <= 2)).tolist()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": "default", "random_state": 4, "weight": "weight", "max_depth": np.int64(2)},
+        {"target": "grade", "costs": {("a", "c"): 5, ("c", "a"): 2}, "na": {"age": [18]}},
+        {"target": "ended", "class_weight": {0: 3, 1: 1}, "first_split": "age"},
+        {"target": "months", "event": "ended", "group": "family"},
+    ],
+    ids=lambda options: options["target"],
+)
+def test_a_recipe_holds_its_options(options, tmp_path):
+    file = tmp_path / "r.json"
+    draft = cleartree.Draft(TABLE, **OPTIONS | {"test_size": 0.3} | options, n_jobs=1, autosave=file)
+    draft.split(0, "age", at=30)
+    draft.grow()
+    first = str(draft.finish())
+    assert (
+        str(cleartree.Draft(TABLE, autosave=file).finish()) == str(cleartree.fit(TABLE, recipe=file)) == first
+    )
+    assert "n_jobs" not in file.read_text("utf-8")
+
+
+def test_options_that_are_given_take_the_place_of_the_recipes():
+    recipe = cleartree.Draft(TABLE, "default", **COLUMNS, test_data=LATER, positive="no", cutoff=0.3).recipe
+    with pytest.raises(cleartree.OptionError, match="made with `test_data`"):
+        cleartree.fit(TABLE, recipe=recipe)
+    result = cleartree.fit(TABLE, recipe=recipe, test_size=50, max_flagged=0.5)
+    assert result.rows["test"] == 50 and result.model.positive == "no"
+    assert cleartree.fit(TABLE, "loss", recipe=recipe, test_size=0).model.task == "regression"
+    with pytest.raises(cleartree.DataError, match="The recipe gives features="):
+        cleartree.fit(TABLE.drop(columns="income"), recipe=recipe, test_size=0)
+
+
+def test_undo_after_a_restart_brings_back_a_split_that_was_swapped(tmp_path):
+    draft = cleartree.Draft(TABLE, "default", **OPTIONS, autosave=tmp_path / "r.json")
+    draft.split(0, "age", at=30)
+    before = str(draft)
+    draft.split(0, "home")
+    resumed = cleartree.Draft(TABLE, autosave=tmp_path / "r.json")
+    assert resumed.undo() and str(resumed) == before
+
+
+def test_each_table_and_each_starting_model_is_separate_work(tmp_path):
+    (tmp_path / "old").mkdir()
+    options, files = {**OPTIONS, "target": ["default"]}, {}
+    names = ["loans.2023.csv", "loans.2024.csv", "loans 2024.csv", "old/loans.2024.csv"]
+    for name in names:
+        TABLE.to_csv(table := str(tmp_path / name), index=False)
+        files[table] = recipe_file(tmp_path, table, options)
+        History(table, options, file=files[table]).edit("lock", 0)
+    assert len(set(files.values())) == 4
+    assert files == {table: recipe_file(tmp_path, table, options) for table in files}
+    first = tmp_path / "loans-2023-default.recipe.json"
+    assert History(table, {}, file=first).stem != History(tmp_path / names[0], {}, file=first).stem
+
+    model = cleartree.fit(TABLE, "default", **OPTIONS).model
+    with pytest.raises(cleartree.OptionError, match="did not begin with that model"):
+        History(table, options, start=model, file=files[table])
+    file = recipe_file(tmp_path, table, options, model)
+    assert file not in files.values()
+    History(table, options, start=model, file=file).edit("lock", 0)
+    assert recipe_file(tmp_path, table, options, model) == file
+    assert History(table, options, start=model, file=file).stage.locked == {0}

@@ -92,6 +92,14 @@ def test_a_bad_request_becomes_a_sentence_and_names_no_file(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"r.json", "r.model.json", "r.report.html"}
 
 
+def test_a_finish_that_fails_leaves_the_test_rows_sealed(tmp_path):
+    history = History(TABLE, {**COLUMNS, "target": "default", "test_size": 0.2}, file=tmp_path / "r.json")
+    asker(history)("split", node=0, column="age")
+    (tmp_path / "r.model.json").mkdir()
+    assert "error" in asker(history)("finish") and history.about_test == "test rows sealed"
+    assert "tested" not in (tmp_path / "r.json").read_text("utf-8")
+
+
 def test_a_large_tree_is_drawn_in_part_around_the_chosen_node():
     history = History(TABLE, {**COLUMNS, "target": "loss", "test_size": 0, "prune": "none", "cv": 2})
     view = asker(history)("grow", node=0)["view"]

@@ -1,6 +1,5 @@
 """`cleartree edit`."""
 
-import re
 import webbrowser
 from pathlib import Path
 from threading import Thread
@@ -35,17 +34,18 @@ def edit_command(
     from cleartree.draft.editor import page
     from cleartree.draft.editor.server import Server, listening
     from cleartree.draft.editor.session import Destinations, Session
-    from cleartree.draft.history import History
+    from cleartree.draft.history import History, recipe_file
 
-    recipe = Path(options.pop("recipe", None) or _usual_recipe(data, options["target"])).expanduser()
-    beside = Destinations.beside(recipe)
-    places = Destinations(output or beside.model, report or beside.report)
+    recipe = Path(options.pop("recipe", None) or recipe_file(Path(), data, options, start)).expanduser()
     inputs = [data, start, options.get("test_data"), options.get("codebook")]
-    check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
+    check_outputs([recipe, output, report], inputs, ["recipe", "model", "report"])
     resumes = recipe.exists()
     with listening(port) as listener:
         with progress():
             history = History(data, options, start=start, file=recipe)
+            beside = Destinations.beside(recipe, history.stem)
+            places = Destinations(output or beside.model, report or beside.report)
+            check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
             session = Session(history, places)
         notify(
             [
@@ -59,8 +59,3 @@ def edit_command(
         if browser:  # A browser in the terminal would not return until it was closed.
             Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
         server.answer(session.respond)
-
-
-def _usual_recipe(data: str, target: object) -> str:
-    words = re.findall(r"\w+", f"{Path(data).name.partition('.')[0]} {target}")
-    return "-".join(words)[:120] + ".recipe.json"

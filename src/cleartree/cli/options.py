@@ -1,7 +1,7 @@
 """The Typer application, and the arguments and options that its commands share."""
 
 import inspect
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -33,8 +33,8 @@ Times = Annotated[
 class Flags:
     """Marks a command's argument that stands for some options of `fit`, and receives those that are given."""
 
-    def __init__(self, names: Iterable[str], required: Container[str] = ()) -> None:
-        self.names, self._required = list(names), required
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
 
     def parameters(self) -> Iterator[inspect.Parameter]:
         for name in self.names:
@@ -50,7 +50,7 @@ class Flags:
             yield inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=inspect.Parameter.empty if name in self._required else None,
+                default=None,
                 annotation=Annotated[option.kind.flag_type | None, described],
             )
 
@@ -65,7 +65,7 @@ class Flags:
 Reading = Annotated[dict[str, Any], Flags(declared(ReadOptions))]
 Holding = Annotated[dict[str, Any], Flags(["memory_limit", "scheduler"])]
 Roles = Annotated[dict[str, Any], Flags(name for name in declared(ColumnOptions) if name != "target")]
-AllOptions = Annotated[dict[str, Any], Flags(OPTIONS, required=["target"])]
+AllOptions = Annotated[dict[str, Any], Flags(OPTIONS)]
 
 
 class _GroupedCommand(TyperCommand):

@@ -41,7 +41,7 @@ class Draft:
     def __init__(
         self,
         data: object,
-        target: str | int | Sequence[str],
+        target: str | int | Sequence[str] | None = None,
         *,
         start: Model | PathLike | None = None,
         autosave: PathLike | None = None,
@@ -54,12 +54,13 @@ class Draft:
         data : path or table
             As for `fit`. The rows must fit in memory.
         target : str, or list of str
-            The column to predict.
+            The column to predict. It may be left out only if a recipe names it.
         start : Model or path, optional
             A model whose splits and labels the draft begins with. Its leaves come from `data`. Its coded
             columns, missing codes and `min_cell` carry over, unless other options are given for them.
         autosave : path, optional
-            A file to which the recipe is written after every step. If it exists, the draft resumes from it.
+            A file to which the recipe is written after every step. If it exists, the draft resumes from it,
+            with its options but for those that are given here.
         {options}
         """
         file = None if autosave is None else Path(autosave).expanduser()
@@ -280,11 +281,11 @@ class Draft:
 
     @property
     def recipe(self) -> dict[str, Json]:
-        """The steps as JSON data, which `fit(recipe=...)` and `Draft(recipe=...)` replay."""
+        """The steps and options as JSON data, which `fit(recipe=...)` and `Draft(recipe=...)` replay."""
         return self._history.recipe.to_dict()
 
     def finish(self) -> FitResult:
-        """Test the tree. The draft can still be edited, but its later results then say so.
+        """Test the tree. The draft can still be edited, and says so once its predictions change.
 
         Returns
         -------
@@ -298,7 +299,8 @@ class Draft:
         >>> draft.finish().rows["test"]
         114
         """
-        return self._history.finish()
+        with self._history.finishing() as result:
+            return result
 
     def __repr__(self) -> str:
         return outline(self._history.stage, self._history.stage.as_shown(self._history.tree))

@@ -1,25 +1,35 @@
 """A draft through time: its stages, undoing and redoing, its file, and its sealed test rows."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, count
 from pathlib import Path
 
-from cleartree._support.errors import DataError, OptionError
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.files import PathLike, write_whole
 from cleartree.model import Model, load
-from cleartree.recipe import Recipe, Step, read_recipe
-from cleartree.recipe.actions import ACTIONS, learned_at, learner_of, mark_of, replay_step
-from cleartree.recipe.conditions import where_is
-from cleartree.recipe.questions import arguments_of
+from cleartree.recipe import Recipe, read_recipe
+from cleartree.recipe.actions import (
+    ACTIONS,
+    learned_at,
+    learner_of,
+    marks_seen,
+    predictions_mark,
+    replay_step,
+    steps_of,
+    table_mark,
+)
+from cleartree.recipe.options import is_path, kept_options, targets, with_options
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
-from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.question import Paths, Question, chain_under
 from cleartree.workflow.fit import prepare, validate
 from cleartree.workflow.result import FitResult
 
+_SUFFIXES = re.compile(r"(\.[a-z]\w*)?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 _ABOUT_KINDS = ("categorical", "ordinal", "numeric", "codebook")
 
 
@@ -37,21 +47,35 @@ class History:
         self.file, self.revision = file, 0
         self.on_change: Callable[[], None] = lambda: None
         self._written = self._on_disk()
+        if start is not None and options.get("recipe") is not None:
+            raise OptionError("`start` and `recipe` each say where the draft begins. Give only one.")
         given = file if self._written else options.get("recipe")
-        recipe = Recipe()
+        recipe = Recipe() if given is None else read_recipe(given)
         if start is not None:
-            if options.get("recipe") is not None:
-                raise OptionError("`start` and `recipe` each say where the draft begins. Give only one.")
-            tree = (start if isinstance(start, Model) else load(start))._tree
-            options, recipe = _options_after(tree, options), Recipe(tuple(_steps_of(tree)))
-        if given is not None:
-            recipe = read_recipe(given)
-        others = {name: value for name, value in options.items() if name not in ("target", "recipe")}
-        target = options["target"]  # The command line gives even one as a list.
-        target = target[0] if isinstance(target, list) and len(target) == 1 else target
-        with prepare(data, target, others, by_position=recipe.by_position) as table:
-            self._table, self._version = table, recipe.version
-            self._first = Stage.first(TrainingSet(table.training, table.schema, table.settings))
+            tree = _tree_of(start)
+            if given is None:
+                options = _options_after(tree, options)
+                recipe = Recipe(tuple(steps_of(tree)), start=predictions_mark(tree))
+            elif recipe.start != predictions_mark(tree):
+                raise OptionError(
+                    f"{file} holds work that did not begin with that model. Leave out {flag('start')} to "
+                    "resume it, or keep the new work in another file."
+                )
+        self._options_on_disk = recipe.options
+        with with_options(recipe.options, data, options) as chosen:
+            chosen.pop("recipe", None)
+            target, *others = targets(chosen)
+            chosen["target"] = [target, *others] if others else target
+            with prepare(data, chosen["target"], chosen, by_position=recipe.by_position) as table:
+                self._table, self._mark = table, table_mark(table.plan)
+                self._first = Stage.first(TrainingSet(table.training, table.schema, table.settings))
+        name = _table_name(data, chosen, file.parent) if file else ""
+        own = recipe.table if self._written and recipe.table else name
+        self._about = replace(recipe, options=kept_options(chosen), table=own)
+        # Results on another table than the recipe's own get names of their own, so as to replace none.
+        self.stem = file.name.removesuffix(".json").removesuffix(".recipe") if file else "tree"
+        if own != name and name:
+            self.stem += f".{_words(name)}"
         self._begin(recipe)
         if given is None:  # A model is where the draft begins, and no step to undo.
             self._stages, self._at = [self.stage], 0
@@ -66,11 +90,11 @@ class History:
 
     @property
     def tree(self) -> FittedTree:
-        return learned_at(self.stage, self._tested).tree
+        return learned_at(self.stage, self._mark, self._tested).tree
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.stage.steps, self._tested, self._version)
+        return replace(self._about, steps=self.stage.steps, tested=self._tested)
 
     @property
     def notices(self) -> list[str]:
@@ -101,21 +125,23 @@ class History:
             self._move_to(self._stages, self._at + 1, self._tested)
         return possible
 
-    def finish(self) -> FitResult:
+    @contextmanager
+    def finishing(self) -> Iterator[FitResult]:
+        """The scores count as seen only if the block, which hands the result over, does not fail."""
         self._require_own_file()
-        learned = learned_at(self.stage, self._tested)
+        learned = learned_at(self.stage, self._mark, self._tested)
         result = validate(self._table, learned, learner_of(self.recipe))
-        seen = (mark_of(self.stage),) if result.evaluation is not None else ()
-        self._move_to(self._stages, self._at, tuple(dict.fromkeys((*self._tested, *seen))))
         result._command = f"{self.as_python()}\nresult = draft.finish()"
-        return result
+        yield result
+        seen = (f"{self._mark}-{predictions_mark(learned.tree)}",) if result.evaluation is not None else ()
+        self._move_to(self._stages, self._at, tuple(dict.fromkeys((*self._tested, *seen))))
 
     def _move_to(self, stages: list[Stage], at: int, tested: tuple[str, ...]) -> None:
         self._require_own_file()
         if self.file:
-            content = Recipe(stages[at].steps, tested, self._version).text().encode()
+            content = replace(self._about, steps=stages[at].steps, tested=tested).text().encode()
             write_whole(self.file, content, "recipe")
-            self._written = content
+            self._written, self._options_on_disk = content, self._about.options
         self._stages, self._at, self._tested = stages, at, tested
         self._changed()
 
@@ -136,6 +162,8 @@ class History:
         if (content := self._on_disk()) in (self._written, b""):
             return False
         recipe = read_recipe(self.file)
+        if recipe.options not in ({}, self._options_on_disk, self._about.options):
+            raise DataError(f"The options in {self.file} were changed elsewhere. Open it again to go on.")
         self._begin(replace(recipe, tested=tuple(dict.fromkeys((*self._tested, *recipe.tested)))))
         self._written = content
         self._changed()
@@ -151,7 +179,7 @@ class History:
 
     @property
     def were_tests_seen(self) -> bool:
-        return any(mark.startswith(self.stage.training.fingerprint) for mark in self._tested)
+        return bool(marks_seen(self.stage, self._mark, self._tested))
 
     @property
     def _has_test_rows(self) -> bool:
@@ -166,8 +194,8 @@ class History:
     @property
     def before_finishing(self) -> str:
         if self.were_tests_seen:
-            return "Test scores have been seen already. If the tree has changed since, its report says so."
-        later = "You can go on editing, but every later result will say that you had seen the scores."
+            return "Test scores have been seen already. If the predictions have changed, the report says so."
+        later = "You can go on editing. If the predictions change, the report will say that you saw these."
         if self._has_test_rows:
             return f"Finishing opens the test rows, and scores the tree on them. {later}"
         if self._table.cross_validates:
@@ -183,7 +211,48 @@ class History:
         )
 
 
+# The files of a piece of work.
+
+
+def recipe_file(
+    folder: Path, data: str, options: Mapping[str, object], start: Model | PathLike | None = None
+) -> Path:
+    """DATA-TARGET.recipe.json, with a number if that holds work on another table or from another model."""
+    table, mark = (
+        _table_name(data, options, folder),
+        "" if start is None else predictions_mark(_tree_of(start)),
+    )
+
+    def is_for_this(file: Path) -> bool:
+        if not file.is_file() or not file.stat().st_size:
+            return True
+        recipe = read_recipe(file)
+        same_target = targets({**options, **recipe.options}) == targets(options)
+        return same_target and recipe.table in ("", table) and mark in ("", recipe.start)
+
+    stem = _words(_SUFFIXES.sub("", Path(data).name), options.get("sheet"), *targets(options))
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(filter(is_for_this, (folder / f"{name}.recipe.json" for name in names)))
+
+
+def _words(*names: object) -> str:
+    return "-".join(re.findall(r"\w+", " ".join(str(name) for name in names if name is not None)))[:60]
+
+
+def _table_name(data: object, options: Mapping[str, object], folder: Path) -> str:
+    """As seen from the recipe's folder, so that the two can be moved together."""
+    if not is_path(data):
+        return ""
+    path, folder = Path(str(data)).expanduser().resolve(), folder.resolve()
+    name = Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
+    return name if options.get("sheet") is None else f"{name}, sheet {options['sheet']}"
+
+
 # Beginning with a saved model.
+
+
+def _tree_of(start: Model | PathLike) -> FittedTree:
+    return (start if isinstance(start, Model) else load(start))._tree
 
 
 def _options_after(tree: FittedTree, given: Mapping[str, object]) -> dict[str, object]:
@@ -200,19 +269,3 @@ def _options_after(tree: FittedTree, given: Mapping[str, object]) -> dict[str, o
         **given,
         **{name: value for name, value in inherited.items() if value and given.get(name) is None},
     }
-
-
-def _steps_of(tree: FittedTree) -> Iterator[Step]:
-    """The steps that make a saved model's splits and labels again."""
-    nodes, schema, paths = tree.nodes, tree.schema, Paths(tree.nodes)
-    by_hand, labels = edits.by_hand(tree), edits.labels(tree)
-    for node in nodes.questions.tolist():
-        column = schema.features[nodes.feature[node]]
-        question = Question.of(nodes, chain_under(nodes, node).splits, column)
-        arguments = {"column": column.name, **arguments_of(question, column)}
-        yield Step(
-            "split", where_is(paths, schema, node), arguments | ({} if by_hand[node] else {"by_hand": False})
-        )
-    for node, text in enumerate(labels):
-        if text and not nodes.joints[node] and (not node or text != labels[nodes.asked_by[node]]):
-            yield Step("label", where_is(paths, schema, node), {"text": text})

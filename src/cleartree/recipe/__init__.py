@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from cleartree._support.errors import DataError, did_you_mean
 from cleartree._support.text import listed
+from cleartree.options.fit import OPTIONS
 
 Json: TypeAlias = "str | int | float | bool | Sequence[Json] | Mapping[str, Json] | None"
 Where: TypeAlias = Mapping[str, Json]  # A condition for each column on the way to a node.
@@ -26,6 +27,7 @@ ARGUMENTS = {
     "label": ("text",),
 }
 _NEEDED = {"split": "column", "label": "text"}
+_ABOUT = ("table", "start", "options", "tested")
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,13 @@ class Step:
 @dataclass(frozen=True)
 class Recipe:
     steps: tuple[Step, ...] = ()
-    # A mark of the rows and of the steps, for each time that test scores were seen.
+    # A mark of the table and of the predictions, for each time that test scores were seen.
     tested: tuple[str, ...] = ()
     version: int = _VERSION
+    options: Mapping[str, Json] = field(default_factory=dict)
+    # These tell one piece of work from another: its table's file, and a mark of the model that it began as.
+    table: str = ""
+    start: str = ""
 
     @property
     def by_position(self) -> bool:
@@ -69,8 +75,11 @@ class Recipe:
     def text(self) -> str:
         """One step to a line, so that a change of one step is a change of one line."""
         steps = ",".join(f"\n    {step}" for step in self.steps)
-        tested = f'  "tested": {json.dumps(self.tested)},\n' if self.tested else ""
-        return f'{{\n  "{_VERSION_KEY}": {self.version},\n{tested}  "steps": [{steps}\n  ]\n}}\n'
+        head = {_VERSION_KEY: self.version, **{name: getattr(self, name) for name in _ABOUT}}
+        lines = (
+            f'  "{name}": {json.dumps(each, ensure_ascii=False)},\n' for name, each in head.items() if each
+        )
+        return f'{{\n{"".join(lines)}  "steps": [{steps}\n  ]\n}}\n'
 
 
 def digest(texts: Iterable[object]) -> str:
@@ -88,13 +97,17 @@ def read_recipe(given: object) -> Recipe:
         raise DataError(
             f'{origin} has no list of "steps". A saved model is not a recipe, but can start a draft.'
         )
-    _refuse_unknown(given, (_VERSION_KEY, "steps", "tested"), origin)
+    _refuse_unknown(given, (_VERSION_KEY, "steps", *_ABOUT), origin)
     if (version := given.get(_VERSION_KEY, _VERSION)) not in (1, _VERSION):
         raise DataError(f"{origin} is of version {given[_VERSION_KEY]!r}. Upgrade cleartree to read it.")
     if not isinstance(tested := given.get("tested", ()), list | tuple):
         raise DataError(f'{origin} has a "tested" that is not a list.')
+    if not isinstance(options := given.get("options", {}), Mapping):
+        raise DataError(f'{origin} needs "options" such as {{"max_depth": 3}}.')
+    _refuse_unknown(options, list(OPTIONS), origin)
+    table, start = (str(given.get(name, "")) for name in ("table", "start"))
     steps = (_read_step(step, f"{origin}, in step {at},") for at, step in enumerate(given["steps"], 1))
-    return Recipe(tuple(steps), tuple(map(str, tested)), int(version))
+    return Recipe(tuple(steps), tuple(map(str, tested)), int(version), options, table, start)
 
 
 def _read_file(path: Path) -> object:

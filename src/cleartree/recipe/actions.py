@@ -1,6 +1,7 @@
 """Carrying out a recipe's steps. Each takes a stage and a node, and gives the next stage."""
 
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -9,6 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed, printable
+from cleartree.data.infer.plan import TablePlan
 from cleartree.data.raw import Names
 from cleartree.data.rows import Parts, Rows
 from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, some_of, without_empty_branches
@@ -16,14 +18,15 @@ from cleartree.learn.learner import Learned
 from cleartree.learn.plan import Plan
 from cleartree.options.fit import Settings
 from cleartree.recipe import Json, Recipe, Step, digest
-from cleartree.recipe.conditions import feature_named
+from cleartree.recipe.conditions import feature_named, where_is
 from cleartree.recipe.questions import ALONE, arguments_of, as_list, read_question, with_missing
 from cleartree.recipe.stage import NUMBER, OPTIMISM, Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.edits import SPLIT_BY_HAND
+from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import JOINT, Nodes, Stop
-from cleartree.tree.question import Fork, Question, chain_under, heaviest, without_tests
+from cleartree.tree.question import Fork, Paths, Question, chain_under, heaviest, without_tests
 from cleartree.tree.schema import Schema
 from cleartree.validation.refitting import Learner
 
@@ -72,14 +75,7 @@ def split(
     arguments = arguments_of(question, described)
     arguments |= {"keep_below": True} if keeps else {}
     arguments |= {} if by_hand else {"by_hand": False}
-    step = stage.step("split", node, column=described.name, **arguments)
-    last = stage.replaceable_step(step)
-    if last and by_hand and "by_hand" not in last.arguments and "keep_below" not in last.arguments:
-        # A second thought about the last split takes its place, which keeps the recipe short.
-        arguments.pop("keep_below", None)
-        step = stage.step("split", node, column=described.name, **arguments)
-        stage = replace(stage, steps=stage.steps[:-1])
-    return stage.with_nodes(nodes).after(step)
+    return stage.with_nodes(nodes).after(stage.step("split", node, column=described.name, **arguments))
 
 
 def best_question(training: TrainingSet, feature: int, rows: Array) -> Question:
@@ -262,13 +258,7 @@ def grow(
     if rule is not None:
         arguments["prune"] = rule
     step = stage.step("grow", node, **arguments)
-    if depth == 0:  # Only what is left out has changed, and the last word on that is enough.
-        if (
-            drop is not None
-            and (last := stage.replaceable_step(step))
-            and last.arguments.get("max_depth") == 0
-        ):
-            stage = replace(stage, steps=stage.steps[:-1])
+    if depth == 0:  # Only what is left out has changed.
         return stage.after(step)
     under = nodes.leaves[nodes.in_subtree(node, nodes.leaves)].tolist()
     open_leaves = {leaf: stage.dropped_at(leaf) for leaf in under if not stage.is_held(leaf)}
@@ -377,18 +367,61 @@ def _learn(
     *,
     brief: bool = False,
 ) -> Learned:
-    first = Stage.first(TrainingSet(rows, schema, settings, brief=brief))
-    return learned_at(reduce(replay_step, recipe.steps, first), recipe.tested)
+    return replayed(recipe, TrainingSet(rows, schema, settings, brief=brief)).learned
 
 
-def mark_of(stage: Stage) -> str:
-    """What a recipe records when test scores are seen: on which rows, and after which steps."""
-    return f"{stage.training.fingerprint}-{digest(stage.steps)}"
+def replayed(recipe: Recipe, training: TrainingSet) -> Stage:
+    return reduce(replay_step, recipe.steps, Stage.first(training))
 
 
-def learned_at(stage: Stage, tested: Iterable[str]) -> Learned:
+def steps_of(tree: FittedTree) -> Iterator[Step]:
+    """The steps that make a saved model's splits and labels again."""
+    nodes, schema, paths = tree.nodes, tree.schema, Paths(tree.nodes)
+    by_hand, labels = edits.by_hand(tree), edits.labels(tree)
+    for node in nodes.questions.tolist():
+        column = schema.features[nodes.feature[node]]
+        question = Question.of(nodes, chain_under(nodes, node).splits, column)
+        arguments = {"column": column.name, **arguments_of(question, column)}
+        yield Step(
+            "split", where_is(paths, schema, node), arguments | ({} if by_hand[node] else {"by_hand": False})
+        )
+    for node, text in enumerate(labels):
+        if text and not nodes.joints[node] and (not node or text != labels[nodes.asked_by[node]]):
+            yield Step("label", where_is(paths, schema, node), {"text": text})
+
+
+# What a recipe records when test scores are seen: on which table, and of which predictions.
+
+
+def table_mark(plan: TablePlan) -> str:
+    """By the target's cells in all rows, so that no way of dividing or using the table changes it."""
+    cells = plan.profile.columns[plan.roles.targets[0]]
+    numbers = cells.numbers
+    if numbers.count:
+        return digest([cells.rows, numbers.count, numbers.low, numbers.high, numbers.total])
+    return digest([cells.rows, sorted((cells.counts or {}).items())])
+
+
+def predictions_mark(tree: FittedTree) -> str:
+    """Labels, locks and the way by which the tree was reached change no prediction."""
+    splits = [
+        (step.where, {**step.arguments, "by_hand": None}) for step in steps_of(tree) if step.action == "split"
+    ]
+    leaves = tree.nodes.leaves
+    values = [f"{value:.9g}" for value in tree.nodes.value[leaves].ravel()]
+    return digest([json.dumps(splits, sort_keys=True), values, tree.answers[leaves].tolist()])
+
+
+def marks_seen(stage: Stage, table: str, tested: Iterable[str]) -> set[str]:
     """Scores that were seen on other rows, such as last year's, do these rows' test no harm."""
-    seen = {mark for mark in tested if mark.startswith(stage.training.fingerprint)}
-    if not seen - {mark_of(stage)}:
-        return stage.learned
-    return stage.learned._replace(tree=edits.noted(stage.learned.tree, edits.EDITED_AFTER_TEST))
+    return {mark for mark in tested if mark.startswith((table, stage.training.fingerprint))}
+
+
+def learned_at(stage: Stage, table: str, tested: Iterable[str]) -> Learned:
+    """The tree, with a caveat if test scores were seen of other predictions than its own."""
+    learned = stage.learned
+    in_version_1 = f"{stage.training.fingerprint}-{digest(stage.steps)}"
+    seen = marks_seen(stage, table, tested) - {in_version_1}
+    if not seen or seen == {f"{table}-{predictions_mark(learned.tree)}"}:
+        return learned
+    return learned._replace(tree=edits.noted(learned.tree, edits.EDITED_AFTER_TEST))

@@ -86,16 +86,6 @@ class Stage:
     def step(self, action: str, node: int, **arguments: Json) -> Step:
         return Step(action, where_is(Paths(self.nodes), self.training.schema, node), arguments)
 
-    def replaceable_step(self, step: Step) -> Step | None:
-        """The last step, if it did the same kind of thing to the same node.
-
-        There is none once a step has had a notice, because notices name steps by their places.
-        """
-        if not self.steps or self.notices:
-            return None
-        last = self.steps[-1]
-        return last if (last.action, last.where) == (step.action, step.where) else None
-
     def after(self, step: Step) -> "Stage":
         return replace(self, steps=(*self.steps, step))
 

@@ -54,7 +54,7 @@ from cleartree.workflow.result import FitResult, Retained
 
 
 @takes_fit_options
-def fit(data: object, target: str | int | Sequence[str], **options: object) -> FitResult:
+def fit(data: object, target: str | int | Sequence[str] | None = None, **options: object) -> FitResult:
     """Grow one tree that predicts the column `target`, and say how it does on rows that it never saw.
 
     Parameters
@@ -63,6 +63,7 @@ def fit(data: object, target: str | int | Sequence[str], **options: object) -> F
         A file, a folder or a glob, or a pandas, Polars, PyArrow or Dask table.
     target : str, or list of str
         The column to predict. A list gives one tree for several targets, all classes or all amounts.
+        It may be left out only if a `recipe` names it.
     {options}
 
     Returns
@@ -76,18 +77,27 @@ def fit(data: object, target: str | int | Sequence[str], **options: object) -> F
     >>> result.model.n_leaves <= 4 and result.evaluation.accuracy > 0.85
     True
     """
-    learner: Learner = learn
-    by_position = False
-    if (given := options.get("recipe")) is not None:
-        from cleartree.recipe import read_recipe
-        from cleartree.recipe.actions import learner_of
-
-        recipe = read_recipe(given)
-        learner, by_position = learner_of(recipe), recipe.by_position
-    with prepare(data, target, options, by_position=by_position) as table:
+    if options.get("recipe") is not None:
+        return _replay(data, {"target": target, **options})
+    with prepare(data, target, options) as table:
         announce("Growing the tree")
-        learned = learner(table.training, table.schema, table.settings)
-        return validate(table, learned, learner)
+        return validate(table, learn(table.training, table.schema, table.settings), learn)
+
+
+def _replay(data: object, given: Mapping[str, object]) -> FitResult:
+    from cleartree.recipe import actions, read_recipe
+    from cleartree.recipe.options import with_options
+    from cleartree.recipe.training import TrainingSet
+
+    recipe = read_recipe(given["recipe"])
+    with (
+        with_options(recipe.options, data, given) as options,
+        prepare(data, options.pop("target", None), options, by_position=recipe.by_position) as table,
+    ):
+        announce("Growing the tree")
+        stage = actions.replayed(recipe, TrainingSet(table.training, table.schema, table.settings))
+        learned = actions.learned_at(stage, actions.table_mark(table.plan), recipe.tested)
+        return validate(table, learned, actions.learner_of(recipe))
 
 
 # Before the tree: from a table to training rows and sealed test rows.
@@ -123,6 +133,8 @@ def prepare(
     data: object, target: object, given: Mapping[str, object], *, by_position: bool = False
 ) -> Iterator[Prepared]:
     """Read, type, encode and divide the table. Rows that are in memory stay usable after the block."""
+    if target is None:
+        raise OptionError(f"Name the column to predict in {flag('target')}.")
     if isinstance(target, list | tuple):
         is_named = bool(target) and all(isinstance(name, str) for name in target)
     else:

@@ -27,15 +27,17 @@ class Destinations:
     report: Path
 
     @staticmethod
-    def beside(recipe: Path) -> "Destinations":
-        stem = recipe.name.removesuffix(".json").removesuffix(".recipe")
+    def beside(recipe: Path, stem: str = "") -> "Destinations":
+        stem = stem or recipe.name.removesuffix(".json").removesuffix(".recipe")
         return Destinations(recipe.with_name(f"{stem}.model.json"), recipe.with_name(f"{stem}.report.html"))
 
 
 class Session:
     def __init__(self, history: History, destinations: Destinations | None = None) -> None:
         self._history = history
-        self._destinations = destinations or (history.file and Destinations.beside(history.file))
+        self._destinations = destinations or (
+            history.file and Destinations.beside(history.file, history.stem)
+        )
         if history.stage.training.folds:
             announce("Scoring the automatic tree")
             history.stage.training.automatic_loss(1)  # Now, so that the first split need not wait for it.
@@ -97,14 +99,15 @@ class Session:
         return {}
 
     def _finish(self) -> Message:
-        result = self._history.finish()
-        if paths := self._destinations:
-            model, report = _saved(result, paths)
-            said = f"Saved {listed([*map(str, (paths.model, self._history.file, paths.report))])}."
-        else:
-            with TemporaryDirectory() as folder:
-                model, report = _saved(result, Destinations.beside(Path(folder, "tree")))
-            said = "In Python, draft.finish() gives this result."
+        with self._history.finishing() as result:
+            if paths := self._destinations:
+                result._model_file = str(paths.model)
+                model, report = _saved(result, paths)
+                said = f"Saved {listed([*map(str, (paths.model, self._history.file, paths.report))])}."
+            else:
+                with TemporaryDirectory() as folder:
+                    model, report = _saved(result, Destinations.beside(Path(folder, "tree")))
+                said = "In Python, draft.finish() gives this result."
         files = [
             {"what": "model", "name": "model.json", "text": model},
             {"what": "recipe", "name": "recipe.json", "text": self._history.recipe.text()},
