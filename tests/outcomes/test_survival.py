@@ -346,6 +346,11 @@ def test_every_output_quotes_survival_with_its_interval_and_the_number_at_risk(
     assert all(each in curves for each in ("At risk", 'class="band"', model.rules()[0].rule))
 
 
+def test_an_empty_list_of_times_leaves_the_default():
+    given, usual = (fit("relapse", features="smoker", times=times, **UNPRUNED) for times in ([], None))
+    assert str(given) == str(usual)
+
+
 def test_times_may_be_durations_only_if_the_target_is():
     table = example("relapse").assign(months=lambda table: pd.to_timedelta(table["months"] * 30, "D"))
     year, plain = np.array([360], "timedelta64[D]"), fit("relapse", features="smoker", **UNPRUNED).model

@@ -72,8 +72,8 @@ class SurvivalLearning(Learning):
     def _with_curves(
         self, training: Parts[Rows], tree: FittedTree, rows: Sample | None
     ) -> tuple[FittedTree, list[str]]:
-        if self.settings.times is not None:
-            times = dict.fromkeys(checked_times(self.settings.times, self.target).tolist())
+        asked = () if self.settings.times is None else self.settings.times
+        if times := dict.fromkeys(checked_times(asked, self.target).tolist()):
             tree = replace(tree, training=tree.training.with_notes(**{TIMES: tuple(times)}))
         placed = routed_in(tree, training)
         whole = as_one_part(placed)
