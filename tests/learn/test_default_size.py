@@ -108,7 +108,7 @@ def test_a_cutoff_changes_answers_and_not_the_tree():
         (3, {"max_depth": 1, "prune": "1se"}, "2 leaves: growth stopped at max_depth=1"),
         (0, {"first_split": "d"}, "2 leaves: the first split was forced"),
         (1, {"search": "greedy"}, "the fewest that keep nearly all"),
-        (1, {}, "more than chance would on the teacher's answers"),
+        (1, {}, "no further split gains enough on the teacher's answers"),
     ],
 )
 def test_the_reason_for_the_size_is_the_true_one(slope, options, words):

@@ -281,8 +281,10 @@ class Searcher:
     way = "lookahead"
     least_candidates = 48  # Two for each of two dozen columns, enough to find an XOR among them.
 
-    def __init__(self, table: TrainingTable, clock: Clock) -> None:
+    def __init__(self, table: TrainingTable, clock: Clock, charged: float = 1.0) -> None:
+        """`charged` is the share of the outcome's variance that the level guard takes for noise."""
         assert table.whole is not None
+        self._charged = charged * table.plan.rules.guard
         self.table, self.plan, self.clock, self._rows = table, table.plan, clock, table.whole
         rules, top = self.plan.rules, self._top(None)
         self.fewest_leaves = 1 if top is None else top.leaves
@@ -420,7 +422,7 @@ class Searcher:
             problem,
             min(depth, _MOST_DEPTH),
             np.array(steps, np.int32),
-            problem.noise * bool(self.plan.rules.guard),
+            problem.noise * self._charged,
             self.clock.seconds_until(share),
             self.plan.threads,
             self.clock.ticker(step),

@@ -52,7 +52,9 @@ def choose_automatically(table: TrainingTable, folds: int, clock: Clock) -> Choi
     student = Student(table, clock)
     if plan.prune != "none" and (plan.prune != "auto" or plan.settings.cv):
         # A forest is slow to see columns that matter only together, which the plain lookahead finds.
-        choice = _by_trees_of_each_size([student, Searcher(table, clock)], greedy, folds)
+        # To charge it for signal as well as noise would shut out good columns of many levels.
+        plain = Searcher(table, clock, _share_lost(greedy) / 2)
+        choice = _by_trees_of_each_size([student, plain], greedy, folds)
     elif not student.lesson.variance or _rivals_the_teacher(greedy, student):
         return greedy
     elif plan.prune == "none":
@@ -69,8 +71,13 @@ def _paired(dealt: Partitioned) -> Partitioned:
 
 def _rivals_the_teacher(greedy: Choice, student: Student) -> bool:
     """As where the truth is itself a small tree, whose sharp edges a teacher would only blur."""
-    lesson, losses = student.lesson, [size.loss for size in greedy.sizes]
-    return lesson.has_signal and min(losses) * lesson.variance <= losses[0] * lesson.noise
+    lesson = student.lesson
+    return lesson.has_signal and _share_lost(greedy) * lesson.variance <= lesson.noise
+
+
+def _share_lost(greedy: Choice) -> float:
+    """What the best size loses in the folds, as a share of what one leaf does."""
+    return min(size.loss for size in greedy.sizes) / (greedy.sizes[0].loss or 1)
 
 
 def choose_by_search(searcher: Searcher, folds: int) -> Choice:

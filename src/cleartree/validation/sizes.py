@@ -67,7 +67,7 @@ def size_reason(tree: FittedTree) -> str:
         "pruned for goal": f"{by_rule}{under}, and then merged where branches give the same answer",
         "by hand": "the size was chosen by hand",
         "below given": f"below the splits that were given, {by_rule}{under}",
-        "teacher": f"the splits that gain more than chance would on the teacher's answers{under}",
+        "teacher": f"no {'further ' if len(tree.nodes) > 1 else ''}split gains enough on the teacher's answers{under}",
         "taught below given": f"below the splits that were given, those that the teacher bears out{under}",
         "taught limit": f"growth stopped at {limits}",
         "forced": "the first split was forced, and the teacher found nothing that clearly beats chance",
