@@ -30,7 +30,8 @@ _MOST_CELLS, _MOST_CLASSES = 1_000_000, 30
 _BYTES_FOR_A_CELL = 400  # About, in the lesson and the terms of the ridge regression.
 _TREES_IN_A_FOLD = 16
 _SHARE_OF_CHANCE = 0.3  # Of what a split at random gains. Any that stays must gain this on the real rows.
-_ROWS_WORTH_ALL_EFFORT = 10_000
+_ROWS_TO_HOLD_OUT, _ROWS_WORTH_ALL_EFFORT = 500, 10_000
+_MOST_FOR_CANDIDATES = 600  # Columns times leaves, on a table too small to hold rows out.
 
 
 def can_be_taught(table: TrainingTable, folds: int) -> bool:
@@ -70,6 +71,8 @@ class Student(Searcher):
 
     def _effort(self, problem: Problem, leaves: int, work: float) -> tuple[int, int, int]:
         """A small table's fit is repeated to validate it, and a long search would only fit its noise."""
+        if self.plan.rows < _ROWS_TO_HOLD_OUT and len(problem.ranks) * leaves > _MOST_FOR_CANDIDATES:
+            return 0, 2, 1
         return super()._effort(problem, leaves, work * min(1, self.plan.rows / _ROWS_WORTH_ALL_EFFORT) ** 2)
 
     def _borne_out(self, nodes: Nodes) -> Nodes:

@@ -109,8 +109,10 @@ def teach(plan: Plan, rows: Rows | None = None, trees: int = 40) -> Lesson:
     made_up = [column[np.where(random.random(len(parent)) < 0.5, parent, partner)] for column in cells]
     features = [np.append(*pair) for pair in zip(cells, made_up, strict=True)]
     forest_said = sum(value[router.apply(made_up, len(parent), 1)] for router, value in forest) / trees
-    fold = random.permutation(unit.max() + 1)[unit] % _FOLDS
-    ridge_unseen, ridge_said = _ridge(_terms(features, len(real), plan), own, weight, fold)
+    terms = _terms(features, len(real), plan)
+    folds = _FOLDS if len(terms) < max(100, len(real) / 2) else _FOLDS // 2  # Each costs the terms cubed.
+    fold = random.permutation(unit.max() + 1)[unit] % folds
+    ridge_unseen, ridge_said = _ridge(terms, own, weight, fold)
 
     gap = forest_unseen - ridge_unseen
     share = np.clip(dot(own - ridge_unseen, gap) / (dot(gap, gap) or 1), 0, 1)  # By least squares.

@@ -301,7 +301,9 @@ class TrainingSet:
     def finished(self, choice: Choice) -> Learned:
         """As `finish` gives it, but claiming no least size of leaf that a split by hand has gone below."""
         least = min(choice.min_leaf or self.plan.rules.min_leaf, int(choice.nodes.rows.min()))
-        return finish(replace(choice, min_leaf=least), self.table.with_min_leaf(min(least, self.plan.rules.min_leaf)))
+        return finish(
+            replace(choice, min_leaf=least), self.table.with_min_leaf(min(least, self.plan.rules.min_leaf))
+        )
 
 
 def _losses_by_size(fold: Fold) -> Array:

@@ -40,10 +40,11 @@ def survival_leaf(tree: FittedTree) -> Leaf:
     title, curves = printable(tree.schema.target.column.title), words.curves
     hazard = "subdistribution hazard" if curves.has_competing else "hazard"
     author = "Fine and Gray's" if curves.has_competing else "Cox's"
+    measure = "" if tree.training.way == "teacher" else "the Poisson deviance of "
     method = [
         status_text(status),
         *(f"Each row was at risk from the time in {each.column.name!r}." for each in entry),
-        f"Splits and size were judged by the Poisson deviance of the events against the pooled cumulative "
+        f"Splits and size were judged by {measure}the events against the pooled cumulative "
         f"{hazard} of the training rows, which assumes proportional hazards. The leaves' hazards maximise "
         f"{author} partial likelihood, with Efron's method for ties. The leaves have {curves.name} "
         "curves, with intervals on the log scale.",
