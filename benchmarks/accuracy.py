@@ -78,11 +78,11 @@ def risk_summary(scores: list[Score]) -> Iterator[str]:
 
 
 def single_leaves_on_noise(weight_spread: float, fits: int = 100) -> int:
-    """Two classes and amounts in turn, on 200 to 4,000 rows with lognormal weights."""
+    """Two classes and amounts in turn, on 100 to 4,000 rows with lognormal weights."""
 
     def leaves(seed: int) -> int:
         random = np.random.default_rng(seed)
-        rows = (200, 400, 1000, 2000, 4000)[seed % 5]
+        rows = (100, 400, 1000, 2000, 4000)[seed % 5]
         table = pd.DataFrame(random.normal(size=(rows, 10))).add_prefix("x")
         table["y"] = random.normal(size=rows) if seed % 2 else random.integers(2, size=rows)
         table["w"] = random.lognormal(sigma=weight_spread, size=rows)
@@ -109,6 +109,7 @@ def growths_per_pruning(shared: Path) -> float:
 def run(shared: Path) -> None:
     settings = {
         "The defaults": {},
+        '`search="greedy"`': {"search": "greedy"},
         '`prune="1se"`': {"prune": "1se"},
         '`prune="best"`': {"prune": "best"},
         '`prune="best"`, by accuracy': {"prune": "best", "by_own_score": True},

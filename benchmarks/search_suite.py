@@ -24,11 +24,10 @@ def median_seconds(shared: Path, leaves: int) -> float:
 
 
 def rows(shared: Path, leaves: int) -> Iterator[list[object]]:
-    # Each fit has one core here, so the clock must not be what ends it.
     options = {"by_own_score": True, "max_leaf_nodes": leaves, "prune": "best"}
-    greedy = suite_scores(shared, **options)
+    greedy = suite_scores(shared, search="greedy", **options)
     yield [leaves, "greedy", *summary(greedy), "", ""]
-    auto = suite_scores(shared, search="auto", time_limit=3600, **options)
+    auto = suite_scores(shared, **options)
     gain, table = min(
         (ours.points - theirs.points, ours.table) for ours, theirs in zip(auto, greedy, strict=True)
     )

@@ -53,6 +53,7 @@ def size_reason(tree: FittedTree) -> str:
     limits = listed([flag(name, training.notes[name]) for name in given]) if given else ""
     under = f", under {limits}" if limits else ""
     aim = {None: "balanced accuracy", "costs": "the costs"}.get(tree.decision.goal, "the goal")
+    further = "further " if len(tree.nodes) > 1 else ""
     by_rule = {
         "auto": f"the fewest that keep nearly all of the best size's gain in {folds}",
         "1se": f"the fewest that score within one standard error of the best in {folds}",
@@ -67,7 +68,7 @@ def size_reason(tree: FittedTree) -> str:
         "pruned for goal": f"{by_rule}{under}, and then merged where branches give the same answer",
         "by hand": "the size was chosen by hand",
         "below given": f"below the splits that were given, {by_rule}{under}",
-        "teacher": f"no {'further ' if len(tree.nodes) > 1 else ''}split gains enough on the teacher's answers{under}",
+        "teacher": f"no {further}split gains enough on the teacher's answers{under}",
         "taught below given": f"below the splits that were given, those that the teacher bears out{under}",
         "taught limit": f"growth stopped at {limits}",
         "forced": "the first split was forced, and the teacher found nothing that clearly beats chance",
