@@ -171,6 +171,51 @@ def test_moving_a_cut_can_keep_the_splits_below():
     assert draft.model.n_leaves == 2
 
 
+@pytest.mark.parametrize(
+    ("column", "first", "later", "branch"),
+    [
+        ("age", [30, 55], [30, 40, 55], 2),
+        ("age", [30, 55], [55], 2),
+        ("age", [25, 40, 55], [40, 55, 65], 2),
+        ("home", [["owner"], ["rent"]], [["rent"], ["owner"]], 0),
+        ("home", [["owner"]], [["rent"], ["owner"]], 0),
+    ],
+    ids=str,
+)
+def test_a_branch_that_a_change_leaves_alone_keeps_everything(column, first, later, branch):
+    draft = new_draft(table=(table := TABLE.dropna()))
+    alone = draft.split(0, column, at=first)[branch]
+    insured, other = draft.split(alone, "insured", at=[True])
+    draft.label(insured, "Refer")
+    draft.lock(other)
+    before = [rows_at(draft, table, number).tolist() for number in (alone, insured, other)]
+    assert alone in draft.split(0, column, at=later, keep_below=True)
+    assert [rows_at(draft, table, number).tolist() for number in (alone, insured, other)] == before
+    assert '"Refer"' in str(draft) and "locked" in str(draft)
+    assert str(new_draft(table=table, recipe=draft.recipe)) == str(draft)
+
+
+def test_a_divided_branch_leaves_its_splits_to_its_larger_part():
+    draft = new_draft()
+    insured, _ = draft.split(draft.split(0, "age", at=30)[1], "insured", at=[True])
+    draft.split(0, "age", at=[30, 40], keep_below=True)
+    np.testing.assert_array_equal(rows_at(draft, TABLE, insured), (TABLE.age > 40) & TABLE.insured)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_gain_along_levels_is_that_of_splitting_there_though_some_are_pooled(ordered):
+    rare = np.random.default_rng(0).choice(list("abcdefghijklmnopqrst"), len(TABLE))
+    table = TABLE.assign(size=TABLE["size"].mask(TABLE.age < 24, rare))
+    order = {"size": ["S", *"abcdefghijklmnopqrst", "M", "L", "XL"]} if ordered else None
+    draft = new_draft("loss", table, min_cell=10, ordinal=order)
+    cuts = draft.candidates(0, "size")
+    assert len(cuts) >= 3
+    for cut in cuts:
+        draft.split(0, "size", at=cut.at)
+        root, *branches = draft.model.nodes()
+        assert (root.gain, *(each.rows for each in branches)) == pytest.approx((cut.gain, *cut.rows))
+
+
 def test_undo_and_redo_walk_through_every_step():
     draft = new_draft()
     seen = [(str(draft), draft.recipe)]

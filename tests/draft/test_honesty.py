@@ -47,7 +47,7 @@ def test_the_running_scores_are_those_of_refitting_in_each_fold():
     scores = scores_of(stage)
     assert [score.name for score in scores] == ["This tree, 5 leaves", "Automatic, 5 leaves"]
     assert [float(score.figure) for score in scores] == pytest.approx(
-        np.array([own, automatic]) / len(table), abs=0.006
+        np.sqrt(np.array([own, automatic]) / len(table)), abs=0.0006
     )
 
 
@@ -65,6 +65,19 @@ def test_growing_on_noise_does_not_improve_the_running_score():
     before = draft._history.stage.loss
     draft.grow(prune="none", max_depth=3)
     assert draft._history.stage.loss > before
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_tree_has_one_score_however_it_was_grown(by_hand):
+    stages = []
+    for depths in ([1, 1, 1], [1, 2], [3]):
+        draft = edited() if by_hand else cleartree.Draft(TABLE, "default", **OPTIONS)
+        for depth in depths:
+            draft.grow(max_depth=depth, prune="none")
+        stages.append(draft._history.stage)
+    for stage in stages:
+        np.testing.assert_array_equal(stage.nodes.threshold, stages[-1].nodes.threshold)
+        assert stage.loss == pytest.approx(stages[-1].growth.loss)
 
 
 def test_a_draft_that_is_edited_after_its_test_says_so_for_good(tmp_path):

@@ -123,6 +123,36 @@ def test_every_action_has_a_key(page, folder):
     ]
 
 
+def test_no_click_or_label_is_lost_or_doubled(page, folder):
+    open_column(page, "age")
+    page.locator(".cut input").fill("30")
+    page.get_by_role("button", name="Split", exact=True).dblclick(delay=80)
+    expect_leaves(page, 2)
+    label = page.get_by_label("Label", exact=True)
+    for node, text in ((1, "Decline"), (2, "Approve"), (1, "Never mind")):
+        box = page.get_by_role("treeitem", name=f"Node {node},").bounding_box()
+        page.mouse.click(box["x"] + 20, box["y"] + 10, delay=150)  # The last label is saved meanwhile.
+        label.fill(text)
+    page.keyboard.press("Escape")
+    expect(label).to_have_value("Decline")
+
+    page.get_by_role("treeitem", name="Node 0,").click()
+    expect(page.get_by_role("heading", name="Node 0")).to_be_visible()
+    open_column(page, "home")
+    expect(page.locator(".branches")).to_contain_text("takes away the labels “Decline” and “Approve”")
+    press(page, "Collapse")
+    press(page, "Cancel")
+    expect_leaves(page, 2)
+    assert steps(folder) == [
+        {"do": "split", "column": "age", "at": 30},
+        {"do": "label", "where": {"age": "<= 30"}, "text": "Decline"},
+        {"do": "label", "where": {"age": "> 30"}, "text": "Approve"},
+    ]
+    press(page, "Collapse")
+    press(page, "Go ahead")
+    expect_leaves(page, 1)
+
+
 def test_a_second_tab_cannot_overwrite_the_first(page, tabs, address, folder):
     other = tabs(address)
     expect_leaves(other, 1)

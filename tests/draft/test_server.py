@@ -100,6 +100,36 @@ def test_a_finish_that_fails_leaves_the_test_rows_sealed(tmp_path):
     assert "tested" not in (tmp_path / "r.json").read_text("utf-8")
 
 
+def test_the_page_shows_the_models_numbers_the_cut_in_use_and_the_targets_units():
+    history = History(TABLE, {**COLUMNS, "target": "loss", "test_size": 0, "cv": 2})
+    ask = asker(history)
+    ask("split", node=0, column="age", at=60)
+    view = ask("split", node=1, column="insured")["view"]
+    old = history.tree.nodes.right[0]
+    assert f"#{old} · {sum(TABLE.age > 60)} rows" in view["picture"] and view["measure"] == "RMSE"
+    assert ask("node", node=2)["heading"].startswith(f"Leaf {old} ")
+    [in_use] = [each for each in ask("node", node=0)["candidates"] if each["is_current"]]
+    errors = TABLE.loss - TABLE.loss.groupby(TABLE.age > 60).transform("mean")
+    fall = TABLE.loss.std(ddof=0) - errors.std(ddof=0)
+    assert (in_use["question"], in_use["gain"]) == ("≤ 60", f"RMSE −{fall:.3g}")
+
+
+@pytest.mark.parametrize(
+    ("options", "step", "reason"),
+    [
+        ({}, {"do": "lock"}, "is locked"),
+        ({}, {"do": "grow", "max_depth": 0, "drop": FEATURES}, "no column is ticked"),
+        ({"max_depth": 1}, {"do": "split", "column": "age"}, "max_depth=1"),
+        ({"max_leaf_nodes": 2}, {"do": "split", "column": "age"}, "max_leaf_nodes=2"),
+        ({"min_samples_leaf": 150}, {"do": "split", "column": "age"}, "within the limits"),
+    ],
+)
+def test_growing_nothing_gives_the_true_reason(options, step, reason):
+    ask = asker(History(TABLE, {**COLUMNS, "target": "default", "test_size": 0, "cv": 2, **options}))
+    ask(**step, node=0)
+    assert reason in ask("grow", node=0)["said"]
+
+
 def test_a_large_tree_is_drawn_in_part_around_the_chosen_node():
     history = History(TABLE, {**COLUMNS, "target": "loss", "test_size": 0, "prune": "none", "cv": 2})
     view = asker(history)("grow", node=0)["view"]

@@ -130,8 +130,8 @@ class Draft:
         others : int, "left" or "right", optional
             The branch of the levels that `at` leaves out. By default they get a branch of their own.
         keep_below : bool
-            If the node has a split on this column with as many branches, move it and keep those splits
-            below it that still hold.
+            If the node has a split on this column, keep the splits, labels and locks below it, as far as
+            they still hold. A branch that is divided leaves them to its larger part.
         by_hand : bool
             False is for a split that is copied from a fitted tree, and so is not marked as made by hand.
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from cleartree._support.formats import aligned, clipped, percent, terminal_width, wrapped
+import numpy as np
+
+from cleartree._support.formats import aligned, clipped, percent, rounded, terminal_width, wrapped
 from cleartree._support.text import counted, printable
 from cleartree.explain.questions import Wording
 from cleartree.recipe import Step
@@ -24,12 +26,33 @@ class RunningScore(NamedTuple):
 
 
 def loss_name(training: TrainingSet) -> str:
-    return loss_title(training.bare_tree(training.root))
+    return "RMSE" if _is_squared(training, "objective") else loss_title(training.bare_tree(training.root))
+
+
+def _is_squared(training: TrainingSet, measure: Literal["objective", "criterion"]) -> bool:
+    """A square of the target's units is hard to read, so its root is shown, as in the report."""
+    target = training.schema.target
+    is_one_amount = target.task == "regression" and len(target.predicted) == 1
+    return is_one_amount and getattr(training.plan.learning, measure) == "squared_error"
+
+
+def _shown(training: TrainingSet, loss: float) -> float:
+    return math.sqrt(max(0, loss)) if _is_squared(training, "objective") else loss
+
+
+def gain_text(training: TrainingSet, impurity: float, gain: float) -> str:
+    """What a split gains at a node of this impurity."""
+    if _is_squared(training, "criterion"):
+        return f"RMSE −{rounded(math.sqrt(impurity) - math.sqrt(np.clip(impurity - gain, 0, impurity)))}"
+    return f"gain {rounded(gain)}"
 
 
 def loss_text(stage: Stage, loss: float) -> str:
     """With the same decimals all through a draft, so that a change is easy to see."""
-    scale = abs(stage.training.loss_of_one_leaf or 1)
+    loss, scale = (
+        _shown(stage.training, loss),
+        _shown(stage.training, abs(stage.training.loss_of_one_leaf or 1)),
+    )
     return f"{loss:,.{max(0, 3 - math.floor(math.log10(scale)))}f}" if 1e-6 < scale < 1e15 else f"{loss:.4g}"
 
 
@@ -40,7 +63,7 @@ def scores_of(stage: Stage) -> list[RunningScore]:
     leaves, baseline = len(stage.nodes.leaves), stage.training.loss_of_one_leaf
 
     def score(name: str, leaves: int, loss: float) -> RunningScore:
-        saved = 1 - loss / baseline if baseline else 0.0
+        saved = 1 - _shown(stage.training, loss) / _shown(stage.training, baseline) if baseline else 0.0
         below = f"{percent(abs(saved), 1)} {'better' if saved > 0 else 'worse'}" if leaves > 1 else ""
         return RunningScore(f"{name}, {counted(leaves, 'leaf', 'leaves')}", loss_text(stage, loss), below)
 

@@ -1,9 +1,10 @@
 """Carrying out a recipe's steps. Each takes a stage and a node, and gives the next stage."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,11 +61,11 @@ def split(
     question, weights = _settled(question, training, rows, values)
 
     forks, by_hand = question.forks(weights), _checked_switch(by_hand, "by_hand")
-    keeps = _checked_switch(keep_below, "keep_below") and _has_shape(stage, node, forks)
-    if keeps:
-        nodes = _within_limits(training.restate(_moved(stage, node, forks, by_hand)), node, training)
-    else:
-        nodes = training.restate(_replaced(stage, node, forks, by_hand))
+    heirs = _heirs(stage, node, question, values) if _checked_switch(keep_below, "keep_below") else {}
+    stage_after = stage.with_nodes(_replaced(stage, node, forks, by_hand, heirs))
+    nodes = training.restate(stage_after.nodes)
+    if heirs:
+        nodes = _within_limits(nodes, node, training)
     splits, branches = chain_under(nodes, node)
     if training.plan.settings.goal:  # It gives missing values a way of its own, unless one was chosen here.
         marks = nodes.figures.get(edits.MISSING_BY_HAND, np.full(len(nodes), np.nan)).copy()
@@ -73,9 +74,11 @@ def split(
     _check_split(nodes, branches, node, question, training)
 
     arguments = arguments_of(question, described)
-    arguments |= {"keep_below": True} if keeps else {}
+    arguments |= {"keep_below": True} if heirs else {}
     arguments |= {} if by_hand else {"by_hand": False}
-    return stage.with_nodes(nodes).after(stage.step("split", node, column=described.name, **arguments))
+    return replace(stage_after, nodes=nodes).after(
+        stage.step("split", node, column=described.name, **arguments)
+    )
 
 
 def best_question(training: TrainingSet, feature: int, rows: Array) -> Question:
@@ -109,48 +112,55 @@ def _settled(question: Question, training: TrainingSet, rows: Array, values: Arr
     return question, weights
 
 
-def _replaced(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
-    """The tree with a new chain of splits, and new leaves, in place of whatever was under the node."""
-    chain = shape_of(forks, stage.nodes)
-    joints, numbers = ~chain.is_leaf & (np.arange(len(chain)) > 0), np.full(len(chain), np.nan)
-    numbers[0], numbers[chain.leaves] = stage.numbers[node], stage.next_number + np.arange(len(chain.leaves))
+class _Inherited(NamedTuple):
+    node: int  # The old branch.
+    is_untouched: bool  # Whether the new one has just the same rows.
+
+
+def _heirs(stage: Stage, node: int, question: Question, values: Array) -> dict[int, _Inherited]:
+    """For each new branch that has one, the old branch whose splits, label and lock it takes over."""
+    nodes, column = stage.nodes, stage.training.schema.features[question.feature]
+    if nodes.feature[node] != question.feature:
+        return {}
+    splits, branches = chain_under(nodes, node)
+    earlier = Question.of(nodes, splits, column)
+    shared = np.zeros((question.branches, earlier.branches), int)  # Rows, by new branch and old.
+    np.add.at(shared, (question.branch_of(column, values), earlier.branch_of(column, values)), 1)
+    same = (shared == shared.sum(axis=0)) & (shared == shared.sum(axis=1, keepdims=True))
+    has_shape = (question.branches, question.alone) == (earlier.branches, earlier.alone)
+    if has_shape and same.sum() == same.trace():  # Cuts have moved, however far.
+        pairs = list(enumerate(range(len(branches))))
+    else:  # Each is the other's largest part.
+        largest = enumerate(shared.argmax(axis=1).tolist())
+        pairs = [(new, old) for new, old in largest if shared[:, old].argmax() == new]
+    return {new: _Inherited(branches[old], bool(same[new, old])) for new, old in pairs}
+
+
+def _replaced(
+    stage: Stage, node: int, forks: list[Fork | None], by_hand: bool, heirs: Mapping[int, _Inherited]
+) -> Nodes:
+    """The tree with a new chain of splits at the node. Below it is only what the `heirs` take over."""
+    nodes, chain, places = stage.nodes, shape_of(forks, stage.nodes), np.arange(len(stage.nodes))
+    numbers, optimism = np.full((2, len(chain)), np.nan)
+    fresh = np.delete(chain.leaves, list(heirs))
+    numbers[0], numbers[fresh] = stage.numbers[node], stage.next_number + np.arange(len(fresh))
+    if heirs:  # Or moving the tool's cut by a hair would seem to pay.
+        optimism[0] = np.nansum(stage.figure(OPTIMISM)[chain_under(nodes, node).splits])
     marks = {
         NUMBER: numbers,
-        JOINT: np.where(joints, 1, np.nan),
+        OPTIMISM: optimism,
+        JOINT: np.where(~chain.is_leaf & (np.arange(len(chain)) > 0), 1, np.nan),
         SPLIT_BY_HAND: np.where(~chain.is_leaf & by_hand, 1, np.nan),
     }
     chain = replace(chain, stop=np.where(chain.is_leaf, Stop.BY_HAND if by_hand else 0, 0).astype(np.int8))
-    return stage.nodes.collapse(np.arange(len(stage.nodes)) == node).graft(node, chain.with_figures(**marks))
-
-
-def _has_shape(stage: Stage, node: int, forks: list[Fork | None]) -> bool:
-    """Whether the node's split is on the same column as these, with as many branches."""
-    nodes = stage.nodes
-    if nodes.is_leaf[node]:
-        return False
-    splits, branches = chain_under(nodes, node)
-    own = [nodes.feature[place] if place in splits else None for place in sorted([*splits, *branches])]
-    return own == [fork and fork.feature for fork in forks]
-
-
-def _moved(stage: Stage, node: int, forks: list[Fork | None], by_hand: bool) -> Nodes:
-    """The tree with other cuts or groups in a chain that keeps its shape, and so the splits below it."""
-    nodes = stage.nodes
-    splits, asked = chain_under(nodes, node).splits, [fork for fork in forks if fork]
-    every = forks_of(nodes)
-    marks = stage.figure(SPLIT_BY_HAND).copy()
-    for place, fork in zip(splits, asked, strict=True):
-        every[place] = fork
-    marks[splits] = 1 if by_hand else np.nan
-    moved = replace(
-        shape_of(every, nodes),
-        stop=nodes.stop,
-        figures={**without_tests(nodes.figures), SPLIT_BY_HAND: marks},
-    )
-    # Other rows now reach the splits below, so their runners-up and stability are no longer known.
-    places = np.arange(len(nodes))
-    branch = some_of(moved, nodes.in_subtree(node, places))
-    return nodes.collapse(places == node).graft(node, branch)
+    chain, ends = chain.with_figures(**marks), chain.leaves.tolist()
+    # Where other rows now reach the splits below, their runners-up and stability are no longer known.
+    bare = replace(shape_of(forks_of(nodes), nodes), stop=nodes.stop, figures=without_tests(nodes.figures))
+    for new, (old, is_untouched) in reversed(heirs.items()):
+        chain = chain.graft(
+            ends[new], some_of(nodes if is_untouched else bare, nodes.in_subtree(old, places))
+        )
+    return nodes.collapse(places == node).graft(node, chain)
 
 
 def _within_limits(nodes: Nodes, top: int, training: TrainingSet) -> Nodes:
@@ -273,7 +283,37 @@ def grow(
     if new.any() and loss is not None and grown.held_out:
         optimism = np.where(new, (loss - grown.held_out.loss) / new.sum(), grown.figure(OPTIMISM))
         grown = replace(grown, nodes=grown.nodes.with_figures(**{OPTIMISM: optimism}))
+        if not training.plan.brief:
+            grown = _scored_at_once(grown, new, depth, rule)
     return replace(grown, growth=growth, is_as_grown=True).after(step)
+
+
+def _scored_at_once(stage: Stage, new: Array, asked_depth: int | None, prune: str | None) -> Stage:
+    """If one step would have grown all the tool's splits, that step's score is the tree's.
+
+    A later step holds the earlier ones fixed in each fold, and so would give the same tree another score.
+    """
+    nodes, optimism = stage.nodes, stage.figure(OPTIMISM)
+    given = ~nodes.is_leaf & (np.isnan(optimism) | (stage.figure(SPLIT_BY_HAND) == 1))
+    given_before = np.append(0, np.cumsum(given))
+    is_free = given_before[nodes.subtree_ends] == given_before[:-1]  # Of given splits, here and below.
+    tops = np.flatnonzero(is_free & ~(is_free[nodes.parent] & (nodes.parent >= 0))).tolist()
+    tiers, grown = nodes.question_depth, is_free & ~nodes.is_leaf
+    depth = max(int(tiers[top : nodes.subtree_ends[top]].max() - tiers[top]) for top in tops)
+    if (grown == new).all() and asked_depth in (None, depth):
+        return stage
+    base = replace(stage, nodes=nodes.collapse(is_free))
+    open_leaves = {
+        leaf: stage.dropped_at(top)
+        for leaf, top in zip(base.nodes.leaves.tolist(), tops, strict=True)
+        if grown[top] or not stage.is_held(top)
+    }
+    once = stage.training.grow_below(base.nodes, open_leaves, depth, prune)
+    splits = (_splits_of(stage.training.bare_tree(each)) for each in (nodes, once.choice.nodes))
+    if once.loss is None or stage.held_out is None or len(set(splits)) > 1:
+        return stage
+    optimism = np.where(grown, (once.loss - stage.held_out.loss) / grown.sum(), optimism)
+    return replace(stage, nodes=nodes.with_figures(**{OPTIMISM: optimism}))
 
 
 def collapse(stage: Stage, node: int) -> Stage:
@@ -404,12 +444,14 @@ def table_mark(plan: TablePlan) -> str:
 
 def predictions_mark(tree: FittedTree) -> str:
     """Labels, locks and the way by which the tree was reached change no prediction."""
-    splits = [
-        (step.where, {**step.arguments, "by_hand": None}) for step in steps_of(tree) if step.action == "split"
-    ]
     leaves = tree.nodes.leaves
     values = [f"{value:.9g}" for value in tree.nodes.value[leaves].ravel()]
-    return digest([json.dumps(splits, sort_keys=True), values, tree.answers[leaves].tolist()])
+    return digest([_splits_of(tree), values, tree.answers[leaves].tolist()])
+
+
+def _splits_of(tree: FittedTree) -> str:
+    splits = (step for step in steps_of(tree) if step.action == "split")
+    return json.dumps([step.to_dict() | {"by_hand": None} for step in splits], sort_keys=True)
 
 
 def marks_seen(stage: Stage, table: str, tested: Iterable[str]) -> set[str]:

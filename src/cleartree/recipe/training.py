@@ -189,6 +189,7 @@ class TrainingSet:
         if order is not None:
             ranks = np.full(len(column.levels) + 2, np.nan)
             ranks[order] = np.arange(len(order))
+            ranks[UNSEEN] = len(order)  # Levels too rare to name cannot be listed, so they go with the rest.
             values = ranks.take(values)
         rules = self._exact_rules(rows)
         rules = rules._replace(

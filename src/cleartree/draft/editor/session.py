@@ -88,8 +88,11 @@ class Session:
         stage = self._history.stage
         added = len(stage.nodes.leaves) - len(before.nodes.leaves)
         if action == "grow" and request.get("max_depth") != 0:
-            nothing = "Growing added nothing: no split below the open leaves did well enough in the folds."
-            return {"said": f"Growing added {counted(added, 'leaf', 'leaves')}." if added else nothing}
+            if added:
+                return {"said": f"Growing added {counted(added, 'leaf', 'leaves')}."}
+            return {
+                "said": f"Growing added nothing: {views.why_nothing_grew(stage, node, request.get('prune'))}."
+            }
         if action == "split" and added < 0:
             return {"said": f"The tree has {counted(-added, 'leaf', 'leaves')} fewer. Undo brings them back."}
         if action == "split" and before.nodes.is_leaf[node]:

@@ -1,18 +1,19 @@
 """What the page shows of the draft, a node and a column. Python words it, and the page only lays it out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
+from cleartree._support.errors import DataError, flag
 from cleartree._support.formats import rounded
-from cleartree._support.text import counted, distinct, printable
+from cleartree._support.text import counted, distinct, listed, printable
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.marks import marks_of
-from cleartree.draft.candidates import best_splits
+from cleartree.draft.candidates import Candidate, best_splits
 from cleartree.draft.history import History
-from cleartree.draft.outline import loss_name, loss_text, running_note, scores_of
+from cleartree.draft.outline import gain_text, loss_name, loss_text, running_note, scores_of
 from cleartree.explain.leaves import leaves_of
 from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
@@ -39,7 +40,10 @@ _BAR_COLOUR = "#7db9e3"  # These bars have a scale of their own, so the picture'
 
 
 def tree_view(history: History, chosen: int, top: int) -> Message:
-    """A large tree is drawn in part: from `top` if that shows the chosen node, or else from nearer it."""
+    """A large tree is drawn in part: from `top` if that shows the chosen node, or else from nearer it.
+
+    Nodes are shown with the numbers that the model and its report give them, and asked for by the draft's.
+    """
     stage, tree = history.stage, history.stage.as_shown(history.tree)
     nodes, words, ends = tree.nodes, Wording(tree), tree.nodes.subtree_ends
     if not top <= chosen < ends[top] or nodes.is_leaf[top] or len(nodes.leaves) <= _WHOLE_UP_TO:
@@ -48,7 +52,7 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
     tiers = nodes.question_depth
     while tiers[chosen] - tiers[top] > (depth := _depth_drawn(words, top)):
         top = max(branch for branch in chain_under(nodes, top).branches if branch <= chosen)
-    look = Look(root=top, max_depth=depth, numbers=stage.numbers, joined=False, bare=True)
+    look = Look(root=top, max_depth=depth, joined=False, bare=True)
     drawn = [node for node in range(top, ends[top]) if tiers[node] <= tiers[top] + depth]
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
     marks = marks_of(words.outcome, drawn)
@@ -63,7 +67,7 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
                 "number": stage.numbers[node],
                 "depth": int(tiers[node] - tiers[top]),
                 "locked": stage.numbers[node] in stage.locked,
-                "spoken": f"Node {stage.numbers[node]}, {words.rule(node, _LEVELS_IN_A_RULE)}. "
+                "spoken": f"Node {node}, {words.rule(node, _LEVELS_IN_A_RULE)}. "
                 f"{words.outcome.summary(node)}",
             }
             for node in drawn
@@ -103,19 +107,31 @@ def node_view(stage: Stage, node: int) -> Message:
     words, nodes, columns = Wording(tree), tree.nodes, tree.schema.features
     candidates, is_leaf = best_splits(stage, node), bool(nodes.is_leaf[node])
     current = None if is_leaf else columns[nodes.feature[node]].name
+    impurity = float(stage.nodes.impurity[node])
+
+    def as_it_stands(each: Candidate) -> Candidate:
+        """The column in use keeps its place among the best splits, but shows the split that it has."""
+        if each.column != current:
+            return each
+        answers = [words.step(branch, _LEVELS_IN_A_NAME, node).answer for branch in stage.branches(node)]
+        gain = impurity - float(stage.nodes.impurity_after[node])
+        return replace(each, condition=" · ".join(answers[:-1]), gain=gain, by_chance=False)
+
     best = max((each.gain for each in candidates if not each.by_chance), default=0.0)
     end = nodes.subtree_ends[node]
     by_name = {column.name: column for column in columns}
     if is_leaf:
-        heading = f"Leaf {number} predicts {words.outcome.prediction(node)}"
+        heading = f"Leaf {node} predicts {words.outcome.prediction(node)}"
     else:
-        heading = f"Node {number} splits on {words.titles[nodes.feature[node]]}"
+        heading = f"Node {node} splits on {words.titles[nodes.feature[node]]}"
     return {
         "number": number,
         "heading": heading,
         "conditions": words.conditions(node, _LEVELS_IN_A_RULE),
         "summary": words.outcome.summary(node),
         "is_leaf": is_leaf,
+        "in_python": "" if number == node else f"The draft's methods know this node as {number}.",
+        "loses": _lost(stage, stage.numbers[node + 1 : end]),
         "locked": number in stage.locked,
         "label": stage.labels.get(number, ""),
         "inherited_label": stage.label_of(node),
@@ -126,14 +142,42 @@ def node_view(stage: Stage, node: int) -> Message:
                 "column": each.column,
                 "title": words.title_of[each.column],
                 "question": _with_signs(each.condition, by_name[each.column]),
-                "gain": f"gain {rounded(each.gain)}",
+                "gain": gain_text(stage.training, impurity, each.gain),
                 "length": np.clip(each.gain / best, 0, 1) if best > 0 else 0,
                 "by_chance": each.by_chance,
                 "is_current": each.column == current,
             }
-            for each in sorted(candidates, key=lambda each: each.by_chance)
+            for each in sorted(map(as_it_stands, candidates), key=lambda each: each.by_chance)
         ],
     }
+
+
+def _lost(stage: Stage, numbers: Sequence[int]) -> str:
+    """What a person has put on these nodes, to be said before a step takes them away."""
+    labels = dict.fromkeys(f"“{stage.labels[number]}”" for number in numbers if number in stage.labels)
+    locks = len(stage.locked.intersection(numbers))
+    lost = [f"the label{'s' if len(labels) > 1 else ''} {listed([*labels], 6)}"] if labels else []
+    lost += [counted(locks, "lock")] if locks else []
+    return f"This takes away {', and '.join(lost)}." if lost else ""
+
+
+def why_nothing_grew(stage: Stage, node: int, prune: object) -> str:
+    nodes, training, rules = stage.nodes, stage.training, stage.training.plan.rules
+    leaves = [
+        leaf for leaf in nodes.leaves.tolist() if nodes.in_subtree(node, leaf) and not stage.is_held(leaf)
+    ]
+    if not leaves:
+        return "every leaf here is locked, or lies under a lock"
+    if 0 < rules.max_leaves <= len(nodes.leaves):
+        return f"the tree has as many leaves as {flag('max_leaf_nodes', rules.max_leaves)} allows"
+    if nodes.question_depth[leaves].min() >= rules.max_depth:
+        return f"the open leaves are as deep as {flag('max_depth', rules.max_depth)} allows"
+    if all(len(stage.dropped_at(leaf)) == len(training.schema.features) for leaf in leaves):
+        return "no column is ticked"
+    can_split = any(training.stumps(training.rows_at(nodes, leaf)) for leaf in leaves)
+    if can_split and training.folds and (prune or training.plan.prune) != "none":
+        return "no split below the open leaves did well enough in the folds"
+    return "no ticked column divides the open leaves within the limits"
 
 
 # One column at one node: the outcome along it, and what a split on it would give.
@@ -188,10 +232,14 @@ def preview(stage: Stage, node: int, arguments: Mapping[str, object]) -> Message
     for branch, each in zip(branches, shown, strict=True):
         each["name"] = _with_signs(words.step(branch, _LEVELS_IN_A_NAME, node).answer, column)
         each["tooltip"] = f"{words.step(branch, _MOST_LEVELS, node).statement}\n{each['tooltip']}"
-    effect = f"Gain {rounded(nodes.impurity[node] - nodes.impurity_after[node])}"
+    gain = gain_text(training, nodes.impurity[node], nodes.impurity[node] - nodes.impurity_after[node])
+    effect = f"Here, {gain}"
     if stage.loss is not None and after.loss is not None:
-        effect += f" · {loss_name(training)} {loss_text(stage, stage.loss)} → {loss_text(stage, after.loss)}"
-    return {"branches": shown, "effect": effect}
+        effect += (
+            f" · Tree's {loss_name(training)} {loss_text(stage, stage.loss)} → {loss_text(stage, after.loss)}"
+        )
+    loses = _lost(stage, sorted(set(stage.numbers) - set(after.numbers)))
+    return {"branches": shown, "effect": effect, "loses": loses}
 
 
 def _outcomes(training: TrainingSet, nodes: Nodes, shown: Sequence[int]) -> list[Message]:
@@ -270,8 +318,8 @@ def _levels(training: TrainingSet, question: Question, rows: Array, values: Arra
     known = known & (values >= 0)  # Not those too rare to name.
     sizes = np.bincount(values[known], training.people(rows[known]), len(column.levels))
     codes = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))])
-    listed = np.isin(values, codes)
-    groups = training.grouped(rows[listed], np.searchsorted(codes, values[listed]), len(codes))
+    shown = np.isin(values, codes)
+    groups = training.grouped(rows[shown], np.searchsorted(codes, values[shown]), len(codes))
     levels = _outcomes(training, groups, groups.leaves.tolist())
     names = distinct(column.level_names, column.levels)
     for each, code in zip(levels, codes.tolist(), strict=True):

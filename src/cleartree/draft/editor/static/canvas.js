@@ -1,6 +1,6 @@
 // The tree's picture: choosing a node by mouse or arrow keys, zooming and panning.
 
-const SMALLEST_READABLE = 0.6;
+const SMALLEST_READABLE = 0.95; // The smallest text then has over 10 pixels.
 
 class Canvas {
   constructor({ onChoose, onEnter }) {
@@ -9,14 +9,16 @@ class Canvas {
       class: "frame",
       role: "tree",
       "aria-label": "The tree. Arrow keys move between nodes, and Enter goes to the node's splits.",
-      onclick: ({ target }) => this.choose(target.closest(".node")),
+      // Pressing may end a label, and so redraw the tree before the click. Assistive tools send a click alone.
+      onmousedown: ({ target, button, detail }) => button === 0 && detail === 1 && this.choose(target.closest(".node")),
+      onclick: ({ target, detail }) => detail === 0 && this.choose(target.closest(".node")),
       onkeydown: (event) => this.onKey(event),
       onpointermove: (event) => event.buttons === 1 && this.frame.scrollBy(-event.movementX, -event.movementY),
     });
     const zooms = [
       button("−", () => this.zoomTo(this.scale / 1.25), { "aria-label": "Zoom out" }),
       button("+", () => this.zoomTo(this.scale * 1.25), { "aria-label": "Zoom in" }),
-      button("Fit", () => this.zoomTo(null), { "aria-label": "Fit the tree to the frame" }),
+      button("Fit", () => this.zoomTo(this.fitting < SMALLEST_READABLE ? this.fitting : null), { "aria-label": "Fit the tree to the frame" }),
     ];
     this.above = button("↑ Back up the tree", () => onChoose(this.view.above), { hidden: true });
     this.key = html("ul", { class: "key" });
@@ -49,9 +51,9 @@ class Canvas {
   // With no scale, the tree fits its frame, unless that would make it too small to read.
   zoomTo(scale) {
     const { width, height } = this.picture.viewBox.baseVal;
-    const fitting = Math.min(1.15, (this.element.clientWidth - 20) / width, (this.element.clientHeight - 44) / height);
+    this.fitting = Math.min(1.15, (this.element.clientWidth - 20) / width, (this.element.clientHeight - 44) / height);
     this.zoom = scale && Math.min(3, Math.max(0.1, scale));
-    this.scale = this.zoom ?? Math.max(SMALLEST_READABLE, fitting);
+    this.scale = this.zoom ?? Math.max(SMALLEST_READABLE, this.fitting);
     Object.assign(this.picture.style, { width: `${width * this.scale}px`, height: `${height * this.scale}px` });
   }
 

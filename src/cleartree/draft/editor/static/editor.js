@@ -67,6 +67,9 @@ class Editor {
     const reply = await this.send({ revision, chosen, top, ...request });
     clearTimeout(dimming);
     this.element.classList.remove("slow");
+    // A node that was chosen while the request was on its way stays chosen.
+    const isMeanwhile = ({ number }) => number === this.view?.chosen && number !== chosen;
+    if (reply.view && Object.values(reply.view.nodes).some(isMeanwhile)) reply.view.chosen = this.view.chosen;
     if (reply.view) this.show(reply.view);
     if (reply.error) this.say(reply.error, true);
     return reply.error ? null : reply;

@@ -9,17 +9,59 @@ const GROWTHS = [
   [{ prune: "best" }, "to the best score"],
 ];
 const ROOM_FOR_MORE_BRANCHES = 60;
+const keyed = (key, title) => ({ "data-key": key, "aria-keyshortcuts": key, title: `${title} (${key})` });
 
 class Panel {
   constructor({ ask, act, onLeave }) {
     Object.assign(this, { ask, act, onLeave, growth: GROWTHS[0][0], filter: "", asked: 0 });
-    this.about = html("div", { class: "about-node" });
+    // The label's field is never rebuilt, so that no reply can take away what is being typed.
+    this.label = html("input", {
+      ...keyed("N", "Name this leaf or branch"),
+      oninput: () => (this.isTyped = true),
+      onblur: () => this.saveLabel(),
+      onkeydown: ({ key }) => {
+        if (key === "Escape") [this.isTyped, this.label.value] = [false, this.node.label];
+        if (key === "Enter") this.onLeave();
+      },
+    });
+    [this.head, this.heading] = [html("div"), html("div", { class: "heading" })];
+    this.question = html("p", { class: "warning", role: "status", hidden: true });
+    this.about = html("div", { class: "about-node" }, this.head, this.question, html("label", { class: "field wide" }, "Label", this.label), this.heading);
     this.list = html("ol", { class: "candidates", onkeydown: (event) => this.onKey(event) });
     this.element = html("aside", { "aria-label": "The chosen node" }, this.about, this.list);
+    // The second click of a double click would act on the tree that the first one left.
+    const once = (event) => {
+      if (event.detail < 2 || !event.target.closest("button") || event.target.closest(".cuts")) return;
+      event.preventDefault();
+      event.stopPropagation();
+    };
+    this.element.addEventListener("click", once, { capture: true });
+  }
+
+  saveLabel() {
+    if (this.isTyped) this.act({ do: "label", node: this.number, text: this.label.value });
+    this.isTyped = false;
+  }
+
+  // For a step that takes away all that is below the node.
+  actOrAsk(request) {
+    if (!this.node.loses) return void this.act(request);
+    const leave = () => {
+      this.question.hidden = true;
+      this.onLeave();
+    };
+    const go = button("Go ahead", () => (leave(), this.act(request)));
+    refill(this.question, `${this.node.loses} `, go, " ", button("Cancel", leave)).hidden = false;
+    go.focus();
   }
 
   async load(number) {
     const turn = ++this.asked;
+    if (number !== this.number) {
+      this.saveLabel();
+      [this.number, this.label.value] = [number, ""];
+    }
+    this.question.hidden = true;
     this.element.ariaBusy = true;
     const node = await this.ask({ do: "node", node: number });
     if (turn !== this.asked) return;
@@ -45,7 +87,7 @@ class Panel {
     const form = this.list.querySelector(".splitter");
     const row = (focused.isConnected ? focused : this.list).closest("[data-column]") ?? form?.parentElement ?? this.openers[0]?.parentElement;
     if (row?.contains(form)) form.requestSubmit();
-    else if (row) this.act({ do: "split", node: this.node.number, column: row.dataset.column });
+    else if (row) this.actOrAsk({ do: "split", node: this.node.number, column: row.dataset.column });
   }
 
   press(key) {
@@ -56,10 +98,8 @@ class Panel {
 
   rebuild() {
     const { node, act } = this;
-    const keyed = (key, title) => ({ "data-key": key, "aria-keyshortcuts": key, title: `${title} (${key})` });
-    const label = html("input", { value: node.label, placeholder: node.inherited_label || "such as Refer", ...keyed("N", "Name this leaf or branch") });
-    label.onchange = () => act({ do: "label", node: node.number, text: label.value });
-    label.onkeydown = ({ key }) => void (key === "Enter" && this.onLeave());
+    if (!this.isTyped) this.label.value = node.label;
+    this.label.placeholder = node.inherited_label || "such as Refer";
     const onkeydown = (event) => {
       if (event.key !== "Enter" && event.key !== "ArrowDown") return;
       event.preventDefault();
@@ -71,27 +111,26 @@ class Panel {
       this.applyFilter();
     };
     refill(
-      this.about,
+      this.head,
       html("h2", {}, node.heading),
       html("ul", { class: "chips" }, node.conditions.map((condition) => html("li", {}, condition))),
       html("p", { class: "note" }, node.summary),
+      node.in_python && html("p", { class: "note in-notebook" }, node.in_python),
       html(
         "div",
         { class: "actions" },
         button("Grow", () => this.grow(this.growth), { disabled: !node.can_grow, ...keyed("G", "Let the tool fill in below this node") }),
         menu("", GROWTHS, this.growth, (growth) => (this.growth = growth)),
-        button("Collapse", () => act({ do: "collapse", node: node.number }), { disabled: node.is_leaf, ...keyed("C", "Make this node a leaf") }),
+        button("Collapse", () => this.actOrAsk({ do: "collapse", node: node.number }), { disabled: node.is_leaf, ...keyed("C", "Make this node a leaf") }),
         button(node.locked ? "Unlock" : "Lock", () => act({ do: "lock", node: node.number, locked: !node.locked }), keyed("L", "Growing leaves a locked node alone")),
       ),
-      html("label", { class: "field wide" }, "Label", label),
-      html(
-        "div",
-        { class: "heading" },
-        node.candidates.length
-          ? html("div", {}, html("h3", {}, "Splits, best first"), html("small", {}, "Grow uses the ticked columns here."))
-          : html("h3", {}, "No column can split this node"),
-        html("input", { type: "search", value: this.filter, placeholder: "Find a column", "aria-label": "Find a column", oninput, onkeydown, ...keyed("F", "Find a column") }),
-      ),
+    );
+    refill(
+      this.heading,
+      node.candidates.length
+        ? html("div", {}, html("h3", {}, "Splits, best first"), html("small", {}, "Grow uses the ticked columns here."))
+        : html("h3", {}, "No column can split this node"),
+      html("input", { type: "search", value: this.filter, placeholder: "Find a column", "aria-label": "Find a column", oninput, onkeydown, ...keyed("F", "Find a column") }),
     );
     this.about.querySelector("select").ariaLabel = "How far to grow";
     refill(this.list, node.candidates.map((candidate) => this.row(candidate)));

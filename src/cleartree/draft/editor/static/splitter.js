@@ -8,9 +8,14 @@ class Splitter {
     this.outcome = html("div", { class: "branches", "aria-live": "polite" });
     this.effect = html("span", { class: "effect" });
     this.apply = html("button", { class: "primary", title: "Enter" }, column.is_current ? "Change the split" : "Split");
-    const onsubmit = (event) => {
+    const onsubmit = async (event) => {
       event.preventDefault();
-      onSplit(this.request);
+      if (this.isSent) return;
+      this.isSent = true;
+      const said = this.loses;
+      await this.previewing;
+      // A loss that has only just come to light is shown first.
+      this.isSent = (!this.loses || this.loses === said) && Boolean(await onSplit(this.request));
     };
     // A handle is no form control, so Enter would do nothing there.
     const onkeydown = (event) => event.key === "Enter" && event.target.matches(".handle") && this.element.requestSubmit();
@@ -42,10 +47,13 @@ class Splitter {
   }
 
   // Only the latest position matters, so changes that come during a request wait for it and become one.
-  async changed(settings) {
+  changed(settings) {
     Object.assign(this, settings, { isStale: true });
     keepingFocus(this.options, () => this.showOptions());
-    if (this.element.ariaBusy === "true") return;
+    if (this.element.ariaBusy !== "true") this.previewing = this.preview();
+  }
+
+  async preview() {
     this.element.ariaBusy = true;
     while (this.isStale && this.element.isConnected) {
       this.isStale = false;
@@ -55,7 +63,8 @@ class Splitter {
     this.element.ariaBusy = false;
   }
 
-  show({ refusal, branches, effect }) {
+  show({ refusal, branches, effect, loses }) {
+    this.loses = loses;
     const row = (branch, place) =>
       html(
         "div",
@@ -66,7 +75,7 @@ class Splitter {
         outcomeBar(branch),
         html("small", {}, branch.figure),
       );
-    refill(this.outcome, refusal ? html("p", { class: "warning" }, refusal) : branches.map(row));
+    refill(this.outcome, refusal ? html("p", { class: "warning" }, refusal) : branches.map(row), loses && html("p", { class: "warning" }, loses));
     this.effect.textContent = effect ?? "";
     this.apply.disabled = Boolean(refusal);
   }
