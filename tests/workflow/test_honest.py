@@ -228,3 +228,41 @@ def test_a_dose_is_left_out_of_a_trial_but_a_site_that_decides_the_arm_is_not_hi
     assert fit(table, treatment="arm").columns["dose"] == "ignored"
     with prepare(table.assign(site=table.arm), "y", {"treatment": "arm"}) as prepared:
         assert prepared.columns["site"] == "numeric"
+
+
+@pytest.mark.parametrize("options", [{}, {"min_cell": 11}])
+@pytest.mark.parametrize("nothing", [None, 0.0])
+def test_a_column_that_nearly_only_one_class_has_opens_the_verdict(nothing, options):
+    table, random = noise(1200), np.random.default_rng(1)
+    has_one = (table.y == 1) ^ (random.random(len(table)) < 0.03)
+    cells = random.gamma(2, 40, len(table)) if nothing == 0 else random.choice(list("pqrs"), len(table))
+    verdict = fit(table.assign(after=np.where(has_one, cells, nothing)), **options).evaluation.verdict
+    assert verdict.startswith("'after' alone") and "beats" not in verdict
+
+
+def test_a_good_test_and_gaps_that_only_inform_are_not_called_leaks():
+    table, random = noise(1200), np.random.default_rng(1)
+    result = table.y ^ (random.random(len(table)) < 0.05)
+    lab = table.a.where(random.random(len(table)) < np.where(table.y, 0.8, 0.2))
+    for each in (table.assign(result=result), table.assign(a=lab)):
+        assert "clearly beats" in fit(each).evaluation.verdict
+
+
+def test_a_time_is_tested_forward_only_if_it_tells_when_and_not_how_long():
+    table = noise(800)
+    for time, is_when in ((np.arange(800) // 4, True), (np.exp(table.b / 2).round(2), False)):
+        verdict = fit(table.assign(time=time, y=time / time.std() + table.a / 2)).evaluation.verdict
+        assert ("leans on 'time'" in verdict) == is_when
+
+
+def test_999_among_prices_that_end_in_99_is_a_price():
+    table = noise(400)
+    prices, counts = (np.resize([*usual, 999], 400) for usual in ([199, 299, 399, 499], [190, 290, 390, 490]))
+    assert fit(table.assign(y=prices), task="regression").rows["skipped"] == 0
+    with pytest.raises(AmbiguityError, match="999"):
+        fit(table.assign(y=counts), task="regression")
+
+
+def test_numbers_that_their_name_makes_codes_are_not_said_to_be_text():
+    result = fit(noise(400).assign(county=np.arange(400) % 7))
+    assert said(result, "going by the column's name") and not said(result, "held as text")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -9,9 +10,12 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
+from cleartree.data.infer.leaks import nearly_gives_away
 from cleartree.data.infer.roles import name_words
 from cleartree.data.partition import Partitioned, partition_in_time
 from cleartree.data.rows import TIME, Parts, Rows, sample_rows
+from cleartree.data.values import is_missing
+from cleartree.metrics.intervals import mid_ranks
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.scoring import Scores
 from cleartree.tree.column import Column
@@ -39,20 +43,21 @@ def with_doubts(
 ) -> Evaluation:
     """`at_random` says that the test rows lie among the training rows in time."""
     scores, doubts = evaluation._scores, []
-    if scores.rows is None or scores.on_training_rows:
+    if scores.rows is None or scores.on_training_rows or not tree.used_features:
         return evaluation
-    time = _time_leaned_on(tree) if at_random else None
+    time = _time_leaned_on(tree, training) if at_random else None
     if time is not None:
         sentence, is_lower = _on_the_latest_rows(scores, time, training, procedure)
         if is_lower:
             doubts.append(sentence)
         else:
             evaluation = evaluation._with(remarks=[sentence])
-    root = int(tree.nodes.feature[0])
-    if not (doubts and root == time) and _root_decides(tree, training, scores):
-        name = tree.schema.features[root].name
+    root, features = int(tree.nodes.feature[0]), tree.schema.features
+    root_decides = not (doubts and root == time) and _root_decides(tree, training, scores)
+    if telling := [root] if root_decides else _telling_by_gaps(tree, training):
+        name, how = features[telling[0]].name, "" if root_decides else ", by being blank or zero"
         doubts.append(
-            f"{name!r} alone all but gives the target away. Unless that is the very rule that you seek, "
+            f"{name!r} alone all but gives the target away{how}. Unless that is the very rule that you seek, "
             f"it is a leak and the scores mean nothing: leave it out with {flag('drop', name)}."
         )
     return evaluation._with(doubts=doubts)
@@ -65,26 +70,33 @@ def _gains(tree: FittedTree) -> Array:
     return np.where(nodes.is_leaf, 0, np.abs(impurity - impurity[nodes.left] - impurity[nodes.right]))
 
 
-def _time_leaned_on(tree: FittedTree) -> int | None:
+def _time_leaned_on(tree: FittedTree, training: Parts[Rows]) -> int | None:
     nodes, gains = tree.nodes, _gains(tree)
     by_feature = {at: gains[nodes.feature == at].sum() for at in tree.used_features}
     times = [
         at
         for at, gain in by_feature.items()
-        if gain >= _SHARE_THAT_LEANS * gains.sum()
-        and _is_time(tree.schema.features[at], nodes.threshold[nodes.feature == at])
+        if gain >= _SHARE_THAT_LEANS * gains.sum() and _is_time(tree.schema.features[at], at, training)
     ]
     return max(times, key=by_feature.__getitem__, default=None)
 
 
-def _is_time(column: Column, cuts: Array) -> bool:
+def _is_time(column: Column, at: int, training: Parts[Rows]) -> bool:
     words = name_words(column.name)
     if column.has_levels or column.clock or _NOT_WHEN_OBSERVED.intersection(words):
         return False
     if column.kind == "date":
         return True
-    cycle = max((_CYCLES.get(word, -math.inf) for word in words), default=-math.inf)
-    return bool(_NAMED_LIKE_A_TIME.fullmatch(" ".join(words)) and not (cuts <= cycle).all())
+    if not _NAMED_LIKE_A_TIME.fullmatch(" ".join(words)):
+        return False
+    values = columns_of(sample_rows(training, _MOST_SAMPLED, 0, {at}).features)[at]
+    if not len(values := values[np.isfinite(values)]):
+        return False
+    if words in (["time"], ["t"]):
+        # It may be how long something took. Such times bunch, whereas moments are spread over their period.
+        low, high = np.quantile(values, [0.25, 0.75])
+        return bool(3 * (high - low) >= np.ptp(values))
+    return bool(values.max() > max(_CYCLES.get(word, -math.inf) for word in words))
 
 
 def _on_the_latest_rows(
@@ -133,10 +145,31 @@ def _in_period(period: int, divided: Partitioned) -> Rows:
     return divided[0].take(np.flatnonzero(divided[1] == period))
 
 
+def _telling_by_gaps(tree: FittedTree, training: Parts[Rows]) -> list[int]:
+    """The columns in use that are blank or zero for nearly all of one class and hardly any of the other."""
+    if len(tree.schema.target.classes) != 2:
+        return []
+    used = {at: tree.schema.features[at] for at in tree.used_features}
+    tables = training.reduce(partial(_count_gaps, used), np.add)
+    return [at for at, own in zip(used, tables, strict=True) if any(map(nearly_gives_away, own))]
+
+
+def _count_gaps(columns: Mapping[int, Column], rows: Rows) -> Array:
+    """People by column, by whether 0 counts as a gap, by whether there is one, and by class."""
+    tables = np.zeros((len(columns), 2, 2, 2), np.int64)
+    for own, (at, column) in zip(tables, columns.items(), strict=True):
+        cells = columns_of(rows.features)[at]
+        is_blank = is_missing(cells)
+        # A 0 beside a 1 is an answer, such as a test's result.
+        is_nothing = is_blank if column.has_levels or column.zero_one else is_blank | (cells == 0)
+        own[:] = [rows.count(2 * gaps + rows.target, 4).reshape(2, 2) for gaps in (is_blank, is_nothing)]
+    return tables
+
+
 def _root_decides(tree: FittedTree, training: Parts[Rows], scores: Scores) -> bool:
     """Whether the root's column leaves next to no impurity, or ranks the rows as an amount does."""
     nodes, target = tree.nodes, tree.schema.target
-    if len(nodes) == 1 or nodes.rows[0] < _FEWEST_ROWS:
+    if nodes.rows[0] < _FEWEST_ROWS:
         return False
     root = int(nodes.feature[0])
     its_own = nodes.remaining(nodes.feature != root) & (nodes.feature == root)
@@ -158,7 +191,6 @@ def _rank_correlation(first: Array, second: Array, rows: Rows) -> float:
     ranks = []
     for values in (first, second):
         codes = np.unique(values, return_inverse=True)[1]
-        people = rows.count(codes)
-        ranks.append((np.cumsum(people) - people / 2)[codes])
+        ranks.append(mid_ranks(rows.count(codes))[codes])
     (one, both), (_, other) = np.cov(ranks, fweights=rows.frequency)
     return float(both / math.sqrt(one * other)) if one * other else 0.0

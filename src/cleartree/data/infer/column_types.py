@@ -379,6 +379,7 @@ class TypeInference:
         if (
             is_declared(name, profile, self.roles, self.codebook)
             or not profile.numbers.count
+            or self._is_numeric(profile)  # Then its name made codes of it, which has been said.
             or name in (*self.roles.targets, *self.roles.special.values())
         ):
             return

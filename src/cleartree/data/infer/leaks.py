@@ -174,9 +174,7 @@ class LeakEvidence:
         if table.shape[1] < 2 or rows < _LARGE_LEVEL:
             return
         sizes, best = table.sum(axis=1), table.max(axis=1)
-        # A level must be seen once before it can predict, which keeps many small levels from scoring.
-        errors, guessing = rows - np.maximum(best - 1, 0).sum(), rows - totals.max()
-        if guessing >= _ROWS_TO_BE_SURE and errors <= 0.15 * guessing:
+        if nearly_gives_away(table):
             what = "Kept, though alone they nearly give the target away"
             is_hidden = 0 < rows - best.sum() < least_rows
             detail = "" if is_hidden else f"right in {best.sum() / rows:.0%} of training rows"
@@ -198,6 +196,14 @@ class LeakEvidence:
             )
             advice = "That is often an artefact of how the data was collected, so check before relying on it."
             notices.about(column.name, "A large level is perfectly pure", advice, detail)
+
+
+def nearly_gives_away(table: Array) -> bool:
+    """Whether rows by level and class show that the level leaves few of the errors that guessing makes."""
+    rows = table.sum()
+    # A level must be seen once before it can predict, which keeps many small levels from scoring.
+    errors, guessing = rows - np.maximum(table.max(axis=1) - 1, 0).sum(), rows - table.sum(axis=0).max()
+    return bool(guessing >= _ROWS_TO_BE_SURE and errors <= 0.15 * guessing)
 
 
 def nothings_of(column: Column) -> tuple[int, ...]:

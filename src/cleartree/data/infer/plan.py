@@ -449,4 +449,6 @@ def _codes_apart(numbers: Numbers) -> list[str]:
     floor = max(min(low - (high - low) / 2, 2 * low), -1 if low >= 0 else min(1.5 * low, -900))
     floor = min(floor, low - 1)  # -1 is the neighbour of 0, as in a change or a vote.
     ceiling = min(max(high + (high - low), 1.5 * high), max(high, 99_998))
+    if f"{low:g}".endswith("9") and f"{high:g}".endswith("99"):  # Among prices such as 499, 999 is another.
+        ceiling = max(ceiling, 5 * high)
     return [spell_number(code) for code in sorted(numbers.codes) if not floor <= code <= ceiling]
