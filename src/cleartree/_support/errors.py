@@ -2,13 +2,15 @@
 
 import difflib
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+_controls: ContextVar[Mapping[str, str] | None] = ContextVar("controls", default=None)
 
 
 class DataError(ValueError):
@@ -106,18 +108,42 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         ) from error
 
 
+@contextmanager
+def naming_controls(controls: Mapping[str, str]) -> Iterator[None]:
+    """Within this, a message names an option by its control on the editor's page, if it has one."""
+    token = _controls.set(controls)
+    try:
+        yield
+    finally:
+        _controls.reset(token)
+
+
 def flag(keyword: str, value: object = None) -> str:
     """'--test-size 0' on the command line, and 'test_size=0' in Python."""
+    if control := (_controls.get() or {}).get(keyword):
+        return control if value is None else f"{control} ({', '.join(_entries(value))})"
     if not on_command_line.get():
         return f"`{keyword}`" if value is None else f"{keyword}={value!r}"
-    name = f"--{keyword.replace('_', '-')}"
-    return " ".join(f"{name} {shlex.quote(entry)}" for entry in _entries(value)) or name
+    return shlex.join(flags({keyword: value})) or f"--{keyword.replace('_', '-')}"
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """The arguments of a command that give these options."""
+    arguments = []
+    for keyword, value in options.items():
+        name = keyword.replace("_", "-")
+        if isinstance(value, bool):
+            arguments.append(f"--{name}" if value else f"--no-{name}")
+        else:
+            arguments += [part for entry in _entries(value) for part in (f"--{name}", entry)]
+    return arguments
 
 
 def _entries(value: object) -> list[str]:
     """An option's value as the texts of a repeated flag, such as 'size=S,M,L'."""
     if isinstance(value, Mapping):
-        return [f"{name}={','.join(_entries(each))}".removesuffix("=") for name, each in value.items()]
+        pairs = ((":".join(_entries(name)), ",".join(_entries(each))) for name, each in value.items())
+        return [f"{name}={each}".removesuffix("=") for name, each in pairs]
     if isinstance(value, Iterable) and not isinstance(value, str):
         return list(map(str, value))
     return [] if value is None else [str(value)]

@@ -1,61 +1,89 @@
 """`cleartree edit`."""
 
 import webbrowser
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from cleartree._support.errors import import_extra
-from cleartree.cli import options as shared
+from cleartree._support.errors import AmbiguityError, import_extra
+from cleartree.cli.options import Flags
 from cleartree.cli.output import check_outputs, notify, progress
+from cleartree.options.fit import OPTIONS
 
 
 def edit_command(
     *,
-    data: shared.Data,
-    options: shared.AllOptions,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="A table. Without one, the page asks for it.")
+    ] = None,
+    options: Annotated[dict[str, Any], Flags(OPTIONS)],
     start: Annotated[Path | None, Option(metavar="MODEL", help="Begin with a saved model's splits.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Where finishing saves the model.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Where finishing saves the report.")] = None,
+    folder: Annotated[
+        Path, Option(metavar="PATH", file_okay=False, help="Where work that is begun on the page is kept.")
+    ] = Path("cleartree-work"),
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="A port, or 0 for any free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
 ) -> None:
-    """Build a tree by hand, in a browser.
+    """Go from a table to a finished tree in a browser, making any splits by hand.
 
-    Every step is written to the --recipe file, and the same command resumes from it. By default that is
+    The page asks for whatever is left out. With DATA and --target it opens on the tree: every step is then
+    written to the --recipe file, and the same command resumes from it. By default that is
     DATA-TARGET.recipe.json in this folder, and the model and the report are saved beside it.
     """
     for module in ("starlette", "uvicorn"):
         import_extra(module, "editor", "The editor")
+    from cleartree.data.read.source import table_files
     from cleartree.draft.editor import page
     from cleartree.draft.editor.server import Server, listening
-    from cleartree.draft.editor.session import Destinations, Session
-    from cleartree.draft.history import History, recipe_file
+    from cleartree.draft.editor.session import Destinations
+    from cleartree.draft.editor.workspace import Work, Workspace, usual_recipe
+    from cleartree.draft.history import History
+    from cleartree.workflow.fit import checked_options
 
-    recipe = Path(options.pop("recipe", None) or recipe_file(Path(), data, options, start)).expanduser()
-    inputs = [data, start, options.get("test_data"), options.get("codebook")]
-    check_outputs([recipe, output, report], inputs, ["recipe", "model", "report"])
-    resumes = recipe.exists()
-    with listening(port) as listener:
+    named_recipe = options.pop("recipe", None)
+
+    def as_commanded(data: str, chosen: Mapping[str, object]) -> Work:
+        recipe = Path(named_recipe or usual_recipe(data, chosen.get("target"))).expanduser()
+        beside = Destinations.beside(recipe)
+        places = Destinations(output or beside.model, report or beside.report)
+        inputs = [data, start, options.get("test_data"), options.get("codebook")]
+        check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
+        resumes = recipe.exists()
         with progress():
-            history = History(data, options, start=start, file=recipe)
-            beside = Destinations.beside(recipe, history.stem)
-            places = Destinations(output or beside.model, report or beside.report)
-            check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
-            session = Session(history, places)
+            work = Work.of(data, chosen, History(data, chosen, start=start, file=recipe), places)
         notify(
             [
-                *history.notices,
+                *work.history.notices,
                 f"{'Resuming from' if resumes else 'Every step is saved in'} {recipe}.",
-                f"Finishing saves {places.model} and {places.report}. Ctrl-C stops the editor.",
+                f"Finishing saves {places.model} and {places.report}.",
             ]
         )
-        server = Server(listener, page(f"Editing {recipe.name}"))
+        return work
+
+    is_complete = data is not None and "target" in options
+    first = as_commanded if is_complete or named_recipe or start or output or report else None
+    with listening(port) as listener, TemporaryDirectory(prefix="cleartree-") as scratch:
+        workspace = Workspace(folder, Path(scratch), data, options, first)
+        if is_complete:
+            with suppress(AmbiguityError):  # The page asks.
+                workspace.begin(options)
+        else:
+            checked_options(options)
+            if data is not None:
+                table_files(data)  # A misspelt name is better refused here than on the page.
+        server = Server(listener, page("cleartree"))
+        notify(["The editor is at this address. Quit on its page, or Ctrl-C here, stops it."])
         print(server.address, flush=True)
         if browser:  # A browser in the terminal would not return until it was closed.
             Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
-        server.answer(session.respond)
+        server.answer(workspace.respond)
+        server.stop()

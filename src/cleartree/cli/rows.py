@@ -1,6 +1,5 @@
 """The commands that send rows down a tree: `predict` and `explain`."""
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 from cleartree._support.errors import DataError, OptionError
-from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
@@ -36,34 +34,12 @@ def predict_command(
     """
     check_outputs([output], [model, data])
 
-    from cleartree._support.arrays import Array
-    from cleartree.data.later_tables import feature_batches, read_options
-    from cleartree.data.notices import Notices
-    from cleartree.data.raw import output_cells
-    from cleartree.data.writers import write_table
-    from cleartree.explain.reasons import reason_columns
-    from cleartree.model import load
-    from cleartree.outcomes.outputs import Outputs
-
-    tree, notices = load(model)._tree, Notices()
-    at_nodes = Outputs(tree, reason_columns(tree, reasons)).columns(parse_times(times or [], "times"))
-
-    def lines() -> Iterator[dict[str, Array]]:
-        done = 0
-        for kept, features in feature_batches(tree, data, read_options(reading), notices, keep or ()):
-            leaves = tree.apply(features, kept.rows)
-            answers = {name: values[leaves] for name, values in at_nodes.items()} | {"leaf": leaves}
-            # A kept column never takes the place of an answer.
-            copies = {
-                f"input_{name}" if name in answers else name: output_cells(raw)
-                for name, raw in kept.columns.items()
-            }
-            yield copies | answers
-            done += kept.rows
-            announce(f"Predicted {done:,} rows")
+    from cleartree.workflow.saved import write_predictions
 
     with progress() if output else nullcontext():
-        write_table(lines(), output)
+        notices = write_predictions(
+            model, data, output, reading, keep or (), parse_times(times or [], "times"), reasons
+        )
     notify(notices)
 
 

@@ -29,40 +29,21 @@ def evaluate_command(
     from cleartree.model import load
     from cleartree.validation.assessment import assess
     from cleartree.validation.on_table import loaded_for_scoring, only_rows
+    from cleartree.workflow.saved import report_on_table
 
-    loaded = load(model)
-    tree = loaded._tree
-    with (
-        progress(),
-        loaded_for_scoring(
-            [tree], data, every_feature=bool(report), **subgroups, **reading, **holding
-        ) as held,
-    ):
-        rows = held.result.map(only_rows)
+    options = {**subgroups, **reading, **holding}
+    with progress():
         if report:
-            from cleartree.explain.profile import profile_of
-            from cleartree.explain.questions import LARGE
-            from cleartree.workflow.fit import score_on
-            from cleartree.workflow.result import FitResult
-
-            result = FitResult(
-                loaded,
-                evaluation=None,
-                notices=held.notices,
-                rows={"test": held.rows, "skipped": held.skipped},
-                columns={column.name: column.kind for column in tree.schema.features},
-                _origin=held.origin,
-                _command=shlex.join(["cleartree", *context.obj]),
-                _model_file=str(model),
-            )
-            # The test figures that the model was saved with give way to this table's.
-            evaluation = score_on(result, rows, held.by)
-            result._profile = profile_of(result._tree, rows, tested=True, most_leaves=LARGE)
-            result.report(report)
+            command = shlex.join(["cleartree", *context.obj])
+            result = report_on_table(model, data, report, command, **options)
+            evaluation, notices = result.evaluation, result.notices
         else:
-            evaluation = assess(tree, rows, held.by)
+            tree = load(model)._tree
+            with loaded_for_scoring([tree], data, **options) as held:
+                evaluation, notices = assess(tree, held.result.map(only_rows), held.by), held.notices
+    assert evaluation is not None
     print_result(evaluation, as_json=json)
-    notify(held.notices)
+    notify(notices)
     if report:
         notify([f"The report is in {report}."])
 

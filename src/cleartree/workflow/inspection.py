@@ -21,6 +21,7 @@ from cleartree.document.terminal import text_of
 from cleartree.explain.phrases import exact_cell
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
+from cleartree.tree.schema import Target
 from cleartree.workflow.encoding import count_usable, training_schema
 from cleartree.workflow.fit import checked_options, storage_options
 from cleartree.workflow.groups import encode_in_groups
@@ -70,9 +71,14 @@ def inspect_table(data: object, given: Mapping[str, object]) -> dict[str, Any]:
         "rows": rows,
         "target": plan.target and plan.target.column.name,
         "task": plan.target and plan.target.task,
+        "positive": _positive(plan.target),
         "columns": {name: described[name] for name in info.names},
         "notices": list(notices),
     }
+
+
+def _positive(target: Target | None) -> str | None:
+    return None if target is None or target.positive is None else target.class_names[target.positive]
 
 
 def _strays(columns: Sequence[Column], typed_by_hand: bool, batch: Batch, first_row: int) -> CellProblems:
@@ -115,7 +121,7 @@ def inspection_text(found: Mapping[str, Any]) -> str:
     for name, entry in found["columns"].items():
         kind = "target" if name == found["target"] else entry["type"]
         missing = percent(entry["missing"], 1) if entry["missing"] else ""
-        rows.append([printable(name), kind, missing, printable(_summary(entry))])
+        rows.append([printable(name), kind, missing, printable(summary_of(entry))])
     title = f"{found['origin']}: {counted(found['rows'], 'row')} and {counted(len(rows), 'column')}"
     if found["task"]:
         title += f", for {found['task']} of {found['target']!r}"
@@ -125,7 +131,7 @@ def inspection_text(found: Mapping[str, Any]) -> str:
     )
 
 
-def _summary(entry: Mapping[str, Any]) -> str:
+def summary_of(entry: Mapping[str, Any]) -> str:
     if "levels" not in entry:
         return str(entry.get("why") or " to ".join(entry["range"]))
     levels = entry["levels"]

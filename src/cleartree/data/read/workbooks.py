@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from cleartree.data.read.reader import MAX_SHEET_CELLS, File, LoadedSource, Sour
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _CELL_ADDRESS = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # Of a cell with content.
 
 
@@ -54,6 +56,20 @@ def read_workbook(file: File) -> Source:
     notices += ignored_notice(len(body) - len(kept), "blank row", file.origin)
     info = TableInfo(file.origin, tuple(columns), notices, typed_by_hand=True, had_header=layout.had_header)
     return LoadedSource(info, Batch(columns, len(kept)))
+
+
+def sheet_names(path: Path) -> list[str]:
+    """There are none in any other kind of file, or in a damaged workbook, which reading will report."""
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
+        return []
+    calamine = import_extra("python_calamine", "excel", f"Reading {path.name}")
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            return [
+                each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet
+            ]
+    except calamine.CalamineError:
+        return []
 
 
 def _spelled(rows: Sequence[Sequence[object]]) -> list[list[str]]:

@@ -13,7 +13,8 @@ def _text(name: str) -> str:
 
 def script(home: str) -> str:
     """One module, for the "page" or the "widget"."""
-    return "\n".join(_text(f"{name}.js") for name in (*_SCRIPTS, home))
+    screens = ("setup", "results") if home == "page" else ()
+    return "\n".join(_text(f"{name}.js") for name in (*_SCRIPTS, *screens, home))
 
 
 def look() -> str:
@@ -23,6 +24,6 @@ def look() -> str:
 
 def page(title: str) -> str:
     html: str = Template(_text("page.html"), autoescape=True).render(
-        title=title, look=look(), script=script("page")
+        title=title, look=look(), page_look=_text("page.css"), script=script("page")
     )
     return html

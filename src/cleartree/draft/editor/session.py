@@ -51,9 +51,9 @@ class Session:
             top = _survivor(request.get("top"), before, history.stage)
             return {"view": views.tree_view(history, chosen, top)}
 
-        reply = _or_error(lambda: self._answer(request))
+        reply = or_error(lambda: self._answer(request))
         if request.get("do") == "show" or request.get("revision") != history.revision:
-            reply.update(_or_error(view))
+            reply.update(or_error(view))
         return reply
 
     def _answer(self, request: Message) -> Message:
@@ -119,7 +119,7 @@ class Session:
         return {"said": said, "files": files}
 
 
-def _or_error(work: Callable[[], Message]) -> Message:
+def or_error(work: Callable[[], Message]) -> Message:
     """Whatever goes wrong becomes a sentence on the page, and the editor goes on."""
     try:
         return work()

@@ -1,0 +1,96 @@
+"""After finishing: the downloads, and another table scored. All come from the model that was saved."""
+
+import shlex
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from shutil import copyfile
+from typing import NamedTuple
+
+from cleartree._support.errors import DataError, DataWarning, flags
+from cleartree.data.later_tables import as_in_training, read_options
+from cleartree.data.raw import Names
+from cleartree.data.read.source import open_table
+from cleartree.data.read.workbooks import SUFFIXES
+from cleartree.draft.editor.folder import Entry
+from cleartree.draft.editor.views import Message
+from cleartree.model import Model, load
+from cleartree.workflow.saved import report_on_table, write_predictions
+
+
+class Download(NamedTuple):
+    ending: str
+    about: str
+    write: Callable[[Model, Path], object] | None  # None for a file that finishing has saved.
+
+
+_DOWNLOADS = {
+    "Workbook": Download(
+        ".xlsx", "Excel formulas that score pasted rows", lambda model, to: to.write_bytes(model._workbook())
+    ),
+    "Card": Download(".card.pdf", "A checklist on one page", lambda model, to: model.plot(to, kind="card")),
+    "Slide": Download(".pptx", "Editable, for PowerPoint", Model.plot),
+    "Picture": Download(".png", "For a document", Model.plot),
+    "SQL": Download(
+        ".sql", "One query for a database", lambda model, to: to.write_text(model.to_sql(), "utf-8")
+    ),
+    "Rules": Download(
+        ".rules.txt", "Each leaf in words", lambda model, to: to.write_text(f"{model.rules()}\n", "utf-8")
+    ),
+    "Report": Download(".report.html", "One page, to send on", None),
+    "Model": Download(".model.json", "For cleartree to load", None),
+}
+
+
+def finished_view(work: Entry) -> Message:
+    has_card = load(work.model).positive is not None
+    options = {**work.options, "recipe": work.recipe, "output": work.model, "report": work.report}
+    return {
+        "downloads": [[what, each.about] for what, each in _DOWNLOADS.items() if what != "Card" or has_card],
+        "report": Path(work.report).read_text(encoding="utf-8"),
+        "command": shlex.join(["cleartree", "fit", work.data, *flags(options)]),
+    }
+
+
+def download(work: Entry, what: str, scratch: Path) -> Message:
+    """It is made afresh in `scratch`, so that the folder never holds the export of an earlier tree."""
+    if what not in _DOWNLOADS:
+        raise DataError(f"There is no download {what!r}.")
+    ending, _, write = _DOWNLOADS[what]
+    file = scratch / (Path(work.recipe).name.removesuffix(".json").removesuffix(".recipe") + ending)
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        if write:
+            write(load(work.model), file)
+        else:
+            copyfile(work.model if what == "Model" else work.report, file)
+    notices = [str(each.message) for each in caught or () if each.category is DataWarning]
+    return {"file": file, "notices": notices}
+
+
+def score(work: Entry, table: Path, reading: Mapping[str, object], scratch: Path) -> Message:
+    """The table with the tree's answers beside its own columns, and a report if it has the outcome."""
+    model, schema = Path(work.model), load(work.model)._tree.schema
+    with open_table(table, as_in_training(read_options(reading), schema)) as source:
+        names = source.info.names
+    suffix = table.suffix.lower()
+    suffix = ".xlsx" if suffix in SUFFIXES else suffix if suffix == ".parquet" else ".csv"
+    file = scratch / f"{table.stem}.scored{suffix}"
+    notices = list(write_predictions(model, str(table), file, reading, names))
+    reply: Message = {"file": file, "name": file.name}
+    if all(Names(names, table.name).find(part.column.name) for part in schema.target.read):
+        report = scratch / f"{table.stem}.report.html"
+        command = [
+            "cleartree",
+            "evaluate",
+            work.model,
+            str(table),
+            *flags({**reading, "report": report.name}),
+        ]
+        try:
+            result = report_on_table(model, str(table), report, shlex.join(command), **reading)
+        except DataError as error:  # Such as an outcome that has not been filled in yet.
+            notices.append(f"The rows were scored, but the tree could not be evaluated on them. {error}")
+        else:
+            reply["report"] = report.read_text(encoding="utf-8")
+            notices += result.notices
+    return {**reply, "notices": [each.replace(str(table), table.name) for each in dict.fromkeys(notices)]}
