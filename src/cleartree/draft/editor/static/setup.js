@@ -51,29 +51,28 @@ class Setup {
     if (options.event) this.job = "time";
     else if (options.min_sensitivity) this.job = "find";
     else if (options.algorithm === "chaid") this.job = "segments";
-    this.setBusy(true);
+    this.element.ariaBusy = true;
     const reply = await this.page.send({ do: "columns", options });
     // A question about the target should not hide the columns.
     const isBlank = !reply.columns && !reply.cancelled && options.target && !this.found.columns.length;
     const found = isBlank ? await this.page.send({ do: "columns", options: { sheet: options.sheet } }) : reply;
+    // Rebuilding the controls would lose a click, an open menu or typing that is under way.
+    while (this.element.querySelector(":is(:active, select:open, .typing:focus)")) await new Promise((go) => setTimeout(go, 100));
     if (turn !== this.asked) return;
     this.found = found.columns ? found : { ...this.found, task: null, positive: null, notices: [] };
     this.settle(reply);
   }
 
-  setBusy(isBusy) {
-    this.element.ariaBusy = isBusy;
-    for (const each of this.launch.querySelectorAll("button")) each.disabled = true;
-  }
-
   settle(reply) {
     this.stop = reply;
-    this.setBusy(false);
+    this.element.ariaBusy = false;
     keepingFocus(this.element, () => this.rebuild());
   }
 
   async start(grown) {
-    this.setBusy(true);
+    this.asked++;
+    this.element.ariaBusy = true;
+    for (const each of this.launch.querySelectorAll("button")) each.disabled = true;
     const reply = await this.page.send({ do: "start", options: this.options, grown });
     if (reply.has_work) this.page.arrive(reply);
     else this.settle(reply);
@@ -158,9 +157,13 @@ class Setup {
       return pick(label, role, others, blank, (name) => this.assign(role, name));
     };
     const typed = (label, option, placeholder, read = (text) => text, attributes = {}) => {
-      const onchange = ({ target }) => this.change({ [option]: target.value ? read(target.value) : undefined });
+      const oninput = ({ target }) => target.classList.add("typing");
+      const onchange = ({ target }) => {
+        target.classList.remove("typing");
+        this.change({ [option]: target.value ? read(target.value) : undefined });
+      };
       const value = [options[option] ?? []].flat().join("; ");
-      return html("label", { class: "field" }, label, html("input", { value, placeholder, onchange, "data-key": label, ...attributes }));
+      return html("label", { class: "field" }, label, html("input", { value, placeholder, oninput, onchange, "data-key": label, ...attributes }));
     };
     const whole = (label, option, placeholder, min) => typed(label, option, placeholder, Number, { type: "number", min });
     const explained = (control, words) => [control, html("small", {}, words)];
