@@ -6,14 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from cleartree._support.errors import AmbiguityError, import_extra
-from cleartree.cli.options import Flags
+from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
-from cleartree.options.fit import OPTIONS
 
 
 def edit_command(
@@ -21,7 +20,7 @@ def edit_command(
     data: Annotated[
         str | None, Argument(metavar="[DATA]", help="A table. Without one, the page asks for it.")
     ] = None,
-    options: Annotated[dict[str, Any], Flags(OPTIONS)],
+    options: shared.AllOptions,
     start: Annotated[Path | None, Option(metavar="MODEL", help="Begin with a saved model's splits.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Where finishing saves the model.")
@@ -43,23 +42,26 @@ def edit_command(
         import_extra(module, "editor", "The editor")
     from cleartree.data.read.source import table_files
     from cleartree.draft.editor import page
+    from cleartree.draft.editor.folder import Recent
     from cleartree.draft.editor.server import Server, listening
     from cleartree.draft.editor.session import Destinations
-    from cleartree.draft.editor.workspace import Work, Workspace, usual_recipe
-    from cleartree.draft.history import History
+    from cleartree.draft.editor.workspace import Work, Workspace
+    from cleartree.draft.history import History, recipe_file
     from cleartree.workflow.fit import checked_options
 
     named_recipe = options.pop("recipe", None)
 
     def as_commanded(data: str, chosen: Mapping[str, object]) -> Work:
-        recipe = Path(named_recipe or usual_recipe(data, chosen.get("target"))).expanduser()
-        beside = Destinations.beside(recipe)
-        places = Destinations(output or beside.model, report or beside.report)
+        recipe = Path(named_recipe or recipe_file(Path(), data, chosen, start)).expanduser()
         inputs = [data, start, options.get("test_data"), options.get("codebook")]
-        check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
+        check_outputs([recipe, output, report], inputs, ["recipe", "model", "report"])
         resumes = recipe.exists()
         with progress():
-            work = Work.of(data, chosen, History(data, chosen, start=start, file=recipe), places)
+            history = History(data, chosen, start=start, file=recipe)
+            beside = Destinations.beside(recipe, history.stem)
+            places = Destinations(output or beside.model, report or beside.report)
+            check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
+            work = Work.of(history, places)
         notify(
             [
                 *work.history.notices,
@@ -69,7 +71,11 @@ def edit_command(
         )
         return work
 
-    is_complete = data is not None and "target" in options
+    has_target = "target" in options
+    if not (data and has_target) and named_recipe and Path(named_recipe).expanduser().is_file():
+        kept = Recent.of(Path(named_recipe).expanduser())
+        data, has_target = data or kept.data or None, has_target or "target" in kept.recipe.options
+    is_complete = data is not None and has_target
     first = as_commanded if is_complete or named_recipe or start or output or report else None
     with listening(port) as listener, TemporaryDirectory(prefix="cleartree-") as scratch:
         workspace = Workspace(folder, Path(scratch), data, options, first)

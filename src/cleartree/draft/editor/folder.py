@@ -1,7 +1,6 @@
-"""The folder in which the page keeps its work: copies of tables, recipes, results and a list of them."""
+"""The folder in which the page keeps its work: copies of tables, recipes, models and reports."""
 
 import filecmp
-import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -14,7 +13,10 @@ from typing import NamedTuple
 from cleartree._support.errors import DataError
 from cleartree._support.files import whole_file
 from cleartree._support.runtime import spell_bytes
-from cleartree.recipe import read_recipe
+from cleartree._support.text import counted, listed
+from cleartree.data.infer.roles import as_texts
+from cleartree.draft.editor.session import Destinations
+from cleartree.recipe import Recipe, digest, read_recipe
 
 LARGEST_UPLOAD = 500 * 10**6
 TOO_LARGE = (
@@ -25,18 +27,24 @@ _SUFFIXES = re.compile(r"(\.\w+)?(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 _LONGEST_NAME = 60  # Characters may take four bytes each, and a file system allows 255.
 
 
-class Entry(NamedTuple):
-    """A piece of work."""
-
+class Recent(NamedTuple):
+    file: Path
+    recipe: Recipe
     data: str
-    options: dict[str, object]
-    recipe: str
-    model: str
-    report: str
+
+    @staticmethod
+    def of(file: Path) -> "Recent":
+        recipe = read_recipe(file)
+        table = recipe.table.removesuffix(f", sheet {recipe.options.get('sheet')}")
+        return Recent(file, recipe, str((file.parent / table).resolve()) if table else "")
 
     @property
-    def changed(self) -> str:
-        return f"{datetime.fromtimestamp(Path(self.recipe).stat().st_mtime):%d %b %Y, %H:%M}"
+    def view(self) -> list[str]:
+        """Its key, its title, and what tells it from other work on the same table."""
+        title = f"{listed(as_texts(self.recipe.options.get('target')))} in {Path(self.data).name}"
+        done = "Finished" if Destinations.beside(self.file).model.exists() else "Not finished"
+        changed = f"{datetime.fromtimestamp(self.file.stat().st_mtime):%d %b %Y, %H:%M}"
+        return [digest([self.file]), title, f"{done} · {counted(len(self.recipe.steps), 'step')} · {changed}"]
 
 
 class Folder:
@@ -44,7 +52,6 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
-        self._list = self.path / "recent.txt"
 
     def keep(self, file: Path, name: str) -> Path:
         """A copy of a table. Its name comes from the page, so it can lead to no other folder."""
@@ -64,29 +71,18 @@ class Folder:
         return next(each for each in _numbered(self.path, stem, ".recipe.json") if not each.exists())
 
     @property
-    def recent(self) -> list[Entry]:
-        """The latest first, without those whose files have gone."""
-        entries = {}  # Work that had no step left no recipe, and its name may have been used again.
-        for line in self._list.read_bytes().splitlines() if self._list.exists() else ():
-            with suppress(ValueError, TypeError):
-                entry = Entry(**json.loads(line))
-                entries[entry.recipe] = entry
-        kept = [each for each in entries.values() if Path(each.recipe).exists() and Path(each.data).exists()]
-        return sorted(kept, key=lambda each: -Path(each.recipe).stat().st_mtime)
-
-    def remember(self, entry: Entry) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        with self._list.open("a", encoding="utf-8") as lines:
-            print(json.dumps(entry._asdict(), default=str), file=lines)
+    def recent(self) -> list[Recent]:
+        """The latest first, with what commands have left in the current folder."""
+        found = []
+        for file in {*self.path.glob("*.recipe.json"), *Path.cwd().glob("*.recipe.json")}:
+            with suppress(DataError):
+                found.append(Recent.of(file))
+        return sorted((each for each in found if each.data), key=lambda each: -each.file.stat().st_mtime)
 
     @property
-    def tested(self) -> list[str]:
+    def tested(self) -> tuple[str, ...]:
         """The marks of all test scores that were seen here, since starting again does not unsee them."""
-        marks: set[str] = set()
-        for entry in self.recent:
-            with suppress(DataError):
-                marks.update(read_recipe(entry.recipe).tested)
-        return sorted(marks)
+        return tuple(sorted({mark for each in self.recent for mark in each.recipe.tested}))
 
 
 def _numbered(folder: Path, stem: str, suffix: str) -> Iterator[Path]:

@@ -12,8 +12,9 @@ from cleartree.data.later_tables import as_in_training, read_options
 from cleartree.data.raw import Names
 from cleartree.data.read.source import open_table
 from cleartree.data.read.workbooks import SUFFIXES
-from cleartree.draft.editor.folder import Entry
+from cleartree.draft.editor.session import Destinations
 from cleartree.draft.editor.views import Message
+from cleartree.draft.history import History
 from cleartree.model import Model, load
 from cleartree.workflow.saved import report_on_table, write_predictions
 
@@ -42,34 +43,35 @@ _DOWNLOADS = {
 }
 
 
-def finished_view(work: Entry) -> Message:
-    has_card = load(work.model).positive is not None
-    options = {**work.options, "recipe": work.recipe, "output": work.model, "report": work.report}
+def finished_view(data: str, history: History, places: Destinations) -> Message:
+    has_card = history.tree.schema.target.positive is not None
+    files = {"recipe": history.file, "output": places.model, "report": places.report}
     return {
         "downloads": [[what, each.about] for what, each in _DOWNLOADS.items() if what != "Card" or has_card],
-        "report": Path(work.report).read_text(encoding="utf-8"),
-        "command": shlex.join(["cleartree", "fit", work.data, *flags(options)]),
+        "report": places.report.read_text(encoding="utf-8"),
+        "command": shlex.join(["cleartree", "fit", data, *flags(files)]),
+        "python": f"{history.as_python()}\nresult = draft.finish()\nprint(result)",
     }
 
 
-def download(work: Entry, what: str, scratch: Path) -> Message:
-    """It is made afresh in `scratch`, so that the folder never holds the export of an earlier tree."""
+def download(places: Destinations, what: str, stem: Path) -> Message:
+    """It is made afresh in a scratch folder, so that the work never holds the export of an earlier tree."""
     if what not in _DOWNLOADS:
         raise DataError(f"There is no download {what!r}.")
     ending, _, write = _DOWNLOADS[what]
-    file = scratch / (Path(work.recipe).name.removesuffix(".json").removesuffix(".recipe") + ending)
+    file = stem.with_name(stem.name + ending)
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
         if write:
-            write(load(work.model), file)
+            write(load(places.model), file)
         else:
-            copyfile(work.model if what == "Model" else work.report, file)
+            copyfile(places.model if what == "Model" else places.report, file)
     notices = [str(each.message) for each in caught or () if each.category is DataWarning]
     return {"file": file, "notices": notices}
 
 
-def score(work: Entry, table: Path, reading: Mapping[str, object], scratch: Path) -> Message:
+def score(model: Path, table: Path, reading: Mapping[str, object], scratch: Path) -> Message:
     """The table with the tree's answers beside its own columns, and a report if it has the outcome."""
-    model, schema = Path(work.model), load(work.model)._tree.schema
+    schema = load(model)._tree.schema
     with open_table(table, as_in_training(read_options(reading), schema)) as source:
         names = source.info.names
     suffix = table.suffix.lower()
@@ -82,7 +84,7 @@ def score(work: Entry, table: Path, reading: Mapping[str, object], scratch: Path
         command = [
             "cleartree",
             "evaluate",
-            work.model,
+            str(model),
             str(table),
             *flags({**reading, "report": report.name}),
         ]

@@ -1,6 +1,5 @@
 """The way from a table to a finished tree, as the page of `cleartree edit` takes it."""
 
-import re
 from collections.abc import Callable, Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -9,33 +8,28 @@ from typing import NamedTuple
 
 from cleartree._support.errors import AmbiguityError, DataError
 from cleartree._support.runtime import spell_bytes
-from cleartree._support.text import listed
-from cleartree.data.infer.roles import as_texts
 from cleartree.data.read.workbooks import sheet_names
 from cleartree.draft.editor import results, setup
-from cleartree.draft.editor.folder import LARGEST_UPLOAD, TOO_LARGE, Entry, Folder
+from cleartree.draft.editor.folder import LARGEST_UPLOAD, TOO_LARGE, Folder
 from cleartree.draft.editor.session import Destinations, Session, or_error
 from cleartree.draft.editor.views import Message
-from cleartree.draft.history import History
+from cleartree.draft.history import History, recipe_file
 from cleartree.recipe import Recipe
+from cleartree.recipe.options import with_options
 
 _ELSEWHERE = "Another tab has opened other work, so that was not done. Reload this page."
 
 
 class Work(NamedTuple):
-    entry: Entry
     history: History
+    places: Destinations
     session: Session
 
     @staticmethod
-    def of(data: str, options: Mapping[str, object], history: History, places: Destinations) -> "Work":
-        entry = Entry(data, dict(options), str(history.file), str(places.model), str(places.report))
-        return Work(entry, history, Session(history, places))
-
-
-def usual_recipe(data: str, target: object) -> str:
-    words = re.findall(r"\w+", f"{Path(data).name.partition('.')[0]} {target}")
-    return "-".join(words)[:120] + ".recipe.json"
+    def of(history: History, places: Destinations | None = None) -> "Work":
+        assert history.file is not None
+        places = places or Destinations.beside(history.file, history.stem)
+        return Work(history, places, Session(history, places))
 
 
 class Workspace:
@@ -90,15 +84,16 @@ class Workspace:
     def _about_work(self, request: Message, options: Mapping[str, object]) -> Message:
         if not self._work:
             raise DataError("No tree has been started.")
-        entry, history, session = self._work
+        history, places, session = self._work
         if request.get("do") == "download":
-            return results.download(entry, str(request.get("what")), Path(mkdtemp(dir=self._scratch)))
+            scratch = Path(mkdtemp(dir=self._scratch))
+            return results.download(places, str(request.get("what")), scratch / history.stem)
         if request.get("do") == "score":
-            return results.score(entry, self._upload(request), options, Path(mkdtemp(dir=self._scratch)))
+            scratch = Path(mkdtemp(dir=self._scratch))
+            return results.score(places.model, self._upload(request), options, scratch)
         reply = session.respond(request)
         if reply.pop("files", None):
-            python = f"{history.as_python()}\nresult = draft.finish()\nprint(result)"
-            reply |= {**results.finished_view(entry), "python": python}
+            reply |= results.finished_view(str(self._data), history, places)
         return reply
 
     def _upload(self, request: Message) -> Path:
@@ -107,57 +102,45 @@ class Workspace:
         return self._uploads[place]
 
     def _open(self, request: Message) -> None:
-        name, work, options = str(request.get("name")), None, self._for_every_table
+        name, options = str(request.get("name")), self._for_every_table
         if request["do"] == "open":
             data = str(self._upload(request))
         elif request["do"] == "example" and name in setup.EXAMPLES:
             with as_file(files("cleartree.draft.editor") / "examples" / name) as file:
                 data, options = str(self._folder.keep(file, name)), options | setup.EXAMPLES[name].options
-        elif entry := next((each for each in self._folder.recent if Path(each.recipe).name == name), None):
-            data, options = entry.data, entry.options
-            work = self._opened(data, options, Path(entry.recipe))
+        elif recent := next((each for each in self._folder.recent if each.view[0] == name), None):
+            return self._take_up(recent.data, {}, Work.of(History(recent.data, {}, file=recent.file)))
         else:
             raise DataError(f"There is no example or recent work called {name!r}.")
-        self._data, self._options, self._work = data, options, work
-        self._turn += 1
+        return self._take_up(data, options)
 
-    def _opened(self, data: str, options: Mapping[str, object], recipe: Path) -> Work:
-        blank = Recipe(
-            tested=tuple(self._folder.tested)
-        ).to_dict()  # Unless the file is there to resume from.
-        history = History(data, {**options, "recipe": blank}, file=recipe)
-        return Work.of(data, options, history, Destinations.beside(recipe))
+    def _take_up(self, data: str, options: Mapping[str, object], work: Work | None = None) -> None:
+        with with_options(work.history.recipe.options if work else {}, data, options) as self._options:
+            self._data, self._work = data, work
+        self._turn += 1
 
     def begin(self, options: Mapping[str, object], *, grown: bool = False) -> None:
         """Each start is a new piece of work, so that none is lost. If it fails, the last stays open."""
-        assert self._data is not None
+        data = str(self._data)
         if self._first:
-            work = self._first(self._data, options)
+            work = self._first(data, options)
         else:
-            data = str(Path(self._data).absolute()) if Path(self._data).exists() else self._data
-            work = self._opened(data, options, self._folder.unused(usual_recipe(data, options.get("target"))))
+            file = self._folder.unused(recipe_file(self._folder.path, data, options).name)
+            blank = Recipe(tested=self._folder.tested).to_dict()
+            work = Work.of(History(data, {**options, "recipe": blank}, file=file))
         if grown and not work.history.stage.steps:
             work.history.edit("grow", 0)
-        if not self._first:
-            self._folder.remember(work.entry)
-        self._options, self._work, self._first = dict(options), work, None
-        self._turn += 1
+        self._first = None
+        self._take_up(data, options, work)
 
     def _state(self) -> Message:
-        folder = Path(self._work.entry.recipe).absolute().parent if self._work else self._folder.path
+        folder = Path(str(self._work.history.file)).absolute().parent if self._work else self._folder.path
         return {
             "turn": self._turn,
             "folder": str(folder),
             "limit": {"bytes": LARGEST_UPLOAD, "words": spell_bytes(LARGEST_UPLOAD), "refusal": TOO_LARGE},
             "examples": [[name, each.title, each.about] for name, each in setup.EXAMPLES.items()],
-            "recent": [
-                [
-                    Path(each.recipe).name,
-                    f"{listed(as_texts(each.options.get('target')))} in {Path(each.data).name}",
-                    each.changed,
-                ]
-                for each in self._folder.recent
-            ],
+            "recent": [each.view for each in self._folder.recent if Path(each.data).exists()],
             "table": self._data and Path(self._data).name,
             "sheets": sheet_names(Path(self._data)) if self._data else [],
             "options": {name: each for name, each in self._options.items() if name in setup.CONTROLS},
