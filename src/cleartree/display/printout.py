@@ -115,7 +115,7 @@ def _about_the_growth(tree: FittedTree) -> str:
     choices = {
         {"chaid": "CHAID", "id3": f"ID3, criterion {training.criterion}"}.get(
             training.algorithm, f"Criterion {training.criterion}"
-        ): True,
+        ): not training.way.startswith("goal"),
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
         search_words(tree): training.way not in ("greedy", training.algorithm),
         "proved optimal": training.proved_optimal,

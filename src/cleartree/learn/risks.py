@@ -126,15 +126,18 @@ def _of_class(label: int, rows: Rows) -> Rows:
 
 
 def _calibrated(lesson: Lesson) -> Array:
-    """The chance of the second class: a logistic curve in the teacher's unseen answer and in its rank."""
+    """The chance of the second class: a logistic curve in the unseen answer, its log odds and its rank."""
     real, unseen = len(lesson.real), lesson.unseen[:, 0]
     said = np.append(unseen, lesson.answers[real:, 0])
-    rank = math.sqrt(12) * (np.searchsorted(np.sort(unseen), said) / real - 0.5)
-    terms = np.column_stack([np.ones(len(said)), (said - unseen.mean()) / (unseen.std() or 1), rank])
+    mean = np.average(lesson.answers[:real, 0], None, lesson.weight[:real])
+    share = np.clip(said, mean / 10, 1 - (1 - mean) / 10)
+    scores = [said, settle(np.log(share / (1 - share)), 20), np.searchsorted(np.sort(unseen), said)]
+    scores = [(each - each[:real].mean()) / (each[:real].std() or 1) for each in scores]
+    terms = np.column_stack([np.ones(len(said)), *scores])
     known, outcome, weight = terms[:real], lesson.answers[:real, 0], lesson.weight[:real]
     slopes, prior = (
-        np.array([math.log((weight @ outcome) / (weight @ (1 - outcome))), 0, 0]),
-        np.diag([1e-9, 1, 1]),
+        np.array([math.log(mean / (1 - mean)), 0, 0, 0]),
+        np.diag([1e-9, 1, 1, 1]),
     )
     for _ in range(12):  # Newton's method, damped, since a full step diverges on a rare outcome.
         chance = (1 + np.tanh(known @ slopes / 2)) / 2

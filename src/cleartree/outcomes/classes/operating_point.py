@@ -17,11 +17,11 @@ _NEARLY_EVERYONE = 0.9
 _BETTER_THAN_CHANCE = 0.08  # Sensitivity less the false positive rate.
 _SLACK = 1e-12
 # An estimate is never exact, so a point of expected shortfall is accepted for this many points of gain.
-_PRICE_OF_SHORTFALL = 30
+_PRICE_OF_SHORTFALL = 10
 _WORTH_OF_A_SURPLUS = (
     0.1  # So that no cases are given up for next to nothing, just because the goal allows it.
 )
-_MARGIN = 0.3  # Standard errors.
+_MARGIN = 0.5  # Standard errors.
 _CLEAR_SHORTFALL = 0.05
 
 
