@@ -121,7 +121,8 @@ def _about_the_growth(tree: FittedTree) -> str:
         "proved optimal": training.proved_optimal,
         "the first split forced": training.notes.get("first_split"),
     }
-    return f"{', '.join(choice for choice, was_made in choices.items() if was_made)}."
+    made = ", ".join(choice for choice, was_made in choices.items() if was_made)
+    return f"{made[0].upper()}{made[1:]}."
 
 
 def _wide(block: Block) -> str:

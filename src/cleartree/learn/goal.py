@@ -36,7 +36,7 @@ from cleartree.tree.routing import Router
 
 _LEAVES, _QUESTIONS, _LEAST_LEAF, _STRENGTH = 16, 6, 5, 10.0  # Unless the user says.
 _ENOUGH_CASES = 5_000  # With more of each class, a large table needs no teacher and can bear more leaves.
-_MOST_LEAVES = 128
+_TRIALS, _TRIAL_LEAVES = 2, 128
 _USELESS = 100  # Puts such a tree behind any that is of use.
 _CLEAR_EVIDENCE = 2.33  # Standard errors, which one teacher in a hundred reaches on noise.
 _PRICE_OF_A_LEAF = {"tree": 0.001, "list": 0.005}  # In sensitivity or specificity.
@@ -148,9 +148,8 @@ def _trees(table: TrainingTable, top: Top, risks: Risks, stakes: Array) -> Itera
     benefit = stakes[0] * risks.taught[0] - stakes[1] * risks.taught[1]
     answers = 1.0 * ((benefit > 0) == plan.schema.target.positive)[:, None]
     weight = np.abs(benefit) + 1e-3 * stakes.min() * risks.taught.sum(axis=0)
-    for leaf, (depth, without) in sorted(
-        top.openings.items(), reverse=True
-    ):  # A graft moves only later nodes.
+    # From the last, since a graft moves only later nodes.
+    for leaf, (depth, without) in sorted(top.openings.items(), reverse=True):
         own = rules._replace(
             max_depth=depth,
             max_leaves=most - top.leaves + 1,
@@ -200,12 +199,11 @@ def _on_tilted_rows(
 ) -> tuple[Choice, Array]:
     """The usual tree for rows that each weigh what a wrong answer for them would cost, and the stakes."""
     plan, stakes, is_free = table.plan, np.ones(2), table.plan.prune == "auto"
-    most = int(np.clip(_LEAVES * math.sqrt(people.min() / _ENOUGH_CASES), _LEAVES, _MOST_LEAVES))
-    most = plan.rules.max_leaves or most + (len(table.given.nodes) // 2 if table.given else 0)
-    for _ in range(
-        2 if plan.settings.chooses_cutoff else 0
-    ):  # A trial tree shows where the goal is just met.
-        nodes = _on_all_rows(_with_large_leaves(_tilted(table, stakes), most).grow().nodes, table)
+    is_ample, given = people.min() > _ENOUGH_CASES, len(table.given.nodes) // 2 if table.given else 0
+    most = plan.rules.max_leaves or (0 if is_ample else given + _LEAVES)
+    for _ in range(_TRIALS if plan.settings.chooses_cutoff else 0):  # Each shows where the goal is just met.
+        trial = _with_large_leaves(_tilted(table, stakes), most or given + _TRIAL_LEAVES)
+        nodes = _on_all_rows(trial.grow().nodes, table)
         tree = _answered(Choice(nodes, strength=_STRENGTH), table)
         risks = tree.nodes.value[nodes.leaves, plan.schema.target.positive]
         threshold = np.clip(tree.decision.cutoff or 0, risks.min(), risks.max())
@@ -213,7 +211,8 @@ def _on_tilted_rows(
     tilted = _tilted(table, stakes)
     if is_free:
         tilted = _with_large_leaves(tilted, most)
-    if is_free and plan.settings.chooses_cutoff:  # Pruning would leave the cutoff too little to choose from.
+    # With few cases, pruning would leave the cutoff too little to choose from.
+    if is_free and plan.settings.chooses_cutoff and not is_ample:
         tilted = replace(
             tilted, plan=replace(tilted.plan, settings=replace(tilted.plan.settings, prune="none"))
         )
@@ -228,7 +227,7 @@ def _on_tilted_rows(
         ],
         sizes=(),
         without_fold=None,
-        size_by="for goal" if choice.prune == "none" else "pruned for goal",
+        size_by="for goal" if is_free else "pruned for goal",
         min_leaf=tilted.plan.rules.min_leaf,
         for_goal="weights",
     ), stakes

@@ -31,9 +31,8 @@ class ListSearch:
     def __init__(self, risks: Risks, plan: Plan) -> None:
         self.risks, self._plan, self._has_order = risks, plan, plan.rules.levels < 0
         self._classes = risks.lesson.real.target
-        weight = (risks.expected / risks.expected.sum(axis=1, keepdims=True)).sum(
-            axis=0
-        )  # Fine bins for cases.
+        # Cases weigh as much as the others here, so that the bins are fine where the cases are.
+        weight = (risks.expected / risks.expected.sum(axis=1, keepdims=True)).sum(axis=0)
         # A sharp edge would fall inside a bin, so the cuts of a small tree on the real rows are added.
         is_real, rules = (
             np.arange(len(weight)) < len(self._classes),
@@ -120,9 +119,8 @@ class ListSearch:
             each.reshape(len(each), 1, len(columns), len(flags), _BINS) for each in (sums, counts)
         )
         sums = sums * np.array([-1.0 * flags, 1.0 * ~flags])[:, None, :, None]
-        sums, counts = (
-            np.flip(np.cumsum(np.flip(each, 3), 3), 3) for each in (sums, counts)
-        )  # All that come so far.
+        # A place is reached by the rows that now leave there or later.
+        sums, counts = (np.flip(np.cumsum(np.flip(each, 3), 3), 3) for each in (sums, counts))
         gains = np.array([caution * sums[0, 0] - sums[1, 0], sums[0, 1] - caution * sums[1, 1]])
         # A question takes the bins at either end of an order, and missing values if they gain.
         by_gain = np.argsort(-gains[..., 1:], kind="stable")

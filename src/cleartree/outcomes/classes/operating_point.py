@@ -117,9 +117,8 @@ def _in_folds(tree: FittedTree, own: Rates, folds: Sequence[FoldLeaves]) -> Rate
         trained = Rates.down(*_sides(tree, fold.value, fold.trained))
         risk, cases, others = _sides(tree, fold.value, fold.held_out)
         for at, weight in enumerate((cases, others, cases + others)):
-            order = slice(
-                None, None, -1 if at else 1
-            )  # Of steps with one training rate, the least flattering.
+            # Where several steps have one training rate, take the least flattering.
+            order = slice(None, None, -1 if at else 1)
             rates, first = np.unique(trained[:3][at][order], return_index=True)
             counts[at] += np.interp(own[:3][at], rates, _steps(risk, weight)[order][first])
             totals[at] += weight.sum()
