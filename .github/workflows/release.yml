@@ -23,7 +23,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: pipx run --spec "cibuildwheel~=3.1" cibuildwheel --output-dir dist
+      # From version 4 it runs delvewheel, which puts the C++ runtime into a Windows wheel.
+      - run: pipx run --spec "cibuildwheel~=4.3" cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.os }}
