@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
+from cleartree._support.addresses import is_address
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, OptionError
 from cleartree._support.files import PathLike
@@ -61,6 +62,7 @@ class Reading(TypedDict, total=False):
     header: bool | None
     date_format: str | None
     sheet: str | int | None
+    query: str | None
 
 
 class Storage(TypedDict, total=False):
@@ -78,10 +80,10 @@ class Loading(Reading, Storage):
 class Model:
     """An immutable fitted tree with the schema of its columns. It holds no training rows.
 
-    `data` is a path, a pandas, Polars, PyArrow or Dask table, a dict or a list of dicts, whose columns are
-    matched by name, or a bare array or list, whose columns go by position. By name, only the columns that
-    the tree uses are needed. `reading` takes `encoding`, `sep`, `decimal`, `header`, `date_format` and
-    `sheet`. Unseen levels, and missing values where training had none, are counted in a `DataWarning`.
+    `data` is whatever `fit` takes, a dict or a list of dicts, whose columns are matched by name, or a bare
+    array or list, whose columns go by position. By name, only the columns that the tree uses are needed.
+    `reading` takes `encoding`, `sep`, `decimal`, `header`, `date_format`, `sheet` and `query`. Unseen
+    levels, and missing values where training had none, are counted in a `DataWarning`.
 
     A model comes from `fit`, `load` or `from_sklearn`. `str(model)` is the whole tree as text.
 
@@ -570,7 +572,8 @@ class Model:
             rows = held.result.map(only_rows)
             tree = with_test_rows(self._tree, rows) if held.labelled else self._tree
             profile = profile_of(tree, rows, held.others, tested=held.labelled)
-        profile._source = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
+        if isinstance(data, str | os.PathLike) and not is_address(data):
+            profile._source = Path(data).expanduser().resolve()
         warn(held.notices)
         return profile
 

@@ -5,6 +5,7 @@ import inspect
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -46,13 +47,15 @@ def test_every_keyword_of_fit_is_a_flag_in_a_group_with_the_common_ones_first(ru
         "--max-leaf-nodes",
         "--report",
         "Columns:",
-        "--weight",
+        "--frequency",
         "Pruning:",
         "--prune",
         "Running:",
     ]
     places = [text.index(word) for word in order]
     assert places == sorted(places)
+    opening = text.partition("Options:")[2].partition("Columns:")[0]
+    assert len(re.findall("^  -", opening, re.M)) == 13  # A dozen, and --help.
 
 
 def test_fit_prints_results_and_notices_apart(run):

@@ -30,11 +30,13 @@ COMMANDS = {
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit status."""
+    from cleartree._support.addresses import held_passwords
     from cleartree._support.errors import DataWarning, OptionError, on_command_line
     from cleartree._support.runtime import explaining_lack_of_threads
     from cleartree.cli.options import build
     from cleartree.cli.output import notify, say_error
 
+    arguments = list(map(_holding_password, arguments))
     token = on_command_line.set(True)
     try:
         with warnings.catch_warnings(), explaining_lack_of_threads():
@@ -61,7 +63,20 @@ def run(arguments: Sequence[str]) -> int:
         return 2 if isinstance(error, OptionError) else 1
     finally:
         on_command_line.reset(token)
+        held_passwords.clear()
     return 0
+
+
+def _holding_password(argument: str) -> str:
+    """No command sees a password, so that no message, report or file's name can repeat one."""
+    from cleartree._support.addresses import held_passwords, split_passwords
+
+    value = argument.partition("=")[2] if argument.startswith("--") else argument
+    address, passwords = split_passwords(value)
+    if not passwords:
+        return argument
+    held_passwords[address] = passwords
+    return argument.removesuffix(value) + address
 
 
 def _explain(error: Exception) -> str:

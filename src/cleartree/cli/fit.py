@@ -9,6 +9,8 @@ from typer import Context, Option
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, print_json, progress
 
+_MORE = "More output"
+
 
 def fit_command(
     *,
@@ -20,16 +22,25 @@ def fit_command(
     ] = None,
     report: shared.Report = None,
     json: shared.Json = False,
-    sizes: Annotated[bool, Option("--sizes", help="Also print each size's cross-validated score.")] = False,
-    full: Annotated[bool, Option("--full", help="Print the whole tree and every score.")] = False,
+    sizes: Annotated[
+        bool, Option("--sizes", help="Also print each size's cross-validated score.", rich_help_panel=_MORE)
+    ] = False,
+    full: Annotated[
+        bool, Option("--full", help="Print the whole tree and every score.", rich_help_panel=_MORE)
+    ] = False,
     stability: Annotated[
-        int | None, Option(metavar="N", min=1, help="Also refit on N resamples, and say what recurs.")
+        int | None,
+        Option(
+            metavar="N", min=1, help="Also refit on N resamples, and say what recurs.", rich_help_panel=_MORE
+        ),
     ] = None,
     ceiling: Annotated[
-        bool, Option("--ceiling", help="Also compare the tree with a boosted ensemble.")
+        bool,
+        Option("--ceiling", help="Also compare the tree with a boosted ensemble.", rich_help_panel=_MORE),
     ] = False,
     methods: Annotated[
-        bool, Option("--methods", help="Also describe the fit in a paragraph for a paper.")
+        bool,
+        Option("--methods", help="Also describe the fit in a paragraph for a paper.", rich_help_panel=_MORE),
     ] = False,
 ) -> None:
     """Grow a tree, prune it, and test it on rows that it never saw.

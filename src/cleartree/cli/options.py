@@ -16,7 +16,10 @@ from cleartree.options.declaration import Group, declared
 from cleartree.options.fit import OPTIONS, ColumnOptions, ReadOptions
 
 Data = Annotated[
-    str, Argument(metavar="DATA", help="A table: a file, a folder, a glob, or - for standard input.")
+    str,
+    Argument(
+        metavar="DATA", help="A file, a folder, a glob, a postgresql:// address, or - for standard input."
+    ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file that `fit -o` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

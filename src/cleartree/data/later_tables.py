@@ -19,8 +19,8 @@ from cleartree.data.infer.profile import Profile, ProfileRequest, TableProfile, 
 from cleartree.data.notation import MARKERS, cut_at_commas
 from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, Names, TableInfo
-from cleartree.data.read.frames import is_frame, read_objects
-from cleartree.data.read.source import open_table
+from cleartree.data.read.frames import is_frame, is_stream, read_objects
+from cleartree.data.read.source import open_table, refuse_query
 from cleartree.data.rows import Parts, Rows
 from cleartree.options.fit import ReadOptions
 from cleartree.tree.column import Column
@@ -40,7 +40,7 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
 
 def is_stored(data: object) -> bool:
     """Whether the readers take this, as they don't a dict, a list or a bare array."""
-    return isinstance(data, str | os.PathLike) or is_frame(data)
+    return isinstance(data, str | os.PathLike) or is_frame(data) or is_stream(data)
 
 
 def feature_batches(
@@ -62,6 +62,7 @@ def feature_batches(
             notices.of_reading(source.info.origin, source.info.notices)
             _note_places(tree.schema, source.info, notices)
     else:
+        refuse_query(data, options)
         info, batch = read_objects(data, names_of(tree.schema.features), names_of(used))
         yield from _encoded(tree, iter([batch]), used_columns(tree, info), info, options, notices)
 

@@ -23,7 +23,14 @@ from cleartree.data.infer.column_types import frame_column
 from cleartree.data.infer.profile import ProfileRequest, profile_column
 from cleartree.data.notation import MARKERS, is_blank, read_number
 from cleartree.data.raw import RawColumn, python_column
-from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_instance, pandas_cells, read_frame
+from cleartree.data.read.frames import (
+    FRAME_ORIGIN,
+    is_frame,
+    is_instance,
+    is_stream,
+    pandas_cells,
+    read_frame,
+)
 from cleartree.data.read.reader import distinct_names
 from cleartree.data.rows import Rows
 from cleartree.data.values import encode_column, look_up, occurring
@@ -77,6 +84,10 @@ def checked_features(
         if np.shape(X)[1] == estimator.n_features_in_:
             return X
     with as_data_errors():
+        if is_stream(X):
+            import pyarrow
+
+            X = pyarrow.table(X)
         if is_frame(X):
             return _checked_frame(estimator, X, reset=reset)
         mixed = estimator.categorical_features is not None

@@ -63,7 +63,7 @@ class ColumnOptions:
     )
     features: Names = option(None, COLUMNS, "Columns", "Use just these, and leave none of them out.")
     drop: Names = option(None, COLUMNS, "Common", "Leave these columns out.")
-    categorical: Names = option(None, COLUMNS, "Columns", "Their numbers are codes, not amounts.")
+    categorical: Names = option(None, COLUMNS, "Common", "Their numbers are codes, not amounts.")
     numeric: Names = option(None, COLUMNS, "Columns", "They are amounts, whatever they look like.")
     ordinal: Names | Mapping[str, Sequence[object] | None] = option(
         None, COLUMNS, "Columns", "Their levels have an order. To give it: size=S,M,L."
@@ -71,7 +71,7 @@ class ColumnOptions:
     weight: str | None = option(
         None,
         COLUMN,
-        "Columns",
+        "Common",
         "Each row's sampling weight, whose scale makes no difference.",
         names_column=True,
     )
@@ -85,7 +85,7 @@ class ColumnOptions:
     group: str | None = option(
         None,
         COLUMN,
-        "Columns",
+        "Common",
         "Rows that share a value are never divided, in the test split or the folds.",
         names_column=True,
     )
@@ -520,6 +520,12 @@ class ReadOptions:
         checked_later("NAME", "a name or a number"),
         "Reading files",
         "A workbook's sheet, by name or number.",
+    )
+    query: str | None = option(
+        None,
+        Kind("a table's name or a SELECT", lambda value: isinstance(value, str), "SQL"),
+        "Reading files",
+        "A database's table, or a SELECT. By default it is the only table.",
     )
 
     def __post_init__(self) -> None:

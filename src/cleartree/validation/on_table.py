@@ -25,6 +25,7 @@ from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch, Names, TableInfo
 from cleartree.data.read.frames import has_names, is_dask_frame, read_objects
 from cleartree.data.read.reader import Wanted
+from cleartree.data.read.source import refuse_query
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.storage.loading import LoadedTable, load_table
 from cleartree.data.values import encode_column
@@ -54,6 +55,7 @@ def load_given(
     data: Any, options: ReadOptions, names: Wanted, holding: Mapping[str, Any], in_order: Sequence[str] = ()
 ) -> AbstractContextManager[LoadedTable]:
     """`load_table`, but also for dicts and, if the order of their columns is known, bare arrays."""
+    refuse_query(data, options)
     if is_stored(data) or is_dask_frame(data) or not (in_order or has_names(data)):
         return load_table(data, options, names=names, **holding)
     info, batch = read_objects(data, in_order, in_order)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from cleartree._support.addresses import is_address, without_password
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.runtime import announce, columns_on_threads, parse_bytes, thread_count
@@ -17,13 +18,13 @@ from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.infer.roles import Roles, as_texts
 from cleartree.data.notices import Notices
 from cleartree.data.raw import Names, TableInfo
-from cleartree.data.read.source import open_table, table_files
+from cleartree.data.read.source import is_database, open_table, table_files
 from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
 from cleartree.explain.drift import Drift
 from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import Learned, learn
 from cleartree.model import Model, Storage
-from cleartree.options.fit import OPTIONS, FitOptions, Settings, takes_fit_options
+from cleartree.options.fit import OPTIONS, FitOptions, ReadOptions, Settings, takes_fit_options
 from cleartree.outcomes.prediction_intervals import with_training_errors, with_unseen_errors
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.fitted import FittedTree
@@ -60,7 +61,8 @@ def fit(data: object, target: str | int | Sequence[str] | None = None, **options
     Parameters
     ----------
     data : path or table
-        A file, a folder or a glob, or a pandas, Polars, PyArrow or Dask table.
+        A file, a folder or a glob; a SQLite or DuckDB file or a PostgreSQL address, with `query`; a pandas,
+        Polars or Dask frame; or anything that offers Arrow's stream interface.
     target : str, or list of str
         The column to predict. A list gives one tree for several targets, all classes or all amounts.
         It may be left out only if a `recipe` names it.
@@ -152,9 +154,10 @@ def prepare(
     def needed(info: TableInfo) -> list[str]:
         return Roles(options, info).needed
 
+    reading = _reading(data, options) if is_database(options.validation.test_data) else options.reading
     with (
         columns_on_threads(thread_count(options.settings.n_jobs)),
-        load_given(data, options.reading, needed, storage_options(options)) as (info, parts, where),
+        load_given(data, reading, needed, storage_options(options)) as (info, parts, where),
     ):
         notices.of_reading(info.origin, [*info.notices, *where])
         plan = plan_table(info, parts, options, read_target, notices)
@@ -211,9 +214,14 @@ def checked_options(given: Mapping[str, object]) -> FitOptions:
     check_names(options.settings)
     if options.settings.memory_limit is not None:
         parse_bytes(options.settings.memory_limit)
-    if isinstance(test_data := options.validation.test_data, str | os.PathLike):
+    if isinstance(test_data := options.validation.test_data, str | os.PathLike) and not is_address(test_data):
         table_files(os.fspath(test_data))  # A misspelt name should not cost a whole fit.
     return options
+
+
+def _reading(data: object, options: FitOptions) -> ReadOptions:
+    """Of a training table and a test table, `query` is for each that is a database."""
+    return options.reading if is_database(data) else replace(options.reading, query=None)
 
 
 def storage_options(options: FitOptions) -> Storage:
@@ -235,10 +243,10 @@ def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings
 
 
 def _check_test_data(options: FitOptions, target: Target) -> None:
-    """A test file with no target should not cost a whole fit. A pipe cannot be read twice."""
+    """A test file with no target should not cost a whole fit. A pipe is read, and a query run, once."""
     test_data = options.validation.test_data
-    if isinstance(test_data, str | os.PathLike) and Path(test_data).is_file():
-        with open_table(test_data, options.reading) as source:
+    if isinstance(test_data, str | os.PathLike) and not is_database(test_data) and Path(test_data).is_file():
+        with open_table(test_data, _reading(test_data, options)) as source:
             info = source.info
         for part in target.read if info.had_header else ():
             Names(info.names, info.origin).require(part.column.name, "test rows need the target")
@@ -258,9 +266,9 @@ def _as_python(data: object, options: Mapping[str, object]) -> str:
     """Tables are named and not spelled out, so that a report holds no rows."""
 
     def spell(name: str, value: object) -> str:
-        if isinstance(value, os.PathLike):
-            return repr(os.fspath(value))
-        if name in ("data", "test_data", "codebook") and not isinstance(value, str):
+        if isinstance(value, str | os.PathLike):
+            return repr(without_password(str(os.fspath(value))))
+        if name in ("data", "test_data", "codebook"):
             return name
         return repr(value.tolist() if hasattr(value, "tolist") else value)
 
@@ -342,7 +350,7 @@ def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> tupl
         by=options.by,
         codebook=codebook,
         every_feature=True,
-        **asdict(table.options.reading),
+        **asdict(_reading(options.test_data, table.options)),
         **storage_options(table.options),
     ) as held:
         notices.extend(f"In the test table: {notice}" for notice in held.notices)

@@ -1,10 +1,11 @@
-"""Arrow arrays, and Parquet and Arrow files, as raw columns.
+"""Arrow arrays and streams, and Parquet and Arrow files, as raw columns.
 
 Buffers are read directly, because Arrow's own `to_numpy` imports pandas, which takes longer than a small job.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
@@ -162,6 +163,34 @@ def _table_info(schema: pa.Schema, origin: str) -> TableInfo:
         if not name.startswith("__index_level_") and name != "__null_dask_index__"
     )
     return TableInfo(origin, distinct_names(names, origin))
+
+
+class StreamSource(Source):
+    """Whatever offers Arrow's stream interface. It is read once, with its failures put by `explaining`."""
+
+    def __init__(
+        self, stream: object, origin: str, explaining: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        with explaining():
+            self._reader = pa.RecordBatchReader.from_stream(stream)
+        self.info, self._explaining = _table_info(self._reader.schema, origin), explaining
+
+    def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
+        for table in self._tables(rows):
+            yield Batch({name: field_column(table.field(name), table[name]) for name in names}, len(table))
+
+    def _tables(self, rows: int) -> Iterator[pa.Table]:
+        """A stream's own batches may be of one row or of millions. These are of so many, but for the last."""
+        held, count = [], 0
+        with self._explaining():
+            for batch in self._reader:
+                held.append(batch)
+                count += len(batch)
+                while count > rows:
+                    table = pa.Table.from_batches(held)
+                    yield table.slice(0, rows)
+                    held, count = table.slice(rows).to_batches(), count - rows
+        yield pa.Table.from_batches(held, self._reader.schema)
 
 
 class ParquetSource(Source):

@@ -24,11 +24,20 @@ def is_instance(data: object, module: str, *classes: str) -> bool:
 
 
 def is_frame(data: object) -> bool:
+    """Whether this is a table whose columns can be taken where they lie."""
     return (
         is_instance(data, "pandas", "DataFrame")
         or is_instance(data, "polars", "DataFrame", "LazyFrame")
         or is_instance(data, "pyarrow", "Table", "RecordBatch")
     )
+
+
+def is_stream(data: object) -> bool:
+    """Whether this is any other table that offers Arrow's stream interface, as a lone column does too."""
+    is_column = any(
+        is_instance(data, module, "Series", "ChunkedArray") for module in ("pandas", "polars", "pyarrow")
+    )
+    return hasattr(data, "__arrow_c_stream__") and not is_column and not is_frame(data)
 
 
 def is_dask_frame(data: object) -> TypeGuard["dd.DataFrame"]:

@@ -23,11 +23,19 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from cleartree._support.errors import DataError, NoMemoryError, did_you_mean
+from cleartree._support.addresses import is_address
+from cleartree._support.errors import (
+    DataError,
+    MissingExtraError,
+    NoMemoryError,
+    OptionError,
+    did_you_mean,
+    flag,
+)
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import counted, listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, null_column, text_column
-from cleartree.data.read.frames import is_frame, read_frame
+from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_stream, read_frame
 from cleartree.data.read.reader import (
     MAX_CELL_CHARACTERS,
     File,
@@ -56,6 +64,7 @@ _READERS = {
     for suffix in suffixes.split()
 }
 _SIGNATURES = {b"PAR1\x15": ".parquet", b"ARROW1\0": ".arrow", b"\xd0\xcf\x11\xe0": ".xls", b'{"': ".jsonl"}
+_DATABASES = {rb"SQLite format 3\0": "open_sqlite", rb"(?s).{8}DUCK..\0\0": "open_duckdb"}
 _TABLE_SUFFIXES = {*_READERS, ".csv", ".tsv", ".tab", ".psv", ".data"} - {".json"}
 _DEFAULTS = ReadOptions()
 
@@ -84,18 +93,31 @@ def open_table(
     keep_blank_rows: bool = False,
     n_jobs: int | None = None,
 ) -> Iterator[Source]:
-    """Open a frame, a file, a folder, a glob, or "-" for standard input.
+    """Open a frame, a stream, a database, a file, a folder, a glob, or "-" for standard input.
 
     With `keep_blank_rows`, a row of empty cells is a row of missing values unless it ends the table.
     """
+    refuse_query(data, options)
     if is_frame(data):
         yield LoadedSource(*read_frame(data))
         return
+    if is_stream(data):
+        from cleartree.data.read.arrow import StreamSource
+
+        yield StreamSource(data, FRAME_ORIGIN, _streaming)
+        return
     if not isinstance(data, str | os.PathLike):
         raise DataError(
-            f"The data must be a path, or a pandas, Polars or PyArrow table, not {type(data).__name__}."
+            "The data must be a path, a database's address, a data frame or an Arrow stream, "
+            f"not {type(data).__name__}."
         )
     given = os.fspath(data)
+    if is_address(given):
+        from cleartree.data.read.databases import open_postgres
+
+        with open_postgres(given, options.query) as source:
+            yield source
+        return
     paths = table_files(given)
     opener = partial(_open_file, keep_blank_rows=keep_blank_rows, threads=thread_count(n_jobs))
     with ExitStack() as stack:
@@ -109,6 +131,39 @@ def table_files(given: str) -> list[Path]:
     return find_files(given, _TABLE_SUFFIXES)
 
 
+def is_database(data: object) -> bool:
+    if not isinstance(data, str | os.PathLike):
+        return False
+    path = Path(data).expanduser()
+    return is_address(os.fspath(data)) or (os.path.isfile(path) and bool(_database_opener(path)))  # noqa: PTH113
+
+
+def _database_opener(path: Path) -> str | None:
+    """A database is known by its first bytes, since .db may be anything."""
+    with _explaining(str(path)), path.open("rb") as file:
+        start = file.read(16)
+    return next((opener for magic, opener in _DATABASES.items() if re.match(magic, start)), None)
+
+
+def refuse_query(data: object, options: ReadOptions) -> None:
+    """To pass over a query would be to use rows that it leaves out. A file is judged once it is open."""
+    if options.query is not None and not isinstance(data, str | os.PathLike):
+        raise _no_database(FRAME_ORIGIN)
+
+
+def _no_database(origin: str) -> OptionError:
+    return OptionError(f"{flag('query')} is for a database, and {origin} is not one. Leave it out.")
+
+
+@contextmanager
+def _streaming() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Any library may be behind a stream.
+        detail = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+        raise DataError(f"The stream of rows failed: {detail}.") from error
+
+
 @contextmanager
 def _explaining(origin: str) -> Iterator[None]:
     """Each library fails on a damaged file in its own way, and a user needs only one."""
@@ -116,6 +171,10 @@ def _explaining(origin: str) -> Iterator[None]:
         yield
     except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
+    except ImportError as error:
+        raise MissingExtraError(
+            f"Reading {origin} needs a package that is missing or broken ({error}). Install cleartree again."
+        ) from error
     except UnicodeError as error:
         raise undecodable(origin) from error
     except MemoryError as error:
@@ -155,9 +214,16 @@ def _open_file(path: Path, options: ReadOptions, keep_blank_rows: bool, threads:
             if suffix not in _READERS or suffix == ".xls":  # Many programs export plain text as .xls.
                 suffix = next((known for magic, known in _SIGNATURES.items() if start.startswith(magic)), "")
             opened = File(plain, origin, suffix, options, scratch, keep_blank_rows, threads)
-            module, reader = _READERS.get(suffix, ("delimited", "DelimitedSource"))
-            source = getattr(import_module(f"cleartree.data.read.{module}"), reader)(opened)
-        yield _Checked(source, path, state)
+            if database := _database_opener(plain):  # It holds its rows still while others write to it.
+                databases = import_module("cleartree.data.read.databases")
+                source = stack.enter_context(getattr(databases, database)(opened))
+            elif options.query is not None:
+                raise _no_database(origin)
+            else:
+                module, reader = _READERS.get(suffix, ("delimited", "DelimitedSource"))
+                read = getattr(import_module(f"cleartree.data.read.{module}"), reader)
+                source = _Checked(read(opened), path, state)
+        yield source
 
 
 class _Checked(Source):

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,7 @@ from cleartree._support.errors import DataError, import_extra
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read.frames import is_dask_frame, is_frame, read_frame
+from cleartree.data.read.frames import is_dask_frame, read_frame
 from cleartree.data.read.reader import LoadedSource, Source, Wanted, chosen_names
 from cleartree.data.read.source import (
     FileState,
@@ -24,6 +25,7 @@ from cleartree.data.read.source import (
     check_same_storage,
     check_unchanged,
     file_state,
+    is_database,
     open_table,
     storages,
     table_files,
@@ -181,7 +183,7 @@ def _start_reading(
         info = PartitionSource(data).info
         chosen = chosen_names(info, names)
         return info, workers.over(data.to_delayed(), partial(_read_partition, info, chosen))
-    is_shared = not is_frame(data) and str(data) != "-"
+    is_shared = isinstance(data, str | PathLike) and data != "-" and not is_database(data)
     with open_table(data, options) as source:
         chosen = chosen_names(source.info, names)
         # Workers start in other folders.
