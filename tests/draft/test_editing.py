@@ -109,6 +109,17 @@ def test_growing_from_one_leaf_gives_the_automatic_tree(options):
     assert str(draft.finish()) == str(automatic)
 
 
+def test_growing_gives_a_weak_signal_the_second_try_that_fit_does():
+    table, seconds = loans(900), []
+    for seed in range(4):
+        table["loss"] = (table.age > 45) * 0.4 + np.random.default_rng(seed).standard_t(3, len(table))
+        draft = new_draft("loss", table)
+        draft.grow()
+        assert str(draft.finish()) == str(cleartree.fit(table, "loss", **COLUMNS, test_size=0, cv=3))
+        seconds.append(draft._history.stage.growth.choice.large_leaves)
+    assert any(seconds)
+
+
 def test_growing_prunes_only_what_it_grew_and_spares_what_is_locked():
     draft = new_draft()
     useless = draft.split(0, "region", at=[[1], [2]])

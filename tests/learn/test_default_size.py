@@ -47,6 +47,9 @@ def test_a_weak_and_rare_signal_is_kept_where_the_one_standard_error_rule_loses_
     tables = [risky(seed, 3000, odds=0.04, slope=0.6) for seed in range(4)]
     results = [cleartree.fit(table, "y", test_size=0) for table in tables]
     assert sum(result.model.n_leaves > 1 for result in results) >= 3
+    greedy = [cleartree.fit(table, "y", search="greedy", test_size=0) for table in tables]
+    assert sum(result.model.n_leaves > 1 for result in greedy) >= 3
+    assert any("at least 150 training rows, as that scored better" in str(each.notices) for each in greedy)
     assert sum(fit(table, prune="1se").n_leaves == 1 for table in tables) >= 3
 
 

@@ -24,7 +24,7 @@ from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.goal import grow_for_goal, grows_for_goal
 from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
-from cleartree.learn.pruning import Choice, choose, met_a_limit, prepare
+from cleartree.learn.pruning import Choice, choose_greedily, met_a_limit, prepare
 from cleartree.learn.search import MOST_LEVELS, Clock, Searcher, plan_search
 from cleartree.learn.selection import choose_automatically, choose_by_search
 from cleartree.learn.smoothing import smoothed
@@ -76,7 +76,7 @@ def grow_and_prune(
 
 def _grow_plainly(table: TrainingTable, folds: int, clock: Clock) -> Choice:
     if table.plan.settings.search == "greedy":
-        return choose(table, table.grow, folds)
+        return choose_greedily(table, folds)
     if table.plan.settings.search == "auto":
         return choose_automatically(table, folds, clock)
     return choose_by_search(Searcher(table, clock), folds)
@@ -148,9 +148,11 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
 def _notices(plan: Plan, choice: Choice) -> list[str]:
     settings, nodes, notices = plan.settings, choice.nodes, list(choice.notices)
     is_ours = settings.min_samples_leaf is None and settings.algorithm != "chaid"
-    if is_ours and plan.rules.min_leaf > max(least_leaf(plan.response, settings), settings.min_cell or 0):
+    least = choice.min_leaf if choice.large_leaves else plan.rules.min_leaf
+    if is_ours and least > max(least_leaf(plan.response, settings), settings.min_cell or 0):
+        why = "that scored better on so weak a signal" if choice.large_leaves else "the table is large"
         notices.append(
-            f"Each leaf holds at least {plan.rules.min_leaf:,} training rows, as the table is large. "
+            f"Each leaf holds at least {least:,} training rows, as {why}. "
             f"{flag('min_samples_leaf')} changes that."
         )
     if settings.first_split is not None and len(nodes) == 1:

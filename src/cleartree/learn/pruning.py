@@ -31,6 +31,8 @@ _VALUES_AT_ONCE = 2_000_000
 _CELLS_FOR_ONE_THREAD = 500_000  # A thread of a pool cannot hear Ctrl-C, so its tree must be quick.
 KEPT_GAIN = 0.988
 _DEPTH = 4
+_WEAK_GAIN = 0.1  # As a share of one leaf's held-out loss.
+_MOST_LARGE_LEAVES = 20
 
 
 @dataclass(frozen=True)
@@ -275,6 +277,7 @@ class Choice:
     size_by: str = ""  # As `SizeLosses.reason` gives it.
     notices: tuple[str, ...] = ()
     min_leaf: int = 0  # The least leaf under which it grew, if that is not the plan's.
+    large_leaves: bool = False  # Whether the least leaf was raised for a weak signal.
     grown_by: str = ""  # The search that found the splits, if they are not greedy.
 
 
@@ -395,3 +398,26 @@ def fold_leaves_of(fold: Fold, made_leaves: Array, strength: float, plan: Plan) 
     return FoldLeaves(
         smoothed(nodes, [strength], plan)[leaves, 0], trained[leaves], fold.held_out.outcomes[leaves]
     )
+
+
+def choose_greedily(table: TrainingTable, folds: int) -> Choice:
+    """The pruned greedy tree where no teacher runs: whichever of two tries gained more in the folds.
+
+    On a weak or rare signal, a greedy tree spends its splits on small pockets of chance. They outbid the real
+    splits along the pruning path, so that no subtree beats one leaf. Large leaves cannot chase such pockets.
+    """
+    plan, choice = table.plan, choose(table, table.grow, folds)
+    min_leaf = plan.rows // _MOST_LARGE_LEAVES
+    is_free = (
+        choice.prune == "auto" and plan.settings.min_samples_leaf is None and min_leaf > plan.rules.min_leaf
+    )
+    if not is_free or len(choice.nodes.leaves) > _MOST_LARGE_LEAVES or _gain(choice) >= _WEAK_GAIN:
+        return choice
+    coarse = table.with_min_leaf(min_leaf)
+    second = choose(coarse, coarse.grow, choice.folds)
+    return replace(second, min_leaf=min_leaf, large_leaves=True) if _gain(second) > _gain(choice) else choice
+
+
+def _gain(choice: Choice) -> float:
+    own = [size for size in choice.sizes if size.leaves <= len(choice.nodes.leaves)][-1]
+    return 1 - own.loss / choice.sizes[0].loss if choice.sizes[0].loss > 0 else 0.0

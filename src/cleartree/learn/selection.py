@@ -17,6 +17,7 @@ from cleartree.learn.pruning import (
     Fold,
     SizeLosses,
     choose,
+    choose_greedily,
     fold_leaves_of,
     met_a_limit,
     risk_path,
@@ -34,8 +35,10 @@ _ALWAYS_TRIED = 16  # Leaves.
 def choose_automatically(table: TrainingTable, folds: int, clock: Clock) -> Choice:
     """A taught tree, unless it would be very large, or a greedy tree does as well as the teacher itself."""
     plan = table.plan
+    if not can_be_taught(table, folds):
+        return choose_greedily(table, folds)
     greedy = choose(table, table.grow, folds)
-    if not can_be_taught(table, folds) or len(greedy.nodes.leaves) > MOST_LEAVES:
+    if len(greedy.nodes.leaves) > MOST_LEAVES:
         return greedy
     if plan.settings.cv is None and folds > 5:  # Each fold needs a teacher, so they go in pairs.
         assert table.dealt is not None
