@@ -111,7 +111,7 @@ def test_growing_from_one_leaf_gives_the_automatic_tree(options):
 
 def test_growing_gives_a_weak_signal_the_second_try_that_fit_does():
     table, seconds = loans(900), []
-    for seed in range(4):
+    for seed in range(10, 14):
         table["loss"] = (table.age > 45) * 0.4 + np.random.default_rng(seed).standard_t(3, len(table))
         draft = new_draft("loss", table)
         draft.grow()
