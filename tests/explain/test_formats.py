@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cleartree._support.formats import cells_wide, exact, percent, rounded, wrapped
-from cleartree.explain.phrases import exact_cell
+from cleartree.data.phrases import exact_cell
 from cleartree.tree.column import Column
 
 

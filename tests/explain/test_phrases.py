@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from cleartree.explain.phrases import ColumnWords
+from cleartree.data.phrases import ColumnWords
 from cleartree.tree.column import Column
 from cleartree.tree.question import Condition
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from cleartree._support.formats import percent, rounded, terminal_width, wrapped
 from cleartree._support.text import bracketed, counted, printable
+from cleartree.data.phrases import Phrase
 from cleartree.document.blocks import Heading, Notes, Table, in_words
 from cleartree.document.terminal import text_of
 from cleartree.explain.leaves import Leaves, Prediction
-from cleartree.explain.phrases import Phrase
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Record, Records
 from cleartree.outcomes.leaf import Observed, has_sampling_weights

@@ -8,10 +8,10 @@ import numpy as np
 
 from cleartree._support.formats import percent
 from cleartree._support.text import counted, listed, printable
+from cleartree.data.phrases import exact_cell
 from cleartree.data.rows import Rows
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text, in_words
-from cleartree.explain.phrases import exact_cell
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
 from cleartree.tree.fitted import FittedTree

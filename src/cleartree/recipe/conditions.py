@@ -15,8 +15,8 @@ import numpy as np
 from cleartree._support.errors import DataError, did_you_mean, flag
 from cleartree._support.text import listed
 from cleartree.data.notation import MICROSECONDS_A_DAY, microseconds_of, plain_text, read_number, spell_number
+from cleartree.data.phrases import exact_cell
 from cleartree.data.raw import Names
-from cleartree.explain.phrases import exact_cell
 from cleartree.recipe import Json, Where
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes

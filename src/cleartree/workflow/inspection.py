@@ -13,12 +13,12 @@ from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.notices import Notices
+from cleartree.data.phrases import exact_cell
 from cleartree.data.raw import Batch
 from cleartree.data.storage.loading import load_table
 from cleartree.data.values import encode_column
 from cleartree.document.blocks import Table, Text, in_words
 from cleartree.document.terminal import text_of
-from cleartree.explain.phrases import exact_cell
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
