@@ -30,7 +30,7 @@ OUTCOMES = {
         "entry": "joined",
         "times": [12, 36],
     },
-    "effect": {"target": "pressure", "treatment": "arm"},
+    "effect": {"target": "pressure", "treatment": "arm", "better": "lower"},
     "classes": {"target": ["ill", "kind"]},
     "amounts": {"target": ["cost", "pressure"]},
 }

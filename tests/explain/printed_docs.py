@@ -43,6 +43,6 @@ def default_model():
 if __name__ == "__main__":
     default_model().plot(PICTURE)
     for name, table in OUTCOME_PAGES.items():
-        fit(table).model.plot(ROOT / f"docs/{name}.svg")
+        fit(table, better="lower" if table == "trial" else None).model.plot(ROOT / f"docs/{name}.svg")
     for page in PAGES:
         page.write_text(run_page(page)[0], "utf-8")

@@ -68,3 +68,61 @@ def test_rows_with_no_exposure_are_skipped_and_reported():
     table.loc[:2, "years"] = 0
     result = fit("claims", table)
     assert result.rows["skipped"] == 3 and said(result, "'years' is 0", "skipped")
+
+
+def uneven(seed, rows=600, spread=2.5, shape=0.3):
+    """The rate is 0.5 whatever the columns are."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 2))).add_prefix("x")
+    years, luck = random.lognormal(0, spread, rows), random.gamma(shape, 1 / shape, rows) if shape else 1
+    return table.assign(years=years, events=random.poisson(0.5 * years * luck))
+
+
+def fit_events(table, **options):
+    return cleartree.fit(table, "events", exposure="years", **options)
+
+
+def test_a_few_large_overdispersed_rows_give_no_splits_and_no_false_alarm():
+    models = [fit_events(uneven(seed), test_size=0).model for seed in range(15)]
+    assert sum(model.n_leaves > 1 for model in models) <= 2
+    model = next(model for model in models if model.n_leaves == 1)
+    ratios = [model.evaluate(uneven(seed, 120)).metrics["observed_to_expected"] for seed in range(100, 200)]
+    assert np.mean([each.low < 0.5 / model.nodes()[0].value < each.high for each in ratios]) >= 0.92
+
+
+def test_a_real_split_is_found_among_such_rows():
+    table = uneven(0, 2000, 1.5, 1)
+    table["events"] *= 1 + (table["x0"] > 0)
+    assert fit_events(table, test_size=0).model.nodes()[0].column == "x0"
+
+
+def test_poisson_counts_in_uneven_exposures_keep_poissons_interval():
+    widths = []
+    for seed in range(21):
+        table = uneven(seed, 15, 1.5, None).assign(x0=0)
+        [rule] = fit_events(table, features="x0", **UNPRUNED).model.rules()
+        ends = stats.chi2.ppf([0.025, 0.975], 2 * table["events"].sum() + np.array([0, 2]))
+        widths.append((rule.high - rule.low) / (np.ptp(ends) / 2 / table["years"].sum()))
+    assert min(widths) > 0.999 and np.median(widths) < 1.05
+
+
+def test_drift_and_rules_go_by_exposure():
+    table = pd.DataFrame({"young": np.repeat(["yes", "no"], [100, 400]), "years": 100.0})
+    table["events"] = np.where(table["young"] == "yes", 30, 10)
+    model = fit_events(table, test_size=0).model
+    later = table.drop(columns="events").assign(years=np.where(table["young"] == "yes", 1000, 100))
+    psi = (5 / 7 - 0.2) * np.log(5 / 7 / 0.2) + (2 / 7 - 0.8) * np.log(2 / 7 / 0.8)
+    drift = model.drift(later)
+    assert [drift.psi, drift.columns[0].psi] == pytest.approx([psi, psi]) and "exposure" in drift.verdict
+    assert model.drift(later[["young"]]).psi == pytest.approx(0)
+    rules = model.rules().to_dict()
+    assert (rules["events"], rules["exposure"]) == ([3000, 4000], [10_000, 40_000])
+
+
+@pytest.mark.parametrize("factor", [1, 2, 0.5])
+def test_a_level_whose_events_are_not_as_expected_is_named(factor):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": np.arange(4000) % 2, "district": random.choice([*"ABCD"], 4000), "years": 5})
+    table["events"] = random.poisson((0.5 + table["x"]) * np.where(table["district"] == "D", factor, 1))
+    verdict = fit_events(table, by="district", features="x").evaluation.verdict
+    assert verdict.count("clearly worse") == (factor != 1) == ("serves district" in verdict)

@@ -340,7 +340,7 @@ def rows_to_score(
                 )
             if before and not now and not to_learn:
                 notices.add(f"Scored with no {role}, because {info.origin} has no column {before.name!r}.")
-    spare = _adapted_quietly(spare_columns(trees[0], info), info, parts, options) if every_feature else []
+    spare = adapted_quietly(spare_columns(trees[0], info), info, parts, options) if every_feature else []
     scored = parts.map(
         partial(_encode_for_each, encoders=encoders, carried=carried or {}, spare=spare), surveyed.first_rows
     )
@@ -363,7 +363,7 @@ def rows_to_score(
     return scored, kept, tallies[0].rows - kept
 
 
-def _adapted_quietly(columns: Columns, info: TableInfo, parts: Parts[Batch], options: ReadOptions) -> Columns:
+def adapted_quietly(columns: Columns, info: TableInfo, parts: Parts[Batch], options: ReadOptions) -> Columns:
     """No answer rests on these columns, so one that cannot be read is simply None."""
     profiles = parts.reduce(partial(survey, columns=columns, options=options), TableProfile.merge).columns
     readable: Columns = [None] * len(columns)

@@ -18,6 +18,7 @@ from cleartree.tree.routing import Features, SparseFeatures, columns_of, take_ro
 TIME = "time"  # The key in `Rows.carried` of the column that `test_latest` names, as floats.
 COSTS = "costs"  # That of the cells of `Schema.costs`, by row and column.
 POSITION = "position"  # In `Rows.carried`: the row's place in the table, from 0.
+EXPOSURE = "exposure of a rate"  # In `Rows.carried`, where the target does not hold it.
 COPIES = "copies"  # In `Rows.carried`, where the groups are copies of a row: their mean size.
 AS_GIVEN = "as given"  # The same, where it is to take the place of the order of content.
 

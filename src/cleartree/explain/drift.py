@@ -122,7 +122,8 @@ def _verdict(shift: Shift, outcomes: str | None) -> str:
         return f"There are fewer rows than {flag('min_cell')}, so no figure can be shown."
     if len(shift.expected) == 1:
         return "Every row reaches the tree's one leaf, so it cannot show whether the rows have changed."
-    opening = f"On {counted(shift.rows, 'row')}, the population stability index (PSI) is {_index(shift.psi)}."
+    rows = counted(shift.rows, "row") + (" weighed by their exposure" if shift.by_exposure else "")
+    opening = f"On {rows}, the population stability index (PSI) is {_index(shift.psi)}."
     if shift.is_clear:
         size = "large" if shift.psi >= LARGE else "moderate"
         finding = f"That is a {size} shift from the training rows{shift.chiefly}."

@@ -15,6 +15,7 @@ from cleartree._support.text import counted, listed, printable
 from cleartree.outcomes.classes.counts import training_weights
 from cleartree.outcomes.leaf import Classes, Leaf, Observed, has_sampling_weights, is_weighted
 from cleartree.outcomes.registry import outcome_of
+from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 from cleartree.tree.schema import Label
@@ -72,7 +73,7 @@ class Leaves:
 
     def rank(self, leaf: int) -> tuple[float, ...]:
         """Rules are listed in this order."""
-        return (-self.value(leaf),)
+        return (-(self.estimate.good_sign or 1) * self.value(leaf),)
 
     def change(self, by: float) -> str:
         """A move from one value to another, with its sign."""
@@ -179,6 +180,10 @@ class Leaves:
     def flattery_note(self) -> str:
         if self.estimate.is_honest:
             return f"Each {self.noun} comes from training rows that did not choose the splits."
+        if REFITTED in self.tree.training.notes:
+            return (
+                "The leaves were refitted. Their figures flatter the tree if the same rows chose its splits."
+            )
         return "The tree was chosen to fit the training rows, so their figures flatter it."
 
     def summary(self, node: int) -> str:

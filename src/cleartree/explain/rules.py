@@ -228,7 +228,8 @@ class Rules(_Spelled[Rule]):
         dict of str to list
             With more than two classes, or with several targets, each also has `observed_NAME`, `low_NAME`
             and `high_NAME`, and the same after `test_`. A time to an event has `survival_TIME` or
-            `incidence_TIME`, the same after `low_` and `high_`, and `at_risk_TIME`.
+            `incidence_TIME`, the same after `low_` and `high_`, and `at_risk_TIME`. A rate has `events`
+            and `exposure`, and the same after `test_`.
 
         Examples
         --------
@@ -245,12 +246,14 @@ class Rules(_Spelled[Rule]):
     def _table(self) -> Table:
         words = self._words
         figures = ["rows", "share", "observed", "95% interval", "lift"]
+        totals = {} if words.outcome.leaf.quoted else words.outcome.leaf.quoted_values(0)
         header: list[str | Heading] = [
             "leaf",
             *map(in_words, ["rule", "prediction", "label"]),
             words.outcome.adjustment,
             "9 in 10 new rows",
             *(each.heading for each in words.outcome.leaf.quoted),
+            *(name.replace("_", " ") for name in totals),
             *figures,
             *(f"test {f}" for f in figures),
         ]
@@ -264,6 +267,7 @@ class Rules(_Spelled[Rule]):
                 words.outcome.chance(rule.leaf) if words.outcome.adjustment else "",
                 words.outcome.range_text(rule.leaf),
                 *(each.cell(rule.leaf) for each in words.outcome.leaf.quoted),
+                *(rounded(words.outcome.leaf.quoted_values(rule.leaf)[name], 4) for name in totals),
                 *(cell for evidence in training_and_test(rule) for cell in self._cells(evidence)),
             ]
             for rule in self

@@ -240,7 +240,7 @@ def make_plan(
     settings.check()
     check_names(settings)
     settings = settings.for_algorithm()
-    learning = outcome_of(schema.target).learning(schema.target, settings)
+    learning = outcome_of(schema.target).learning.of(schema, settings)
     if settings.smoothing is None:
         settings = replace(settings, smoothing=settings.prune != "none")
     response = learning.response(rows)

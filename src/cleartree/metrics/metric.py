@@ -108,6 +108,7 @@ class Measure:
     qualifier: str = ""  # Follows the title where that stands alone, such as "class average".
     is_skill: bool = True  # Whether one model can be better in it than another.
     chance: float = math.nan  # What a model with no skill scores, if that is the same for any rows.
+    aim: float = math.nan  # The best value, where a figure can be too high as well as too low.
     overfit_lead: float = math.inf  # A lead of the training score that the verdict calls overfitting.
     too_wide: float = math.inf  # The width of an interval that the verdict calls too wide to use.
 

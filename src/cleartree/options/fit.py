@@ -117,7 +117,7 @@ class ColumnOptions:
         None,
         COLUMN,
         "Outcomes",
-        "The two arms of a randomised trial. The tree predicts the effect on the target.",
+        "The two arms of a trial. The tree predicts the effect on the target.",
         names_column=True,
     )
     control: object = option(
@@ -298,6 +298,9 @@ class Settings:
         None, whole(1), "Common", "Publish no count from 1 to below this, in the tree or in its scores."
     )
 
+    better: str | None = option(
+        None, one_of(["higher", "lower"]), "Outcomes", "Which way a treatment should move the target."
+    )
     times: object = option(
         None,
         _TIMES,
@@ -583,6 +586,8 @@ class FitOptions:
                 raise OptionError(
                     f"{flag(name)} is for a time to an event. Give its status as {flag('event')}."
                 )
+        if options.settings.better and options.columns.treatment is None:
+            raise OptionError(f"{flag('better')} is for an effect. Give the arms as {flag('treatment')}.")
         return replace(options, settings=options.settings.for_algorithm())
 
     @property

@@ -20,6 +20,7 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes
 
 _MOST_LEAVES = 40
+_BY_CHANCE = 0.025  # How often each of two tests may find overdispersion in Poisson counts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,23 +192,38 @@ def with_test_means(nodes: Nodes, routed: Parts[Routed], min_cell: int) -> Nodes
     )
 
 
-def rates_at(nodes: Nodes, routed: Parts[Routed]) -> NodeFigures:
-    """The rows' targets are their events and their exposure.
+def rates_at(nodes: Nodes, routed: Parts[Routed], repeats: int = 1) -> NodeFigures:
+    """The rows' targets are their events and their exposure. Each row is there `repeats` times.
 
     The interval is Poisson's exact one, widened as far as the rows, or their groups, scatter about the rate.
     """
+    from scipy.special import chdtri
+
     sums = LeafSums.of(nodes, routed, _event_terms)
-    events, exposure, plain_events, plain_exposure, poisson, heavy_exposure, *squares = sums.at_nodes(
-        sums.totals
+    people, events, exposure, plain_events, plain_exposure, poisson, heavy_exposure, pairs, *squares = (
+        sums.at_nodes(np.vstack([sums.people, sums.totals])) / repeats
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = events / exposure
         # What one event weighs. A node with none has only its exposure to go by.
         unit = np.where(events > 0, poisson / events, heavy_exposure / exposure)
         scatter = squares[0] - 2 * rate * squares[1] + rate**2 * squares[2]
-        variance = independent = np.fmax(unit * events, _cautious(scatter, exposure**2 / squares[2]))
+        units, freedom = exposure**2 / squares[2], np.maximum(people - 1, 1)
+        # Potthoff and Whittinghill's index of dispersion, which one event in a tiny exposure does not swell.
+        dispersion = 1 + (pairs * plain_exposure / plain_events - plain_events + 1) / freedom
+        variance = unit * events * np.fmax(dispersion, 1)
+        # The scatter may rest on a few large rows, so it counts only where Poisson counts are ruled out.
+        few = np.maximum(units - 1, 1)
+        is_overdispersed = (dispersion * freedom > chdtri(freedom, _BY_CHANCE)) | (
+            scatter * (few + 1) > unit * events * chdtri(few, _BY_CHANCE)
+        )
+        # Where those happen to be low, so is their scatter. A negative binomial's variance goes by all rows.
+        modelled = unit * events + (dispersion - 1) * freedom / plain_events * events**2 / units
+        widened = np.fmax(_cautious(scatter, units), modelled)
+        variance = independent = np.fmax(variance, np.where(is_overdispersed, widened, 0))
         if sums.group is not None:
-            variance = np.fmax(variance, _between_groups(sums.entries(), sums.group, sums.totals, rate))
+            between = _between_groups(sums.entries(), sums.group, sums.totals / repeats, rate)
+            variance = np.fmax(variance, between)
         unit = np.where(events > 0, variance / events, unit)
         interval = _exact_interval(events / unit) * (unit / exposure)[:, None]
         others = {"events": plain_events, "exposure": plain_exposure}
@@ -220,7 +236,8 @@ def _event_terms(part: Routed) -> list[Array]:
     weight = weights_of(part.rows)
     events, exposure = weight * part.rows.target.T
     plain, heavy = part.rows.target.T, [weight * events, weight * exposure]
-    return [events, exposure, *plain, *heavy, events**2, events * exposure, exposure**2]
+    pairs = np.divide(plain[0] * (plain[0] - 1), plain[1], out=np.zeros(len(events)), where=plain[1] > 0)
+    return [events, exposure, *plain, *heavy, pairs, events**2, events * exposure, exposure**2]
 
 
 def _cautious(scatter: Array, units: Array) -> Array:

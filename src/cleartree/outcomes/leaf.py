@@ -49,6 +49,7 @@ class LeafEstimate:
     noticeable: float = 0.0  # A leaf shows its rows' own figure where its prediction is further off.
     ratio_of: str = ""  # Set if it is a multiple of that of all rows, as a hazard is.
     is_difference: bool = False  # Whether it has a sign, and 0 means none.
+    good_sign: int = 0  # That of a difference which helps, or 0 if neither is known to.
     is_honest: bool = False  # Whether it comes from rows that did not choose the splits.
 
 

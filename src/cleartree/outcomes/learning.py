@@ -19,7 +19,7 @@ from cleartree.outcomes.losses import Loss, Sample
 from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.schema import SEVERAL, Target
+from cleartree.tree.schema import SEVERAL, Schema, Target
 
 # In `Rows.carried`, where a pseudo-response has replaced the target that `Learning.strata` reads.
 STRATUM = "stratum"
@@ -134,6 +134,14 @@ class Learning(ABC):
     objectives: ClassVar[Sequence[str]]
     subject: ClassVar[str] = ""  # In messages, where that is not the task's name.
     refuses: ClassVar[Sequence[str]] = (*GOALS, "class_weight")  # Settings that mean nothing here.
+
+    schema: Schema  # Set by `of`, for `response`.
+
+    @classmethod
+    def of(cls, schema: Schema, settings: Settings) -> "Learning":
+        learning = cls(schema.target, settings)
+        learning.schema = schema
+        return learning
 
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings

@@ -18,8 +18,9 @@ from cleartree._support.text import printable
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.engine import Estimate, Estimates, Term, mass_of, totals, weighted_sums
-from cleartree.metrics.intervals import NO_INTERVAL, explained_scale, log_scale, mid_ranks
+from cleartree.metrics.by_node import LeafSums
+from cleartree.metrics.engine import Estimate, Estimates, Term, mass_of, totals, weighted_sums, weights_of
+from cleartree.metrics.intervals import Interval, explained_scale, log_scale, mid_ranks
 from cleartree.metrics.metric import Json, Measure, Metric
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.sums import Sums
@@ -50,6 +51,7 @@ from cleartree.outcomes.learning import Criterion, Learning, Response
 from cleartree.outcomes.losses import Sample, deviance
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.outcomes.two_columns import (
+    beyond_chance_or_above,
     check_joined,
     joined,
     never_negative,
@@ -59,9 +61,13 @@ from cleartree.outcomes.two_columns import (
 )
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.routing import Router
 from cleartree.tree.schema import Target
 
 # Reading and growing.
+
+_NOISIER = 1.5  # Times the dispersion of a typical row.
+_BY_CHANCE = 4.0  # A chi-squared, before allowing for the columns and nodes that were tried.
 
 
 class RateLearning(Learning):
@@ -100,7 +106,54 @@ class RateLearning(Learning):
 
     def response(self, rows: Parts[Rows]) -> Response:
         rows.collect(partial(refuse_negative, self.target))
-        return replace(poisson_response(self, rows), finish=partial(_with_rates, rows))
+        response = replace(poisson_response(self, rows), finish=partial(_with_rates, rows))
+        if self.settings.prune == "auto" and (damping := _damping(rows)):
+            return replace(response, unsupported_splits=partial(self._by_chance, rows, damping))
+        return response
+
+    def _by_chance(self, rows: Parts[Rows], damping: float, nodes: Nodes) -> Array:
+        """The splits that rest on the luck of a few large rows, which misleads every fold alike.
+
+        It is a score test with a sandwich variance, in which a row weighs 1 / (1 + damping × exposure).
+        """
+        sums = LeafSums.of(nodes, rows.map(partial(_damped, nodes, damping)), _products)
+        events, exposure, *squares = sums.at_nodes(sums.totals)
+        with np.errstate(all="ignore"):
+            rate, share = events / exposure, exposure[nodes.left] / exposure
+            left, right = (
+                squares[0][side] - 2 * rate * squares[1][side] + rate**2 * squares[2][side]
+                for side in (nodes.left, nodes.right)
+            )
+            score = events[nodes.left] - rate * exposure[nodes.left]
+            asked = _BY_CHANCE + 2 * np.log(len(self.schema.features) * nodes.rows[0] / nodes.rows)
+            stands = score**2 > asked * (left * (1 - share) ** 2 + right * share**2)
+        return ~beyond_chance_or_above(nodes, stands, self.settings)
+
+
+def _damping(rows: Parts[Rows]) -> float:
+    """k times the rate, where a count's variance is m + k m². It is 0 unless large rows are much noisier."""
+    sums = rows.reduce(_sum_dispersion, Sums.merge)
+    (events, exposure, squares, pairs), people = sums.totals().sum(axis=1), sums.rows.sum()
+    damping = max(0.0, (pairs * exposure / events - events) / exposure)
+    is_uneven = 1 + damping * squares / exposure > _NOISIER * (1 + damping * exposure / people)
+    return float(damping) if is_uneven else 0.0
+
+
+def _sum_dispersion(rows: Rows) -> Sums:
+    events, exposure = rows.target.T
+    terms = [events, exposure, exposure**2, events * (events - 1) / exposure]
+    return Sums.of(np.zeros(len(rows), np.int64), terms, rows.frequency)
+
+
+def _damped(nodes: Nodes, damping: float, rows: Rows) -> Routed:
+    leaf = np.searchsorted(nodes.leaves, Router(nodes).apply(rows.features, len(rows), 1))
+    weight = weights_of(rows) / (1 + damping * rows.target[:, 1])
+    return Routed(leaf, Rows([], rows.target * weight[:, None], frequency=rows.frequency))
+
+
+def _products(part: Routed) -> list[Array]:
+    events, exposure = part.rows.target.T
+    return [events, exposure, events**2, events * exposure, exposure**2]
 
 
 def _with_rates(training: Parts[Rows], tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
@@ -131,6 +184,7 @@ MEASURES = {
         "observed over expected",
         meaning="The events that happened, over those predicted. The aim is 1.",
         is_skill=False,
+        aim=1.0,
     ),
 }
 
@@ -168,7 +222,8 @@ class RateScores(Scores):
         )
 
     def service(self) -> Service:
-        return {}  # The deviance that is left in a group depends on its rate more than on the tree.
+        """The deviance that is left in a group depends on its rate more than on the tree."""
+        return {MEASURES["observed_to_expected"]: self.metrics["observed_to_expected"]}
 
     def details(self) -> Json:
         return {"events": self.events, "exposure": self.exposure, "expected": self.expected}
@@ -216,11 +271,22 @@ class RateScoring(Scoring):
         if null.value > 1e-12 * events.value:
             found["d2"] = (1 - own / null).on(explained_scale)
         if expected.value:
-            # Without an event, the rows show no spread to take a margin from.
             found["observed_to_expected"] = (events / expected).on(
-                log_scale if overall else lambda *_: NO_INTERVAL
+                lambda *_: self._ratio_interval(predictions, routed)
             )
         return found
+
+    def _ratio_interval(self, predictions: Predictions, routed: Parts[Routed]) -> Interval:
+        """Observed over expected is a rate, whose exposure is the events expected."""
+
+        def as_rate(part: Routed) -> Routed:
+            events, exposure = part.rows.target.T
+            target = np.column_stack([events, exposure * predictions.value[part.index, 0]])
+            return Routed(0 * part.index, replace(part.rows, target=target))
+
+        root = self.tree.nodes.collapse(np.ones(len(self.tree.nodes), bool))
+        low, high = rates_at(root, routed.map(as_rate), predictions.repeats).interval[0].tolist()
+        return low, high
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         training = _training_metrics(self.tree.nodes) if predictions.trees else {}
@@ -277,6 +343,11 @@ def rate_leaf(tree: FittedTree) -> Leaf:
         amount = float(figure_of(nodes, "exposure", tested=tested)[node])
         return rounded(float(nodes.weight[node]) if math.isnan(amount) else amount, 4)
 
+    def counts(node: int) -> str:
+        return f"{event_count(tree, node)} in {exposed(node)}"
+
+    names = [name for name in ("events", "exposure", "test_events", "test_exposure") if name in nodes.figures]
+
     def evidence(node: int, rate: str, tested: bool) -> str:
         counts = f"{events_text(tree, node, tested)} in an exposure of {exposed(node, tested)}"
         return f"{counts}, {weighted(tree, 'rate')} {rate}"
@@ -303,7 +374,9 @@ def rate_leaf(tree: FittedTree) -> Leaf:
             Statistic(clipped(unit, 12), exposed, is_optional=True),
         ],
         statistics_note=f"The rate is {events} for each unit of {unit}.",
-        marks=lambda node, is_end: [Caption(f"{event_count(tree, node)} in {exposed(node)}")],
+        aside=counts,
+        quoted_values=lambda node: {name: float(figure_of(nodes, name)[node]) for name in names},
+        marks=lambda node, is_end: [Caption(counts(node))],
         marks_note=f"Cards count {events} in {unit}.",
     )
 

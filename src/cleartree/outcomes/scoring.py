@@ -138,9 +138,17 @@ class Scoring:
 
     measures: Mapping[str, Measure]
     streams: ClassVar[bool] = True  # If not, `estimates` is given all its rows as one part.
+    adjusts: ClassVar[bool] = False  # Whether `adjusted` reads the columns that the tree does not split.
 
     def __init__(self, tree: FittedTree) -> None:
         self.tree = tree
+
+    def adjusted(self, rows: Parts[Rows], training: Parts[Rows] | None = None) -> Parts[Rows]:
+        """The rows with whatever scoring must first learn from their columns. A second call changes nothing.
+
+        `training` is given where the rows were held out from it at random.
+        """
+        return rows
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
         """The value, influences and scale of each of `measures`."""

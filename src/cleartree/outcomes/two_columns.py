@@ -9,9 +9,10 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import Parts, Rows, can_gather, gathered
+from cleartree.data.rows import EXPOSURE, Parts, Rows, can_gather, gathered
 from cleartree.metrics.engine import weights_of
 from cleartree.metrics.sums import Sums, settle
+from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts import amount_response, amount_target
 from cleartree.outcomes.learning import STRATUM, Learning, Response, amount_values
 from cleartree.outcomes.losses import Loss, PoissonDeviance, deviance
@@ -23,7 +24,6 @@ from cleartree.tree.schema import Target
 # The native criterion never splits off rows that are all zero, as scikit-learn's does not. A group with no
 # events is worth finding, so the grower sees this share of the overall rate in place of zero.
 _ALL_BUT_ZERO = 2.0**-70
-_EXPOSURE = "exposure of a rate"  # In `Rows.carried`.
 
 
 def second_column(source: TargetSource, option: str, refusing: tuple[str, ...] = ()) -> str | None:
@@ -100,6 +100,15 @@ def pseudo_response(learning: Learning, rows: Parts[Rows], loss: Loss, effective
     return replace(response, effective_share=effective_share, unsearchable=unsearchable)
 
 
+def beyond_chance_or_above(nodes: Nodes, is_beyond_chance: Array, settings: Settings) -> Array:
+    """The splits of a mask, those that lead to them, and a first split that was asked for."""
+    stands = is_beyond_chance & ~nodes.is_leaf
+    stands[0] |= settings.first_split is not None
+    for tier in reversed(nodes.tiers[1:]):
+        stands[nodes.parent[tier[stands[tier]]]] = True
+    return np.asarray(stands)
+
+
 def all_in_memory(rows: Parts[Rows], subject: str) -> Rows:
     if not can_gather(rows):
         raise OptionError(
@@ -148,7 +157,7 @@ def poisson_response(learning: Learning, rows: Parts[Rows]) -> Response:
 
 def _as_rates(least: float, rows: Rows) -> Rows:
     events, exposure = rows.target.T
-    rows = replace(rows, carried={**rows.carried, _EXPOSURE: exposure})
+    rows = replace(rows, carried={**rows.carried, EXPOSURE: exposure})
     return pseudo_rows(rows, np.maximum(events / exposure, least), exposure, events > 0)
 
 
@@ -157,7 +166,7 @@ def _residuals(rows: Rows) -> Rows:
 
     An event in next to no exposure is a huge rate, so a row is taken to have had at least the mean exposure.
     """
-    exposure, weight = rows.carried[_EXPOSURE], weights_of(rows) / weights_of(rows).max()
+    exposure, weight = rows.carried[EXPOSURE], weights_of(rows) / weights_of(rows).max()
     stretch = np.maximum(1, exposure.mean() / exposure)
     residual = settle(rows.target / np.average(rows.target, weights=weight) - 1, 24) / stretch
     return replace(rows, target=residual[:, None], weight=weight * stretch)

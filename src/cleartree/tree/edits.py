@@ -21,7 +21,7 @@ _CAVEATS = {
     FROM_MODEL: "It began as a saved model, so its test scores flatter it if that model knew the test rows.",
     EDITED_AFTER_TEST: "It was edited after its test scores were seen, so they may flatter it.",
     TRIMMED: "A branch was made a leaf by hand after the fit.",
-    REFITTED: "The leaves were refitted on other rows than those that chose the splits.",
+    REFITTED: "The leaves were refitted after the splits had been chosen.",
 }
 
 

@@ -171,6 +171,11 @@ class FittedTree:
             nodes.weight * (nodes.observed @ np.divide(1, factors, 0 * factors, where=factors > 0))
         )
 
+    @property
+    def extent(self) -> Array:
+        """How large each node is: its exposure in a tree of rates, or else its population."""
+        return self.nodes.weight if self.schema.target.outcome == "rate" else self.population
+
     @cached_property
     def used_features(self) -> tuple[int, ...]:
         return tuple(np.unique(self.nodes.feature[~self.nodes.is_leaf]).tolist())

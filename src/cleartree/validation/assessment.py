@@ -23,6 +23,7 @@ def assess(
         tree
     ).streams:  # Its sums are of floats, whose last digits follow the order of the rows.
         rows = MemoryParts([gathered(rows)])
+    rows = scoring_of(tree).adjusted(rows)
     predictions, routed = Predictions.of(tree), rows.map(partial(Routed.in_tree, tree))
     evaluation = evaluate_predictions(tree, predictions, routed)
     if may_drift:

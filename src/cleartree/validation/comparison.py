@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
+
+import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.formats import clipped
 from cleartree._support.text import counted, listed, printable
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import POSITION, MemoryParts, Parts, Rows
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
 from cleartree.metrics.engine import Contrast
@@ -124,14 +127,20 @@ def compare_trees(
         )
     a = replace(a, training=replace(a.training, min_cell=max(a.training.min_cell, b.training.min_cell)))
     second = task.scoring(a).predictions_of(b)
-    return compare_predictions(a, Predictions.of(a), second, pairs.map(partial(_paired, a, b)), names)
+    paired = pairs.map(partial(_paired, a, b))
+    if task.scoring.adjusts:
+        rows, index = zip(*paired.collect(attrgetter("rows", "second")), strict=True)
+        return compare_with_tree(a, Rows.join(rows), second, np.concatenate(index), names)
+    return compare_predictions(a, Predictions.of(a), second, paired, names)
 
 
 def compare_with_tree(
     tree: FittedTree, rows: Rows, second: Predictions, index: Array, names: tuple[str, str]
 ) -> Comparison:
     """A tree against any other model. `index` says which of that model's predictions each row got."""
-    paired = Paired(Routed.in_tree(tree, rows).index, index, rows)
+    rows = replace(rows, carried={POSITION: index})
+    [rows] = scoring_of(tree).adjusted(MemoryParts([rows])).collect(replace)
+    paired = Paired(Routed.in_tree(tree, rows).index, rows.carried[POSITION], rows)
     return compare_predictions(tree, Predictions.of(tree), second, MemoryParts([paired]), names)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import quoted
 from cleartree._support.text import listed, printable
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import EXPOSURE, Parts, Rows
 from cleartree.disclosure.cells import ALONE, Pools
-from cleartree.metrics.engine import mass_of
+from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.metrics.sums import settle
 from cleartree.tree.column import MISSING
 from cleartree.tree.fitted import FittedTree, Note
@@ -25,7 +25,7 @@ _LEAST_MOVE = 0.02  # A column whose index is lower has not moved enough to be g
 _MOST_CUTS, _MOST_LEVELS = 9, 30
 _MOST_LEFT_OUT = 0.02
 # In `Training.notes`, each followed by a feature's number.
-_EDGES, _PLAIN, _WEIGHTED = "bands", "shares", "weighted shares"
+_EDGES, _PLAIN, _WEIGHTED, _EXPOSED = "bands", "shares", "weighted shares", "exposure shares"
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +97,9 @@ class Bands:
         edges = _note(tree, f"{_EDGES} {feature}")
         column, sizes = (
             tree.schema.features[feature],
-            [len(_note(tree, f"{n} {feature}")) for n in (_PLAIN, _WEIGHTED)],
+            [len(_note(tree, f"{n} {feature}")) for n in (_PLAIN, _WEIGHTED, _EXPOSED)],
         )
-        is_sound = sizes[0] == len(edges) + 2 <= _MOST_LEVELS + 2 and sizes[1] in (0, sizes[0])
+        is_sound = sizes[0] == len(edges) + 2 <= _MOST_LEVELS + 2 and set(sizes) <= {0, sizes[0]}
         if not is_sound or (column.has_levels and not set(edges) <= set(range(len(column.levels)))):
             return None
         return Bands(feature, column.has_levels, edges)
@@ -147,14 +147,27 @@ class Bands:
 def with_column_shares(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     """The tree with a note of how these, its training rows, fall among the bands of each column in use."""
     bands = {at: Bands.of(tree, at) for at in tree.used_features}
-    heaviest, step, notes = max(rows.collect(_heaviest)), _step(tree), dict[str, Note]()
-    sums = _all_band_sums(tree, bands, heaviest, np.zeros(0, int), rows)
-    for (at, own), sides in zip(bands.items(), sums, strict=True):
-        notes[f"{_EDGES} {at}"] = own.edges
-        for name, side in zip((_PLAIN, _WEIGHTED) if heaviest else (_PLAIN,), sides, strict=False):
-            shares = np.rint(settle(side[: len(own.edges) + 2] / side.sum()) / step) * step
-            notes[f"{name} {at}"] = tuple(shares.round(4).tolist())
+    step, notes = _step(tree), dict[str, Note]()
+    ways = {_WEIGHTED: rows} | ({_EXPOSED: rows.map(_exposed)} if _has_exposure(tree, rows) else {})
+    for way, weighed in ways.items():
+        heaviest = max(weighed.collect(_heaviest))
+        sums = _all_band_sums(tree, bands, heaviest, np.zeros(0, int), weighed)
+        for (at, own), sides in zip(bands.items(), sums, strict=True):
+            notes[f"{_EDGES} {at}"] = own.edges
+            for name, side in zip((_PLAIN, way) if heaviest else (_PLAIN,), sides, strict=False):
+                shares = np.rint(settle(side[: len(own.edges) + 2] / side.sum()) / step) * step
+                notes[f"{name} {at}"] = tuple(shares.round(4).tolist())
     return replace(tree, training=tree.training.with_notes(**notes))
+
+
+def _has_exposure(tree: FittedTree, rows: Parts[Rows]) -> bool:
+    return tree.schema.target.outcome == "rate" and any(rows.map(_exposed).collect(_heaviest))
+
+
+def _exposed(rows: Rows) -> Rows:
+    """Rows that have no outcome yet may carry their exposure."""
+    exposure = rows.target[:, 1] if rows.target.ndim > 1 else rows.carried.get(EXPOSURE, np.zeros(len(rows)))
+    return replace(rows, weight=weights_of(rows) * np.where(np.isfinite(exposure), exposure, 0).clip(0))
 
 
 def _step(tree: FittedTree) -> float:
@@ -198,12 +211,19 @@ class Shift:
     rows: int | None
     worth: float
     columns: Sequence[ColumnShift]  # For each column that the tree uses, the largest first.
+    by_exposure: bool = False  # Whether the shares are of the exposure, and not of the rows.
 
     @staticmethod
     def of(tree: FittedTree, rows: Parts[Rows]) -> "Shift":
+        lacks_weights = bool(tree.schema.weight) and not max(rows.collect(_heaviest))
+        expected = tree.nodes.rows if lacks_weights else tree.population
+        stored = _WEIGHTED if tree.schema.weight and not lacks_weights else _PLAIN
+        if by_exposure := _has_exposure(tree, rows):
+            rows, stored = rows.map(_exposed), _EXPOSED
+            expected = tree.nodes.figures.get("exposure", tree.extent) if lacks_weights else tree.extent
         heaviest, leaves = max(rows.collect(_heaviest)), tree.nodes.leaves
         arrivals = rows.reduce(partial(Arrivals.of, tree, heaviest or 1.0), Arrivals.merge)
-        expected = (tree.population if heaviest or not tree.schema.weight else tree.nodes.rows)[leaves]
+        expected = expected[leaves]
         expected, found = expected / expected.sum(), arrivals.weight[leaves]
         pools = _pools(tree, arrivals.people[leaves])
         for pool in set(pools.pool.tolist()) - {ALONE}:
@@ -214,16 +234,17 @@ class Shift:
         people, is_hidden = arrivals.people[leaves], pools.pool != ALONE
         # Rows in hidden leaves must not show through their columns, and only a few can be left out.
         may_show = total is not None and people[is_hidden].sum() <= _MOST_LEFT_OUT * total
-        stored = _WEIGHTED if heaviest and tree.schema.weight else _PLAIN
         known = {at: bands for at in tree.used_features if may_show and (bands := Bands.stored(tree, at))}
         sums = _all_band_sums(tree, known, heaviest, leaves[is_hidden], rows) if known else ()
         columns = [ColumnShift(at) for at in tree.used_features if at not in known]
         for (at, bands), (plain, weighted) in zip(known.items(), sums, strict=True):
             noise = 1 / arrivals.worth + (total or 1) / arrivals.worth / int(tree.nodes.rows[0])
-            before = _note(tree, f"{stored} {at}") or _note(tree, f"{_PLAIN} {at}")
-            columns.append(bands.shift(tree, np.array(before), weighted if heaviest else plain, noise))
+            before, now = _note(tree, f"{stored} {at}"), weighted if heaviest else plain
+            if not before:
+                before, now = _note(tree, f"{_PLAIN} {at}"), plain
+            columns.append(bands.shift(tree, np.array(before), now, noise))
         columns.sort(key=lambda column: -np.nan_to_num(column.psi, nan=-1))
-        return Shift(tree, expected, found, people, is_hidden, total, arrivals.worth, columns)
+        return Shift(tree, expected, found, people, is_hidden, total, arrivals.worth, columns, by_exposure)
 
     @cached_property
     def _shares(self) -> tuple[Array, Array]:

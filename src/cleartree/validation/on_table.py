@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from cleartree.data.infer.plan import plan_table
 from cleartree.data.infer.roles import named_by
 from cleartree.data.later_tables import (
     RowsByModel,
+    adapted_quietly,
     as_in_training,
     columns_to_score,
     is_stored,
@@ -26,7 +27,7 @@ from cleartree.data.raw import Batch, Names, TableInfo
 from cleartree.data.read.frames import has_names, is_dask_frame, read_objects
 from cleartree.data.read.reader import Wanted
 from cleartree.data.read.source import refuse_query
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import EXPOSURE, MemoryParts, Parts, Rows
 from cleartree.data.storage.loading import LoadedTable, load_table
 from cleartree.data.values import encode_column
 from cleartree.options.fit import FitOptions, ReadOptions
@@ -35,6 +36,7 @@ from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 from cleartree.validation.comparison import Comparison, compare_trees
+from cleartree.validation.scoring import scoring_of
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,14 @@ def loaded_for_scoring(
     With `every_column`, the target is read only if it is there.
     """
 
+    every_feature |= labelled and scoring_of(trees[0]).adjusts
+
     def needed(info: TableInfo) -> list[str]:
         if every_column:
             return list(info.names)
         columns = [column for tree in trees for column in columns_to_score(tree, info, labelled=labelled)]
         columns += spare_columns(trees[0], info) if every_feature else []
+        columns += _exposure(schema, info)
         return list(dict.fromkeys([*names_of(columns), *named_by(by, info)])) or list(info.names[:1])
 
     schema, notices = trees[0].schema, Notices(trees[0].training.min_cell)
@@ -109,6 +114,7 @@ def loaded_for_scoring(
             labelled = all(
                 Names(info.names, info.origin).find(part.column.name) for part in schema.target.read
             )
+        exposure = [] if labelled else adapted_quietly(_exposure(schema, info), info, parts, options)
         scored, rows, skipped = rows_to_score(
             trees,
             info,
@@ -116,12 +122,20 @@ def loaded_for_scoring(
             options,
             notices,
             carried={each.key: each for each in columns}
-            | {each.name: partial(_encoded, each) for each in others},
+            | {each.name: partial(_encoded, each) for each in others}
+            | ({EXPOSURE: partial(_encoded, exposure[0])} if exposure and exposure[0] else {}),
             labelled=labelled,
             to_learn=to_learn,
             every_feature=every_feature or every_column,
         )
         yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns, labelled, others)
+
+
+def _exposure(schema: Schema, info: TableInfo) -> list[Column | None]:
+    """A rate's, if the table has it."""
+    columns = [part.column for part in schema.target.parts[1:] if schema.target.outcome == "rate"]
+    known = Names(info.names, info.origin)
+    return [replace(column, name=name) for column in columns if (name := known.find(column.name))]
 
 
 def _other_columns(

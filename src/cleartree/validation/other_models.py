@@ -56,7 +56,13 @@ def compare_with_other(
             )
         batch = join_batches(parts.collect(lambda part: part))
     scored, _, _ = rows_to_score(
-        [tree], info, MemoryParts([batch]), reading, notices, carried={_POSITION: _positions}
+        [tree],
+        info,
+        MemoryParts([batch]),
+        reading,
+        notices,
+        carried={_POSITION: _positions},
+        every_feature=scoring_of(tree).adjusts,
     )
     [rows] = scored.collect(only_rows)
     cells = partial(_cells, batch, info, reading)

@@ -30,12 +30,13 @@ def evaluate_predictions(tree: FittedTree, predictions: Predictions, routed: Par
 
 
 def evaluate_tree(tree: FittedTree, rows: Parts[Rows]) -> Evaluation:
+    rows = scoring_of(tree).adjusted(rows)
     return evaluate_predictions(tree, Predictions.of(tree), rows.map(partial(Routed.in_tree, tree)))
 
 
 def with_test_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     """The tree with each node's figures on these rows, less what `min_cell` hides."""
-    routed = routed_in(tree, rows)
+    routed = routed_in(tree, scoring_of(tree).adjusted(rows))
     nodes = scoring_of(tree).tested_nodes(routed)
     if is_weighted(tree) or any(rows.collect(_has_weights)):
         sums = LeafSums.of(nodes, routed, _weights)

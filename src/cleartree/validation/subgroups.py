@@ -193,9 +193,13 @@ def _gaps(
 ) -> Iterator[_Gap]:
     """For each score, the gap to the first reference that is clearly ahead, with intervals stretched."""
     for measure, metric in served[level].items():
-        _, behind, ceiling = _ends(measure, metric)
+        # A figure with an aim is behind those on either side of it that are nearer to the aim.
+        is_high = measure.lower_is_better or metric.value > measure.aim
+        _, behind, ceiling = _ends(metric, is_high)
         for reference in (name for name in references if measure in served[name]):
-            floor, ahead, _ = _ends(measure, served[reference][measure])
+            if abs(served[reference][measure].value - measure.aim) > abs(metric.value - measure.aim):
+                continue
+            floor, ahead, _ = _ends(served[reference][measure], is_high)
             # Newcombe's bound for a difference, from the two intervals. It is NaN if either has none.
             least = ahead - behind - stretch * math.hypot(ahead - floor, ceiling - behind)
             is_relative = measure.unit in ("amount", "loss")
@@ -206,8 +210,8 @@ def _gaps(
                 break
 
 
-def _ends(measure: Measure, metric: Metric) -> tuple[float, float, float]:
+def _ends(metric: Metric, lower_is_better: bool) -> tuple[float, float, float]:
     """The worst, likeliest and best figure, on a scale where more is better."""
-    if measure.lower_is_better:
+    if lower_is_better:
         return -metric.high, -metric.value, -metric.low
     return metric.low, metric.value, metric.high

@@ -35,6 +35,7 @@ from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.drift import Shift
 from cleartree.validation.on_table import load_given, loaded_for_scoring, only_rows
 from cleartree.validation.refitting import Learner, Procedure
+from cleartree.validation.scoring import scoring_of
 from cleartree.validation.subgroups import with_subgroups
 from cleartree.validation.tested import with_scores
 from cleartree.validation.verdict import moves_text
@@ -304,6 +305,8 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
     if table.cross_validates:
         folds = _cross_validate(result, table, procedure, notices)
     elif test is not None:
+        among = table.training if table.plan.roles.latest is None else None
+        test = scoring_of(learned.tree).adjusted(test, among)
         doubts = _test_on_holdout(result, table, test, notices)
     elif table.options.validation.test_data is not None:
         test, doubts = _test_on_table(result, table, notices)
@@ -380,6 +383,7 @@ def score_on(
     """Give a result its scores and drift, and its tree the test counts, errors and importances."""
     announce("Testing the tree")
     tree = result._tree
+    test = scoring_of(tree).adjusted(test)
     importance = permutation_importance(tree, test, tree.training.seed)
     training = replace(tree.training, permutation_importance=importance)
     nodes = with_unseen_errors(tree, [(tree, test)])
@@ -400,6 +404,7 @@ def _cross_validate(
     tree, schema, rows = result._tree, table.schema, gathered(table.training)
     screen = LeakScreen.of(schema.features, schema.target, table.plan.roles.pinned)
     try:
+        [rows] = scoring_of(tree).adjusted(MemoryParts([rows])).collect(replace)
         folds = CrossValidation.run(procedure, rows, screen)
     except DataError as error:
         notices.add(f"The tree is not evaluated, because cross-validation cannot be run. {error}")

@@ -12,6 +12,7 @@ from cleartree.display.picture.marks import Marks
 from cleartree.display.picture.shapes import SMALLEST_TEXT, Box, Drawing, Group, Shape, Text, leading
 from cleartree.explain.leaves import Leaves
 from cleartree.outcomes.leaf import Observed
+from cleartree.tree.edits import REFITTED
 
 _LINE, _GAP, _BETWEEN_PLOTS = leading(SMALLEST_TEXT), 12, 24
 _ZERO = mixed(MUTED, PAPER, 0.5)  # Of the line between harm and help.
@@ -30,6 +31,8 @@ def forest_notes(cards: Cards, ends: Sequence[int]) -> Iterator[str]:
     outcome = cards.words.outcome
     circles = ", and circles are test rows" if outcome.nodes.test_rows is not None else ""
     which = " that did not choose the splits" if outcome.estimate.is_honest else ", which flatter the tree"
+    if REFITTED in outcome.tree.training.notes:
+        which = " on which the leaves were refitted"
     yield f"{outcome.observed_note}, with 95% intervals. Squares are training rows{which}{circles}."
     yield cards.words.routing_note
     if any(cards.words.rule(end, LEVELS_IN_A_LABEL) != cards.words.rule(end) for end in ends):

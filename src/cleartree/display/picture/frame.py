@@ -98,6 +98,7 @@ def reading_notes(cards: Cards) -> Iterator[str]:
     words = cards.words
     has_brackets = cards.intervals and not cards.marks.shows_intervals
     size = "weight" if has_sampling_weights(words.tree) else "rows"
+    size = "exposure" if words.tree.schema.target.outcome == "rate" else size
     sentences = [
         f"Branches are as wide as their {size}." if len(words.nodes) > 1 else "",
         *cards.marks.notes(),

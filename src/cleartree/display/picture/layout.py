@@ -100,7 +100,7 @@ class _TopDown:
     def __init__(self, cards: Cards, shown: Outline, is_tight: bool) -> None:
         if is_tight:
             self.thickest, self.label_lift, self.bends = 14, 2, (10, 22)
-        self.cards, self.shown, self.sizes = cards, shown, cards.words.tree.population
+        self.cards, self.shown, self.sizes = cards, shown, cards.words.tree.extent
         self.boxes = {node: cards.card(node, shown.splits(node)) for node in shown.nodes}
         self.labels: dict[int, Card] = {}
         for node, children in shown.branches.items():

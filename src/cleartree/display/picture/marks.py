@@ -138,7 +138,9 @@ class _NumberMarks(Marks):
             return self._palette.ramp(position(value, self._values))
         # Pale at no difference, and of another hue on each side of it.
         strength = abs(value) / (max(map(abs, self._values)) or 1)
-        return mixed(LINE, CLASSES[0] if value > 0 else POSITIVE, strength)
+        if not (good := self.leaves.estimate.good_sign):  # Red would call one side a harm.
+            return mixed(LINE, CLASSES[3] if value > 0 else CLASSES[2], strength)
+        return mixed(LINE, CLASSES[0] if good * value > 0 else POSITIVE, strength)
 
     def key(self) -> list[KeyEntry]:
         steps, (low, high) = self._palette.steps(), map(self.leaves.figure, self._values)
@@ -188,7 +190,7 @@ class _NumberMarks(Marks):
     def notes(self) -> list[str]:
         leaves = self.leaves
         notes = [leaves.leaf.marks_note, *(self._spread_notes() if self._spread else [])]
-        if leaves.estimate.is_honest:
+        if leaves.estimate.is_difference:
             notes.append(leaves.flattery_note)
         if leaves.adjustment:
             notes.append(f"{leaves.noun.capitalize()}s are {leaves.adjustment}.")

@@ -1,44 +1,32 @@
 """What the page shows of the draft, a node and a column. Python words it, and the page only lays it out."""
 
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+
 import numpy as np
+
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import flag
+from cleartree._support.errors import DataError, flag
 from cleartree._support.formats import rounded
-from cleartree._support.text import counted
-from cleartree._support.text import distinct
-from cleartree._support.text import listed
-from cleartree._support.text import printable
-from cleartree.display.picture import Look
-from cleartree.display.picture import tree_svg
-from cleartree.display.picture.marks import marks_of
-from cleartree.draft.candidates import Candidate
-from cleartree.draft.candidates import best_splits
-from cleartree.draft.history import History
-from cleartree.draft.outline import gain_text
-from cleartree.draft.outline import loss_name
-from cleartree.draft.outline import loss_text
-from cleartree.draft.outline import running_note
-from cleartree.draft.outline import scores_of
-from cleartree.explain.leaves import leaves_of
+from cleartree._support.text import counted, distinct, listed, printable
 from cleartree.data.phrases import exact_cell
+from cleartree.display.picture import Look, tree_svg
+from cleartree.display.picture.marks import marks_of
+from cleartree.draft.candidates import Candidate, best_splits
+from cleartree.draft.history import History
+from cleartree.draft.outline import gain_text, loss_name, loss_text, running_note, scores_of
+from cleartree.explain.leaves import leaves_of
 from cleartree.explain.questions import Wording
 from cleartree.learn.assembly import is_below_min_cell
-from cleartree.recipe.actions import ACTIONS
-from cleartree.recipe.actions import best_question
+from cleartree.recipe.actions import ACTIONS, best_question
 from cleartree.recipe.conditions import spell_cut
-from cleartree.recipe.questions import ALONE
-from cleartree.recipe.questions import arguments_of
+from cleartree.recipe.questions import ALONE, arguments_of
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.question import Question
-from cleartree.tree.question import chain_under
+from cleartree.tree.question import Question, chain_under
 
 Message = dict[str, object]
 _WHOLE_UP_TO, _LEAVES_OF_A_PART = 24, 12

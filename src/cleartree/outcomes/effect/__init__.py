@@ -1,4 +1,4 @@
-"""The effect of a randomised treatment on an amount or on one of two classes."""
+"""The effect of a treatment on an amount or on one of two classes."""
 
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.effect.leaf import effect_leaf

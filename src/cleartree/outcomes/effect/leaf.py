@@ -12,8 +12,9 @@ from cleartree._support.formats import percent
 from cleartree._support.text import printable
 from cleartree.document.blocks import Axis
 from cleartree.outcomes.by_node import figure_of
-from cleartree.outcomes.effect.learning import ADJUSTED, LEAST_IN_AN_ARM
-from cleartree.outcomes.effect.scoring import effect_writer
+from cleartree.outcomes.effect.adjustment import CONFOUNDERS
+from cleartree.outcomes.effect.learning import ADJUSTED, DOUBTED, LEAST_IN_AN_ARM
+from cleartree.outcomes.effect.scoring import assumption, effect_writer, good_sign
 from cleartree.outcomes.leaf import (
     Bar,
     Bars,
@@ -27,10 +28,15 @@ from cleartree.outcomes.leaf import (
     position,
     stored_intervals,
 )
+from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
 
 _ARMS = ("control", "treated")
-_ADJUSTED_NOTE = "Effects are adjusted for chance imbalance between the arms in other columns."
+_ADJUSTED_NOTE = "are adjusted for chance imbalance between the arms in other columns."
+_CONFOUNDED_NOTE = (
+    "Means and effects are adjusted for the chance of treatment, assuming that the columns account for it."
+)
+_DOUBTED_NOTE = "The arms were not alike, and these effects do not allow for it. Fit the tree again."
 _HONEST_NOTE = " Below the root, figures are from the 40% of the rows that did not choose the splits."
 
 
@@ -38,6 +44,8 @@ def effect_leaf(tree: FittedTree) -> Leaf:
     nodes, (outcome, treatment) = tree.nodes, tree.schema.target.parts
     title, arm_title = printable(tree.schema.target.column.title), printable(treatment.column.title)
     are_shares, is_adjusted = outcome.positive is not None, ADJUSTED in tree.training.notes
+    is_confounded, is_honest = CONFOUNDERS in tree.training.notes, REFITTED not in tree.training.notes
+    better = {1: "; higher is better", -1: "; lower is better", 0: ""}[good_sign(tree)]
     unit = " points" if are_shares else ""
     people, means = (
         [figure_of(nodes, name, 2, tested=tested) for tested in (False, True)]
@@ -71,13 +79,21 @@ def effect_leaf(tree: FittedTree) -> Leaf:
         if is_end and not np.isnan(own := means[0][node]).any():
             colours = enumerate((MUTED, INK))
             yield Bars(
-                [Bar(_ARMS[at], position(own[at], bar_ends), level(at, node), ink) for at, ink in colours]
+                [
+                    Bar(
+                        f"{people[0][node, at]:,.0f} {_ARMS[at]}",
+                        position(own[at], bar_ends),
+                        level(at, node),
+                        ink,
+                    )
+                    for at, ink in colours
+                ]
             )
 
     def axis(effects: Sequence[float]) -> Axis:
         if not are_shares:
-            return Axis.around(f"Effect on {title}", [0, *effects])
-        found = Axis.around(f"Effect on {title}, in points", [0, *effects])
+            return Axis.around(f"Effect on {title}{better}", [0, *effects])
+        found = Axis.around(f"Effect on {title}, in points{better}", [0, *effects])
         return replace(found, ticks={tick: f"{round(tick * 100, 6):g}" for tick in found.ticks})
 
     control, treated = map(printable, treatment.class_names)
@@ -85,7 +101,20 @@ def effect_leaf(tree: FittedTree) -> Leaf:
     if outcome.positive is not None:
         measure = f"the share with {title}={printable(outcome.class_names[outcome.positive])}"
     contrast = f"{measure} for {arm_title}={treated} (treated) less {arm_title}={control} (control)"
-    caveats = {"Means are weighted too.": is_weighted(tree), _ADJUSTED_NOTE: is_adjusted}
+    # A model from an earlier release has plain means, and only a note where the columns explained the arm.
+    adds_up = np.allclose(np.diff(means[0][0]), nodes.observed[0], atol=0)
+    caveats = {
+        "Means are weighted too.": is_weighted(tree),
+        f"{'Means and effects' if adds_up else 'Effects'} {_ADJUSTED_NOTE}": is_adjusted,
+        _CONFOUNDED_NOTE: is_confounded,
+        _DOUBTED_NOTE: DOUBTED in tree.training.notes,
+    }
+    estimation = "as the difference between the arms"
+    if is_adjusted or is_confounded:
+        estimation = "by augmented inverse probability weighting, with that prediction and "
+        estimation += (
+            "a cross-fitted chance of treatment" if is_confounded else "one chance of treatment for all"
+        )
     return Leaf(
         subject=f"Effect of {treatment.column.name!r} on {outcome.column.name!r}",
         estimate=LeafEstimate(
@@ -98,7 +127,8 @@ def effect_leaf(tree: FittedTree) -> Leaf:
             meaning="treated less control" + (", in percentage points" if are_shares else ""),
             axis=axis,
             is_difference=True,
-            is_honest=True,
+            is_honest=is_honest,
+            good_sign=good_sign(tree),
         ),
         impurity=Impurity(
             "variance of the rows' own estimates of the effect",
@@ -107,14 +137,14 @@ def effect_leaf(tree: FittedTree) -> Leaf:
         evidence=evidence,
         method=f"The tree predicts a treatment's effect: {contrast}. A random 60% of those rows chose the "
         "splits, on the outcome centred by a cross-fitted prediction from the predictors, with at least "
-        f"{LEAST_IN_AN_ARM} of each arm in each part of a leaf. Each leaf's effect"
-        f"{', adjusted by the same prediction,' if is_adjusted else ''} was estimated on the other 40%.",
+        f"{LEAST_IN_AN_ARM} of each arm in each part of a leaf. Each leaf's effect was estimated on the "
+        f"other 40%, {estimation}.{f' {assumption(tree)}' if is_confounded else ''}",
         about=("effect of", arm_title),
         caveat=" ".join(note for note, holds in caveats.items() if holds),
         skill=("Qini area", "0 is one effect for all"),
         statistics=[Statistic(_ARMS[arm], partial(level_of_all, arm), partial(level, arm)) for arm in (0, 1)],
-        statistics_note=f"The effect is {contrast}{', in points' if are_shares else ''}."
-        + (_HONEST_NOTE if len(nodes) > 1 else ""),
+        statistics_note=f"The effect is {contrast}{', in points' if are_shares else ''}{better}."
+        + (_HONEST_NOTE if len(nodes) > 1 and is_honest else ""),
         marks=marks,
-        marks_note=f"The effect is {contrast}.",
+        marks_note=f"The effect is {contrast}{better}.",
     )

@@ -1,12 +1,12 @@
 """A trial's outcome and arms. Three fifths of the rows choose the splits, and the rest estimate the effects.
 
-The grower sees each outcome, less what the other columns foresee, over how far the row's arm is from the
-average arm. Weighted by the square of that distance, the mean of this is the effect (the R-learner).
+The grower sees each outcome, less what the other columns foresee, over how far the row's arm is from its
+chance of treatment. Weighted by the square of that distance, the mean of this is the effect (the R-learner).
 """
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -14,13 +14,14 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
+from cleartree.data.infer.roles import name_words
+from cleartree.data.notation import LOOSE_TRUTHS
 from cleartree.data.notices import Notices, quoted
-from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.metrics.engine import mass_of, weights_of
+from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import as_one_part
 from cleartree.metrics.sums import settle
 from cleartree.options.fit import ColumnOptions, Settings
@@ -33,11 +34,24 @@ from cleartree.outcomes.classes.target import (
     names_a_side,
     positive_level,
 )
-from cleartree.outcomes.effect.scoring import DOUBTED, Arms, as_amounts, effects_at
+from cleartree.outcomes.effect.adjustment import (
+    CONFOUNDERS,
+    ESTIMATING,
+    arm_of,
+    as_amounts,
+    chances_of_treatment,
+    columns_read,
+    confounders_of,
+    expected_outcomes,
+    in_folds,
+    with_adjustment,
+)
+from cleartree.outcomes.effect.scoring import BETTER, effects_at
 from cleartree.outcomes.learning import Criterion, Learning, Response
 from cleartree.outcomes.losses import Sample, SquaredError
 from cleartree.outcomes.two_columns import (
     all_in_memory,
+    beyond_chance_or_above,
     check_joined,
     column_of_codes,
     joined,
@@ -49,25 +63,25 @@ from cleartree.outcomes.two_columns import (
 )
 from cleartree.tree.column import Column
 from cleartree.tree.edits import REFITTED
-from cleartree.tree.fitted import FittedTree
+from cleartree.tree.fitted import FittedTree, Note
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.routing import Router, columns_of
+from cleartree.tree.routing import Router
 from cleartree.tree.schema import Target
 
 LEAST_IN_AN_ARM = 10  # In each of those two parts of every leaf.
-ADJUSTED = "effect_adjusted"  # In `Training.notes`.
-_FOLDS, _ESTIMATING = 3, 2  # Fifths of the rows.
+ADJUSTED, DOUBTED = "effect_adjusted", "effect_doubted"  # In `Training.notes`. Only old models are doubted.
 _BY_CHANCE = 7.0  # The chi-squared that the best cut of one column of noise exceeds about one time in eight.
 _WORTH_ADJUSTING = 0.2  # The share of the outcome's variance that the other columns must foresee.
 _CONTROL = re.compile(
     r"0|false|no|n|none|a|old|ctrl|.*(control|placebo|untreated|usual|standard|sham|baseline).*"
 )
 _TREATED = re.compile(r"true|yes|y|new|treat\w*|test|active|drug|variant|intervention")
-_BINS, _MOST_LEVELS = 8, 30
-_SURPRISING = 0.002  # How often a randomised trial may be doubted, for all its columns together.
-_LEAST_TOLD = 0.01  # The share of the arm's variance that a column must tell to matter.
-_MOST_LEVEL_TERMS = 12
-_FEWEST_TO_CENTRE, _FEWEST_TO_BOOST, _MOST_TO_FIT = 40, 400, 100_000
+# In the name of a column of yes and no.
+_NAMES_CONTROL = re.compile(
+    r"\b(controls?|ctrl|placebo|sham|un(treated|exposed)|hold ?out|held out|comparison|wait ?list(ed)?"
+    r"|(usual|standard)( of)? care|(no|not|non|without) (treat\w*|drug|intervention|exposed))\b"
+)
+_FILLERS = {"is", "was", "in", "on", "to", "got", "given", "received", "assigned", "group", "arm", "flag"}
 
 
 class EffectLearning(Learning):
@@ -103,34 +117,42 @@ class EffectLearning(Learning):
         )
         return replace(target, parts=(replace(outcome, positive=positive), arms))
 
-    @staticmethod
-    def strata(rows: Rows) -> Array:
-        return rows.target[:, 1].astype(np.int8)
+    strata = staticmethod(arm_of)
 
     def response(self, rows: Parts[Rows]) -> Response:
-        """(y - m(x)) / (a - p), weighted by (a - p)² / (p (1 - p)), for the arm a and the treated share p."""
+        """(y - m(x)) / (a - e(x)), weighted by (a - e(x))², for the arm a and the chance of treatment e."""
         whole = as_amounts(self.target, all_in_memory(rows, self.subject))
-        overall = Arms.of(whole, whole.target[:, 0])
-        if overall.people.min() < 2:
-            arm = self.target.parts[1].class_names[overall.people.argmin()]
+        people, seed = whole.count(arm_of(whole), 2), self.settings.seed
+        if people.min() < 2:
+            name = self.target.parts[1].class_names[people.argmin()]
             raise DataError(
-                f"An effect needs rows of both arms, and fewer than two training rows have {arm!r}."
+                f"An effect needs rows of both arms, and fewer than two training rows have {name!r}."
             )
-        telltales, share = telltale_columns(whole), overall.weight[1] / overall.weight.sum()
-        whole, fold = self._in_folds(whole)
-        foreseen, tells_much = self._foresee(whole, fold, share, telltales)
-        chooses = fold >= 0
-        choosing = whole.take(np.flatnonzero(chooses))
-        outcome, arm = choosing.target.T
-        effect = settle((outcome - foreseen[chooses]) / (arm - share), 36)
-        grown_on = pseudo_rows(choosing, effect, (arm - share) ** 2 / (share * (1 - share)), arm)
+        whole, fold = in_folds(whole, seed)
+        chances = chances_of_treatment(whole, fold, self.schema, seed)
+        chooses = (fold < ESTIMATING) | (fold == ESTIMATING).all()
+        expected = expected_outcomes(whole, np.where(chooses, fold, -1), chances, seed)
 
-        effective_share, _ = weight_summary(MemoryParts([choosing]))
-        adjusts = tells_much and self.target.parts[0].positive is None
-        honest = _HonestSplit(
-            whole, chooses, foreseen if adjusts else None, telltales, effective_share, self.settings
+        (outcome, arm), chance, mass = whole.target.T[:2], chances.of_treatment, mass_of(whole) * chooses
+        foreseen, share = chance * expected[:, 1] + (1 - chance) * expected[:, 0], chance.mean()
+        effect = settle((outcome - foreseen) / (arm - chance), 36)
+        weight = (arm - chance) ** 2 / (share * (1 - share))
+        grown_on = pseudo_rows(whole, effect, weight, arm).take(np.flatnonzero(chooses))
+
+        effective_share, _ = weight_summary(MemoryParts([whole.take(np.flatnonzero(chooses))]))
+        means = np.bincount(arm_of(whole), mass * outcome) / np.maximum(
+            np.bincount(arm_of(whole), mass), 1e-300
         )
-        least = math.ceil(2.5 * LEAST_IN_AN_ARM / (overall.people.min() / overall.people.sum()))
+        before, after = (
+            mass @ (outcome - said) ** 2 for said in (means[arm_of(whole)], np.where(arm, *expected.T[::-1]))
+        )
+        tells_much = after < (1 - _WORTH_ADJUSTING) * before and self.target.parts[0].positive is None
+        notes: dict[str, Note] = {BETTER: self.settings.better} if self.settings.better else {}
+        if chances.confounders or tells_much:
+            whole = with_adjustment(whole, chance, expected)
+            notes |= {CONFOUNDERS: chances.confounders} if chances.confounders else {ADJUSTED: 1}
+        honest = _HonestSplit(whole, chooses, notes, effective_share, self.settings)
+        least = math.ceil(2.5 * LEAST_IN_AN_ARM / (people.min() / people.sum()))
         return replace(
             pseudo_response(self, MemoryParts([grown_on]), SquaredError(), effective_share),
             least_leaf=least,
@@ -139,29 +161,6 @@ class EffectLearning(Learning):
             finish=honest.finish,
         )
 
-    def _in_folds(self, rows: Rows) -> tuple[Rows, Array]:
-        """The rows that choose the splits get a fold for the cross-fitting, and the others -1."""
-        shares = [1.0] * _FOLDS + [float(_ESTIMATING)]
-        divided = partition(MemoryParts([rows]), shares, self.settings.seed + 1, stratify=self.strata)
-        [(rows, part)] = divided.collect(tuple)
-        return rows, np.where((part == _FOLDS) & (part < _FOLDS).any(), -1, part)
-
-    def _foresee(self, rows: Rows, fold: Array, share: float, telltales: list[int]) -> tuple[Array, bool]:
-        """Each outcome as it would be at the average arm, and whether that foresees enough to adjust for.
-
-        A column that tells the arm is left out.
-        """
-        (outcome, arm), choosing = rows.target.T, rows.take(np.flatnonzero(fold >= 0))
-        effect = np.nan_to_num(Arms.of(choosing, choosing.target[:, 0]).difference)
-        columns = [values for at, values in columns_read(rows).items() if at not in telltales]
-        untreated = outcome - effect * (arm - share)
-        foreseen = cross_fitted(rows, untreated, fold, columns, self.settings.seed)
-        mass = mass_of(rows) * (fold >= 0)
-        before, after = (
-            mass @ (untreated - said) ** 2 for said in (np.average(untreated, weights=mass), foreseen)
-        )
-        return foreseen, bool(after < (1 - _WORTH_ADJUSTING) * before)
-
 
 @dataclass(frozen=True, eq=False)
 class _HonestSplit:
@@ -169,8 +168,7 @@ class _HonestSplit:
 
     rows: Rows
     chooses: Array
-    foreseen: Array | None  # Each row's outcome by the other columns, if the estimates adjust for it.
-    telltales: list[int]  # The columns that predict the arm.
+    notes: Mapping[str, Note]
     effective_share: float
     settings: Settings
 
@@ -181,10 +179,7 @@ class _HonestSplit:
             return np.asarray(unsupported)
         # A subgroup that is not there does harm, so a split stays only if it, or one below, is beyond chance.
         stands = self._is_beyond_chance(nodes) & nodes.remaining(unsupported) & ~unsupported
-        stands[0] |= self.settings.first_split is not None
-        for tier in reversed(nodes.tiers[1:]):
-            stands[nodes.parent[tier[stands[tier]]]] = True
-        return np.asarray(unsupported | ~stands)
+        return np.asarray(unsupported | ~beyond_chance_or_above(nodes, stands, self.settings))
 
     def _is_beyond_chance(self, nodes: Nodes) -> Array:
         """The best of many cuts of many columns gains something on noise, and more so among many nodes."""
@@ -205,34 +200,23 @@ class _HonestSplit:
 
     def finish(self, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
         nodes, parts = tree.nodes, routed_in(tree, MemoryParts([self.rows]))
-        placed, foreseen = as_one_part(parts), self.foreseen
-        # No row chose that there is a root, and none chose the splits of a tree that is refitted.
-        is_refitted = REFITTED in tree.training.notes
-        which = np.flatnonzero(~self.chooses | is_refitted)
+        placed = as_one_part(parts)
+        confounders_of(tree, self.rows)
+        # No row chose that there is a root, and a tree that is refitted takes all its new rows.
+        which = np.flatnonzero(~self.chooses | (REFITTED in tree.training.notes))
         estimate = partial(effects_at, are_shares=tree.schema.target.parts[0].positive is not None)
-        found = estimate(nodes, placed.take(which), foreseen=None if foreseen is None else foreseen[which])
+        found = estimate(nodes, placed.take(which))
         root = nodes.collapse(np.ones(len(nodes), bool))
-        overall = estimate(root, replace(placed, index=0 * placed.index), foreseen=foreseen)
+        overall = estimate(root, replace(placed, index=0 * placed.index))
         unknown = _complete(nodes, found, overall)
         nodes = with_training_figures(replace(nodes, value=nodes.observed), parts, found)
-        notes = {name: note for name, note in tree.training.notes.items() if name not in (ADJUSTED, DOUBTED)}
-        notes |= {
-            name: 1 for name, is_so in ((ADJUSTED, foreseen is not None), (DOUBTED, self.telltales)) if is_so
+        notes = {
+            name: note
+            for name, note in tree.training.notes.items()
+            if name not in (ADJUSTED, DOUBTED, CONFOUNDERS)
         }
-        tree = replace(tree, nodes=nodes, training=replace(tree.training, smoothing=0.0, notes=notes))
-        return tree, [*self._about_randomising(tree), *_about_unknown(unknown)]
-
-    def _about_randomising(self, tree: FittedTree) -> list[str]:
-        if not self.telltales:
-            return []
-        names = [repr(tree.schema.features[at].name) for at in self.telltales]
-        verb, arm = "predicts" if len(names) == 1 else "predict", tree.schema.target.parts[1].column.name
-        return [
-            f"The treatment does not look randomised: {listed(names, 4)} {verb} "
-            f"the arm, {arm!r}. So the differences between the arms may not be "
-            "effects. If such a column is a part or a result of the treatment, leave it out with "
-            f"{flag('drop')}."
-        ]
+        training = replace(tree.training, smoothing=0.0, notes={**notes, **self.notes})
+        return replace(tree, nodes=nodes, training=training), _about_unknown(unknown)
 
 
 def _complete(nodes: Nodes, found: NodeFigures, overall: NodeFigures) -> list[int]:
@@ -297,114 +281,20 @@ def _arms(column: Column, source: TargetSource) -> Target:
 
 
 def _guessed_control(column: Column) -> int:
-    for words in (column.labels, column.levels):
-        for pattern, is_control in ((_CONTROL, True), (_TREATED, False)):
-            matches = [at for at, word in enumerate(words) if pattern.fullmatch(word.lower())]
-            if len(matches) == 1:
-                return matches[0] if is_control else 1 - matches[0]
-    raise DataError(
-        f"Which arm of {column.name!r} is the control? It has {codes_text(column)}. "
-        f"Name it with {flag('control')}."
+    """Yes means the treatment, unless the column is named for the control, as 'placebo' is."""
+    truths = [LOOSE_TRUTHS.get(level.lower()) for level in column.level_names]
+    title = " ".join(word for word in name_words(column.name) if word not in _FILLERS)
+    if set(truths) == {False, True} and _NAMES_CONTROL.search(title):
+        if _NAMES_CONTROL.fullmatch(title):
+            return truths.index(True)
+    else:  # A name such as 'pest_control' or 'drug_or_placebo' could be read either way.
+        for words in (column.labels, column.levels):
+            for pattern, is_control in ((_CONTROL, True), (_TREATED, False)):
+                matches = [at for at, word in enumerate(words) if pattern.fullmatch(word.lower())]
+                if len(matches) == 1:
+                    return matches[0] if is_control else 1 - matches[0]
+    names = zip(column.levels, column.level_names, strict=True)
+    raise AmbiguityError(
+        f"Which arm of {column.name!r} is the control? It has {codes_text(column)}.",
+        *(Choice(f"take {quoted(name)}", {"control": level}) for level, name in names),
     )
-
-
-def columns_read(rows: Rows) -> dict[int, Array]:
-    """A tree that is refitted reads only the columns that it splits."""
-    return {at: values for at, values in enumerate(columns_of(rows.features)) if values is not None}
-
-
-def telltale_columns(rows: Rows) -> list[int]:
-    """Those that predict the arm by more than chance would, the strongest first."""
-    from scipy.special import chdtrc
-
-    arm, mass = rows.target[:, 1], mass_of(rows)
-    share = np.average(arm, weights=mass)
-    off, variance = mass * (arm - share), mass * weights_of(rows) * share * (1 - share)
-    # Where whole groups were randomised, their rows are worth less than their number.
-    together = 1.0
-    if rows.group is not None:
-        by_group = np.bincount(np.unique(rows.group, return_inverse=True)[1], off)
-        together = max(1.0, float(by_group @ by_group / variance.sum()))
-    columns, told = columns_read(rows), {}
-    for at, values in columns.items():
-        bins = _bins(values)
-        spread = np.bincount(bins, variance)
-        # In a bin of a few rows the rarer arm's count is far from normal.
-        large = np.bincount(bins, rows.frequency) * min(share, 1 - share) >= 3
-        statistic = float((np.bincount(bins, off)[large] ** 2 / spread[large]).sum())
-        is_sure = chdtrc(max(large.sum() - 1, 1), statistic / together) * len(columns) < _SURPRISING
-        if is_sure and statistic >= _LEAST_TOLD * rows.people:
-            told[at] = statistic
-    return sorted(told, key=lambda at: -told[at])
-
-
-def _bins(values: Array) -> Array:
-    """Bin 0 holds what is missing."""
-    if values.dtype.kind != "f":
-        return np.asarray(_by_rank(values) + 1)
-    present = np.sort(values[np.isfinite(values)])
-    cuts = np.unique(present[:: len(present) // _BINS + 1])
-    return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
-
-
-def _by_rank(codes: Array) -> Array:
-    """Levels numbered from the commonest, with the rarest merged, and -1 for missing."""
-    known = np.maximum(codes, 0).astype(np.intp)
-    rank = np.argsort(np.argsort(-np.bincount(known[codes >= 0], minlength=known.max() + 1), kind="stable"))
-    return np.where(codes < 0, -1, np.minimum(rank, _MOST_LEVELS)[known])
-
-
-def cross_fitted(rows: Rows, values: Array, fold: Array, columns: Sequence[Array], seed: int) -> Array:
-    """A prediction of each row's value from the rows of the other folds. Rows of fold -1 teach nothing."""
-    teaches, mass = fold >= 0, mass_of(rows) / weights_of(rows).max()
-    folds, people = np.unique(fold[teaches]), int(rows.count(teaches.astype(np.intp), 2)[1])
-    centre = float(np.average(values[teaches], weights=mass[teaches]))
-    scale = float(np.abs(values[teaches] - centre).mean())
-    if not columns or not scale or len(folds) < 2 or people < _FEWEST_TO_CENTRE:
-        return np.full(len(rows), centre)
-    terms = np.column_stack([term for column in columns for term in _terms(column)])
-    said, standard = np.zeros(len(rows)), (values - centre) / scale
-    for held in folds:
-        taught, asked = np.flatnonzero(teaches & (fold != held)), (fold == held) | ~teaches
-        taught = taught[:: len(taught) // _MOST_TO_FIT + 1]
-        weight = mass[taught] / np.average(mass[taught]) * rows.take(taught).people / len(taught)
-        found = _predicted(terms[taught], standard[taught], weight, terms[asked], seed)
-        said[asked] += found / np.where(teaches[asked], 1, len(folds))
-    # Where the columns say little, their predictions are mostly noise, which this takes out again.
-    fit, size = (mass[teaches] @ (said * other)[teaches] for other in (standard, said))
-    return np.asarray(centre + scale * said * (np.clip(fit / size, 0, 1) if size else 0))
-
-
-def _terms(values: Array) -> list[Array]:
-    """A column as numbers of like size, with none missing."""
-    if values.dtype.kind != "f":
-        rank = _by_rank(values)
-        return [(rank == level).astype(np.float32) for level in np.unique(rank)[:_MOST_LEVEL_TERMS]]
-    is_finite = np.isfinite(values)
-    low, middle, high = np.quantile(values[is_finite], [0.001, 0.5, 0.999]) if is_finite.any() else (0, 0, 0)
-    standard = (np.clip(np.where(is_finite, values, middle), low, high) - middle) / (high - low or 1)
-    terms = [standard / (standard.std() or 1)] + ([] if is_finite.all() else [~is_finite])
-    return [term.astype(np.float32) for term in terms]
-
-
-def _predicted(terms: Array, values: Array, weight: Array, asked: Array, seed: int) -> Array:
-    """A line, which needs few rows, and then boosted trees for what a line misses."""
-    from sklearn.ensemble import HistGradientBoostingRegressor
-    from sklearn.linear_model import Ridge
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1):  # So that the sums, and so the tree, are the same on any number of cores.
-        line = Ridge(alpha=terms.shape[1] / 4).fit(terms.astype(float), values, weight)
-        if weight.sum() < _FEWEST_TO_BOOST:
-            return np.asarray(line.predict(asked))
-        trees = HistGradientBoostingRegressor(
-            max_iter=30,
-            learning_rate=0.2,
-            max_leaf_nodes=int(np.clip(weight.sum() // 200, 4, 31)),
-            min_samples_leaf=max(1, round(20 * len(weight) / weight.sum())),
-            max_bins=63,
-            early_stopping=False,
-            random_state=seed % 2**32,
-        )
-        trees.fit(terms, values - line.predict(terms), weight if np.ptp(weight) else None)
-        return np.asarray(line.predict(asked) + trees.predict(asked))

@@ -1,7 +1,7 @@
 """The difference between two arms, the Qini curve, and whether the effect is shown to differ."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,10 +10,11 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.formats import rounded
 from cleartree._support.text import printable
-from cleartree.data.rows import Parts, Rows, one_target
+from cleartree.data.phrases import ColumnWords
+from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, one_target
 from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.by_node import node_slices
-from cleartree.metrics.engine import Estimate, Estimates, mass_of, weights_of
+from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean, weights_of
 from cleartree.metrics.intervals import (
     NO_INTERVAL,
     Interval,
@@ -25,18 +26,44 @@ from cleartree.metrics.intervals import (
     student,
     wilson,
 )
-from cleartree.metrics.metric import Json, Measure, standing
+from cleartree.metrics.metric import Json, Measure, standing, undefined
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.outcomes.boosting import boosted_amounts
 from cleartree.outcomes.by_node import NodeFigures, figure_of, leaf_agreement_charts, with_test_figures
+from cleartree.outcomes.effect.adjustment import (
+    CONFOUNDERS,
+    adjusted_for_scoring,
+    arm_of,
+    as_amounts,
+    confounders_text,
+    with_adjustment,
+)
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
+from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
+from cleartree.tree.question import Paths
 from cleartree.tree.schema import Target
 
-DOUBTED = "effect_doubted"  # In `Training.notes`, if the columns predict the arm.
+BETTER = "better"  # In `Training.notes`, if the option was given.
 _MOST_QINI_POINTS = 100
-_NOT_RANDOMISED = "The arms do not look randomised, so a difference between them may not be an effect."
+_LONG_TAIL, _SURE_VARIANCE = 8, 50  # A kurtosis, and the rows for each unit of it that fix a variance.
+_GAP = "observed_less_predicted"
+
+
+def good_sign(tree: FittedTree) -> int:
+    """That of an effect which helps, or 0 if nobody has said."""
+    return {"higher": 1, "lower": -1}.get(str(tree.training.notes.get(BETTER)), 0)
+
+
+def assumption(tree: FittedTree) -> str:
+    note = tree.training.notes.get(CONFOUNDERS)
+    names = [*map(str, note)] if isinstance(note, tuple) else []
+    return printable(
+        f"The chance of treatment varies with {confounders_text(names)}, so the effects are adjusted. That "
+        "assumes that every column was fixed before the treatment, and that nothing outside the table bears "
+        "on both the arm and the outcome."
+    )
 
 
 def are_shares(tree: FittedTree) -> bool:
@@ -59,54 +86,93 @@ def effect_writer(tree: FittedTree) -> Callable[[float], str]:
     return lambda size: printable(outcome.written(float(size), digits))
 
 
-def as_amounts(target: Target, rows: Rows) -> Rows:
-    """With two classes, the outcome becomes 1 for the positive one and 0 for the other."""
-    if (positive := target.parts[0].positive) is None:
-        return rows
-    outcome, arm = rows.target.T
-    return replace(rows, target=np.column_stack([outcome == positive, arm]))
-
-
 @dataclass(frozen=True, eq=False)
 class Arms:
-    """Arrays are by arm, with the control first. An arm with no rows has a mean of NaN."""
+    """The mean outcome if all the rows had one arm, by augmented inverse probability weighting (AIPW):
 
-    people: Array
-    weight: Array
+    the mean of what is expected under that arm, plus its own rows' mean residual, each weighted by 1 over its
+    chance of that arm. Arrays are by arm, with the control first. An arm with no rows has a mean of NaN.
+    """
+
+    rows: Rows
     means: Array
-    influence: Array  # Of each row on the difference.
+    influences: Array  # By arm and row.
+    balance: Array  # Each row's weight for 1 over the chance of its arm.
+    residuals: Array
 
     @staticmethod
-    def of(rows: Rows, values: Array) -> "Arms":
-        arm, mass = rows.target[:, 1].astype(np.intp), mass_of(rows)
-        weight = np.bincount(arm, mass, 2)
-        means = np.divide(np.bincount(arm, mass * values, 2), weight, np.full(2, np.nan), where=weight > 0)
-        return Arms(rows.count(arm, 2), weight, means, (2 * arm - 1) * (values - means[arm]) / weight[arm])
+    def of(rows: Rows) -> "Arms":
+        outcome, treated, chance, *expected = (
+            with_adjustment(rows) if rows.target.shape[1] == 2 else rows
+        ).target.T
+        arm, mass = arm_of(rows), mass_of(rows)
+        balance, residuals = (
+            1 / np.where(treated, chance, 1 - chance),
+            outcome - np.where(treated, *expected[::-1]),
+        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            weight = np.bincount(arm, mass * balance, 2)
+            shifts = np.bincount(arm, mass * balance * residuals, 2) / weight
+            levels = np.array(expected) @ mass / mass.sum()
+        residuals = residuals - shifts[arm]
+        influences = (expected - levels[:, None]) / mass.sum()
+        influences[arm, np.arange(len(arm))] += balance * residuals / weight[arm]
+        return Arms(rows, levels + shifts, influences, balance, residuals)
+
+    @property
+    def people(self) -> Array:
+        return self.rows.count(arm_of(self.rows), 2)
 
     @property
     def difference(self) -> float:
         return float(self.means[1] - self.means[0])
 
-    def interval(self, rows: Rows, *, are_shares: bool) -> Interval:
+    @property
+    def influence(self) -> Array:
+        """Of each row on the difference."""
+        return np.asarray(self.influences[1] - self.influences[0])
+
+    def interval(self, *, are_shares: bool) -> Interval:
         """Welch's for amounts and Newcombe's for shares, widened as far as weights or groups call for."""
         if self.people.min() < 2:
             return NO_INTERVAL
-        arm, mass, weight = rows.target[:, 1].astype(np.intp), mass_of(rows), weights_of(rows)
-        worth = np.array([*map(effective_rows, self.weight, np.bincount(arm, mass * weight))])
+        rows = self.rows
+        arm, mass, weight = arm_of(rows).astype(np.intp), mass_of(rows), weights_of(rows)
+        balanced = mass * self.balance
+        worth = np.array(
+            [
+                *map(
+                    effective_rows,
+                    np.bincount(arm, balanced),
+                    np.bincount(arm, balanced * weight * self.balance),
+                )
+            ]
+        )
         freedom = np.maximum(worth - 1, 1)
         variances = np.bincount(arm, mass * weight * self.influence**2) * (freedom + 1) / freedom
-        margin, total = 0.0, float(variances.sum())
-        if total and (rows.weight is not None or not are_shares):
-            margin = _student(variances, freedom) * math.sqrt(total)
+        margin = 0.0
+        if variances.any() and (rows.weight is not None or np.ptp(self.balance[arm == 0]) or not are_shares):
+            margin = _student(variances, freedom) * math.sqrt(variances.sum())
+        if margin and not are_shares:
+            margin = max(margin, self._pooled_margin(mass, worth))
         if rows.group is not None:
             margin = float(np.maximum(margin, self._between_groups(rows.group, arm, mass)))
         below = above = margin
         if are_shares:
-            ends = np.array([*map(wilson, self.means * worth, worth)]) - self.means[:, None]
+            shares = np.clip(self.means, 0, 1)
+            ends = np.array([*map(wilson, shares * worth, worth)]) - shares[:, None]
             below, above = np.maximum(margin, np.hypot(ends[1], ends[0, ::-1])).tolist()
         limit = 1.0 if are_shares else math.inf
         low, high = np.clip([self.difference - below, self.difference + above], -limit, limit).tolist()
         return low, high
+
+    def _pooled_margin(self, mass: Array, worth: Array) -> float:
+        """A small arm mostly lacks the far end of a long tail, so both are given the variance of all rows."""
+        unit = float(np.abs(self.residuals).max()) or 1.0
+        second, fourth = (np.average((self.residuals / unit) ** power, weights=mass) for power in (2, 4))
+        if fourth <= max(_LONG_TAIL, worth.min() / _SURE_VARIANCE) * second**2:
+            return 0.0
+        return Z * unit * math.sqrt(second * (1 / worth).sum())
 
     def _between_groups(self, groups: Array, arm: Array, mass: Array) -> float:
         """The same margin with groups for rows. A group may hold one arm or both."""
@@ -115,7 +181,7 @@ class Arms:
             np.bincount(2 * group + arm, term, 2 * group.max() + 2).reshape(-1, 2)
             for term in (mass * self.influence, mass)
         )
-        shares = weights / self.weight
+        shares = weights / weights.sum(axis=0)
         if np.count_nonzero(shares, axis=0).min() < 2 or shares.max() >= 1:
             return math.nan  # An arm that lies in one group says nothing of how groups differ.
         scaled = totals / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
@@ -129,20 +195,14 @@ def _student(variances: Array, freedom: Array) -> float:
     return student(max(1.0, 1 / float((np.square(variances / variances.sum()) / freedom).sum())))
 
 
-def effects_at(
-    nodes: Nodes, routed: Routed, *, are_shares: bool, foreseen: Array | None = None
-) -> NodeFigures:
-    """`foreseen` is what the other columns say of each outcome, whatever the arm."""
+def effects_at(nodes: Nodes, routed: Routed, *, are_shares: bool) -> NodeFigures:
     order = np.argsort(routed.index, kind="stable")
-    outcome = routed.rows.target[:, 0]
-    rows, rest = routed.rows.take(order), (outcome if foreseen is None else outcome - foreseen)[order]
     effects = np.full(len(nodes), np.nan)
     intervals, people, means = np.full((3, len(nodes), 2), np.nan)
     for node, own in enumerate(node_slices(nodes, routed.index[order])):
-        here = rows.take(np.arange(own.start, own.stop))
-        arms = Arms.of(here, rest[own])
-        effects[node], intervals[node] = arms.difference, arms.interval(here, are_shares=are_shares)
-        people[node], means[node] = arms.people, Arms.of(here, here.target[:, 0]).means
+        arms = Arms.of(routed.rows.take(order[own]))
+        effects[node], intervals[node] = arms.difference, arms.interval(are_shares=are_shares)
+        people[node], means[node] = arms.people, arms.means
     return NodeFigures(effects, intervals, {"arm_rows": people, "arm_means": means})
 
 
@@ -165,12 +225,18 @@ def measures_of(*, are_shares: bool) -> dict[str, Measure]:
         ),
         "qini": gap(
             f"Qini area{unit}",
-            meaning="What is gained for each person by treating in the tree's order and not at random. "
-            "It is 0 if the effect is the same for all.",
+            meaning="How far treating in the tree's order, and not at random, moves the outcome for each "
+            "person. It is 0 if the effect is the same for all.",
             chance=0.0,
         ),
         "treated": level("treated", meaning=f"The {figure} in the treated arm."),
         "control": level("control", meaning=f"The {figure} in the control arm."),
+        _GAP: gap(
+            f"effect less predicted{unit}",
+            meaning="The effect in these rows, less what the tree predicts for them. The aim is 0.",
+            is_skill=False,
+            aim=0.0,
+        ),
     }
 
 
@@ -188,24 +254,24 @@ def _places_in_order(predictions: Predictions, whole: Routed) -> Array:
     return places
 
 
-def _qini_curve(rows: Rows, places: Array) -> Array:
-    """The share of rows treated, in order of predicted effect, and the gain for each of all rows."""
-    arms, mass = Arms.of(rows, rows.target[:, 0]), mass_of(rows)
-    level = np.unique(-places, return_inverse=True)[1]
+def _qini_curve(rows: Rows, places: Array, sign: int) -> Array:
+    """The share of rows treated, the most helped first, and the gain for each of all rows."""
+    arms, mass = Arms.of(rows), mass_of(rows)
+    level = np.unique(-sign * places, return_inverse=True)[1]
     shares = np.append(0, np.cumsum(np.bincount(level, mass)) / mass.sum())
     beyond_chance = np.append(0, np.cumsum(np.bincount(level, mass * arms.influence)))
     kept = np.unique(np.searchsorted(shares, np.linspace(0, shares[-1], _MOST_QINI_POINTS + 1)))
-    return np.array([shares, shares * arms.difference + beyond_chance])[:, kept]
+    return np.array([shares, sign * (shares * arms.difference + beyond_chance)])[:, kept]
 
 
 def chance_of_equal_effects(tree: FittedTree) -> float:
-    """Cochran's test across the leaves, on the rows that did not choose them. NaN for one leaf."""
+    """Cochran's test across the leaves, on the rows that did not choose them. NaN if there are none."""
     from scipy.special import chdtrc
 
     nodes = tree.nodes
     errors = np.diff(figure_of(nodes, "interval", 2)[nodes.leaves])[:, 0] / (2 * Z)
     effects, errors = nodes.observed[nodes.leaves, 0][errors >= 0], errors[errors >= 0]
-    if len(effects) < 2 or not np.ptp(effects):
+    if len(effects) < 2 or not np.ptp(effects) or REFITTED in tree.training.notes:
         return math.nan
     errors = np.maximum(errors / np.ptp(effects), 1e-9)
     scaled = effects / np.ptp(effects)
@@ -217,7 +283,12 @@ def chance_of_equal_effects(tree: FittedTree) -> float:
 class EffectScores(Scores):
     headlines = 2
     model: FittedTree  # It says how an effect is written, whichever model was scored.
-    qini_curve: Array  # Empty if an arm has no rows.
+    qini_curve: Array  # Empty if an arm has no rows, or all rows get one answer.
+    promised: float  # The Qini area that these rows would have if each had its predicted effect.
+
+    @property
+    def core(self) -> Sequence[str]:
+        return [name for name in self.metrics if name != _GAP and (name != "qini" or self.qini_curve.size)]
 
     def baseline_note(self) -> str:
         return "The baseline gives every row the same effect."
@@ -228,7 +299,9 @@ class EffectScores(Scores):
             ("-" if number < 0 else "+") + size(abs(number)) for number in (value, low, high)
         )
         unit = " points" if are_shares(self.model) else ""
-        return value_text + unit + ("" if math.isnan(low) else f" ({' to '.join(ends)})")
+        sign = good_sign(self.model) * (1 if low > 0 else -1 if high < 0 else 0)
+        interval = " to ".join(ends) + {1: ", a benefit", -1: ", a harm", 0: ""}[sign]
+        return value_text + unit + ("" if math.isnan(low) else f" ({interval})")
 
     def _trained_effect(self, node: int) -> str:
         nodes = self.model.nodes
@@ -252,29 +325,43 @@ class EffectScores(Scores):
                 no_value="The effect is not shown to differ between subgroups, so the tree is one leaf.",
                 way_out="That does not prove it the same for all: a difference takes far more rows to show.",
             )
+        qini = self.metrics["qini"]
+        if self.standing == "worse" or (self.standing == "unclear" and qini.high < self.promised):
+            area = self.measures["qini"]
+            how = (
+                "reverse its order"
+                if self.standing == "worse"
+                else f"have a {area.words} of {self.text_with_interval('qini')}, where it promises "
+                f"{area.number(self.promised)}"
+            )
+            return Findings(
+                overall,
+                no_value=f"The effect is not shown to differ as the tree says: the scored rows {how}.",
+                way_out="Do not choose whom to treat by this tree.",
+            )
         return Findings(self._differs(), overall)
 
     def _differs(self) -> str:
-        chance = chance_of_equal_effects(self.tree) if self.tree else math.nan
-        if self.standing == "worse":
-            return "The effect is not shown to differ as the tree says: these rows reverse its order."
-        if self.tree and chance < 0.05:
+        is_borne_out = self.standing == "better" and not self.on_training_rows
+        by_less = ", though by less than the tree says" if self.metrics["qini"].high < self.promised else ""
+        if self.tree and chance_of_equal_effects(self.tree) < 0.05:
             nodes = self.tree.nodes
             ends = nodes.leaves[np.argsort(nodes.observed[nodes.leaves, 0], kind="stable")[[0, -1]]].tolist()
-            least, most = (f"{self._trained_effect(leaf)} in leaf {leaf}" for leaf in ends)
-            support = "bears that out" if self.standing == "better" else "is too uncertain to confirm that"
-            return (
-                f"The effect is shown to differ, from {least} to {most}, on rows that did not choose the "
-                f"splits. The Qini area of the scored rows {support}."
-            )
-        if self.standing == "better":
-            return (
-                "The effect is shown to differ: on these rows, it is larger where the tree says that it is."
-            )
-        return "The effect is not shown to differ: on rows that chose no split, the gaps may be chance."
+            least, most = (f"{self._trained_effect(leaf)} where {_rule(self.tree, leaf)}" for leaf in ends)
+            span = f"On training rows that did not choose the splits, it runs from {least} to {most}."
+            if is_borne_out:
+                return f"The effect is shown to differ, and the scored rows bear that out{by_less}. {span}"
+            if self.tested:  # A later table is asked about for its own sake.
+                return f"These rows neither confirm nor refute that the effect differs. {span}"
+            unsure = "" if self.on_training_rows else " The scored rows are too few to confirm that."
+            return f"The effect is shown to differ. {span}{unsure}"
+        if is_borne_out:
+            return f"The effect is shown to differ: in the scored rows it follows the tree's order{by_less}."
+        return "The effect is not shown to differ: the gaps between the leaves may be chance."
 
     def service(self) -> Service:
-        return {}  # A smaller effect is a fact about a group, and no failing of the tree.
+        """A smaller effect is a fact about a group. The tree fails one whose effect it gets wrong."""
+        return {self.measures[_GAP]: self.metrics[_GAP]}
 
     def details(self) -> Json:
         shares, gains = self.qini_curve.tolist()
@@ -286,11 +373,14 @@ class EffectScores(Scores):
         shares, gains = self.qini_curve
         unit, scale = (", in points", 100) if are_shares(self.model) else ("", 1)
         if len(shares):
+            sign = good_sign(self.model)
+            change = {1: "Rise in the outcome", -1: "Fall in the outcome", 0: "Change in the outcome"}[sign]
+            first = "those whom the tree expects to help most" if sign else "the highest predicted effects"
             caption = (
-                "What is gained over treating nobody, on unseen rows, as more are treated in order of "
-                "predicted effect. The dashed line treats at random."
+                f"The {change.lower()} for each of all unseen rows as more of them are treated, starting "
+                f"with {first}. The dashed line treats at random."
             )
-            axes = Axis.of_shares("Rows treated"), Axis.around(f"Gain for each row{unit}", gains * scale)
+            axes = Axis.of_shares("Rows treated"), Axis.around(f"{change}{unit}", gains * scale)
             chart = Chart("Qini curve", caption, *axes)
             chart.line([0, 1], [0, gains[-1] * scale], "guide")
             chart.line(shares, gains * scale, "curve")
@@ -298,13 +388,28 @@ class EffectScores(Scores):
         yield from leaf_agreement_charts(tested, "effect", unit, scale)
 
 
+def _rule(tree: FittedTree, leaf: int) -> str:
+    columns, phrases = tree.schema.features, []
+    for at, condition in Paths(tree.nodes).to(leaf).items():
+        words = ColumnWords(columns[at], columns[at].title, columns[at].had_missing, False, False)
+        phrases.append(words.phrase(condition, 4))
+    return " and ".join(f"({p.statement})" if p.has_or and phrases[1:] else p.statement for p in phrases)
+
+
 class EffectScoring(Scoring):
     streams = False
+    adjusts = True
 
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
         self._are_shares = are_shares(tree)
         self.measures = measures_of(are_shares=self._are_shares)
+
+    def adjusted(self, rows: Parts[Rows], training: Parts[Rows] | None = None) -> Parts[Rows]:
+        whole = gathered(rows)
+        if whole.target.shape[1] == 2 and len(whole):
+            whole = adjusted_for_scoring(self.tree, whole, None if training is None else gathered(training))
+        return MemoryParts([whole])
 
     def _whole(self, routed: Parts[Routed]) -> Routed:
         whole = as_one_part(routed)
@@ -312,37 +417,45 @@ class EffectScoring(Scoring):
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
         whole = self._whole(routed)
-        rows, (outcome, arm) = whole.rows, whole.rows.target.T
-        arms = Arms.of(rows, outcome)
+        arms, mass = Arms.of(whole.rows), mass_of(whole.rows)
         # The Qini area is the covariance of a person's effect with their place in the tree's order.
-        qini = Arms.of(
-            rows, _places_in_order(predictions, whole) * (outcome - arms.means[arm.astype(np.intp)])
-        )
+        places, said = _places_in_order(predictions, whole), predictions.value[whole.index, 0]
+        qini = float(mass @ (places * arms.influence)) if arms.people.all() else math.nan
+        predicted = weighted_mean(said, mass)
         gap, level = (clipped_scale(lowest, 1) if self._are_shares else plain_scale for lowest in (-1, 0))
 
         def overall(value: float, margin: float) -> Interval:
             """The very interval that the root has, unless repeats would count each row twice."""
             if predictions.repeats > 1:
                 return gap(value, margin)
-            return arms.interval(rows, are_shares=self._are_shares)
+            return arms.interval(are_shares=self._are_shares)
 
         control, treated = arms.means.tolist()
         estimate = partial(Estimate, reason="one arm has no rows")
         return {
             "effect": estimate(arms.difference, arms.influence, overall),
-            "qini": estimate(qini.difference, qini.influence, gap),
-            "treated": estimate(treated, arms.influence * arm, level),
-            "control": estimate(control, arms.influence * (arm - 1), level),
+            "qini": estimate(
+                qini,
+                places * arms.influence - np.nan_to_num(qini) / mass.sum(),
+                gap if np.ptp(places) else lambda *_: NO_INTERVAL,
+            ),
+            "treated": estimate(treated, np.nan_to_num(arms.influences[1]), level),
+            "control": estimate(control, np.nan_to_num(arms.influences[0]), level),
+            _GAP: estimate(arms.difference - predicted.value, arms.influence - predicted.influence),
         }
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
-        scores, curve = super().score(predictions, routed), np.zeros((2, 0))
-        if scores.metrics["effect"].is_known:
-            whole = self._whole(routed)
-            curve = _qini_curve(whole.rows, _places_in_order(predictions, whole))
-        if DOUBTED in self.tree.training.notes:
-            scores = replace(scores, remarks=(_NOT_RANDOMISED,))
-        return EffectScores(**vars(scores), model=self.tree, qini_curve=curve)
+        scores, whole, curve = super().score(predictions, routed), self._whole(routed), np.zeros((2, 0))
+        places, said = _places_in_order(predictions, whole), predictions.value[whole.index, 0]
+        if not np.ptp(places) or (scores.tree and len(scores.tree.nodes) == 1):
+            metrics = {**scores.metrics, "qini": undefined("the tree gives these rows one effect")}
+            scores = replace(scores, metrics=metrics, baseline={}, standing="unclear")
+        elif scores.metrics["effect"].is_known:
+            curve = _qini_curve(whole.rows, places, good_sign(self.tree) or 1)
+        if CONFOUNDERS in self.tree.training.notes or whole.rows.target[:, 3:].any():
+            scores = replace(scores, remarks=(assumption(self.tree),))
+        promised = weighted_mean(places * said, mass_of(whole.rows)).value
+        return EffectScores(**vars(scores), model=self.tree, qini_curve=curve, promised=promised)
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
         found = effects_at(self.tree.nodes, self._whole(routed), are_shares=self._are_shares)

@@ -1,0 +1,336 @@
+"""What the other columns say of each row's arm and outcome, learned from other rows (cross-fitting).
+
+Adjusted rows have five columns of target: the outcome, the arm, the chance of treatment, and the outcome to
+expect under control and under treatment. An effect that is estimated from them is doubly robust: it is right
+if either the chance or the expected outcomes are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cleartree._support.arrays import Array
+from cleartree._support.errors import AmbiguityError, Choice, DataError
+from cleartree._support.text import listed
+from cleartree.data.partition import partition
+from cleartree.data.rows import MemoryParts, Rows
+from cleartree.metrics.engine import mass_of, weights_of
+from cleartree.metrics.sums import settle
+from cleartree.tree.fitted import FittedTree
+from cleartree.tree.routing import columns_of
+from cleartree.tree.schema import Schema, Target
+
+CONFOUNDERS = "effect_confounders"  # In `Training.notes`: the columns that explain the arm, if any do.
+ESTIMATING = 3  # The fold of the two fifths of the rows that choose no split. The others have a fifth each.
+_SURPRISING, _STANDARD_ERRORS = 0.002, 3.1  # One column, or all together, seldom seem to explain a fair coin.
+_BINS, _MOST_LEVELS, _MOST_LEVEL_TERMS = 8, 200, 12
+_FEWEST_TO_CENTRE, _FEWEST_TO_BOOST, _MOST_TO_FIT = 40, 400, 100_000
+_FEWEST_IN_A_SITE = 20
+
+
+class Chances(NamedTuple):
+    of_treatment: Array
+    confounders: tuple[str, ...] = ()  # The strongest first. With none, every row has the same chance.
+    sites: Array | None = None  # The groups as levels, where the arms were dealt within them.
+
+
+def as_amounts(target: Target, rows: Rows) -> Rows:
+    """With two classes, the outcome becomes 1 for the positive one and 0 for the other."""
+    if (positive := target.parts[0].positive) is None:
+        return rows
+    return replace(rows, target=np.column_stack([rows.target[:, 0] == positive, rows.target[:, 1:]]))
+
+
+def with_adjustment(rows: Rows, chance: Array | None = None, expected: Array | None = None) -> Rows:
+    """With neither, an effect is the plain difference between the arms."""
+    target = np.zeros((len(rows), 5))
+    target[:, :2], target[:, 2] = rows.target[:, :2], 0.5 if chance is None else chance
+    if expected is not None:
+        target[:, 3:] = expected
+    return replace(rows, target=target)
+
+
+def adjusted_for_scoring(tree: FittedTree, rows: Rows, training: Rows | None) -> Rows:
+    """`training` helps to learn both, if these rows were drawn from among them at random."""
+    known, count = confounders_of(tree, rows), len(rows)
+    if training is not None and not known:
+        return with_adjustment(rows)
+    pool = Rows.join([replace(each, carried={}) for each in (rows, training) if each is not None])
+    pool, fold = in_folds(replace(pool, carried={"position": np.arange(len(pool))}), tree.training.seed)
+    try:
+        chances = chances_of_treatment(
+            pool, fold, tree.schema, tree.training.seed, known, checked=training is None
+        )
+    except AmbiguityError as error:  # Its choices are for a fit.
+        raise DataError(f"These rows cannot be scored. {error.question} Leave such rows out.") from error
+    if not chances.confounders:
+        return with_adjustment(rows)
+    expected = expected_outcomes(as_amounts(tree.schema.target, pool), fold, chances, tree.training.seed)
+    own = with_adjustment(pool, chances.of_treatment, expected).take(pool.carried["position"] < count)
+    return replace(own, carried=rows.take(own.carried["position"]).carried)
+
+
+def confounders_of(tree: FittedTree, rows: Rows) -> tuple[str, ...]:
+    """Those of the training rows, which later rows must have too."""
+    note = tree.training.notes.get(CONFOUNDERS)
+    names = tuple(map(str, note)) if isinstance(note, tuple) else ()
+    present = {tree.schema.features[at].name for at in columns_read(rows)}
+    present |= {tree.schema.group.name} if tree.schema.group and rows.group is not None else set()
+    if lacking := [repr(name) for name in names if name not in present]:
+        raise DataError(
+            f"The arms were not alike in {listed(lacking, 4)}, which these rows lack. Add what is "
+            "lacking, with one value throughout if all these rows had the same chance of treatment."
+        )
+    return names
+
+
+def in_folds(rows: Rows, seed: int) -> tuple[Rows, Array]:
+    divided = partition(MemoryParts([rows]), [1.0] * ESTIMATING + [2.0], seed + 1, stratify=arm_of)
+    [(rows, fold)] = divided.collect(tuple)
+    return rows, fold
+
+
+def arm_of(rows: Rows) -> Array:
+    return rows.target[:, 1].astype(np.int8)
+
+
+def columns_read(rows: Rows) -> dict[int, Array]:
+    """A later table need not have the columns that the tree does not split."""
+    return {at: values for at, values in enumerate(columns_of(rows.features)) if values is not None}
+
+
+# The chance of treatment.
+
+
+def chances_of_treatment(
+    rows: Rows, fold: Array, schema: Schema, seed: int, known: Sequence[str] = (), *, checked: bool = True
+) -> Chances:
+    """Rows are ranked by a cross-fitted prediction of their arm, and get the treated share of their like.
+
+    `known` are columns that explained the arm in other rows. If `checked`, the arms must overlap.
+    """
+    from scipy.optimize import nnls
+    from sklearn.isotonic import isotonic_regression
+
+    arm, mass = rows.target[:, 1], mass_of(rows) / weights_of(rows).max()
+    share = float(np.average(arm, weights=mass))
+    alike = Chances(np.full(len(rows), share))
+    if not np.ptp(arm) or rows.people < _FEWEST_TO_CENTRE:
+        return alike
+    columns = {schema.features[at].name: values for at, values in columns_read(rows).items()}
+    sites = _as_sites(rows) if schema.group else None
+    if schema.group and sites is not None:
+        columns[schema.group.name], rows = sites, replace(rows, group=None)
+        fold = _within_sites(rows, seed)
+    design_effect, by_chance = _design_effect(rows, mass * (arm - share)), _imbalances(rows, columns)
+    ranked = sorted(columns, key=lambda name: by_chance[name])
+    telltales = [name for name in ranked if by_chance[name][0] * len(columns) < _SURPRISING or name in known]
+    # Among many columns of noise, a few that matter are better learned alone.
+    guesses, by_few = (
+        _out_of_fold(rows, arm - share, fold, [columns[name] for name in names], seed)
+        for names in (columns, telltales)
+    )
+    # The variance of Σ (a - p) guess on noise. Each pair of rows counts twice, as each predicts the other.
+    scatter = 2 * design_effect * share * (1 - share) * mass * weights_of(rows) / weights_of(rows).max()
+    beyond = guesses - by_few
+    all_matter = (beyond * (arm - share - by_few)) @ mass > _STANDARD_ERRORS * np.sqrt(beyond**2 @ scatter)
+    if not (names := tuple(ranked if all_matter.any() else telltales)):
+        return alike
+    stacked, root = np.vstack([guesses, by_few]).T, np.sqrt(mass)
+    score = stacked @ nnls(stacked * root[:, None], (arm - share) * root)[0]
+    level = np.unique(np.rint(score * 2.0**20), return_inverse=True)[1]
+    people, treated = rows.count(level), np.bincount(level, rows.count(np.arange(len(rows))) * arm)
+    weight = np.bincount(level, mass)
+    chance = settle(isotonic_regression(np.bincount(level, mass * arm) / weight, sample_weight=weight), 24)
+    mixed = chance[(chance > 0) & (chance < 1)]
+    alone = _in_one_arm(people, treated) + _in_one_arm(people[::-1], (people - treated)[::-1])
+    if checked and (alone or not len(mixed)):
+        raise AmbiguityError(
+            f"The arms of {schema.target.parts[1].column.name!r} do not overlap: going by "
+            f"{confounders_text(names)}, about {(alone or rows.people) / rows.people:.0%} of the rows "
+            "could have had only one arm, so they have nothing to be compared with.",
+            Choice(f"leave out {names[0]!r} as a part or a result of the treatment", {"drop": [names[0]]}),
+            otherwise="If it decided the arm, keep only the kinds of row that occur in both.",
+        )
+    return Chances(np.clip(chance, *(mixed[[0, -1]] if len(mixed) else [share] * 2))[level], names, sites)
+
+
+def confounders_text(names: Sequence[str]) -> str:
+    return listed([*map(repr, names)]) if 0 < len(names) <= 4 else "the other columns"
+
+
+def _in_one_arm(people: Array, others: Array) -> float:
+    """How many come before the first of the other arm, or 0 if that could be a thin tail's bad luck.
+
+    It is not where they are a fifth of all rows, or where the other arm is common right after them.
+    """
+    so_far, others_so_far = np.append(0, np.cumsum(people)), np.append(0, np.cumsum(others))
+    run, share = float(so_far[others_so_far == 0][-1]), others_so_far[-1] / so_far[-1]
+    is_sudden = run > 0.02 * so_far[-1] and np.interp(2 * run, so_far, others_so_far) >= max(
+        15, run * share / 5
+    )
+    return run if is_sudden or (run > 0.2 * so_far[-1] and run * share >= 15) else 0.0
+
+
+def _as_sites(rows: Rows) -> Array | None:
+    """The groups as levels, if they are large and the arms were dealt within them, each at its own rate."""
+    if rows.group is None:
+        return None
+    _, first, group = np.unique(rows.group, return_index=True, return_inverse=True)
+    people, treated = np.bincount(group), np.bincount(group, rows.target[:, 1])
+    is_site = (treated > 0) & (treated < people) & (rows.count(group) >= _FEWEST_IN_A_SITE)
+    return np.argsort(np.argsort(first))[group] if is_site[group].mean() > 0.5 else None
+
+
+def _within_sites(rows: Rows, seed: int) -> Array:
+    return np.random.default_rng(seed).integers(5, size=len(rows))
+
+
+def _design_effect(rows: Rows, off: Array) -> float:
+    """Where whole groups were randomised, their rows are worth less than their number."""
+    if rows.group is None:
+        return 1.0
+    by_group = np.bincount(np.unique(rows.group, return_inverse=True)[1], off)
+    return max(1.0, float(by_group @ by_group / (off**2 / rows.count(np.arange(len(rows)))).sum()))
+
+
+def _imbalances(rows: Rows, columns: dict[str, Array]) -> dict[str, tuple[float, float]]:
+    """For each column, the p-value of Pearson's test of the arms in its bins, and the statistic negated."""
+    from scipy.special import chdtrc
+
+    arm, mass = rows.target[:, 1], mass_of(rows) / weights_of(rows).max()
+    share = np.average(arm, weights=mass)
+    off = mass * (arm - share)
+    variance = (
+        mass * weights_of(rows) / weights_of(rows).max() * share * (1 - share) * _design_effect(rows, off)
+    )
+    found = {}
+    for name, values in columns.items():
+        bins = _bins(values)
+        # In a bin of a few rows the rarer arm's count is far from normal.
+        large = rows.count(bins) * min(share, 1 - share) >= 3
+        statistic = float((np.bincount(bins, off)[large] ** 2 / np.bincount(bins, variance)[large]).sum())
+        found[name] = float(chdtrc(max(large.sum() - 1, 1), statistic)), -statistic
+    return found
+
+
+def _bins(values: Array) -> Array:
+    """Bin 0 holds what is missing."""
+    if values.dtype.kind != "f":
+        return np.asarray(_by_rank(values) + 1)
+    present = np.sort(values[np.isfinite(values)])
+    cuts = np.unique(present[:: len(present) // _BINS + 1])
+    return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
+
+
+def _by_rank(codes: Array) -> Array:
+    """Levels numbered from the commonest, with the rarest merged, and -1 for missing."""
+    known = np.maximum(codes, 0).astype(np.intp)
+    rank = np.argsort(np.argsort(-np.bincount(known[codes >= 0], minlength=known.max() + 1), kind="stable"))
+    return np.where(codes < 0, -1, np.minimum(rank, _MOST_LEVELS)[known])
+
+
+# The outcome to expect.
+
+
+def expected_outcomes(rows: Rows, fold: Array, chances: Chances, seed: int) -> Array:
+    """By row and arm. Rows of fold -1 teach nothing."""
+    (outcome, arm), chance = rows.target.T[:2], chances.of_treatment
+    columns, mass = [*columns_read(rows).values()], mass_of(rows) * (fold >= 0)
+    sides = [mass * (1 - arm) / (1 - chance), mass * arm / chance]
+    if not all(side.any() for side in sides):
+        return np.full((len(rows), 2), np.average(outcome, weights=mass))
+    control, treated = (np.average(outcome, weights=side) for side in sides)
+    untreated = _cross_fitted(rows, outcome - (treated - control) * arm, fold, columns, seed)
+    expected = np.column_stack([untreated, untreated + treated - control])
+    for each in (0, 1) if chances.confounders else ():  # An effect that varies would leave a bias otherwise.
+        own_fold = np.where(arm == each, fold, -1)
+        expected[:, each] += _cross_fitted(rows, outcome - expected[:, each], own_fold, columns, seed)
+    if chances.sites is not None:  # A site lies in one fold, so only its own rows can show its level.
+        rest = outcome - np.where(arm, *expected.T[::-1])
+        expected += _cross_fitted(rows, rest, _within_sites(rows, seed), [chances.sites], seed)[:, None]
+    return expected
+
+
+def _cross_fitted(rows: Rows, values: Array, fold: Array, columns: Sequence[Array], seed: int) -> Array:
+    mass = mass_of(rows) / weights_of(rows).max() * (fold >= 0)
+    centre = float(np.average(values, weights=mass))
+    scale = float(np.abs(values - centre)[fold >= 0].mean())
+    if not scale:
+        return np.full(len(rows), centre)
+    standard = (values - centre) / scale
+    _, said = _out_of_fold(rows, standard, fold, columns, seed)
+    # Where the columns say little, their predictions are mostly noise, which this takes out again.
+    fit, size = (mass @ (said * other) for other in (standard, said))
+    return np.asarray(centre + scale * said * (np.clip(fit / size, 0, 1) if size else 0))
+
+
+def _out_of_fold(rows: Rows, values: Array, fold: Array, columns: Sequence[Array], seed: int) -> Array:
+    """Both of `_predicted` for each row, from the other folds. A row of fold -1 gets the mean of them all."""
+    teaches, mass, said = fold >= 0, mass_of(rows) / weights_of(rows).max(), np.zeros((2, len(rows)))
+    folds = np.unique(fold[teaches])
+    if not columns or len(folds) < 2 or rows.count(teaches.astype(np.intp), 2)[1] < _FEWEST_TO_CENTRE:
+        return said
+    terms = np.column_stack([term for column in columns for term in _terms(column)])
+    levels = [column + 2 for column in (each.astype(np.intp) for each in columns if each.dtype.kind != "f")]
+    levels = [codes for codes in levels if len(np.unique(codes)) > _MOST_LEVEL_TERMS]
+    for held in folds:
+        taught, asked = np.flatnonzero(teaches & (fold != held)), (fold == held) | ~teaches
+        taught = taught[:: len(taught) // _MOST_TO_FIT + 1]
+        weight = mass[taught] / np.average(mass[taught]) * rows.take(taught).people / len(taught)
+        found = _predicted(terms, levels, values, taught, weight, seed)
+        said += found * asked / np.where(teaches, 1, len(folds))
+    return said
+
+
+def _terms(values: Array) -> list[Array]:
+    """A column as numbers of like size, with none missing."""
+    if values.dtype.kind != "f":
+        rank = _by_rank(values)
+        return [(rank == level).astype(np.float32) for level in np.unique(rank)[:_MOST_LEVEL_TERMS]]
+    is_finite = np.isfinite(values)
+    low, middle, high = np.quantile(values[is_finite], [0.001, 0.5, 0.999]) if is_finite.any() else (0, 0, 0)
+    standard = (np.clip(np.where(is_finite, values, middle), low, high) - middle) / (high - low or 1)
+    terms = [standard / (standard.std() or 1)] + ([] if is_finite.all() else [~is_finite])
+    return [term.astype(np.float32) for term in terms]
+
+
+def _predicted(
+    terms: Array, levels: Sequence[Array], values: Array, taught: Array, weight: Array, seed: int
+) -> Array:
+    """For all rows: a sum of the columns' effects, which needs few rows, and that plus boosted trees."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.linear_model import Ridge
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):  # So that the sums, and so the tree, are the same on any number of cores.
+        said = np.zeros(len(values))
+        for codes in levels:  # There are too many for a term each.
+            said += _shrunk_means(codes[taught], (values - said)[taught], weight, codes.max() + 1)[codes]
+        line = Ridge(alpha=terms.shape[1] / 4).fit(
+            terms[taught].astype(float), (values - said)[taught], weight
+        )
+        said += line.predict(terms)
+        if weight.sum() < _FEWEST_TO_BOOST:
+            return np.array([said, said])
+        trees = HistGradientBoostingRegressor(
+            max_iter=30,
+            learning_rate=0.2,
+            max_leaf_nodes=int(np.clip(weight.sum() // 200, 4, 31)),
+            min_samples_leaf=max(1, round(20 * len(weight) / weight.sum())),
+            max_bins=63,
+            early_stopping=False,
+            random_state=seed % 2**32,
+        )
+        trees.fit(terms[taught], (values - said)[taught], weight if np.ptp(weight) else None)
+        return np.array([said, said + trees.predict(terms)])
+
+
+def _shrunk_means(codes: Array, values: Array, weight: Array, count: int) -> Array:
+    """Each level's mean times n / (n + σ² / τ²), where τ² is how far the means vary beyond chance."""
+    sizes, totals = np.bincount(codes, weight, count), np.bincount(codes, weight * values, count)
+    noise, seen = np.average(values**2, weights=weight), sizes > 0
+    between = ((totals[seen] ** 2 / sizes[seen]).sum() - noise * seen.sum()) / sizes.sum()
+    return np.asarray(totals / (sizes + noise / between)) if between > 0 else np.zeros(count)
