@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from cleartree import _core
-from cleartree.tree.routing import SparseFeatures
+from cleartree.tree.nodes import SparseFeatures
 from tests.learn.criteria import CRITERIA, NEED_ALL_ROWS
 from tests.learn.tables import (
     PartsElsewhere,

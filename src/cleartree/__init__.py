@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from cleartree.estimators.drawing import export_graphviz, export_text, plot_tree
     from cleartree.model import Model, compare, from_sklearn, load
     from cleartree.outcomes.registry import impurity
-    from cleartree.validation import ConfusionMatrix, Evaluation
+    from cleartree.validation.evaluation import Evaluation
+    from cleartree.validation.matrix import ConfusionMatrix
     from cleartree.workflow.fit import fit
     from cleartree.workflow.result import FitResult
 
@@ -42,7 +43,8 @@ _HOMES = {
     "draft": ("Draft",),
     "estimators": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "estimators.drawing": ("export_graphviz", "export_text", "plot_tree"),
-    "validation": ("ConfusionMatrix", "Evaluation"),
+    "validation.evaluation": ("Evaluation",),
+    "validation.matrix": ("ConfusionMatrix",),
     "outcomes.registry": ("impurity",),
     "model": ("Model", "compare", "from_sklearn", "load"),
     "workflow.fit": ("fit",),

@@ -14,11 +14,10 @@ import numpy as np
 
 from cleartree._support.addresses import is_address
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, DataWarning, OptionError
+from cleartree._support.errors import DataError, DataWarning, Notices, OptionError
 from cleartree._support.files import PathLike
 from cleartree._support.text import counted
 from cleartree.data.later_tables import feature_batches, missing_in_matrix, read_options, takes_matrix
-from cleartree.data.notices import Notices
 from cleartree.data.read.frames import is_instance
 from cleartree.export import warn_of_conversions
 from cleartree.outcomes.outputs import Outputs, Times, survival_names
@@ -26,7 +25,7 @@ from cleartree.outcomes.prediction_intervals import prediction_intervals
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.survival.curves import checked_times
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import SparseFeatures
+from cleartree.tree.nodes import SparseFeatures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,9 +41,10 @@ if TYPE_CHECKING:
     from cleartree.explain.reasons import RowExplanation
     from cleartree.explain.rules import MergedRules, Rules
     from cleartree.explain.shapley import ShapValues
-    from cleartree.tree.routing import Features
+    from cleartree.tree.nodes import Features
     from cleartree.tree.schema import Label
-    from cleartree.validation import Comparison, Evaluation
+    from cleartree.validation.comparison import Comparison
+    from cleartree.validation.evaluation import Evaluation
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _ROUGH = (
@@ -565,8 +565,8 @@ class Model:
         569
         """
         from cleartree.explain.profile import profile_of
-        from cleartree.validation import with_test_rows
         from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.scoring import with_test_rows
 
         with loaded_for_scoring([self._tree], data, every_column=True, **reading) as held:
             rows = held.result.map(only_rows)
@@ -590,7 +590,7 @@ class Model:
         >>> "← this tree" in model.sizes()
         True
         """
-        from cleartree.validation import size_table
+        from cleartree.validation.sizes import size_table
 
         return size_table(self._tree)
 
@@ -828,8 +828,8 @@ class Model:
         """
         from cleartree.data.rows import Rows
         from cleartree.learn.learner import refit
-        from cleartree.validation import with_training_rows
         from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.scoring import with_training_rows
 
         with loaded_for_scoring([self._tree], data, to_learn=True, **reading) as held:
             tree, notices = refit(self._tree, Rows.join(held.result.collect(only_rows)))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from cleartree._support.errors import Notices
 from cleartree.data.infer.leaks import LeakCheck, note_skipped_levels
-from cleartree.data.notices import Notices
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
 

@@ -2,9 +2,9 @@ from functools import reduce
 
 import pytest
 
+from cleartree._support.errors import Notices
 from cleartree.data.infer.plan import note_odd_rows
 from cleartree.data.infer.profile import Profile, ProfileRequest, TableProfile, profile_column
-from cleartree.data.notices import Notices
 from cleartree.data.raw import python_column
 
 

@@ -14,7 +14,7 @@ import cleartree
 from cleartree.display.report import report_html
 from cleartree.model import Model
 from cleartree.tree.fitted import SizeScore
-from cleartree.validation import evaluate_tree, with_test_rows
+from cleartree.validation.scoring import evaluate_tree, with_test_rows
 from cleartree.workflow.result import FitResult
 from tests.programs import program
 from tests.validation.making import whole, with_training

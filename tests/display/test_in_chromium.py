@@ -13,8 +13,8 @@ from cleartree.display.picture import Look, tree_svg
 from cleartree.explain.nodes import explain_split
 from cleartree.explain.questions import Outline, Wording, overview
 from cleartree.tree.fitted import Decision
-from cleartree.validation import evaluate_tree
 from cleartree.validation.account import core_tiles
+from cleartree.validation.scoring import evaluate_tree
 from tests.display.pages import (
     IS_IN_VIEW,
     PHONE,

@@ -18,7 +18,7 @@ from cleartree.display.picture.marks import Span
 from cleartree.display.picture.shapes import Box, Ribbon, Text
 from cleartree.outcomes.leaf import Bar, Bars, Steps
 from cleartree.tree.column import Column
-from cleartree.validation import with_test_rows
+from cleartree.validation.scoring import with_test_rows
 from tests.display.pages import inside, letters_in, overlap
 from tests.trees import chain_tree, random_tree, tree_of
 from tests.validation.making import tree_and_rows, whole

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cleartree._support.formats import cells_wide, exact, percent, rounded, wrapped
+from cleartree._support.text import cells_wide, exact, percent, rounded, wrapped
 from cleartree.data.phrases import exact_cell
 from cleartree.tree.column import Column
 

@@ -5,10 +5,10 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from cleartree.data.rows import MemoryParts
-from cleartree.explain import permutation as module
 from cleartree.explain.importance import importance
-from cleartree.explain.permutation import permutation_importance
 from cleartree.export.sklearn import from_sklearn
+from cleartree.validation import assessment as module
+from cleartree.validation.assessment import permutation_importance
 from tests.trees import random_rows, random_tree, random_tree_with_rows, slow_leaves
 
 
@@ -43,7 +43,7 @@ def test_permutation_importance_is_near_its_average_over_every_swap(classes):
 
 
 def test_the_sample_is_bounded_and_ignores_the_parts(monkeypatch):
-    monkeypatch.setattr(module, "_MOST_ROWS", 100)
+    monkeypatch.setattr(module, "_MOST_SHUFFLED", 100)
     tree = random_tree(2)
     rows, fetched = random_rows(tree, 900), []
 

@@ -15,7 +15,7 @@ from cleartree.explain.rules import MergedRules, Rules
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision
 from cleartree.tree.nodes import HIDDEN
-from cleartree.validation import with_test_rows
+from cleartree.validation.scoring import with_test_rows
 from tests.explain.literal import meets
 from tests.rounds import first_quick
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree_with_rows, raw_table, tree_of

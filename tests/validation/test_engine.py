@@ -12,8 +12,7 @@ from scipy import stats
 
 import cleartree
 from cleartree.metrics.engine import sign_flip_p, totals
-from cleartree.metrics.intervals import plain_scale
-from cleartree.metrics.metric import Measure
+from cleartree.metrics.metric import Measure, plain_scale
 from cleartree.metrics.predictions import Paired, Predictions, Routed
 from cleartree.outcomes.scoring import Scoring
 from cleartree.validation.verdict import verdict_of

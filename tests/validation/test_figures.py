@@ -12,7 +12,7 @@ from sklearn.metrics import roc_curve
 import cleartree
 from cleartree._support.colours import class_colours
 from cleartree.explain.questions import Outline, Wording
-from cleartree.metrics.intervals import long_tailed_scale
+from cleartree.metrics.metric import long_tailed_scale
 
 
 def year(low=0.05, seed=0, rows=3000, shift=0.0):

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from cleartree import ConfusionMatrix
-from cleartree.metrics.intervals import student, wilson
-from cleartree.validation import evaluate_tree
+from cleartree.metrics.metric import student, wilson
+from cleartree.validation.scoring import evaluate_tree
 from tests.rounds import first_quick
 from tests.validation.making import leaves_of, tree_and_rows, whole
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cleartree import DataError
-from cleartree.metrics.sums import Sums
+from cleartree.metrics.tally import Sums
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cleartree.outcomes.classes.cutoffs import cutoff_stops, cutoff_text
+from cleartree.outcomes.classes.cutoffs import cutoff_stops, cutoff_table, cutoff_text
 from cleartree.tree.fitted import Decision, SizeScore
-from cleartree.validation import cutoff_table, size_table, with_test_rows
+from cleartree.validation.scoring import with_test_rows
+from cleartree.validation.sizes import size_table
 from tests.validation.making import rows_of, tree_with, whole, with_training
 
 LEAVES = (90, 10), (70, 30), (40, 60)

@@ -4,7 +4,7 @@ import pytest
 
 from cleartree import ConfusionMatrix
 from cleartree.tree.fitted import Decision, SizeScore
-from cleartree.validation import evaluate_tree
+from cleartree.validation.scoring import evaluate_tree
 from cleartree.validation.verdict import verdict_of
 from tests.validation.making import rows_of, tree_and_rows, tree_with, whole, with_training
 

@@ -54,7 +54,7 @@ def fit_command(
     from cleartree.document.blocks import Text
     from cleartree.document.terminal import text_of
     from cleartree.explain.stability import Stability
-    from cleartree.validation import Comparison
+    from cleartree.validation.comparison import Comparison
     from cleartree.workflow.fit import fit
 
     with progress():

@@ -51,8 +51,8 @@ def explain_command(
     reading: shared.Reading,
 ) -> None:
     """Follow one row down a tree, and find the smallest change that gives another answer."""
+    from cleartree._support.errors import Notices
     from cleartree.data.later_tables import feature_batches, read_options
-    from cleartree.data.notices import Notices
     from cleartree.explain.reasons import explain_row
     from cleartree.model import load
 

@@ -139,9 +139,10 @@ def score_command(
     reading: shared.Reading,
 ) -> None:
     """Score any classifier, from its labels, its risks or four counts."""
-    from cleartree.data.notices import Notices
+    from cleartree._support.errors import Notices
     from cleartree.options.fit import ReadOptions
-    from cleartree.validation import ConfusionMatrix, Evaluation
+    from cleartree.validation.evaluation import Evaluation
+    from cleartree.validation.matrix import ConfusionMatrix
     from cleartree.validation.scored_table import ScoredColumns, score_table
 
     counts = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}

@@ -10,13 +10,12 @@ from operator import add
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, flag
+from cleartree._support.errors import DataError, Notices, counted_rows, flag, quoted
 from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed
 from cleartree.data.infer.levels import Entry, code_key, read_codebook, sorted_levels
 from cleartree.data.infer.roles import named_by
 from cleartree.data.notation import MARKERS
-from cleartree.data.notices import Notices, counted_rows, quoted
 from cleartree.data.raw import Batch, Names, RawColumn, TableInfo
 from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.data.scales import natural_order
@@ -26,6 +25,7 @@ from cleartree.data.values import (
     encode_column,
     is_missing,
     look_up,
+    read_column,
     respelled_level,
     stray_cells,
 )
@@ -34,6 +34,7 @@ from cleartree.tree.schema import BLANK, Schema, Target
 
 MOST_FREQUENCY = 2**32 - 1
 _EXAMPLES = 3
+_ADDED_UP = ("strays", "newly_missing", "rows", "no_target", "zero_weight", "no_group", "no_follow_up")
 
 MISSING_LEVEL = "missing"
 _POOL = "(rare levels)"
@@ -57,15 +58,7 @@ class CellProblems:
     no_follow_up: int = 0  # Among `no_target`: those who leave as they enter.
 
     def merge(self, later: "CellProblems") -> "CellProblems":
-        for name in (
-            "strays",
-            "newly_missing",
-            "rows",
-            "no_target",
-            "zero_weight",
-            "no_group",
-            "no_follow_up",
-        ):
+        for name in _ADDED_UP:
             setattr(self, name, getattr(self, name) + getattr(later, name))
         self.respelled = later.respelled | self.respelled
         for name, examples in later.examples.items():
@@ -212,7 +205,7 @@ class RowEncoder:
 
     def encode(self, batch: Batch, first_row: int, problems: CellProblems) -> EncodedBatch:
         weight, frequency = (
-            encode_column(batch.columns[column.name], column).astype(np.float64) if column else None
+            read_column(column, batch).astype(np.float64) if column else None
             for column in (self.weight, self.frequency)
         )
         counts = np.ones(batch.rows, bool)
@@ -246,9 +239,7 @@ class RowEncoder:
             rule += f". Other weights go in {flag('weight')}"
             self._refuse(batch, self.frequency, first_row, kept & ~whole, rule)
             frequency = np.where(whole, frequency, 0).astype(np.int64)
-        costs = [
-            encode_column(batch.columns[column.name], column).astype(np.float64) for column in self.costs
-        ]
+        costs = [read_column(column, batch).astype(np.float64) for column in self.costs]
         for column, cost in zip(self.costs, costs, strict=True):
             rule = "a cost must be a finite number, 0 or more. Correct the cell"
             self._refuse(batch, column, first_row, kept & ~((cost >= 0) & (cost < np.inf)), rule)
@@ -396,7 +387,7 @@ def later_subgroupings(
 
 def _people_by_text(name: str, frequency: Column | None, batch: Batch) -> Counter[str]:
     codes, texts = distinct_cells(batch.columns[name])
-    people = np.nan_to_num(encode_column(batch.columns[frequency.name], frequency)) if frequency else None
+    people = np.nan_to_num(read_column(frequency, batch)) if frequency else None
     counts, found = np.bincount(codes.astype(np.intp) + 1, people)[1:], Counter[str]()
     for code in np.flatnonzero(counts)[: 2 * _MOST_LEVELS].tolist():
         found[texts[code].strip()] += int(counts[code])

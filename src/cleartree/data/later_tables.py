@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import AmbiguityError, DataError, flag, refuse_unknown_options
+from cleartree._support.errors import AmbiguityError, DataError, Notices, flag, quoted, refuse_unknown_options
 from cleartree._support.text import listed
 from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import Conventions
 from cleartree.data.infer.profile import Profile, ProfileRequest, TableProfile, profile_column
 from cleartree.data.notation import MARKERS, cut_at_commas
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, Names, TableInfo
 from cleartree.data.read.frames import is_frame, is_stream, read_objects
 from cleartree.data.read.source import open_table, refuse_query
@@ -25,7 +24,7 @@ from cleartree.data.rows import Parts, Rows
 from cleartree.options.fit import ReadOptions
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import Features, columns_of
+from cleartree.tree.nodes import Features, columns_of
 from cleartree.tree.schema import Schema, Target
 
 Columns = list[Column | None]

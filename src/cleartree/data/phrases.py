@@ -8,8 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from cleartree._support.formats import exact
-from cleartree._support.text import distinct, printable
+from cleartree._support.text import distinct, exact, printable
 from cleartree.data.scales import Bands
 from cleartree.tree.column import Column
 from cleartree.tree.question import Condition

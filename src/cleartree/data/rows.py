@@ -13,7 +13,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.tree.routing import Features, SparseFeatures, columns_of, take_rows
+from cleartree.tree.nodes import Features, SparseFeatures, columns_of, take_rows
 
 TIME = "time"  # The key in `Rows.carried` of the column that `test_latest` names, as floats.
 COSTS = "costs"  # That of the cells of `Schema.costs`, by row and column.

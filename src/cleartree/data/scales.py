@@ -177,13 +177,10 @@ def _as_bands(words: Sequence[str]) -> list[tuple[float, ...]]:
             low_unit = _unit_of(band.low_unit) or (unit if band.low <= band.high else "")
             low, high = band.low * sizes.get(low_unit, 1), band.high * sizes.get(unit, 1)
             # "<5", "5", "5-9" and "5+" all start at 5, and come in that order.
-            places.append(
-                (high, -1, high)
-                if not band.low_text
-                else (low, 1, low)
-                if not band.high_text
-                else (low, 0, high)
-            )
+            if not band.low_text:
+                places.append((high, -1, high))
+            else:
+                places.append((low, 0, high) if band.high_text else (low, 1, low))
         elif word in ("none", "zero") or (word == "never" and not units & _TIMES.keys()):
             places.append((-math.inf, 0, -math.inf))  # But "never" may as well be the longest of waits.
         else:

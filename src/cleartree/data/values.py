@@ -9,7 +9,7 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
+from cleartree._support.errors import DataError, quoted
 from cleartree.data.notation import (
     LOOSE_TRUTHS,
     MICROSECONDS_A_DAY,
@@ -23,8 +23,7 @@ from cleartree.data.notation import (
     respell_number,
     spell_number,
 )
-from cleartree.data.notices import quoted
-from cleartree.data.raw import RawColumn, code_type, output_cells, spell
+from cleartree.data.raw import Batch, RawColumn, code_type, output_cells, spell
 from cleartree.tree.column import MISSING, UNSEEN, Column, Storage
 
 _WIDEST_RANGE_WITHOUT_SORTING = 1024
@@ -53,6 +52,10 @@ def encode_column(raw: RawColumn, column: Column, *, loosely: bool = False) -> A
     if column.kind == "date" and raw.storage != column.storage:
         values = values * MICROSECONDS_A_DAY if raw.storage == "date" else values // MICROSECONDS_A_DAY
     return _unmarked(values, column)
+
+
+def read_column(column: Column, batch: Batch) -> Array:
+    return encode_column(batch.columns[column.name], column)
 
 
 def stray_cells(raw: RawColumn, column: Column, encoded: Array) -> Array:

@@ -18,10 +18,9 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.metrics.by_node import leaf_ranges
 from cleartree.metrics.metric import HIDDEN_METRIC, ROUNDED, Metric
 from cleartree.metrics.tally import Tally
-from cleartree.tree.nodes import HIDDEN, Nodes
+from cleartree.tree.nodes import HIDDEN, Nodes, leaf_ranges
 
 ALONE = -1
 _TOO_FEW = -2  # The whole table has fewer rows than min_cell.

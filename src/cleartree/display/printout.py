@@ -11,9 +11,9 @@ from cleartree.display.text import brief_tree_text, tree_text
 from cleartree.document.blocks import Block, Bullets, Image, Notes, Text
 from cleartree.document.terminal import text_of
 from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
+from cleartree.outcomes.classes.cutoffs import cutoff_table
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation import cutoff_table
 from cleartree.validation.account import every_score, main_scores
 from cleartree.validation.sizes import search_words, size_reason
 

@@ -6,8 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import aligned, cells_wide, clipped, padded, terminal_width, wrapped
-from cleartree._support.text import counted, listed
+from cleartree._support.text import (
+    aligned,
+    cells_wide,
+    clipped,
+    counted,
+    listed,
+    padded,
+    terminal_width,
+    wrapped,
+)
 from cleartree.document.blocks import Heading, Table, in_words
 from cleartree.document.terminal import text_of
 from cleartree.explain.leaves import CLASSES_IN_FULL, ClassLeaves, Leaves

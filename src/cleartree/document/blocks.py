@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import count_text
-from cleartree._support.text import printable
+from cleartree._support.text import count_text, printable
 
 MOST_CLASSES = 40  # In a matrix on a page.
 

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, INK, PAPER, POSITIVE, mixed
-from cleartree._support.formats import count_text
-from cleartree._support.text import printable
+from cleartree._support.text import count_text, printable
 from cleartree.document.blocks import (
     MOST_CLASSES,
     Block,

@@ -4,8 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from cleartree._support.formats import aligned, cells_wide, clipped, count_text, terminal_width, wrapped
-from cleartree._support.text import printable
+from cleartree._support.text import (
+    aligned,
+    cells_wide,
+    clipped,
+    count_text,
+    printable,
+    terminal_width,
+    wrapped,
+)
 from cleartree.document.blocks import (
     MOST_CLASSES,
     Block,

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import rounded
-from cleartree._support.text import listed, printable
+from cleartree._support.text import listed, printable, rounded
 from cleartree.document.blocks import Table, in_words
 from cleartree.explain.records import Records
 from cleartree.learn.assembly import Grown

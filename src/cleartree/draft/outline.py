@@ -6,8 +6,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cleartree._support.formats import aligned, clipped, percent, rounded, terminal_width, wrapped
-from cleartree._support.text import counted, printable
+from cleartree._support.text import (
+    aligned,
+    clipped,
+    counted,
+    percent,
+    printable,
+    rounded,
+    terminal_width,
+    wrapped,
+)
 from cleartree.explain.questions import Wording
 from cleartree.recipe import Step
 from cleartree.recipe.stage import Stage

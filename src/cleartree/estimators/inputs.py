@@ -37,7 +37,7 @@ from cleartree.data.values import encode_column, look_up, occurring
 from cleartree.export.sklearn import target_of_classes
 from cleartree.options.declaration import is_whole
 from cleartree.tree.column import Column
-from cleartree.tree.routing import Features, SparseFeatures
+from cleartree.tree.nodes import Features, SparseFeatures
 from cleartree.tree.schema import Schema, Target
 
 if TYPE_CHECKING:

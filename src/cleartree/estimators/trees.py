@@ -40,8 +40,8 @@ from cleartree.model import Model, warn
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import SparseFeatures
 from cleartree.tree.question import column_values, step_into
-from cleartree.tree.routing import SparseFeatures
 from cleartree.tree.schema import Target
 
 _SETTINGS = frozenset(field.name for field in fields(Settings))

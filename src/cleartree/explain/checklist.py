@@ -10,20 +10,18 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
-from cleartree._support.formats import percent
-from cleartree._support.text import counted, listed
+from cleartree._support.text import counted, listed, percent
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Lines, Notes, Text
 from cleartree.explain.questions import Wording
 from cleartree.explain.rules import regions_of
 from cleartree.learn.cost_complexity import prune_to
-from cleartree.metrics.intervals import wilson
-from cleartree.metrics.metric import Metric
+from cleartree.metrics.metric import Metric, wilson
 from cleartree.outcomes.classes.matrix import MEASURES
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 from cleartree.tree.question import Condition, step_into
-from cleartree.validation.tested import METHOD, tested_scores
+from cleartree.validation.assessment import METHOD, tested_scores
 
 _MOST_LINES, _MOST_STEP_LINES = 56, 36  # A page has 60, some of which may have to say that it was shortened.
 _LINE_LENGTH = 68

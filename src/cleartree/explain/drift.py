@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 
 from cleartree._support.errors import flag
-from cleartree._support.formats import percent
-from cleartree._support.text import counted
+from cleartree._support.text import counted, percent
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text, in_words
 from cleartree.explain.questions import Wording

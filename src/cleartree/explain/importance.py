@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import percent
+from cleartree._support.text import percent
 from cleartree.document.blocks import Block, Table, in_words
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records

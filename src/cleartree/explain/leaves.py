@@ -10,8 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import exact, percent
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import counted, exact, listed, percent, printable
 from cleartree.outcomes.classes.counts import training_weights
 from cleartree.outcomes.leaf import Classes, Leaf, Observed, has_sampling_weights, is_weighted
 from cleartree.outcomes.registry import outcome_of

@@ -8,8 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from cleartree._support.errors import flag
-from cleartree._support.formats import percent, rounded
-from cleartree._support.text import counted, listed
+from cleartree._support.text import counted, listed, percent, rounded
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Heading, Lines, Table, in_words
 from cleartree.explain.leaves import Prediction

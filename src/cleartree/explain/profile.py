@@ -14,8 +14,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.files import PathLike
-from cleartree._support.formats import count_text, percent, rounded
-from cleartree._support.text import bracketed, distinct, printable
+from cleartree._support.text import bracketed, count_text, distinct, percent, printable, rounded
 from cleartree.data.phrases import exact_cell
 from cleartree.data.rows import Parts, Rows
 from cleartree.data.writers import write_table
@@ -31,7 +30,7 @@ from cleartree.metrics.tally import BUNDLES, Tally
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import columns_of
 from cleartree.validation.scoring import routed_in
 
 if TYPE_CHECKING:

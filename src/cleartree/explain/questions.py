@@ -10,13 +10,12 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, on_command_line
-from cleartree._support.formats import percent, rounded
-from cleartree._support.text import bracketed, distinct, printable
+from cleartree._support.text import bracketed, distinct, percent, printable, rounded
 from cleartree.data.phrases import ColumnWords, Phrase
 from cleartree.explain.leaves import leaves_of
 from cleartree.learn.assembly import some_of
 from cleartree.learn.cost_complexity import best_first, collapse_penalties, impurity_risk, savings
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.leaf import is_weighted
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree

@@ -9,15 +9,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError
-from cleartree._support.formats import aligned, terminal_width, wrapped
-from cleartree._support.text import counted
+from cleartree._support.text import aligned, counted, terminal_width, wrapped
 from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
 from cleartree.options.declaration import is_whole
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import Features
 from cleartree.tree.question import Condition, column_values, step_into
-from cleartree.tree.routing import Features
 
 _MOST_LEVELS = 8
 _MOST_REASONS = 100

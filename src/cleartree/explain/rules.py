@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cleartree._support.formats import percent, rounded, terminal_width, wrapped
-from cleartree._support.text import bracketed, counted, printable
+from cleartree._support.text import bracketed, counted, percent, printable, rounded, terminal_width, wrapped
 from cleartree.data.phrases import Phrase
 from cleartree.document.blocks import Heading, Notes, Table, in_words
 from cleartree.document.terminal import text_of

@@ -14,12 +14,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import aligned, rounded
-from cleartree._support.text import counted, printable
+from cleartree._support.text import aligned, counted, printable, rounded
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import Features, Nodes
 from cleartree.tree.question import Condition, Paths, column_values
-from cleartree.tree.routing import Features
 
 _NUMBERS_IN_FLIGHT = 1 << 22
 _MOST_BLOCK_ROWS = 8192

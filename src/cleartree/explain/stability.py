@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cleartree._support.formats import percent
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import counted, listed, percent, printable
 from cleartree.data.phrases import exact_cell
 from cleartree.data.rows import Rows
 from cleartree.document import Document

@@ -9,8 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from cleartree._support.errors import DataError, OptionError, did_you_mean
-from cleartree._support.formats import exact
-from cleartree._support.text import listed
+from cleartree._support.text import exact, listed
 from cleartree.data.notation import TRUTHS
 from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Branch, Field, Questions, Raw

@@ -17,8 +17,7 @@ from cleartree.outcomes.registry import ALIASES
 from cleartree.tree.checks import Damage, check_tree
 from cleartree.tree.column import Column, Storage
 from cleartree.tree.fitted import FittedTree, Training
-from cleartree.tree.nodes import LEAF, Nodes, Stop
-from cleartree.tree.routing import Features, SparseFeatures
+from cleartree.tree.nodes import LEAF, Features, Nodes, SparseFeatures, Stop
 from cleartree.tree.schema import Schema, Target
 
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")

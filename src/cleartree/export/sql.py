@@ -13,8 +13,7 @@ from sqlglot import exp
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
-from cleartree._support.formats import exact
-from cleartree._support.text import listed
+from cleartree._support.text import exact, listed
 from cleartree.explain.reasons import reason_columns
 from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times

@@ -8,12 +8,12 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts
 from cleartree.learn.binning import BinnedRows
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.costs import Costs
 from cleartree.tree import edits
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import GUARDS_UNKNOWNS, OWN_COSTS, FittedTree
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import columns_of
 
 
 def with_own_costs(tree: FittedTree, parts: Parts[BinnedRows]) -> FittedTree:

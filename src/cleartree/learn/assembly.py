@@ -14,9 +14,8 @@ from cleartree._support.arrays import Array
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.tree.column import Column
-from cleartree.tree.nodes import JOINT, LEAF, Nodes, Stop
+from cleartree.tree.nodes import JOINT, LEAF, Nodes, Router, Stop, columns_of
 from cleartree.tree.question import Fork
-from cleartree.tree.routing import Router, columns_of
 
 # Microseconds in a day, an hour, a minute, a second and less.
 _CLOCK_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)

@@ -12,7 +12,7 @@ from cleartree.data.raw import code_type
 from cleartree.data.rows import COSTS, Rows
 from cleartree.learn.plan import GrowthRules, Scale
 from cleartree.tree.column import UNSEEN
-from cleartree.tree.routing import Features
+from cleartree.tree.nodes import Features
 
 SAMPLE_ROWS = 12_000  # Bin edges come from at most this many rows.
 _LEAST_SAMPLE = 1_000

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 
 # The terms of a table: people, Σ w and Σ w². Then Σ w for each class, or Σ w y and Σ w y² for an amount.
 PEOPLE, WEIGHT, SQUARES, OUTCOME = range(4)

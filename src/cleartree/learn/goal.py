@@ -26,13 +26,12 @@ from cleartree.learn.pruning import Choice
 from cleartree.learn.risks import LEAST_SHARE, Risks, Stakes, in_class_order, people_by_class, stakes_of
 from cleartree.learn.smoothing import smoothed, strengths_to_try
 from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.learning import ClassLoss
 from cleartree.outcomes.classes.operating_point import best_step, ladders
 from cleartree.tree.fitted import EXPECTED, FittedTree, Training
-from cleartree.tree.nodes import LEAF, Nodes, Stop
+from cleartree.tree.nodes import LEAF, Nodes, Router, Stop
 from cleartree.tree.question import Fork
-from cleartree.tree.routing import Router
 
 _LEAVES, _QUESTIONS, _LEAST_LEAF, _STRENGTH = 16, 6, 5, 10.0  # Unless the user says.
 _ENOUGH_CASES = 5_000  # With more of each class, a large table needs no teacher and can bear more leaves.

@@ -19,8 +19,7 @@ from cleartree.learn.cost_complexity import cut_by_impurity, with_best_splits
 from cleartree.learn.multiway import MultiwayGrower
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.outcomes.losses import LeafRows
-from cleartree.tree.nodes import Nodes
-from cleartree.tree.routing import Router, SparseFeatures, columns_of
+from cleartree.tree.nodes import Nodes, Router, SparseFeatures, columns_of
 
 _RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engine.hpp.
 _MOST_FETCHES = 24

@@ -17,11 +17,10 @@ from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import with_best_splits
 from cleartree.learn.crosstabs import OUTCOME, PEOPLE, WEIGHT, Crosstabs, log_bonferroni
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
-from cleartree.metrics.sums import on_grid, settle
+from cleartree.metrics.tally import on_grid, settle
 from cleartree.tree.column import Column
-from cleartree.tree.nodes import JOINT, LEAF, RIVAL_P, TEST, Nodes, Stop
+from cleartree.tree.nodes import JOINT, LEAF, RIVAL_P, TEST, Nodes, Stop, columns_of
 from cleartree.tree.question import Fork, Question, heaviest
-from cleartree.tree.routing import columns_of
 
 _BANDS = 10
 _RIVALS = 3  # As many as the native grower keeps.

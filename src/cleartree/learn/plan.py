@@ -13,7 +13,7 @@ from cleartree._support.runtime import thread_count
 from cleartree._support.text import listed
 from cleartree.data.partition import has_groups
 from cleartree.data.rows import Parts, Rows, mean_copies
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.options.declaration import is_whole
 from cleartree.options.fit import Settings
 from cleartree.outcomes.learning import Learning, Response

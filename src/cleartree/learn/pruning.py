@@ -17,7 +17,7 @@ from cleartree.learn.cost_complexity import Path, training_risk
 from cleartree.learn.grower import TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.smoothing import smoothed, strengths_to_try
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.learning import STRATUM, FoldLeaves
 from cleartree.outcomes.losses import NodeLosses
 from cleartree.tree.fitted import SizeScore

@@ -14,9 +14,8 @@ from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.outcomes.losses import AdditiveLoss, SearchLoss
 from cleartree.tree.column import MISSING, Column
-from cleartree.tree.nodes import LEAF
+from cleartree.tree.nodes import LEAF, columns_of
 from cleartree.tree.question import Fork
-from cleartree.tree.routing import columns_of
 
 # A tree from the native searches, in preorder: a column or LEAF, the last rank to go left, and a mask of
 # the levels that go left.

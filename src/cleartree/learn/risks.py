@@ -12,7 +12,7 @@ from cleartree.data.rows import COSTS, Rows, sample_rows
 from cleartree.learn.plan import Plan
 from cleartree.learn.teacher import MOST_PEOPLE, Lesson, teach
 from cleartree.metrics.engine import mass_of, weights_of
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.learning import ClassLearning
 from cleartree.outcomes.classes.operating_point import Rates
 

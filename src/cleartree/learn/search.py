@@ -22,8 +22,7 @@ from cleartree.learn.pruning import supported
 from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
 from cleartree.options.fit import Settings
 from cleartree.outcomes.losses import AdditiveLoss
-from cleartree.tree.nodes import Nodes, Stop
-from cleartree.tree.routing import Router
+from cleartree.tree.nodes import Nodes, Router, Stop
 
 _DEFAULT_OPTIMAL_DEPTH = 3
 _DEFAULT_CACHE_BYTES = 512 << 20

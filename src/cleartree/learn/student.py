@@ -22,8 +22,7 @@ from cleartree.learn.search import OutOfTime, Searcher, unsupported_option
 from cleartree.learn.smoothing import strengths_to_try
 from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS, WORTH, Lesson, teach
 from cleartree.outcomes.losses import AdditiveLoss
-from cleartree.tree.nodes import LEAF, Nodes, Stop
-from cleartree.tree.routing import Router
+from cleartree.tree.nodes import LEAF, Nodes, Router, Stop
 
 MOST_LEAVES = 256  # A search gives a larger tree little.
 _MOST_CELLS, _MOST_CLASSES = 1_000_000, 30

@@ -19,8 +19,8 @@ from cleartree.learn.grower import ROWS_WORTH_BINS, SPARE_BYTES
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.learn.ranking import rank_rows
 from cleartree.metrics.engine import weights_of
-from cleartree.metrics.sums import settle
-from cleartree.tree.routing import Router, columns_of
+from cleartree.metrics.tally import settle
+from cleartree.tree.nodes import Router, columns_of
 
 MOST_PEOPLE = 30_000  # Beyond this, the teacher learns from a sample.
 MOST_TERMS = 400  # In the ridge regression, unless there are more columns than that.

@@ -15,11 +15,19 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.intervals import Moments, Scale, effective_rows, plain_scale
-from cleartree.metrics.metric import Measure, Metric, Standing, undefined
+from cleartree.metrics.metric import (
+    Measure,
+    Metric,
+    Moments,
+    Scale,
+    Standing,
+    effective_rows,
+    plain_scale,
+    undefined,
+)
 from cleartree.metrics.predictions import Paired, Predictions, Routed
-from cleartree.metrics.sums import Sums
-from cleartree.metrics.tally import BUNDLES, Tally, merge_counts, require_rows
+from cleartree.metrics.tally import BUNDLES, Sums, Tally, cell_keys, merge_counts, require_rows, split_keys
+from cleartree.tree.nodes import Nodes, node_slices
 
 Term = Callable[[Routed], Array]  # A number for each row of any one part.
 Influence = TypeVar("Influence", bound=Array | Term, covariant=True)
@@ -318,3 +326,40 @@ def difference_on_cells(
         return effects * tally.square / tally.weight, tally.weight**2 / tally.square / repeats
 
     return paired_difference(gap.value, margin, swaps)
+
+
+# Sums for each node of a tree, from which its rules get their intervals.
+
+
+@dataclass(frozen=True, eq=False)
+class LeafSums:
+    """Exact sums of some terms, with an entry for each leaf or, with groups, for each group in each leaf."""
+
+    nodes: Nodes
+    leaf: Array  # Its number among the leaves.
+    group: Array | None
+    people: Array
+    totals: Array  # By term and entry.
+
+    @staticmethod
+    def of(nodes: Nodes, routed: Parts[Routed], terms: Callable[[Routed], Sequence[Array]]) -> "LeafSums":
+        def summed(part: Routed) -> tuple[Sums, bool]:
+            keys = cell_keys(part.index, part.rows.group)
+            return Sums.of(keys, terms(part), part.rows.frequency), part.rows.group is not None
+
+        sums, grouped = routed.reduce(summed, merge_counts)
+        return LeafSums(
+            nodes, *split_keys(sums.keys, grouped=grouped), require_rows(sums).rows, sums.totals()
+        )
+
+    def at_leaves(self, values: Array) -> Array:
+        """By node, with zero at the splits, given a value for each entry."""
+        return np.bincount(self.nodes.leaves[self.leaf], values, len(self.nodes))
+
+    def at_nodes(self, terms: Array) -> Array:
+        """By term and node, given terms by entry."""
+        return np.asarray(self.nodes.add_up(np.column_stack([*map(self.at_leaves, terms)])).T)
+
+    def entries(self) -> list[slice]:
+        """Those of each node."""
+        return node_slices(self.nodes, self.leaf)

@@ -1,14 +1,14 @@
-"""A figure with its interval, what it measures, and how it is written."""
+"""A figure, what it measures and how it is written, and the arithmetic of its interval."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import count_text, percent, rounded
+from cleartree._support.text import count_text, percent, rounded
 from cleartree.document.blocks import Shortenable, Tile
 
 Standing = Literal["better", "worse", "unclear"]
@@ -171,3 +171,225 @@ class Measure:
 
     def _coarse(self, value: float) -> str:
         return f"{value:z.0%}" if self.unit == "share" else f"{value:z.2f}"
+
+
+# 95% intervals, and what weights and groups do to them. A margin is half the width of a plain interval.
+
+
+Z = 1.959963984540054
+Interval = tuple[float, float]
+NO_INTERVAL = (math.nan, math.nan)
+
+Scale = Callable[[float, float], Interval]  # From a value and its margin to its interval.
+
+_MANY_DEGREES = 30
+_MOST_STRETCH = 1.5  # One class with two uneven rows says little of a figure that rests on them all.
+_SAFE = 2.0**100  # Squares and products of weights within this factor of 1 are still ordinary numbers.
+_WIDEST_RATIO = 2.0**40  # Exact sums keep about the square of this below their largest term.
+
+
+def wilson(hits: float, total: float) -> Interval:
+    if not total > 0:
+        return NO_INTERVAL
+    share, pull = hits / total, Z * Z / total
+    centre = share + pull / 2
+    reach = math.sqrt(max(0.0, share * (1 - share)) * pull + pull * pull / 4)
+    return (
+        (centre - reach) / (1 + pull) if hits > 0 else 0.0,
+        (centre + reach) / (1 + pull) if hits < total else 1.0,
+    )
+
+
+def student(degrees: float) -> float:
+    """The 97.5% point of Student's t."""
+    if not degrees >= 1:
+        return math.nan
+    if degrees < _MANY_DEGREES:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(degrees, 0.975))
+    # Fisher's expansion is good to seven digits here, and spares most small jobs the import of SciPy.
+    terms = (
+        (Z**3 + Z) / 4,
+        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
+        (79 * Z**9 + 776 * Z**7 + 1482 * Z**5 - 1920 * Z**3 - 945 * Z) / 92160,
+    )
+    return Z + sum(term / float(degrees) ** power for power, term in enumerate(terms, 1))
+
+
+def rows_worth(share: float, margin: float) -> float:
+    """How many independent rows would give a share this margin."""
+    return share * (1 - share) * (Z / margin) ** 2 if margin else math.inf
+
+
+def around_share(share: float, rows: float) -> Interval:
+    return (share, share) if rows == math.inf else wilson(share * rows, rows)
+
+
+def plain_scale(value: float, margin: float) -> Interval:
+    return value - margin, value + margin
+
+
+def clipped_scale(lowest: float, highest: float) -> Scale:
+    """The plain interval, cut off at the figure's limits."""
+
+    def scale(value: float, margin: float) -> Interval:
+        low, high = np.clip(plain_scale(value, margin), lowest, highest).tolist()
+        return low, high
+
+    return scale
+
+
+def log_scale(value: float, margin: float) -> Interval:
+    """Symmetric on a log scale, which suits errors and ratios: they skew right and stop at zero."""
+    if math.isnan(margin):
+        return NO_INTERVAL
+    if value <= 0:
+        return value, value + margin
+    stretch = math.exp(min(margin / value, 100.0))
+    return value / stretch, value * stretch
+
+
+def long_tailed_scale(kurtosis: float) -> Scale:
+    """For a root mean square of errors whose kurtosis is given, which is 3 if they are bell-shaped.
+
+    A sample mostly lacks the far end of a long tail, and then understates both the figure and its margin.
+    So the upper end reaches further as the kurtosis grows, and is open where it would rest on a few rows.
+    The constants come from simulations, which tests/validation/test_figures.py repeats.
+    """
+
+    def scale(value: float, margin: float) -> Interval:
+        reach = margin * _tail_stretch(kurtosis)
+        is_open = kurtosis > 8 and reach > value / 2
+        return log_scale(value, margin)[0], math.inf if is_open else log_scale(value, reach)[1]
+
+    return scale
+
+
+def long_tailed_explained_scale(kurtosis: float) -> Scale:
+    """For R². The errors that a sample lacks would dilute it toward 0, so its lower end falls that way."""
+
+    def scale(value: float, margin: float) -> Interval:
+        low, high = explained_scale(value, margin)
+        return low * (low / value) ** (_tail_stretch(kurtosis) - 1) if low > 0 else low, high
+
+    return scale
+
+
+def _tail_stretch(kurtosis: float) -> float:
+    return 1 + math.log(max(1.0, kurtosis / 4))
+
+
+def explained_scale(value: float, margin: float) -> Interval:
+    """For 1 less a ratio of losses, such as R². The ratio is on the log scale."""
+    low, high = log_scale(1 - value, margin)
+    return 1 - high, 1 - low
+
+
+def share_scale(value: float, margin: float) -> Interval:
+    """Wilson's interval, for as many rows as would give this margin."""
+    return bounded(value, value, margin)
+
+
+def bounded(value: float, typical: float, margin: float, lowest: float = 0.0) -> Interval:
+    """An interval for a figure between `lowest` and 1, given the margin that it has at `typical`."""
+    span = 1 - lowest
+    share = min(1.0, max(0.0, (value - lowest) / span))
+    low, high = around_share(share, rows_worth((typical - lowest) / span, margin / span))
+    return min(lowest + span * low, value), max(lowest + span * high, value)
+
+
+def effective_rows(weight: float, square: float) -> float:
+    """Kish's number of equally weighted rows that hold as much, from the sums of weights and of squares."""
+    return weight * (weight / square)
+
+
+def small_sample_stretch(effective: float, rows: float) -> float:
+    """How much wider a margin must be because its own estimate rests on fewer effective rows than rows."""
+
+    def factor(count: float) -> float:
+        count = max(count, 2.0)
+        return student(count - 1) * count / (count - 1)
+
+    return 1.0 if effective == rows else factor(effective) / factor(rows)
+
+
+def jackknife_margin(influences: Array, weights: Array) -> float:
+    """The margin from leaving out each group in turn, given its total influence and weight."""
+    influences, shares = influences[weights > 0], weights[weights > 0] / weights.sum()
+    groups = len(influences)
+    if groups < 2 or shares.max() == 1:
+        return math.nan
+    left_out = influences / (1 - shares)
+    return student(groups - 1) * math.sqrt((groups - 1) * left_out.var())
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The sums over some rows from which the margin of one figure follows, with w a row's weight.
+
+    Weights may differ by design between strata, such as cases and controls, and by chance within them. What
+    may be an array has an entry for each stratum.
+    """
+
+    rows: Array | float
+    weight: Array | float  # Σ w
+    square: Array | float  # Σ w²
+    variance: float  # Σ w² · influence²
+    scatter: Array | float  # Σ w · influence²
+    groups: tuple[Array, Array] | None = None  # By group: Σ w · influence, and Σ w.
+
+    def margin(self, *, of_counts: bool = False) -> float:
+        """Groups never make it narrower than independent rows would.
+
+        The spread of counts follows from their shares, so only other figures need Student's t.
+        """
+        rows, weight, square = np.atleast_1d(self.rows, self.weight, self.square)
+        # The heaviest rows may happen to have ordinary influences, so the two are also taken as unrelated.
+        variance = max(self.variance, float((self.scatter * (square / weight)).sum()))
+        stretch = max(map(small_sample_stretch, (weight * (weight / square)).tolist(), rows.tolist()))
+        if of_counts:
+            margin = Z * math.sqrt(variance) * min(stretch, _MOST_STRETCH)
+        else:
+            people = float(rows.sum())
+            margin = student(people - 1) * stretch * math.sqrt(variance * people / max(1, people - 1))
+        return float(margin if self.groups is None else np.maximum(margin, jackknife_margin(*self.groups)))
+
+
+def mid_ranks(weights: Array) -> Array:
+    """For levels in order: the share of all weight that lies below the middle of each."""
+    return np.asarray((np.cumsum(weights) - weights / 2) / weights.sum())
+
+
+def bands_of(risk: Array, weight: Array, most: int) -> Array:
+    """Each entry's band, from the lowest risks up. Bands weigh about the same, and no risk is divided."""
+    _, level = np.unique(risk, return_inverse=True)
+    weights = np.bincount(level, weight)
+    return level if len(weights) <= most else (mid_ranks(weights) * most).astype(int)[level]
+
+
+@dataclass(frozen=True)
+class WeightRange:
+    lightest: float = math.inf
+    heaviest: float = 0.0
+
+    @staticmethod
+    def of(weight: Array | None) -> "WeightRange":
+        if weight is None or not (weight > 0).any():
+            return WeightRange()
+        return WeightRange(float(weight[weight > 0].min()), float(weight.max()))
+
+    def merge(self, other: "WeightRange") -> "WeightRange":
+        return WeightRange(min(self.lightest, other.lightest), max(self.heaviest, other.heaviest))
+
+    @property
+    def is_extreme(self) -> bool:
+        beyond = not 1 / _SAFE < self.heaviest < _SAFE or self.lightest < self.heaviest / _WIDEST_RATIO
+        return self.heaviest > 0 and beyond
+
+    def tamed(self, weight: Array) -> Array:
+        """Extreme weights as shares of the heaviest, and none so light that it would vanish from a sum."""
+        if not self.is_extreme:
+            return weight
+        return np.where(weight > 0, np.maximum(weight / self.heaviest, 1 / _WIDEST_RATIO), 0.0)

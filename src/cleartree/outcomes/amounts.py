@@ -9,21 +9,27 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.formats import percent, rounded
-from cleartree._support.text import counted, printable
+from cleartree._support.errors import DataError, OptionError, flag, quoted
+from cleartree._support.text import counted, percent, printable, rounded
 from cleartree.data.infer.plan import TargetSource, refuse_missing_codes
 from cleartree.data.notation import respell_number
-from cleartree.data.notices import quoted
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import Pools
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.by_node import largest
 from cleartree.metrics.engine import Estimate, Estimates, totals
-from cleartree.metrics.intervals import log_scale, long_tailed_explained_scale, long_tailed_scale, student
-from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure, Metric, shown_counts
+from cleartree.metrics.metric import (
+    HIDDEN_METRIC,
+    Json,
+    Measure,
+    Metric,
+    log_scale,
+    long_tailed_explained_scale,
+    long_tailed_scale,
+    shown_counts,
+    student,
+)
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.metrics.sums import averaged_counts, settle
+from cleartree.metrics.tally import averaged_counts, settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.boosting import boosted_amounts
@@ -33,6 +39,7 @@ from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, 
 from cleartree.outcomes.prediction_intervals import prediction_intervals
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import largest
 from cleartree.tree.schema import Target
 
 # Reading and growing.

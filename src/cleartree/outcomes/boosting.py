@@ -8,7 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import columns_of
 
 _MOST_LEVELS = 254  # scikit-learn takes 255, and the rest share one.
 _ROWS_TO_STOP_EARLY = 2_000

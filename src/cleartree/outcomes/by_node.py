@@ -8,16 +8,15 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import rounded
+from cleartree._support.text import rounded
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import Pools, hidden_at_nodes
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.by_node import LeafSums, largest, summed_up, with_test_intervals
-from cleartree.metrics.engine import totals, weights_of
-from cleartree.metrics.intervals import Moments, WeightRange, Z
+from cleartree.metrics.engine import LeafSums, totals, weights_of
+from cleartree.metrics.metric import Moments, WeightRange, Z
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import HIDDEN, Nodes
+from cleartree.tree.nodes import HIDDEN, Nodes, largest, summed_up, with_test_intervals
 
 _MOST_LEAVES = 40
 _BY_CHANCE = 0.025  # How often each of two tests may find overdispersion in Poisson counts.

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import count_text, rounded
+from cleartree._support.text import count_text, rounded
 from cleartree.document.blocks import Axis, Chart
 from cleartree.outcomes.by_node import figure_of
 from cleartree.tree.fitted import FittedTree

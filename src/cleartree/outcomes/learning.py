@@ -9,10 +9,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.notices import Notices
 from cleartree.data.rows import Parts, Rows
 from cleartree.options.fit import GOALS, ColumnOptions, Settings
 from cleartree.outcomes.losses import Loss, Sample

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.metrics.sums import on_grid, settle
+from cleartree.metrics.tally import on_grid, settle
 from cleartree.tree.nodes import Nodes
 
 # One event where a leaf has seen none would cost infinitely much, so it is charged as if the leaf had

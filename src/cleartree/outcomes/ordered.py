@@ -15,15 +15,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
-from cleartree._support.formats import rounded
+from cleartree._support.text import rounded
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import approximate
 from cleartree.metrics.engine import Estimate, mass_of, weighted_mean
-from cleartree.metrics.intervals import clipped_scale, log_scale
-from cleartree.metrics.metric import Measure, Metric
+from cleartree.metrics.metric import Measure, Metric, clipped_scale, log_scale
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
-from cleartree.metrics.sums import on_grid
+from cleartree.metrics.tally import on_grid
 from cleartree.options.fit import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.classes.counts import ClassCounts, training_weights

@@ -13,17 +13,23 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree._support.formats import clipped, count_text, percent, rounded
-from cleartree._support.text import printable
+from cleartree._support.text import clipped, count_text, percent, printable, rounded
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.by_node import LeafSums
-from cleartree.metrics.engine import Estimate, Estimates, Term, mass_of, totals, weighted_sums, weights_of
-from cleartree.metrics.intervals import Interval, explained_scale, log_scale, mid_ranks
-from cleartree.metrics.metric import Json, Measure, Metric
+from cleartree.metrics.engine import (
+    Estimate,
+    Estimates,
+    LeafSums,
+    Term,
+    mass_of,
+    totals,
+    weighted_sums,
+    weights_of,
+)
+from cleartree.metrics.metric import Interval, Json, Measure, Metric, explained_scale, log_scale, mid_ranks
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.metrics.sums import Sums
+from cleartree.metrics.tally import Sums
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.amounts import AmountLearning
 from cleartree.outcomes.boosting import boosted_rates
@@ -60,8 +66,7 @@ from cleartree.outcomes.two_columns import (
     second_column,
 )
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
-from cleartree.tree.routing import Router
+from cleartree.tree.nodes import Nodes, Router
 from cleartree.tree.schema import Target
 
 # Reading and growing.

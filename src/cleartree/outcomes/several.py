@@ -12,15 +12,14 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.formats import quoted
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import counted, listed, printable, quoted
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows, gathered, one_target
 from cleartree.document.blocks import Block, Chart, Table, in_words
 from cleartree.metrics.engine import Part
 from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
-from cleartree.metrics.sums import on_grid, settle
+from cleartree.metrics.tally import on_grid, settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.amounts import (

@@ -11,7 +11,7 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import EXPOSURE, Parts, Rows, can_gather, gathered
 from cleartree.metrics.engine import weights_of
-from cleartree.metrics.sums import Sums, settle
+from cleartree.metrics.tally import Sums, settle
 from cleartree.options.fit import Settings
 from cleartree.outcomes.amounts import amount_response, amount_target
 from cleartree.outcomes.learning import STRATUM, Learning, Response, amount_values

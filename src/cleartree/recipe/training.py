@@ -33,9 +33,8 @@ from cleartree.options.fit import Settings
 from cleartree.recipe import digest
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import FittedTree, Training
-from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.nodes import Nodes, Router, Stop, columns_of
 from cleartree.tree.question import Fork
-from cleartree.tree.routing import Router, columns_of
 from cleartree.tree.schema import Schema
 
 _BY_HAND = "by hand"  # What decided the size.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from cleartree._support.formats import exact
+from cleartree._support.text import exact
 
 Kind = Literal["numeric", "categorical", "ordinal", "date"]
 Storage = Literal["number", "text", "boolean", "date", "datetime"]

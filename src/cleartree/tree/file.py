@@ -104,8 +104,8 @@ def _tree_in(document: Document, name: str) -> FittedTree:
         intact = False
     require(intact, "it was edited after it was saved, for its checksum does not match")
     fields = {key: value for key, value in document.items() if key not in ("format", "version", "checksum")}
-    for earlier in range(version, VERSION):
-        fields = MIGRATIONS[earlier](fields)
+    if version == 1:
+        fields = _from_version_1(fields)
     return _zero_one_in_columns(TREE.read(fields, "model"))
 
 
@@ -404,7 +404,3 @@ def _from_version_1(document: Document) -> Document:
         schema["target"] = added(schema.get("target"), outcome="", parts=[])
     training, nodes = added(document.get("training"), notes={}), added(document.get("nodes"), figures={})
     return document | {"schema": schema, "training": training, "nodes": nodes}
-
-
-# From each version to the next.
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_version_1}

@@ -8,8 +8,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.options.fit import Goal
-from cleartree.tree.nodes import HIDDEN, Nodes
-from cleartree.tree.routing import Features, Router
+from cleartree.tree.nodes import HIDDEN, Features, Nodes, Router
 from cleartree.tree.schema import Schema
 
 Note = str | int | float | tuple[str | int | float, ...]

@@ -1,21 +1,23 @@
-"""A tree as flat arrays with one entry per node."""
+"""A tree as flat arrays with one entry per node, and how rows go down it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cleartree import _core
 from cleartree._support.arrays import Array
+from cleartree._support.errors import DataError
+from cleartree._support.runtime import thread_count
 
 LEAF = -1
 HIDDEN = -1
 JOINT = "split_joint"  # The figure behind `Nodes.joints`.
-TEST, RIVAL_P = (
-    "split_test",
-    "split_rival_p",
-)  # CHAID's figures: a `SplitTest`, and the runners-up's p-values.
+TEST = "split_test"  # CHAID's figure: a `SplitTest`.
+RIVAL_P = "split_rival_p"  # The p-values of its runners-up.
 
 
 class Stop(IntEnum):
@@ -281,3 +283,124 @@ _AT_A_LEAF: dict[str, float] = {
     "rival_gain": 0.0,
     "stability": np.nan,
 }
+
+
+# Figures of the leaves, carried up to the other nodes.
+
+
+def summed_up(nodes: Nodes, by_leaf: Array) -> Array:
+    by_node = np.zeros((len(nodes), *by_leaf.shape[1:]), by_leaf.dtype)
+    by_node[nodes.leaves] = by_leaf
+    return nodes.add_up(by_node)
+
+
+def with_test_intervals(nodes: Nodes, figures: Mapping[str, Array]) -> Nodes:
+    """These figures take the place of the intervals that earlier test rows gave the rules."""
+    kept = {
+        name: values for name, values in nodes.figures.items() if name not in ("test_reach", "test_rough")
+    }
+    return replace(nodes, figures={**kept, **figures})
+
+
+def leaf_ranges(nodes: Nodes) -> tuple[Array, Array]:
+    """For each node, the number of its first leaf, and that of the leaf after its last."""
+    first = np.cumsum(nodes.is_leaf) - nodes.is_leaf
+    return first, first + nodes.add_up(nodes.is_leaf.astype(int))
+
+
+def node_slices(nodes: Nodes, sorted_leaves: Array) -> list[slice]:
+    """Where each node's entries are, among some that are sorted by the number of their leaf."""
+    return list(map(slice, *np.searchsorted(sorted_leaves, leaf_ranges(nodes)).tolist()))
+
+
+def largest(leaves: Array, rows: Array, most: int) -> Array:
+    """The `most` of these leaves that have the most `rows`, which are by node. The largest comes first."""
+    return np.asarray(leaves[np.argsort(-rows[leaves], kind="stable")[:most]])
+
+
+# Sending rows down a tree, whether their features are dense or sparse.
+
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+# A float matrix, or an array per column as `Column` describes it. A column that no split uses may be None.
+Features = Array | Sequence[Array | None]
+
+_ROWS_WORTH_THREADS = 20_000
+
+
+def columns_of(features: Features) -> Any:
+    """Something to index by column, whichever form the features have."""
+    return features.T if isinstance(features, np.ndarray) else features
+
+
+def take_rows(features: Features, which: Array) -> Features:
+    if isinstance(features, np.ndarray):
+        return np.asarray(features[which])
+    if isinstance(features, SparseFeatures):
+        return features.take(which)
+    return [None if column is None else column[which] for column in features]
+
+
+class Router:
+    """A tree packed for the native loop, so that repeated calls do not pay for packing."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._steps = _core.pack(nodes)
+
+    def apply(
+        self, features: Features, rows: int, threads: int | None = None, which: Array | None = None
+    ) -> Array:
+        """The leaf of each row, or of just those whose indices are in `which`."""
+        return self.apply_watching(features, rows, threads, which)[0]
+
+    def apply_watching(
+        self, features: Features, rows: int, threads: int | None = None, which: Array | None = None
+    ) -> tuple[Array, bool]:
+        """Also says whether any split met a missing value, which saves a pass to look for them."""
+        leaves = np.empty(rows if which is None else len(which), np.int64)
+        threads = 1 if len(leaves) < _ROWS_WORTH_THREADS else thread_count(threads)
+        return leaves, _core.route(self._steps, features, rows, which, leaves, threads)
+
+
+class SparseFeatures(Sequence[Array]):
+    """A SciPy matrix in the form that the native loops read. Any one column can also be had, dense."""
+
+    def __init__(self, matrix: "sparray") -> None:
+        matrix = matrix.tocsr()
+        _check(matrix)
+        if not matrix.has_canonical_format:  # The caller's arrays are never written to.
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        self._matrix, self.shape = matrix, matrix.shape
+        # A row's cells lie from its start to the next row's, in the order of their columns.
+        self.row_starts: Array = np.require(matrix.indptr, np.int64, ["C", "A"])
+        self.columns: Array = np.require(matrix.indices[: matrix.nnz], np.int32, ["C", "A"])
+        values = matrix.data[: matrix.nnz]
+        self.values: Array = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+
+    def __len__(self) -> int:
+        return int(self.shape[1])
+
+    def __getitem__(self, column: int) -> Array:  # type: ignore[override]
+        return np.array(self._by_column[:, [column]].toarray()[:, 0], self.values.dtype)
+
+    def take(self, rows: Array | slice) -> "SparseFeatures":
+        return SparseFeatures(self._matrix[rows])
+
+    def columns_with(self, cells: Array) -> Array:
+        """The mask of the columns that hold any of some cells, which a mask of `values` gives."""
+        return np.bincount(self.columns[cells], minlength=len(self)) > 0
+
+    @cached_property
+    def _by_column(self) -> "sparray":
+        return self._matrix.tocsc()
+
+
+def _check(matrix: "sparray") -> None:
+    """SciPy lets a matrix be built from any arrays, and the native loops would follow them out of bounds."""
+    starts, columns = matrix.indptr, matrix.indices
+    in_order = starts[0] == 0 and (np.diff(starts) >= 0).all() and starts[-1] <= len(columns)
+    if not in_order or (len(columns) and not 0 <= columns.min() <= columns.max() < matrix.shape[1]):
+        raise DataError("The sparse matrix is damaged: its indices do not fit its shape.")

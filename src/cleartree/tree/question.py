@@ -13,8 +13,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import RIVAL_P, TEST, Nodes
-from cleartree.tree.routing import Features, columns_of
+from cleartree.tree.nodes import RIVAL_P, TEST, Features, Nodes, columns_of
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cleartree._support.errors import flag
-from cleartree._support.formats import quoted
-from cleartree._support.text import bracketed, listed, printable
+from cleartree._support.text import bracketed, listed, printable, quoted
 from cleartree.document.blocks import (
     MOST_CLASSES,
     Block,
@@ -61,9 +60,8 @@ def main_scores(scores: Scores) -> Section:
 
 def _matrices_and_tables(scores: Scores, most: int) -> tuple[list[Matrix], list[Table]]:
     blocks = list(scores.evidence(most))
-    return [each for each in blocks if isinstance(each, Matrix)], [
-        each for each in blocks if isinstance(each, Table)
-    ]
+    matrices = [each for each in blocks if isinstance(each, Matrix)]
+    return matrices, [each for each in blocks if isinstance(each, Table)]
 
 
 def core_tiles(scores: Scores) -> list[Tile]:

@@ -10,8 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree._support.formats import clipped
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import clipped, counted, listed, printable
 from cleartree.data.rows import POSITION, MemoryParts, Parts, Rows
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words

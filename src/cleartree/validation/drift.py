@@ -9,16 +9,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import quoted
-from cleartree._support.text import listed, printable
+from cleartree._support.text import listed, printable, quoted
 from cleartree.data.rows import EXPOSURE, Parts, Rows
 from cleartree.disclosure.cells import ALONE, Pools
 from cleartree.metrics.engine import mass_of, weights_of
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.tree.column import MISSING
 from cleartree.tree.fitted import FittedTree, Note
-from cleartree.tree.nodes import HIDDEN
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import HIDDEN, columns_of
 
 MODERATE, LARGE = 0.1, 0.25  # The customary thresholds of the population stability index.
 _LEAST_MOVE = 0.02  # A column whose index is lower has not moved enough to be given a direction.

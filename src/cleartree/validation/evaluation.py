@@ -60,50 +60,22 @@ class Evaluation(MetricAttributes, Document):
 
     @property
     def confusion_matrix(self) -> ConfusionMatrix | None:
-        """The counts by actual and predicted class, or None where there are no classes.
-
-        Examples
-        --------
-        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
-        >>> evaluation.confusion_matrix.labels
-        ('malignant', 'benign')
-        """
+        """The counts by actual and predicted class, or None where there are no classes."""
         return ConfusionMatrix(self._classes.matrix) if self._classes else None
 
     @property
     def curves(self) -> Mapping[str, Curve]:
-        """The rates at every cutoff, for the positive class or else for each class.
-
-        Examples
-        --------
-        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
-        >>> float(evaluation.curves["malignant"].sensitivity[-1])
-        1.0
-        """
+        """The rates at every cutoff, for the positive class or else for each class."""
         return self._classes.curves if self._classes else {}
 
     @property
     def calibration(self) -> tuple[Band, ...]:
-        """Up to ten bands of like risk, each with what was `predicted` and what was `observed`.
-
-        Examples
-        --------
-        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
-        >>> evaluation.calibration[0].predicted < evaluation.calibration[-1].predicted
-        True
-        """
+        """Up to ten bands of like risk, each with what was `predicted` and what was `observed`."""
         return self._classes.calibration if self._classes else ()
 
     @property
     def residuals(self) -> Residuals | None:
-        """For amounts, the `counts` of actual less predicted in bins of `bin_width`. Otherwise None.
-
-        Examples
-        --------
-        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "mean_radius", cv=2).evaluation
-        >>> int(evaluation.residuals.counts.sum())
-        114
-        """
+        """For amounts, the `counts` of actual less predicted in bins of `bin_width`. Otherwise None."""
         return self._scores.residuals if isinstance(self._scores, AmountScores) else None
 
     @property
@@ -112,12 +84,6 @@ class Evaluation(MetricAttributes, Document):
 
         A band has its `cutoff`, `rows`, `cases`, `rate` and `lift`. With the bands above it, it has the share
         of rows `flagged`, the share of cases `captured`, and their `cumulative_lift`.
-
-        Examples
-        --------
-        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
-        >>> evaluation.gains[-1].captured
-        1.0
         """
         return self._classes.gains if self._classes else Gains()
 
@@ -153,14 +119,7 @@ class Evaluation(MetricAttributes, Document):
 
     @property
     def verdict(self) -> str:
-        """What goes wrong, whether that beats the baseline, and what to doubt or try next.
-
-        Examples
-        --------
-        >>> evaluation = cleartree.fit("examples/breast_cancer.csv", "diagnosis", cv=2).evaluation
-        >>> "clearly beats" in evaluation.verdict
-        True
-        """
+        """What goes wrong, whether that beats the baseline, and what to doubt or try next."""
         return " ".join(verdict_of(self._scores))
 
     def to_dict(self) -> Json:

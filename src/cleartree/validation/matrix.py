@@ -101,57 +101,27 @@ class ConfusionMatrix(MetricAttributes, Document):
 
     @property
     def tp(self) -> int:
-        """True positives: the cases that were found.
-
-        Examples
-        --------
-        >>> cleartree.ConfusionMatrix.from_counts(tp=11, fn=45, fp=1, tn=105).tp
-        11
-        """
+        """True positives: the cases that were found."""
         return self._corner(0, 0)
 
     @property
     def fn(self) -> int:
-        """False negatives: the cases that were missed.
-
-        Examples
-        --------
-        >>> cleartree.ConfusionMatrix.from_counts(tp=11, fn=45, fp=1, tn=105).fn
-        45
-        """
+        """False negatives: the cases that were missed."""
         return self._corner(0, 1)
 
     @property
     def fp(self) -> int:
-        """False positives: the false alarms.
-
-        Examples
-        --------
-        >>> cleartree.ConfusionMatrix.from_counts(tp=11, fn=45, fp=1, tn=105).fp
-        1
-        """
+        """False positives: the false alarms."""
         return self._corner(1, 0)
 
     @property
     def tn(self) -> int:
-        """True negatives: the other rows that were rightly cleared.
-
-        Examples
-        --------
-        >>> cleartree.ConfusionMatrix.from_counts(tp=11, fn=45, fp=1, tn=105).tn
-        105
-        """
+        """True negatives: the other rows that were rightly cleared."""
         return self._corner(1, 1)
 
     @property
     def verdict(self) -> str:
-        """What goes wrong, and whether that beats always giving the commonest class.
-
-        Examples
-        --------
-        >>> cleartree.ConfusionMatrix.from_counts(tp=11, fn=45, fp=1, tn=105).verdict
-        'Accuracy of 71.60% hides ...'
-        """
+        """What goes wrong, and whether that beats always giving the commonest class."""
         return " ".join(verdict_of(ClassScores.of_matrix(self._matrix)))
 
     def to_dict(self) -> Json:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from cleartree._support.arrays import Array
+from cleartree._support.errors import Notices
 from cleartree.data.encoding import Subgrouping, later_subgroupings
 from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.plan import plan_table
@@ -22,7 +23,6 @@ from cleartree.data.later_tables import (
     rows_to_score,
     spare_columns,
 )
-from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch, Names, TableInfo
 from cleartree.data.read.frames import has_names, is_dask_frame, read_objects
 from cleartree.data.read.reader import Wanted

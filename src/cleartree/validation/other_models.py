@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.later_tables import (
@@ -20,7 +20,6 @@ from cleartree.data.later_tables import (
     rows_to_score,
 )
 from cleartree.data.notation import MARKERS, read_numbers
-from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch, Names, RawColumn, TableInfo, join_batches, output_cells
 from cleartree.data.read.frames import is_instance
 from cleartree.data.rows import MemoryParts, Rows

@@ -5,16 +5,15 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.later_tables import adapted, survey
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, Names, TableInfo, join_batches
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import Rows
 from cleartree.data.values import cell_text
-from cleartree.metrics.intervals import WeightRange
+from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Predictions
 from cleartree.metrics.tally import Tally, count_cells
 from cleartree.options.fit import ReadOptions

@@ -7,11 +7,10 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
-from cleartree.metrics.by_node import LeafSums
-from cleartree.metrics.engine import Part, weights_of
-from cleartree.metrics.intervals import WeightRange
+from cleartree.metrics.engine import LeafSums, Part, weights_of
+from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Paired, Predictions, Routed
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.leaf import is_weighted
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scoring

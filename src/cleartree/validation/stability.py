@@ -8,9 +8,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import Nodes, columns_of
 from cleartree.tree.question import chain_under
-from cleartree.tree.routing import columns_of
 
 _MOST_SPLITS = 300
 _SAME_ROWS = 0.5  # Of the rows at either of two splits, the share that must be at both.

@@ -10,8 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
-from cleartree._support.formats import quoted
-from cleartree._support.text import listed, printable
+from cleartree._support.text import listed, printable, quoted
 from cleartree.data.encoding import Subgrouping
 from cleartree.data.infer.levels import code_key
 from cleartree.data.read.frames import spell_cell
@@ -19,8 +18,7 @@ from cleartree.data.rows import Parts
 from cleartree.disclosure.subgroups import levels_to_hide
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
-from cleartree.metrics.intervals import Z
-from cleartree.metrics.metric import Measure, Metric, counts_text
+from cleartree.metrics.metric import Measure, Metric, Z, counts_text
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores, Service

@@ -9,7 +9,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import columns_of
 
 _MOST_SURROGATES = 3
 _FEWEST_ON_A_SIDE = 2

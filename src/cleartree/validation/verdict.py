@@ -6,8 +6,7 @@ It reads only figures that are published, so it cannot give away a hidden count.
 import math
 
 from cleartree._support.errors import flag
-from cleartree._support.formats import rounded
-from cleartree._support.text import bracketed, counted, listed
+from cleartree._support.text import bracketed, counted, listed, rounded
 from cleartree.metrics.metric import Metric
 from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree import edits

@@ -10,18 +10,16 @@ import numpy as np
 
 from cleartree._support.addresses import is_address, without_password
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.runtime import announce, columns_on_threads, parse_bytes, thread_count
 from cleartree.data.encoding import Subgrouping, order_of
 from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.infer.roles import Roles, as_texts
-from cleartree.data.notices import Notices
 from cleartree.data.raw import Names, TableInfo
 from cleartree.data.read.source import is_database, open_table, table_files
 from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
 from cleartree.explain.drift import Drift
-from cleartree.explain.permutation import permutation_importance
 from cleartree.learn.learner import Learned, learn
 from cleartree.model import Model, Storage
 from cleartree.options.fit import OPTIONS, FitOptions, ReadOptions, Settings, takes_fit_options
@@ -29,17 +27,15 @@ from cleartree.outcomes.prediction_intervals import with_training_errors, with_u
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema, Target
-from cleartree.validation import Evaluation, with_test_rows, with_training_rows
-from cleartree.validation.assessment import assess
+from cleartree.validation.assessment import assess, permutation_importance, with_scores
 from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.drift import Shift
+from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.on_table import load_given, loaded_for_scoring, only_rows
 from cleartree.validation.refitting import Learner, Procedure
-from cleartree.validation.scoring import scoring_of
+from cleartree.validation.scoring import scoring_of, with_test_rows, with_training_rows
 from cleartree.validation.subgroups import with_subgroups
-from cleartree.validation.tested import with_scores
 from cleartree.validation.verdict import moves_text
-from cleartree.workflow.doubts import with_doubts
 from cleartree.workflow.encoding import UNMERGED, LeakScreen, count_usable, recoded, training_schema
 from cleartree.workflow.groups import encode_in_groups, without_training_rows
 from cleartree.workflow.holdout import (
@@ -50,9 +46,9 @@ from cleartree.workflow.holdout import (
     note_shared_groups,
     note_surprises,
     time_reader,
+    with_doubts,
 )
-from cleartree.workflow.methods import methods_text
-from cleartree.workflow.result import FitResult, Retained
+from cleartree.workflow.result import FitResult, Protocol, Retained
 
 
 @takes_fit_options
@@ -129,6 +125,13 @@ class Prepared:
         kinds, roles = {column.name: column.kind for column in self.schema.features}, self.plan.roles
         special = {*roles.targets, *roles.special.values()} - kinds.keys()
         return {name: kinds.get(name, "ignored") for name in self.plan.info.names if name not in special}
+
+    @property
+    def protocol(self) -> Protocol:
+        leaks = {each.name for each in self.plan.features} - {each.name for each in self.schema.features}
+        left_out = self.plan.left_out | dict.fromkeys(leaks, "leaks")
+        has_test_table = self.options.validation.test_data is not None
+        return Protocol(self.settings, left_out, self.plan.roles.latest, has_test_table)
 
 
 @contextmanager
@@ -300,6 +303,7 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
         _origin=PurePath(origin).name if min_cell else origin,
         _command=f"cleartree.fit({table.arguments})",
         _test_positions=table.test_positions,
+        _protocol=table.protocol,
     )
     test, folds, doubts = table.test, None, list[str]()
     if table.cross_validates:
@@ -330,7 +334,6 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
     result.notices = list(notices)
     result.rows = {name: None if count and count < min_cell else count for name, count in result.rows.items()}
     result._retained = Retained.of(procedure, table.training, test, folds)
-    result._methods = methods_text(table, result)
     return result
 
 

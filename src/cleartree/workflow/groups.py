@@ -13,19 +13,18 @@ from itertools import combinations
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import AmbiguityError, Choice, flag
+from cleartree._support.errors import AmbiguityError, Choice, Notices, flag
 from cleartree._support.text import listed
 from cleartree.data.encoding import RowEncoder, group_ids
 from cleartree.data.infer.plan import TablePlan, is_named_like_identifier
 from cleartree.data.infer.profile import MAX_LEVELS
 from cleartree.data.infer.roles import name_words
 from cleartree.data.notation import read_numbers
-from cleartree.data.notices import Notices
 from cleartree.data.raw import Batch
 from cleartree.data.rows import COPIES, Parts, Rows, digest_of, sample_rows
 from cleartree.data.values import encode_column, is_missing
 from cleartree.tree.column import Column
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import columns_of
 from cleartree.workflow.encoding import CodedRows, encode_rows
 
 _MOST_SAMPLED, _MOST_SAMPLED_CELLS = 20_000, 2_000_000

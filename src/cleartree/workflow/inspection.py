@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import percent
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.errors import Notices
+from cleartree._support.text import counted, listed, percent, printable
 from cleartree.data.encoding import CellProblems
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.plan import TablePlan, plan_table
-from cleartree.data.notices import Notices
 from cleartree.data.phrases import exact_cell
 from cleartree.data.raw import Batch
 from cleartree.data.storage.loading import load_table

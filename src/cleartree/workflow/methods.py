@@ -1,22 +1,16 @@
 """A paragraph for a paper, which states only what one fit did."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from cleartree import __version__
-from cleartree._support.formats import exact, rounded
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import counted, exact, listed, printable, rounded
+from cleartree.options.fit import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.sizes import size_reason
-from cleartree.workflow.result import FitResult
-
-if TYPE_CHECKING:
-    from cleartree.workflow.fit import Prepared
+from cleartree.workflow.result import FitResult, Protocol
 
 _MOST_NAMED = 8
 _SEARCHES = {
@@ -51,44 +45,44 @@ _GOALS = {
 }
 
 
-def methods_text(table: Prepared, result: FitResult) -> str:
-    tree, rows = result._tree, result.rows
+def methods_text(result: FitResult, protocol: Protocol) -> str:
+    tree = result._tree
     sentences = [
-        *_data(table, tree, rows),
+        *_data(tree, result.rows, PurePath(result._origin).name),
         outcome_of(tree.schema.target).leaf(tree).method,
-        *_predictors(table, tree),
-        *_growing(table, tree),
+        *_predictors(tree, result.columns, protocol.left_out),
+        *_growing(tree, protocol.settings),
         *_answering(tree),
-        *_validation(table, result),
-        f"The analysis used cleartree {__version__} with the random seed {table.settings.seed}.",
+        *_validation(result, protocol),
+        f"The analysis used cleartree {__version__} with the random seed {protocol.settings.seed}.",
     ]
     return printable(" ".join(filter(None, sentences)))
 
 
-def _rows(table: Prepared, count: int | None) -> str:
-    noun = ("person", "people") if table.schema.frequency else ("row", "rows")
-    return f"fewer than {table.settings.min_cell:,} {noun[1]}" if count is None else counted(count, *noun)
+def _rows(tree: FittedTree, count: int | None) -> str:
+    noun = ("person", "people") if tree.schema.frequency else ("row", "rows")
+    return f"fewer than {tree.training.min_cell:,} {noun[1]}" if count is None else counted(count, *noun)
 
 
 def _names(names: list[str]) -> str:
     return listed([*map(repr, names)], _MOST_NAMED)
 
 
-def _data(table: Prepared, tree: FittedTree, rows: Mapping[str, int | None]) -> Iterator[str]:
-    schema, target, source = tree.schema, tree.schema.target, PurePath(table.plan.info.origin).name
+def _data(tree: FittedTree, rows: Mapping[str, int | None], source: str) -> Iterator[str]:
+    schema, target = tree.schema, tree.schema.target
     positive = (
         ""
         if target.positive is None
         else f", with {target.class_names[target.positive]!r} as the positive class"
     )
     yield (
-        f"One {target.task} tree was fitted to {_rows(table, rows['train'])} of {source} to "
+        f"One {target.task} tree was fitted to {_rows(tree, rows['train'])} of {source} to "
         f"predict {_names([part.column.name for part in target.predicted])}{positive}."
     )
     if target.positive is not None and tree.nodes.rows[0] == rows["train"]:
         yield f"Of those, {tree.nodes.counts[0, target.positive]:,} were in that class."
     if rows["skipped"] != 0:
-        count = _rows(table, rows["skipped"]) if rows["skipped"] else "some rows"
+        count = _rows(tree, rows["skipped"]) if rows["skipped"] else "some rows"
         needs = "outcome or weight" if schema.weight else "outcome"
         yield f"For want of a usable {needs}, {count} had been excluded."
     if schema.frequency:
@@ -97,14 +91,13 @@ def _data(table: Prepared, tree: FittedTree, rows: Mapping[str, int | None]) -> 
         yield f"Rows had the sampling weights in {schema.weight.name!r}."
 
 
-def _predictors(table: Prepared, tree: FittedTree) -> Iterator[str]:
+def _predictors(tree: FittedTree, kinds: Mapping[str, str], left_out: Mapping[str, str]) -> Iterator[str]:
     features, used = tree.schema.features, [tree.schema.features[at].name for at in tree.used_features]
     uses = f"{len(used):,}: {_names(used)}" if used else "none"
     yield f"Of {counted(len(features), 'candidate predictor')}, the final tree uses {uses}."
-    planned = {column.name for column in table.plan.features}
     by_reason: dict[str, list[str]] = {}
-    for name in (name for name, kind in table.columns.items() if kind == "ignored"):
-        why = "leaks" if name in planned else table.plan.left_out.get(name)
+    for name in (name for name, kind in kinds.items() if kind == "ignored"):
+        why = left_out.get(name)
         by_reason.setdefault(f"as {why}" if why else "by choice", []).append(name)
     for reason, names in by_reason.items():
         yield f"{_names(names)} {'was' if len(names) == 1 else 'were'} left out {reason}."
@@ -118,8 +111,8 @@ def _predictors(table: Prepared, tree: FittedTree) -> Iterator[str]:
         yield "No predictor had missing values in the training rows."
 
 
-def _growing(table: Prepared, tree: FittedTree) -> Iterator[str]:
-    settings, training = table.settings, tree.training
+def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
+    training = tree.training
     limits = [text.format(value) for name, text in _LIMITS.items() if (value := getattr(settings, name))]
     applies = {
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
@@ -195,12 +188,12 @@ def _answering(tree: FittedTree) -> Iterator[str]:
         yield "A missing value or level that a split never met goes the way that is less costly to get wrong."
 
 
-def _validation(table: Prepared, result: FitResult) -> Iterator[str]:
-    tree, evaluation, latest = result._tree, result.evaluation, table.plan.roles.latest
+def _validation(result: FitResult, protocol: Protocol) -> Iterator[str]:
+    tree, evaluation, latest = result._tree, result.evaluation, protocol.latest
     if evaluation is None:
         yield "Its performance was not estimated on unseen rows."
         return
-    test, group = _rows(table, result.rows["test"]), table.schema.group
+    test, group = _rows(tree, result.rows["test"]), tree.schema.group
     if result.validation == "cv":
         by_hand = edits.by_hand(tree).any()
         fixed = ", except the splits chosen by hand, which were held fixed" if by_hand else ""
@@ -209,12 +202,12 @@ def _validation(table: Prepared, result: FitResult) -> Iterator[str]:
             f"the fit were done afresh on each set of training rows{fixed}. The final tree was then "
             "fitted to all rows."
         )
-    elif table.test is None:
+    elif protocol.has_test_table:
         yield f"Performance was measured on a separate table of {test}, which played no part in the fit."
     else:
         which = "chosen at random" if latest is None else f"the latest by {latest!r}"
         yield f"Performance was measured on {test} that were held out, {which}, and took no part in the fit."
-    if group and latest is None and table.options.validation.test_data is None:
+    if group and latest is None and not protocol.has_test_table:
         yield f"Rows with the same {group.name!r} were never divided between training and testing."
     if not group and evaluation._scores.groups is not None:
         yield "Rows that were copies of each other were kept together, as a group."

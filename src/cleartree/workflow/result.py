@@ -1,6 +1,6 @@
 """What `fit` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
@@ -16,6 +16,7 @@ from cleartree.explain.profile import Profile
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
 from cleartree.options.declaration import is_whole
+from cleartree.options.fit import Settings
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison
 from cleartree.validation.cross_validation import CrossValidation
@@ -93,6 +94,16 @@ class Retained:
         return gathered(self.training)
 
 
+@dataclass(frozen=True)
+class Protocol:
+    """What `methods` must know of a fit, beyond its tree and scores. It holds no cell of the table."""
+
+    settings: Settings
+    left_out: Mapping[str, str]  # The reason, by column, unless the user chose so.
+    latest: str | None  # The column of `test_latest`.
+    has_test_table: bool
+
+
 @dataclass(eq=False, repr=False)
 class FitResult(Document):
     """What `fit` returns. Print it to read the tree, its scores and the notices.
@@ -134,7 +145,7 @@ class FitResult(Document):
     _drift: Drift | None = None  # Of the test rows, unless they were held out at random.
     _profile: Profile | None = None  # For the report, if it is not of the training rows.
     _test_positions: Array = field(default_factory=lambda: np.zeros(0))
-    _methods: str = ""
+    _protocol: Protocol | None = None  # None where a saved model was scored.
     _retained: Retained = field(default_factory=Retained)
     _stability: Stability | None = None  # This and the next are kept for the report, once asked for.
     _ceiling: Comparison | None = None
@@ -142,6 +153,12 @@ class FitResult(Document):
     @property
     def _tree(self) -> FittedTree:
         return self.model._tree
+
+    @property
+    def _methods(self) -> str:
+        from cleartree.workflow.methods import methods_text
+
+        return methods_text(self, self._protocol) if self._protocol else ""
 
     @property
     def test_index(self) -> Array:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cleartree._support.arrays import Array
+from cleartree._support.errors import Notices
 from cleartree._support.runtime import announce
 from cleartree.data.later_tables import feature_batches, read_options
-from cleartree.data.notices import Notices
 from cleartree.data.raw import output_cells
 from cleartree.data.writers import write_table
 from cleartree.explain.reasons import reason_columns

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import compress
 from unicodedata import normalize
 
-from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag, quoted
 from cleartree._support.text import listed
 from cleartree.data.infer.levels import Entry, code_key, ordered_levels, sorted_levels
 from cleartree.data.infer.profile import MAX_LEVELS, Profile
@@ -26,7 +26,6 @@ from cleartree.data.notation import (
     split_amount,
     unit_key,
 )
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import RawColumn, TableInfo
 from cleartree.data.scales import natural_order
 from cleartree.data.values import distinct_cells, occurring

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import flag
+from cleartree._support.errors import Notices, flag, quoted
 from cleartree._support.runtime import map_columns
 from cleartree._support.text import counted, listed
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import code_type
 from cleartree.data.values import count_people
 from cleartree.tree.column import UNSEEN, Column

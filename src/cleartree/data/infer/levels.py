@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag, quoted
 from cleartree._support.text import distinct, listed
 from cleartree.data.notation import cut_at_commas, folded, read_number, read_numbers, respell_number
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Names, TableInfo
 from cleartree.data.read.frames import FRAME_ORIGIN, spell_cell
 from cleartree.data.read.source import open_table

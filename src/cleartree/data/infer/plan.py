@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 from operator import or_
 
-from cleartree._support.errors import AmbiguityError, Choice, DataError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag, quoted
 from cleartree._support.runtime import announce
 from cleartree._support.text import listed
 from cleartree.data.infer.column_types import (
@@ -30,7 +30,6 @@ from cleartree.data.infer.profile import (
 )
 from cleartree.data.infer.roles import Roles, name_words
 from cleartree.data.notation import is_total, mentions_total, spell_number
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.rows import Parts
 from cleartree.data.values import texts_of

@@ -13,10 +13,9 @@ from itertools import accumulate, pairwise, zip_longest
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, flag
+from cleartree._support.errors import DataError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.notation import MARKERS, is_total, mentions_total, read_numbers
-from cleartree.data.notices import quoted
 from cleartree.data.read.reader import check_columns, distinct_names
 
 Row = Sequence[str]

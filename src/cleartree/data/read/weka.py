@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cleartree._support.errors import DataError
+from cleartree._support.errors import DataError, quoted
 from cleartree.data.notation import ISO_DATE, read_moment
-from cleartree.data.notices import quoted
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, time_column
 from cleartree.data.read.reader import (
     File,

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, ink_on
-from cleartree._support.formats import clipped, wrapped
-from cleartree._support.text import counted
+from cleartree._support.text import clipped, counted, wrapped
 from cleartree.display.picture.marks import Answer, Flagging, Mark, Marks, Shares, Span
 from cleartree.display.picture.shapes import (
     SMALLEST_TEXT,

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from cleartree._support.colours import INK, MUTED
-from cleartree._support.formats import clipped, wrapped
-from cleartree._support.text import counted
+from cleartree._support.text import clipped, counted, wrapped
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
 from cleartree.display.picture.marks import KeyEntry
 from cleartree.display.picture.shapes import (

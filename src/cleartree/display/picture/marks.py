@@ -9,8 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, LINE, NEGATIVE, POSITIVE, RISK, Palette, class_colours, mixed
-from cleartree._support.formats import percent
-from cleartree._support.text import counted
+from cleartree._support.text import counted, percent
 from cleartree.explain.leaves import ClassLeaves, Leaves
 from cleartree.outcomes.leaf import Bar, Bars, Caption, Steps, has_sampling_weights, position
 

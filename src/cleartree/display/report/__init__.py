@@ -19,8 +19,7 @@ from markupsafe import Markup
 from cleartree import __version__
 from cleartree._support.errors import flag, on_command_line
 from cleartree._support.files import PathLike, write_whole
-from cleartree._support.formats import exact, percent
-from cleartree._support.text import counted, printable
+from cleartree._support.text import counted, exact, percent, printable
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_notes
@@ -38,8 +37,8 @@ from cleartree.explain.questions import LARGE, Wording
 from cleartree.explain.rules import Rules
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation import Evaluation
 from cleartree.validation.account import core_tiles, every_score
+from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.sizes import search_words, size_reason
 from cleartree.validation.subgroups import ByLevel
 from cleartree.validation.verdict import verdict_of

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cleartree._support.formats import percent, rounded
-from cleartree._support.text import counted
+from cleartree._support.text import counted, percent, rounded
 from cleartree.display.picture.marks import Flagging
 from cleartree.document.blocks import Axis, Chart, Matrix, Tile
 from cleartree.document.html import HeatCell, across, gauge_style, heat_cells, up

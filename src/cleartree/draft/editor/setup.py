@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from cleartree._support.errors import AmbiguityError, DataError, naming_controls
-from cleartree._support.formats import percent
-from cleartree._support.text import counted
+from cleartree._support.text import counted, percent
 from cleartree.draft.editor.views import Message
 from cleartree.workflow.inspection import inspect_table, summary_of
 

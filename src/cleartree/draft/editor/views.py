@@ -7,8 +7,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
-from cleartree._support.formats import rounded
-from cleartree._support.text import counted, distinct, listed, printable
+from cleartree._support.text import counted, distinct, listed, printable, rounded
 from cleartree.data.phrases import exact_cell
 from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.marks import marks_of

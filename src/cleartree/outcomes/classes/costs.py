@@ -10,11 +10,18 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.metrics.engine import Estimate, Term, mass_of, measure, totals
-from cleartree.metrics.intervals import Interval, Scale, Z, log_scale, plain_scale
-from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric
+from cleartree.metrics.metric import (
+    HIDDEN_METRIC,
+    Interval,
+    Measure,
+    Metric,
+    Scale,
+    Z,
+    log_scale,
+    plain_scale,
+)
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.metrics.sums import settle
-from cleartree.metrics.tally import Tally
+from cleartree.metrics.tally import Tally, settle
 from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.tree.fitted import COST_COLUMNS, FittedTree
 

@@ -8,16 +8,12 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import ALONE, Suppressed, approximate, hidden_at_nodes
-from cleartree.metrics.by_node import node_slices, summed_up, with_test_intervals
-from cleartree.metrics.intervals import wilson
-from cleartree.metrics.metric import Metric
+from cleartree.metrics.metric import Metric, wilson
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.metrics.sums import Sums
-from cleartree.metrics.tally import Tally, count_cells, merge_counts
+from cleartree.metrics.tally import Sums, Tally, count_cells, merge_counts
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import HIDDEN, Nodes
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import HIDDEN, Nodes, columns_of, node_slices, summed_up, with_test_intervals
 from cleartree.tree.schema import Target
 
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread more evenly over 0 to 1 than random numbers do.

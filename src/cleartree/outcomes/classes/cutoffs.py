@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import aligned, exact, percent
+from cleartree._support.text import aligned, exact, percent
 from cleartree.disclosure.cells import Pools
 from cleartree.document.blocks import Text, Tile
 from cleartree.document.terminal import text_of

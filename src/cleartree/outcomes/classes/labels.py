@@ -9,15 +9,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, DataWarning, OptionError, flag
+from cleartree._support.errors import DataError, DataWarning, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.notation import MARKERS, TRUTHS, cut_at_commas, folded, read_number, respell_number
-from cleartree.data.notices import quoted
 from cleartree.data.raw import RawColumn
 from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import Rows
 from cleartree.data.values import distinct_cells
-from cleartree.metrics.intervals import WeightRange
+from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.tally import Tally, count_cells
 from cleartree.outcomes.classes.matrix import ANY_OTHER
 from cleartree.outcomes.classes.target import MAX_CLASSES, default_positive

@@ -7,10 +7,9 @@ from functools import cache, partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import percent, rounded
-from cleartree._support.text import counted, distinct, printable
+from cleartree._support.text import counted, distinct, percent, printable, rounded
 from cleartree.document.blocks import Axis
-from cleartree.metrics.intervals import Z, wilson
+from cleartree.metrics.metric import Z, wilson
 from cleartree.outcomes.classes import counts
 from cleartree.outcomes.classes.counts import training_weights
 from cleartree.outcomes.leaf import (

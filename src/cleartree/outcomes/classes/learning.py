@@ -9,13 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.rows import Parts, Rows
 from cleartree.data.values import count_people
-from cleartree.metrics.sums import on_grid
+from cleartree.metrics.tally import on_grid
 from cleartree.options.fit import ColumnOptions, Settings, cost_columns
 from cleartree.outcomes.classes.costs import Costs
 from cleartree.outcomes.classes.operating_point import choose_cutoff

@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import quoted
+from cleartree._support.text import quoted
 from cleartree.disclosure.cells import Pools, approximate
 from cleartree.metrics.engine import Estimate, difference_on_cells
-from cleartree.metrics.intervals import Z, bounded, log_scale
-from cleartree.metrics.metric import Measure, Metric, standing, undefined
+from cleartree.metrics.metric import Measure, Metric, Z, bounded, log_scale, standing, undefined
 from cleartree.metrics.tally import Tally
 
 ANY_OTHER = "any other"  # The second class of a table that has only one.

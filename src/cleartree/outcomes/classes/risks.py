@@ -8,13 +8,22 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import count_text, percent
+from cleartree._support.text import count_text, percent
 from cleartree.disclosure.cells import Pools, Suppressed, approximate
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text
 from cleartree.metrics.engine import Estimate, weighted_mean
-from cleartree.metrics.intervals import Z, bands_of, bounded, log_scale, share_scale
-from cleartree.metrics.metric import Json, Metric, or_null, undefined
+from cleartree.metrics.metric import (
+    Json,
+    Metric,
+    Z,
+    bands_of,
+    bounded,
+    log_scale,
+    or_null,
+    share_scale,
+    undefined,
+)
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.matrix import rate
 

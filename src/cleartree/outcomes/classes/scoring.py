@@ -9,8 +9,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree._support.formats import quoted
-from cleartree._support.text import listed
+from cleartree._support.text import listed, quoted
 from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.data.values import distinct_cells, match_levels
@@ -25,8 +24,7 @@ from cleartree.metrics.engine import (
 )
 from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, undefined
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
-from cleartree.metrics.sums import Sums
-from cleartree.metrics.tally import Tally, count_cells, merge_counts
+from cleartree.metrics.tally import Sums, Tally, count_cells, merge_counts
 from cleartree.outcomes.boosting import boosted_classes
 from cleartree.outcomes.classes.costs import with_costs
 from cleartree.outcomes.classes.counts import ClassCounts, tested_nodes, trained_nodes, training_weights

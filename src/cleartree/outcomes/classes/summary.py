@@ -11,8 +11,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.colours import class_colours
 from cleartree._support.errors import flag
-from cleartree._support.formats import count_text, percent, quoted
-from cleartree._support.text import printable
+from cleartree._support.text import count_text, percent, printable, quoted
 from cleartree.document.blocks import Axis, Block, Chart, Matrix, Section, Table, Text, in_words
 from cleartree.metrics.metric import (
     Json,

@@ -17,9 +17,9 @@ from cleartree._support.text import listed
 from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Rows
 from cleartree.metrics.engine import mass_of, weights_of
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import columns_of
 from cleartree.tree.schema import Schema, Target
 
 CONFOUNDERS = "effect_confounders"  # In `Training.notes`: the columns that explain the arm, if any do.

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.colours import INK, MUTED
-from cleartree._support.formats import percent
-from cleartree._support.text import printable
+from cleartree._support.text import percent, printable
 from cleartree.document.blocks import Axis
 from cleartree.outcomes.by_node import figure_of
 from cleartree.outcomes.effect.adjustment import CONFOUNDERS

@@ -14,16 +14,15 @@ from typing import ClassVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import AmbiguityError, Choice, DataError, OptionError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, OptionError, flag, quoted
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.infer.roles import name_words
 from cleartree.data.notation import LOOSE_TRUTHS
-from cleartree.data.notices import Notices, quoted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import as_one_part
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.options.fit import ColumnOptions, Settings
 from cleartree.outcomes.amounts import AmountLearning, amount_target, holds_amounts
 from cleartree.outcomes.by_node import NodeFigures, routed_in, with_training_figures
@@ -64,8 +63,7 @@ from cleartree.outcomes.two_columns import (
 from cleartree.tree.column import Column
 from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree, Note
-from cleartree.tree.nodes import Nodes
-from cleartree.tree.routing import Router
+from cleartree.tree.nodes import Nodes, Router
 from cleartree.tree.schema import Target
 
 LEAST_IN_AN_ARM = 10  # In each of those two parts of every leaf.

@@ -8,25 +8,26 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import rounded
-from cleartree._support.text import printable
+from cleartree._support.text import printable, rounded
 from cleartree.data.phrases import ColumnWords
 from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, one_target
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.by_node import node_slices
 from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean, weights_of
-from cleartree.metrics.intervals import (
+from cleartree.metrics.metric import (
     NO_INTERVAL,
     Interval,
+    Json,
+    Measure,
     Z,
     clipped_scale,
     effective_rows,
     mid_ranks,
     plain_scale,
+    standing,
     student,
+    undefined,
     wilson,
 )
-from cleartree.metrics.metric import Json, Measure, standing, undefined
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.outcomes.boosting import boosted_amounts
 from cleartree.outcomes.by_node import NodeFigures, figure_of, leaf_agreement_charts, with_test_figures
@@ -41,7 +42,7 @@ from cleartree.outcomes.effect.adjustment import (
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import Nodes, node_slices
 from cleartree.tree.question import Paths
 from cleartree.tree.schema import Target
 

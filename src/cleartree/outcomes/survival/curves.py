@@ -15,16 +15,15 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
-from cleartree._support.formats import rounded
-from cleartree._support.text import printable
+from cleartree._support.text import printable, rounded
 from cleartree.data.rows import Rows
-from cleartree.metrics.by_node import leaf_ranges
 from cleartree.metrics.engine import weights_of
-from cleartree.metrics.intervals import Z, around_share
+from cleartree.metrics.metric import Z, around_share
 from cleartree.metrics.predictions import Routed
-from cleartree.metrics.sums import Sums
+from cleartree.metrics.tally import Sums
 from cleartree.outcomes.by_node import figure_of
 from cleartree.tree.fitted import FittedTree, Note
+from cleartree.tree.nodes import leaf_ranges
 from cleartree.tree.schema import Target
 
 CENSORED, EVENT, COMPETING = range(3)  # The classes of a status.

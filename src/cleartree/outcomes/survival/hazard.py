@@ -10,10 +10,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import MemoryParts, Rows
-from cleartree.metrics.by_node import summed_up
 from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import Routed
-from cleartree.metrics.sums import settle
+from cleartree.metrics.tally import settle
 from cleartree.outcomes.by_node import NodeFigures, rates_at
 from cleartree.outcomes.survival.curves import (
     COMPETING,
@@ -24,7 +23,7 @@ from cleartree.outcomes.survival.curves import (
     quotient,
     spells,
 )
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import Nodes, summed_up
 
 _MOST_STEPS, _CLOSE_ENOUGH = 500, 1e-9
 _HIGHEST = 1e6  # If all of a leaf's events come before any other, the likelihood has no maximum.

@@ -8,11 +8,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CURVES, INK
-from cleartree._support.formats import percent, rounded
-from cleartree._support.text import bracketed, listed, printable
+from cleartree._support.text import bracketed, listed, percent, printable, rounded
 from cleartree.data.notation import spell_number
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.by_node import largest
 from cleartree.outcomes.leaf import (
     Caption,
     Impurity,
@@ -30,6 +28,7 @@ from cleartree.outcomes.leaf import (
 from cleartree.outcomes.survival.curves import Curve, Curves, round_time, time_text, unit_of
 from cleartree.outcomes.survival.reading import status_text
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import largest
 
 _STEPS_ON_A_CARD, _STEPS_IN_A_CHART = 60, 300
 _MOST_CHARTS = 4

@@ -16,7 +16,6 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.metrics.by_node import largest
 from cleartree.metrics.predictions import as_one_part
 from cleartree.outcomes.amounts import AmountLearning
 from cleartree.outcomes.by_node import routed_in, with_training_figures
@@ -28,6 +27,7 @@ from cleartree.outcomes.survival.reading import read_survival
 from cleartree.outcomes.two_columns import all_in_memory, poisson_response, refuse_negative
 from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import largest
 from cleartree.tree.schema import Target
 
 _LEAST_LEAF = 15

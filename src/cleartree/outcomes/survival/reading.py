@@ -7,12 +7,11 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import AmbiguityError, Choice, DataError, OptionError, flag
+from cleartree._support.errors import AmbiguityError, Choice, DataError, OptionError, flag, quoted
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.infer.roles import ENTRY_NAME, plain_words
 from cleartree.data.notation import LOOSE_TRUTHS
-from cleartree.data.notices import quoted
 from cleartree.data.raw import Batch
 from cleartree.data.values import encode_column
 from cleartree.outcomes.classes.target import codes_text, find_levels, named_sides, names_a_side

@@ -8,17 +8,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.formats import percent
-from cleartree._support.text import counted, listed
+from cleartree._support.text import counted, listed, percent
 from cleartree.data.notation import spell_number
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart, Table, in_words
 from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean
-from cleartree.metrics.intervals import bands_of, log_scale, share_scale
-from cleartree.metrics.metric import Json, Measure, Metric, or_null
+from cleartree.metrics.metric import Json, Measure, Metric, bands_of, log_scale, or_null, share_scale
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
-from cleartree.metrics.sums import Sums
-from cleartree.metrics.tally import require_rows
+from cleartree.metrics.tally import Sums, require_rows
 from cleartree.outcomes.boosting import boosted_rates
 from cleartree.outcomes.by_node import with_agreement, with_test_figures
 from cleartree.outcomes.scoring import Findings, Scores, Scoring
