@@ -28,6 +28,7 @@ TARGET = Decision("min_sensitivity", 0.8, 0.49)
             {},
             ["It overfits (accuracy 90.00% in training, 70.00% here)", "prune='auto'"],
         ),
+        (GOOD, [(65, 10), (10, 65)], {}, ["It may overfit (accuracy 90.00% in training, 86.67% here)"]),
         (GOOD, [(9, 1), (1, 9)], {}, ["too small to be sure"]),
         (GOOD, [(100, 400), (400, 100)], {}, ["is below always answering"]),
         (

@@ -140,10 +140,14 @@ def _doubt(scores: Scores) -> tuple[str, str]:
     )
     if scores.moved or _fallen(scores):
         return other_rows, "refit it on rows like these"
+    unsure = ""
     for name in _checked_for_overfitting(scores):
         measure, metric, trained = measures[name], usable[name], scores.training[name]
-        if tree and trained.value > max(metric.high, metric.value + measure.overfit_lead):
+        if tree and trained.value > metric.value + measure.overfit_lead:
             both = f"{measure.words} {measure.text(trained)} in training, {measure.text(metric)} here"
+            if not trained.value > metric.high:
+                unsure = unsure or f"It may overfit ({both}), though that gap could be chance"
+                continue
             if scores.shift:
                 return (
                     f"It scores lower ({both}) on what is a different population ({scores.shift})",
@@ -167,7 +171,7 @@ def _doubt(scores: Scores) -> tuple[str, str]:
             return f"The test set is too small to be sure: {words} may lie anywhere between {span}", ""
     if scores.rows == 1:
         return "One row is too small a test set to tell anything", ""
-    return "", ""
+    return unsure, ""
 
 
 def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> str:
