@@ -26,7 +26,7 @@ def test_with_everything_open_nothing_is_cut_and_axe_finds_no_fault(tab, tmp_pat
     page.goto(path.as_uri() + "#node-0")
     page.evaluate(OPEN_ALL)
     assert events == [path.as_uri()] and page.is_visible("#panel")
-    assert page.locator("html, #viewer, .scrolls:not(#forest *)").evaluate_all(CUT_OFF) == []
+    assert page.locator("html, #viewer, .scrolls").evaluate_all(CUT_OFF) == []
     assert stays_apart(page.evaluate(TEXT_BOXES))
 
     page.evaluate("scrollTo(0, 0)")  # Or the bars that stay in view would count as hiding what is under them.

@@ -277,3 +277,39 @@ def test_on_a4_every_leaf_is_printed_in_seven_point_type_with_the_arithmetic_of_
     assert max(letter.x1 for letter in letters) < pages[0].width - 38
     text = "".join(letter.get_text() for letter in letters)
     assert all(f"#{leaf}·" in text for leaf in tree.nodes.leaves) and text.count("Weightedbysize") == 1
+
+
+def test_on_a_phone_steps_are_whole_the_forest_follows_the_slider_and_paper_has_branches(visit):
+    tree, rows = tree_and_rows(leaves=20)
+    page = visit(
+        tree, rows, viewport={"width": 320, "height": 700}, address=f"#node-{tree.nodes.depth.argmax()}"
+    )
+    path, steps = page.locator("#path").bounding_box(), page.locator("#path a:visible")
+    assert all(step.bounding_box()["y"] >= path["y"] for step in steps.all()) and path["height"] <= 80
+    page.get_by_label("Show the earlier steps").click()
+    assert steps.first.text_content() == "All rows"
+
+    page.click("#forest summary")
+    marks = [mark.bounding_box() for mark in page.locator("#forest .point:visible").all()]
+    assert marks and all(0 < mark["x"] < 320 - mark["width"] for mark in marks)
+    for key, answer in (("Home", "no"), ("End", "yes")):
+        page.press("#slider", key)
+        headings = texts(page, "#forest text:is(.answer, .other-answer):visible")
+        assert {heading.split(" (")[0].split()[-1] for heading in headings} == {answer}
+
+    page.emulate_media(media="print")
+    assert page.locator("#stage.listed #printed .edge").first.evaluate("edge => edge.checkVisibility()")
+
+
+def test_a_packed_report_opens_whole_and_the_keyboard_keeps_its_place_in_the_rules(visit, monkeypatch):
+    monkeypatch.setattr("cleartree.display.report._MOST_LEAVES_UNPACKED", 100)
+    tree, rows = tree_and_rows(classes=0, leaves=110)
+    page = visit(tree, rows, address=f"#node-{tree.nodes.leaves[-1]}")
+    assert f"Leaf {tree.nodes.leaves[-1]} " in page.inner_text("#panel h3")
+    page.press("#all-rules", "Enter")
+    links = page.locator(".rules > tbody > tr > th a:visible")
+    assert links.count() == 110 and links.nth(10).evaluate("link => link === document.activeElement")
+    links.nth(40).focus()
+    for _ in range(20):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate(IS_IN_VIEW, ":focus")

@@ -58,7 +58,7 @@ def test_a_command_loses_its_folders_and_keeps_its_labels(command, wanted, tmp_p
         (["fit", "t.csv", "-t", "ill", "-o", "my model.json"], "my model.json"),
         (["fit", "t.csv", "-t", "ill", "-om.json"], "m.json"),
         (["fit", "t.csv", "-t", "ill", "--output=./m.json", "--min-cell", "3"], "m.json"),
-        (["fit", "t.csv", "-t", "ill"], "model.json"),
+        (["fit", "t.csv", "-t", "ill"], "r.model.json"),
         (["evaluate", "saved.model", "t.csv"], "saved.model"),
     ],
 )
@@ -69,6 +69,56 @@ def test_advice_names_the_model_file_that_the_command_did(arguments, wanted, tmp
     assert run([*arguments, "--report", "r.html"]) == 0
     [advice] = re.findall("cleartree cutoff (.*?) <var>", (tmp_path / "r.html").read_text("utf-8"))
     assert shlex.split(html.unescape(advice)) == [wanted]
+
+
+@pytest.mark.parametrize("how", ["", "-o small.json", "Python"])
+def test_every_command_that_a_report_shows_works_and_changes_no_other_model(how, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matrix.table()[["age", "region", "ill"]].to_csv("t.csv", index=False)
+    other = cleartree.fit("t.csv", "age", max_depth=1, test_size=0).model
+    for name in ("model.json", "r.model.json"):
+        other.save(name)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    if how == "Python":
+        cleartree.fit("t.csv", "ill", search="greedy", prune="best", test_size=0.2).report("r.html")
+    else:
+        flags = f"--search greedy --prune best --test-size 0.2 --report r.html {how}"
+        assert run(f"fit t.csv -t ill {flags}".split()) == 0
+    shown = re.findall('<pre class="command.*?">(.*?)</pre>', (tmp_path / "r.html").read_text("utf-8"), re.S)
+    *others, fitting = (html.unescape(re.sub("</?var>", "", each)) for each in shown)
+    names = {"cleartree": cleartree}
+    for command in dict.fromkeys([fitting, *others]):
+        if command.startswith("cleartree "):
+            assert run(shlex.split(command)[1:]) == 0, command
+        else:
+            exec(command, names)
+    assert names["model"].positive == names["small"].positive == "yes" and (tmp_path / "card.pdf").exists()
+    assert (
+        len(list(tmp_path.glob("*.cutoff.json")))
+        == len(list(tmp_path.glob("*.small.json")))
+        == (how != "Python")
+    )
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_the_tables_of_stability_name_only_nodes_that_are_drawn():
+    x = np.arange(400)
+    result = cleartree.fit(
+        {"x": x % 40, "z": x % 40 + x % 3, "y": (x % 40) // 10 * 5.5}, "y", test_size=0, search="greedy"
+    )
+    stability = result.stability(2)
+    assert len(stability.splits) == 3
+    for records in (stability.splits, stability.surrogates, result.model.importance().stability):
+        assert {row[0] for row in records._table().rows} == {"0"}
+
+
+def test_drift_never_cuts_two_rules_to_the_same_words(wordy_fit, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    leaves = wordy_fit._drift.leaves
+    lines = str(leaves).splitlines()
+    start = lines[0].index("rule")
+    rules = "".join(("\n" if line[:start].strip() else " ") + line[start:] for line in lines[1:])
+    assert len(set(rules.strip().split("\n"))) == len(leaves) > 4 and max(map(len, lines)) <= 80
 
 
 def test_hand_made_splits_and_labels_are_shown():

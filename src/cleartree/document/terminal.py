@@ -106,9 +106,10 @@ def _listing(block: Lines, room: _Room, indent: str = "") -> Iterator[str]:
 def _table(table: Table, room: _Room) -> list[str]:
     # Leaving out one row would save no line.
     is_cut = table.most_printed is not None and len(table.rows) > table.most_printed + 1
-    shown = _fitted(replace(table, rows=table.rows[: table.most_printed]) if is_cut else table, room)
+    rows = table.rows[: table.most_printed] if is_cut else table.rows
+    shown = _fitted(replace(table, rows=rows), room)
     lines = _spaced(map(_aligned, _divided(shown, room) if table.can_divide else [shown]))
-    return [*lines, f"… and {len(table.rows) - len(shown.rows):,} more"] if is_cut else lines
+    return [*lines, f"… and {len(table.rows) - len(rows):,} more"] if is_cut else lines
 
 
 def _aligned(table: Table) -> list[str]:
@@ -145,8 +146,19 @@ def _fitted(table: Table, room: _Room) -> Table:
     for at, heading in enumerate(headings):
         if heading.widest == "rest" and table.rows and (excess := _excess(so_far(), room)) > 0:
             rest = max(_NARROWEST_REST, max(map(cells_wide, columns[at])) - excess)
-            columns[at] = [clipped(cell, rest) for cell in columns[at]]
+            short = [clipped(cell, rest) for cell in columns[at]]
+            if len(set(short)) < len(set(columns[at])):  # Clipping would make different rows read alike.
+                return _with_wrapped(so_far(), at, rest)
+            columns[at] = short
     return so_far()
+
+
+def _with_wrapped(table: Table, column: int, width: int) -> Table:
+    rows: list[Sequence[str]] = []
+    for row in table.rows:
+        cells = (wrapped(cell, width) if at == column else [cell] for at, cell in enumerate(row))
+        rows += zip_longest(*cells, fillvalue="")
+    return replace(table, rows=rows)
 
 
 def _short(cell: str) -> str:

@@ -1,6 +1,7 @@
 """How new rows differ from a tree's training rows, as records and in words."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 
 from cleartree._support.errors import flag
@@ -34,15 +35,17 @@ class LeafDrifts(Records[LeafDrift]):
     _record = LeafDrift
 
     def _table(self) -> Table:
+        rules = [self._words.rule(each.leaf, 3) for each in self]
+        alike = Counter(rules)  # Shortened lists of levels may leave out all that tells two rules apart.
         rows = [
             [
                 str(each.leaf),
                 percent(each.training_share, 1),
                 percent(each.share, 1) or "hidden",
                 _index(each.psi),
-                self._words.rule(each.leaf, 3),
+                rule if alike[rule] == 1 else each.rule,
             ]
-            for each in self
+            for each, rule in zip(self, rules, strict=True)
         ]
         return Table(["leaf", "training", "now", "PSI", in_words("rule", "rest")], rows)
 

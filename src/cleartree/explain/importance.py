@@ -63,7 +63,7 @@ class FoldAgreement(Records[SplitStability]):
         titles = self._words.title_of
         rows = [
             [
-                str(split.node),
+                str(self._words.shown_as[split.node]),
                 str(split.depth),
                 titles[split.column],
                 percent(split.share),

@@ -68,6 +68,7 @@ class Wording:
         self.is_forced = self.by_hand.copy()  # For each node, whether its column was not the tree's choice.
         self.is_forced[0] |= bool(tree.training.notes.get("first_split")) and len(tree.nodes) > 1
         self._labels = edits.labels(tree)
+        self._parts: dict[tuple[Condition, int | None, bool], Phrase] = {}
         tell_missing, tell_unseen = self._unusual_routes()
         self.columns = {
             feature: ColumnWords(
@@ -154,8 +155,16 @@ class Wording:
 
     def phrases(self, conditions: Mapping[int, Condition], most_levels: int | None = None) -> list[Phrase]:
         """Ready to be joined by "and"."""
-        phrases = [self.columns[feature].phrase(each, most_levels) for feature, each in conditions.items()]
-        return [replace(p, statement=f"({p.statement})") if p.has_or and phrases[1:] else p for p in phrases]
+        return [self._part_of_a_rule(each, most_levels, len(conditions) > 1) for each in conditions.values()]
+
+    def _part_of_a_rule(self, condition: Condition, most_levels: int | None, has_others: bool) -> Phrase:
+        """It is kept, since every node below a branch repeats its condition."""
+        if (phrase := self._parts.get(key := (condition, most_levels, has_others))) is None:
+            phrase = self.columns[condition.feature].phrase(condition, most_levels)
+            if phrase.has_or and has_others:
+                phrase = replace(phrase, statement=f"({phrase.statement})")
+            self._parts[key] = phrase
+        return phrase
 
     def conditions(self, node: int, most_levels: int | None = None) -> list[str]:
         """One for each column on the way to the node."""
@@ -209,6 +218,19 @@ class Wording:
         """Where a new row's amount should lie, if that is known."""
         found = self.outcome.range_text(node)
         return f"9 in 10 new rows: {found}" if found else ""
+
+    @cached_property
+    def shown_as(self) -> dict[int, int]:
+        """The node that stands for each split where the tree is drawn. Successive cuts share one."""
+        shown = Outline(self)
+        return {split: node for node in shown.branches for split in shown.splits(node)}
+
+    def question(self, split: int, most_levels: int) -> str:
+        """What tells a split from the others that are drawn with it."""
+        branches = chain_under(self.nodes, split).branches
+        if len(branches) > 2:
+            return f"{self.titles[self.nodes.feature[split]]}, in {len(branches):,} branches"
+        return self.step(branches[0], most_levels).statement
 
     @cached_property
     def leaves_under(self) -> Array:

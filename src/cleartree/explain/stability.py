@@ -86,13 +86,10 @@ class SplitRecurrences(Records[SplitRecurrence]):
     def _table(self) -> Table:
         words, rows = self._words, []
         for split in self:
-            branches = chain_under(words.nodes, split.node).branches
-            question = words.step(branches[0], _MOST_LEVELS).statement
-            if len(branches) > 2:
-                question = f"{words.title_of[split.column]}, in {len(branches):,} branches"
+            node, question = str(words.shown_as[split.node]), words.question(split.node, _MOST_LEVELS)
             surrogates = ", ".join(words.title_of[name] for name in split.surrogates)
             recurs = "forced" if words.is_forced[split.node] else percent(split.share)
-            rows.append([str(split.node), question, recurs, self._variation(split), surrogates])
+            rows.append([node, question, recurs, self._variation(split), surrogates])
         variation = in_words("how it varies"), in_words("divided most alike by")
         return Table(["node", in_words("split"), "recurs", *variation], rows)
 
@@ -133,7 +130,8 @@ class Surrogates(Records[Surrogate]):
         columns = {column.name: column for column in words.tree.schema.features}
         rows = [
             [
-                str(each.node),
+                str(words.shown_as[each.node]),
+                words.question(each.node, _MOST_LEVELS),
                 words.title_of[each.column],
                 "" if math.isnan(each.cut) else exact_cell(columns[each.column], each.cut),
                 percent(each.agreement, 1) or "hidden",
@@ -142,7 +140,7 @@ class Surrogates(Records[Surrogate]):
             for each in self
         ]
         return Table(
-            ["node", in_words("column"), "cut", "agreement", "adjusted"], rows
+            ["node", in_words("split"), in_words("column"), "cut", "agreement", "adjusted"], rows
         ).without_empty_columns()
 
 

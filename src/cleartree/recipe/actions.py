@@ -156,7 +156,7 @@ def _replaced(
     chain, ends = chain.with_figures(**marks), chain.leaves.tolist()
     # Where other rows now reach the splits below, their runners-up and stability are no longer known.
     bare = replace(shape_of(forks_of(nodes), nodes), stop=nodes.stop, figures=without_tests(nodes.figures))
-    for new, (old, is_untouched) in reversed(heirs.items()):
+    for new, (old, is_untouched) in sorted(heirs.items(), reverse=True):
         chain = chain.graft(
             ends[new], some_of(nodes if is_untouched else bare, nodes.in_subtree(old, places))
         )

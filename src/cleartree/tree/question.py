@@ -218,21 +218,25 @@ def step_into(nodes: Nodes, node: int) -> Condition:
 
 
 class Paths:
-    """Merged conditions by node. The last path is kept, so a walk in preorder costs one step a node."""
+    """Merged conditions by node. Those of the latest nodes are kept, so a walk costs one step a node."""
+
+    _MOST_KEPT = 10_000
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
-        self._path: list[tuple[int, dict[int, Condition]]] = [(0, {})]
+        self._known: dict[int, dict[int, Condition]] = {0: {}}
 
     def to(self, node: int) -> Mapping[int, Condition]:
         """By column, in the order that the path first asks about them."""
-        path, depth, below = self._path, int(self._nodes.depth[node]), []
-        while depth >= len(path) or path[depth][0] != node:
+        below = []
+        while node not in self._known:
             below.append(node)
-            node, depth = int(self._nodes.parent[node]), depth - 1
+            node = int(self._nodes.parent[node])
+        path = self._known[node]
+        if below and len(self._known) > self._MOST_KEPT + 2 * self._nodes.depth[below[0]]:
+            self._known = {0: {}}
         for node in reversed(below):
-            step, above = step_into(self._nodes, node), path[depth][1]
-            merged = above[step.feature] & step if step.feature in above else step
-            depth += 1
-            path[depth:] = [(node, above | {step.feature: merged})]
-        return path[depth][1]
+            step = step_into(self._nodes, node)
+            merged = path[step.feature] & step if step.feature in path else step
+            self._known[node] = path = path | {step.feature: merged}
+        return path

@@ -301,7 +301,7 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
         rows=dict(table.rows),
         columns=table.columns,
         _origin=PurePath(origin).name if min_cell else origin,
-        _command=f"cleartree.fit({table.arguments})",
+        _command=f"import cleartree\n\nresult = cleartree.fit({table.arguments})",
         _test_positions=table.test_positions,
         _protocol=table.protocol,
     )

@@ -188,17 +188,22 @@ class Cards:
 
     def _headings(self, node: int, *, is_end: bool) -> Iterator[tuple[str, str, str]]:
         """Each with the colour behind it, if any, and its role."""
-        words, flagging = self.words, self.flagging
+        words = self.words
         if not is_end:
             yield words.titles[words.nodes.feature[node]], "", "question"
             return
         if answer := self.marks.heading(node):
             yield answer, self.marks.colour(node), "answer"
-        if flagging:
-            other = int(flagging.flagged[node])
-            classes = words.outcome.leaf.classes
-            risk = f"{words.outcome.chance(node)}: " if classes and classes.goes_by_risk else ""
-            yield risk + flagging.answers[other], flagging.colours[other], "other-answer"
+        if self.flagging:
+            yield *self.other_answer(node, self.flagging), "other-answer"
+
+    def other_answer(self, node: int, flagging: Flagging) -> tuple[str, str]:
+        """The words and the colour of an end, at a cutoff that changes its answer."""
+        other, outcome = int(flagging.flagged[node]), self.words.outcome
+        risk = (
+            f"{outcome.chance(node)}: " if outcome.leaf.classes and outcome.leaf.classes.goes_by_risk else ""
+        )
+        return risk + flagging.answers[other], flagging.colours[other]
 
     def _stack(self, node: int, splits: Sequence[int]) -> Iterator[Mark]:
         words, is_leaf = self.words, self.words.nodes.is_leaf[node]

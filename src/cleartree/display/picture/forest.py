@@ -110,12 +110,17 @@ class _Forest:
     def row(self, node: int, estimates: list[_Estimate]) -> tuple[list[Shape], float]:
         words = self.cards.words
         room = self.width if self.is_stacked else self.left - _GAP
-        name = f"#{self.cards.number(node)}: {self.marks.heading(node)}"
+        answers = {"": (self.marks.heading(node), self.marks.colour(node))}  # By role.
+        if flagging := self.cards.flagging:
+            answers = {"answer": answers[""], "other-answer": self.cards.other_answer(node, flagging)}
+        after = f" “{label}”" if (label := words.label(node)) else ""
         if not words.nodes.is_leaf[node]:
-            name += f" (▾ {words.leaves_under[node]:,} leaves)"
-        elif label := words.label(node):
-            name += f" “{label}”"
-        heading, y = paragraphs([name], room, SMALLEST_TEXT, INK, top=4, bold=True)
+            after = f" (▾ {words.leaves_under[node]:,} leaves)"
+        heading, y = list[Text](), 0.0
+        for role, (answer, _) in answers.items():
+            name = f"#{self.cards.number(node)}: {answer}{after}"
+            texts, end = paragraphs([name], room, SMALLEST_TEXT, INK, top=4, bold=True)
+            heading, y = [*heading, *(replace(text, role=role) for text in texts)], max(y, end)
         rule, y = paragraphs(
             [with_signs(words.rule(node, LEVELS_IN_A_LABEL))], room, SMALLEST_TEXT, INK, top=y
         )
@@ -126,7 +131,7 @@ class _Forest:
         shapes += self._grid(top if self.is_stacked else 0.7, height)
         for at, estimate in enumerate(estimates):
             middle = top + _LINE * (at + 0.5)
-            shapes += self._whisker(estimate, middle, self.marks.colour(node))
+            shapes += self._whisker(estimate, middle, {role: colour for role, (_, colour) in answers.items()})
             shapes += self._figures(
                 estimate.rows, estimate.figure, middle + 4, MUTED if estimate.is_tested else INK
             )
@@ -140,14 +145,14 @@ class _Forest:
         if self.axis.low <= self.overall <= self.axis.high:
             yield Box(self._x(self.overall) - 0.5, top, 1, bottom - top, MUTED, role="overall")
 
-    def _whisker(self, estimate: _Estimate, y: float, colour: str) -> Iterator[Shape]:
+    def _whisker(self, estimate: _Estimate, y: float, colours: dict[str, str]) -> Iterator[Shape]:
         seen = estimate.seen
         if not math.isnan(seen.low):
             low, high = self._x(seen.low), self._x(seen.high)
             yield Box(low, y - 0.75, high - low, 1.5, MUTED if estimate.is_tested else INK, role="interval")
-        if not math.isnan(seen.value):
+        for role, colour in colours.items() if not math.isnan(seen.value) else ():
             fill, radius = (PAPER, 4) if estimate.is_tested else (colour, 0)
-            yield Box(self._x(seen.value) - 4, y - 4, 8, 8, fill, radius, INK, role="point")
+            yield Box(self._x(seen.value) - 4, y - 4, 8, 8, fill, radius, INK, role=f"point {role}".strip())
 
     def axis_shapes(self) -> list[Shape]:
         shapes: list[Shape] = [Box(0, 0, self.width, 0.7, MUTED)]

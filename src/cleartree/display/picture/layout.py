@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -162,7 +162,7 @@ class _TopDown:
                 edge += width
 
     def _turned(self, ribbon: Ribbon) -> Ribbon:
-        return replace(ribbon, points=[self.point(*point) for point in ribbon.points])
+        return Ribbon([self.point(*point) for point in ribbon.points], ribbon.width, ribbon.colour)
 
     def nodes(self) -> Iterator[Group]:
         words = self.cards.words
@@ -200,6 +200,12 @@ class _LeftToRight(_TopDown):
 
     def room(self, members: list[int]) -> tuple[float, float]:
         return 0, max(max(self.boxes[n].width, self.labels.get(n, self.boxes[n]).width) for n in members)
+
+
+def tree_size(cards: Cards, shown: Outline, *, is_tight: bool = False) -> Point:
+    """That of `tree_body`, without the work of drawing it."""
+    laid = _TopDown(cards, shown, is_tight)
+    return math.ceil(laid.breadth), math.ceil(laid.tiers[-1].end)
 
 
 def tree_body(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from threading import Lock
 from typing import TYPE_CHECKING, Literal
@@ -88,6 +88,7 @@ def leading(size: float) -> int:
     return math.ceil(1.3 * size)
 
 
+@lru_cache(4096)
 def text_width(text: str, size: float = TEXT_SIZE, bold: bool = False) -> float:
     """In DejaVu Sans, which Matplotlib ships and is the widest of FONTS, so that text fits in any of them."""
     return size * sum(_advance(character, bold) for character in text)
@@ -128,6 +129,7 @@ def svg_text(drawing: Drawing) -> str:
     return "\n".join([opening, *map(_svg_group, drawing.groups), "</svg>\n"])
 
 
+@lru_cache(4096)
 def _short(number: float) -> str:
     return f"{number:z.1f}".removesuffix(".0")
 

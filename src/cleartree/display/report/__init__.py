@@ -6,10 +6,12 @@ import ast
 import os
 import re
 import shlex
+import zlib
+from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,11 +22,11 @@ from cleartree import __version__
 from cleartree._support.errors import flag, on_command_line
 from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import counted, exact, percent, printable
-from cleartree.display.picture import Look, tree_svg
 from cleartree.display.picture.cards import Cards
-from cleartree.display.picture.forest import forest_notes
-from cleartree.display.picture.frame import reading_notes
+from cleartree.display.picture.forest import forest_body, forest_notes
+from cleartree.display.picture.frame import Legend, framed, reading_notes
 from cleartree.display.picture.marks import Flagging, Marks, marks_of
+from cleartree.display.picture.shapes import svg_text
 from cleartree.display.report.rules import merged_rules, rule_table
 from cleartree.display.report.sliders import cutoff_slider, size_chart, size_choices
 from cleartree.display.report.tree import MOST_PRINTED_LEAVES, node_details, pictures, printed_parts
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS_RANKED = 25
 _MOST_CLASSES_LISTED = 200
+_MOST_LEAVES_UNPACKED = 500
+_FOREST_WIDTHS = (772, 320)  # For a page, and for a phone.
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _ROOTED = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\w+://")
 _JOINED_FLAG = re.compile(r"(--[a-z-]+=|-[a-z]|)(.*)", re.DOTALL)
@@ -55,24 +59,34 @@ _SEPARATOR = re.compile(r"[/\\]")
 
 
 def write_report(path: PathLike, result: FitResult) -> None:
-    write_whole(path, report_html(result).encode(errors="replace"), "report")
+    write_whole(path, report_html(result, Path(path).stem).encode(errors="replace"), "report")
 
 
-def report_html(result: FitResult) -> str:
+def report_html(result: FitResult, name: str = "report") -> str:
     tree = result._tree
     words = Wording(tree)
     marks = marks_of(words.outcome)
     flagging = marks.flagging()
-    command, model_file = result._command, result._model_file or "model.json"
+    command, model_file = result._command, result._model_file
     if tree.training.min_cell:
         command, model_file = without_folders(command), _last_part(model_file)
+    saving = ""
+    if not model_file and command.startswith("cleartree fit "):
+        # Under a name that no file has, so that the commands can reach no other model.
+        names = (f"{name}{f'-{number}' if number > 1 else ''}.model.json" for number in count(1))
+        model_file = next(each for each in names if not Path(each).exists())
+        saving = shlex.join(["cleartree", "fit", f"--output={model_file}", *shlex.split(command)[2:]])
     return _template().render(
         tree=tree,
         words=words,
         marks=marks,
         flagging=flagging,
         command=command,
-        model_file=shlex.quote(model_file),
+        saving=saving,
+        is_packed=len(tree.nodes.leaves) > _MOST_LEAVES_UNPACKED,
+        model_file=_as_argument(model_file),
+        model=f"cleartree.load({model_file!r})" if model_file else "result.model",
+        changed_file=lambda change: _as_argument(f"{model_file.removesuffix('.json')}.{change}.json"),
         settings=_settings(tree),
         methods=result._methods,
         profile=_profile(result),
@@ -82,6 +96,10 @@ def report_html(result: FitResult) -> str:
         **_about_the_tree(Cards(words, marks, flagging=flagging)),
         **_about_the_scores(result, marks, flagging),
     )
+
+
+def _as_argument(file: str) -> str:
+    return file and shlex.quote(f"./{file}" if file.startswith("-") else file)
 
 
 def _about_the_data(result: FitResult) -> dict[str, object]:
@@ -112,7 +130,7 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
     chart = size_chart(tree) if len(tree.training.sizes) > 1 else None
     opening = found[0].shown
     card = None if tree.schema.target.positive is None else checklist(tree)
-    forest = Look("forest", max_leaves=len(opening.ends), bare=True)
+    forests = (framed(forest_body(cards, opening.ends, width), Legend(), 4) for width in _FOREST_WIDTHS)
     return {
         "pictures": found,
         "curves": list(words.outcome.leaf.charts(words.rule)),
@@ -126,7 +144,7 @@ def _about_the_tree(cards: Cards) -> dict[str, object]:
         "merged_rules": merged_rules(rules),
         "rule_lists": rules._lists.named,
         "rule_notes": rules.notes,
-        "forest": tree_svg(tree, forest),
+        "forests": list(map(svg_text, forests)),
         "forest_notes": list(forest_notes(cards, opening.ends)),
         "card": card._blocks()[1:] if card else [],
         "card_title": card._title if card else "",
@@ -170,10 +188,19 @@ def _template() -> Template:
         bare=lambda table: Markup(html.table_html(table)),
         gauge=lambda style: Markup(html.gauge(style)),
         asdict=asdict,
+        packed=_packed,
     )
     environment.globals["block_styles"] = Markup(html.style_sheet())
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
+
+
+def _packed(markup: str, is_wanted: bool) -> Markup:
+    """A large tree's page repeats itself so much that it shrinks tenfold. The page's script unpacks it."""
+    if not is_wanted:
+        return Markup(markup)
+    packed = b64encode(zlib.compress(markup.encode(errors="replace"), 4)).decode()
+    return Markup(f'<script type="application/zlib">{packed}</script>')
 
 
 def _settings(tree: FittedTree) -> dict[str, str]:

@@ -10,7 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
 from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO
 from cleartree.display.picture.frame import Legend, framed
-from cleartree.display.picture.layout import tree_body
+from cleartree.display.picture.layout import tree_body, tree_size
 from cleartree.display.picture.shapes import svg_text
 from cleartree.document.blocks import Lines
 from cleartree.explain.nodes import explain_split
@@ -62,7 +62,7 @@ def _readable(cards: Cards, root: int) -> tuple[Outline, str]:
     words = cards.words
     if (leaves := words.leaves_under[root]) <= WHOLE_UP_TO:
         whole = Outline(words, root=root)
-        if leaves <= LARGE or tree_body(cards, whole).width <= _WIDEST_WHOLE:
+        if leaves <= LARGE or tree_size(cards, whole)[0] <= _WIDEST_WHOLE:
             return whole, ""
     best = overview(words.tree, DOZEN, root)
     shown = Outline(words, best.cut, root)
@@ -125,8 +125,8 @@ def _as_much_as_fits(cards: Cards, root: int, left_out: Array) -> Outline:
         node = max(untried, key=lambda node: float(gains[node]))
         cut[node], tried[node] = False, True
         wider = Outline(words, cut, root)
-        body = tree_body(cards, wider, is_tight=True)
-        if body.width + 2 * _PAGE_MARGIN <= _PAGE_WIDTH and body.height <= _PAGE_HEIGHT:
+        width, height = tree_size(cards, wider, is_tight=True)
+        if width + 2 * _PAGE_MARGIN <= _PAGE_WIDTH and height <= _PAGE_HEIGHT:
             shown = wider
         else:
             cut[node] = True

@@ -27,7 +27,9 @@ function connectRules(table) {
   const more = one("#all-rules");
   more.hidden = !table.matches(".short");
   more.onclick = () => {
+    const next = all(":scope > tbody > tr > th", table).find((cell) => !cell.offsetParent);
     table.classList.remove("short");
+    (one("a", next) ?? Object.assign(next, { tabIndex: -1 })).focus();
     more.hidden = true;
   };
 }

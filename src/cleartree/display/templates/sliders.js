@@ -46,6 +46,7 @@ function connectCutoff(section) {
       mark(row, Number(row.dataset.leaf));
       one(".answer", row).textContent = answerOf(Number(row.dataset.leaf));
     }
+    for (const row of all("#forest .estimate")) mark(row, numberOf(row));
     // The keys change the height of the page above the slider, which must stay under the reader's hand.
     const top = slider.getBoundingClientRect().top;
     one("#key-changed").hidden = one("#rules-changed").hidden = !isMoved();

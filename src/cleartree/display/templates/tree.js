@@ -2,6 +2,7 @@
 // #branch-5 is the picture that starts at node 5, and #node-5 is that node with its panel open.
 const articles = new Map(all("#arithmetic article").map((article) => [Number(article.id.slice(5)), article]));
 for (const article of articles.values()) article.removeAttribute("id"); // Or the browser would jump to it.
+const TALLEST_PATH = 80; // Three lines.
 const pictures = new Map();
 const firstPicture = { svg: picture, note: one("#left-out").textContent };
 let root;
@@ -49,8 +50,20 @@ function showPath(end) {
     item.append(link);
     crumbs.unshift(item);
   }
-  one("#path").replaceChildren(...crumbs);
-  one("#path").scrollTop = one("#path").scrollHeight;
+  // A long path gives up its first steps whole, since the end of a step can mean the opposite of it.
+  const [earlier, button] = ["li", "button"].map((tag) => document.createElement(tag));
+  Object.assign(button, { textContent: "…", ariaLabel: "Show the earlier steps" });
+  button.onclick = () => {
+    for (const item of one("#path").children) item.hidden = item === earlier;
+    one("a", crumbs[0]).focus();
+  };
+  earlier.append(button);
+  earlier.hidden = true;
+  one("#path").replaceChildren(earlier, ...crumbs);
+  for (const crumb of crumbs.slice(0, -1)) {
+    if (one("#path").offsetHeight <= TALLEST_PATH) break;
+    [crumb.hidden, earlier.hidden] = [true, false];
+  }
 }
 
 // A card that joins several cuts shows the arithmetic of each, starting with the one that was asked for.
@@ -170,6 +183,16 @@ function onKey(event) {
   if (!action) return;
   event.preventDefault();
   action();
+}
+
+// A node that a table names may lie below the picture on show, so its number leads there.
+for (const table of all(":is(#evidence, #importance) table")) {
+  const column = all("thead th", table).find(({ textContent }) => ["Node", "Leaf"].includes(textContent))?.cellIndex;
+  for (const cell of column === undefined ? [] : all("tbody tr", table).map((row) => row.cells[column])) {
+    const { textContent } = cell;
+    if (!/^\d+$/.test(textContent) || !articles.has(Number(textContent))) continue;
+    cell.replaceChildren(Object.assign(document.createElement("a"), { textContent, href: `#node-${textContent}`, className: "to-node" }));
+  }
 }
 
 viewer.addEventListener("keydown", onKey);
