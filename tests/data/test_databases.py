@@ -1,9 +1,12 @@
 """Arrow streams, SQLite, DuckDB and a real PostgreSQL give what a file of the same rows gives."""
 
+import _thread
 import io
 import json
+import signal
 import sqlite3
 import sys
+import threading
 import traceback
 from contextlib import closing
 from types import SimpleNamespace
@@ -135,10 +138,37 @@ def test_a_database_gives_the_tree_of_a_file_and_its_sql_equals_predict(database
     for each in (model, expected.model):
         assert each.apply(database.data, query="SELECT * FROM visits ORDER BY id; -- all").tolist() == leaves
     assert model.apply(from_file.path).tolist() == leaves
-    sql = model.to_sql(table="visits", dialect=database.dialect)
-    assert database.ask(f"SELECT leaf FROM ({sql}) AS s ORDER BY id") == list(map(str, leaves))
+    for each in (expected.model, model):
+        sql = each.to_sql(table="visits", dialect=database.dialect)
+        assert database.ask(f"SELECT leaf FROM ({sql}) AS s ORDER BY id") == list(map(str, leaves))
     answers = model.predict(database.data, query="visits").tolist()
     assert database.ask(f"SELECT prediction FROM ({sql}) AS s ORDER BY id") == answers
+
+
+def test_sql_equals_predict_where_text_holds_numbers_or_an_enum_holds_yes_and_no(database):
+    answer = "TEXT" if database.dialect == "sqlite" else "answer"
+    rows = (
+        "SELECT id, ill, CASE WHEN id % 40 = 0 THEN ' ' WHEN id % 99 = 0 THEN 'pending' "
+        "ELSE CAST(fee AS TEXT) END AS fee, "
+        f"CAST(CASE WHEN smoker THEN 'yes' WHEN NOT smoker THEN 'no' END AS {answer}) AS smoker FROM visits"
+    )
+    if answer != "TEXT":
+        database.ask("CREATE TYPE answer AS ENUM ('no', 'yes')")
+    model = cleartree.fit(database.data, "ill", query=rows, **GROWN | {"weight": None}).model
+    assert [column.kind for column in model._tree.schema.features] == ["numeric", "categorical"]
+    assert len(model._tree.used_features) == 2
+    with pytest.warns(cleartree.DataWarning, match="pending"):
+        leaves = model.apply(database.data, query=f"{rows} ORDER BY id").tolist()
+    sql = f"WITH data AS ({rows}) SELECT leaf FROM ({model.to_sql(dialect=database.dialect)}) s ORDER BY id"
+    assert database.ask(sql) == list(map(str, leaves))
+
+
+def test_an_interval_is_a_duration(postgres):
+    query = (
+        "SELECT * FROM (VALUES (INTERVAL '1 month 2 days 1.5 seconds'), (NULL), (-INTERVAL '1 hour')) t(x)"
+    )
+    for cells, _ in (read(postgres.data, query=query), read(duckdb.sql(query))):
+        assert cells == {"x": [32 * 86_400 + 1.5, None, -3600]}
 
 
 def test_tables_are_listed_and_found_by_name(database):
@@ -228,6 +258,24 @@ def test_a_result_that_stops_midway_gives_no_tree(postgres, cell, message):
     query = f"SELECT n, CASE WHEN n = 40000 THEN {cell} ELSE n % 2 END AS y FROM generate_series(1, 50000) n"
     with pytest.raises(DataError, match=message):
         cleartree.fit(postgres.data, "y", query=query)
+
+
+@pytest.mark.parametrize("row", [1, 50_000])
+def test_ctrl_c_stops_the_query_on_the_server(postgres, row):
+    sleeping = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
+    def interrupt():
+        if any(postgres.run(sleeping) == "1\n" for _ in range(500)):
+            _thread.interrupt_main()
+
+    (thread := threading.Thread(target=interrupt)).start()
+    query = f"SELECT n, CASE n WHEN {row} THEN pg_sleep(600)::text END FROM generate_series(1, 50000) n"
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    with pytest.raises(KeyboardInterrupt):
+        read(postgres.data, query=query)
+    signal.signal(signal.SIGINT, before)
+    thread.join()
+    assert postgres.run(sleeping) == "0\n"
 
 
 def test_each_form_of_address_logs_in(postgres, monkeypatch):

@@ -6,7 +6,7 @@ import re
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -149,3 +149,18 @@ def listening(listener: Callable[[str], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def interruptibly(call: Callable[[], U], cancel: Callable[[], object] | None) -> U:
+    """A library that blocks is deaf to Ctrl-C, so if it can be cancelled it runs on another thread."""
+    if cancel is None:
+        return call()
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(call)
+        try:
+            while not future.done():
+                wait([future], timeout=0.1)  # A signal does not always wake a thread that waits without end.
+        finally:
+            if not future.done():
+                cancel()
+    return future.result()

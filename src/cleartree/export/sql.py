@@ -142,6 +142,8 @@ class _Writer:
         field, dialect, test = question.field, self.dialect, question.test
         # Unqualified, the quoted name of an absent column would be a string to SQLite.
         column = f"t.{self.name(field.name)}"
+        if field.column.kind == "numeric" and field.column.trimmed and not field.column.formatted:
+            column = dialect.from_text.format(column)
         value = self._value(field, column)
         nullable = column if field.storage in ("number", "text") else value
         nan_fails = test == "<=" or (test == "in" and value == column)
@@ -192,6 +194,10 @@ class _Writer:
             words = [f"WHEN '{str(k).lower()}' THEN {self.literal(v)} " for k, v in field.retyped.items()]
             text = f"CAST({column} AS TEXT)"
             column = f"IF(TYPEOF({column}) = 'BOOLEAN', CASE {text} {''.join(words)}END, {text})"
+        elif dialect.name == "postgres" and isinstance(next(iter(field.retyped)), bool):
+            # A bare literal takes the column's type, so this suits an enum or a boolean and refuses a number.
+            words = [f"WHEN {self.literal(v)} THEN {self.literal(v)} " for v in field.retyped.values()]
+            column = f"CASE {column} {''.join(words)}ELSE CAST({column} AS TEXT) END"
         text = (dialect.trim if field.trimmed else dialect.text).format(column)
         if field.retyped and dialect.name == "sqlite":
             text = f"CASE TYPEOF({column}) WHEN 'text' THEN {text} ELSE {column} END"
@@ -260,6 +266,7 @@ class Dialect:
     threshold: str = "{0}"
     is_nan: str = "{0} = CAST('NaN' AS DOUBLE)"
     code: str = "{0}"  # A number that is looked up in a list.
+    from_text: str = "{0}"  # The number that text spells, or NULL.
     boolean: str = "{0}"
     truths: tuple[str, str] = ("FALSE", "TRUE")
     as_text: str = "{0}"
@@ -302,6 +309,7 @@ _DIALECTS = (
     ),
     Dialect(
         "duckdb",
+        from_text="TRY_CAST({0} AS DOUBLE)",
         text="TRIM({0}, '')",  # Unlike a CAST, this takes an ENUM but refuses a column read as another type.
         exactly='{0} COLLATE "binary"',
         datetime="MAKE_TIMESTAMP(EPOCH_US({0}))",
@@ -311,6 +319,8 @@ _DIALECTS = (
         double="DOUBLE PRECISION",
         number=exact,
         is_nan="{0} = CAST('NaN' AS DOUBLE PRECISION)",
+        from_text="CAST(SUBSTRING(CAST({0} AS TEXT) FROM '^ *([-+]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)"
+        "(?:[eE][-+]?[0-9]+)?) *$') AS DOUBLE PRECISION)",
         as_text="CAST({0} AS TEXT)",
         trim="BTRIM({0})",
         exactly='{0} COLLATE "C"',

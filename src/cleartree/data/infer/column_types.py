@@ -275,6 +275,8 @@ class TypeInference:
             )
         if kind == "numeric":
             self._note_amounts(column, profile)
+            if "text" in profile.storages and not self.info.typed_by_hand:
+                column = replace(column, trimmed=True)  # The source types it as text, so SQL must cast it.
             return _with_signs(column, profile)
         return self.with_levels(column, profile)
 

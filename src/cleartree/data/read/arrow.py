@@ -7,11 +7,13 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from cleartree._support.arrays import Array
+from cleartree._support.runtime import interruptibly
 from cleartree.data.raw import (
     Batch,
     RawColumn,
@@ -33,6 +35,7 @@ from cleartree.data.read.reader import (
 )
 
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
+_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 _MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
@@ -76,6 +79,12 @@ def arrow_column(cells: pa.Array | pa.ChunkedArray) -> RawColumn:
         return RawColumn("datetime", _filled(cells, microseconds, np.nan))
     if types.is_duration(kind):  # As seconds.
         seconds = _integers(cells) * _MICROSECONDS.get(kind.unit, 1e-3) / 1e6
+        return RawColumn("number", _filled(cells, seconds, np.nan), clock="duration")
+    if types.is_interval(kind):  # SQL's. A month has 30 days, as it has where a database compares two.
+        parts = np.frombuffer(
+            cells.buffers()[1] or b"", _INTERVAL, len(cells), cells.offset * kind.byte_width
+        )
+        seconds = (30.0 * parts["months"] + parts["days"]) * 86_400 + parts["nanoseconds"] / 1e9
         return RawColumn("number", _filled(cells, seconds, np.nan), clock="duration")
     if types.is_time64(kind):  # Python has no nanoseconds.
         cells = cells.cast(pa.time64("us"), safe=False)
@@ -166,14 +175,22 @@ def _table_info(schema: pa.Schema, origin: str) -> TableInfo:
 
 
 class StreamSource(Source):
-    """Whatever offers Arrow's stream interface. It is read once, with its failures put by `explaining`."""
+    """Whatever offers Arrow's stream interface, read once.
+
+    Each wait for it lies within `explaining`. With `cancel`, which stops its work, Ctrl-C ends the wait.
+    """
 
     def __init__(
-        self, stream: object, origin: str, explaining: Callable[[], AbstractContextManager[None]]
+        self,
+        stream: object,
+        origin: str,
+        explaining: Callable[[], AbstractContextManager[None]],
+        cancel: Callable[[], object] | None = None,
     ) -> None:
+        self._explaining, self._cancel = explaining, cancel
         with explaining():
-            self._reader = pa.RecordBatchReader.from_stream(stream)
-        self.info, self._explaining = _table_info(self._reader.schema, origin), explaining
+            self._reader = interruptibly(partial(pa.RecordBatchReader.from_stream, stream), cancel)
+        self.info = _table_info(self._reader.schema, origin)
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
         for table in self._tables(rows):
@@ -183,7 +200,7 @@ class StreamSource(Source):
         """A stream's own batches may be of one row or of millions. These are of so many, but for the last."""
         held, count = [], 0
         with self._explaining():
-            for batch in self._reader:
+            while (batch := interruptibly(partial(next, self._reader, None), self._cancel)) is not None:
                 held.append(batch)
                 count += len(batch)
                 while count > rows:

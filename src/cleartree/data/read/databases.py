@@ -12,6 +12,7 @@ from pyarrow import ArrowException
 
 from cleartree._support.addresses import held_passwords, is_url, split_passwords
 from cleartree._support.errors import DataError, flag, import_extra
+from cleartree._support.runtime import interruptibly
 from cleartree._support.text import listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column
 from cleartree.data.read.arrow import StreamSource
@@ -32,7 +33,7 @@ _POSTGRES_TABLES = """
 """
 # How each type is asked for. Any other comes as the text that the SQL export compares, so CHAR is unpadded.
 _POSTGRES_CASTS = {
-    **dict.fromkeys(("bool", "int2", "int4", "int8", "float4", "float8", "time"), "{0}"),
+    **dict.fromkeys(("bool", "int2", "int4", "int8", "float4", "float8", "time", "interval"), "{0}"),
     **dict.fromkeys(("numeric", "money"), "{0}::numeric::float8"),
     **dict.fromkeys(
         ("date", "timestamp", "timestamptz"),  # Arrow has no infinite dates.
@@ -142,7 +143,7 @@ def open_duckdb(file: File) -> Iterator[Source]:
             # A read-only database would still let COPY write a file.
             if [each.type for each in connection.extract_statements(select)] != [duckdb.StatementType.SELECT]:
                 raise DataError(f"{flag('query')} must be a table's name or one SELECT.")
-            source = StreamSource(connection.sql(select), file.origin, querying)
+            source = StreamSource(connection.sql(select), file.origin, querying, connection.interrupt)
         yield source
 
 
@@ -167,8 +168,8 @@ def open_postgres(address: str, query: str | None) -> Iterator[Source]:
                     schema, map(_quoted, distinct_names(schema.names, origin)), strict=True
                 )
             )
-            cursor.execute(f"SELECT {', '.join(columns)} {rows}")
-            source = StreamSource(cursor.fetch_record_batch(), origin, querying)
+            interruptibly(partial(cursor.execute, f"SELECT {', '.join(columns)} {rows}"), cursor.adbc_cancel)
+            source = StreamSource(cursor.fetch_record_batch(), origin, querying, cursor.adbc_cancel)
         yield source
 
 
