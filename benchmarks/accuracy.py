@@ -91,12 +91,6 @@ def single_leaves_on_noise(weight_spread: float, fits: int = 100) -> int:
     return on_every_core(leaves, range(fits)).count(1)
 
 
-def sensitivity_on_churn(shared: Path, seeds: int = 20) -> float:
-    table = pd.read_parquet(shared / "data" / "suite" / "telco_churn.parquet")
-    results = (cleartree.fit(table, "Churn", min_sensitivity=0.8, seed=seed) for seed in range(seeds))
-    return float(np.mean([r.evaluation.to_dict()["metrics"]["sensitivity"]["value"] for r in results]))
-
-
 def growths_per_pruning(shared: Path) -> float:
     X, y, _ = load_shared(shared, "workloads").dense(100_000)
     grown, pruned = (
@@ -126,10 +120,6 @@ def run(shared: Path) -> None:
                 [f"Pure noise, {weights}: fits of 100 that give one leaf", single_leaves_on_noise(spread)]
                 for spread, weights in enumerate(("even weights", "lognormal weights, σ = 1", "σ = 2"))
             ),
-            [
-                "`telco_churn`, `min_sensitivity=0.8`: mean test sensitivity",
-                f"{sensitivity_on_churn(shared):.3f}",
-            ],
             ["Ten-fold pruning of `dense(1e5)`, in single growths", f"{growths_per_pruning(shared):.1f}"],
         ],
     )
