@@ -131,7 +131,8 @@ def best_step(tree: FittedTree, own: Rates, cautious: Rates) -> tuple[int, Array
     """How many levels of risk to flag, and the merit of each. Training rows meet the goal if they can."""
     goal, wanted = str(tree.decision.goal), tree.decision.goal_value or 0
     meets, merit = own.shortfall(goal, wanted) == 0, cautious.merit(goal, wanted)
-    step = int(np.argmax(np.where(meets, merit, -np.inf) if meets.any() else merit))
+    # Flagging everyone or nobody meets any other goal, so only a precision can be out of reach.
+    step = int(np.argmax(np.where(meets, merit, -np.inf) if meets.any() else cautious.precision))
     return step, merit
 
 
