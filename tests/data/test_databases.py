@@ -23,6 +23,7 @@ import pytest
 import cleartree
 from cleartree import DataError, cli
 from cleartree._support.addresses import split_passwords
+from cleartree.draft.history import recipe_file
 from tests.data.reading import read, saved
 from tests.export.servers import Postgres
 
@@ -345,7 +346,8 @@ def test_no_output_holds_the_password(postgres, tmp_path, monkeypatch, capsys):
         (2, ["inspect", "m.json", data]),
     ):
         assert cli.run([*arguments, *query]) == status, arguments
-    draft = cleartree.Draft(data, "ill", query="visits", test_data=data, autosave="recipe.json")
+    keywords = f"host=127.0.0.1 port={postgres.port} user=ann dbname=postgres password={PASSWORD}"
+    draft = cleartree.Draft(data, "ill", query="visits", test_data=keywords, autosave="recipe.json")
     draft.split(0, "fee")
     (result := draft.finish()).report("draft.html")
     shown = [*capsys.readouterr(), str(result), json.dumps(result.to_dict())]
@@ -388,6 +390,16 @@ def test_query_is_for_whichever_table_is_a_database_and_is_never_passed_over(tmp
         ):
             with pytest.raises(cleartree.OptionError, match="`query` is for a database"):
                 call(data, query="SELECT * FROM data WHERE id < 9")
+
+
+def test_a_recipe_keeps_its_query_for_a_database_alone(tmp_path, from_file):
+    path, options = in_sqlite(tmp_path / "clinic.db", script()), {"target": "ill", "query": "Late visits"}
+    file = recipe_file(tmp_path, str(path), options)
+    cleartree.Draft(path, **options, test_size=0, autosave=file).split(0, "fee")
+    assert recipe_file(tmp_path, str(path), options) == file
+    assert recipe_file(tmp_path, str(path), options | {"query": "visits"}) != file
+    for data, rows in ((path, 500), (from_file.path, 1500)):
+        assert cleartree.fit(data, "ill", recipe=file).rows["train"] == rows
 
 
 class Offering:

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cleartree._support.addresses import is_address
 from cleartree._support.errors import AmbiguityError, import_extra
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
@@ -84,7 +85,7 @@ def edit_command(
                 workspace.begin(options)
         else:
             checked_options(options)
-            if data is not None:
+            if data is not None and not is_address(data):
                 table_files(data)  # A misspelt name is better refused here than on the page.
         server = Server(listener, page("cleartree"))
         notify(["The editor is at this address. Quit on its page, or Ctrl-C here, stops it."])

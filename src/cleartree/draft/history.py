@@ -228,7 +228,8 @@ def recipe_file(
             return True
         recipe = read_recipe(file)
         same_target = targets({**options, **recipe.options}) == targets(options)
-        return same_target and recipe.table in ("", table) and mark in ("", recipe.start)
+        same_query = options.get("query") in (None, recipe.options.get("query"))
+        return same_target and same_query and recipe.table in ("", table) and mark in ("", recipe.start)
 
     stem = _words(_SUFFIXES.sub("", Path(data).name), options.get("sheet"), *targets(options))
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))

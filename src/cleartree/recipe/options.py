@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from cleartree._support.addresses import is_address
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import listed
+from cleartree.data.read.source import is_database
 from cleartree.options.fit import GOALS, OPTIONS
 from cleartree.recipe import Json
 from cleartree.recipe.questions import as_list
@@ -35,7 +37,7 @@ def kept_options(given: Mapping[str, object]) -> dict[str, Json]:
 
 
 def is_path(given: object) -> bool:
-    return isinstance(given, str | os.PathLike) and "://" not in os.fspath(given)
+    return isinstance(given, str | os.PathLike) and not is_address(os.fspath(given))
 
 
 def _as_json(value: object) -> Json:
@@ -69,6 +71,8 @@ def with_options(
         replaced.update(_ABOUT_THE_TARGET, _in_group("Outcomes"), _in_group("Operating point"))
     if not isinstance(data, str | os.PathLike | list | tuple):
         replaced.update(_in_group("Reading files"))
+    if "query" in kept and not any(map(is_database, (data, {**kept, **given}.get("test_data")))):
+        replaced.add("query")
     taken = {name: _from_json(value) for name, value in kept.items() if name not in replaced}
     if lacking := [flag(name) for name, value in taken.items() if value is None]:
         raise OptionError(
