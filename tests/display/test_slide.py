@@ -3,16 +3,19 @@
 import subprocess
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from pptx import Presentation
 from pptx.enum.shapes import MSO_SHAPE_TYPE
 
 import cleartree
 from cleartree.cli import run
+from cleartree.data.rows import Rows
 from cleartree.model import Model
+from cleartree.tree.column import Column
 from tests import matrix
 from tests.programs import program
-from tests.trees import random_tree
+from tests.trees import random_tree, tree_of
 
 
 def shapes_in(holder):
@@ -72,6 +75,19 @@ def test_a_large_tree_is_cut_unless_it_is_asked_for_whole(tmp_path):
     assert {f"Node {rule.leaf}" for rule in model.rules()} <= names
     with pytest.raises(cleartree.OptionError, match="size of its own"):
         model.plot(path, width_mm=100)
+
+
+@pytest.mark.filterwarnings("error::cleartree.DataWarning")
+@pytest.mark.parametrize("name", ["age", "abnormal neurological finding on arrival"])
+def test_a_list_of_six_questions_is_whole(name, tmp_path):
+    answers = np.repeat(np.eye(7), 5, axis=0)[:, :6]
+    splits = {"L" * at: {"feature": at, "threshold": 0.5} for at in range(6)}
+    rows = Rows(list(answers.T), answers.any(axis=1).astype(np.int32))
+    tree = tree_of(
+        [Column(f"{name} {at}") for at in range(6)], rows, splits, ("no", "needs an operation soon")
+    )
+    Model(tree).plot(tmp_path / "tree.pptx")
+    assert len(glued(Presentation(tmp_path / "tree.pptx").slides[0])) == 12
 
 
 @pytest.mark.slow

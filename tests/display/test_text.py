@@ -7,7 +7,8 @@ from rich.cells import cell_len
 
 import cleartree
 from cleartree.data.rows import Rows
-from cleartree.display.text import tree_text
+from cleartree.display.text import brief_tree_text, tree_text
+from cleartree.explain.questions import Wording, overview
 from cleartree.tree import edits
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision
@@ -131,3 +132,24 @@ def test_splits_and_labels_made_by_hand_are_shown():
     assert "then  Refer\\x1b: yes" in str(model.rules())
     assert [node.by_hand for node in model.nodes()] == [True, False, False]
     assert "chosen by hand" in str(model.explain_split(0))
+
+
+@pytest.mark.parametrize(("levels", "is_cut_short"), [(2, False), (60, True)])
+def test_only_a_list_that_was_shortened_is_said_to_be(levels, is_cut_short):
+    column = Column("a, … b", "categorical", "text", tuple(f"k{chr(200 + at)}" for at in range(levels)))
+    codes = np.arange(levels)
+    tree = stump(codes, codes % 2, column, levels=codes[::2].tolist())
+    assert ("every level" in tree_text(tree)) == is_cut_short
+    assert (
+        "The rules give" in " ".join(brief_tree_text(Wording(tree), overview(tree), 1).split())
+    ) == is_cut_short
+
+
+def test_the_warning_on_missing_values_allows_for_a_band_that_is_not_the_largest():
+    x = np.repeat([1.0, 2.0, 3.0], [4, 3, 3])
+    splits = {"": {"feature": 0, "threshold": 1.5}, "R": {"feature": 0, "threshold": 2.5}}
+    model = cleartree.Model(tree_of([Column("x")], Rows([x], (x == 2).astype(np.int32)), splits))
+    with pytest.warns(cleartree.DataWarning, match="unless the printed tree says otherwise"):
+        [leaf] = model.apply({"x": [np.nan]})
+    assert model.nodes()[leaf].rows == 3
+    assert re.search(rf"^ +{leaf} .* or missing", str(model), re.MULTILINE)

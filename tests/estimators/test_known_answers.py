@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import cleartree
 from cleartree import DecisionTreeClassifier as Classifier
@@ -163,3 +164,10 @@ def test_a_tree_thousands_deep_saves_and_prints(tmp_path):
     assert model.depth == 2999
     assert (model.predict(X) == y).all()
     assert "2998.5" in str(model)
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize(("last", "rules"), [(1, {"x0 = 0", "x0 = 1"}), (2, {"x0 <= 0.5", "x0 > 0.5"})])
+def test_only_a_column_of_zeros_and_ones_reads_as_one(form, last, rules):
+    x = column(*[0] * 10, 1, last)
+    assert {rule.rule for rule in Classifier().fit(form(x), x[:, 0] > 0).model_.rules()} == rules

@@ -1,9 +1,15 @@
+
 import numpy as np
 import pytest
-
-from cleartree._support.text import cells_wide, exact, percent, rounded, wrapped
+from cleartree._support.text import cells_wide
+from cleartree._support.text import exact
+from cleartree._support.text import percent
+from cleartree._support.text import rounded
+from cleartree._support.text import wrapped
 from cleartree.data.phrases import exact_cell
 from cleartree.tree.column import Column
+from cleartree.metrics.metric import Measure
+from cleartree.metrics.metric import Metric
 
 
 def test_exact_numbers_read_back_bit_for_bit():
@@ -53,3 +59,11 @@ def test_wrapping_loses_nothing_and_counts_wide_letters():
 def test_a_long_name_wraps_between_its_words():
     assert wrapped("medication_assisted_therapy", 24) == ["medication_assisted_", "therapy"]
     assert wrapped("_abcdefg", 4) == ["_abc", "defg"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "short"),
+    [(0.1, 0.3, "0.100–0.300"), (-0.3, -0.1, "-0.300 to -0.100"), (-0.3, 0.1, "-0.300 to 0.100")],
+)
+def test_a_short_interval_has_no_dash_beside_a_minus_sign(low, high, short):
+    assert Measure("kappa").tile("kappa", Metric((low + high) / 2, low, high)).interval.short == short

@@ -233,6 +233,13 @@ def test_other_outcomes(run, outcome, times):
     assert run(tree, rows, times=times).mismatches(expected) == []
 
 
+def test_there_is_no_survival_past_a_leafs_follow_up(run):
+    table = {"x": [0] * 20 + [1] * 20, "y": [*range(1, 21), *range(21, 101, 4)], "ended": [1, 1, 1, 0] * 10}
+    tree, rows = grown(table, event="ended", max_depth=1), pa.table({"x": [0.0, 1.0]})
+    assert np.isnan(Model(tree).predict_survival(rows, [50, 200])).tolist() == [[True, True], [False, True]]
+    assert run(tree, rows, times=(50, 200)).mismatches(predicted(Model(tree), rows, (50, 200))) == []
+
+
 def test_punctuation_in_levels_and_names(run, tmp_path):
     places = ["Paris, TX", "O'Hara", 'a"b']
     file.save(grown({"R&D <5": places * 5, "y": list("abc") * 5}), tmp_path / "model.json")

@@ -77,6 +77,11 @@ def percent(share: float, decimals: int = 0) -> str:
     return text
 
 
+def dashed(ends: Sequence[str]) -> str:
+    """An interval in short. Beside a minus sign, a dash would read as another."""
+    return (" to " if any(end.startswith("-") for end in ends) else "–").join(ends)
+
+
 def terminal_width(asked: int | None = None) -> int:
     return max(_NARROWEST, asked or shutil.get_terminal_size((100, 24)).columns)
 

@@ -134,7 +134,9 @@ class CellProblems:
     def report_features(
         self, columns: Iterable[Column | None], notices: Notices, advice: str = "", *, guarded: bool = False
     ) -> None:
-        way = "go the way that is less costly to get wrong" if guarded else "follow the larger branch"
+        way = "follow the largest branch, unless the printed tree says otherwise"
+        if guarded:
+            way = "go the way that is less costly to get wrong"
         for name, match in self.respelled.items():
             notices.about(name, "Cells were matched to levels that training spelled another way", cell=match)
         for column in filter(None, columns):

@@ -185,17 +185,15 @@ class ColumnWords:
         return f"{self._level(run[0], _UNCLEAR_END)} to {self._level(run[-1], _UNCLEAR_END)}"
 
     def _listed(self, items: list[list[int]], most: int | None) -> str:
-        shown = items if most is None or len(items) <= most + 1 else items[:most]
+        shown = items[:most] if _are_too_many(items, most) else items
         more = sum(map(len, items[len(shown) :]))
         return ", ".join([*map(self._item, shown), *([f"… {more:,} more"] if more else [])])
 
     def _passing(self, items: list[list[int]], most: int | None) -> Phrase:
         words, (first, *run) = self._listed(items, most), items[0]
         if len(items) > 1:
-            is_cut_short = most is not None and len(items) > most + 1
-            return Phrase(
-                f"{self.name} in {{{words}}}", words, levels=f"{{{words}}}", is_cut_short=is_cut_short
-            )
+            levels, is_cut_short = f"{{{words}}}", _are_too_many(items, most)
+            return Phrase(f"{self.name} in {levels}", words, levels=levels, is_cut_short=is_cut_short)
         if run:
             return Phrase(f"{self.name} {words}", words)
         if self.column.storage == "boolean" and self.level_names[first] in ("true", "false"):
@@ -213,10 +211,19 @@ class ColumnWords:
             statement, levels = f"{self.name} is not {self._level(items[0][0])}", ""
         else:
             statement, levels = f"{self.name} not in {{{words}}}", f"{{{words}}}"
-        names_the_rest = bool(levels) or len(words) > _WORTH_REPEATING
         return Phrase(
-            statement, f"not {words}", levels=levels, is_negative=True, names_the_rest=names_the_rest
+            statement,
+            f"not {words}",
+            levels=levels,
+            is_negative=True,
+            names_the_rest=bool(levels) or len(words) > _WORTH_REPEATING,
+            is_cut_short=_are_too_many(items, most),
         )
+
+
+def _are_too_many(items: list[list[int]], most: int | None) -> bool:
+    """Leaving out just one would save no room."""
+    return most is not None and len(items) > most + 1
 
 
 def _or(phrase: Phrase, word: str) -> Phrase:

@@ -37,6 +37,7 @@ class _Entry:
     branch: str  # The guide lines before the entry's first line.
     rails: str  # And before its later lines.
     label: str
+    is_cut_short: bool  # Whether the label leaves some levels out.
     starts_block: bool
     test: str  # CHAID's, of the question that opens under it.
 
@@ -55,10 +56,10 @@ def tree_text(tree: FittedTree, *, width: int | None = None, max_depth: int | No
         lines += [""] if entry.starts_block and entry.node else []
         lines += table.numbered(entry, _entry_lines(entry, figures, table.room, width - table.margin))
     lines += table.below
-    notes = [*table.notes(), words.routing_note]
-    if any(", … " in entry.label for entry in entries):
+    notes = list(table.notes())
+    if any(entry.is_cut_short for entry in entries):
         notes.append("The rules list every level.")
-    footer = [line for note in notes if note for line in wrapped(note, width)]
+    footer = _wrapped(notes, width)
     return "\n".join([*wrapped(_title(words), width), "", *lines, *([""] if footer else []), *footer])
 
 
@@ -70,33 +71,34 @@ def brief_tree_text(words: Wording, shown: Overview, lines_a_node: int) -> str:
         table = _Table(outline, versions[0], width, crowding)
         if table.has_room:
             break
-    lines = [table.header]
+    lines, are_whole = [table.header], []
     for figures, *entries in zip(table.rows, *versions, strict=True):
-        first, *rest = _brief_lines(entries, table.room, lines_a_node)
+        (first, *rest), is_whole = _brief_lines(entries, table.room, lines_a_node)
         lines += table.numbered(entries[0], [f"{padded(first, table.room)}  {figures}", *rest])
-    is_cut_short = any("…" in line[: table.margin + table.room] for line in lines)
-    notes = [
-        *table.notes(),
-        words.routing_note,
-        "The rules give each condition in full." if is_cut_short else "",
-    ]
-    footer, lines = [" ".join(filter(None, notes)), shown.note], lines + table.below
-    lines += [line for note in footer if note for line in wrapped(note, width)]
-    return "\n".join([*wrapped(_title(words), width), *lines])
+        are_whole.append(is_whole)
+    notes = [*table.notes(), "" if all(are_whole) else "The rules give each condition in full."]
+    footer = _wrapped([" ".join(filter(None, notes)), shown.note], width)
+    return "\n".join([*wrapped(_title(words), width), *lines, *table.below, *footer])
 
 
-def _brief_lines(versions: list[_Entry], room: int, most_lines: int) -> list[str]:
-    """The fullest of a node's versions that fits, or else the last one, clipped."""
+def _brief_lines(versions: list[_Entry], room: int, most_lines: int) -> tuple[list[str], bool]:
+    """The fullest of a node's versions that fits, or else the last one, clipped; and whether it is whole."""
     for entry in versions:
-        indent = len(entry.branch if most_lines == 1 else entry.rails)
         if cells_wide(entry.branch + entry.label) <= room:
-            return [entry.branch + entry.label]
+            return [entry.branch + entry.label], not entry.is_cut_short
+        indent = len(entry.branch if most_lines == 1 else entry.rails)
         first, *rest = wrapped(entry.label, max(room - indent, _NARROWEST_LABEL // 2))
         lines = [entry.branch + first, *(entry.rails + line for line in rest)]
         if len(lines) <= most_lines:
-            return [clipped(line, room) for line in lines]
-    lines[most_lines - 1] = " ".join([lines[most_lines - 1], *rest[most_lines - 1 :]])
-    return [clipped(line, room) for line in lines[:most_lines]]
+            break
+    else:
+        lines[most_lines - 1 :] = [" ".join([lines[most_lines - 1], *rest[most_lines - 1 :]])]
+    shown = [clipped(line, room) for line in lines]
+    return shown, shown == lines and not entry.is_cut_short
+
+
+def _wrapped(notes: Sequence[str], width: int) -> list[str]:
+    return [line for note in notes if note for line in wrapped(note, width)]
 
 
 def _title(words: Wording) -> str:
@@ -127,23 +129,26 @@ def _entries(
     words, blocks = outline.words, deque([0])
     while blocks:
         top = blocks.popleft()
-        stack = [(top, "", "", f"under node {top}" if top else "all rows")]
+        stack = [(top, "", "", f"under node {top}" if top else "all rows", False)]
         while stack:
-            node, branch, rails, label = stack.pop()
+            node, branch, rails, label, is_cut_short = stack.pop()
             opens = not outline.is_end[node] and len(rails) < deepest_indent * _INDENT
             if opens:
                 answers = outline.answers(node, most_levels)
                 for from_last, (child, phrase) in enumerate(reversed(answers.items())):
                     fork, rail = ("├─ ", "│  ") if from_last else ("└─ ", "   ")
                     mark = f"{BY_HAND} " if words.by_hand[words.nodes.parent[child]] else ""
-                    stack.append((child, rails + fork, rails + rail, mark + phrase.statement))
+                    stack.append(
+                        (child, rails + fork, rails + rail, mark + phrase.statement, phrase.is_cut_short)
+                    )
             elif not outline.is_end[node]:
                 label += " [continued below]"
                 blocks.append(node)
             elif count_hidden and not words.nodes.is_leaf[node]:
                 label += f" [{words.leaves_under[node]:,} leaves hidden]"
             test = ", ".join(words.significance(node)) if opens else ""
-            yield _Entry(node, branch, rails + ("│ " if opens else "  "), label, node == top, test)
+            rails += "│ " if opens else "  "
+            yield _Entry(node, branch, rails, label, is_cut_short, node == top, test)
 
 
 class _Table:
@@ -219,6 +224,7 @@ class _Table:
         yield words.significance_note
         yield words.outcome.adjustment_note
         yield words.outcome.decision_note
+        yield words.routing_note
 
 
 @dataclass(frozen=True)

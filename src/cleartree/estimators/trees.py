@@ -30,6 +30,7 @@ from cleartree.estimators.inputs import (
     checked_features,
     given_folds,
     training_rows,
+    with_zero_one_noted,
 )
 from cleartree.estimators.structure import ReadOnlyTree, read_only_tree
 from cleartree.export.sklearn import set_classes, with_float32_noted
@@ -104,7 +105,8 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         except OptionError as error:
             raise self._as_scikit_learn_says(error) from None
         warn(learned.notices)
-        self.model_ = Model(with_float32_noted(learned.tree, rows.features, len(rows)))
+        tree = with_zero_one_noted(learned.tree, rows.features)
+        self.model_ = Model(with_float32_noted(tree, rows.features, len(rows)))
         self.n_outputs_ = len(schema.target.predicted)
         self.max_features_ = feature_count(settings.max_features, len(schema.features))
         if classify:

@@ -1,15 +1,20 @@
 """A figure, what it measures and how it is written, and the arithmetic of its interval."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
+from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
-
+from typing import Any
+from typing import Literal
 import numpy as np
-
 from cleartree._support.arrays import Array
-from cleartree._support.text import count_text, percent, rounded
-from cleartree.document.blocks import Shortenable, Tile
+from cleartree._support.text import count_text
+from cleartree._support.text import percent
+from cleartree._support.text import rounded
+from cleartree.document.blocks import Shortenable
+from cleartree.document.blocks import Tile
+from cleartree._support.text import dashed
 
 Standing = Literal["better", "worse", "unclear"]
 Json = dict[str, Any]
@@ -157,7 +162,7 @@ class Measure:
             known = np.nan_to_num([metric.low, metric.value, metric.high], nan=metric.value)
             bar = tuple(np.clip(known, 0, 1).tolist())
         ends = self.ends(metric)
-        short = f"{ends[0]}+" if metric.high == math.inf else "–".join(ends)
+        short = f"{ends[0]}+" if metric.high == math.inf else dashed(ends)
         return Tile(
             name,
             self.title,

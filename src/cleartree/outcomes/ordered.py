@@ -285,7 +285,8 @@ def _ranked_working(tree: FittedTree, order: Sequence[int], node: int) -> tuple[
     terms = [f"{share} × (1 − {share})" for share in shares]
     if len(terms) > _MOST_TERMS:
         terms[2:-1] = ["…"]
-    opening = f"{weighted(tree, 'shares')} up to each class: {', '.join(shares[:_MOST_TERMS])}"
+    first = ", ".join(shares[:_MOST_TERMS]) + (", …" if len(shares) > _MOST_TERMS else "")
+    opening = f"{weighted(tree, 'shares')} up to each class: {first}"
     return [opening], f"({' + '.join(terms)}) / {len(shares)}"
 
 

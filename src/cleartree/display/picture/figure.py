@@ -31,6 +31,7 @@ CUT_NOTE = "▾ marks a branch that is shown as one leaf."
 WHOLE_UP_TO = 32  # Leaves.
 _TYPE_SIZES = (7.05, 7.5, 8)  # Of the smallest text, in points. Rounding must not take it below 7.
 _SLIDE_TYPE_SIZES = (*_TYPE_SIZES, 9, 10, 11, 12, 14, 16)
+_SHORT_BENDS, _ELBOWS = (10, 22), (6, 6)  # The least and the most room between tiers, in a tight picture.
 _SCREEN_MARGIN, _PAPER_MARGIN = 24, 3
 _NARROWEST_TREE, _FOREST_WIDTH = 520, 780
 PICTURE_FORMATS = ("svg", "png", "pdf", "pptx")
@@ -52,6 +53,7 @@ class Look:
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     joined: bool = True  # Whether successive cuts of one column are drawn as one question.
     bare: bool = False  # Whether to leave out the heading, the key and the notes.
+    elbows: bool = False  # Whether branches will be drawn as thin connectors, which need no room to bend.
     type_sizes: Sequence[float] = _TYPE_SIZES  # On paper or a slide, the largest that fits is used.
 
 
@@ -142,7 +144,9 @@ class _Composer:
             body = forest_body(cards, shown.ends, least_width - 2 * margin)
             notes = list(forest_notes(cards, shown.ends))
         else:
-            body = tree_body(cards, shown, left_to_right=bool(look.left_to_right), is_tight=self.is_tight)
+            bends = _ELBOWS if look.elbows else _SHORT_BENDS
+            tight_bends = bends if self.is_tight else None
+            body = tree_body(cards, shown, left_to_right=bool(look.left_to_right), tight_bends=tight_bends)
             notes = [*reading_notes(cards), *level_notes(cards, shown)]
         title = body.title if look.title is None else printable(look.title)
         legend = Legend(title, about(cards, look.root), marks.key(), [left_out, *notes])
@@ -215,12 +219,13 @@ def _slide(tree: FittedTree, look: Look) -> bytes:
     import_extra("pptx", "slides", "Writing a slide")
     from cleartree.display.picture.slide import ROOM, slide_bytes
 
-    untitled, drawing = replace(look, title="", type_sizes=_SLIDE_TYPE_SIZES), None
-    if look.max_leaves or look.max_depth:  # A slide cannot grow, so its type shrinks for what is asked for.
-        looks = [untitled, *(replace(untitled, type_sizes=[points]) for points in range(6, 1, -1))]
-        drawing = next(filter(None, (_uncut(Wording(tree), each, ROOM) for each in looks)), None)
+    untitled = replace(look, title="", elbows=True, type_sizes=_SLIDE_TYPE_SIZES)
+    # A slide cannot grow. Its type shrinks a little before a leaf goes, and further for what is asked for.
+    smaller = (6.5, 6, 5, 4, 3, 2) if look.max_leaves or look.max_depth else (6.5, 6)
+    looks = [untitled, *(replace(untitled, type_sizes=[points]) for points in smaller)]
+    drawings = (_uncut(Wording(tree), each, ROOM) for each in looks if look.kind != "card")
     advice = f"To show more in smaller type, give {flag('max_leaves')}."
-    drawing = drawing or drawing_within(tree, untitled, *ROOM, advice=advice)
+    drawing = next(filter(None, drawings), None) or drawing_within(tree, untitled, *ROOM, advice=advice)
     return slide_bytes(drawing, drawing.title if look.title is None else printable(look.title))
 
 
