@@ -1,15 +1,10 @@
-
 import numpy as np
 import pytest
-from cleartree._support.text import cells_wide
-from cleartree._support.text import exact
-from cleartree._support.text import percent
-from cleartree._support.text import rounded
-from cleartree._support.text import wrapped
+
+from cleartree._support.text import cells_wide, exact, percent, rounded, wrapped
 from cleartree.data.phrases import exact_cell
+from cleartree.metrics.metric import Measure, Metric
 from cleartree.tree.column import Column
-from cleartree.metrics.metric import Measure
-from cleartree.metrics.metric import Metric
 
 
 def test_exact_numbers_read_back_bit_for_bit():

@@ -16,7 +16,7 @@ def ends(tree, shown, root=0):
 def test_the_best_leaves_are_those_that_the_named_call_keeps(classes, most):
     tree = random_tree(most, classes=classes, leaves=40)
     shown, words = overview(tree, most), Wording(tree, exhaustive=True)
-    pruned = eval(shown.call, {"model": cleartree.Model(tree)})
+    pruned = eval(shown.note.rpartition(": ")[2], {"model": cleartree.Model(tree)})
     assert shown.is_prunable and pruned.n_leaves == shown.leaves <= most
     assert {words.rule(node) for node in ends(tree, shown)} == {
         rule.rule for rule in pruned.rules(exhaustive=True)

@@ -20,9 +20,7 @@ def prune_command(
     collapse: Annotated[
         list[int] | None, Option(metavar="NODE", help="Make this branch a leaf. It may be repeated.")
     ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the smaller model.")
-    ] = None,
+    output: Annotated[Path | None, shared.output("MODEL", "Save the smaller model.")] = None,
     sizes: Annotated[bool, Option("--sizes", help="Print each size's cross-validated score.")] = False,
 ) -> None:
     """Make a saved tree smaller, with no refit."""
@@ -49,9 +47,7 @@ def prune_command(
 def cutoff_command(
     model: shared.ModelFile,
     cutoff: Annotated[float, Argument(metavar="X", help="Flag rows of at least this risk, from 0 to 1.")],
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model with this cutoff.")
-    ] = None,
+    output: Annotated[Path | None, shared.output("MODEL", "Save the model with this cutoff.")] = None,
 ) -> None:
     """Give a saved two-class tree another cutoff."""
     check_outputs([output], [model])
@@ -65,9 +61,7 @@ def refit_command(
     *,
     model: shared.ModelFile,
     data: shared.Data,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the refitted model.")
-    ] = None,
+    output: Annotated[Path | None, shared.output("MODEL", "Save the refitted model.")] = None,
     reading: shared.Reading,
 ) -> None:
     """Keep a saved tree's splits, and take its leaves from other rows."""

@@ -8,31 +8,23 @@ from typer import Option
 
 from cleartree._support.errors import OptionError
 from cleartree._support.text import listed, printable
-from cleartree.cli.options import ModelFile, Reasons, Times
+from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs
 from cleartree.options.fit import parse_times
 
 _PICTURES = ("svg", "png", "pdf", "pptx")
 _FORMATS = ("sql", "python", "onnx", "pmml", "excel", "dot", *_PICTURES)
-_BINARY = {
-    "onnx": "onnx",
-    "excel": "xlsx",
-    "png": "png",
-    "pdf": "pdf",
-    "pptx": "pptx",
-}  # With the suffix of each.
+_BINARY_SUFFIXES = {"onnx": "onnx", "excel": "xlsx", "png": "png", "pdf": "pdf", "pptx": "pptx"}
 _BY_SUFFIX = {"py": "python", "xml": "pmml", "gv": "dot", "xlsx": "excel"} | {name: name for name in _FORMATS}
 
 
 def export_command(
-    model: ModelFile,
+    model: shared.ModelFile,
     to: Annotated[
         str | None,
         Option(metavar="FORMAT", help=f"{listed(_FORMATS, joiner='or')}. By default, what -o ends in."),
     ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
-    ] = None,
+    output: Annotated[Path | None, shared.output("FILE", "Write here, not to standard output.")] = None,
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table that the SQL reads. [default: data]")
     ] = None,
@@ -43,8 +35,8 @@ def export_command(
             help="duckdb (the default), sqlite, postgres, mysql, tsql, spark, bigquery or snowflake.",
         ),
     ] = None,
-    times: Times = None,
-    reasons: Reasons = 0,
+    times: shared.Times = None,
+    reasons: shared.Reasons = 0,
 ) -> None:
     """Write a tree as SQL, Python, ONNX, PMML, an Excel workbook, DOT, a picture or a slide."""
     from cleartree._support.files import write_whole
@@ -60,8 +52,8 @@ def export_command(
         raise OptionError(f"--{next(iter(extras))} is for formats that predict, and {kind} is a picture.")
     if kind == "excel" and output and output.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods", ".csv"):
         raise OptionError(f"Excel would not open the workbook under the name {output}. End it in .xlsx.")
-    if not output and kind in _BINARY and sys.stdout.isatty():
-        raise OptionError(f"{kind.upper()} is not text. Give a file, such as -o tree.{_BINARY[kind]}.")
+    if not output and (suffix := _BINARY_SUFFIXES.get(kind)) and sys.stdout.isatty():
+        raise OptionError(f"{kind.upper()} is not text. Give a file, such as -o tree.{suffix}.")
     check_outputs([output], [model])
     loaded = load(model)
 

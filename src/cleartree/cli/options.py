@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args
 import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
+from typer.models import OptionInfo
 
 from cleartree import __version__
 from cleartree.options.declaration import Group, declared
@@ -31,6 +32,11 @@ Times = Annotated[
     list[str] | None,
     Option("--times", metavar="TIMES", help="Also give survival at these times, such as 90,365."),
 ]
+
+
+def output(metavar: str, help: str) -> OptionInfo:
+    option: OptionInfo = Option("--output", "-o", metavar=metavar, help=help)
+    return option
 
 
 class Flags:

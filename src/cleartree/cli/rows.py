@@ -18,8 +18,7 @@ def predict_command(
     model: shared.ModelFile,
     data: shared.Data,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write CSV, Parquet or xlsx, by its suffix."),
+        Path | None, shared.output("FILE", "Write CSV, Parquet or xlsx, by its suffix.")
     ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Copy these, such as an identifier, to the output.")

@@ -53,8 +53,7 @@ def profile_command(
     model: shared.ModelFile,
     data: shared.Data,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write CSV, Markdown or xlsx, by its suffix."),
+        Path | None, shared.output("FILE", "Write CSV, Markdown or xlsx, by its suffix.")
     ] = None,
     json: shared.Json = False,
     reading: shared.Reading,

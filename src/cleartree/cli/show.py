@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,14 +11,18 @@ from typer import Option
 
 from cleartree._support.errors import OptionError
 from cleartree._support.text import listed
-from cleartree.cli.options import ModelFile
+from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify
 
 if TYPE_CHECKING:
     from cleartree.explain.records import Record, Records
 
 _PICTURES, _TABLES = (".svg", ".png", ".pdf", ".pptx"), (".csv", ".xlsx", ".parquet", ".md")
-_FIGURE = "A picture"
+_OUTPUT_HELP = (
+    "Write a picture (.svg, .png, .pdf), a slide (.pptx), a table (.csv, .xlsx, .parquet, .md) "
+    "or text (.txt)."
+)
+_for_picture = partial(Option, rich_help_panel="A picture")
 _SUFFIXES = {
     "the tree": (*_PICTURES, *_TABLES, ".txt"),
     "--rules": (*_TABLES, ".txt"),
@@ -29,7 +34,7 @@ _SUFFIXES = {
 
 
 def show_command(
-    model: ModelFile,
+    model: shared.ModelFile,
     rules: Annotated[bool, Option("--rules", help="One rule for each leaf, riskiest first.")] = False,
     exhaustive: Annotated[
         bool, Option("--exhaustive", help="Rules that also say where every missing or unseen value goes.")
@@ -44,38 +49,19 @@ def show_command(
     importance: Annotated[bool, Option("--importance", help="Which columns matter, and how firmly.")] = False,
     sizes: Annotated[bool, Option("--sizes", help="Size against cross-validated score.")] = False,
     max_depth: Annotated[int | None, Option(metavar="N", help="Show the tree only this deep.")] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write a picture (.svg, .png, .pdf), a slide (.pptx), a table (.csv, .xlsx, .parquet, .md) "
-            "or text (.txt).",
-        ),
-    ] = None,
-    forest: Annotated[
-        bool, Option("--forest", help="Draw the leaves with their intervals.", rich_help_panel=_FIGURE)
-    ] = False,
-    title: Annotated[
-        str | None, Option(metavar="TEXT", help="Replace the picture's title.", rich_help_panel=_FIGURE)
-    ] = None,
+    output: Annotated[Path | None, shared.output("FILE", _OUTPUT_HELP)] = None,
+    forest: Annotated[bool, _for_picture("--forest", help="Draw the leaves with their intervals.")] = False,
+    title: Annotated[str | None, _for_picture(metavar="TEXT", help="Replace the picture's title.")] = None,
     width_mm: Annotated[
-        float | None,
-        Option(metavar="X", help="The width on paper. No text is under 7 points.", rich_help_panel=_FIGURE),
+        float | None, _for_picture(metavar="X", help="The width on paper. No text is under 7 points.")
     ] = None,
-    left_to_right: Annotated[
-        bool, Option("--left-to-right", help="Put the root on the left.", rich_help_panel=_FIGURE)
-    ] = False,
-    intervals: Annotated[
-        bool, Option("--intervals", help="Give each leaf's 95% interval.", rich_help_panel=_FIGURE)
-    ] = False,
+    left_to_right: Annotated[bool, _for_picture("--left-to-right", help="Put the root on the left.")] = False,
+    intervals: Annotated[bool, _for_picture("--intervals", help="Give each leaf's 95% interval.")] = False,
     colors: Annotated[
-        str | None,
-        Option(metavar="LIST", help="Colours with commas between, or a colour map.", rich_help_panel=_FIGURE),
+        str | None, _for_picture(metavar="LIST", help="Colours with commas between, or a colour map.")
     ] = None,
     max_leaves: Annotated[
-        int | None, Option(metavar="N", help="Draw only the best so many leaves.", rich_help_panel=_FIGURE)
+        int | None, _for_picture(metavar="N", help="Draw only the best so many leaves.")
     ] = None,
 ) -> None:
     """Print or draw a tree, its rules, or the reasons for it."""

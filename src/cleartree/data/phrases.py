@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -54,6 +55,10 @@ class Phrase:
     names_the_rest: bool = False  # Whether it spends many words on levels that fail.
     is_the_rest: bool = False  # Whether it says only "any other".
     is_cut_short: bool = False  # Whether it leaves some of its levels out.
+
+
+def joined_by_and(phrases: Iterable[Phrase]) -> str:
+    return " and ".join(phrase.statement for phrase in phrases) or "all rows"
 
 
 @dataclass(frozen=True)

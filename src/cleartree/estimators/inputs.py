@@ -1,57 +1,45 @@
 """scikit-learn's X, y and sample_weight as a schema and encoded rows."""
 
 import math
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
+
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import OptionError
-from cleartree._support.errors import did_you_mean
+from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.runtime import map_columns
 from cleartree.data.infer.column_types import frame_column
-from cleartree.data.infer.profile import ProfileRequest
-from cleartree.data.infer.profile import profile_column
-from cleartree.data.notation import MARKERS
-from cleartree.data.notation import is_blank
-from cleartree.data.notation import read_number
-from cleartree.data.raw import RawColumn
-from cleartree.data.raw import python_column
-from cleartree.data.read.frames import FRAME_ORIGIN
-from cleartree.data.read.frames import is_frame
-from cleartree.data.read.frames import is_instance
-from cleartree.data.read.frames import is_stream
-from cleartree.data.read.frames import pandas_cells
-from cleartree.data.read.frames import read_frame
+from cleartree.data.infer.profile import ProfileRequest, profile_column
+from cleartree.data.notation import MARKERS, is_blank, read_number
+from cleartree.data.raw import RawColumn, python_column
+from cleartree.data.read.frames import (
+    FRAME_ORIGIN,
+    is_frame,
+    is_instance,
+    is_stream,
+    pandas_cells,
+    read_frame,
+)
 from cleartree.data.read.reader import distinct_names
 from cleartree.data.rows import Rows
-from cleartree.data.values import encode_column
-from cleartree.data.values import look_up
-from cleartree.data.values import occurring
+from cleartree.data.values import encode_column, look_up, occurring
 from cleartree.export.sklearn import target_of_classes
 from cleartree.options.declaration import is_whole
 from cleartree.tree.column import Column
-from cleartree.tree.nodes import Features
-from cleartree.tree.nodes import SparseFeatures
-from cleartree.tree.schema import Schema
-from cleartree.tree.schema import Target
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.routing import columns_of
+from cleartree.tree.nodes import Features, SparseFeatures, columns_of
+from cleartree.tree.schema import Schema, Target
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -60,9 +60,7 @@ class Checklist(Document):
         """The steps and the answer that is left, if every question has a branch that settles the matter."""
         nodes, flagged, settled = self._tree.nodes, self._flagged, _settled(self._tree)
         steps: list[_Step] = []
-        is_moot: list[
-            bool
-        ] = []  # For each step, whether its column's missing values have all left before it.
+        is_moot = list[bool]()  # For each step, whether its column's missing values have all left before it.
         node = 0
         while not settled[node]:
             usual = steps[-1].flags if steps else True  # The last question could be put either way.
@@ -106,9 +104,9 @@ class Checklist(Document):
     def _lead(self) -> str:
         if not self._steps:
             return f"Flag {'everyone' if self._otherwise else 'no one'}: no answer changes the result."
-        return (
-            "Flag if any of these is true:" if self._is_any_of else "Stop at the first of these that is true:"
-        )
+        if self._is_any_of:
+            return "Flag if any of these is true:"
+        return "Stop at the first of these that is true:"
 
     @cached_property
     def _lines(self) -> list[list[str]]:
@@ -265,6 +263,5 @@ def _tested_scores(tree: FittedTree) -> tuple[dict[str, Metric], str]:
     rates = [(int(among[is_right].sum()), int(among.sum())) for among, is_right in sides]
     scores = [Metric(hits / size, *wilson(hits, size)) if size else Metric(math.nan) for hits, size in rates]
     changed = " It was changed after that test, so the scores may flatter it." if METHOD in notes else ""
-    return dict(
-        zip(_SCORES, scores, strict=True)
-    ), f"Scored on {counted(int(counts.sum()), 'test row')}.{changed}"
+    how = f"Scored on {counted(int(counts.sum()), 'test row')}.{changed}"
+    return dict(zip(_SCORES, scores, strict=True)), how

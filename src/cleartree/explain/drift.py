@@ -134,9 +134,8 @@ def _verdict(shift: Shift, outcomes: str | None) -> str:
     elif shift.psi < MODERATE:
         finding = "The rows fall among the leaves much as the training rows did."
     else:
-        finding = (
-            f"With so few rows, chance alone can give up to {_index(shift.chance)}, so this shows no shift."
-        )
+        most = _index(shift.chance)
+        finding = f"With so few rows, chance alone can give up to {most}, so this shows no shift."
     finding = f"{finding} {outcomes or ''}".rstrip()
     hidden = f" {flag('min_cell')} hides some leaves, and any shift among those is left out."
     return f"{opening} {finding}{hidden if shift.is_hidden.any() else ''}"

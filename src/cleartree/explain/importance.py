@@ -89,14 +89,7 @@ class Importance(Records[ColumnImportance]):
 
     @property
     def stability(self) -> FoldAgreement:
-        """How often the cross-validation trees agree with each of the top splits.
-
-        Examples
-        --------
-        >>> model = cleartree.fit("examples/breast_cancer.csv", "diagnosis", max_depth=1).model
-        >>> [split.node for split in model.importance().stability]
-        [0]
-        """
+        """How often the cross-validation trees agree with each of the top splits."""
         return _stability(self._words)
 
     def _table(self) -> Table:
@@ -155,12 +148,7 @@ def _stability(words: Wording) -> FoldAgreement:
     depth = nodes.question_depth
     top = sorted(nodes.questions[depth[nodes.questions] < _TOP_DEPTHS].tolist(), key=lambda node: depth[node])
     rows = [
-        SplitStability(
-            node,
-            int(depth[node]),
-            columns[nodes.feature[node]].name,
-            math.nan if words.is_forced[node] else float(shares[node]),
-        )
+        SplitStability(node, int(depth[node]), columns[nodes.feature[node]].name, words.fold_share(node))
         for node in top
         if words.is_forced[node] or not np.isnan(shares[node])
     ]

@@ -136,11 +136,8 @@ class Leaves:
         """Nothing, if it reads the same as `value` or a reader would not notice the difference."""
         own, value = self.own_value(node), self.value(node)
         differs = abs(own - value) > (0 if however_near else self.estimate.noticeable)
-        return (
-            self.figure(own)
-            if differs and self._adjustments and self.figure(own) != self.figure(value)
-            else ""
-        )
+        is_shown = differs and self._adjustments and self.figure(own) != self.figure(value)
+        return self.figure(own) if is_shown else ""
 
     @property
     def own_heading(self) -> str:

@@ -157,9 +157,7 @@ def _node(words: Wording, node: int) -> Node:
         prediction=words.outcome.label(node),
         value=words.outcome.value(node),
         test_rows=words.outcome.tested_rows(node),
-        stability=math.nan
-        if nodes.stability is None or words.is_forced[node]
-        else float(nodes.stability[node]),
+        stability=words.fold_share(node),
         stop=Stop(nodes.stop[node]).name.lower() if nodes.stop[node] else None,
         by_hand=bool(words.by_hand[node]),
         label=words.raw_label(node),
@@ -256,6 +254,7 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         *(_gain_ratio(words, node, gain) if tree.training.criterion == "gain_ratio" else []),
         "Figures are rounded, so a sum may not come out exactly.",
     ]
+    choice = _by_significance(words, node, test) if test else _against_rivals(words, node, gain, rivals)
     found = SplitExplanation(
         node,
         rule,
@@ -268,16 +267,7 @@ def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -
         tuple(RunnerUp(columns[feature].name, its_gain) for feature, its_gain in rivals),
         branches=tuple(branches),
         _heading=heading,
-        _paragraphs=(
-            opening,
-            Lines(worked),
-            Lines(sums),
-            Lines(
-                [*_by_significance(words, node, test)]
-                if test
-                else [*_against_rivals(words, node, gain, rivals)]
-            ),
-        ),
+        _paragraphs=(opening, Lines(worked), Lines(sums), Lines([*choice])),
     )
     if test is None:
         return found
@@ -308,9 +298,8 @@ def _opening(words: Wording, node: int) -> Iterator[str]:
     if likely := words.likely(node):
         yield likely
     if tested := words.outcome.tested_rows(node):
-        yield ", ".join(
-            filter(None, [f"Tested on {counted(tested, 'row')}", words.outcome.test_finding(node)])
-        )
+        finding = words.outcome.test_finding(node)
+        yield f"Tested on {counted(tested, 'row')}" + (f", {finding}" if finding else "")
 
 
 def _impurity(words: Wording, node: int) -> str:
@@ -354,7 +343,7 @@ def _rivals(tree: FittedTree, node: int) -> list[tuple[int, float]]:
 def _against_rivals(
     words: Wording, node: int, gain: float, rivals: list[tuple[int, float]]
 ) -> Iterator[str | Table]:
-    nodes, chosen = words.nodes, int(words.nodes.feature[node])
+    chosen = int(words.nodes.feature[node])
     ties = [feature for feature, other in rivals if math.isclose(other, gain, rel_tol=1e-9)]
     better = [feature for feature, other in rivals if other > gain and feature not in ties]
     if rivals:
@@ -382,7 +371,7 @@ def _against_rivals(
             yield _why_passed_over(words, better)
         elif ties:
             yield "Equal gains go to the column that comes first in the table."
-        if nodes.stability is not None and not math.isnan(share := nodes.stability[node]):
+        if not math.isnan(share := words.fold_share(node)):
             yield f"Of the trees grown in cross-validation, {percent(share)} chose the same column here."
 
 

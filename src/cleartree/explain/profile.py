@@ -195,10 +195,9 @@ def profile_of(
     is_rough = tested and any(
         part.observed(at, tested=True).is_rounded for part in outcome.parts for at in (0, *chosen)
     )
+    is_cut = len(chosen) < len(leaves)
     notes = [
-        f"These are the {len(chosen)} largest of {len(leaves):,} leaves."
-        if len(chosen) < len(leaves)
-        else "",
+        f"These are the {len(chosen)} largest of {len(leaves):,} leaves." if is_cut else "",
         "Every figure but the rows is weighted." if is_weighted else "",
         "" if tested else f"Outcomes are those of the training rows. {outcome.flattery_note}",
         "An index is the leaf's outcome over that of all rows, times 100." if outcome.has_lift else "",
@@ -265,10 +264,11 @@ class _Tallies:
             sums = _total(self.routed, partial(_number_sums, key, ends, len(self.is_shown)))
             # A mean counts the rows that differ from the rest, if most have the least or the greatest value.
             people, usual = sums[0], int(sums[0, :, :2].sum(axis=0).argmax())
+            known_people = people[:, :3].sum(axis=1)
             at_end = (
-                people[:, usual] if 2 * people[:, usual].sum() >= people[:, :3].sum() else 0 * people[:, 0]
+                people[:, usual] if 2 * people[:, usual].sum() >= known_people.sum() else 0 * known_people
             )
-            cells = np.column_stack([at_end, people[:, :3].sum(axis=1) - at_end, people[:, 3]])
+            cells = np.column_stack([at_end, known_people - at_end, people[:, 3]])
             known = self._known(cells).all(axis=1, keepdims=True).repeat(2, axis=1)
             sums = np.stack([sums[:, :, :3].sum(axis=2), sums[:, :, 3]], axis=2)
             yield self._mean(column, sums[:, :, 0], ends, known[:, 0])

@@ -11,7 +11,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, on_command_line
 from cleartree._support.text import bracketed, distinct, percent, printable, rounded
-from cleartree.data.phrases import ColumnWords, Phrase
+from cleartree.data.phrases import ColumnWords, Phrase, joined_by_and
 from cleartree.explain.leaves import leaves_of
 from cleartree.learn.assembly import some_of
 from cleartree.learn.cost_complexity import best_first, collapse_penalties, impurity_risk, savings
@@ -20,7 +20,7 @@ from cleartree.outcomes.leaf import is_weighted
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
-from cleartree.tree.question import Condition, Paths, chain_under, split_test, step_into
+from cleartree.tree.question import Chain, Condition, Paths, chain_under, split_test, step_into
 
 BY_HAND = "†"
 DOZEN = 12
@@ -146,9 +146,8 @@ class Wording:
         for branch in order:
             if phrases[branch].names_the_rest:
                 del phrases[branch]
-                if any(
-                    phrase.is_cut_short for phrase in phrases.values()
-                ):  # "Any other" would be anyone's guess.
+                # Beside a list that is cut short, "any other" would be anyone's guess.
+                if any(phrase.is_cut_short for phrase in phrases.values()):
                     return phrases | {branch: words.phrase(merged[branch], most_levels, above, by_name=True)}
                 return phrases | {branch: words.rest(merged[branch])}
         return phrases
@@ -171,7 +170,7 @@ class Wording:
         return [phrase.statement for phrase in self.phrases(self.paths.to(node), most_levels)]
 
     def rule(self, node: int, most_levels: int | None = None) -> str:
-        return " and ".join(self.conditions(node, most_levels)) or "all rows"
+        return joined_by_and(self.phrases(self.paths.to(node), most_levels))
 
     def significance(self, node: int) -> tuple[str, ...]:
         """CHAID's statistic and p-value for the node's question, if it had a test."""
@@ -189,6 +188,11 @@ class Wording:
         design = {"weights": is_weighted(self.tree), "groups": self.tree.schema.group is not None}
         allowed = " and ".join(name for name, is_given in design.items() if is_given)
         return "Each p has Bonferroni's adjustment" + (f", and allows for the {allowed}." if allowed else ".")
+
+    def fold_share(self, node: int) -> float:
+        """Of the cross-validation trees, those that chose its column. NaN if they had no choice."""
+        shares = self.nodes.stability
+        return math.nan if shares is None or self.is_forced[node] else float(shares[node])
 
     def hand_marks(self, node: int) -> list[str]:
         """What follows each of the node's `conditions`: a mark if a person made some split of its column."""
@@ -209,10 +213,12 @@ class Wording:
     def label(self, node: int) -> str:
         return printable(self.raw_label(node))
 
+    def labelled(self, node: int, text: str) -> str:
+        return f"{label}: {text}" if (label := self.label(node)) else text
+
     def conclusion(self, node: int) -> str:
         """The prediction, its label, and why it differs from the node's own rows if it does."""
-        label, remark = self.label(node), self.outcome.remark(node)
-        return (f"{label}: " if label else "") + bracketed(self.outcome.verdict(node), remark)
+        return self.labelled(node, bracketed(self.outcome.verdict(node), self.outcome.remark(node)))
 
     def likely(self, node: int) -> str:
         """Where a new row's amount should lie, if that is known."""
@@ -249,12 +255,8 @@ class Overview:
     is_prunable: bool  # Whether `prune` gives just these leaves.
 
     @property
-    def is_whole(self) -> bool:
-        return self.leaves == self.all_leaves
-
-    @property
     def sentence(self) -> str:
-        if self.is_whole:
+        if self.leaves == self.all_leaves:
             return ""
         which = f"{'best' if self.is_prunable else 'first'} {self.leaves} of {self.all_leaves:,} leaves"
         rows = "on held-out rows" if self.is_held_out else "on the training rows"
@@ -262,19 +264,13 @@ class Overview:
         return f"These are the {which}, and keep {share} of the gain {rows}."
 
     @property
-    def command(self) -> str:
-        return f"cleartree prune MODEL --max-leaf-nodes {self.leaves} -o small.json"
-
-    @property
-    def call(self) -> str:
-        return f"model.prune(max_leaf_nodes={self.leaves})"
-
-    @property
     def note(self) -> str:
         """The sentence, with the command or the call, whichever the user is working with."""
-        if self.is_whole or not self.is_prunable:
+        if not (self.sentence and self.is_prunable):
             return self.sentence
-        how = self.command if on_command_line.get() else self.call
+        how = f"model.prune(max_leaf_nodes={self.leaves})"
+        if on_command_line.get():
+            how = f"cleartree prune MODEL --max-leaf-nodes {self.leaves} -o small.json"
         return f"{self.sentence} To keep only them: {how}"
 
 
@@ -347,13 +343,14 @@ class Outline:
         """The words for each branch of the node's question, in reading order. An end has none."""
         if self.is_end[node]:
             return {}
-        return self.words.answers(
-            node, chain_under(self.words.nodes, node, self._joints).branches, most_levels
-        )
+        return self.words.answers(node, self._chain(node).branches, most_levels)
 
     def splits(self, node: int) -> list[int]:
         """The tree's own splits that make up the node's question, itself first. An end has none."""
-        return [] if self.is_end[node] else chain_under(self.words.nodes, node, self._joints).splits
+        return [] if self.is_end[node] else self._chain(node).splits
+
+    def _chain(self, node: int) -> Chain:
+        return chain_under(self.words.nodes, node, self._joints)
 
     @property
     def ends(self) -> list[int]:

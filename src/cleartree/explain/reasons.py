@@ -14,6 +14,7 @@ from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
 from cleartree.options.declaration import is_whole
+from cleartree.outcomes.outputs import Outputs
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Features
 from cleartree.tree.question import Condition, column_values, step_into
@@ -244,12 +245,12 @@ def reason_table(tree: FittedTree, count: int) -> Array:
     return table
 
 
-def reason_columns(tree: FittedTree, count: int, *, has_null: bool = True) -> dict[str, Array]:
-    """`reason_1` and so on, by node. A format that has no null gets empty text where there are fewer."""
+def outputs_with_reasons(tree: FittedTree, count: int, *, has_null: bool = True) -> Outputs:
+    """They end in `reason_1` and so on. A format that has no null gets empty text where there are fewer."""
     table = reason_table(tree, count)
     if not has_null:
         table = np.where(table.astype(bool), table, "").astype(str)
-    return {f"reason_{place}": column for place, column in enumerate(table.T, 1)}
+    return Outputs(tree, {f"reason_{place}": column for place, column in enumerate(table.T, 1)})
 
 
 def _pushing_columns(tree: FittedTree, leaf: int) -> list[int]:

@@ -59,7 +59,7 @@ class Records(Document, Sequence[Record]):
         [None, 0, 0]
         """
         return {
-            field.name: [_defined(getattr(record, field.name)) for record in self._records]
+            field.name: [defined(getattr(record, field.name)) for record in self._records]
             for field in fields(self._record)
         }
 
@@ -129,5 +129,5 @@ class Records(Document, Sequence[Record]):
         )
 
 
-def _defined(value: object) -> object:
+def defined(value: object) -> object:
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.text import bracketed, counted, percent, printable, rounded, terminal_width, wrapped
-from cleartree.data.phrases import Phrase
+from cleartree.data.phrases import Phrase, joined_by_and
 from cleartree.document.blocks import Heading, Notes, Table, in_words
 from cleartree.document.terminal import text_of
 from cleartree.explain.leaves import Leaves, Prediction
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Record, Records
+from cleartree.explain.records import Record, Records, defined
 from cleartree.outcomes.leaf import Observed, has_sampling_weights
 from cleartree.tree.edits import hand_note
 from cleartree.tree.question import Condition, step_into
@@ -27,6 +27,8 @@ Region = Mapping[int, Condition]  # By column. A column that is not there may ho
 
 
 class NamedLists:
+    """A long list of levels that several rules share goes by a name, and is spelled out once."""
+
     def __init__(self, rules: Iterable[Sequence[Phrase]]) -> None:
         uses = Counter(phrase.levels for rule in rules for phrase in rule if len(phrase.levels) > _LONG)
         repeated = [levels for levels, count in uses.items() if count > 1]
@@ -125,7 +127,7 @@ def part_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
         for name in names:
             for heading, field in (("observed", "value"), ("low", "low"), ("high", "high")):
                 values = [getattr(by_name.get(name, Observed()), field) for by_name in found]
-                columns[f"{prefix}{heading}_{name}"] = [None if math.isnan(each) else each for each in values]
+                columns[f"{prefix}{heading}_{name}"] = [*map(defined, values)]
     return columns
 
 
@@ -210,10 +212,6 @@ class Rules(_Spelled[Rule]):
         super().__init__(words, made, _notes(words))
         self._lists = NamedLists(self._phrases[rule.leaf] for rule in made)
 
-    def _conditions(self, rule: Rule) -> list[str]:
-        """A long list that several rules share goes by a name, which `_lists` spells out."""
-        return self._marked(rule, self._lists.statements(self._phrases[rule.leaf]))
-
     def _marked(self, rule: Rule, statements: Iterable[str]) -> list[str]:
         if not self._words.hand_key:
             return list(statements)
@@ -239,7 +237,7 @@ class Rules(_Spelled[Rule]):
         outcome, leaves = self._words.outcome, [rule.leaf for rule in self]
         columns, quoted = part_columns(outcome, leaves), [*map(outcome.leaf.quoted_values, leaves)]
         for name in quoted[0]:
-            columns[name] = [None if math.isnan(values[name]) else values[name] for values in quoted]
+            columns[name] = [defined(values[name]) for values in quoted]
         return super().to_dict() | columns
 
     def _table(self) -> Table:
@@ -289,7 +287,8 @@ class Rules(_Spelled[Rule]):
         return [*(line for rule in self for line in ("", *self._block(rule))), *self._lists.lines()]
 
     def _block(self, rule: Rule) -> Iterator[str]:
-        words, conditions = self._words, self._conditions(rule) or [rule.rule]
+        words = self._words
+        conditions = self._marked(rule, self._lists.statements(self._phrases[rule.leaf])) or [rule.rule]
         parts = [("and" if at else "if", condition) for at, condition in enumerate(conditions)]
         parts += [("then", words.conclusion(rule.leaf)), ("", words.likely(rule.leaf))]
         parts += [("", line) for line in words.outcome.quoted(rule.leaf)]
@@ -333,19 +332,15 @@ def training_and_test(rule: Rule) -> tuple[Evidence, Evidence]:
 
 def _rule(words: Wording, leaf: int, phrases: list[Phrase]) -> Rule:
     outcome = words.outcome
-    rule = " and ".join(phrase.statement for phrase in phrases) or "all rows"
-    head = leaf, rule, outcome.label(leaf), outcome.value(leaf), int(words.nodes.rows[leaf])
-    fields = head + _evidence(words, leaf, tested=False)[1:] + _evidence(words, leaf, tested=True)
-    return Rule(*fields, words.raw_label(leaf))
+    head = leaf, joined_by_and(phrases), outcome.label(leaf), outcome.value(leaf), int(words.nodes.rows[leaf])
+    trained, tested = _evidence(outcome, leaf, tested=False), _evidence(outcome, leaf, tested=True)
+    return Rule(*head, *trained, outcome.tested_rows(leaf), *tested, words.raw_label(leaf))
 
 
-def _evidence(words: Wording, leaf: int, *, tested: bool) -> Evidence:
-    outcome = words.outcome
-    rows = outcome.tested_rows(leaf) if tested else int(words.nodes.rows[leaf])
-    share = outcome.size(leaf, tested=tested)
+def _evidence(outcome: Leaves, leaf: int, *, tested: bool) -> tuple[float, float, float, float, float]:
     seen = outcome.observed(leaf, tested=tested)
     lift = seen.value / seen.overall if seen.overall > 0 and outcome.has_lift else math.nan
-    return Evidence(rows, share, seen.value, seen.low, seen.high, lift)
+    return outcome.size(leaf, tested=tested), seen.value, seen.low, seen.high, lift
 
 
 def _borrows_intervals(words: Wording) -> bool:
@@ -413,15 +408,12 @@ class MergedRules(_Spelled[MergedRule]):
             groups.sort(key=lambda group: -classes.order.index(words.outcome.answers[group[0]]))
         for group in map(sorted, groups):
             ways = [words.phrases(region) for region in regions_of(words, group)]
-            texts = [" and ".join(phrase.statement for phrase in way) or "all rows" for way in ways]
+            texts = [*map(joined_by_and, ways)]
             rule = " or ".join(f"({text})" for text in texts) if len(texts) > 1 else texts[0]
             rows, first = int(nodes.rows[group].sum()), group[0]
             share = float(words.tree.population[group].sum() / words.tree.population[0])
-            made.append(
-                MergedRule(
-                    words.outcome.label(first), rule, tuple(group), rows, share, words.raw_label(first)
-                )
-            )
+            answer, label = words.outcome.label(first), words.raw_label(first)
+            made.append(MergedRule(answer, rule, tuple(group), rows, share, label))
             self._ways.append(ways)
         super().__init__(
             words, made, [words.outcome.decision_note, hand_note(words.tree), words.routing_note]
@@ -444,8 +436,7 @@ class MergedRules(_Spelled[MergedRule]):
         ).without_empty_columns()
 
     def _answer(self, rule: MergedRule) -> str:
-        label = self._words.label(rule.leaves[0])
-        return (f"{label}: " if label else "") + self._words.outcome.prediction(rule.leaves[0])
+        return self._words.labelled(rule.leaves[0], self._words.outcome.prediction(rule.leaves[0]))
 
     def _lines(self) -> list[str]:
         lists, lines = NamedLists(way for ways in self._ways for way in ways), []

@@ -1,8 +1,8 @@
 """How much of a tree would be the same if the sample had been another, as records and in words."""
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text, in_words
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
-from cleartree.tree.fitted import FittedTree
 from cleartree.tree.question import chain_under
 from cleartree.validation.stability import RefitTally, agreement_meaning
 from cleartree.validation.surrogates import best_surrogates
@@ -21,6 +20,10 @@ from cleartree.validation.surrogates import best_surrogates
 _MIDDLE = (0.05, 0.95)
 _WORTH_NAMING = 0.1
 _MOST_LEVELS = 3
+_RECURS = (
+    "A split recurs where a refitted tree asks about its column for much the same rows. "
+    "Ranges hold nine in ten of the refitted trees."
+)
 
 
 @dataclass(frozen=True)
@@ -144,9 +147,10 @@ class Surrogates(Records[Surrogate]):
         ).without_empty_columns()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Stability(Document):
     """How trees that were refitted on resamples of the training rows compare with one tree.
+
+    Each set of records prints as a table, and has `to_dict` and `to_pandas`.
 
     Attributes
     ----------
@@ -156,95 +160,52 @@ class Stability(Document):
         From 0 to 1, between their answers and this tree's on the training rows.
     leaves : tuple of int
         The 5th, 50th and 95th percentiles of their numbers of leaves.
-    columns, splits, rules, surrogates
-        Records, each of which prints as a table and has `to_dict` and `to_pandas`.
+    columns
+        For each column: the `share` of refitted trees that use it, and that use it `first`.
+    splits
+        For each split: the `share` of refitted trees that have it, and how their cuts and levels vary.
+    rules
+        For each leaf: the `agreement` on its rows, and the range of the refitted trees' values.
+    surrogates
+        For each split, up to three other columns that divide its rows most alike.
     summary : str
         The findings in a few sentences.
     """
 
-    resamples: int
-    agreement: float
-    leaves: tuple[int, ...]
-    _tree: FittedTree
-    _columns: list[ColumnUse]
-    _splits: list[SplitRecurrence]
-    _rules: list[RuleAgreement]
-    _surrogates: list[Surrogate]
-    _caveats: list[str] = field(default_factory=list)
+    def __init__(self, tally: RefitTally, rows: Rows, asked: int) -> None:
+        words, followed = Wording(tally.tree), tally.splits.tolist()
+        self.resamples = len(tally.sizes)
+        self.agreement = float(np.clip(np.mean(tally.agreements), 0, 1))
+        self.leaves = tuple(np.quantile(tally.sizes, (0.05, 0.5, 0.95), method="nearest").tolist())
+        surrogates = [each for node in followed for each in _surrogates_at(tally, rows, node)]
+        splits = [_recurrence(tally, node, surrogates) for node in followed]
+        self.columns = ColumnUses(words, _column_uses(tally))
+        self.splits = SplitRecurrences(words, splits, [_RECURS])
+        self.rules = RuleAgreements(words, _rule_agreements(tally, words))
+        self.surrogates = Surrogates(words, surrogates)
+        self.summary = " ".join(self._findings(words, asked))
 
-    @staticmethod
-    def _of(tally: RefitTally, rows: Rows, asked: int) -> "Stability":
-        tree, count = tally.tree, len(tally.sizes)
-        surrogates = [each for node in tally.splits.tolist() for each in _surrogates_at(tally, rows, node)]
-        caveats = [f"No tree could be grown on {asked - count:,} other resamples."] if count < asked else []
-        if len(tally.splits) < len(tree.nodes.questions):
-            caveats.append(f"Only the {len(tally.splits):,} splits with the most rows are followed.")
-        return Stability(
-            count,
-            float(np.clip(np.mean(tally.agreements), 0, 1)),
-            tuple(np.quantile(tally.sizes, (0.05, 0.5, 0.95), method="nearest").tolist()),
-            tree,
-            _column_uses(tally),
-            [_recurrence(tally, node, surrogates) for node in tally.splits.tolist()],
-            _rule_agreements(tally),
-            surrogates,
-            caveats,
-        )
-
-    @cached_property
-    def _words(self) -> Wording:
-        return Wording(self._tree)
-
-    @property
-    def columns(self) -> ColumnUses:
-        """For each column: the `share` of refitted trees that use it, and that use it `first`."""
-        return ColumnUses(self._words, self._columns)
-
-    @property
-    def splits(self) -> SplitRecurrences:
-        """For each split: the `share` of refitted trees that have it, and how their cuts and levels vary."""
-        note = (
-            "A split recurs where a refitted tree asks about its column for much the same rows. "
-            "Ranges hold nine in ten of the refitted trees."
-        )
-        return SplitRecurrences(self._words, self._splits, [note])
-
-    @property
-    def rules(self) -> RuleAgreements:
-        """For each leaf: the `agreement` on its rows, and the range of the refitted trees' values."""
-        return RuleAgreements(self._words, self._rules)
-
-    @property
-    def surrogates(self) -> Surrogates:
-        """For each split, up to three other columns that divide its rows most alike."""
-        return Surrogates(self._words, self._surrogates)
-
-    @property
-    def summary(self) -> str:
-        """The findings in a few sentences."""
-        tree, (fewest, usual, most) = self._tree, self.leaves
+    def _findings(self, words: Wording, asked: int) -> Iterator[str]:
+        tree, (fewest, usual, most) = words.tree, self.leaves
         units = "whole groups" if tree.schema.group else "the training rows"
-        means = agreement_meaning(tree)
-        spread = f" (nine in ten have {fewest:,} to {most:,})" if fewest < most else ""
-        sentences = [
+        yield (
             f"Trees refitted on {counted(self.resamples, 'resample')} of {units} agree with this one "
-            f"{percent(self.agreement)}, which is {means}.",
-            f"They typically have {counted(usual, 'leaf', 'leaves')}{spread}.",
-        ]
-        is_forced = self._words.is_forced
-        if chosen := [split for split in self._splits if not is_forced[split.node]]:
+            f"{percent(self.agreement)}, which is {agreement_meaning(tree)}."
+        )
+        spread = f" (nine in ten have {fewest:,} to {most:,})" if fewest < most else ""
+        yield f"They typically have {counted(usual, 'leaf', 'leaves')}{spread}."
+        if chosen := [split for split in self.splits if not words.is_forced[split.node]]:
             firm = sum(split.share >= 0.5 for split in chosen)
-            sentences.append(
-                f"At least half of them have {firm:,} of the {counted(len(chosen), 'split')} that it chose."
-            )
-        if chosen and not is_forced[0]:
-            first = next(use for use in self._columns if use.column == chosen[0].column)
-            sentences.append(
-                f"{percent(first.first)} also split first on {self._words.title_of[first.column]}."
-            )
-        if is_forced.any():
-            sentences.append("Splits that were forced or made by hand were held fixed, so they always recur.")
-        return " ".join([*sentences, *self._caveats])
+            yield f"At least half of them have {firm:,} of the {counted(len(chosen), 'split')} that it chose."
+        if chosen and not words.is_forced[0]:
+            first = next(use for use in self.columns if use.column == chosen[0].column)
+            yield f"{percent(first.first)} also split first on {words.title_of[first.column]}."
+        if words.is_forced.any():
+            yield "Splits that were forced or made by hand were held fixed, so they always recur."
+        if self.resamples < asked:
+            yield f"No tree could be grown on {asked - self.resamples:,} other resamples."
+        if len(self.splits) < len(tree.nodes.questions):
+            yield f"Only the {len(self.splits):,} splits with the most rows are followed."
 
     def to_dict(self) -> dict[str, object]:
         """The figures as JSON data. Each set of records is a list for each field."""
@@ -268,11 +229,10 @@ class Stability(Document):
 
 def _column_uses(tally: RefitTally) -> list[ColumnUse]:
     tree, count = tally.tree, len(tally.sizes)
+    shares, firsts = (tally.uses / count).tolist(), (tally.first_uses / count).tolist()
     uses = [
-        ColumnUse(column.name, used / count, first / count, at in tree.used_features)
-        for at, (column, used, first) in enumerate(
-            zip(tree.schema.features, tally.uses.tolist(), tally.first_uses.tolist(), strict=True)
-        )
+        ColumnUse(column.name, shares[at], firsts[at], at in tree.used_features)
+        for at, column in enumerate(tree.schema.features)
     ]
     return sorted(uses, key=lambda use: (-use.share, -use.first))
 
@@ -300,8 +260,7 @@ def _recurrence(tally: RefitTally, node: int, surrogates: list[Surrogate]) -> Sp
     )
 
 
-def _rule_agreements(tally: RefitTally) -> list[RuleAgreement]:
-    words = Wording(tally.tree)
+def _rule_agreements(tally: RefitTally, words: Wording) -> list[RuleAgreement]:
     agreements = np.clip(np.mean(tally.leaf_agreements, axis=0), 0, 1).tolist()
     lows, highs = np.quantile(tally.leaf_values, _MIDDLE, axis=0).tolist()
     return [

@@ -31,13 +31,10 @@ def to_dot(tree: FittedTree) -> str:
             )
             lines.append(f'  {node} [label={label}, style="rounded,filled", fillcolor="#e8eef7"]')
             continue
-        column, chosen = (
-            wording.titles[nodes.feature[node]],
-            "chosen by hand" if wording.by_hand[node] else "",
-        )
-        lines.append(
-            f"  {node} [label={_label(column, chosen, *wording.significance(node), outcome.summary(node))}]"
-        )
+        column = wording.titles[nodes.feature[node]]
+        chosen = "chosen by hand" if wording.by_hand[node] else ""
+        label = _label(column, chosen, *wording.significance(node), outcome.summary(node))
+        lines.append(f"  {node} [label={label}]")
         children = chain_under(nodes, node).branches
         answers = wording.answers(node, children)
         lines += [f"  {node} -> {child} [label={_label(answers[child].answer)}]" for child in children]

@@ -11,9 +11,9 @@ import numpy as np
 from cleartree._support.errors import DataError, OptionError, did_you_mean
 from cleartree._support.text import exact, listed
 from cleartree.data.notation import TRUTHS
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.questions import Branch, Field, Questions, Raw
-from cleartree.outcomes.outputs import Outputs, Times
+from cleartree.outcomes.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING, MOST_CHARACTERS, MOST_ARGUMENTS = 64, 8192, 255  # Excel's limits.
@@ -43,7 +43,7 @@ def to_formula(
 ) -> str:
     questions, nodes = Questions(tree), tree.nodes
     references = _checked_references(cells, [field.name for field in questions.fields.values()])
-    outputs = Outputs(tree, reason_columns(tree, reasons, has_null=False))
+    outputs = outputs_with_reasons(tree, reasons, has_null=False)
     columns = outputs.columns(times) | {"leaf": np.arange(len(nodes))}
     if output not in columns:
         choices = listed([repr(name) for name in columns], 8, joiner="or")

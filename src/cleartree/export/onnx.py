@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, import_extra
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.questions import Field, Identifiers, Raw
-from cleartree.outcomes.outputs import Outputs, Times
+from cleartree.outcomes.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def to_onnx(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> "ModelP
     number = graph.add("Reshape", found, graph.constant([-1]))
     leaf = graph.add("Cast", number, to=graph.onnx.TensorProto.INT64, named="leaf")
 
-    answers = Outputs(tree, reason_columns(tree, reasons, has_null=False))
+    answers = outputs_with_reasons(tree, reasons, has_null=False)
     tables = {each.name: each.values for each in answers.predictions}
     for each in answers.predictions:
         if each.classes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -24,7 +24,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_pmml(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
-    root = _Document(Outputs(tree, reason_columns(tree, reasons, has_null=False)), times).root
+    root = _Document(outputs_with_reasons(tree, reasons, has_null=False), times).root
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 

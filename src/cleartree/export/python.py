@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.questions import Branch, Field, Questions
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
@@ -60,7 +60,7 @@ class _Code:
 
 
 def to_python(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
-    questions, outputs = Questions(tree), Outputs(tree, reason_columns(tree, reasons))
+    questions, outputs = Questions(tree), outputs_with_reasons(tree, reasons)
     readings = {field.name: _reading(field) for field in questions.fields.values()}
     sources = [_source("python_reader.py")]
     if any("plain" in reading for reading in readings.values()):

@@ -14,9 +14,9 @@ from sqlglot import exp
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.text import exact, listed
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
-from cleartree.outcomes.outputs import Outputs, Times
+from cleartree.outcomes.outputs import Times
 from cleartree.tree.fitted import FittedTree
 
 MOST_NESTING = 8  # SQL Server allows ten CASEs one inside another, and SQLite before 3.46 about as many.
@@ -33,7 +33,7 @@ def to_sql(
     _check_names(tree, questions, writer.dialect)
 
     names, outputs = Identifiers(["leaf"]), {}
-    for name, values in Outputs(tree, reason_columns(tree, reasons)).columns(times).items():
+    for name, values in outputs_with_reasons(tree, reasons).columns(times).items():
         short = writer.dialect.alias(name).encode()[: writer.dialect.longest_name - 4]
         outputs[names.fresh(short.decode(errors="ignore").rstrip())] = values
     # Snowflake would hold a quoted "prediction" in small letters, and look for an unquoted one in capitals.

@@ -12,7 +12,7 @@ from cleartree._support.errors import DataError, import_extra
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
 from cleartree.explain.questions import Wording
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.formula import (
     LARGEST_NUMBER,
     any_of,
@@ -24,7 +24,7 @@ from cleartree.export.formula import (
     within_any,
 )
 from cleartree.export.questions import Field, Identifiers, Questions, Raw, number_of
-from cleartree.outcomes.outputs import Outputs, Times
+from cleartree.outcomes.outputs import Times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 
@@ -116,7 +116,7 @@ class _Workbook:
     def __init__(self, content: io.BytesIO, tree: FittedTree, times: Times, reasons: int) -> None:
         xlsxwriter = import_extra("xlsxwriter", "excel", "Exporting to Excel")
         self.tree, self.wording = tree, Wording(tree)
-        self.answers = Outputs(tree, reason_columns(tree, reasons, has_null=False)).columns(times)
+        self.answers = outputs_with_reasons(tree, reasons, has_null=False).columns(times)
         self._places = {name: place for place, name in enumerate(self.answers)}
         # A lookup would give 0 for an empty cell.
         self._with_gaps = {

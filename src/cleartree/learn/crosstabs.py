@@ -48,10 +48,8 @@ class Crosstabs:
         """
         cells = self.cells[:, tables, levels]
         weight, present = np.where(cells[PEOPLE] > 0, cells[WEIGHT], 1), cells[PEOPLE] > 0
-        size, branches = (
-            present * weight * (weight / np.where(present, cells[SQUARES], 1)),
-            present.sum(axis=0),
-        )
+        size = present * weight * (weight / np.where(present, cells[SQUARES], 1))
+        branches = present.sum(axis=0)
         df = np.maximum(branches - 1, 1)
         if self.shared is not None:
             # Rao and Scott's first-order correction: the statistic's mean under no difference, over its df.
@@ -65,9 +63,8 @@ class Crosstabs:
         if self.classes:
             # χ² = Σ n (p - p̄)² / p̄ over the classes that are there. Where some classes have heavier rows than
             # others, a part of each deviation is only the noise of the level's total, and is taken off.
-            noise = (size * (apart / inflation[:, None]).sum(axis=0) ** 2).sum(axis=0) / (
-                overall / inflation
-            ).sum(axis=0)
+            drift = (apart / inflation[:, None]).sum(axis=0)
+            noise = (size * drift**2).sum(axis=0) / (overall / inflation).sum(axis=0)
             statistic = np.maximum((between / np.where(overall > 0, overall, 1)).sum(axis=0) - noise, 0)
             df = df * np.maximum((overall > 0).sum(axis=0) - 1, 1)
             return Test(statistic, df, np.full(len(df), np.nan), _log_chi_square_tail(statistic, df))

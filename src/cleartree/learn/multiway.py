@@ -20,10 +20,11 @@ from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.metrics.tally import on_grid, settle
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import JOINT, LEAF, RIVAL_P, TEST, Nodes, Stop, columns_of
-from cleartree.tree.question import Fork, Question, heaviest
+from cleartree.tree.question import Fork, Question, SplitTest, heaviest
 
 _BANDS = 10
 _RIVALS = 3  # As many as the native grower keeps.
+_TEST_FIGURES = len(SplitTest._fields)
 _CELLS_AT_ONCE = 4_000_000
 _MOST_MERGED = 3_000  # Levels. Every pair of them is tested, and the results are held at once.
 _NARROW = 16  # Columns with up to this many levels are merged side by side.
@@ -40,11 +41,9 @@ class _Levels(NamedTuple):
     @staticmethod
     def of(column: Column, values: Array, people: Array, in_bands: bool) -> "_Levels":
         if column.has_levels:
-            return _Levels(
-                (np.maximum(values, -1).astype(np.int32) + 1).astype(np.min_scalar_type(len(column.levels))),
-                len(column.levels) + 1,
-                *np.zeros((2, 0)),
-            )
+            codes = np.maximum(values, -1).astype(np.int32) + 1
+            count, no_bands = len(column.levels), np.zeros(0)
+            return _Levels(codes.astype(np.min_scalar_type(count)), count + 1, no_bands, no_bands)
         codes, known = np.zeros(len(values), np.int32), ~np.isnan(values)
         distinct, place = np.unique(values[known].astype(float), return_inverse=True)
         band = _bands(np.bincount(place, people[known])) if in_bands else np.arange(len(distinct))
@@ -86,11 +85,8 @@ class _Batch:
     """The rows of some nodes, and what each adds to a table. Sums are exact, so their order cannot matter."""
 
     def __init__(self, grower: "MultiwayGrower", nodes: Sequence[_Node]) -> None:
-        self.count, self.classes, self.counts_people = (
-            len(nodes),
-            grower.rules.classes,
-            grower.rules.min_cell > 1,
-        )
+        self.count, self.classes = len(nodes), grower.rules.classes
+        self.counts_people = grower.rules.min_cell > 1
         self.rows = rows = np.concatenate([node.rows for node in nodes])
         self.node = np.repeat(np.arange(len(nodes)), [len(node.rows) for node in nodes])
         self.people, self.weight = grower.people[rows], grower.weight[rows]
@@ -129,9 +125,8 @@ class _Batch:
                 _, place = np.unique(self.target, return_inverse=True)
                 alike = _bands(np.bincount(place, self.people))[place]
             cell = self.node * (self.classes or _BANDS) + alike
-            squares = (
-                squares * (np.bincount(cell, self.people)[cell] / np.bincount(cell, self.weight)[cell]) ** 2
-            )
+            per_mean_weight = np.bincount(cell, self.people)[cell] / np.bincount(cell, self.weight)[cell]
+            squares = squares * per_mean_weight**2
             squares = on_grid(squares * (self.total(self.squares) / self.total(squares))[self.node], least=1)
         return [squares, *(on_grid(self.weight * self.target**power) for power in (1, 2) if not self.classes)]
 
@@ -179,15 +174,12 @@ class _Batch:
             self.group * self.count + self.node, return_index=True, return_inverse=True
         )
         node, weight, total = self.node[first], np.bincount(unit, self.weight), self.total(self.weight)
-        own, correlation = (
-            np.bincount(node, on_grid(np.bincount(unit, self.squares) / weight)),
-            np.zeros(self.count),
-        )
+        own = np.bincount(node, on_grid(np.bincount(unit, self.squares) / weight))
+        correlation = np.zeros(self.count)
         for outcome in self._outcomes():
             residuals = outcome - self.mean(outcome)[self.node]
-            between = np.bincount(
-                node, on_grid(np.bincount(unit, on_grid(self.weight * residuals)) ** 2 / weight)
-            )
+            by_unit = np.bincount(unit, on_grid(self.weight * residuals))
+            between = np.bincount(node, on_grid(by_unit**2 / weight))
             with np.errstate(divide="ignore", invalid="ignore"):  # With one group, or one person in each.
                 of_people = (self.total(self.weight * residuals**2) - between) / (total - own)
                 by_chance = of_people * (own - self.total(self.squares) / total)
@@ -211,9 +203,8 @@ class _Batch:
 
         observed, variance = np.zeros((*shape, width)), np.zeros(self.count)
         for outcome in self._outcomes():
-            means = (
-                np.bincount(cell, on_grid(self.weight * outcome))[cell] / np.bincount(cell, self.weight)[cell]
-            )
+            totals = np.bincount(cell, on_grid(self.weight * outcome))
+            means = totals[cell] / np.bincount(cell, self.weight)[cell]
             observed += over_pairs(outcome - means)
             variance += self.total(self.squares * (outcome - means) ** 2) / self.total(self.squares)
         alike = over_pairs(np.ones(len(cell))) * correlation[:, None, None]
@@ -267,7 +258,7 @@ class MultiwayGrower:
     def _width(self, feature: int) -> int:
         """Of the column's tables. ID3 cuts a number in two."""
         count = self.levels[feature].width if self.is_chaid or self.columns[feature].has_levels else 3
-        return count if count > _NARROW else _NARROW
+        return max(count, _NARROW)
 
     def _may_split(self, node: _Node) -> bool:
         rules, people, target = self.rules, self.people[node.rows].sum(), self.rows.target[node.rows]
@@ -342,11 +333,10 @@ class MultiwayGrower:
 
         alive = cells[PEOPLE] > 0
         is_allowed = (alive.sum(axis=1) > 1) & ~(alive & self._is_small(cells)).any(axis=1)
-        gain = (self._impurity(cells.sum(axis=2)) - self._impurity(cells).sum(axis=1)) / cells[WEIGHT].sum(
-            axis=1
-        )
+        removed = self._impurity(cells.sum(axis=2)) - self._impurity(cells).sum(axis=1)
+        gain = removed / cells[WEIGHT].sum(axis=1)
         gain = np.where(gain > 1e-13, gain, 0) * np.tile(batch.variance, len(features))  # Less is rounding.
-        test, tested = np.zeros((len(alive), 5)), np.flatnonzero(is_allowed)
+        test, tested = np.zeros((len(alive), _TEST_FIGURES)), np.flatnonzero(is_allowed)
         if self.is_chaid:
             *figures, log_p = tables.test(tested, np.arange(width)[:, None])
             shapes = ((people > 0).sum(axis=1), alive.sum(axis=1), ordered, people[:, 0] > 0)
@@ -377,10 +367,8 @@ class MultiwayGrower:
         """By column and node. The largest wins."""
         if self.is_chaid:
             return -np.array([offer.test[:, -1] for offer in offers])
-        gain, is_allowed = (
-            np.array([each.gain for each in offers]),
-            np.array([each.is_allowed for each in offers]),
-        )
+        gain = np.array([offer.gain for offer in offers])
+        is_allowed = np.array([offer.is_allowed for offer in offers])
         if self.rules.criterion != "gain_ratio":
             return gain
         # Quinlan's: gain over the entropy of the branches' sizes, for columns of at least the average gain.
@@ -415,9 +403,8 @@ class MultiwayGrower:
             question = replace(question, others=heaviest(weights))
         node.forks, ends = question.forks(weights), [*ends, 0][: question.branches]
         by_end = node.rows[np.argsort(into.astype(codes.dtype)[codes], kind="stable")]
-        rows = np.split(
-            by_end, np.cumsum(np.bincount(into, np.bincount(codes, minlength=len(into)))).astype(int)
-        )
+        sizes = np.bincount(into, np.bincount(codes, minlength=len(into)))
+        rows = np.split(by_end, np.cumsum(sizes).astype(int))
         node.branches = [_Node(rows[end], node.depth + 1) for end in ends]
 
     def _record(self, node: _Node, chosen: _Offer, rivals: list[_Offer], at: int) -> None:
@@ -453,7 +440,7 @@ class MultiwayGrower:
         figures = {JOINT: np.where(is_joint, 1, np.nan)}
         if self.is_chaid:
             figures |= {
-                TEST: np.full((len(owners), 5), np.nan),
+                TEST: np.full((len(owners), _TEST_FIGURES), np.nan),
                 RIVAL_P: np.full((len(owners), _RIVALS), np.nan),
             }
         leaves = np.zeros(len(self.rows), np.int64)

@@ -1,20 +1,15 @@
 """A figure, what it measures and how it is written, and the arithmetic of its interval."""
 
 import math
-from collections.abc import Callable
-from collections.abc import Iterable
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
-from typing import Literal
+from typing import Any, Literal
+
 import numpy as np
+
 from cleartree._support.arrays import Array
-from cleartree._support.text import count_text
-from cleartree._support.text import percent
-from cleartree._support.text import rounded
-from cleartree.document.blocks import Shortenable
-from cleartree.document.blocks import Tile
-from cleartree._support.text import dashed
+from cleartree._support.text import count_text, dashed, percent, rounded
+from cleartree.document.blocks import Shortenable, Tile
 
 Standing = Literal["better", "worse", "unclear"]
 Json = dict[str, Any]

@@ -36,7 +36,7 @@ from cleartree.outcomes.boosting import boosted_amounts
 from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, Observed, weighted
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, Sample, SquaredError
-from cleartree.outcomes.prediction_intervals import prediction_intervals
+from cleartree.outcomes.prediction_intervals import prediction_intervals, root_mean_squared_errors
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import largest
@@ -415,9 +415,7 @@ def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
     # Nodes that hold medians do not hold the means that a squared error needs.
     if training.criterion != "absolute_error" and (spread := float(nodes.deviation[0])):
         with np.errstate(over="ignore"):
-            errors = (
-                np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0])[nodes.leaves] / spread
-            )
+            errors = root_mean_squared_errors(nodes)[nodes.leaves] / spread
             left = float(np.average(errors**2, weights=nodes.weight[nodes.leaves]))
         metrics |= {"rmse": Metric(math.sqrt(left) * spread), "r2": Metric(1 - left)}
     return metrics
@@ -434,11 +432,8 @@ def observed(tree: FittedTree, *, tested: bool) -> list[Observed]:
     if (reach := nodes.figures.get("test_reach" if tested else "reach")) is not None:
         margin = reach[:, 0]
     else:
-        margin = (
-            np.array([student(size - 1) for size in rows.tolist()])
-            * deviations
-            / np.sqrt(np.maximum(1, rows - 1))
-        )
+        quantiles = np.array([student(size - 1) for size in rows.tolist()])
+        margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
     if tree.training.criterion == "absolute_error" and not tested:
         margin = margin * _MEDIAN_ERROR
     # The nodes do not keep the least amount, so it is taken to be never negative if no node's is.

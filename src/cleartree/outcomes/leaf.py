@@ -108,7 +108,6 @@ class Caption:
     text: str
     name: str = ""
     muted: bool = False
-    may_wrap: bool = False  # Whether it takes two lines, and does not widen its card, where room is short.
 
 
 @dataclass(frozen=True)

@@ -200,10 +200,8 @@ class OrderedScoring(ClassScoring):
             metric = estimate.metric(tally.margin(estimate.influence, actual))
             metrics[name] = found.published(metric, estimate.influence, tally) if metric.is_known else metric
         if not found.left.cell_pools.hides_all:
-            shares = (
-                found.left.tally.table(found.left.tally.weight, *found.counts.shape).sum(axis=0)
-                / found.left.tally.total
-            )
+            tally = found.left.tally
+            shares = tally.table(tally.weight, *found.counts.shape).sum(axis=0) / tally.total
             constant = Metric(float(shares @ ranked_losses(shares, found.target.column.order)))
             baseline |= {
                 _KAPPA: Metric(0.0),

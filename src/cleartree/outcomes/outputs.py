@@ -49,14 +49,10 @@ class Outputs:
         """One for each target."""
         found, parts = [], self.tree.parts
         for part in parts:
-            name, classes = (
-                part.schema.target.column.name,
-                tuple(np.array(part.schema.target.classes).tolist()),
-            )
-            suffix = f"_{name}" if len(parts) > 1 else ""
-            found.append(
-                Prediction(name, part.predictions, part.nodes.value[:, : len(classes)], classes, suffix)
-            )
+            name = part.schema.target.column.name
+            classes = tuple(np.array(part.schema.target.classes).tolist())
+            suffix, shares = f"_{name}" if len(parts) > 1 else "", part.nodes.value[:, : len(classes)]
+            found.append(Prediction(name, part.predictions, shares, classes, suffix))
         return tuple(found)
 
     @cached_property

@@ -108,15 +108,14 @@ def _with_quantiles(tree: FittedTree, rows: Rows, repeats: int, stretch: float) 
     return nodes.with_figures(**{ERRORS: np.where(nodes.is_leaf[:, None], quantiles, np.nan)})
 
 
-def _spread(tree: FittedTree) -> Array:
-    """The root mean squared error on each node's training rows."""
-    nodes = tree.nodes
+def root_mean_squared_errors(nodes: Nodes) -> Array:
+    """On each node's training rows."""
     return np.asarray(np.hypot(nodes.deviation, nodes.observed[:, 0] - nodes.value[:, 0]))
 
 
 def _steady_spread(tree: FittedTree) -> Array:
     """Each leaf's spread, drawn toward the typical one on a log scale as far as few rows leave it unsure."""
-    nodes, spread = tree.nodes, np.nan_to_num(_spread(tree))
+    nodes, spread = tree.nodes, np.nan_to_num(root_mean_squared_errors(tree.nodes))
     freedom = np.where(nodes.is_leaf & (spread > 0), nodes.rows - 1, 0)
     if not freedom.any():
         return np.ones(len(nodes))
@@ -142,7 +141,7 @@ def _optimism(tree: FittedTree) -> float:
     else:
         unseen = math.sqrt(unseen)
         shares = nodes.weight[leaves] / nodes.weight[leaves].sum()
-        trained = math.hypot(*_spread(tree)[leaves] * np.sqrt(shares))
+        trained = math.hypot(*root_mean_squared_errors(nodes)[leaves] * np.sqrt(shares))
     if trained > 1e-6 * unseen:
         return max(1.0, float(unseen / trained))
     return math.nan if unseen else 1.0
@@ -160,7 +159,7 @@ def _intervals(tree: FittedTree, coverage: float) -> tuple[Array, Array]:
     along = (ends - scores[below]) / (scores[below + 1] - scores[below])
     errors = quantiles[:, below] * (1 - along) + quantiles[:, below + 1] * along
     if is_rough.any():
-        spread = _spread(tree) * _optimism(tree)
+        spread = root_mean_squared_errors(nodes) * _optimism(tree)
         if np.isnan(spread[is_rough]).any():
             raise DataError(
                 "This tree has never been tried on unseen rows, so its errors are not known. "
@@ -195,9 +194,8 @@ def _quantiles(errors: Array, weight: Array, people: Array, repeats: int) -> Arr
     """Of sorted errors. The k-th of n exceeds a new one k times in n + 1, which is taken as its rank."""
     mass = weight * people
     one, last = repeats * (mass @ weight) / mass.sum(), np.cumsum(mass)
-    ranks = (np.column_stack([last - mass + weight / 2, last - weight / 2]).ravel() + one / 2) / (
-        last[-1] + one
-    )
+    first_and_last = np.column_stack([last - mass + weight / 2, last - weight / 2])
+    ranks = (first_and_last.ravel() + one / 2) / (last[-1] + one)
     errors = np.repeat(errors, 2)
     quantiles = np.interp(_QUANTILES, ranks, errors)
     # Beyond the most extreme error, the tail is taken to fall off exponentially.

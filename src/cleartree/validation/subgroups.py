@@ -1,44 +1,31 @@
 """Scores for each level of a column, their table, and which levels a tree serves clearly worse."""
 
 import math
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
 import numpy as np
+
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
-from cleartree._support.text import listed
-from cleartree._support.text import printable
-from cleartree._support.text import quoted
+from cleartree._support.text import dashed, listed, printable, quoted
 from cleartree.data.encoding import Subgrouping
 from cleartree.data.infer.levels import code_key
 from cleartree.data.read.frames import spell_cell
 from cleartree.data.rows import Parts
 from cleartree.disclosure.subgroups import levels_to_hide
 from cleartree.document import Document
-from cleartree.document.blocks import Block
-from cleartree.document.blocks import Section
-from cleartree.document.blocks import Table
-from cleartree.document.blocks import Text
-from cleartree.document.blocks import in_words
-from cleartree.metrics.metric import Measure
-from cleartree.metrics.metric import Metric
-from cleartree.metrics.metric import Z
-from cleartree.metrics.metric import counts_text
-from cleartree.metrics.predictions import Predictions
-from cleartree.metrics.predictions import Routed
+from cleartree.document.blocks import Block, Section, Table, Text, in_words
+from cleartree.metrics.metric import Measure, Metric, Z, counts_text
+from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.outcomes.registry import outcome_of
-from cleartree.outcomes.scoring import Scores
-from cleartree.outcomes.scoring import Service
+from cleartree.outcomes.scoring import Scores, Service
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.scoring import scoring_of
-from cleartree.validation.scoring import with_safe_weights
-from cleartree._support.text import dashed
+from cleartree.validation.scoring import scoring_of, with_safe_weights
 
 _MOST_CLASSES = 8
 _LEVEL_WIDTH = 26

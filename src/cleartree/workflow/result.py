@@ -67,7 +67,7 @@ class Retained:
             tally.add(refitted)
         if not tally.sizes:
             raise DataError("No tree could be grown on any resample. The table is too small for its limits.")
-        return Stability._of(tally, rows, resamples)
+        return Stability(tally, rows, resamples)
 
     def ceiling(self, tree: FittedTree, evaluation: Evaluation | None) -> Comparison:
         rows = self._training_rows("The ceiling")

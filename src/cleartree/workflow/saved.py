@@ -10,9 +10,8 @@ from cleartree._support.runtime import announce
 from cleartree.data.later_tables import feature_batches, read_options
 from cleartree.data.raw import output_cells
 from cleartree.data.writers import write_table
-from cleartree.explain.reasons import reason_columns
+from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.model import load
-from cleartree.outcomes.outputs import Outputs
 
 if TYPE_CHECKING:
     from cleartree.workflow.result import FitResult
@@ -28,7 +27,7 @@ def write_predictions(
     reasons: int = 0,
 ) -> Notices:
     tree, notices = load(model)._tree, Notices()
-    at_nodes = Outputs(tree, reason_columns(tree, reasons)).columns(times)
+    at_nodes = outputs_with_reasons(tree, reasons).columns(times)
 
     def lines() -> Iterator[dict[str, Array]]:
         done = 0

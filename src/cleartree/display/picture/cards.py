@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -140,7 +140,6 @@ class Cards:
     intervals: bool = False
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     flagging: Flagging | None = None  # If given, an end also holds its other answer, for a page to show.
-    is_narrow: bool = False
     _cards: dict[tuple[int, ...], Card] = field(default_factory=dict)
     _labels: dict[tuple[int, ...], dict[int, Card]] = field(default_factory=dict)
 
@@ -163,7 +162,7 @@ class Cards:
             (_at_most(_unbroken(text, _WIDEST_TEXT, _head_width), 3), fill, role)
             for text, fill, role in self._headings(node, is_end=not splits)
         ]
-        stack = [line for mark in self._stack(node, splits) for line in self._lines(mark)]
+        stack = list(self._stack(node, splits))
         widest = max((_head_width(line) for lines, _, _ in headings for line in lines), default=0)
         width = round(max(_NARROWEST - 2 * PAD, widest, *map(least_width, stack))) + 2 * PAD
         y = max((8.0 + leading(_HEAD_SIZE) * len(lines) for lines, _, _ in headings), default=-4)
@@ -180,11 +179,6 @@ class Cards:
         border = Box(0, 0, width, y + 7, PAPER, 7, MUTED if self.words.nodes.is_leaf[node] else LINE, "card")
         tooltip = f"Node {self.number(node)}. {self.words.outcome.summary(node)}"
         return Card(width, border.height, [border, *shapes], tooltip)
-
-    def _lines(self, mark: Mark) -> list[Mark]:
-        if not (self.is_narrow and isinstance(mark, Caption) and mark.may_wrap):
-            return [mark]
-        return [replace(mark, text=line) for line in mark.text.split(" ", 1)]
 
     def _headings(self, node: int, *, is_end: bool) -> Iterator[tuple[str, str, str]]:
         """Each with the colour behind it, if any, and its role."""

@@ -27,14 +27,18 @@ from cleartree.explain.checklist import checklist
 from cleartree.explain.questions import DOZEN, Outline, Wording, checked_depth, overview, shown_node
 from cleartree.tree.fitted import FittedTree
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
+
+    Colours = str | Sequence[ColorType] | Mapping[object, ColorType]
+
 CUT_NOTE = "▾ marks a branch that is shown as one leaf."
 WHOLE_UP_TO = 32  # Leaves.
 _TYPE_SIZES = (7.05, 7.5, 8)  # Of the smallest text, in points. Rounding must not take it below 7.
 _SLIDE_TYPE_SIZES = (*_TYPE_SIZES, 9, 10, 11, 12, 14, 16)
-_SHORT_BENDS, _ELBOWS = (10, 22), (6, 6)  # The least and the most room between tiers, in a tight picture.
 _SCREEN_MARGIN, _PAPER_MARGIN = 24, 3
 _NARROWEST_TREE, _FOREST_WIDTH = 520, 780
-PICTURE_FORMATS = ("svg", "png", "pdf", "pptx")
 _WIDEST_MM = 5000  # A PDF's page ends at 200 inches.
 
 
@@ -85,10 +89,8 @@ def drawing_within(
     if not (fits := [largest for composer in composers if (largest := composer.largest_fit())]):
         raise OptionError("There is no room for even one leaf in 7-point type. Make the figure larger.")
     ends, drawing = max(fits, key=lambda fit: fit[0])
-    shows = (
-        f"The figure shows {ends} of {words.leaves_under[look.root]:,} leaves, to keep its text at 7 points."
-    )
-    warnings.warn(f"{shows} {advice}", DataWarning, stacklevel=5)
+    shows = f"The figure shows {ends} of {words.leaves_under[look.root]:,} leaves"
+    warnings.warn(f"{shows}, to keep its text at 7 points. {advice}", DataWarning, stacklevel=5)
     return drawing
 
 
@@ -118,9 +120,8 @@ class _Composer:
         if look.max_depth is not None:
             self.sizes = range(min(look.max_depth, int(words.nodes.question_depth.max()) + 1), -1, -1)
         else:
-            self.sizes = range(
-                min(leaves, look.max_leaves or (leaves if leaves <= WHOLE_UP_TO else DOZEN)), 0, -1
-            )
+            most = look.max_leaves or (leaves if leaves <= WHOLE_UP_TO else DOZEN)
+            self.sizes = range(min(leaves, most), 0, -1)
 
     def shown(self, size: int) -> tuple[Outline, str]:
         """With the words that say what is left out."""
@@ -139,14 +140,15 @@ class _Composer:
         words, look = self.words, self.look
         shown, left_out = self.shown(size)
         marks = marks_of(words.outcome, shown.nodes, look.palette)
-        cards = Cards(words, marks, look.intervals, look.numbers, is_narrow=self.is_tight)
+        cards = Cards(words, marks, look.intervals, look.numbers)
         if look.kind == "forest":
             body = forest_body(cards, shown.ends, least_width - 2 * margin)
             notes = list(forest_notes(cards, shown.ends))
         else:
-            bends = _ELBOWS if look.elbows else _SHORT_BENDS
-            tight_bends = bends if self.is_tight else None
-            body = tree_body(cards, shown, left_to_right=bool(look.left_to_right), tight_bends=tight_bends)
+            is_turned = bool(look.left_to_right)
+            body = tree_body(
+                cards, shown, left_to_right=is_turned, is_tight=self.is_tight, elbows=look.elbows
+            )
             notes = [*reading_notes(cards), *level_notes(cards, shown)]
         title = body.title if look.title is None else printable(look.title)
         legend = Legend(title, about(cards, look.root), marks.key(), [left_out, *notes])
@@ -172,13 +174,6 @@ class _Composer:
         return (len(self.shown(self.sizes[at])[0].ends), drawing) if drawing else None
 
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.typing import ColorType
-
-    Colours = str | Sequence[ColorType] | Mapping[object, ColorType]
-
-
 def plot(
     tree: FittedTree,
     look: Look,
@@ -187,19 +182,13 @@ def plot(
     width_mm: float | None = None,
 ) -> Axes | None:
     """To the file and on the axes, whichever are given. With neither, on new axes."""
-    if path is not None and not isinstance(path, str | os.PathLike):
-        raise OptionError(f"The picture's path must name a file, and is {path!r}. Give axes as ax=.")
-    kind = "" if path is None else Path(path).suffix.lower().removeprefix(".")
-    if path is not None and kind not in PICTURE_FORMATS:
-        raise OptionError(
-            f"Cannot tell the picture's format from {path}: end it in .svg, .png, .pdf or .pptx."
-        )
+    kind, look = "" if path is None else _format_of(path), _checked(tree, look)
     if path is not None and kind == "pptx":
         if axes is not None or width_mm is not None:
             raise OptionError(f"A slide has a size of its own, so it takes no {flag('width_mm')} or axes.")
-        write_whole(path, _slide(tree, _checked(tree, look)), "picture")
+        write_whole(path, _slide(tree, look), "picture")
         return None
-    drawing = _drawing(tree, _checked(tree, look), axes, width_mm)
+    drawing = _drawing(tree, look, axes, width_mm)
     if path is not None:
         write_whole(path, _encoded(drawing, kind), "picture")
         if axes is None:
@@ -209,6 +198,14 @@ def plot(
     axes = new_axes(drawing) if axes is None else axes
     paint(drawing, axes)
     return axes
+
+
+def _format_of(path: PathLike) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"The picture's path must name a file, and is {path!r}. Give axes as ax=.")
+    if (kind := Path(path).suffix.lower().removeprefix(".")) in ("svg", "png", "pdf", "pptx"):
+        return kind
+    raise OptionError(f"Cannot tell the picture's format from {path}: end it in .svg, .png, .pdf or .pptx.")
 
 
 def picture_bytes(tree: FittedTree, kind: str) -> bytes:

@@ -66,12 +66,7 @@ def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
         rows = outcome.tested_rows(node) if tested else int(outcome.nodes.rows[node])
         interval = outcome.interval(seen.low, seen.high)
         figure = outcome.figure(seen.value) or ("–" if rows == 0 else "hidden")
-        yield _Estimate(
-            seen,
-            "hidden" if rows is None else f"{rows:,}",
-            bracketed(figure, interval),
-            tested,
-        )
+        yield _Estimate(seen, "hidden" if rows is None else f"{rows:,}", bracketed(figure, interval), tested)
 
 
 class _Forest:

@@ -1,23 +1,17 @@
 """A tree laid out as cards joined by ribbons, from the top down or from left to right."""
 
 import math
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
 import numpy as np
+
 from cleartree._support.arrays import Array
-from cleartree._support.colours import PAPER
-from cleartree._support.colours import mixed
-from cleartree.display.picture.cards import Card
-from cleartree.display.picture.cards import Cards
+from cleartree._support.colours import PAPER, mixed
+from cleartree.display.picture.cards import Card, Cards
 from cleartree.display.picture.marks import Stripe
-from cleartree.display.picture.shapes import Drawing
-from cleartree.display.picture.shapes import Group
-from cleartree.display.picture.shapes import Point
-from cleartree.display.picture.shapes import Ribbon
+from cleartree.display.picture.shapes import Drawing, Group, Point, Ribbon
 from cleartree.explain.questions import Outline
-from dataclasses import replace
 
 Extent = tuple[float, float]  # How far a node reaches before its centre, and after it.
 _Contour = tuple[Array, Array]  # A subtree's first and last edge at each depth, measured from its top node.
@@ -103,9 +97,9 @@ class _TopDown:
     label_lift = 8.0
     bends = 22.0, 92.0  # The least and the most room for ribbons to bend in, besides their own width.
 
-    def __init__(self, cards: Cards, shown: Outline, tight_bends: tuple[float, float] | None) -> None:
-        if tight_bends:
-            self.thickest, self.label_lift, self.bends = 14, 2, tight_bends
+    def __init__(self, cards: Cards, shown: Outline, is_tight: bool, elbows: bool = False) -> None:
+        if is_tight:
+            self.thickest, self.label_lift, self.bends = 14, 2, (6, 6) if elbows else (10, 22)
         self.cards, self.shown, self.sizes = cards, shown, cards.words.tree.extent
         self.boxes = {node: cards.card(node, shown.splits(node)) for node in shown.nodes}
         self.labels: dict[int, Card] = {}
@@ -219,9 +213,10 @@ def tree_body(
     shown: Outline,
     *,
     left_to_right: bool = False,
-    tight_bends: tuple[float, float] | None = None,
+    is_tight: bool = False,
+    elbows: bool = False,
 ) -> Drawing:
-    """The tree alone, with no margin, heading or notes. Given `tight_bends`, its ribbons are thin too."""
-    laid = (_LeftToRight if left_to_right else _TopDown)(cards, shown, tight_bends)
+    """The tree alone, with no margin, heading or notes."""
+    laid = (_LeftToRight if left_to_right else _TopDown)(cards, shown, is_tight, elbows)
     width, height = map(math.ceil, laid.point(laid.breadth, laid.tiers[-1].end))
     return Drawing(width, height, f"Tree for {cards.words.target}", [*laid.edges(), *laid.nodes()])

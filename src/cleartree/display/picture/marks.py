@@ -61,9 +61,8 @@ class Flagging:
 def marks_of(leaves: Leaves, shown: Sequence[int] | None = None, palette: Palette | None = None) -> "Marks":
     """For one picture, whose scales span the nodes that are `shown`: by default, all."""
     if len(leaves.parts) > 1:
-        return _SeveralMarks(
-            leaves, [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
-        )
+        parts = [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
+        return _SeveralMarks(leaves, parts)
     if isinstance(leaves, ClassLeaves):
         kind = _RiskMarks if leaves.classes.goes_by_risk else _ClassMarks
         return kind(leaves, palette or Palette())

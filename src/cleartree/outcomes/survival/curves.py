@@ -34,6 +34,7 @@ TIMES = "times"
 _COLUMNS = ("life_times", "life_events", "life_competing", "life_exits", "life_weights", "life_squares")
 _SPAN = "life_span"  # In `Nodes.figures`: where each node's lines of the table start and stop.
 _MOST_EXACT_LINES = 20_000
+_SECONDS_IN = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 _COARSE_LINES, _FEWEST_TIMES, _MOST_TIMES = 100_000, 200, 2_000
 
 
@@ -140,12 +141,8 @@ class Curve:
         free of both before a time j, and with g = S(j) - S(t), the variance at t is
         Σ (g² a / (1 - a) + P² h (1 - h) - 2 g P h) / n.
         """
-        event, either, free, survival = (
-            self._hazards[0],
-            np.add(*self._hazards),
-            self._free[:-1],
-            self.survival,
-        )
+        event, competing = self._hazards
+        either, free, survival = event + competing, self._free[:-1], self.survival
         per_person = quotient(from_the_end(self.squares), self.at_risk**2)
         odds, drop = quotient(either, 1 - either) * per_person, free * event * per_person
 
@@ -190,13 +187,10 @@ class Curve:
         survival = float(self.last_known_at(time))
         if 1e-12 < survival < 1 - 1e-12:
             return np.array([self._at(band, time, 1.0) for band in self._bands])
-        known = self.people_at(time) + self.competing[self.times < time].sum() * self._people_by_weight
+        people_by_weight = self._people.max() / self.at_risk.max()
+        known = self.people_at(time) + self.competing[self.times < time].sum() * people_by_weight
         people = known if survival > 0.5 else self._people.max()
         return np.array(around_share(round(survival), people / self.clustering) if people else (0.0, 1.0))
-
-    @cached_property
-    def _people_by_weight(self) -> float:
-        return float(self._people.max() / self.at_risk.max())
 
     def people_at(self, times: Array | float) -> Array:
         """Those who are at risk."""
@@ -207,9 +201,8 @@ class Curve:
 
         It is in proportion to the chance of having entered and of not being censored yet.
         """
-        return np.asarray(
-            np.append(quotient(self.at_risk, self._free[:-1]), 0)[np.searchsorted(self.times, times)]
-        )
+        observed = np.append(quotient(self.at_risk, self._free[:-1]), 0)
+        return np.asarray(observed[np.searchsorted(self.times, times)])
 
     @property
     def start(self) -> float:
@@ -241,9 +234,7 @@ class Curve:
 
 def unit_of(time: float, target: Target) -> tuple[str, int]:
     """Durations are held in seconds, and read better in days or hours. Other times have no known unit."""
-    units = (
-        {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1} if target.parts[0].column.clock else {}
-    )
+    units = _SECONDS_IN if target.parts[0].column.clock else {}
     return next(((name, seconds) for name, seconds in units.items() if time >= 2 * seconds), ("", 1))
 
 

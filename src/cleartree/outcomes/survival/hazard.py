@@ -164,9 +164,8 @@ class _Cox:
         s, pi, p = events / events[0], exposure / exposure[0], np.nan_to_num(expected / expected[0])
         information = (expected * (1 - p)).sum(axis=1)
         slope, inside, outside = (1 - pi) / information, (pi - s) / events, (s - pi) / (events[0] - events)
-        cross = inside * ((1 - p) * residuals).sum(axis=1) - outside * (p * (residuals[0] - residuals)).sum(
-            axis=1
-        )
+        own, others = ((1 - p) * residuals).sum(axis=1), (p * (residuals[0] - residuals)).sum(axis=1)
+        cross = inside * own - outside * others
         variance = slope**2 * information + 2 * slope * cross
         return np.asarray((variance + inside**2 * events + outside**2 * (events[0] - events)) * events)
 
@@ -177,9 +176,8 @@ def hazards_at(nodes: Nodes, routed: Routed, table: LifeTable) -> NodeFigures:
     found = rates_at(nodes, MemoryParts([Routed(routed.index, cox.as_counts(table.rows))]))
     with np.errstate(all="ignore"):
         hazard, interval = (each / found.observed[0] for each in (found.observed, found.interval))
-        stretched = (
-            hazard[:, None] * (interval / hazard[:, None]) ** np.sqrt(cox.variance_factors(nodes))[:, None]
-        )
+        stretch = np.sqrt(cox.variance_factors(nodes))[:, None]
+        stretched = hazard[:, None] * (interval / hazard[:, None]) ** stretch
     # With no events there is only the Poisson interval, and with all of them, or at the root, there is none.
     interval = np.where(hazard[:, None] == 0, interval, stretched)
     interval[~(interval[:, 1] < _HIGHEST)] = np.nan

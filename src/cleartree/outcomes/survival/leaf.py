@@ -104,10 +104,8 @@ class _CurveWords:
         curve = self.curves[node]
         if math.isnan(survival := float(curve.at(time))):
             return [math.nan] * 3
-        return [
-            float(self._shown(np.array(survival))),
-            *sorted(self._shown(curve.interval_at(time)).tolist()),
-        ]
+        ends = sorted(self._shown(curve.interval_at(time)).tolist())
+        return [float(self._shown(np.array(survival))), *ends]
 
     # Figures.
 
@@ -141,17 +139,15 @@ class _CurveWords:
         """An incidence need never reach a half, so it has none."""
         if not self.times or self.curves.has_competing:
             return ""
-        return (
-            "not reached" if math.isnan(middle := self.curves[node].median[0]) else self._rough_time(middle)
-        )
+        middle, _, _ = self.curves[node].median
+        return "not reached" if math.isnan(middle) else self._rough_time(middle)
 
     def _median_interval(self, node: int) -> str:
         _, low, high = self.curves[node].median if self.median(node) else (math.nan,) * 3
         if math.isnan(low):
             return ""
-        return f"{self._rough_time(low)} " + (
-            "or more" if math.isnan(high) else f"to {self._rough_time(high)}"
-        )
+        rest = "or more" if math.isnan(high) else f"to {self._rough_time(high)}"
+        return f"{self._rough_time(low)} {rest}"
 
     def statistics(self) -> Iterator[Statistic]:
         yield Statistic("events", partial(event_count, self._tree))
@@ -181,10 +177,8 @@ class _CurveWords:
         if self.times:
             curve, ticks = self.curves[node], self._card_ticks()
             times = _steps(curve, ticks[0], ticks[-1], _STEPS_ON_A_CARD)
-            across, heights = (
-                (times - ticks[0]) / (ticks[-1] - ticks[0]),
-                self._shown(curve.last_known_at(times)),
-            )
+            across = (times - ticks[0]) / (ticks[-1] - ticks[0])
+            heights = self._shown(curve.last_known_at(times))
             at_risk = [self._at_risk(tick, node) for tick in ticks.tolist() if is_end]
             yield Steps(across.tolist(), heights.tolist(), INK, at_risk)
         for time in self.times:
@@ -252,9 +246,8 @@ class _CurveWords:
         height, one_side, other_side = (np.repeat(each, 2)[:-1] for each in (self._shown(survival), *bands))
         chart.polygon([*across, *across[::-1]], [*one_side, *other_side[::-1]], "band", colour=colour)
         chart.line(across, height, "curve", name, colour)
-        chart.counts.append(
-            (colour, [f"Leaf {leaf}", *(self._at_risk(tick, leaf) for tick in chart.x.ticks)])
-        )
+        at_risk = [self._at_risk(tick, leaf) for tick in chart.x.ticks]
+        chart.counts.append((colour, [f"Leaf {leaf}", *at_risk]))
         chart.key.append((colour, [name, *(each.cell(leaf) for each in self.quoted)]))
 
 
@@ -262,6 +255,5 @@ def _steps(curve: Curve, start: float, end: float, most: int) -> Array:
     """The times at which a curve is drawn. It stops where follow-up does."""
     last = max(start, min(end, curve.times[-1]))
     drops = curve.times[(curve.events > 0) & (curve.times > start) & (curve.times < last)]
-    return np.concatenate(
-        [[start], drops if len(drops) <= most else np.linspace(start, last, most)[1:-1], [last]]
-    )
+    between = drops if len(drops) <= most else np.linspace(start, last, most)[1:-1]
+    return np.concatenate([[start], between, [last]])

@@ -158,9 +158,8 @@ def _guessed_events(column: Column, names: dict[str, str]) -> set[str]:
         raise DataError(f"There are no events: {column.name!r} is {codes_text(column)} in every row.")
     if len(names) <= 2 and not events and len(unread) < len(names):
         return unread
-    if len(events) == 1 and (
-        len(names) <= 2 or all(_LOST.search(plain_words(names[each])) for each in unread)
-    ):
+    others_are_lost = all(_LOST.search(plain_words(names[each])) for each in unread)
+    if len(events) == 1 and (len(names) <= 2 or others_are_lost):
         return events
     raise AmbiguityError(
         f"Which value of {column.name!r} is the event? It has {codes_text(column)}.",
@@ -268,15 +267,10 @@ def _refuse_censored_amounts(source: TargetSource) -> None:
     if chosen.task or names_a_side(chosen) or len(roles.targets) > 1 or source.name in roles.ordinal:
         return
     profile = source.profiles[source.name]
-    is_amount = (
-        profile.numbers.count > profile.words and not 0 < len(profile.counts or ()) <= _MOST_STATUS_CODES
-    )
-    if (
-        not _TIME_NAME.search(title)
-        or _NO_FOLLOW_UP.search(title)
-        or not is_amount
-        or profile.numbers.low < 0
-    ):
+    has_few_codes = 0 < len(profile.counts or ()) <= _MOST_STATUS_CODES
+    is_amount = profile.numbers.count > profile.words and not has_few_codes
+    is_named_as_time = _TIME_NAME.search(title) and not _NO_FOLLOW_UP.search(title)
+    if not (is_named_as_time and is_amount) or profile.numbers.low < 0:
         return
     others = [
         name for name in source.inference.info.names if name not in {source.name, *roles.special.values()}
@@ -313,6 +307,5 @@ def _is_status(name: str, source: TargetSource) -> bool:
     if says >= {True, False} and not _BASELINE.search(plain_words(" ".join([name, *levels]))):
         return True
     are_codes = set(levels) <= {"0", "1", "2"} or None not in map(_says_yes, levels)
-    return _names_status(name) and (
-        are_codes or any(plain_words(level).startswith("cens") for level in levels)
-    )
+    says_censored = any(plain_words(level).startswith("cens") for level in levels)
+    return _names_status(name) and (are_codes or says_censored)

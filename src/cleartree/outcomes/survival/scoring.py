@@ -115,6 +115,9 @@ class RiskGroup:
     low: float
     high: float
 
+    def to_dict(self) -> Json:
+        return {name: or_null(value) for name, value in asdict(self).items()} | {"rows": self.rows}
+
 
 def _suffixes(horizons: Sequence[float]) -> dict[float, str]:
     """How the names of the scores at each time end. Those at the first have plain names."""
@@ -236,10 +239,8 @@ class _FollowUp:
         if not expected.value:
             return [Estimate.undefined("no event is predicted"), brier]
         ratio = seen.value / expected.value
-        return [
-            Estimate(ratio, (seen.influence - ratio * expected.influence) / expected.value, log_scale),
-            brier,
-        ]
+        influence = (seen.influence - ratio * expected.influence) / expected.value
+        return [Estimate(ratio, influence, log_scale), brier]
 
     def _hazard_while_at_risk(self, horizon: float) -> Array:
         """From each row's own curve or, for a model that gives only hazards, from that of all rows."""
@@ -321,25 +322,18 @@ class SurvivalScores(Scores):
             f"Of two people, it picks who has the event first {percent(concordance.value)} of the time "
             f"(concordance), which {how[self.standing]} a coin toss."
         )
-        return (
-            Findings(errors or ranking)
-            if self.tree and len(self.tree.nodes) == 1
-            else Findings(ranking, errors)
-        )
+        is_one_leaf = self.tree and len(self.tree.nodes) == 1
+        return Findings(errors or ranking) if is_one_leaf else Findings(ranking, errors)
 
     def details(self) -> Json:
-        groups = [asdict(group) for group in self.risk_groups]
+        over_time = zip(("times", "brier", "baseline"), self.over_time.tolist(), strict=True)
         return {
             "events": self.events,
             "horizon": self.horizons[0],
             "times": list(self.horizons),
             "end": self.end,
-            "brier_over_time": dict(
-                zip(("times", "brier", "baseline"), self.over_time.tolist(), strict=True)
-            ),
-            "calibration": [
-                {**{k: or_null(v) for k, v in group.items()}, "rows": group["rows"]} for group in groups
-            ],
+            "brier_over_time": dict(over_time),
+            "calibration": [group.to_dict() for group in self.risk_groups],
         }
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
@@ -416,9 +410,8 @@ class SurvivalScoring(Scoring):
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
         nodes, whole = self.tree.nodes, as_one_part(routed)
-        return with_test_figures(
-            nodes, routed, hazards_at(nodes, whole, LifeTable.of(whole, len(nodes.leaves)))
-        )
+        found = hazards_at(nodes, whole, LifeTable.of(whole, len(nodes.leaves)))
+        return with_test_figures(nodes, routed, found)
 
     def _training_metrics(self) -> dict[str, Metric]:
         trained, nodes = self._curves.as_rows(), self.tree.nodes
