@@ -50,27 +50,21 @@ def edit_command(
     from cleartree.draft.history import History, recipe_file
     from cleartree.workflow.fit import checked_options
 
-    named_recipe = options.pop("recipe", None)
+    named_recipe, notes = options.pop("recipe", None), list[str]()
 
     def as_commanded(data: str, chosen: Mapping[str, object]) -> Work:
         recipe = Path(named_recipe or recipe_file(Path(), data, chosen, start)).expanduser()
         inputs = [data, start, options.get("test_data"), options.get("codebook")]
         check_outputs([recipe, output, report], inputs, ["recipe", "model", "report"])
         resumes = recipe.exists()
-        with progress():
-            history = History(data, chosen, start=start, file=recipe)
-            beside = Destinations.beside(recipe, history.stem)
-            places = Destinations(output or beside.model, report or beside.report)
-            check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
-            work = Work.of(history, places)
-        notify(
-            [
-                *work.history.notices,
-                f"{'Resuming from' if resumes else 'Every step is saved in'} {recipe}.",
-                f"Finishing saves {places.model} and {places.report}.",
-            ]
-        )
-        return work
+        history = History(data, chosen, start=start, file=recipe)
+        beside = Destinations.beside(recipe, history.stem)
+        places = Destinations(output or beside.model, report or beside.report)
+        check_outputs([recipe, places.model, places.report], inputs, ["recipe", "model", "report"])
+        notes.extend(history.notices)
+        notes.append(f"{'Resuming from' if resumes else 'Every step is saved in'} {recipe}.")
+        notes.append(f"Finishing saves {places.model} and {places.report}.")
+        return Work.of(history, places)
 
     has_target = "target" in options
     if not (data and has_target) and named_recipe and Path(named_recipe).expanduser().is_file():
@@ -81,14 +75,14 @@ def edit_command(
     with listening(port) as listener, TemporaryDirectory(prefix="cleartree-") as scratch:
         workspace = Workspace(folder, Path(scratch), data, options, first)
         if is_complete:
-            with suppress(AmbiguityError):  # The page asks.
+            with progress(), suppress(AmbiguityError):  # The page asks.
                 workspace.begin(options)
         else:
             checked_options(options)
             if data is not None and not is_address(data):
                 table_files(data)  # A misspelt name is better refused here than on the page.
         server = Server(listener, page("cleartree"))
-        notify(["The editor is at this address. Quit on its page, or Ctrl-C here, stops it."])
+        notify([*notes, "To stop the editor, press Quit on its page or Ctrl-C here. It is at this address:"])
         print(server.address, flush=True)
         if browser:  # A browser in the terminal would not return until it was closed.
             Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()

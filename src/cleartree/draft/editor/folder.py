@@ -51,7 +51,8 @@ class Folder:
     """It is made when there is first something to keep, and nothing in it is replaced by other work."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = path.expanduser().resolve()
+        self.tables = self.path / "tables"
 
     def keep(self, file: Path, name: str) -> Path:
         """A copy of a table. Its name comes from the page, so it can lead to no other folder."""
@@ -59,7 +60,7 @@ class Folder:
             re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(" .") or "table"
         )
         stem = _SUFFIXES.sub("", name, count=1)
-        copies = _numbered(self.path / "tables", stem, name.removeprefix(stem))
+        copies = _numbered(self.tables, stem, name.removeprefix(stem))
         copy = next(each for each in copies if not each.exists() or filecmp.cmp(each, file, shallow=False))
         if not copy.exists():
             with whole_file(copy, "table") as scratch:

@@ -95,4 +95,4 @@ def score(model: Path, table: Path, reading: Mapping[str, object], scratch: Path
         else:
             reply["report"] = report.read_text(encoding="utf-8")
             notices += result.notices
-    return {**reply, "notices": [each.replace(str(table), table.name) for each in dict.fromkeys(notices)]}
+    return {**reply, "notices": list(dict.fromkeys(notices))}

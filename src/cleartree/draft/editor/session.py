@@ -125,6 +125,8 @@ def or_error(work: Callable[[], Message]) -> Message:
         return work()
     except DataError as error:
         return {"error": str(error)}
+    except OSError as error:
+        return {"error": f"{error.filename or 'Cannot go on'}: {error.strerror or error}."}
     except Exception as error:
         return {"error": f"cleartree failed, and the fault is its own ({type(error).__name__}: {error})."}
 

@@ -99,5 +99,5 @@ def columns_view(data: str, options: Mapping[str, object]) -> Message:
         "columns": columns,
         "task": found["task"],
         "positive": found["positive"],
-        "notices": [notice.replace(data, "the file") for notice in found["notices"]],
+        "notices": found["notices"],
     }

@@ -1,5 +1,6 @@
 """The way from a table to a finished tree, as the page of `cleartree edit` takes it."""
 
+import os
 from collections.abc import Callable, Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -54,7 +55,14 @@ class Workspace:
         self._turn = 0  # Of the table and the work, as a draft's revision is of its steps.
 
     def respond(self, request: Message) -> Message:
-        return or_error(lambda: self._answer(request))
+        reply = or_error(lambda: self._answer(request))
+        # People know an upload by its own name.
+        tables = f"{self._folder.tables}{os.sep}"
+        for key in {"error", "question"} & reply.keys():
+            reply[key] = str(reply[key]).replace(tables, "")
+        if isinstance(notices := reply.get("notices"), list):
+            reply["notices"] = [each.replace(tables, "") for each in notices]
+        return reply
 
     def _answer(self, request: Message) -> Message:
         match action := request.get("do"), request.get("upload"):

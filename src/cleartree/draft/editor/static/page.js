@@ -89,7 +89,7 @@ class Page {
 
   // Python has opened another table or another piece of work.
   arrive(state) {
-    Object.assign(this, { state, setup: state.table && new Setup(this, state), editor: null });
+    Object.assign(this, { state, setup: state.table && new Setup(this, state), editor: null, results: null });
     this.screens = { table: html("div", { class: "start" }), columns: this.setup?.element, tree: state.has_work && html("div") };
     refill(this.stage, Object.values(this.screens));
     refill(this.folder, "Work is kept in ", html("span", { title: state.folder }, state.folder));
@@ -102,7 +102,12 @@ class Page {
       return reply;
     };
     const editor = (this.editor = new PageEditor(this.screens.tree, document.querySelector("#look").textContent, send));
-    editor.queue.then(() => editor.view && editor.canvas.focus());
+    const { style } = editor.element;
+    style.opacity = 0; // Until it has a tree to show.
+    editor.queue.then(() => {
+      style.opacity = "";
+      if (editor.view) editor.canvas.focus();
+    });
   }
 
   finished(reply) {
@@ -114,12 +119,12 @@ class Page {
 
   show(name) {
     // Results are of the tree as it was finished, so one that has changed since must be finished again.
-    const isStale = name === "results" && this.results.revision !== this.editor.view.revision;
+    const isStale = name === "results" && this.results?.revision !== this.editor.view.revision;
     this.shown = isStale ? "tree" : name;
     this.problem.textContent = "";
     for (const [each, screen] of Object.entries(this.screens)) if (screen) screen.hidden = each !== this.shown;
     const step = ([each, words]) =>
-      button(words, () => this.show(each), { disabled: !this.screens[each], "aria-current": each === this.shown && "step", "data-key": each });
+      button(words, () => this.show(each), { disabled: !this.screens[each === "results" ? "tree" : each], "aria-current": each === this.shown && "step", "data-key": each });
     keepingFocus(this.steps, () => refill(this.steps, Object.entries(STEPS).map(step)));
     if (isStale) this.editor.askToFinish();
     if (name === "table") this.showStart();

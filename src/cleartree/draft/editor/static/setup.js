@@ -3,7 +3,7 @@
 const TYPES = { numeric: "Numbers", categorical: "Categories", ordinal: "Ordered" };
 const ROLES = { target: "the target", event: "the status", entry: "the entry", weight: "weights", frequency: "counts", group: "groups", exposure: "exposure", treatment: "treatment" };
 const JOBS = {
-  predict: ["Predict it", "As well as a tree that is easy to read can", {}],
+  predict: ["Predict it", "An accurate tree, small enough to read", {}],
   find: ["Find nine cases in ten", "Miss few cases, with the fewest false alarms", { min_sensitivity: 0.9 }],
   segments: ["Describe segments", "Groups that differ significantly (CHAID)", { algorithm: "chaid" }],
   time: ["Time to an event", "The target is a time, and some rows are still waiting", {}],
@@ -20,11 +20,12 @@ class Setup {
     Object.assign(this, { page, table, sheets, options, found: { columns: [] }, stop: {}, asked: 0 });
     this.job = "predict";
     this.columns = html("div", { class: "columns", tabindex: -1 });
+    this.notes = html("div", { class: "notes", tabindex: 0, role: "region", "aria-label": "Notes on the data" });
     this.form = html("div", { class: "form" });
     this.more = html("details");
     this.launch = html("div", { class: "launch" });
     this.dialog = html("dialog");
-    this.element = html("div", { class: "setup" }, this.columns, html("div", { class: "side" }, this.form, this.launch), this.dialog);
+    this.element = html("div", { class: "setup" }, html("div", { class: "sheet" }, this.columns, this.notes), html("div", { class: "side" }, this.form, this.launch), this.dialog);
   }
 
   // An option as a list. From the command line, one entry may hold several names.
@@ -96,13 +97,15 @@ class Setup {
     this.change({ drop, features: [...used.map((each) => each.name), name] });
   }
 
-  retype({ name, levels, type }, chosen, order = null) {
-    if (chosen === "ordinal" && levels.length && !order) return this.askOrder({ name, levels, type });
+  async retype(column, chosen, order = null) {
+    const { name } = column;
     const { [name]: _, ...orders } = this.orders;
     const listing = (option) => [...this.list(option).filter((each) => each !== name), ...(chosen === option ? [name] : [])];
     const ordinal = chosen === "ordinal" ? { ...orders, [name]: order } : orders;
     const ofTarget = this.roleOf(name) === "target" ? without(["task", "positive", "negative"]) : {};
-    this.change({ numeric: listing("numeric"), categorical: listing("categorical"), ordinal, ...ofTarget });
+    await this.change({ numeric: listing("numeric"), categorical: listing("categorical"), ordinal, ...ofTarget });
+    // Python knows the usual scales, and asks about any other.
+    if (chosen === "ordinal" && !order && this.stop.otherwise && column.levels.length) this.askOrder(column);
   }
 
   askOrder(column) {
@@ -114,14 +117,14 @@ class Setup {
     };
     const mover = (level, at, sign, step, way) => button(sign, () => move(at, at + step), { "aria-label": `Move ${level} ${way}`, "data-key": `${way} ${level}` });
     const draw = () => refill(list, order.map((level, at) => html("li", {}, html("span", {}, level), mover(level, at, "↑", -1, "up"), mover(level, at, "↓", 1, "down"))));
-    const accept = () => {
-      this.dialog.close();
-      this.retype(column, "ordinal", order);
-    };
     draw();
-    const actions = html("div", { class: "actions" }, button("Cancel", () => this.dialog.close()), button("Use this order", accept, { class: "primary" }));
+    const actions = html("div", { class: "actions" }, button("Cancel", () => this.dialog.close()), button("Use this order", () => this.dialog.close("accepted"), { class: "primary" }));
     refill(this.dialog, html("h2", {}, `Put ${column.name} in order, lowest first`), list, actions);
-    this.dialog.onclose = () => keepingFocus(this.element, () => this.rebuild());
+    this.dialog.returnValue = "";
+    this.dialog.onclose = () => {
+      if (this.dialog.returnValue) this.retype(column, "ordinal", order);
+      else if (column.type !== "ordinal") this.retype(column, null);
+    };
     this.dialog.showModal();
   }
 
@@ -132,13 +135,14 @@ class Setup {
     const tick = html("input", { type: "checkbox", checked: !isIgnored, "aria-label": `Use ${name}`, "data-key": `use ${name}`, onchange: ({ target }) => this.use(name, target.checked) });
     const types = menu(`Type of ${name}`, Object.entries(type === "date" ? { date: "Dates", ...TYPES } : TYPES), type, (chosen) => this.retype(column, chosen));
     const hasType = !isIgnored && (!role || role === "target");
+    const reorder = button("⇅", () => this.askOrder(column), { "aria-label": `Change the order of ${name}`, title: "Change the order" });
     const asTarget = button(name, () => this.assign("target", name), { class: "name", title: "Make this the target", "data-key": `target ${name}` });
     return html(
       "tr",
       { class: role === "target" ? "target" : isIgnored && !role && "ignored" },
       html("td", {}, !role && tick),
       html("th", { scope: "row" }, asTarget, role && html("em", {}, ROLES[role])),
-      html("td", {}, hasType && types),
+      html("td", {}, hasType && html("div", { class: "actions" }, types, type === "ordinal" && column.levels.length && reorder)),
       html("td", {}, missing),
       html("td", { title: summary }, isIgnored ? !role && `Left out${this.list("drop").includes(name) ? "" : `: ${summary}`}` : summary),
     );
@@ -176,9 +180,9 @@ class Setup {
     refill(
       this.columns,
       html("div", { class: "heading" }, html("h1", {}, this.table), html("small", {}, found.about), this.sheets.length > 1 && pick("Sheet", "sheet", this.sheets, "the first with a table", onSheet)),
-      noticeList(found.notices),
       names.length && html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, found.columns.map((each) => this.row(each)))),
     );
+    refill(this.notes, noticeList(found.notices));
 
     const classes = job === "time" ? [] : levelsOf("target");
     const isAmount = Boolean(found.task) && !classes.length && job !== "time";
