@@ -21,7 +21,7 @@ def address():
     with listening(0) as listener:
         server = Server(listener, "the page")
         assert listener.getsockname()[0] == "127.0.0.1"
-        (answering := Thread(target=server.answer, args=(lambda request: {"heard": request},))).start()
+        (answering := Thread(target=server.answer, args=(lambda request: {"heard": str(request)},))).start()
         yield urlsplit(server.address)
         server.stop()
         answering.join()
@@ -35,7 +35,7 @@ def status(address, path, body=None, **headers):
         return response.status
 
 
-@pytest.mark.parametrize(("path", "body"), [("/", None), ("/requests", "{}")])
+@pytest.mark.parametrize(("path", "body"), [("/", None), ("/requests", "{}"), ("/upload", "a,b")])
 def test_only_its_own_page_with_the_token_is_answered(address, path, body):
     own = f"{path}?{address.query}"
     assert status(address, own, body) == status(address, own, body, Origin=f"http://{address.netloc}") == 200

@@ -144,7 +144,7 @@ def test_from_a_workbook_to_a_recalculated_workbook(page, folder, tmp_path, monk
 
     later.drop(columns="left").to_excel(tmp_path / "new.xlsx", index=False)
     give(page, ".results", tmp_path / "new.xlsx")
-    scored = pd.read_excel(downloaded(page, "Download new.scored.xlsx", tmp_path), engine="calamine")
+    scored = pd.read_excel(downloaded(page, "Download new.scored.xlsx", tmp_path), engine="openpyxl")
     assert scored.prediction.tolist() == answers and scored["customer id"].equals(later["customer id"])
     expect(page.locator(".report .message")).to_be_empty()
     later.to_csv(tmp_path / "known.csv", index=False)

@@ -75,15 +75,16 @@ class AmbiguityError(DataError):
     """Two readings give different answers, and nothing in the table decides between them.
 
     `question` says what was found, and names no option. The message goes on to give each of the `choices`,
-    and then `otherwise`, a sentence on any way on that no ready options can take.
+    and then `otherwise`, a sentence on any way on that no ready options can take. Where one sentence of
+    `advice` covers all the choices, the message gives that in their place.
     """
 
-    def __init__(self, question: str, *choices: Choice, otherwise: str = "") -> None:
+    def __init__(self, question: str, *choices: Choice, otherwise: str = "", advice: str = "") -> None:
         ways = [
             f"To {label}, give {' and '.join(flag(*option) for option in options.items())}."
             for label, options in choices
         ]
-        super().__init__(" ".join([question, *ways, otherwise]).rstrip())
+        super().__init__(" ".join([question, *([advice] if advice else ways), otherwise]).rstrip())
         self.question, self.choices, self.otherwise = question, choices, otherwise
 
 

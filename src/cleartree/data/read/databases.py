@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pyarrow import ArrowException
 
 from cleartree._support.addresses import held_passwords, is_url, split_passwords
-from cleartree._support.errors import DataError, flag, import_extra
+from cleartree._support.errors import AmbiguityError, Choice, DataError, flag, import_extra
 from cleartree._support.runtime import interruptibly
 from cleartree._support.text import listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column
@@ -54,11 +54,13 @@ def _select(query: str | None, tables: Iterable[Sequence[object]], origin: str) 
     }
     names = listed(sorted(map(repr, by_name)), 30)
     if query is None:
-        if len(by_name) != 1:
-            raise DataError(
-                f"{origin} has the tables {names}. Give one of them, or a SELECT, as {flag('query')}."
-                if by_name
-                else f"{origin} has no tables."
+        if not by_name:
+            raise DataError(f"{origin} has no tables.")
+        if len(by_name) > 1:
+            raise AmbiguityError(
+                f"{origin} has the tables {names}.",
+                *(Choice(f"read {name!r}", {"query": name}) for name in sorted(by_name)),
+                advice=f"Give one of them, or a SELECT, as {flag('query')}.",
             )
         (query,) = by_name
     loosely = {

@@ -42,6 +42,10 @@ class Recent(NamedTuple):
     def view(self) -> list[str]:
         """Its key, its title, and what tells it from other work on the same table."""
         title = f"{listed(as_texts(self.recipe.options.get('target')))} in {Path(self.data).name}"
+        if self.recipe.options.get("algorithm") == "chaid":
+            title += ", as segments"
+        elif "min_sensitivity" in self.recipe.options:
+            title += ", to find cases"
         done = "Finished" if Destinations.beside(self.file).model.exists() else "Not finished"
         changed = f"{datetime.fromtimestamp(self.file.stat().st_mtime):%d %b %Y, %H:%M}"
         return [digest([self.file]), title, f"{done} · {counted(len(self.recipe.steps), 'step')} · {changed}"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from shutil import copyfile
 from typing import NamedTuple
 
-from cleartree._support.errors import DataError, DataWarning, flags
+from cleartree._support.errors import DataError, DataWarning, flags, naming_controls
 from cleartree.data.later_tables import as_in_training, read_options
 from cleartree.data.raw import Names
 from cleartree.data.read.source import open_table
@@ -60,7 +60,10 @@ def download(places: Destinations, what: str, stem: Path) -> Message:
         raise DataError(f"There is no download {what!r}.")
     ending, _, write = _DOWNLOADS[what]
     file = stem.with_name(stem.name + ending)
-    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+    with (
+        warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught,
+        naming_controls({"max_leaves": "--max-leaves to the command `cleartree show`"}),
+    ):
         if write:
             write(load(places.model), file)
         else:

@@ -1,10 +1,10 @@
 """Before there is a tree: the examples, the options that the page may set, and a table's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from cleartree._support.errors import AmbiguityError, DataError, naming_controls
-from cleartree._support.text import counted, percent
+from cleartree._support.text import counted, distinct, percent
 from cleartree.draft.editor.views import Message
 from cleartree.workflow.inspection import inspect_table, summary_of
 
@@ -23,6 +23,7 @@ CONTROLS = {
     "group": "“Groups”",
     "event": "“Status”",
     "entry": "“Time of entry”",
+    "competing": "“Competing events”",
     "exposure": "“Exposure”",
     "treatment": "“Treatment”",
     "control": "“Control arm”",
@@ -31,10 +32,11 @@ CONTROLS = {
     "min_cell": "“Hide counts below”",
     "na": "“Also means missing”",
     "sheet": "“Sheet”",
+    "header": "“First row”",
     "sep": "“Separator”",
     "encoding": "“Encoding”",
     "date_format": "“Date format”",
-    **dict.fromkeys(("negative", "competing", "decimal", "header", "algorithm", "min_sensitivity"), ""),
+    **dict.fromkeys(("negative", "query", "decimal", "algorithm", "min_sensitivity"), ""),
 }
 _MOST_LEVELS = 200  # That a menu offers.
 
@@ -64,21 +66,27 @@ EXAMPLES = {
 }
 
 
-def from_page(options: object) -> dict[str, object]:
+def from_page(options: object, queries: Collection[object]) -> dict[str, object]:
+    """SQL can name files, so a query must be one that the page was offered."""
     if not isinstance(options, dict | None):
         raise DataError("Options come as a JSON object.")
-    if refused := [name for name in options or () if name not in CONTROLS]:
-        raise DataError(f"The page cannot set the option {refused[0]!r}.")
+    for name, value in (options or {}).items():
+        if name not in CONTROLS or (name == "query" and value not in queries):
+            raise DataError(f"The page cannot set the option {name!r}.")
     return dict(options or {})
 
 
 def question(error: AmbiguityError, options: Mapping[str, object]) -> Message:
     """Each choice comes with all the options of the next try."""
+    labels = distinct(
+        [each.label[0].upper() + each.label[1:] for each in error.choices],
+        [", ".join(map(str, each.options.values())) for each in error.choices],
+    )
     choices = [
-        {"label": each.label[0].upper() + each.label[1:], "options": each.added_to(options)}
-        for each in error.choices
+        {"label": label, "options": each.added_to(options)}
+        for label, each in zip(labels, error.choices, strict=True)
     ]
-    return {"question": error.question, "choices": choices, "otherwise": "" if choices else error.otherwise}
+    return {"question": error.question, "choices": choices, "otherwise": error.otherwise}
 
 
 def columns_view(data: str, options: Mapping[str, object]) -> Message:

@@ -52,6 +52,7 @@ class Workspace:
         self._data, self._options = data, dict(options)
         self._work: Work | None = None
         self._uploads: list[Path] = []
+        self._queries: list[object] = []
         self._turn = 0  # Of the table and the work, as a draft's revision is of its steps.
 
     def respond(self, request: Message) -> Message:
@@ -76,7 +77,7 @@ class Workspace:
                 return self._state()
         if request.get("turn", self._turn) != self._turn:
             raise DataError(_ELSEWHERE)
-        options = setup.from_page(request.get("options"))
+        options = setup.from_page(request.get("options"), [*self._queries, self._options.get("query")])
         try:
             if action in ("columns", "start") and self._data:
                 # What only the command line can give, such as a codebook, stays in force.
@@ -87,6 +88,7 @@ class Workspace:
                 return self._state()
             return self._about_work(request, options)
         except AmbiguityError as error:
+            self._queries += [each.options["query"] for each in error.choices if "query" in each.options]
             return setup.question(error, options)
 
     def _about_work(self, request: Message, options: Mapping[str, object]) -> Message:

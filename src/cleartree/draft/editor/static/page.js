@@ -5,12 +5,12 @@ const STOPPED = "The editor has stopped. Your steps are in the recipe: run the s
 
 const address = (path, query = {}) => `${path}${location.search}&${new URLSearchParams(query)}`;
 
-async function post(url, body) {
+async function post(url, body, signal) {
   try {
-    const response = await fetch(url, { method: "POST", body });
+    const response = await fetch(url, { method: "POST", body, signal });
     return response.ok ? await response.json() : { error: await response.text() };
   } catch {
-    return { error: STOPPED };
+    return { error: signal?.aborted ? "That was cancelled." : STOPPED };
   }
 }
 
@@ -33,7 +33,7 @@ class Page {
     this.problem = html("p", { class: "message error", role: "alert" });
     this.stage = html("div", { class: "stage" });
     this.step = html("span", { role: "status" });
-    this.progress = html("div", { class: "progress", hidden: true }, html("progress", { "aria-label": "Working" }), this.step, button("Cancel", () => tell({ do: "cancel" })));
+    this.progress = html("div", { class: "progress", hidden: true }, html("progress", { "aria-label": "Working" }), this.step, button("Cancel", () => this.cancel()));
     const top = html("header", { class: "top" }, html("b", {}, "cleartree"), this.steps, this.folder, button("Quit", () => this.quit()));
     document.body.append(top, this.problem, this.stage, this.progress);
     // A file may be dropped anywhere. Left to itself, the browser would leave the page to show it.
@@ -72,7 +72,13 @@ class Page {
 
   async upload(file) {
     if (file.size > this.state.limit.bytes) return { error: this.state.limit.refusal };
-    return this.watched(post(address("/upload", { name: file.name }), file));
+    this.uploading = new AbortController();
+    return this.watched(post(address("/upload", { name: file.name }), file, this.uploading.signal));
+  }
+
+  cancel() {
+    this.uploading?.abort();
+    tell({ do: "cancel" });
   }
 
   async openFile(file) {
@@ -90,7 +96,7 @@ class Page {
   // Python has opened another table or another piece of work.
   arrive(state) {
     Object.assign(this, { state, setup: state.table && new Setup(this, state), editor: null, results: null });
-    this.screens = { table: html("div", { class: "start" }), columns: this.setup?.element, tree: state.has_work && html("div") };
+    this.screens = { table: html("div", { class: "start", role: "main" }), columns: this.setup?.element, tree: state.has_work && html("div") };
     refill(this.stage, Object.values(this.screens));
     refill(this.folder, "Work is kept in ", html("span", { title: state.folder }, state.folder));
     document.title = state.table ? `${state.table} · cleartree` : "cleartree";
@@ -118,6 +124,7 @@ class Page {
   }
 
   show(name) {
+    if (name === "results" && !this.editor.view) return;
     // Results are of the tree as it was finished, so one that has changed since must be finished again.
     const isStale = name === "results" && this.results?.revision !== this.editor.view.revision;
     this.shown = isStale ? "tree" : name;

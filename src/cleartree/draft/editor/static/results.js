@@ -35,7 +35,7 @@ class Results {
     };
     this.element = html(
       "div",
-      { class: "results" },
+      { class: "results", role: "main" },
       html("div", { class: "report" }, this.whose, this.frame),
       html(
         "div",
@@ -57,7 +57,8 @@ class Results {
   showReport(report, table) {
     // A link to a part of the report would otherwise lead to the page around it.
     this.frame.srcdoc = report.replace("<head>", '<head><base href="about:srcdoc">');
-    refill(this.whose, table && [`This report tests the tree on ${table}. `, button("Back to its own report", () => this.showReport(this.report))]);
+    const link = () => html("a", { href: URL.createObjectURL(new Blob([report])), download: `${table}.report.html` }, "Download it");
+    refill(this.whose, table && [html("span", {}, `This report tests the tree on ${table}.`), link(), button("Back to the tree's own report", () => this.showReport(this.report))]);
   }
 
   save(file) {

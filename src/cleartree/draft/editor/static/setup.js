@@ -10,9 +10,10 @@ const JOBS = {
 };
 const OF_THE_JOB = ["min_sensitivity", "algorithm", "event", "entry", "competing"];
 const OF_THE_TARGET = ["positive", "negative", "task", "features", "competing"];
-const WITHOUT_CONTROL = { negative: "Other class", task: "Read as", competing: "Competing events", decimal: "Decimal mark" };
+const WITHOUT_CONTROL = { negative: "Other class", task: "Read as", query: "Table", decimal: "Decimal mark" };
 
 const without = (names) => Object.fromEntries(names.map((name) => [name, undefined]));
+const atSemicolons = (text) => text.split(";").map((each) => each.trim());
 const named = (values) => values.map((value) => [value, value]);
 
 class Setup {
@@ -25,7 +26,7 @@ class Setup {
     this.more = html("details");
     this.launch = html("div", { class: "launch" });
     this.dialog = html("dialog");
-    this.element = html("div", { class: "setup" }, html("div", { class: "sheet" }, this.columns, this.notes), html("div", { class: "side" }, this.form, this.launch), this.dialog);
+    this.element = html("div", { class: "setup", role: "main" }, html("div", { class: "sheet" }, this.columns, this.notes), html("div", { class: "side" }, this.form, this.launch), this.dialog);
   }
 
   // An option as a list. From the command line, one entry may hold several names.
@@ -56,7 +57,7 @@ class Setup {
     const reply = await this.page.send({ do: "columns", options });
     // A question about the target should not hide the columns.
     const isBlank = !reply.columns && !reply.cancelled && options.target && !this.found.columns.length;
-    const found = isBlank ? await this.page.send({ do: "columns", options: { sheet: options.sheet } }) : reply;
+    const found = isBlank ? await this.page.send({ do: "columns", options: { ...options, ...without([...Object.keys(ROLES), ...OF_THE_TARGET, ...OF_THE_JOB, "control"]) } }) : reply;
     // Rebuilding the controls would lose a click, an open menu or typing that is under way.
     while (this.element.querySelector(":is(:active, select:open, .typing:focus)")) await new Promise((go) => setTimeout(go, 100));
     if (turn !== this.asked) return;
@@ -102,10 +103,13 @@ class Setup {
     const { [name]: _, ...orders } = this.orders;
     const listing = (option) => [...this.list(option).filter((each) => each !== name), ...(chosen === option ? [name] : [])];
     const ordinal = chosen === "ordinal" ? { ...orders, [name]: order } : orders;
-    const ofTarget = this.roleOf(name) === "target" ? without(["task", "positive", "negative"]) : {};
+    // A target of two numbers is read as classes whatever its type, unless the task says otherwise.
+    const task = chosen === "numeric" && this.found.task === "classification" ? "regression" : undefined;
+    const ofTarget = this.roleOf(name) === "target" ? { ...without(["positive", "negative"]), task } : {};
+    const asked = this.stop.question;
     await this.change({ numeric: listing("numeric"), categorical: listing("categorical"), ordinal, ...ofTarget });
     // Python knows the usual scales, and asks about any other.
-    if (chosen === "ordinal" && !order && this.stop.otherwise && column.levels.length) this.askOrder(column);
+    if (chosen === "ordinal" && !order && this.stop.question && !asked && column.levels.length) this.askOrder(column);
   }
 
   askOrder(column) {
@@ -133,8 +137,8 @@ class Setup {
     const role = this.roleOf(name);
     const isIgnored = type === "ignored";
     const tick = html("input", { type: "checkbox", checked: !isIgnored, "aria-label": `Use ${name}`, "data-key": `use ${name}`, onchange: ({ target }) => this.use(name, target.checked) });
-    const types = menu(`Type of ${name}`, Object.entries(type === "date" ? { date: "Dates", ...TYPES } : TYPES), type, (chosen) => this.retype(column, chosen));
-    const hasType = !isIgnored && (!role || role === "target");
+    const types = menu(`Type of ${name}`, Object.entries(type in TYPES ? TYPES : { [type]: isIgnored ? "" : "Dates", ...TYPES }), type, (chosen) => this.retype(column, chosen));
+    const hasType = role ? role === "target" : !this.list("drop").includes(name);
     const reorder = button("⇅", () => this.askOrder(column), { "aria-label": `Change the order of ${name}`, title: "Change the order" });
     const asTarget = button(name, () => this.assign("target", name), { class: "name", title: "Make this the target", "data-key": `target ${name}` });
     return html(
@@ -208,7 +212,7 @@ class Setup {
       explained(column("Exposure", "exposure"), "The target is a count over this time at risk"),
       explained(column("Treatment", "treatment"), "The arms of a trial, to find whom it helps"),
       options.treatment && pick("Control arm", "control", levelsOf("treatment"), "found from the names"),
-      typed("Also means missing", "na", "such as -9; age=99", (text) => text.split(";").map((each) => each.trim())),
+      typed("Also means missing", "na", "such as -9; age=99", atSemicolons),
       menu("First row", [[undefined, "found from the file"], [true, "names the columns"], [false, "is data"]], options.header, (header) => this.change({ header })),
       typed("Separator", "sep", "found from the file"),
       typed("Encoding", "encoding", "found from the file"),
@@ -224,6 +228,7 @@ class Setup {
       job === "find" && menu("Find at least", shares, options.min_sensitivity, (share) => this.change({ min_sensitivity: share })),
       job === "time" && explained(column("Status", "event", "choose a column"), "Whether the time ended in the event"),
       options.event && [pick("The event", "positive", levelsOf("event"), "found from the data"), column("Time of entry", "entry", "all from time 0")],
+      options.event && typed("Competing events", "competing", "found from the data", atSemicolons),
       html("h2", {}, "What does a row stand for?"),
       column("Weights", "weight", "none: rows count alike"),
       column("Counts of people", "frequency", "none: a row is one"),
