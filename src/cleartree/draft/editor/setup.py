@@ -27,6 +27,7 @@ CONTROLS = {
     "exposure": "“Exposure”",
     "treatment": "“Treatment”",
     "control": "“Control arm”",
+    "better": "“Better is”",
     "test_latest": "“Test on the latest”",
     "max_leaf_nodes": "“Most leaves”",
     "min_cell": "“Hide counts below”",

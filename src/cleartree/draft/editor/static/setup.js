@@ -57,7 +57,7 @@ class Setup {
     const reply = await this.page.send({ do: "columns", options });
     // A question about the target should not hide the columns.
     const isBlank = !reply.columns && !reply.cancelled && options.target && !this.found.columns.length;
-    const found = isBlank ? await this.page.send({ do: "columns", options: { ...options, ...without([...Object.keys(ROLES), ...OF_THE_TARGET, ...OF_THE_JOB, "control"]) } }) : reply;
+    const found = isBlank ? await this.page.send({ do: "columns", options: { ...options, ...without([...Object.keys(ROLES), ...OF_THE_TARGET, ...OF_THE_JOB, "control", "better"]) } }) : reply;
     // Rebuilding the controls would lose a click, an open menu or typing that is under way.
     while (this.element.querySelector(":is(:active, select:open, .typing:focus)")) await new Promise((go) => setTimeout(go, 100));
     if (turn !== this.asked) return;
@@ -84,7 +84,7 @@ class Setup {
   assign(role, name, others = {}) {
     const rest = (option) => this.list(option).filter((each) => each !== name);
     const former = Object.keys(ROLES).filter((each) => this.options[each] === name);
-    const dependent = { target: OF_THE_TARGET, event: OF_THE_TARGET, treatment: ["control"] }[role] ?? [];
+    const dependent = { target: OF_THE_TARGET, event: OF_THE_TARGET, treatment: ["control", "better"] }[role] ?? [];
     const orphans = (role === "event" && !name) || former.includes("event") ? ["entry"] : [];
     this.change({ ...without([...former, ...dependent, ...orphans, "features"]), drop: rest("drop"), [role]: name, ...others });
   }
@@ -212,6 +212,7 @@ class Setup {
       explained(column("Exposure", "exposure"), "The target is a count over this time at risk"),
       explained(column("Treatment", "treatment"), "The arms of a trial, to find whom it helps"),
       options.treatment && pick("Control arm", "control", levelsOf("treatment"), "found from the names"),
+      options.treatment && pick("Better is", "better", ["higher", "lower"], "not said"),
       typed("Also means missing", "na", "such as -9; age=99", atSemicolons),
       menu("First row", [[undefined, "found from the file"], [true, "names the columns"], [false, "is data"]], options.header, (header) => this.change({ header })),
       typed("Separator", "sep", "found from the file"),
