@@ -164,7 +164,8 @@ def test_later_rows_with_no_event_or_one_arm_are_scored_as_far_as_they_can_be(na
 
 
 @pytest.mark.parametrize("name", ["relapse", "trial", "recovery"])
-def test_a_table_that_must_stream_is_refused(name, tmp_path):
+def test_a_table_that_must_stream_is_refused(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("cleartree.data.rows._SMALL_BYTES", 0)
     pd.concat([example(name)] * 100).to_csv(path := tmp_path / "table.csv", index=False)
     with pytest.raises(cleartree.OptionError, match="needs all rows in memory at once"):
         fit(name, path, memory_limit="1MB")

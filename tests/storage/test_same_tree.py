@@ -1,6 +1,7 @@
 """The same rows give the same result in memory, streamed and on a cluster, however they are divided."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -99,6 +100,32 @@ def test_on_a_cluster(client, tmp_path, monkeypatch, seed, job):
     table, parts = random_table(seed)
     expected = outcome(table, job, tmp_path)
     assert outcome(as_dask(parts), job, tmp_path, scheduler=client)[:2] == expected[:2]
+
+
+@pytest.mark.parametrize(
+    ("rows", "job"),
+    [
+        (700, {"target": "amount", "weight": "weight"}),
+        (700, {"target": "grade", "group": "site", "max_leaf_nodes": 4, "prune": "best"}),
+        (700, {"target": "events", "exposure": "years", "test_latest": "sorted"}),
+        (700, {"target": "label", "min_sensitivity": 0.8}),
+        (700, {"target": "label", "shape": "list"}),
+        (300, {"target": "label"}),  # It is cross-validated.
+    ],
+    ids=str,
+)
+def test_a_small_table_is_taught_wherever_it_lies(client, tmp_path, monkeypatch, rows, job):
+    table, parts = random_table(3, rows)
+    job = job | {"search": "auto"}
+    *expected, _ = outcome(table, job, tmp_path)
+    assert re.search('"grown_by": ?"(teacher|goal tree|goal list)"', expected[0])
+    monkeypatch.setattr(hold, "_LEAST_BATCH_CELLS", 500)
+    monkeypatch.setattr(hold, "_LEAST_LIMIT", 0)
+    *streamed, notices = outcome(as_dask(parts), job, tmp_path, memory_limit=20_000)
+    assert any("Streaming" in notice for notice in notices)
+    assert streamed == expected
+    if job["target"] == "amount":
+        assert [*outcome(as_dask(parts), job, tmp_path, scheduler=client)[:2]] == expected
 
 
 def test_a_worker_killed_in_mid_fit(client, third_worker, tmp_path, monkeypatch):

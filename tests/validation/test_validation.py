@@ -128,7 +128,17 @@ def test_a_tree_that_leans_on_a_date_is_told_what_a_random_split_hides():
     assert ["test_latest='day'" in each.evaluation.verdict for each in (at_random, latest)] == [True, False]
 
 
-def test_what_needs_every_row_says_so_of_a_streamed_table(tmp_path):
+@pytest.mark.parametrize(
+    ("rows", "columns", "is_repeated"), [(2000, 40, True), (2001, 2, False), (100, 41, False)]
+)
+def test_a_long_or_wide_table_is_dealt_once(rows, columns, is_repeated):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns + 1))).add_prefix("x")
+    result = cleartree.fit(table, "x0", validation="cv", prune="none", max_depth=1, smoothing=False)
+    assert ("repeated twice" in str(result)) == is_repeated
+
+
+def test_what_needs_every_row_says_so_of_a_streamed_table(tmp_path, monkeypatch):
+    monkeypatch.setattr("cleartree.data.rows._SMALL_BYTES", 0)
     people(20_000).to_csv(path := tmp_path / "large.csv", index=False)
     options = {"memory_limit": "1MB", "max_depth": 2, "prune": "none"}
     with pytest.raises(cleartree.OptionError, match="streamed"):

@@ -62,7 +62,7 @@ def test_a_found_group_acts_as_a_named_one_in_any_order_and_when_streamed(tmp_pa
     table["y"] = (table.y + (table.age > 50) > 1) * 1
     table.sample(frac=1, random_state=0).to_csv(tmp_path / "t.csv", index=False)
     named, found = (
-        fit(table, group="patient_id", search="greedy"),
+        fit(table, group="patient_id"),
         fit(tmp_path / "t.csv", memory_limit="1MB"),
     )
     assert said(found, "Streaming") and found.evaluation.to_dict() == named.evaluation.to_dict()

@@ -24,6 +24,7 @@ AS_GIVEN = "as given"  # The same, where it is to take the place of the order of
 
 _MOST_CELLS_COMPARED, _MOST_COLUMNS_COMPARED = 2_000_000, 1_000
 _BYTES_TO_SORT_A_ROW = 80
+_SMALL_BYTES = 16 << 20  # May be gathered under any limit. It holds any table that gets a teacher.
 _MOST_SLICES = 64
 _ROWS_IN_CACHE = 1 << 15
 _ODD = np.int64(0x2545F4914F6CDD1D)
@@ -150,7 +151,7 @@ def _copies(rows: Rows) -> float:
 
 
 def can_gather(parts: Parts[Rows]) -> bool:
-    return parts.in_memory or sum(parts.collect(_bytes_of)) <= parts.fetch_bytes
+    return parts.in_memory or sum(parts.collect(_bytes_of)) <= max(parts.fetch_bytes, _SMALL_BYTES)
 
 
 def gathered(parts: Parts[Rows]) -> Rows:

@@ -9,7 +9,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, listed
-from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows
+from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows, gathered
 from cleartree.learn.answering import guarding_unknowns, with_own_costs
 from cleartree.learn.assembly import (
     Grown,
@@ -28,6 +28,7 @@ from cleartree.learn.pruning import Choice, choose_greedily, met_a_limit, prepar
 from cleartree.learn.search import MOST_LEVELS, Clock, Searcher, plan_search
 from cleartree.learn.selection import choose_automatically, choose_by_search
 from cleartree.learn.smoothing import smoothed
+from cleartree.learn.student import can_be_taught
 from cleartree.options.fit import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
@@ -45,13 +46,14 @@ class Learned(NamedTuple):
 def learn(
     rows: Parts[Rows], schema: Schema, settings: Settings, *, folds: Array | None = None, brief: bool = False
 ) -> Learned:
-    plan, rows = make_plan(rows, schema, settings, folds=folds, brief=brief)
-    settings = plan.settings
-    clock, notices = Clock(settings), list[str]()
-    if settings.always_searches:
-        plan, notices = plan_search(plan, rows.in_memory)
-    table, count, about_folds = prepare(rows, plan)
-    if settings.search == "optimal":
+    plan, prepared = make_plan(rows, schema, settings, folds=folds, brief=brief)
+    if not prepared.in_memory and can_be_taught(plan):  # Where the rows lie must not change the tree.
+        plan, prepared = make_plan(MemoryParts([gathered(rows)]), schema, settings, brief=brief)
+    clock, notices = Clock(plan.settings), list[str]()
+    if plan.settings.always_searches:
+        plan, notices = plan_search(plan, prepared.in_memory)
+    table, count, about_folds = prepare(prepared, plan)
+    if plan.settings.search == "optimal":
         searcher = Searcher(table, clock)
         tree, later = finish(choose_by_search(searcher, count), table)
         doubt = _why_not_proved(tree, searcher)

@@ -35,7 +35,7 @@ _ALWAYS_TRIED = 16  # Leaves.
 def choose_automatically(table: TrainingTable, folds: int, clock: Clock) -> Choice:
     """A taught tree, unless it would be very large, or a greedy tree does as well as the teacher itself."""
     plan = table.plan
-    if not can_be_taught(table, folds):
+    if folds < 2 or not can_be_taught(plan):
         return choose_greedily(table, folds)
     greedy = choose(table, table.grow, folds)
     if len(greedy.nodes.leaves) > MOST_LEAVES:

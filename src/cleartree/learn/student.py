@@ -9,13 +9,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree import _core
-from cleartree._support.runtime import parse_bytes
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import Rows
 from cleartree.learn.assembly import Grown
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import Path, impurity_risk, savings
 from cleartree.learn.grower import Opening, TrainingTable
+from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import Choice, grow_folds, met_a_limit, risk_path, sizes_in_folds, stability
 from cleartree.learn.ranking import Problem, Ranking, problem_of, rank_rows
 from cleartree.learn.search import OutOfTime, Searcher, unsupported_option
@@ -26,24 +26,20 @@ from cleartree.tree.nodes import LEAF, Nodes, Router, Stop
 
 MOST_LEAVES = 256  # A search gives a larger tree little.
 _MOST_CELLS, _MOST_CLASSES = 1_000_000, 30
-_BYTES_FOR_A_CELL = 400  # About, in the lesson and the terms of the ridge regression.
 _TREES_IN_A_FOLD = 16
 _SHARE_OF_CHANCE = 0.3  # Of what a split at random gains. Any that stays must gain this on the real rows.
 _ROWS_TO_HOLD_OUT, _ROWS_WORTH_ALL_EFFORT = 500, 10_000
 _MOST_FOR_CANDIDATES = 600  # Columns times leaves, on a table too small to hold rows out.
 
 
-def can_be_taught(table: TrainingTable, folds: int) -> bool:
+def can_be_taught(plan: Plan) -> bool:
     """Whether the table is small enough, and the settings ask nothing that a student would have to ignore."""
-    plan, columns = table.plan, len(table.plan.schema.features)
-    classes, limit = sum(plan.response.class_counts), plan.settings.memory_limit
+    columns, classes = len(plan.schema.features), sum(plan.response.class_counts)
     return (
-        table.whole is not None
-        and folds > 1
+        plan.settings.search == "auto"
         and plan.rows <= MOST_PEOPLE
         and columns <= MOST_TERMS
         and plan.rows * (columns + classes) <= _MOST_CELLS
-        and (limit is None or parse_bytes(limit) >= _BYTES_FOR_A_CELL * (plan.rows + 3_000) * columns)
         and max(plan.response.class_counts) <= _MOST_CLASSES
         and plan.learning.criterion in (next(iter(plan.learning.criteria)), "squared_error")
         and plan.settings.goal in (None, "cutoff")

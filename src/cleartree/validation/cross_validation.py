@@ -23,7 +23,7 @@ from cleartree.validation.scoring import routed_in, scoring_of, with_safe_weight
 
 _FOLDS = 10  # Trees from fewer rows than nine tenths would score clearly worse than the tree from all.
 _REPEATS = 2
-_MOST_ROWS_TO_REPEAT = 20_000
+_MOST_ROWS_TO_REPEAT, _MOST_WIDTH_TO_REPEAT = 2_000, 40  # Beyond these, each fold's teacher takes long.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,12 @@ class Scheme:
     seed: int
 
     @staticmethod
-    def of(rows: Rows, seed: int) -> "Scheme":
+    def of(rows: Rows, width: int, seed: int) -> "Scheme":
         units = rows.people if rows.group is None else len(np.unique(rows.group))
         if units < 2:
             raise DataError(f"There is only one {'row' if rows.group is None else 'group'}.")
-        is_repeated = units > _FOLDS and rows.people <= _MOST_ROWS_TO_REPEAT
-        return Scheme(min(_FOLDS, units), _REPEATS if is_repeated else 1, seed)
+        is_quick = rows.people <= _MOST_ROWS_TO_REPEAT and width <= _MOST_WIDTH_TO_REPEAT
+        return Scheme(min(_FOLDS, units), _REPEATS if is_quick and units > _FOLDS else 1, seed)
 
     def __str__(self) -> str:
         return f"{self.folds}-fold cross-validation" + (
@@ -80,7 +80,7 @@ class CrossValidation:
     @staticmethod
     def run(procedure: Procedure, rows: Rows, screen: Callable[[Rows], Rows]) -> "CrossValidation":
         """`screen` blanks the columns that some training rows show to be leaks."""
-        scheme = Scheme.of(rows, procedure.settings.seed)
+        scheme = Scheme.of(rows, procedure.width, procedure.settings.seed)
         folds = scheme.deal(rows, procedure.schema)
 
         def fit_fold(procedure: Procedure, number: int) -> FittedTree:

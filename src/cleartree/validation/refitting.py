@@ -41,6 +41,11 @@ class Procedure:
         settings = replace(self.settings, seed=seed)
         return self.learner(MemoryParts([rows]), self.schema, settings, brief=True).tree
 
+    @property
+    def width(self) -> int:
+        """The work for each row, as each column and each class takes a share."""
+        return len(self.schema.features) + len(self.schema.target.classes)
+
     def changed(self, **settings: Any) -> "Procedure":
         return replace(self, settings=replace(self.settings, **settings))
 
@@ -51,7 +56,7 @@ class Procedure:
             self.settings.always_searches or self.settings.time_limit
         ):  # The runs share the time that one search was given.
             procedure = self.changed(time_limit=(self.settings.time_limit or DEFAULT_SECONDS) / runs)
-        elif len(rows) * len(self.schema.features) in _CELLS_SIDE_BY_SIDE:
+        elif len(rows) * self.width in _CELLS_SIDE_BY_SIDE:
             procedure, threads = self.changed(n_jobs=1), thread_count(self.settings.n_jobs)
 
         def quietly(number: int) -> T:

@@ -94,7 +94,6 @@ def test_threads_the_order_of_rows_the_scale_of_weights_and_the_clock_change_not
         {"cv": 4},
         {"objective": "absolute_error"},
         {"min_impurity_decrease": 0.01},
-        {"memory_limit": "1MB"},
     ],
     ids=str,
 )
