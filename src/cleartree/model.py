@@ -17,7 +17,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, Notices, OptionError
 from cleartree._support.files import PathLike
 from cleartree._support.text import counted
-from cleartree.data.later_tables import feature_batches, missing_in_matrix, read_options, takes_matrix
+from cleartree.data.later_tables import feature_batches, missing_in_matrix, read_options
 from cleartree.data.read.frames import is_instance
 from cleartree.export import warn_of_conversions
 from cleartree.outcomes.outputs import Outputs, Times, survival_names
@@ -106,7 +106,7 @@ class Model:
             )
         object.__setattr__(self, "_tree", tree)
         object.__setattr__(self, "_outputs", Outputs(tree))
-        object.__setattr__(self, "_plain_row", (len(tree.schema.features),) if takes_matrix(tree) else None)
+        object.__setattr__(self, "_plain_row", (len(tree.schema.features),) if tree.takes_matrix else None)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Model cannot be changed. Use prune() or fit() to make another.")

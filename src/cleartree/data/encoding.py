@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from operator import add
 
@@ -13,10 +13,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, counted_rows, flag, quoted
 from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed
-from cleartree.data.infer.levels import Entry, code_key, read_codebook, sorted_levels
-from cleartree.data.infer.roles import named_by
+from cleartree.data.infer.roles import Entry, code_key, named_by, read_codebook, sorted_levels
 from cleartree.data.notation import MARKERS
-from cleartree.data.raw import Batch, Names, RawColumn, TableInfo
+from cleartree.data.raw import Batch, RawColumn, TableInfo
 from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.data.scales import natural_order
 from cleartree.data.values import (
@@ -367,11 +366,10 @@ def later_subgroupings(
     min_cell: int,
 ) -> list[Subgrouping]:
     """For a table that a model is scored on. A feature keeps its labels and missing codes."""
-    known, found = Names(info.names, info.origin), []
+    known, found = info.known, []
     features = {known.find(column.name): column for column in schema.features} if given else {}
     entries = {**read_codebook(None, info), **codebook}
-    counted = schema.frequency and known.find(schema.frequency.name)
-    frequency = replace(schema.frequency, name=counted) if schema.frequency and counted else None
+    frequency = known.own(schema.frequency)
     for name in named_by(given, info):
         column = features.get(name, Column(name))
         markers = {

@@ -1,6 +1,5 @@
 """Reading a later table as a model read its first, to predict its rows or to be scored on them."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -17,9 +16,9 @@ from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import Conventions
 from cleartree.data.infer.profile import Profile, ProfileRequest, TableProfile, profile_column
 from cleartree.data.notation import MARKERS, cut_at_commas
-from cleartree.data.raw import Batch, Names, TableInfo
-from cleartree.data.read.frames import is_frame, is_stream, read_objects
-from cleartree.data.read.source import open_table, refuse_query
+from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.read.frames import read_objects
+from cleartree.data.read.source import is_stored, open_table, refuse_query
 from cleartree.data.rows import Parts, Rows
 from cleartree.options.fit import ReadOptions
 from cleartree.tree.column import Column
@@ -37,11 +36,6 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def is_stored(data: object) -> bool:
-    """Whether the readers take this, as they don't a dict, a list or a bare array."""
-    return isinstance(data, str | os.PathLike) or is_frame(data) or is_stream(data)
-
-
 def feature_batches(
     tree: FittedTree, data: object, options: ReadOptions, notices: Notices, keep: Sequence[str] = ()
 ) -> Iterator[tuple[Batch, Features]]:
@@ -49,7 +43,7 @@ def feature_batches(
     used = [tree.schema.features[index] for index in tree.used_features]
     if is_stored(data):
         with open_table(data, as_in_training(options, tree.schema), keep_blank_rows=True) as source:
-            columns, known = used_columns(tree, source.info), Names(source.info.names, source.info.origin)
+            columns, known = used_columns(tree, source.info), source.info.known
             kept = [
                 known.require(name, f"{flag('keep')} names it") for name in cut_at_commas(keep, known.find)
             ]
@@ -64,14 +58,6 @@ def feature_batches(
         refuse_query(data, options)
         info, batch = read_objects(data, names_of(tree.schema.features), names_of(used))
         yield from _encoded(tree, iter([batch]), used_columns(tree, info), info, options, notices)
-
-
-def takes_matrix(tree: FittedTree) -> bool:
-    """Whether a matrix of floats can be routed as it is."""
-    used = (tree.schema.features[index] for index in tree.used_features)
-    return all(
-        column.kind == "numeric" and not (column.missing_markers or column.missing_ranges) for column in used
-    )
 
 
 def missing_in_matrix(tree: FittedTree, matrix: Features) -> Notices:
@@ -108,7 +94,7 @@ def _encoded(
 
 def used_columns(tree: FittedTree, info: TableInfo) -> Columns:
     """The features under this table's names for them, with None for those that no split uses."""
-    schema, known = tree.schema, Names(info.names, info.origin)
+    schema, known = tree.schema, info.known
     features, width = schema.features, len(info.names)
     found = {index: known.find(features[index].name) for index in tree.used_features}
     # Without a header, a column that is left out shifts the others under the wrong names.
@@ -246,7 +232,7 @@ def _unreadable(column: Column, profile: Profile, origin: str) -> DataError:
 
 def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True) -> Columns:
     """`used_columns`, then the target's, and the weight, group, frequency and costs if it has them."""
-    schema, known = tree.schema, Names(info.names, info.origin)
+    schema, known = tree.schema, info.known
     wanted = [part.column for part in schema.target.read]
     by_position = not schema.named and len(info.names) == len(schema.features) + len(wanted)
     targets = [
@@ -256,20 +242,14 @@ def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True
         for column, last in zip(wanted, [*[""] * len(wanted), *info.names][-len(wanted) :], strict=True)
         if labelled
     ]
-    optional = [
-        replace(column, name=name) if column and (name := known.find(column.name)) else None
-        for column in (schema.weight, schema.group, schema.frequency, *(schema.costs if labelled else ()))
-    ]
-    return [*used_columns(tree, info), *targets, *optional]
+    roles = (schema.weight, schema.group, schema.frequency, *(schema.costs if labelled else ()))
+    return [*used_columns(tree, info), *targets, *map(known.own, roles)]
 
 
 def spare_columns(tree: FittedTree, info: TableInfo) -> Columns:
     """The features that no split uses, where the table has them, and None for the others."""
-    known = Names(info.names, info.origin)
     return [
-        replace(column, name=name)
-        if at not in tree.used_features and (name := known.find(column.name))
-        else None
+        None if at in tree.used_features else info.known.own(column)
         for at, column in enumerate(tree.schema.features)
     ]
 

@@ -16,7 +16,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, DataError, did_you_mean
 from cleartree._support.text import listed
 from cleartree.data.notation import MICROSECONDS_A_DAY, folded, microseconds_of, spell_number
-from cleartree.tree.column import Clock, Storage
+from cleartree.tree.column import Clock, Column, Storage
 
 Declared = Literal["", "categorical", "ordinal"]
 
@@ -94,6 +94,10 @@ class TableInfo:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     ordered: frozenset[str] = frozenset()  # The columns whose labelled codes are declared to be a scale.
 
+    @cached_property
+    def known(self) -> "Names":
+        return Names(self.names, self.origin)
+
 
 def output_cells(column: RawColumn) -> Array:
     """The cells as a table writer takes them. Null is NaN, NaT or None."""
@@ -126,6 +130,11 @@ class Names:
 
     def find(self, name: str) -> str | None:
         return name if name in self._names else self._by_folded.get(folded(name))
+
+    def own(self, column: Column | None) -> Column | None:
+        """A model's column under this table's name for it, if the table has it."""
+        name = self.find(column.name) if column else None
+        return None if column is None or name is None else replace(column, name=name)
 
     def require(self, name: str, role: str) -> str:
         if (found := self.find(name)) is None:

@@ -179,6 +179,14 @@ class FittedTree:
     def used_features(self) -> tuple[int, ...]:
         return tuple(np.unique(self.nodes.feature[~self.nodes.is_leaf]).tolist())
 
+    @property
+    def takes_matrix(self) -> bool:
+        """Whether a matrix of floats can be routed as it is."""
+        used = (self.schema.features[at] for at in self.used_features)
+        return all(
+            each.kind == "numeric" and not (each.missing_markers or each.missing_ranges) for each in used
+        )
+
     @cached_property
     def router(self) -> Router:
         return Router(self.nodes)

@@ -28,9 +28,8 @@ def assess(
     tree: FittedTree, rows: Parts[Rows], by: Sequence[Subgrouping] = (), *, may_drift: bool = True
 ) -> Evaluation:
     """Rows that were held out at random differ from the training rows by chance alone, so cannot drift."""
-    if not scoring_of(
-        tree
-    ).streams:  # Its sums are of floats, whose last digits follow the order of the rows.
+    # Sums that cannot be streamed are of floats, whose last digits follow the order of the rows.
+    if not scoring_of(tree).streams:
         rows = MemoryParts([gathered(rows)])
     rows = scoring_of(tree).adjusted(rows)
     predictions, routed = Predictions.of(tree), rows.map(partial(Routed.in_tree, tree))
@@ -45,7 +44,7 @@ def assess(
             tested = {name: metric for name, metric in earlier.items() if metric.is_known}
             scores = replace(scores, tested=tested, moved=moved)
         evaluation = Evaluation(scores)
-    return with_subgroups(evaluation, tree, predictions, routed, by)
+    return with_subgroups(evaluation, tree, predictions, routed, by) if by else evaluation
 
 
 # The scores that a tree got when it was tested, which its file remembers, and what has moved since.

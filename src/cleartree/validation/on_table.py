@@ -1,35 +1,29 @@
 """Reading a table of any size, so that fitted trees can be scored on it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from cleartree._support.arrays import Array
 from cleartree._support.errors import Notices
 from cleartree.data.encoding import Subgrouping, later_subgroupings
-from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.plan import plan_table
-from cleartree.data.infer.roles import named_by
+from cleartree.data.infer.roles import Entry, named_by
 from cleartree.data.later_tables import (
     RowsByModel,
     adapted_quietly,
     as_in_training,
     columns_to_score,
-    is_stored,
     names_of,
     read_options,
     rows_to_score,
     spare_columns,
 )
-from cleartree.data.raw import Batch, Names, TableInfo
-from cleartree.data.read.frames import has_names, is_dask_frame, read_objects
-from cleartree.data.read.reader import Wanted
-from cleartree.data.read.source import refuse_query
-from cleartree.data.rows import EXPOSURE, MemoryParts, Parts, Rows
-from cleartree.data.storage.loading import LoadedTable, load_table
-from cleartree.data.values import encode_column
+from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.rows import EXPOSURE, Parts, Rows
+from cleartree.data.storage.loading import load_table
+from cleartree.data.values import read_column
 from cleartree.options.fit import FitOptions, ReadOptions
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
@@ -53,16 +47,11 @@ class TableToScore:
     others: Sequence[Column]  # With `every_column`, those that the model does not know. The rows carry them.
 
 
-def load_given(
-    data: Any, options: ReadOptions, names: Wanted, holding: Mapping[str, Any], in_order: Sequence[str] = ()
-) -> AbstractContextManager[LoadedTable]:
-    """`load_table`, but also for dicts and, if the order of their columns is known, bare arrays."""
-    refuse_query(data, options)
-    if is_stored(data) or is_dask_frame(data) or not (in_order or has_names(data)):
-        return load_table(data, options, names=names, **holding)
-    info, batch = read_objects(data, in_order, in_order)
-    parts: Parts[Batch] = MemoryParts([batch])
-    return nullcontext((info, parts, ()))
+def loading_options(given: Mapping[str, Any], schema: Schema) -> tuple[ReadOptions, dict[str, Any]]:
+    """Those that say how to read a later table, and those that say where to hold it."""
+    holding = {name: given[name] for name in ("memory_limit", "scheduler", "n_jobs") if name in given}
+    reading = read_options({name: value for name, value in given.items() if name not in holding})
+    return as_in_training(reading, schema), holding
 
 
 def names_in_order(schema: Schema, *, labelled: bool = True) -> list[str]:
@@ -82,12 +71,9 @@ def loaded_for_scoring(
     every_feature: bool = False,
     to_learn: bool = False,
     every_column: bool = False,
-    memory_limit: int | str | None = None,
-    scheduler: Any = None,
-    n_jobs: int | None = None,
     **reading: Any,
 ) -> Iterator[TableToScore]:
-    """`reading` holds the options of `ReadOptions`. Rows that are streamed last only as long as the block.
+    """`reading` is for `loading_options`. Rows that are streamed last only as long as the block.
 
     With `every_column`, the target is read only if it is there.
     """
@@ -103,17 +89,14 @@ def loaded_for_scoring(
         return list(dict.fromkeys([*names_of(columns), *named_by(by, info)])) or list(info.names[:1])
 
     schema, notices = trees[0].schema, Notices(trees[0].training.min_cell)
-    options = as_in_training(read_options(reading), schema)
-    holding = {"memory_limit": memory_limit, "scheduler": scheduler, "n_jobs": n_jobs}
+    options, holding = loading_options(reading, schema)
     in_order = names_in_order(schema, labelled=labelled)
-    with load_given(data, options, needed, holding, in_order) as (info, parts, said):
+    with load_table(data, options, names=needed, in_order=in_order, **holding) as (info, parts, said):
         notices.of_reading(info.origin, said)
         columns = later_subgroupings(by, schema, info, parts, codebook or {}, notices.min_cell)
-        others = _other_columns(schema, info, parts, reading) if every_column else []
+        others = _other_columns(schema, info, parts, options) if every_column else []
         if every_column and schema.named:
-            labelled = all(
-                Names(info.names, info.origin).find(part.column.name) for part in schema.target.read
-            )
+            labelled = all(info.known.find(part.column.name) for part in schema.target.read)
         exposure = [] if labelled else adapted_quietly(_exposure(schema, info), info, parts, options)
         scored, rows, skipped = rows_to_score(
             trees,
@@ -122,8 +105,8 @@ def loaded_for_scoring(
             options,
             notices,
             carried={each.key: each for each in columns}
-            | {each.name: partial(_encoded, each) for each in others}
-            | ({EXPOSURE: partial(_encoded, exposure[0])} if exposure and exposure[0] else {}),
+            | {each.name: partial(read_column, each) for each in others}
+            | ({EXPOSURE: partial(read_column, exposure[0])} if exposure and exposure[0] else {}),
             labelled=labelled,
             to_learn=to_learn,
             every_feature=every_feature or every_column,
@@ -132,25 +115,22 @@ def loaded_for_scoring(
 
 
 def _exposure(schema: Schema, info: TableInfo) -> list[Column | None]:
-    """A rate's, if the table has it."""
-    columns = [part.column for part in schema.target.parts[1:] if schema.target.outcome == "rate"]
-    known = Names(info.names, info.origin)
-    return [replace(column, name=name) for column in columns if (name := known.find(column.name))]
+    """A rate's, or None if the table lacks it."""
+    return [
+        info.known.own(part.column) for part in schema.target.parts[1:] if schema.target.outcome == "rate"
+    ]
 
 
 def _other_columns(
-    schema: Schema, info: TableInfo, parts: Parts[Batch], reading: Mapping[str, object]
+    schema: Schema, info: TableInfo, parts: Parts[Batch], reading: ReadOptions
 ) -> list[Column]:
     """The columns that have no part in a model, typed as `fit` would type them. It leaves identifiers out."""
     roles = [schema.weight, schema.group, schema.frequency, *(part.column for part in schema.target.read)]
-    known = [*filter(None, map(Names(info.names, info.origin).find, names_of([*schema.features, *roles])))]
+    known = [*filter(None, map(info.known.find, names_of([*schema.features, *roles])))]
     if not schema.named or set(known) == set(info.names):
         return []
-    return plan_table(info, parts, FitOptions.of({"drop": known, **reading}), read_target, Notices()).features
-
-
-def _encoded(column: Column, batch: Batch) -> Array:
-    return encode_column(batch.columns[column.name], column)
+    options = replace(FitOptions.of({"drop": known}), reading=reading)
+    return plan_table(info, parts, options, read_target, Notices()).features
 
 
 def only_rows(scored: RowsByModel) -> Rows:

@@ -12,17 +12,12 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
-from cleartree.data.later_tables import (
-    as_in_training,
-    columns_to_score,
-    names_of,
-    read_options,
-    rows_to_score,
-)
+from cleartree.data.later_tables import columns_to_score, names_of, rows_to_score
 from cleartree.data.notation import MARKERS, read_numbers
-from cleartree.data.raw import Batch, Names, RawColumn, TableInfo, join_batches, output_cells
+from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, output_cells
 from cleartree.data.read.frames import is_instance
-from cleartree.data.rows import MemoryParts, Rows
+from cleartree.data.rows import POSITION, MemoryParts, Rows
+from cleartree.data.storage.loading import load_table
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions
 from cleartree.options.fit import ReadOptions
 from cleartree.outcomes.registry import outcome_of
@@ -30,10 +25,8 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, compare_predictions, compare_with_tree
 from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.on_table import load_given, names_in_order, only_rows
+from cleartree.validation.on_table import loading_options, names_in_order, only_rows
 from cleartree.validation.scoring import scoring_of
-
-_POSITION = "position"
 
 _NAMES = ("the tree", "the boosted ensemble")
 
@@ -45,9 +38,9 @@ def compare_with_other(
 
     `other` is a fitted model, the name of a column of `data`, or a prediction for each row.
     """
-    holding = {name: options.pop(name, None) for name in ("memory_limit", "scheduler", "n_jobs")}
-    reading, notices = as_in_training(read_options(options), tree.schema), Notices(tree.training.min_cell)
-    with load_given(data, reading, None, holding, names_in_order(tree.schema)) as (info, parts, _):
+    reading, holding = loading_options(options, tree.schema)
+    notices = Notices(tree.training.min_cell)
+    with load_table(data, reading, in_order=names_in_order(tree.schema), **holding) as (info, parts, _):
         if not parts.in_memory:
             raise DataError(
                 "Comparing with another kind of model needs all rows in memory at once, and this table is "
@@ -60,14 +53,14 @@ def compare_with_other(
         MemoryParts([batch]),
         reading,
         notices,
-        carried={_POSITION: _positions},
+        carried={POSITION: _positions},
         every_feature=scoring_of(tree).adjusts,
     )
     [rows] = scored.collect(only_rows)
     cells = partial(_cells, batch, info, reading)
     if isinstance(other, str):
         role = "it should hold the second model's predictions, as no model file has that name"
-        rival = OtherModel(cells(Names(info.names, info.origin).require(other, role)))
+        rival = OtherModel(cells(info.known.require(other, role)))
     elif hasattr(other, "predict"):
         after_features = columns_to_score(tree, info)[len(tree.schema.features) :]
         targets = names_of(after_features[: len(tree.schema.target.read)])
@@ -79,7 +72,7 @@ def compare_with_other(
             f"There are {counted(len(rival.answers), 'prediction')} for the {counted(batch.rows, 'row')} of "
             f"{info.origin}. Give one for each row."
         )
-    second, index = scoring_of(tree).predictions_by(rival.take(rows.carried[_POSITION]))
+    second, index = scoring_of(tree).predictions_by(rival.take(rows.carried[POSITION]))
     return compare_with_tree(tree, rows, second, index, names), list(notices)
 
 

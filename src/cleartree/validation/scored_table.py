@@ -9,7 +9,7 @@ from cleartree._support.errors import DataError, Notices, OptionError, flag, quo
 from cleartree._support.text import counted, listed
 from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.later_tables import adapted, survey
-from cleartree.data.raw import Batch, Names, TableInfo, join_batches
+from cleartree.data.raw import Batch, TableInfo, join_batches
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import Rows
 from cleartree.data.values import cell_text
@@ -41,7 +41,7 @@ class ScoredColumns:
 
     def found_in(self, info: TableInfo) -> "ScoredColumns":
         """The same columns as the table spells them."""
-        known = Names(info.names, info.origin)
+        known = info.known
         role_of: dict[str, str] = {}
         for role, given in vars(self).items():
             if given is None:

@@ -12,7 +12,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
 from cleartree._support.text import dashed, listed, printable, quoted
 from cleartree.data.encoding import Subgrouping
-from cleartree.data.infer.levels import code_key
+from cleartree.data.infer.roles import code_key
 from cleartree.data.read.frames import spell_cell
 from cleartree.data.rows import Parts
 from cleartree.disclosure.subgroups import levels_to_hide
@@ -101,8 +101,6 @@ def with_subgroups(
     columns: Sequence[Subgrouping],
 ) -> Evaluation:
     """`evaluation` is of all the rows in `routed`, which carry each column's codes."""
-    if not columns:
-        return evaluation
     min_cell = tree.training.min_cell
     routed = with_safe_weights(routed.map(_without_features))
     cells_of = partial(_published_cell, tree.schema.target, predictions.answers)

@@ -18,9 +18,9 @@ from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices
 from cleartree.data.encoding import CellProblems, RowEncoder
 from cleartree.data.infer.column_types import level_counts
 from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels, nothings_of
-from cleartree.data.infer.levels import sorted_levels
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.profile import Profile
+from cleartree.data.infer.roles import sorted_levels
 from cleartree.data.notation import read_numbers
 from cleartree.data.partition import Partitioned
 from cleartree.data.raw import Batch, code_type

@@ -13,12 +13,12 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.runtime import announce, columns_on_threads, parse_bytes, thread_count
 from cleartree.data.encoding import Subgrouping, order_of
-from cleartree.data.infer.levels import Entry
 from cleartree.data.infer.plan import TablePlan, plan_table
-from cleartree.data.infer.roles import Roles, as_texts
-from cleartree.data.raw import Names, TableInfo
+from cleartree.data.infer.roles import Entry, Roles, as_texts
+from cleartree.data.raw import TableInfo
 from cleartree.data.read.source import is_database, open_table, table_files
 from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
+from cleartree.data.storage.loading import load_table
 from cleartree.explain.drift import Drift
 from cleartree.learn.learner import Learned, learn
 from cleartree.model import Model, Storage
@@ -31,7 +31,7 @@ from cleartree.validation.assessment import assess, permutation_importance, with
 from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.drift import Shift
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.on_table import load_given, loaded_for_scoring, only_rows
+from cleartree.validation.on_table import loaded_for_scoring, only_rows
 from cleartree.validation.refitting import Learner, Procedure
 from cleartree.validation.scoring import scoring_of, with_test_rows, with_training_rows
 from cleartree.validation.subgroups import with_subgroups
@@ -161,7 +161,7 @@ def prepare(
     reading = _reading(data, options) if is_database(options.validation.test_data) else options.reading
     with (
         columns_on_threads(thread_count(options.settings.n_jobs)),
-        load_given(data, reading, needed, storage_options(options)) as (info, parts, where),
+        load_table(data, reading, names=needed, **storage_options(options)) as (info, parts, where),
     ):
         notices.of_reading(info.origin, [*info.notices, *where])
         plan = plan_table(info, parts, options, read_target, notices)
@@ -253,7 +253,7 @@ def _check_test_data(options: FitOptions, target: Target) -> None:
         with open_table(test_data, _reading(test_data, options)) as source:
             info = source.info
         for part in target.read if info.had_header else ():
-            Names(info.names, info.origin).require(part.column.name, "test rows need the target")
+            info.known.require(part.column.name, "test rows need the target")
 
 
 def _note_counts_as_weights(plan: TablePlan, notices: Notices) -> None:
@@ -413,8 +413,10 @@ def _cross_validate(
         notices.add(f"The tree is not evaluated, because cross-validation cannot be run. {error}")
         return None
 
-    placed = MemoryParts([folds.placed])
-    result.evaluation = with_subgroups(folds.evaluate(tree), tree, folds.predictions, placed, table.by)
+    result.evaluation = folds.evaluate(tree)
+    if table.by:
+        placed = MemoryParts([folds.placed])
+        result.evaluation = with_subgroups(result.evaluation, tree, folds.predictions, placed, table.by)
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
     nodes = with_unseen_errors(tree, unseen, folds.scheme.repeats)
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))

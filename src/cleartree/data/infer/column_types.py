@@ -11,9 +11,8 @@ from unicodedata import normalize
 
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag, quoted
 from cleartree._support.text import listed
-from cleartree.data.infer.levels import Entry, code_key, ordered_levels, sorted_levels
 from cleartree.data.infer.profile import MAX_LEVELS, Profile
-from cleartree.data.infer.roles import Roles
+from cleartree.data.infer.roles import Entry, Roles, code_key, ordered_levels, sorted_levels
 from cleartree.data.notation import (
     DATE_FORMATS,
     EPOCH,

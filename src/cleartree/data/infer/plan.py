@@ -18,7 +18,6 @@ from cleartree.data.infer.column_types import (
     is_declared,
     level_counts,
 )
-from cleartree.data.infer.levels import Entry, read_codebook
 from cleartree.data.infer.profile import (
     FEW_LEVELS,
     MAX_LEVELS,
@@ -28,7 +27,7 @@ from cleartree.data.infer.profile import (
     TableProfile,
     profile_batch,
 )
-from cleartree.data.infer.roles import Roles, name_words
+from cleartree.data.infer.roles import Entry, Roles, name_words, read_codebook
 from cleartree.data.notation import is_total, mentions_total, spell_number
 from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.rows import Parts

@@ -145,6 +145,11 @@ def _database_opener(path: Path) -> str | None:
     return next((opener for magic, opener in _DATABASES.items() if re.match(magic, start)), None)
 
 
+def is_stored(data: object) -> bool:
+    """Whether the readers take this, as they don't a dict, a list or a bare array."""
+    return isinstance(data, str | os.PathLike) or is_frame(data) or is_stream(data)
+
+
 def refuse_query(data: object, options: ReadOptions) -> None:
     """To pass over a query would be to use rows that it leaves out. A file is judged once it is open."""
     if options.query is not None and not isinstance(data, str | os.PathLike):

@@ -1,15 +1,15 @@
 """Reading a table into memory, onto disk or onto a cluster, as its size and the options decide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, default_limit, parse_bytes, spell_bytes, thread_count
 from cleartree.data.raw import Batch, TableInfo, join_batches
-from cleartree.data.read.frames import is_dask_frame, is_frame, read_frame
+from cleartree.data.read.frames import has_names, is_dask_frame, is_frame, read_frame, read_objects
 from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
-from cleartree.data.read.source import open_table
+from cleartree.data.read.source import is_stored, open_table, refuse_query
 from cleartree.data.rows import MemoryParts, Parts
 from cleartree.options.fit import ReadOptions
 
@@ -30,16 +30,24 @@ def load_table(
     options: ReadOptions,
     *,
     names: Wanted = None,
+    in_order: Sequence[str] = (),
     memory_limit: str | int | None = None,
     scheduler: object = None,
     n_jobs: int | None = None,
 ) -> Iterator[LoadedTable]:
-    """Read a table once. The notices say where it is held; those about its content are in the `TableInfo`."""
+    """Read a table once. The notices say where it is held; those about its content are in the `TableInfo`.
+
+    A bare array can be read only if `in_order` names its columns.
+    """
+    refuse_query(data, options)
     limit = default_limit() if memory_limit is None else parse_bytes(memory_limit)
     if limit < _LEAST_LIMIT:
         raise OptionError(f"{flag('memory_limit')} is too small: the least is 1MB. Give a size such as 2GB.")
     # No variable here names the parts, so they are freed as soon as the caller lets go of them.
-    if scheduler is not None or is_dask_frame(data):
+    if not (is_stored(data) or is_dask_frame(data)) and (in_order or has_names(data)):
+        info, batch = read_objects(data, in_order, in_order)
+        yield info, MemoryParts([batch]), ()
+    elif scheduler is not None or is_dask_frame(data):
         from cleartree.data.storage import cluster
 
         if scheduler is None and not cluster.has_client():

@@ -7,9 +7,8 @@ from dataclasses import replace
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.infer.column_types import level_counts, spelled_alike
-from cleartree.data.infer.levels import LevelFinder, means_missing
 from cleartree.data.infer.plan import TargetSource, refuse_missing_codes
-from cleartree.data.infer.roles import as_texts
+from cleartree.data.infer.roles import LevelFinder, as_texts, means_missing
 from cleartree.data.notation import TRUTHS, read_number
 from cleartree.options.fit import ColumnOptions
 from cleartree.tree.column import Column
