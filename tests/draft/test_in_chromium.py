@@ -139,7 +139,7 @@ def test_no_click_or_label_is_lost_or_doubled(page, folder):
     page.get_by_role("treeitem", name="Node 0,").click()
     expect(page.get_by_role("heading", name="Node 0")).to_be_visible()
     open_column(page, "home")
-    expect(page.locator(".branches")).to_contain_text("takes away the labels “Decline” and “Approve”")
+    expect(page.locator(".apply")).to_contain_text("takes away the labels “Decline” and “Approve”")
     press(page, "Collapse")
     press(page, "Cancel")
     expect_leaves(page, 2)
@@ -151,6 +151,16 @@ def test_no_click_or_label_is_lost_or_doubled(page, folder):
     press(page, "Collapse")
     press(page, "Go ahead")
     expect_leaves(page, 1)
+
+
+def test_the_cards_of_a_wide_tree_can_be_read(page):
+    page.get_by_label("How far to grow").select_option("one level, unpruned")
+    page.set_viewport_size({"width": 800, "height": 600})
+    for leaves in (2, 4, 7):  # One of the four cannot be split.
+        press(page, "Grow")
+        expect_leaves(page, leaves)
+    sizes = "all => all.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"
+    assert min(page.locator(".frame text").evaluate_all(sizes)) >= 10
 
 
 def test_a_second_tab_cannot_overwrite_the_first(page, tabs, address, folder):

@@ -1,6 +1,8 @@
 """Recipes as people write and keep them, and their replay on other rows."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -182,3 +184,12 @@ def test_each_table_and_each_starting_model_is_separate_work(tmp_path):
     History(table, options, start=model, file=file).edit("lock", 0)
     assert recipe_file(tmp_path, table, options, model) == file
     assert History(table, options, start=model, file=file).stage.locked == {0}
+
+
+def test_each_query_is_separate_work(tmp_path):
+    with closing(sqlite3.connect(database := str(tmp_path / "bank.db"))) as connection:
+        for name in ("old", "new"):
+            TABLE[["age", "default"]].to_sql(name, connection, index=False)
+    old, new = ({"target": "default", "query": name} for name in ("old", "new"))
+    History(database, old, file=(file := recipe_file(tmp_path, database, old))).edit("lock", 0)
+    assert recipe_file(tmp_path, database, old) == file != recipe_file(tmp_path, database, new)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import accumulate, count
 from pathlib import Path
 
+from cleartree._support.addresses import without_password
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.files import PathLike, write_whole
 from cleartree.model import Model, load
@@ -218,10 +219,8 @@ def recipe_file(
     folder: Path, data: str, options: Mapping[str, object], start: Model | PathLike | None = None
 ) -> Path:
     """DATA-TARGET.recipe.json, with a number if that holds work on another table or from another model."""
-    table, mark = (
-        _table_name(data, options, folder),
-        "" if start is None else predictions_mark(_tree_of(start)),
-    )
+    table = _table_name(data, options, folder)
+    mark = "" if start is None else predictions_mark(_tree_of(start))
 
     def is_for_this(file: Path) -> bool:
         if not file.is_file() or not file.stat().st_size:
@@ -231,7 +230,8 @@ def recipe_file(
         same_query = options.get("query") in (None, recipe.options.get("query"))
         return same_target and same_query and recipe.table in ("", table) and mark in ("", recipe.start)
 
-    stem = _words(_SUFFIXES.sub("", Path(data).name), options.get("sheet"), *targets(options))
+    source = _SUFFIXES.sub("", Path(data).name) if is_path(data) else without_password(data).split("://")[-1]
+    stem = _words(source, options.get("sheet"), *targets(options))
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(filter(is_for_this, (folder / f"{name}.recipe.json" for name in names)))
 

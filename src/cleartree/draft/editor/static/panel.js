@@ -51,7 +51,7 @@ class Panel {
       this.onLeave();
     };
     const go = button("Go ahead", () => (leave(), this.act(request)));
-    refill(this.question, `${this.node.loses} `, go, " ", button("Cancel", leave)).hidden = false;
+    refill(this.question, this.node.loses, html("span", { class: "actions" }, go, button("Cancel", leave))).hidden = false;
     go.focus();
   }
 

@@ -19,7 +19,8 @@ class Splitter {
     };
     // A handle is no form control, so Enter would do nothing there.
     const onkeydown = (event) => event.key === "Enter" && event.target.matches(".handle") && this.element.requestSubmit();
-    const footer = html("div", { class: "apply" }, this.effect, this.apply);
+    this.loss = html("p", { class: "warning", role: "status" });
+    const footer = html("div", { class: "apply" }, this.loss, this.effect, this.apply);
     this.element = html("form", { class: "splitter", onsubmit, onkeydown }, this.control.element, this.outcome, this.options, footer);
     this.showOptions();
     this.show(column.preview);
@@ -75,7 +76,8 @@ class Splitter {
         outcomeBar(branch),
         html("small", {}, branch.figure),
       );
-    refill(this.outcome, refusal ? html("p", { class: "warning" }, refusal) : branches.map(row), loses && html("p", { class: "warning" }, loses));
+    refill(this.outcome, refusal ? html("p", { class: "warning" }, refusal) : branches.map(row));
+    refill(this.loss, loses).hidden = !loses;
     this.effect.textContent = effect ?? "";
     this.apply.disabled = Boolean(refusal);
   }
