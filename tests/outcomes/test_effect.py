@@ -186,6 +186,8 @@ def test_every_use_of_a_confounded_table_adjusts(tmp_path):
     for use in (model.evaluate, model.refit):
         with pytest.raises(cleartree.DataError, match="'site'"):
             use(later.drop(columns="site"))
+    with pytest.raises(cleartree.DataError, match="too few"):
+        model.evaluate(later[:30])
 
 
 def test_a_site_with_one_arm_is_refused():

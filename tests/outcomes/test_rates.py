@@ -126,3 +126,11 @@ def test_a_level_whose_events_are_not_as_expected_is_named(factor):
     table["events"] = random.poisson((0.5 + table["x"]) * np.where(table["district"] == "D", factor, 1))
     verdict = fit_events(table, by="district", features="x").evaluation.verdict
     assert verdict.count("clearly worse") == (factor != 1) == ("serves district" in verdict)
+
+
+def test_a_table_of_poisson_totals_keeps_its_detail():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(np.indices((4, 4, 4)).reshape(3, -1).T, columns=[*"abc"])
+    table["years"] = random.lognormal(5, 1.3, 64)
+    table["events"] = random.poisson(0.1 * table["years"] * np.exp(0.2 * table["a"] + 0.2 * table["b"]))
+    assert fit_events(table, test_size=0, search="greedy").model.n_leaves >= 5

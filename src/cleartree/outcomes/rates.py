@@ -59,6 +59,7 @@ from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.outcomes.two_columns import (
     beyond_chance_or_above,
     check_joined,
+    chi_squared_by_chance,
     joined,
     never_negative,
     poisson_response,
@@ -72,7 +73,6 @@ from cleartree.tree.schema import Target
 # Reading and growing.
 
 _NOISIER = 1.5  # Times the dispersion of a typical row.
-_BY_CHANCE = 4.0  # A chi-squared, before allowing for the columns and nodes that were tried.
 
 
 class RateLearning(Learning):
@@ -121,8 +121,11 @@ class RateLearning(Learning):
 
         It is a score test with a sandwich variance, in which a row weighs 1 / (1 + damping × exposure).
         """
-        sums = LeafSums.of(nodes, rows.map(partial(_damped, nodes, damping)), _products)
-        events, exposure, *squares = sums.at_nodes(sums.totals)
+        sums = LeafSums.of(nodes, rows.map(partial(_routed, nodes)), partial(_damped_terms, damping))
+        counts, exposed, pairs = sums.totals[:3, sums.totals[0] > 0]
+        if (pairs * exposed / counts - counts + 1).sum() < nodes.rows[0] - len(nodes.leaves):
+            return np.zeros(len(nodes), bool)  # Within leaves the dispersion is under 2, so it was signal.
+        events, exposure, *squares = sums.at_nodes(sums.totals[3:])
         with np.errstate(all="ignore"):
             rate, share = events / exposure, exposure[nodes.left] / exposure
             left, right = (
@@ -130,7 +133,7 @@ class RateLearning(Learning):
                 for side in (nodes.left, nodes.right)
             )
             score = events[nodes.left] - rate * exposure[nodes.left]
-            asked = _BY_CHANCE + 2 * np.log(len(self.schema.features) * nodes.rows[0] / nodes.rows)
+            asked = chi_squared_by_chance(nodes, len(self.schema.features))
             stands = score**2 > asked * (left * (1 - share) ** 2 + right * share**2)
         return ~beyond_chance_or_above(nodes, stands, self.settings)
 
@@ -150,15 +153,16 @@ def _sum_dispersion(rows: Rows) -> Sums:
     return Sums.of(np.zeros(len(rows), np.int64), terms, rows.frequency)
 
 
-def _damped(nodes: Nodes, damping: float, rows: Rows) -> Routed:
+def _routed(nodes: Nodes, rows: Rows) -> Routed:
     leaf = np.searchsorted(nodes.leaves, Router(nodes).apply(rows.features, len(rows), 1))
-    weight = weights_of(rows) / (1 + damping * rows.target[:, 1])
-    return Routed(leaf, Rows([], rows.target * weight[:, None], frequency=rows.frequency))
+    return Routed(leaf, replace(rows, features=[], group=None))
 
 
-def _products(part: Routed) -> list[Array]:
-    events, exposure = part.rows.target.T
-    return [events, exposure, events**2, events * exposure, exposure**2]
+def _damped_terms(damping: float, part: Routed) -> list[Array]:
+    counts, exposed = part.rows.target.T
+    events, exposure = part.rows.target.T * weights_of(part.rows) / (1 + damping * exposed)
+    pairs = counts * (counts - 1) / exposed
+    return [counts, exposed, pairs, events, exposure, events**2, events * exposure, exposure**2]
 
 
 def _with_rates(training: Parts[Rows], tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:

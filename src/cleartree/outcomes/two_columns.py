@@ -100,6 +100,11 @@ def pseudo_response(learning: Learning, rows: Parts[Rows], loss: Loss, effective
     return replace(response, effective_share=effective_share, unsearchable=unsearchable)
 
 
+def chi_squared_by_chance(nodes: Nodes, columns: int) -> Array:
+    """The best cut of a column of noise exceeds 7 one time in eight. Many columns and nodes give more."""
+    return np.asarray(7 + 2 * np.log(columns * nodes.rows[0] / nodes.rows))
+
+
 def beyond_chance_or_above(nodes: Nodes, is_beyond_chance: Array, settings: Settings) -> Array:
     """The splits of a mask, those that lead to them, and a first split that was asked for."""
     stands = is_beyond_chance & ~nodes.is_leaf

@@ -27,7 +27,7 @@ ESTIMATING = 3  # The fold of the two fifths of the rows that choose no split. T
 _SURPRISING, _STANDARD_ERRORS = 0.002, 3.1  # One column, or all together, seldom seem to explain a fair coin.
 _BINS, _MOST_LEVELS, _MOST_LEVEL_TERMS = 8, 200, 12
 _FEWEST_TO_CENTRE, _FEWEST_TO_BOOST, _MOST_TO_FIT = 40, 400, 100_000
-_FEWEST_IN_A_SITE = 20
+_FEWEST_IN_A_SITE, _FEWEST_AT_AN_END = 20, 10
 
 
 class Chances(NamedTuple):
@@ -58,6 +58,11 @@ def adjusted_for_scoring(tree: FittedTree, rows: Rows, training: Rows | None) ->
     if training is not None and not known:
         return with_adjustment(rows)
     pool = Rows.join([replace(each, carried={}) for each in (rows, training) if each is not None])
+    if known and pool.people < _FEWEST_TO_CENTRE and np.ptp(arm_of(pool)):
+        raise DataError(
+            f"The chance of treatment varies with {confounders_text(known)}, and {pool.people} rows are too "
+            f"few to allow for that. Score at least {_FEWEST_TO_CENTRE}."
+        )
     pool, fold = in_folds(replace(pool, carried={"position": np.arange(len(pool))}), tree.training.seed)
     try:
         chances = chances_of_treatment(
@@ -142,11 +147,14 @@ def chances_of_treatment(
     score = stacked @ nnls(stacked * root[:, None], (arm - share) * root)[0]
     level = np.unique(np.rint(score * 2.0**20), return_inverse=True)[1]
     people, treated = rows.count(level), np.bincount(level, rows.count(np.arange(len(rows))) * arm)
-    weight = np.bincount(level, mass)
-    chance = settle(isotonic_regression(np.bincount(level, mass * arm) / weight, sample_weight=weight), 24)
-    mixed = chance[(chance > 0) & (chance < 1)]
+    # Each end is pooled until it holds some of its rarer arm, so that no one row stands for all its like.
+    low, high = (
+        np.searchsorted(np.cumsum(rare), min(_FEWEST_AT_AN_END, rare.sum() / 10))
+        for rare in (treated, (people - treated)[::-1])
+    )
+    high = len(people) - 1 - high
     alone = _in_one_arm(people, treated) + _in_one_arm(people[::-1], (people - treated)[::-1])
-    if checked and (alone or not len(mixed)):
+    if checked and (alone or low > high):
         raise AmbiguityError(
             f"The arms of {schema.target.parts[1].column.name!r} do not overlap: going by "
             f"{confounders_text(names)}, about {(alone or rows.people) / rows.people:.0%} of the rows "
@@ -154,7 +162,10 @@ def chances_of_treatment(
             Choice(f"leave out {names[0]!r} as a part or a result of the treatment", {"drop": [names[0]]}),
             otherwise="If it decided the arm, keep only the kinds of row that occur in both.",
         )
-    return Chances(np.clip(chance, *(mixed[[0, -1]] if len(mixed) else [share] * 2))[level], names, sites)
+    level = np.clip(level, min(low, high), max(low, high)) - min(low, high)
+    weight = np.bincount(level, mass)
+    chance = settle(isotonic_regression(np.bincount(level, mass * arm) / weight, sample_weight=weight), 24)
+    return Chances(np.clip(chance, 1e-6, 1 - 1e-6)[level], names, sites)
 
 
 def confounders_text(names: Sequence[str]) -> str:

@@ -52,6 +52,7 @@ from cleartree.outcomes.two_columns import (
     all_in_memory,
     beyond_chance_or_above,
     check_joined,
+    chi_squared_by_chance,
     column_of_codes,
     joined,
     pseudo_response,
@@ -68,7 +69,6 @@ from cleartree.tree.schema import Target
 
 LEAST_IN_AN_ARM = 10  # In each of those two parts of every leaf.
 ADJUSTED, DOUBTED = "effect_adjusted", "effect_doubted"  # In `Training.notes`. Only old models are doubted.
-_BY_CHANCE = 7.0  # The chi-squared that the best cut of one column of noise exceeds about one time in eight.
 _WORTH_ADJUSTING = 0.2  # The share of the outcome's variance that the other columns must foresee.
 _CONTROL = re.compile(
     r"0|false|no|n|none|a|old|ctrl|.*(control|placebo|untreated|usual|standard|sham|baseline).*"
@@ -180,11 +180,9 @@ class _HonestSplit:
         return np.asarray(unsupported | ~beyond_chance_or_above(nodes, stands, self.settings))
 
     def _is_beyond_chance(self, nodes: Nodes) -> Array:
-        """The best of many cuts of many columns gains something on noise, and more so among many nodes."""
         total = nodes.weight * nodes.impurity
         after = total[nodes.left] + total[nodes.right]
-        columns = len(columns_read(self.rows))
-        by_chance = _BY_CHANCE + 2 * np.log(columns * nodes.rows[0] / nodes.rows)
+        by_chance = chi_squared_by_chance(nodes, len(columns_read(self.rows)))
         gain = (total - after) * nodes.rows * self.effective_share
         return np.asarray((gain > by_chance * after) & ~nodes.is_leaf)
 
