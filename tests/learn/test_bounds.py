@@ -54,7 +54,7 @@ def test_zooming_gives_the_tree_that_sorted_sweeps_give(
     here, there = (grow(schema, table, **settings) for table in (rows, parts))
     plain, zoomed = root_histogram_sizes
     assert zoomed > plain
-    monkeypatch.setattr(grower, "_ROWS_WORTH_BINS", np.inf)
+    monkeypatch.setattr(grower, "ROWS_WORTH_BINS", np.inf)
     swept = grow(schema, rows, **settings)
     assert_same_nodes(here, swept)
     assert_same_nodes(there, swept)
@@ -68,5 +68,5 @@ def test_bounds_for_many_classes_lose_no_cut(monkeypatch, criterion, weighted, t
     w = np.random.default_rng(0).lognormal(0, 3, len(y)) if weighted else None
     given = schema_and_rows(X, y, w)
     binned = grow(*given, criterion=criterion, max_depth=3)
-    monkeypatch.setattr(grower, "_ROWS_WORTH_BINS", np.inf)
+    monkeypatch.setattr(grower, "ROWS_WORTH_BINS", np.inf)
     assert_same_nodes(binned, grow(*given, criterion=criterion, max_depth=3))

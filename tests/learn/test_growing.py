@@ -108,7 +108,7 @@ def test_histograms_give_the_tree_that_sorted_sweeps_give(monkeypatch, criterion
         {"max_leaf_nodes": 50},
     ][seed]
     binned = grow(*table, criterion=criterion, **settings)
-    monkeypatch.setattr(grower, "_ROWS_WORTH_BINS", np.inf)
+    monkeypatch.setattr(grower, "ROWS_WORTH_BINS", np.inf)
     assert_same_nodes(binned, grow(*table, criterion=criterion, **settings))
 
 

@@ -39,8 +39,9 @@ def test_every_outcome_shows_its_signal_in_any_order_of_rows(outcome):
 
 
 def test_a_frequency_is_so_many_copies():
-    table, options = matrix.table(), {"target": "cost", "features": matrix.FEATURES}
-    copies = table.loc[table.index.repeat(table.people)]
+    # On coarse columns, rows that agree are different people.
+    table, options = matrix.table(), {"target": "ill", "features": ["age", "region", "smoker"]}
+    copies = table.loc[table.index.repeat(table.people), [*options["features"], "ill"]]
     counted, copied = lesson_of(table, frequency="people", **options), lesson_of(copies, **options)
     assert np.array_equal(counted.answers, copied.answers)
 

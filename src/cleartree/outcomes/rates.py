@@ -280,9 +280,8 @@ class RateScoring(Scoring):
         if null.value > 1e-12 * events.value:
             found["d2"] = (1 - own / null).on(explained_scale)
         if expected.value:
-            found["observed_to_expected"] = (events / expected).on(
-                lambda *_: self._ratio_interval(predictions, routed)
-            )
+            interval = self._ratio_interval(predictions, routed)  # An estimate travels, so holds no parts.
+            found["observed_to_expected"] = (events / expected).on(lambda *_: interval)
         return found
 
     def _ratio_interval(self, predictions: Predictions, routed: Parts[Routed]) -> Interval:

@@ -19,6 +19,7 @@ OPTIMISTIC = (
 )
 _UNEVEN = 4  # Past this many rows for each that they are worth, intervals cannot be relied on.
 _FEW_GROUPS = 20
+_TEXTBOOK_ROWS = 30  # Below this, a tree that is grown to the end is still small enough to read.
 _SPARING = ("auto", "1se")  # The ways of pruning that prefer a smaller tree to the best.
 _ONE_LEAF = "The tree is one leaf that gives every row the same answer, so it has no value."
 _MORE_DATA = "More rows, or columns that say more about the target, are the way forward."
@@ -32,13 +33,12 @@ def verdict_of(scores: Scores) -> list[str]:
         ]
     findings = scores.findings()
     if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
-        tried = larger_tree(scores.tree) if scores.tree else ""
         said = [
             findings.lead,
             findings.no_value or _ONE_LEAF,
             "" if findings.lead else findings.errors,
             moves_text(scores),
-            findings.way_out or f"{tried} {_MORE_DATA}".lstrip(),
+            findings.way_out or _way_forward(scores.tree),
         ]
     elif scores.doubts and not scores.on_training_rows:
         said = [*scores.doubts, findings.lead, findings.errors, moves_text(scores)]
@@ -46,6 +46,15 @@ def verdict_of(scores: Scores) -> list[str]:
         said = [findings.lead, findings.errors, findings.against_baseline, *_since_its_test(scores)]
         said.append(_next_step(scores, findings))
     return list(filter(None, [*said, _about_weights(scores), *scores.remarks]))
+
+
+def _way_forward(tree: FittedTree | None) -> str:
+    if tree is None:
+        return _MORE_DATA
+    said = [larger_tree(tree), _MORE_DATA]
+    if tree.nodes.rows[0] < _TEXTBOOK_ROWS and tree.training.prune != "none" and tree.nodes.impurity[0]:
+        said.append(f"To describe just these few rows, as a textbook would, give {flag('prune', 'none')}.")
+    return " ".join(filter(None, said))
 
 
 def _since_its_test(scores: Scores) -> list[str]:

@@ -158,4 +158,4 @@ def test_a_draft_grows_the_same_tree_and_a_recipe_of_version_1_stays_greedy(taug
     old = {"cleartree_recipe": 1, "steps": steps}
     draft = cleartree.Draft(TABLE, "y", test_size=0, recipe=old)
     assert str(fit(TABLE, recipe=old)) == str(draft.model) and way(draft.model) == "greedy"
-    assert draft.recipe == old
+    assert draft.recipe == old | {"options": {"target": "y", "test_size": 0}}
