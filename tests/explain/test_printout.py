@@ -3,6 +3,7 @@ import re
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cleartree
@@ -74,3 +75,14 @@ def test_no_text_in_a_model_file_reaches_the_terminal_raw(classes, tmp_path):
         views += [model.importance(), model.explain_split(0), *model.rules()]
         assert "\x1b" not in "".join(map(str, views)), (*way, last)
     assert opened >= 3
+
+
+def test_long_class_names_leave_room_for_the_conditions(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.random((3000, 4)).round(2)).add_prefix("the_first_measurement_")
+    is_case = random.random(3000) < table.mean(axis=1)
+    table["y"] = np.where(is_case, "Any prior treatment episodes", "No prior treatment episodes")
+    printed = str(cleartree.fit(table, "y", prune="none", smoothing=50, max_leaf_nodes=30))
+    branches = [line for line in printed.splitlines() if "─ " in line and line[:4].strip().isdigit()]
+    assert branches and all("the_first" in line for line in branches)

@@ -71,6 +71,9 @@ def brief_tree_text(words: Wording, shown: Overview, lines_a_node: int) -> str:
         table = _Table(outline, versions[0], width, crowding)
         if table.has_room:
             break
+    else:
+        if table.room < _NARROWEST_LABEL:  # Figures are of no use beside conditions that cannot be read.
+            table = _Table(outline, versions[0], width, crowding, is_bare=True)
     lines, are_whole = [table.header], []
     for figures, *entries in zip(table.rows, *versions, strict=True):
         (first, *rest), is_whole = _brief_lines(entries, table.room, lines_a_node)
@@ -154,11 +157,13 @@ def _entries(
 class _Table:
     """The figures to the right of the tree, and the room that they leave for its conditions."""
 
-    def __init__(self, outline: Outline, entries: list[_Entry], width: int, crowding: int) -> None:
+    def __init__(
+        self, outline: Outline, entries: list[_Entry], width: int, crowding: int, *, is_bare: bool = False
+    ) -> None:
         self._words, self._shown = outline.words, [entry.node for entry in entries]
         self._is_end: Array = outline.is_end
         self._layout = _layout(outline.words.outcome, width, crowding)
-        columns = self._columns(crowding)
+        columns = self._columns(crowding, is_bare)
         cells = [[column.heading, *map(column.cell, self._shown)] for column in columns]
         used = [at for at, column in enumerate(cells) if any(column[1:])]
         left = [place for place, at in enumerate(used) if columns[at].is_text]
@@ -180,16 +185,16 @@ class _Table:
             header: list[str | Heading] = ["node", *(in_words(each.heading) for each in quoted)]
             self.below = text_of([Table(header, rows, can_divide=True)], wide=True).splitlines()
 
-    def _columns(self, crowding: int) -> list[Statistic]:
+    def _columns(self, crowding: int, is_bare: bool) -> list[Statistic]:
         words, layout, outcome = self._words, self._layout, self._words.outcome
         longest_label = _LONGEST_LEAF_LABEL // (1 + crowding // _MOST_CROWDING)
 
         def own_figure(node: int) -> str:
-            return outcome.own_figure(node) if self._is_end[node] else ""
+            return outcome.own_figure(node) if self._is_end[node] and not is_bare else ""
 
         return [
             Statistic("rows", lambda node: f"{words.nodes.rows[node]:,}"),
-            *layout.before,
+            *([] if is_bare else layout.before),
             Statistic(
                 f"  {layout.heading}",
                 lambda node: f"{self._mark(node)} {layout.prediction(node)}",
