@@ -208,6 +208,24 @@ def test_a_query_changes_nothing(database, tmp_path):
     assert database.ask("SELECT COUNT(*) FROM visits") == ["1500"] and not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["it's.duckdb", "memory.db", "main.db", "temp"])
+def test_a_duckdb_file_cannot_read_another_file(name, tmp_path):
+    other, path = tmp_path / "other.csv", tmp_path / name
+    other.write_text("a\n7\n")
+    with duckdb.connect(path) as connection:
+        connection.execute(f"""
+            CREATE TABLE own AS SELECT 1 AS a; CREATE VIEW inside AS FROM own;
+            CREATE VIEW rows AS FROM '{other}'; CREATE VIEW names AS FROM glob('{tmp_path}/*');
+            CREATE MACRO lines() AS TABLE FROM read_text('{other}'); CREATE VIEW text AS FROM lines()
+        """)
+    with duckdb.connect(path, read_only=True) as users_own:
+        assert read(path, query="inside")[0] == {"a": [1]}
+        for query in ("rows", "names", "text", f"SELECT * FROM '{other}'"):
+            with pytest.raises(DataError, match="reads from outside that file"):
+                read(path, query=query)
+        assert users_own.execute("FROM rows").fetchall() == [(7,)]
+
+
 def test_a_function_cannot_write_to_postgres(postgres):
     postgres.run("CREATE SEQUENCE tickets")
     with pytest.raises(DataError, match="read-only transaction"):

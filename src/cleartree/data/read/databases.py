@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -26,6 +28,7 @@ _SQLITE_TABLES = (
     "SELECT 'main', name, 1 FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 )
 _DUCKDB_TABLES = "SELECT table_schema, table_name, table_schema = 'main' FROM information_schema.tables"
+_DUCKDB_ATTACHED = "SELECT database_name FROM duckdb_databases() WHERE readonly AND NOT internal"
 _POSTGRES_TABLES = """
     SELECT nspname, relname, pg_table_is_visible(pg_class.oid)
     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
@@ -135,12 +138,31 @@ def open_sqlite(file: File) -> Iterator[Source]:
 @contextmanager
 def open_duckdb(file: File) -> Iterator[Source]:
     duckdb = import_extra("duckdb", "database", f"Reading {file.origin}")
-    querying = partial(_querying, file.origin, duckdb.Error, OSError, ArrowException)
-    with querying():
-        connection = duckdb.connect(file.path, read_only=True)
-    with connection:
+
+    @contextmanager
+    def querying() -> Iterator[None]:
+        with _querying(file.origin, duckdb.Error, OSError, ArrowException):
+            try:
+                yield
+            except duckdb.PermissionException as error:
+                raise DataError(
+                    f"A view or query of {file.origin} reads from outside that file, which is not allowed. "
+                    "Save its rows as a table, or in Python give them as a DuckDB relation."
+                ) from error
+
+    # A view may name any file or address, so all access ends once the database is open. Settings are shared
+    # by connections to one file, and attaching it to a database of our own leaves the user's as they are.
+    with (
+        TemporaryDirectory(prefix="cleartree-") as scratch,
+        duckdb.connect(Path(scratch, Path(scratch).name)) as connection,
+    ):
         with querying():
             connection.execute("SET autoinstall_known_extensions = false; SET enable_progress_bar = false")
+            path = str(file.path.absolute()).replace("'", "''")
+            connection.execute(f"ATTACH '{path}' (TYPE duckdb, READ_ONLY)")
+            [(name,)] = connection.execute(_DUCKDB_ATTACHED).fetchall()
+            connection.execute(f"USE {_quoted(name)}")
+            connection.execute("SET enable_external_access = false")
             select = _select(file.options.query, connection.execute(_DUCKDB_TABLES).fetchall(), file.origin)
             # A read-only database would still let COPY write a file.
             if [each.type for each in connection.extract_statements(select)] != [duckdb.StatementType.SELECT]:
