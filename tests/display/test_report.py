@@ -200,3 +200,11 @@ def test_a_panel_has_each_line_of_the_arithmetic_whole(wordy_fit, tmp_path, monk
         assert all(row in map(str.split, printed) for row in rivals)
         outside_the_table = [line for line in printed if line and line.split() not in rivals]
         assert lines == [line for line in outside_the_table if not line.startswith("The best split of")]
+
+
+def test_a_question_of_several_branches_is_one_level_deep(tmp_path):
+    table = {"ward": [*"abcd"] * 50, "y": [*"pqrs"] * 50}
+    result = cleartree.fit(table, "y", algorithm="id3", test_size=0)
+    result.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "4 leaves · depth 1" in page and "arithmetic of every node" in page
