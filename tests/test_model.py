@@ -1,7 +1,9 @@
 import datetime as dt
+import io
 import pickle
 import warnings
 from dataclasses import fields
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ import cleartree
 from cleartree import DataError, DataWarning
 from cleartree.model import Reading
 from cleartree.options.fit import ReadOptions
+from tests.outcomes.tables import OUTCOMES, example
+from tests.outcomes.tables import fit as fit_example
 from tests.workflow.tables import EXACT, cycled, noise, write
 
 TABLE = pd.DataFrame(
@@ -157,3 +161,33 @@ def test_a_result_an_estimator_and_a_file_each_stand_for_a_model_in_compare(mode
 
 def test_a_type_checker_is_told_of_every_option_for_reading():
     assert set(Reading.__annotations__) == {option.name for option in fields(ReadOptions)}
+
+
+@pytest.mark.parametrize("case", ["classes", "amounts", "relapse", "claims", "trial", "recovery"])
+def test_a_pickle_holds_no_cached_value(case, tmp_path):
+    cached = set()
+
+    class Watching(pickle.Pickler):
+        def reducer_override(self, value):
+            if type(value).__module__.startswith("cleartree") and not isinstance(value, type):
+                state = (*value.__reduce_ex__(4), None)[2]
+                cached.update(
+                    (type(value).__name__, name)
+                    for name in (state if isinstance(state, dict) else ())
+                    if isinstance(getattr(type(value), name, None), cached_property)
+                )
+            return NotImplemented
+
+    if case in OUTCOMES:
+        table, result = example(case), fit_example(case, search="greedy")
+    else:
+        table = example("trial")
+        target = "sex" if case == "classes" else "age"
+        result = cleartree.fit(table[:300], target, test_data=table[300:], max_depth=2, search="greedy")
+    result.model.predict(table)
+    result.stability(2)
+    result.report(tmp_path / "report.html")
+    printed = str(result)
+    Watching(stream := io.BytesIO()).dump(result)
+    assert cached == set()
+    assert str(pickle.loads(stream.getvalue())) == printed

@@ -112,8 +112,7 @@ class Model:
         raise AttributeError("A Model cannot be changed. Use prune() or fit() to make another.")
 
     def __reduce__(self) -> tuple[type[Model], tuple[FittedTree]]:
-        tree = self._tree  # Rebuilt without what it has cached, some of which is native.
-        return Model, (FittedTree(tree.nodes, tree.schema, tree.training, tree.decision),)
+        return Model, (self._tree,)
 
     def __repr__(self) -> str:
         target, leaves = self._tree.schema.target.column.name, counted(self.n_leaves, "leaf", "leaves")

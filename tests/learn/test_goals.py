@@ -303,3 +303,28 @@ def test_a_teacher_learns_from_the_levels_that_min_cell_pools(options):
     nodes = model._tree.nodes
     assert model.predict(frame[:150]).mean() > 0.8
     assert (np.bincount(model.apply(frame), minlength=len(nodes)) == nodes.rows * nodes.is_leaf).all()
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"prune": "1se"},
+        {"prune": "none"},
+        {"criterion": "gini"},
+        {"objective": "brier"},
+        {"algorithm": "id3"},
+    ],
+    ids=str,
+)
+def test_an_option_that_overrules_the_goal_is_named_where_the_tree_is_useless(option, tmp_path):
+    frame, way_on = findings(0, 600), f"With `{next(iter(option))}`, the goal does not decide"
+    result = fit(frame, min_sensitivity=0.9, max_depth=1, **option)
+    assert any("flagging nearly everyone" in each and way_on in each for each in result.notices)
+    result.model.save(tmp_path / "model.json")
+    verdict = cleartree.load(tmp_path / "model.json").evaluate(findings(1, 600)).verdict
+    assert way_on in verdict and "More rows" not in verdict
+
+
+def test_no_option_is_blamed_where_none_was_given():
+    notices = " ".join(fit(findings(0, 600), min_sensitivity=0.99, max_depth=1).notices)
+    assert "flagging nearly everyone" in notices and "fit again" not in notices

@@ -116,3 +116,12 @@ def test_the_cutoff_table_leaves_out_test_rows_that_are_hidden():
     tree = FittedTree(tree.nodes, tree.schema, tree.training, Decision("cutoff", 0.5, 0.5))
     assert "Test rows" in cutoff_table(with_test_rows(tree, whole(rows_of((70, 30), (15, 41)))))
     assert "Test rows" not in cutoff_table(with_test_rows(tree, whole(rows_of((70, 3), (15, 41)))))
+
+
+@pytest.mark.parametrize("counts", [((170, 3), (15, 141)), ((70, 3), (2, 41)), ((60, 3), (2, 0))])
+def test_a_hidden_accuracy_is_not_said_to_beat_anything(counts):
+    tree = with_training(tree_with((90, 10), (20, 80)), min_cell=15)
+    found = evaluate_tree(tree, whole(rows_of(*counts)))
+    assert found.metrics["accuracy"].is_hidden
+    assert "its accuracy cannot be set against always answering" in found.verdict
+    assert "clearly" not in found.verdict and found._scores.standing == "unclear"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -164,3 +164,12 @@ def interruptibly(call: Callable[[], U], cancel: Callable[[], object] | None) ->
             if not future.done():
                 cancel()
     return future.result()
+
+
+def stored_fields(instance: object) -> dict[str, object]:
+    """A `__getstate__` that leaves out cached values, whose classes and meanings may change."""
+    return {
+        name: value
+        for name, value in vars(instance).items()
+        if not isinstance(getattr(type(instance), name, None), cached_property)
+    }

@@ -9,6 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
+from cleartree._support.runtime import stored_fields
 from cleartree._support.text import distinct, exact, printable
 from cleartree.data.scales import Bands
 from cleartree.tree.column import Column
@@ -68,6 +69,8 @@ class ColumnWords:
     tells_missing: bool  # Whether conditions say where missing values go.
     tells_unseen: bool
     pools: bool = False  # Whether the levels that are not listed may include rare ones of the training rows.
+
+    __getstate__ = stored_fields
 
     @property
     def unlisted(self) -> str:

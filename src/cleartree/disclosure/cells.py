@@ -18,6 +18,7 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.runtime import stored_fields
 from cleartree.metrics.metric import HIDDEN_METRIC, ROUNDED, Metric
 from cleartree.metrics.tally import Tally
 from cleartree.tree.nodes import HIDDEN, Nodes, leaf_ranges
@@ -51,6 +52,8 @@ def approximate(metric: Metric, doubt: float) -> Metric:
 class Pools:
     pool: Array  # For each cell: its pool, or ALONE if it may be shown.
     min_cell: int = 0
+
+    __getstate__ = stored_fields
 
     @staticmethod
     def none(cells: int) -> "Pools":

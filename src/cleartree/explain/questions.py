@@ -10,6 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, on_command_line
+from cleartree._support.runtime import stored_fields
 from cleartree._support.text import bracketed, distinct, percent, printable, rounded
 from cleartree.data.phrases import ColumnWords, Phrase, joined_by_and
 from cleartree.explain.leaves import leaves_of
@@ -54,6 +55,8 @@ class Wording:
     Missing values and unseen levels go unmentioned only where `routing_note` tells the truth about them,
     and nowhere if the wording is `exhaustive`.
     """
+
+    __getstate__ = stored_fields
 
     def __init__(self, tree: FittedTree, *, exhaustive: bool = False) -> None:
         self.tree, self.nodes = tree, tree.nodes

@@ -45,14 +45,31 @@ _APART, _TIMES_APART, _STANDARD_ERRORS_APART = 0.1, 3, 3
 
 def grows_for_goal(plan: Plan) -> bool:
     """Not where the user has said what growth is to go by, or has set a limit in units of plain impurity."""
-    settings, rules = plan.settings, plan.rules
-    has_aim = plan.schema.target.positive is not None and settings.goal not in (None, "cutoff")
-    is_told = (
-        settings.criterion or settings.objective or settings.prune == "none" or settings.algorithm != "cart"
-    )
-    in_plain_units = settings.ccp_alpha or rules.min_decrease or rules.min_weight_share
-    may = settings.shape == "list" or (has_aim and not (is_told or in_plain_units))
+    is_told = plan.prune == "none" or set(overruling_options(plan)) - {"prune"}
+    may = plan.settings.shape == "list" or (_has_aim(plan) and not is_told)
     return may and not plan.response.is_constant
+
+
+def overruling_options(plan: Plan) -> tuple[str, ...]:
+    """Those that decide the splits or the size, where the goal or the costs otherwise would."""
+    settings, rules = plan.settings, plan.rules
+    if not _has_aim(plan) or settings.shape == "list":
+        return ()
+    if settings.algorithm != "cart":  # It sets some of the others itself.
+        return ("algorithm",)
+    given = {
+        "criterion": settings.criterion,
+        "objective": settings.objective,
+        "prune": settings.prune != "auto",
+        "ccp_alpha": settings.ccp_alpha,
+        "min_impurity_decrease": rules.min_decrease,
+        "min_weight_fraction_leaf": rules.min_weight_share,
+    }
+    return tuple(name for name, value in given.items() if value)
+
+
+def _has_aim(plan: Plan) -> bool:
+    return plan.schema.target.positive is not None and plan.settings.goal not in (None, "cutoff")
 
 
 def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], Choice]) -> Choice:

@@ -21,7 +21,7 @@ from cleartree.learn.assembly import (
 )
 from cleartree.learn.binning import BinnedRows, Binner
 from cleartree.learn.cost_complexity import training_risk
-from cleartree.learn.goal import grow_for_goal, grows_for_goal
+from cleartree.learn.goal import grow_for_goal, grows_for_goal, overruling_options
 from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
 from cleartree.learn.pruning import Choice, choose_greedily, met_a_limit, prepare
@@ -32,7 +32,7 @@ from cleartree.learn.student import can_be_taught
 from cleartree.options.fit import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
-from cleartree.tree.fitted import EXPECTED, FittedTree, Note, Training
+from cleartree.tree.fitted import EXPECTED, OVERRULED_BY, FittedTree, Note, Training
 from cleartree.tree.nodes import Nodes, Stop
 from cleartree.tree.question import without_tests
 from cleartree.tree.schema import Schema
@@ -121,6 +121,8 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
         notes |= {"alpha": float(settings.alpha), "max_depth": plan.rules.max_depth}
     if choice.for_goal:
         notes["grown_by"] = f"goal {choice.for_goal}"
+    if options := overruling_options(plan):
+        notes[OVERRULED_BY] = options
     if table.forward:
         notes["folds"] = "forward"
     if settings.first_split is not None and len(nodes) > 1:

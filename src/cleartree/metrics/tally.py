@@ -15,6 +15,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
+from cleartree._support.runtime import stored_fields
 from cleartree.data.rows import Rows
 from cleartree.metrics.metric import (
     Interval,
@@ -158,6 +159,8 @@ class Tally:
     weighted: bool = False
     sums: Sums | None = None  # The exact sums behind the entries, if they are still known.
     inflation: float = 1.0  # What every variance is multiplied by.
+
+    __getstate__ = stored_fields
 
     @staticmethod
     def of(sums: Sums, *, grouped: bool = False) -> "Tally":

@@ -260,6 +260,8 @@ class SeveralScores(Scores):
         name = self.core[0]
         known = [target for target, part in self.parts.items() if part.metrics[name].is_known]
         if not known:
+            if any(part.metrics[name].is_hidden for part in self.parts.values()):
+                return Findings(f"Its scores rest on counts that {flag('min_cell')} hides.")
             return Findings("No target varies in these rows.")
         worst, *others = sorted(known, key=lambda target: self.parts[target].metrics[name].value)
         ends = [f"{self.parts[target].text(name)} for {quoted(target)}" for target in (worst, *others[-1:])]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.runtime import stored_fields
 from cleartree.options.fit import Goal
 from cleartree.tree.nodes import HIDDEN, Features, Nodes, Router
 from cleartree.tree.schema import Schema
@@ -24,6 +25,7 @@ OWN_COSTS = "costs"  # Where they vary by row: `Decision.costs` among each node'
 COST_COLUMNS = "cost_columns"  # The place in `Schema.costs` of each of those, or -1.
 EXPECTED = "expected"  # By node and class: the share of unseen rows that a teacher expects there.
 GUARDS_UNKNOWNS = "guards_unknowns"
+OVERRULED_BY = "overruled_by"  # The options that decided the splits or the size in the goal's place.
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class FittedTree:
     schema: Schema
     training: Training
     decision: Decision = Decision()
+
+    __getstate__ = stored_fields
 
     @cached_property
     def answers(self) -> Array:

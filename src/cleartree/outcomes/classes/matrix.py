@@ -301,6 +301,8 @@ class MatrixScores:
         change = difference_on_cells(tally, actual, gap, effects=gain)
         doubt = pools.doubt(gains * tally.row_weight, counts.ravel())
         self.standing = standing(Metric(change.value, change.low - doubt, change.high + doubt))
+        if self.metrics["accuracy"].is_hidden or self.baseline["accuracy"].is_hidden:
+            self.standing = "unclear"  # Readers could not check a claim about it.
         # Weights that differ only between classes, as in a case-control sample, leave the intervals sound.
         squares = np.bincount(actual, tally.square, size)[cases > 0]
         self.effective_rows = float((cases[cases > 0] * (cases[cases > 0] / squares)).sum())

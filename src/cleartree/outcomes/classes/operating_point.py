@@ -9,9 +9,10 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
+from cleartree._support.text import listed
 from cleartree.options.fit import TARGETS
 from cleartree.outcomes.learning import FoldLeaves
-from cleartree.tree.fitted import EXPECTED, FittedTree
+from cleartree.tree.fitted import EXPECTED, OVERRULED_BY, FittedTree
 
 _NEARLY_EVERYONE = 0.9
 _BETTER_THAN_CHANCE = 0.08  # Sensitivity less the false positive rate.
@@ -144,7 +145,18 @@ def choose_cutoff(tree: FittedTree, folds: Sequence[FoldLeaves] = ()) -> tuple[F
     step, _ = best_step(tree, own, cautious)
     levels = np.unique(tree.nodes.value[tree.nodes.leaves, tree.schema.target.positive])[::-1]
     chosen = replace(tree, decision=replace(tree.decision, cutoff=_cutoff_below(levels, step)))
-    return chosen, [*filter(None, [_trouble(tree, own, cautious, step)])]
+    trouble = _trouble(tree, own, cautious, step)
+    return chosen, [f"{trouble} {overruled(tree)}".rstrip()] if trouble else []
+
+
+def overruled(tree: FittedTree) -> str:
+    """What to try first, if a tree serves its goal badly and options kept the goal from shaping it."""
+    if not isinstance(options := tree.training.notes.get(OVERRULED_BY), tuple):
+        return ""
+    return (
+        f"With {listed([flag(str(name)) for name in options])}, the goal does not decide the tree's splits "
+        f"and size by itself, so fit again without {'it' if len(options) == 1 else 'them'}."
+    )
 
 
 def _trouble(tree: FittedTree, own: Rates, cautious: Rates, step: int) -> str:
@@ -166,9 +178,8 @@ def _trouble(tree: FittedTree, own: Rates, cautious: Rates, step: int) -> str:
         said, nearest = f"The tree meets {asked} only by flagging nobody, so it has no value as a screen.", 1
     elif goal == "min_sensitivity" and (share >= _NEARLY_EVERYONE or (no_value[step] and share > 0.7)):
         ending = ", so it has no value as a screen." if no_value[step] else "."
-        said = (
-            f"The tree meets {asked} only by flagging nearly everyone ({share:.0%} of training rows){ending}"
-        )
+        most = "nearly everyone" if share >= _NEARLY_EVERYONE else "most rows"
+        said = f"The tree meets {asked} only by flagging {most} ({share:.0%} of training rows){ending}"
         nearest = int(np.flatnonzero(np.append(True, ~no_value[1:step]))[-1])
     else:
         return ""

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.runtime import stored_fields
 from cleartree._support.text import count_text, percent
 from cleartree.disclosure.cells import Pools, Suppressed, approximate
 from cleartree.document import Document
@@ -271,6 +272,8 @@ class DecisionCurve:
     left: Suppressed
     risk: Array  # For each entry of its tally.
     is_case: Array
+
+    __getstate__ = stored_fields
 
     def net_benefit(self, cutoff: float, *, flag_all: bool = False) -> float:
         """NaN if it rests too much on hidden counts."""

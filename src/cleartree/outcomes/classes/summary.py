@@ -27,6 +27,7 @@ from cleartree.metrics.tally import Tally
 from cleartree.options.fit import TARGETS
 from cleartree.outcomes.classes.counts import goes_by_risk
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
+from cleartree.outcomes.classes.operating_point import overruled
 from cleartree.outcomes.classes.risks import AREAS, DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
 from cleartree.outcomes.scoring import Findings, Scores, Service
 from cleartree.tree.fitted import FittedTree
@@ -196,6 +197,8 @@ def class_findings(scores: ClassScores, matrix: MatrixScores) -> Findings:
     way_out = urgent = advice = ""
     if tree and len(tree.nodes) > 1 and metrics["roc_auc"].low > 0.5:
         way_out = "It does rank rows by risk, so a milder target may be of use."
+    if tree and goal:
+        way_out = overruled(tree) or way_out
     if binary and metrics["miss_rate"].value >= 0.3 and not goal:
         option = f"try {flag('min_sensitivity', 0.8)}" if tree else "lower its cutoff"
         urgent = f"to miss fewer cases for more false alarms, {option}"
@@ -349,7 +352,8 @@ def _no_value(tree: FittedTree, metrics: Mapping[str, Metric]) -> str:
     if tree.decision.goal and tree.schema.target.positive is not None:
         alarms, balanced = metrics["false_positive_rate"], metrics["balanced_accuracy"]
         if alarms.value >= NEARLY_EVERYONE or (alarms.value >= 0.6 and balanced.low <= 0.5):
-            everyone = f"nearly everyone, {_in_words(alarms)} of the negative rows included"
+            most = "nearly everyone" if alarms.value >= NEARLY_EVERYONE else "most rows"
+            everyone = f"{most}, {_in_words(alarms)} of the negative rows included"
             return f"For {goal_text(tree)}, it ends up flagging {everyone}, so the tree has no value."
         if not (tree.answers[tree.nodes.leaves] == tree.schema.target.positive).any():
             return f"For {goal_text(tree)}, it flags nobody, so the tree has no value."
@@ -426,6 +430,8 @@ def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:
     theirs = f", which scores {MEASURES['accuracy'].text(baseline)}" if baseline.is_known else ""
     how = {"better": "clearly beats", "worse": "is below", "unclear": "is not clearly above"}[standing]
     sentence = f"Its{own} accuracy {how} {always}{theirs}"
+    if accuracy.is_hidden or baseline.is_hidden:
+        sentence = f"Under {flag('min_cell')}, its{own} accuracy cannot be set against {always}"
     balanced, area = scores.metrics["balanced_accuracy"], scores.metrics.get("roc_auc")
     if standing == "better" and accuracy.value - baseline.value < 0.1:
         theirs = MEASURES["accuracy"].text(baseline)
