@@ -49,9 +49,9 @@ def visits(rows=1500):
             "fee": fee,
             "dose": dose,
             "smoker": np.where(smoker, "true", "false"),
-            "seen": (np.datetime64("2023-01-01") + days).astype(str),
+            "seen": (np.datetime64("2023-01-01") + days.astype("m8[D]")).astype(str),
             "arrived": np.char.replace(
-                (np.datetime64("2024-01-01T00:00:00") + seconds).astype(str), "T", " "
+                (np.datetime64("2024-01-01T00:00:00") + seconds.astype("m8[s]")).astype(str), "T", " "
             ),
             "ward": ward,
             "w": random.integers(1, 4, rows),

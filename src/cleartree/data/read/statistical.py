@@ -112,7 +112,7 @@ def _moments(ticks: Array, unit: str, kind: str) -> RawColumn:
     counts = np.nan_to_num(ticks).astype(np.int64)
     years, weeks = np.divmod(counts, 52)  # Stata's years have just 52 weeks.
     months, days = (12 * years, 7 * weeks) if unit == "week" else (counts * _MONTHS[unit], 0)
-    starts = (np.datetime64("1960-01") + months).astype("M8[D]") + days
+    starts = (np.datetime64("1960-01") + months.astype("m8[M]")).astype("M8[D]") + np.asarray(days, "m8[D]")
     return RawColumn("date", np.where(np.isnan(ticks), np.nan, starts.astype(np.int64)))
 
 
