@@ -5,6 +5,7 @@ model's thresholds, and that release gave the answers.
 """
 
 import json
+import lzma
 import pickle
 from pathlib import Path
 
@@ -84,3 +85,18 @@ def test_a_recipe_builds_the_tree_that_it_built():
     assert model.apply(later).tolist() == [1, 4, 5, 5, 6]
     assert model.predict(later).tolist() == ["good", "good", "bad", "bad", "good"]
     assert model.n_leaves == 4 and "Refer" in str(model.explain({"age": 46, "debt": 6}))
+
+
+def test_a_result_that_was_pickled_after_use_keeps_its_tree_and_scores(tmp_path):
+    """Each was fitted on made-up rows, and had predicted, printed, drawn and written its report."""
+    rows, results = pickle.loads(lzma.decompress((RELEASED / "a92c0aa/results.pickle.xz").read_bytes()))
+    assert len(results) == 8
+    for result, leaves, scores in results.values():
+        for each in (result, pickle.loads(pickle.dumps(result))):
+            assert each.model.apply(rows).tolist() == leaves
+            found = {name: metric.value for name, metric in each.evaluation.metrics.items()}
+            assert found == pytest.approx(scores, nan_ok=True)
+        assert "Scores on" in str(result) and json.dumps(result.to_dict())
+        result.report(tmp_path / "report.html")
+    assert results["effect"][0].evaluation.verdict.startswith("Its qini is")
+    assert str(results["classes"][0].evaluation.by["g"]["x"].confusion_matrix)

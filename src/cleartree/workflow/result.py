@@ -1,5 +1,6 @@
 """What `fit` returns."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
@@ -24,6 +25,10 @@ from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.other_models import ceiling_in_folds, ceiling_on_test_rows
 from cleartree.validation.refitting import Procedure, bootstrap_trees
 from cleartree.validation.stability import RefitTally
+from cleartree.workflow.released import GoneModules, Stored, evaluation_of
+
+sys.meta_path.append(GoneModules())  # A pickle names this module before any of those.
+_Asked = Stored  # Released pickles name it.
 
 _TRAINING_IN_JSON = (
     "criterion",
@@ -149,6 +154,14 @@ class FitResult(Document):
     _retained: Retained = field(default_factory=Retained)
     _stability: Stability | None = None  # This and the next are kept for the report, once asked for.
     _ceiling: Comparison | None = None
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        if state.pop("_asked", None) is not None:  # An earlier release pickled it.
+            del state["_methods"]
+            old = state["evaluation"]
+            evaluation = evaluation_of(old) if isinstance(old, Stored) else None
+            state |= {"evaluation": evaluation, "_drift": None, "_retained": Retained()}
+        vars(self).update(state)
 
     @property
     def _tree(self) -> FittedTree:

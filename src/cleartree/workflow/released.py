@@ -1,0 +1,86 @@
+"""Opening a result that an earlier release pickled, which names modules that are gone.
+
+Its model, scores and notices are kept, with all the evidence on classes and amounts. The rest is dropped.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+
+from cleartree.metrics.metric import Measure, undefined
+from cleartree.outcomes.scoring import Scores
+from cleartree.validation.evaluation import Evaluation
+
+_GONE = re.compile(
+    r"cleartree\.(stats|table|tasks|validate|tree\.routing|workflow\.retained"
+    r"|explain\.(conditions|phrases|wording))(\..*)?"
+)
+# The classes whose fields are as they were, by the module that now has them.
+_MOVED = {
+    name: module
+    for module, names in {
+        "disclosure.cells": "Block Pools Suppressed",
+        "metrics.metric": "Measure Metric",
+        "metrics.tally": "Tally",
+        "outcomes.amounts": "Residuals",
+        "outcomes.classes.matrix": "MatrixScores",
+        "outcomes.classes.risks": "Band Curve DecisionCurve Gain Gains",
+        "validation.subgroups": "ByLevel",
+    }.items()
+    for name in names.split()
+}
+
+
+class Stored(SimpleNamespace):
+    """The attributes of an object whose class is gone."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+
+class GoneModules(MetaPathFinder, Loader):
+    """Stands in for each, since `pickle` finds a class by importing its module."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if _GONE.fullmatch(name) else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = _successor
+
+
+def _successor(name: str) -> object:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(import_module(f"cleartree.{_MOVED[name]}"), name) if name in _MOVED else Stored
+
+
+def evaluation_of(old: Stored) -> Evaluation:
+    for levels in old.by.values():
+        levels.update({level: evaluation_of(each) for level, each in levels.items()})
+    return Evaluation(_scores(old._scores, old.task), old.by)
+
+
+def _scores(old: Stored, task: str) -> Scores:
+    from cleartree.outcomes import amounts
+    from cleartree.outcomes.classes.matrix import measures_for
+    from cleartree.outcomes.classes.summary import ClassScores
+    from cleartree.outcomes.several import SeveralScores
+
+    if old.parts:
+        return SeveralScores.of({name: _scores(part, task) for name, part in old.parts.items()}, old.tree)
+    kind: type[Scores] = Scores
+    known: Mapping[str, Measure] = {}
+    if hasattr(old, "matrix"):
+        kind, known = ClassScores, measures_for(old.matrix.labels)
+        old.matrix.flagged = undefined("an earlier release did not record it")
+    elif hasattr(old, "residuals"):
+        kind, known = amounts.AmountScores, amounts.MEASURES
+    elif task == "effect":  # The verdict takes the first metric to be the one whose standing is stored.
+        old.metrics = {"qini": old.metrics["qini"], **old.metrics}
+    measures = {name: known.get(name) or Measure(name.replace("_", " ")) for name in old.metrics}
+    kept = {each.name: getattr(old, each.name) for each in fields(kind) if hasattr(old, each.name)}
+    return kind(task=task, measures={**known, **measures}, **kept)
