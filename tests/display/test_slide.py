@@ -14,6 +14,7 @@ from cleartree.data.rows import Rows
 from cleartree.model import Model
 from cleartree.tree.column import Column
 from tests import matrix
+from tests.outcomes.tables import fit
 from tests.programs import program
 from tests.trees import random_tree, tree_of
 
@@ -110,3 +111,11 @@ def test_either_command_may_write_a_slide_again(tmp_path, monkeypatch):
     Model(random_tree(2, leaves=2)).save("model.json")
     for command in ("show", "export", "show"):
         assert run([command, "model.json", "-o", "tree.pptx"]) == 0
+
+
+@pytest.mark.filterwarnings("error::cleartree.DataWarning")
+def test_a_survival_tree_of_eight_leaves_is_whole(tmp_path):
+    model = fit("relapse", max_leaf_nodes=8, prune="none", search="greedy").model
+    model.plot(tmp_path / "tree.pptx")
+    names = {shape.name for shape in Presentation(tmp_path / "tree.pptx").slides[0].shapes}
+    assert model.n_leaves == 8 and {f"Node {rule.leaf}" for rule in model.rules()} <= names

@@ -1,6 +1,7 @@
 """Whom the editor's server answers, and what a session replies for each kind of outcome and column."""
 
 import json
+import re
 from http.client import HTTPConnection
 from threading import Thread
 from urllib.parse import urlsplit
@@ -138,3 +139,12 @@ def test_a_large_tree_is_drawn_in_part_around_the_chosen_node():
     deepest = stage.numbers[stage.nodes.depth.argmax()]
     view = asker(history)("show", chosen=deepest)["view"]
     assert view["chosen"] == deepest and f"#{deepest} " in view["picture"] and view["above"] is not None
+
+
+@pytest.mark.parametrize("room", [[860, 580], [1500, 850], "wide"])
+def test_a_large_tree_is_drawn_to_fit_the_page(room):
+    history = History(TABLE, {**COLUMNS, "target": "loss", "test_size": 0, "prune": "none", "cv": 2})
+    picture = asker(history)("grow", node=0, room=room)["view"]["picture"]
+    width, height = map(float, re.search(r'viewBox="0 0 (\S+) ([^"]+)"', picture).groups())
+    most = [760, 520] if room == "wide" else room
+    assert most[0] / 2 < width <= most[0] and height <= most[1]

@@ -140,6 +140,7 @@ class Cards:
     intervals: bool = False
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     flagging: Flagging | None = None  # If given, an end also holds its other answer, for a page to show.
+    brief: bool = False  # Whether a question's card leaves out its marks, so that a deep tree is less tall.
     _cards: dict[tuple[int, ...], Card] = field(default_factory=dict)
     _labels: dict[tuple[int, ...], dict[int, Card]] = field(default_factory=dict)
 
@@ -204,7 +205,8 @@ class Cards:
         if label := words.label(node):
             lines = _at_most(_unbroken(f"“{label}”", _WIDEST_TEXT, _head_width), 3)
             yield from [Answer(lines[0], TRACK)] if len(lines) == 1 else map(Caption, lines)
-        yield from self.marks.marks(node, is_end=not splits)
+        if not (self.brief and splits):
+            yield from self.marks.marks(node, is_end=not splits)
         if self.intervals and not splits and not self.marks.shows_intervals:
             yield from self.marks.interval_marks(node)
         yield Caption(f"#{self.number(node)} · {counted(int(words.nodes.rows[node]), 'row')}", muted=True)

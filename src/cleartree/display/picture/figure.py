@@ -12,6 +12,9 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
+from cleartree._support.arrays import Array
 from cleartree._support.colours import Palette
 from cleartree._support.errors import DataWarning, OptionError, flag, import_extra
 from cleartree._support.files import PathLike, write_whole
@@ -19,7 +22,7 @@ from cleartree._support.text import printable
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_body, forest_notes
 from cleartree.display.picture.frame import Legend, about, framed, level_notes, reading_notes
-from cleartree.display.picture.layout import tree_body
+from cleartree.display.picture.layout import tree_body, tree_size
 from cleartree.display.picture.marks import marks_of
 from cleartree.display.picture.pinned import PAGE, card_drawing
 from cleartree.display.picture.shapes import MILLIMETRES_PER_POINT, SMALLEST_TEXT, Drawing, Point, svg_text
@@ -56,8 +59,8 @@ class Look:
     palette: Palette = field(default_factory=Palette)
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     joined: bool = True  # Whether successive cuts of one column are drawn as one question.
-    bare: bool = False  # Whether to leave out the heading, the key and the notes.
     elbows: bool = False  # Whether branches will be drawn as thin connectors, which need no room to bend.
+    brief: bool = False  # Whether only the ends have marks and figures.
     type_sizes: Sequence[float] = _TYPE_SIZES  # On paper or a slide, the largest that fits is used.
 
 
@@ -66,7 +69,7 @@ def drawing_of(tree: FittedTree, look: Look) -> Drawing:
     if look.kind == "card":
         return drawing_within(tree, look, *PAGE)
     composer = _Composer(Wording(tree), look)
-    width = _FOREST_WIDTH if look.kind == "forest" else 0 if look.bare else _NARROWEST_TREE
+    width = _FOREST_WIDTH if look.kind == "forest" else _NARROWEST_TREE
     return composer.drawing(composer.sizes[0], _SCREEN_MARGIN, width)
 
 
@@ -140,7 +143,7 @@ class _Composer:
         words, look = self.words, self.look
         shown, left_out = self.shown(size)
         marks = marks_of(words.outcome, shown.nodes, look.palette)
-        cards = Cards(words, marks, look.intervals, look.numbers)
+        cards = Cards(words, marks, look.intervals, look.numbers, brief=look.brief)
         if look.kind == "forest":
             body = forest_body(cards, shown.ends, least_width - 2 * margin)
             notes = list(forest_notes(cards, shown.ends))
@@ -154,7 +157,7 @@ class _Composer:
         legend = Legend(title, about(cards, look.root), marks.key(), [left_out, *notes])
         if self.is_tight and self.room and math.isfinite(self.room[1]):
             legend = replace(legend, about="", notes=[left_out])
-        return framed(body, Legend() if look.bare else legend, margin, least_width)
+        return framed(body, legend, margin, least_width)
 
     def fitted(self, size: int) -> Drawing | None:
         """In the largest type at which it fits the room, if there is one."""
@@ -217,13 +220,38 @@ def _slide(tree: FittedTree, look: Look) -> bytes:
     from cleartree.display.picture.slide import ROOM, slide_bytes
 
     untitled = replace(look, title="", elbows=True, type_sizes=_SLIDE_TYPE_SIZES)
-    # A slide cannot grow. Its type shrinks a little before a leaf goes, and further for what is asked for.
-    smaller = (6.5, 6, 5, 4, 3, 2) if look.max_leaves or look.max_depth else (6.5, 6)
-    looks = [untitled, *(replace(untitled, type_sizes=[points]) for points in smaller)]
+    # A slide cannot grow. Before a leaf goes, its type shrinks a little and its questions lose their figures.
+    # The type shrinks further for what is asked for.
+    brief = replace(untitled, brief=True)
+    looks = [
+        replace(each, type_sizes=sizes) for each in (untitled, brief) for sizes in (each.type_sizes, (6, 6.5))
+    ]
+    if look.max_leaves or look.max_depth:
+        looks.append(replace(brief, type_sizes=(2, 3, 4, 5)))
     drawings = (_uncut(Wording(tree), each, ROOM) for each in looks if look.kind != "card")
     advice = f"To show more in smaller type, give {flag('max_leaves')}."
-    drawing = next(filter(None, drawings), None) or drawing_within(tree, untitled, *ROOM, advice=advice)
+    drawing = next(filter(None, drawings), None) or drawing_within(tree, brief, *ROOM, advice=advice)
     return slide_bytes(drawing, drawing.title if look.title is None else printable(look.title))
+
+
+def as_much_as_fits(cards: Cards, root: int, room: Point, left_out: Array, *, joined: bool = True) -> Outline:
+    """Splits are opened one at a time, those whose branches gain most first. The picture is a tight one."""
+    words, nodes = cards.words, cards.words.nodes
+    impurity = nodes.weight * nodes.impurity
+    gains = impurity - nodes.add_up(np.where(nodes.is_leaf, impurity, 0))
+    cut, tried = np.ones(len(nodes), bool), left_out.copy()
+    cut[root] = False
+    shown = Outline(words, cut, root, joined=joined)
+    while untried := [node for node in shown.cut_off if not tried[node]]:
+        node = max(untried, key=lambda node: float(gains[node]))
+        cut[node], tried[node] = False, True
+        wider = Outline(words, cut, root, joined=joined)
+        width, height = tree_size(cards, wider, is_tight=True)
+        if width <= room[0] and height <= room[1]:
+            shown = wider
+        else:
+            cut[node] = True
+    return shown
 
 
 def tree_svg(tree: FittedTree, look: Look | None = None) -> str:

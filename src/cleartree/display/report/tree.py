@@ -4,11 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from cleartree._support.arrays import Array
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
-from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO
+from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO, as_much_as_fits
 from cleartree.display.picture.frame import Legend, framed
 from cleartree.display.picture.layout import tree_body, tree_size
 from cleartree.display.picture.shapes import svg_text
@@ -105,29 +102,9 @@ def printed_parts(cards: Cards) -> list[PrintedPart]:
     waiting = deque([0])
     while waiting:
         root = waiting.popleft()
-        shown = _as_much_as_fits(cards, root, left_out)
+        shown = as_much_as_fits(cards, root, (_PAGE_WIDTH - 2 * _PAGE_MARGIN, _PAGE_HEIGHT), left_out)
         drawing = framed(tree_body(cards, shown, is_tight=True), Legend(), _PAGE_MARGIN)
         rule = words.rule(root, LEVELS_IN_A_LABEL)
         parts.append(PrintedPart(root, rule, svg_text(drawing), drawing.width / _PAGE_WIDTH))
         waiting += [node for node in shown.cut_off if not left_out[node]]
     return sorted(parts, key=lambda part: part.root)
-
-
-def _as_much_as_fits(cards: Cards, root: int, left_out: Array) -> Outline:
-    """Splits are opened one at a time, those whose branches gain most first."""
-    words, nodes = cards.words, cards.words.nodes
-    impurity = nodes.weight * nodes.impurity
-    gains = impurity - nodes.add_up(np.where(nodes.is_leaf, impurity, 0))
-    cut, tried = np.ones(len(nodes), bool), left_out.copy()
-    cut[root] = False
-    shown = Outline(words, cut, root)
-    while untried := [node for node in shown.cut_off if not tried[node]]:
-        node = max(untried, key=lambda node: float(gains[node]))
-        cut[node], tried[node] = False, True
-        wider = Outline(words, cut, root)
-        width, height = tree_size(cards, wider, is_tight=True)
-        if width + 2 * _PAGE_MARGIN <= _PAGE_WIDTH and height <= _PAGE_HEIGHT:
-            shown = wider
-        else:
-            cut[node] = True
-    return shown

@@ -49,7 +49,7 @@ class Session:
         def view() -> Message:
             chosen = _survivor(reply.pop("chosen", request.get("chosen")), before, history.stage)
             top = _survivor(request.get("top"), before, history.stage)
-            return {"view": views.tree_view(history, chosen, top)}
+            return {"view": views.tree_view(history, chosen, top, request.get("room"))}
 
         reply = or_error(lambda: self._answer(request))
         if request.get("do") == "show" or request.get("revision") != history.revision:

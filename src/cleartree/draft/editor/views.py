@@ -9,13 +9,17 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, distinct, listed, printable, rounded
 from cleartree.data.phrases import exact_cell
-from cleartree.display.picture import Look, tree_svg
+from cleartree.display.picture.cards import Cards
+from cleartree.display.picture.figure import as_much_as_fits
+from cleartree.display.picture.frame import Legend, framed
+from cleartree.display.picture.layout import tree_body
 from cleartree.display.picture.marks import marks_of
+from cleartree.display.picture.shapes import svg_text
 from cleartree.draft.candidates import Candidate, best_splits
 from cleartree.draft.history import History
 from cleartree.draft.outline import gain_text, loss_name, loss_text, running_note, scores_of
 from cleartree.explain.leaves import leaves_of
-from cleartree.explain.questions import Wording
+from cleartree.explain.questions import Outline, Wording
 from cleartree.learn.assembly import is_below_min_cell
 from cleartree.recipe.actions import ACTIONS, best_question
 from cleartree.recipe.conditions import spell_cut
@@ -28,7 +32,8 @@ from cleartree.tree.nodes import Nodes
 from cleartree.tree.question import Question, chain_under
 
 Message = dict[str, object]
-_WHOLE_UP_TO, _LEAVES_OF_A_PART = 24, 12
+_WHOLE_UP_TO = 12  # Leaves.
+_MARGIN, _LEAST_ROOM = 12, (760, 520)  # In the picture's pixels.
 _LEVELS_IN_A_RULE = 6
 _NOT_SAVED = "These steps last as long as the Python session. Draft(autosave=FILE) saves each as it is taken."
 _MOST_BINS, _ROWS_FOR_A_BIN = 12, 15  # Few enough for each to show its figure.
@@ -38,8 +43,8 @@ _LEVELS_IN_A_NAME = 3
 _BAR_COLOUR = "#7db9e3"  # These bars have a scale of their own, so the picture's colours would mislead.
 
 
-def tree_view(history: History, chosen: int, top: int) -> Message:
-    """A large tree is drawn in part: from `top` if that shows the chosen node, or else from nearer it.
+def tree_view(history: History, chosen: int, top: int, room: object = None) -> Message:
+    """A large tree is drawn as far as it fits the page's `room`, from `top` or from nearer the chosen node.
 
     Nodes are shown with the numbers that the model and its report give them, and asked for by the draft's.
     """
@@ -48,28 +53,27 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
     if not top <= chosen < ends[top] or nodes.is_leaf[top] or len(nodes.leaves) <= _WHOLE_UP_TO:
         top = 0
     chosen, top = (int(nodes.asked_by[node]) if nodes.joints[node] else node for node in (chosen, top))
-    tiers = nodes.question_depth
-    while tiers[chosen] - tiers[top] > (depth := _depth_drawn(words, top)):
-        top = max(branch for branch in chain_under(nodes, top).branches if branch <= chosen)
-    look = Look(root=top, max_depth=depth, joined=False, bare=True)
-    drawn = [node for node in range(top, ends[top]) if tiers[node] <= tiers[top] + depth]
+    shown = _outline(words, top, room)
+    while chosen not in (shown.nodes if nodes.is_leaf[chosen] else shown.branches):
+        shown = _outline(words, top := max(each for each in shown.branches[top] if each <= chosen), room)
+    marks = marks_of(words.outcome, shown.nodes)
+    body = tree_body(Cards(words, marks), shown, is_tight=len(nodes.leaves) > _WHOLE_UP_TO)
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
-    marks = marks_of(words.outcome, drawn)
     return {
         "revision": history.revision,
         "title": f"Tree for {words.target}",
         "about": f"{leaves} · {rows} · {history.about_test}",
-        "picture": tree_svg(tree, look),
+        "picture": svg_text(framed(body, Legend(), _MARGIN)),
         "key": marks.key(),
         "nodes": {
             node: {
                 "number": stage.numbers[node],
-                "depth": int(tiers[node] - tiers[top]),
+                "depth": shown.depth[node],
                 "locked": stage.numbers[node] in stage.locked,
                 "spoken": f"Node {node}, {words.rule(node, _LEVELS_IN_A_RULE)}. "
                 f"{words.outcome.summary(node)}",
             }
-            for node in drawn
+            for node in shown.nodes
         },
         "chosen": stage.numbers[chosen],
         "top": stage.numbers[top],
@@ -87,13 +91,15 @@ def tree_view(history: History, chosen: int, top: int) -> Message:
     }
 
 
-def _depth_drawn(words: Wording, top: int) -> int:
-    nodes = words.nodes
-    branch = slice(top, int(nodes.subtree_ends[top]))
-    depth = nodes.question_depth
-    splits_by_depth = np.bincount(depth[branch] - depth[top], ~nodes.is_leaf[branch])
-    most = _WHOLE_UP_TO if words.leaves_under[top] <= _WHOLE_UP_TO else _LEAVES_OF_A_PART
-    return max(1, int((1 + np.cumsum(splits_by_depth) <= most).sum()))
+def _outline(words: Wording, top: int, room: object) -> Outline:
+    if len(words.nodes.leaves) <= _WHOLE_UP_TO:
+        return Outline(words, joined=False)
+    width, height = _LEAST_ROOM
+    match room:
+        case [int(across), int(down)]:
+            width, height = max(width, across), max(height, down)
+    cards, inside = Cards(words, marks_of(words.outcome)), (width - 2 * _MARGIN, height - 2 * _MARGIN)
+    return as_much_as_fits(cards, top, inside, np.zeros(len(words.nodes), bool), joined=False)
 
 
 def _with_signs(answer: str, column: Column) -> str:

@@ -48,6 +48,11 @@ class Canvas {
     this.mark(view.chosen, hadFocus);
   }
 
+  // How large a picture can be and still fit at a size that can be read.
+  get room() {
+    return [this.element.clientWidth - 20, this.element.clientHeight - 44].map((pixels) => Math.floor(pixels / SMALLEST_READABLE));
+  }
+
   // With no scale, the tree fits its frame, unless that would make it too small to read.
   zoomTo(scale) {
     const { width, height } = this.picture.viewBox.baseVal;

@@ -64,7 +64,7 @@ class Editor {
   async exchange(request) {
     const { revision, chosen, top } = this.view ?? {};
     const dimming = setTimeout(() => request.do === "preview" || this.element.classList.add("slow"), PATIENCE);
-    const reply = await this.send({ revision, chosen, top, ...request });
+    const reply = await this.send({ revision, chosen, top, room: this.canvas.room, ...request });
     clearTimeout(dimming);
     this.element.classList.remove("slow");
     // A node that was chosen while the request was on its way stays chosen.
