@@ -82,5 +82,6 @@ def _scores(old: Stored, task: str) -> Scores:
     elif task == "effect":  # The verdict takes the first metric to be the one whose standing is stored.
         old.metrics = {"qini": old.metrics["qini"], **old.metrics}
     measures = {name: known.get(name) or Measure(name.replace("_", " ")) for name in old.metrics}
+    old.task, old.measures = task, {**known, **measures}
     kept = {each.name: getattr(old, each.name) for each in fields(kind) if hasattr(old, each.name)}
-    return kind(task=task, measures={**known, **measures}, **kept)
+    return kind(**kept)
