@@ -96,6 +96,7 @@ def test_a_result_that_was_pickled_after_use_keeps_its_tree_and_scores(tmp_path)
             assert each.model.apply(rows).tolist() == leaves
             found = {name: metric.value for name, metric in each.evaluation.metrics.items()}
             assert found == pytest.approx(scores, nan_ok=True)
+            assert "tree was fitted to" in each.methods()
         assert "Scores on" in str(result) and json.dumps(result.to_dict())
         result.report(tmp_path / "report.html")
     assert results["effect"][0].evaluation.verdict.startswith("Its qini is")

@@ -1,5 +1,6 @@
 """A result gives blocks once, and two renderers lay them out: one for a terminal and one for a page."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -12,8 +13,8 @@ class Document:
     __slots__ = ()
     _is_wide: ClassVar[bool] = False  # Whether it takes the terminal's width, or keeps to 80 columns.
 
-    def _blocks(self) -> Sequence[Block]:
-        raise NotImplementedError
+    @abstractmethod
+    def _blocks(self) -> Sequence[Block]: ...
 
     def __str__(self) -> str:
         from cleartree.document.terminal import text_of

@@ -1,6 +1,6 @@
 """Opening a result that an earlier release pickled, which names modules that are gone.
 
-Its model, scores and notices are kept, with all the evidence on classes and amounts. The rest is dropped.
+Its model, scores, notices and methods are kept, with the evidence on classes and amounts. The rest is not.
 """
 
 import re

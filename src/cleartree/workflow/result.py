@@ -150,14 +150,14 @@ class FitResult(Document):
     _drift: Drift | None = None  # Of the test rows, unless they were held out at random.
     _profile: Profile | None = None  # For the report, if it is not of the training rows.
     _test_positions: Array = field(default_factory=lambda: np.zeros(0))
-    _protocol: Protocol | None = None  # None where a saved model was scored.
+    _protocol: Protocol | str = ""  # Or the methods in words, of which a saved model has none.
     _retained: Retained = field(default_factory=Retained)
     _stability: Stability | None = None  # This and the next are kept for the report, once asked for.
     _ceiling: Comparison | None = None
 
     def __setstate__(self, state: dict[str, object]) -> None:
         if state.pop("_asked", None) is not None:  # An earlier release pickled it.
-            del state["_methods"]
+            state["_protocol"] = state.pop("_methods")
             old = state["evaluation"]
             evaluation = evaluation_of(old) if isinstance(old, Stored) else None
             state |= {"evaluation": evaluation, "_drift": None, "_retained": Retained()}
@@ -171,7 +171,7 @@ class FitResult(Document):
     def _methods(self) -> str:
         from cleartree.workflow.methods import methods_text
 
-        return methods_text(self, self._protocol) if self._protocol else ""
+        return self._protocol if isinstance(self._protocol, str) else methods_text(self, self._protocol)
 
     @property
     def test_index(self) -> Array:
