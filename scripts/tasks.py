@@ -40,6 +40,8 @@ def demo(*arguments: str) -> None:
 
 def test(*arguments: str) -> None:
     setup("test")
+    # Every core has a worker of its own, so the threads of linear algebra would only wait on each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _hand_over("pytest", "--quiet", "--numprocesses", "auto", "--dist", "loadfile", *arguments)
 
 
