@@ -1,18 +1,13 @@
-"""The scores of classes: what the verdict says of them, and their tables, charts and JSON."""
+"""The scores of classes: what the verdict says of them, and their tables and JSON."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from cleartree._support.arrays import Array
 from cleartree._support.colours import class_colours
 from cleartree._support.errors import flag
 from cleartree._support.text import count_text, percent, printable, quoted
-from cleartree.document.blocks import Axis, Block, Chart, Matrix, Section, Table, Text, in_words
+from cleartree.document.blocks import Block, Matrix, Table, in_words
 from cleartree.metrics.metric import (
     Json,
     Measure,
@@ -25,10 +20,18 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.tally import Tally
 from cleartree.options.fit import TARGETS
+from cleartree.outcomes.classes.charts import (
+    about_calibration,
+    about_gains,
+    about_net_benefit,
+    class_charts,
+    decision_charts,
+    gains_chart,
+)
 from cleartree.outcomes.classes.counts import goes_by_risk
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
 from cleartree.outcomes.classes.operating_point import overruled
-from cleartree.outcomes.classes.risks import AREAS, DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
+from cleartree.outcomes.classes.risks import AREAS, Band, Curve, DecisionCurve, Gains
 from cleartree.outcomes.scoring import Findings, Scores, Service
 from cleartree.tree.fitted import FittedTree
 
@@ -38,11 +41,8 @@ _AVERAGED = ("negative_predictive_value", "false_positive_rate", "f1")
 NEARLY_EVERYONE = 0.85  # The share of negative rows flagged.
 _WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
-_MOST_CURVES = 40
-_TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this share of the rows.
 _CASES_IN_A_GROUP = 1 / 3  # The verdict quotes the fewest bands that hold this share of the cases.
 _FEW_ALARMS = 0.1
-_LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -443,179 +443,3 @@ def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:
     if area and area.low > 0.5:
         return f"{sentence}, though it does rank rows by risk (ROC area {MEASURES['roc_auc'].text(area)})."
     return sentence + "."
-
-
-def class_charts(
-    scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[Band], colours: Mapping[str, str]
-) -> Iterator[Chart]:
-    curves = {label: curve for label, curve in by_class.items() if curve.is_defined}
-    if curves and len(curves) <= _MOST_CURVES:
-        colours = colours if len(by_class) > 1 else {}
-        yield _roc(scores, curves, colours)
-        yield _precision_recall(scores, curves, colours)
-    if bands:
-        yield _calibration(bands, binary=len(by_class) == 1)
-
-
-def _score_text(scores: Scores, curves: dict[str, Curve], name: str) -> str:
-    averaged = ", averaged over the classes" if len(curves) > 1 else ""
-    return f"{scores.measures[name].title} {scores.text_with_interval(name)}{averaged}."
-
-
-def _roc(scores: Scores, curves: dict[str, Curve], colours: Mapping[str, str]) -> Chart:
-    caption = f"{_score_text(scores, curves, 'roc_auc')} The dashed line is chance."
-    chart = Chart("ROC curve", caption, Axis.of_shares("False positive rate"), Axis.of_shares("Sensitivity"))
-    chart.line([0, 1], [0, 1], "guide")
-    for label, curve in curves.items():
-        if len(curves) == 1:
-            chart.line([*curve.false_positive_rate, 1], [*curve.sensitivity, 0], "band")
-        _draw(chart, curves, label, colours.get(label, ""), curve.false_positive_rate, curve.sensitivity)
-    _mark_saved(chart, scores, curves, "false_positive_rate", "sensitivity")
-    return chart
-
-
-def _precision_recall(scores: Scores, curves: dict[str, Curve], colours: Mapping[str, str]) -> Chart:
-    caption = _score_text(scores, curves, "average_precision")
-    chart = Chart(
-        "Precision and recall", caption, Axis.of_shares("Sensitivity (recall)"), Axis.of_shares("Precision")
-    )
-    for label, curve in curves.items():
-        known = ~np.isnan(curve.precision)
-        # Steps, because precision does not run straight between two cutoffs.
-        x = np.repeat([0, *curve.sensitivity[known]], 2)[1:-1]
-        y = np.repeat(curve.precision[known], 2)
-        if len(curves) == 1:
-            chart.line([0, *x, 1], [0, *y, 0], "band")
-            chart.line([0, 1], [y[-1]] * 2, "guide")
-            chart.caption += " The dashed line is chance."
-        _draw(chart, curves, label, colours.get(label, ""), x, y)
-    _mark_saved(chart, scores, curves, "sensitivity", "precision")
-    return chart
-
-
-def _draw(chart: Chart, curves: dict[str, Curve], label: str, colour: str, x: Array, y: Array) -> None:
-    """A few classes have the colour that they have in the picture, and a key."""
-    chart.line(x, y, "curve" if colour or len(curves) == 1 else "curve among", printable(label), colour)
-    if colour:
-        chart.key.append((colour, [printable(label)]))
-
-
-def _mark_saved(chart: Chart, scores: Scores, curves: dict[str, Curve], x: str, y: str) -> None:
-    across, up = scores.metrics[x], scores.metrics[y]
-    if len(curves) > 1:
-        chart.caption += " Each line is one class against the rest."
-    elif across.is_known and up.is_known:
-        chart.dot(across.value, up.value, "saved", "The tree as saved", 5.5)
-        chart.caption += " The dot is the tree as saved."
-
-
-def _calibration(bands: Sequence[Band], *, binary: bool) -> Chart:
-    top = max(np.nanmax([band.predicted, band.observed.high]) for band in bands)
-    chart = Chart(
-        "Calibration",
-        "Rows of like risk, with 95% intervals. On the dashed line, the tree's chances come true.",
-        Axis.of_shares("Predicted risk" if binary else "Predicted chance of being right", top),
-        Axis.of_shares("Observed share" if binary else "Share that was right", top),
-    )
-    chart.line([0, chart.x.high], [0, chart.y.high], "guide")
-    for band in bands:
-        seen = band.observed
-        if not math.isnan(seen.low):
-            chart.line([band.predicted] * 2, [seen.low, seen.high], "whisker")
-        tooltip = f"Predicted {percent(band.predicted, 1)}, observed {percent(seen.value, 1)}"
-        chart.dot(band.predicted, seen.value, "dot", tooltip)
-    return chart
-
-
-def gains_chart(scores: Scores, gains: Gains) -> Chart:
-    caption = (
-        "The cases found by flagging rows from the highest risk down. The dashed line is chance. "
-        f"Gini coefficient {scores.text('gini')}, KS statistic {scores.text('ks')}."
-    )
-    chart = Chart("Gains", caption, Axis.of_shares("Rows flagged"), Axis.of_shares("Cases found"))
-    chart.line([0, 1], [0, 1], "guide")
-    chart.line([0, *(band.flagged for band in gains)], [0, *(band.captured for band in gains)], "curve")
-    for band in gains:
-        tooltip = f"{percent(band.flagged)} of the rows hold {percent(band.captured)} of the cases"
-        chart.dot(band.flagged, band.captured, "dot", tooltip)
-    return chart
-
-
-def decision_charts(decisions: DecisionCurve) -> Iterator[Chart]:
-    cutoffs = np.array(DECISION_CUTOFFS)
-    own, everyone = np.array(decisions.points)
-    useful = cutoffs[own > 0]
-    if len(useful) < 2:
-        return
-    x = Axis.of_shares("Cutoff: the risk at which acting pays", min(1.0, 1.25 * useful[-1]))
-    y = Axis.around("Net benefit", [-0.1 * np.nanmax(own), np.nanmax([own, everyone])])
-    caption = (
-        "Cases found for each row, less the false alarms weighed by the cutoff's odds. "
-        "The tree is of use where it is above both dashed lines: flagging everyone, and nobody."
-    )
-    chart = Chart("Decision curve", caption, x, y)
-    chart.line([0, x.high], [0, 0], "guide", "Flag nobody")
-    shown = (cutoffs <= x.high) & (everyone >= y.low)
-    chart.line(cutoffs[shown], everyone[shown], "guide", "Flag everyone")
-    shown = (cutoffs <= x.high) & ~np.isnan(own)
-    chart.line(cutoffs[shown], np.maximum(own[shown], y.low), "curve", "The tree")
-    yield chart
-
-
-def about_gains(scores: Scores, gains: Gains) -> Section:
-    band = min(gains[:-1], key=lambda band: abs(band.flagged - _TYPICAL_SHARE))
-    finding = (
-        f"The {percent(band.flagged)} of rows at the highest risk hold {percent(band.captured)} of the "
-        f"cases, which is {band.cumulative_lift:.1f} times their share. "
-        f"The Gini coefficient is {scores.text('gini')}, and the KS statistic is {scores.text('ks')}."
-    )
-    note = "Lift is a band's rate over that of all rows. For Gini and KS, 0 is chance and 1 is perfect."
-    return Section("Gains", [Text(finding), replace(gains.table(), notes=[note])])
-
-
-def about_net_benefit(decisions: DecisionCurve) -> Section:
-    own, everyone = (dict(zip(DECISION_CUTOFFS, side, strict=True)) for side in decisions.points)
-    runs = groupby(DECISION_CUTOFFS, lambda cutoff: own[cutoff] > max(everyone[cutoff], 0) + 1e-9)
-    longest = max((list(run) for pays, run in runs if pays), key=len, default=[])
-    finding = "There is no range of cutoffs in which the tree beats both flagging everyone and nobody."
-    if len(longest) > 1:
-        finding = (
-            f"Acting on the tree beats both flagging everyone and flagging nobody at every cutoff from "
-            f"{percent(longest[0])} to {percent(longest[-1])}."
-        )
-    rows = [
-        [
-            percent(cutoff),
-            *("hidden" if np.isnan(side[cutoff]) else f"{side[cutoff]:z.3f}" for side in (own, everyone)),
-        ]
-        for cutoff in _LISTED_CUTOFFS
-    ]
-    note = "Net benefit is cases found for each row, less the false alarms weighed by the cutoff's odds."
-    table = Table(["Cutoff", "The tree", "Flagging everyone"], rows, "Net benefit by cutoff", notes=[note])
-    return Section("Net benefit", [Text(finding), table])
-
-
-def about_calibration(scores: Scores, bands: Sequence[Band]) -> Section:
-    slope, intercept = scores.metrics["calibration_slope"], scores.metrics["calibration_intercept"]
-    signs = {
-        "too extreme": slope.high < 1,
-        "too cautious": slope.low > 1,
-        "too high on average": intercept.high < 0,
-        "too low on average": intercept.low > 0,
-    }
-    faults = [fault for fault, is_clear in signs.items() if is_clear]
-    finding = (
-        f"The calibration slope is {scores.text_with_interval('calibration_slope')} and the intercept is "
-        f"{scores.text_with_interval('calibration_intercept')}, where 1 and 0 are perfect."
-    )
-    if faults:
-        finding = f"The tree's risks are {' and '.join(faults)}. {finding}"
-    elif slope.low <= 1 and intercept.low <= 0:
-        finding = f"These rows show no clear fault in the tree's risks. {finding}"
-    share = scores.measures["accuracy"]
-    rows = [
-        [percent(band.predicted, 1), share.text(band.observed, 1), share.interval(band.observed)]
-        for band in bands
-    ]
-    table = Table(["Predicted", "Observed", "95% interval"], rows, "Risks against what happened")
-    return Section("Calibration", [Text(finding), table])
