@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ def _channels(colour: str) -> bytes:
     return bytes.fromhex(colour[1:])
 
 
+@lru_cache(1024)
 def mixed(colour: str, other: str, share_of_other: float) -> str:
     pairs = zip(_channels(colour), _channels(other), strict=True)
     return "#" + bytes(round(own + (theirs - own) * share_of_other) for own, theirs in pairs).hex()
@@ -71,6 +73,7 @@ def class_colours(count: int, order: Sequence[int] = ()) -> tuple[str, ...]:
     return CLASSES[:count] if count <= len(CLASSES) else ()
 
 
+@lru_cache(1024)
 def ink_on(colour: str) -> str:
     """Black or white, whichever has the greater contrast."""
     luminance = np.dot([0.2126, 0.7152, 0.0722], [(channel / 255) ** 2.2 for channel in _channels(colour)])

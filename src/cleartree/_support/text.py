@@ -121,7 +121,7 @@ def _longest_fit(text: str, width: float, measure: Callable[[str], float]) -> in
 
 
 def clipped(text: str, width: float, measure: Callable[[str], float] = cells_wide) -> str:
-    if _longest_fit(text, width, measure) == len(text):
+    if measure(text) < width or _longest_fit(text, width, measure) == len(text):
         return text
     return text[: _longest_fit(text, width - measure("…"), measure)].rstrip() + "…"
 

@@ -72,6 +72,7 @@ class Wording:
         self.is_forced[0] |= bool(tree.training.notes.get("first_split")) and len(tree.nodes) > 1
         self._labels = edits.labels(tree)
         self._parts: dict[tuple[Condition, int | None, bool], Phrase] = {}
+        self._answers: dict[tuple[int | None, ...], dict[int, Phrase]] = {}
         tell_missing, tell_unseen = self._unusual_routes()
         self.columns = {
             feature: ColumnWords(
@@ -134,11 +135,18 @@ class Wording:
         self, node: int, branches: Sequence[int], most_levels: int | None = None
     ) -> dict[int, Phrase]:
         """The words for branches that stand side by side, in reading order, with no list said twice."""
+        if len(self.tree.schema.features[self.nodes.feature[node]].levels) <= (most_levels or 0) + 1:
+            most_levels = None  # It would leave none out, so one wording serves every view.
+        if (key := (most_levels, node, *branches)) not in self._answers:
+            self._answers[key] = self._worded(node, branches, most_levels)
+        return self._answers[key]
+
+    def _worded(self, node: int, branches: Sequence[int], most_levels: int | None) -> dict[int, Phrase]:
         above = self._known_at(node)
         words = self.columns[above.feature]
         merged = {branch: self.paths.to(branch)[above.feature] for branch in branches}
         # Successive cuts each send a stray value to their heavier side, which may lack the largest branch.
-        most = self.nodes.weight[list(branches)].max()
+        most = max(self.nodes.weight[branch] for branch in branches)
         smaller = [merged[branch] for branch in branches if self.nodes.weight[branch] < most]
         if not words.tells_missing and any(each.missing for each in smaller):
             words = replace(words, tells_missing=True)

@@ -208,13 +208,13 @@ def step_into(nodes: Nodes, node: int) -> Condition:
     """What the parent's split alone asks of a row that comes to this node."""
     parent = int(nodes.parent[node])
     is_left, threshold = node == parent + 1, float(nodes.threshold[parent])
-    step = Condition(int(nodes.feature[parent]), missing=bool(nodes.missing_left[parent]) == is_left)
+    feature, missing = int(nodes.feature[parent]), bool(nodes.missing_left[parent]) == is_left
     if math.isnan(threshold):
         listed = frozenset(nodes.levels(parent).tolist())
-        return replace(step, listed=listed, others=bool(nodes.others_left[parent]) == is_left)
+        return Condition(feature, missing, listed=listed, others=bool(nodes.others_left[parent]) == is_left)
     if threshold == math.inf:
-        return replace(step, others=is_left)
-    return replace(step, high=threshold) if is_left else replace(step, low=threshold)
+        return Condition(feature, missing, others=is_left)
+    return Condition(feature, missing, high=threshold) if is_left else Condition(feature, missing, threshold)
 
 
 class Paths:

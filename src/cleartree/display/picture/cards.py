@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _answer_width = partial(text_width, bold=True)
 LEVELS_IN_A_LABEL = 8
 _NARROWEST, _WIDEST_TEXT, _HEAD_SIZE = 84, 160, 13
 _LABEL_WIDTH, _LABEL_LINES = 140, 3
+_MOST_KEPT = 256
 _AT_MOST = re.compile(r"(?<!\S)<=(?= )")
 _JOINTS = re.compile(r" |(?<=[_/-])")
 _head_width = partial(text_width, size=_HEAD_SIZE, bold=True)
@@ -133,7 +134,7 @@ class Card:
 
 @dataclass
 class Cards:
-    """The cards and labels of one tree. Each is made once, however many pictures hold it."""
+    """The cards and labels of one tree. The latest are kept, since fitting a page tries many layouts."""
 
     words: Wording
     marks: Marks
@@ -141,27 +142,17 @@ class Cards:
     numbers: Sequence[int] | None = None  # What to call each node, if not by its place in the tree.
     flagging: Flagging | None = None  # If given, an end also holds its other answer, for a page to show.
     brief: bool = False  # Whether a question's card leaves out its marks, so that a deep tree is less tall.
-    _cards: dict[tuple[int, ...], Card] = field(default_factory=dict)
-    _labels: dict[tuple[int, ...], dict[int, Card]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.card, self.labels = lru_cache(_MOST_KEPT)(self._card), lru_cache(_MOST_KEPT)(self._labels)
 
     def number(self, node: int) -> int:
         return node if self.numbers is None else self.numbers[node]
 
-    def card(self, node: int, splits: Sequence[int]) -> Card:
+    def _card(self, node: int, *splits: int) -> Card:
         """`splits` make up its question. With none it is an end: a leaf, or a branch that is cut off."""
-        if (key := (node, *splits)) not in self._cards:
-            self._cards[key] = self._card(node, splits)
-        return self._cards[key]
-
-    def labels(self, node: int, branches: Sequence[int]) -> dict[int, Card]:
-        if (key := (node, *branches)) not in self._labels:
-            self._labels[key] = self._labels_under(node, branches)
-        return self._labels[key]
-
-    def _card(self, node: int, splits: Sequence[int]) -> Card:
         headings = [
-            (_at_most(_unbroken(text, _WIDEST_TEXT, _head_width), 3), fill, role)
-            for text, fill, role in self._headings(node, is_end=not splits)
+            (_heading_lines(text), fill, role) for text, fill, role in self._headings(node, is_end=not splits)
         ]
         stack = list(self._stack(node, splits))
         widest = max((_head_width(line) for lines, _, _ in headings for line in lines), default=0)
@@ -203,7 +194,7 @@ class Cards:
     def _stack(self, node: int, splits: Sequence[int]) -> Iterator[Mark]:
         words, is_leaf = self.words, self.words.nodes.is_leaf[node]
         if label := words.label(node):
-            lines = _at_most(_unbroken(f"“{label}”", _WIDEST_TEXT, _head_width), 3)
+            lines = _heading_lines(f"“{label}”")
             yield from [Answer(lines[0], TRACK)] if len(lines) == 1 else map(Caption, lines)
         if not (self.brief and splits):
             yield from self.marks.marks(node, is_end=not splits)
@@ -211,12 +202,12 @@ class Cards:
             yield from self.marks.interval_marks(node)
         yield Caption(f"#{self.number(node)} · {counted(int(words.nodes.rows[node]), 'row')}", muted=True)
         yield from map(Caption, words.significance(node) if splits else ())
-        if (by_hand := words.by_hand[list(splits)]).any():
-            yield Caption("✎ by hand" if by_hand.all() else "✎ partly by hand")
+        if any(by_hand := [words.by_hand[split] for split in splits]):
+            yield Caption("✎ by hand" if all(by_hand) else "✎ partly by hand")
         if not splits and not is_leaf:
             yield Caption(f"▾ {words.leaves_under[node]:,} leaves")
 
-    def _labels_under(self, node: int, branches: Sequence[int]) -> dict[int, Card]:
+    def _labels(self, node: int, *branches: int) -> dict[int, Card]:
         """Each names as many levels as fit in a few lines. One that leaves some out has a tooltip."""
         whole = self.words.answers(node, branches, 1000)
         lines = {each: _label_lines(whole[each].answer) for each in branches}
@@ -259,6 +250,12 @@ def _heading(lines: list[str], fill: str, role: str, width: float, height: float
         yield Text(width / 2, first + step * at, line, _HEAD_SIZE, ink, bold=True, role=role)
 
 
+@lru_cache(_MOST_KEPT)
+def _heading_lines(text: str) -> list[str]:
+    return _at_most(_unbroken(text, _WIDEST_TEXT, _head_width), 3)
+
+
+@lru_cache(_MOST_KEPT)
 def _label_lines(answer: str) -> list[str]:
     return _unbroken(with_signs(answer), _LABEL_WIDTH, text_width)
 

@@ -22,7 +22,7 @@ from cleartree._support.text import printable
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.forest import forest_body, forest_notes
 from cleartree.display.picture.frame import Legend, about, framed, level_notes, reading_notes
-from cleartree.display.picture.layout import tree_body, tree_size
+from cleartree.display.picture.layout import LeftToRight, TopDown
 from cleartree.display.picture.marks import marks_of
 from cleartree.display.picture.pinned import PAGE, card_drawing
 from cleartree.display.picture.shapes import MILLIMETRES_PER_POINT, SMALLEST_TEXT, Drawing, Point, svg_text
@@ -148,10 +148,8 @@ class _Composer:
             body = forest_body(cards, shown.ends, least_width - 2 * margin)
             notes = list(forest_notes(cards, shown.ends))
         else:
-            is_turned = bool(look.left_to_right)
-            body = tree_body(
-                cards, shown, left_to_right=is_turned, is_tight=self.is_tight, elbows=look.elbows
-            )
+            layout = LeftToRight if look.left_to_right else TopDown
+            body = layout(cards, shown, self.is_tight, look.elbows).drawing()
             notes = [*reading_notes(cards), *level_notes(cards, shown)]
         title = body.title if look.title is None else printable(look.title)
         legend = Legend(title, about(cards, look.root), marks.key(), [left_out, *notes])
@@ -246,8 +244,8 @@ def as_much_as_fits(cards: Cards, root: int, room: Point, left_out: Array, *, jo
         node = max(untried, key=lambda node: float(gains[node]))
         cut[node], tried[node] = False, True
         wider = Outline(words, cut, root, joined=joined)
-        width, height = tree_size(cards, wider, is_tight=True)
-        if width <= room[0] and height <= room[1]:
+        laid = TopDown(cards, wider, is_tight=True)
+        if laid.width <= room[0] and laid.height <= room[1]:
             shown = wider
         else:
             cut[node] = True

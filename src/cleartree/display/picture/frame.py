@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from cleartree._support.colours import INK, MUTED
@@ -46,7 +46,8 @@ def framed(body: Drawing, legend: Legend, margin: float, least_width: float = 0)
     left, top = (width - body.width) / 2, margin + heading_height
     groups = [Group("heading", heading, (margin, margin))] if heading else []
     groups += [
-        replace(group, origin=(group.origin[0] + left, group.origin[1] + top)) for group in body.groups
+        Group(each.role, each.shapes, (each.origin[0] + left, each.origin[1] + top), each.data, each.tooltip)
+        for each in body.groups
     ]
     notes, notes_height = paragraphs(legend.notes, room, SMALLEST_TEXT, MUTED)
     bottom = top + body.height
@@ -115,7 +116,7 @@ def level_notes(cards: Cards, shown: Outline) -> Iterator[str]:
     shortened = [
         (branch, node)
         for node, branches in shown.branches.items()
-        for branch, label in cards.labels(node, branches).items()
+        for branch, label in cards.labels(node, *branches).items()
         if label.tooltip
     ]
     for branch, node in sorted(shortened)[:_MOST_LEVEL_NOTES]:

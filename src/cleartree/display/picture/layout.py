@@ -1,66 +1,50 @@
 """A tree laid out as cards joined by ribbons, from the top down or from left to right."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from itertools import starmap
+from operator import sub
+from typing import NamedTuple
 
-import numpy as np
-
-from cleartree._support.arrays import Array
 from cleartree._support.colours import PAPER, mixed
 from cleartree.display.picture.cards import Card, Cards
-from cleartree.display.picture.marks import Stripe
 from cleartree.display.picture.shapes import Drawing, Group, Point, Ribbon
 from cleartree.explain.questions import Outline
 
 Extent = tuple[float, float]  # How far a node reaches before its centre, and after it.
-_Contour = tuple[Array, Array]  # A subtree's first and last edge at each depth, measured from its top node.
+# A subtree's first and last edge at each depth, measured from its top node.
+_Contour = tuple[list[float], list[float]]
 _THINNEST = 1.2
 _GAP = 10
 
 
-def centres(shown: Outline, extents: Mapping[int, Extent], gap: float) -> dict[int, float]:
+def _centres(shown: Outline, extents: Mapping[int, Extent]) -> dict[int, float]:
     """Where each node has its centre, across the tree. The first edge of all is at 0."""
     contours: dict[int, _Contour] = {}
     offsets: dict[int, float] = {}
     for node in reversed(shown.nodes):
-        firsts = lasts = np.zeros(0)
+        before, after = extents[node]
+        firsts, lasts = contours[node] = [-before], [after]
         if children := shown.branches.get(node):
-            places, (firsts, lasts) = _side_by_side([contours.pop(child) for child in children], gap)
+            places, below = _side_by_side([contours.pop(child) for child in children])
             middle = places[-1] / 2
             offsets |= {child: place - middle for child, place in zip(children, places, strict=True)}
-            firsts, lasts = firsts - middle, lasts - middle
-        before, after = extents[node]
-        contours[node] = np.append(-before, firsts), np.append(after, lasts)
-    found = {shown.root: -float(contours[shown.root][0].min())}
+            firsts += [edge - middle for edge in below[0]]
+            lasts += [edge - middle for edge in below[1]]
+    found = {shown.root: -min(contours[shown.root][0])}
     for node in shown.nodes[1:]:
         found[node] = found[shown.parent[node]] + offsets[node]
     return found
 
 
-def _side_by_side(contours: list[_Contour], gap: float) -> tuple[list[float], _Contour]:
+def _side_by_side(contours: list[_Contour]) -> tuple[list[float], _Contour]:
     """The place of each subtree, and the contour of them all, measured from the first."""
     places, (firsts, lasts) = [0.0], contours[0]
     for next_firsts, next_lasts in contours[1:]:
-        shared = min(len(lasts), len(next_firsts))
-        place = float(np.max(lasts[:shared] - next_firsts[:shared])) + gap
-        places.append(place)
-        firsts = np.append(firsts, next_firsts[shared:] + place)
-        lasts = np.append(next_lasts + place, lasts[shared:])
+        places.append(place := max(map(sub, lasts, next_firsts)) + _GAP)  # At the depths that both reach.
+        firsts = firsts + [edge + place for edge in next_firsts[len(firsts) :]]
+        lasts = [edge + place for edge in next_lasts] + lasts[len(next_lasts) :]
     return places, (firsts, lasts)
-
-
-def ribbons(
-    start: Point, end: Point, bend: tuple[float, float], width: float, stripes: Sequence[Stripe]
-) -> Iterator[Ribbon]:
-    """One for each stripe. They run straight down, but between the two heights of `bend`."""
-    width = max(_THINNEST, width)
-    edge = -width / 2
-    for share, colour in stripes:
-        curve = _bend((start[0], bend[0]), (end[0], bend[1]), edge + share * width / 2)
-        points = [(curve[0][0], start[1]), *curve, (curve[-1][0], end[1])]
-        yield Ribbon(points, share * width, mixed(colour, PAPER, 0.18))
-        edge += share * width
 
 
 def _bend(start: Point, end: Point, offset: float) -> list[Point]:
@@ -81,8 +65,7 @@ def _bend(start: Point, end: Point, offset: float) -> list[Point]:
     ]
 
 
-@dataclass(frozen=True)
-class _Tier:
+class _Tier(NamedTuple):
     """Distances from the root's side of the picture. Ribbons bend where there is no card or label."""
 
     bend: tuple[float, float]
@@ -90,27 +73,33 @@ class _Tier:
     end: float
 
 
-class _TopDown:
+class TopDown:
     """Places are worked out across the tree and along it, so that a subclass can turn the tree."""
 
     thickest = 44.0  # The ribbon of all the rows.
     label_lift = 8.0
     bends = 22.0, 92.0  # The least and the most room for ribbons to bend in, besides their own width.
 
-    def __init__(self, cards: Cards, shown: Outline, is_tight: bool, elbows: bool = False) -> None:
+    def __init__(self, cards: Cards, shown: Outline, is_tight: bool = False, elbows: bool = False) -> None:
         if is_tight:
             self.thickest, self.label_lift, self.bends = 14, 2, (6, 6) if elbows else (10, 22)
         self.cards, self.shown, self.sizes = cards, shown, cards.words.tree.extent
-        self.boxes = {node: cards.card(node, shown.splits(node)) for node in shown.nodes}
+        self.boxes = {node: cards.card(node, *shown.splits(node)) for node in shown.nodes}
         self.labels: dict[int, Card] = {}
         for node, children in shown.branches.items():
-            self.labels |= cards.labels(node, children)
+            self.labels |= cards.labels(node, *children)
         extents = {node: self.extent(card, self.labels.get(node)) for node, card in self.boxes.items()}
-        self.across = centres(shown, extents, _GAP)
-        self.breadth = max(self.across[node] + after for node, (_, after) in extents.items())
+        self.across = _centres(shown, extents)
+        breadth = max(self.across[node] + after for node, (_, after) in extents.items())
         self.tiers: list[_Tier] = []
         for members in shown.tiers:
             self.tiers.append(self._next_tier(members))
+        self.width, self.height = map(math.ceil, self.point(breadth, self.tiers[-1].end))
+
+    def drawing(self) -> Drawing:
+        """The tree alone, with no margin, heading or notes."""
+        title = f"Tree for {self.cards.words.target}"
+        return Drawing(self.width, self.height, title, [*self._edges(), *self._nodes()])
 
     def point(self, across: float, along: float) -> Point:
         return across, along
@@ -147,24 +136,28 @@ class _TopDown:
         before, length = self.room(members)
         return _Tier((start, start + bend), start + bend + before, start + bend + before + length)
 
-    def edges(self) -> Iterator[Group]:
+    def _edges(self) -> Iterator[Group]:
         """Siblings leave their parent side by side, so that together they are as wide as its own ribbon."""
         for parent, children in self.shown.branches.items():
             above, tier = self.tiers[self.shown.depth[parent] :][:2]
             foot = above.cards + self.length(self.boxes[parent])
             edge = self.across[parent] - self._ribbon_width(parent) / 2
             for node in children:
-                width, end = self._ribbon_width(node), (self.across[node], tier.cards)
-                found = ribbons(
-                    (edge + width / 2, foot), end, tier.bend, width, self.cards.marks.stripes(node)
-                )
-                yield Group("edge", [self._turned(ribbon) for ribbon in found], data={"node": node})
+                width = self._ribbon_width(node)
+                yield Group("edge", [*self._ribbons(node, edge + width / 2, foot, tier)], data={"node": node})
                 edge += width
 
-    def _turned(self, ribbon: Ribbon) -> Ribbon:
-        return Ribbon([self.point(*point) for point in ribbon.points], ribbon.width, ribbon.colour)
+    def _ribbons(self, node: int, start: float, foot: float, tier: _Tier) -> Iterator[Ribbon]:
+        """One for each stripe. They run straight from the parent's foot, but for the tier's bend."""
+        width = max(_THINNEST, self._ribbon_width(node))
+        edge = -width / 2
+        for share, colour in self.cards.marks.stripes(node):
+            curve = _bend((start, tier.bend[0]), (self.across[node], tier.bend[1]), edge + share * width / 2)
+            points = [(curve[0][0], foot), *curve, (curve[-1][0], tier.cards)]
+            yield Ribbon([*starmap(self.point, points)], share * width, mixed(colour, PAPER, 0.18))
+            edge += share * width
 
-    def nodes(self) -> Iterator[Group]:
+    def _nodes(self) -> Iterator[Group]:
         words = self.cards.words
         for node, card in self.boxes.items():
             left, top = self.corner(card, self.across[node], self.tiers[self.shown.depth[node]].cards)
@@ -172,11 +165,11 @@ class _TopDown:
                 corner = left + self.label_left(card, label), top - self.label_lift - label.height
                 yield Group("branch", label.shapes, corner, {"node": node}, label.tooltip)
             role = "split" if node in self.shown.branches else "leaf" if words.nodes.is_leaf[node] else "cut"
-            last = node + 2 * int(words.leaves_under[node]) - 2
+            last = int(words.nodes.subtree_ends[node]) - 1
             yield Group(f"node {role}", card.shapes, (left, top), {"node": node, "last": last}, card.tooltip)
 
 
-class _LeftToRight(_TopDown):
+class LeftToRight(TopDown):
     """A label still sits on top of its card, where it costs none of a page's scarce width."""
 
     thickest = 22.0
@@ -200,23 +193,3 @@ class _LeftToRight(_TopDown):
 
     def room(self, members: list[int]) -> tuple[float, float]:
         return 0, max(max(self.boxes[n].width, self.labels.get(n, self.boxes[n]).width) for n in members)
-
-
-def tree_size(cards: Cards, shown: Outline, *, is_tight: bool = False) -> Point:
-    """That of `tree_body`, without the work of drawing it."""
-    laid = _TopDown(cards, shown, is_tight)
-    return math.ceil(laid.breadth), math.ceil(laid.tiers[-1].end)
-
-
-def tree_body(
-    cards: Cards,
-    shown: Outline,
-    *,
-    left_to_right: bool = False,
-    is_tight: bool = False,
-    elbows: bool = False,
-) -> Drawing:
-    """The tree alone, with no margin, heading or notes."""
-    laid = (_LeftToRight if left_to_right else _TopDown)(cards, shown, is_tight, elbows)
-    width, height = map(math.ceil, laid.point(laid.breadth, laid.tiers[-1].end))
-    return Drawing(width, height, f"Tree for {cards.words.target}", [*laid.edges(), *laid.nodes()])

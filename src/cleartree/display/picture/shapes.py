@@ -22,7 +22,7 @@ MATPLOTLIB = Lock()  # Its settings are global, and two threads in one font can 
 Anchor = Literal["start", "middle", "end"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Box:
     x: float
     y: float
@@ -34,7 +34,7 @@ class Box:
     role: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Text:
     x: float
     y: float  # The baseline.
@@ -46,7 +46,7 @@ class Text:
     role: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ribbon:
     """Ten points: a start, then the ends and handles of a run, a cubic curve, a run, a curve and a run."""
 
@@ -55,7 +55,7 @@ class Ribbon:
     colour: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Line:
     points: Sequence[Point]
     width: float
@@ -65,12 +65,12 @@ class Line:
 Shape = Box | Text | Ribbon | Line
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Group:
     role: str
     shapes: Sequence[Shape]
     origin: Point = (0, 0)  # Its shapes are measured from here.
-    data: Mapping[str, float] = field(default_factory=dict)
+    data: Mapping[str, int] = field(default_factory=dict)
     tooltip: str = ""
 
 
@@ -134,41 +134,43 @@ def _short(number: float) -> str:
     return f"{number:z.1f}".removesuffix(".0")
 
 
-def _element(tag: str, attributes: dict[str, str | float | None], content: str = "") -> str:
-    """Attributes that are empty or zero are left to their defaults."""
-    given = {name: v if isinstance(v, str) else _short(v) for name, v in attributes.items() if v}
-    opening = tag + "".join(f' {name}="{value}"' for name, value in given.items())
-    return f"<{opening}>{content}</{tag}>" if content else f"<{opening}/>"
+def _given(name: str, value: str | float, default: str | float = "") -> str:
+    """An attribute, or nothing where it has its default."""
+    return "" if value == default else f' {name}="{value if isinstance(value, str) else _short(value)}"'
 
 
 def _svg_group(group: Group) -> str:
-    attributes: dict[str, str | float | None] = {"class": group.role}
-    attributes |= {f"data-{name}": _short(value) for name, value in group.data.items()}
-    if any(group.origin):
-        attributes["transform"] = "translate({} {})".format(*map(_short, group.origin))
-    tooltip = f"<title>{escape(group.tooltip, quote=False)}</title>" if group.tooltip else ""
-    return _element("g", attributes, "".join(map(_svg_shape, group.shapes)) + tooltip)
+    data = "".join([f' data-{name}="{value}"' for name, value in group.data.items()])
+    x, y = group.origin
+    moved = f' transform="translate({_short(x)} {_short(y)})"' if x or y else ""
+    tooltip = group.tooltip and f"<title>{escape(group.tooltip, quote=False)}</title>"
+    return f'<g class="{group.role}"{data}{moved}>{"".join(map(_svg_shape, group.shapes))}{tooltip}</g>'
 
 
 def _svg_shape(shape: Shape) -> str:
-    if isinstance(shape, Ribbon):
-        outline = "M{} L{} C{} {} {} L{} C{} {} {} L{}".format(
-            *(f"{_short(x)},{_short(y)}" for x, y in shape.points)
-        )
-        stroke = {"stroke": shape.colour, "stroke-width": f"{shape.width:.2f}"}
-        return _element("path", {"d": outline, "fill": "none", **stroke})
-    if isinstance(shape, Line):
-        points = " ".join(f"{_short(x)},{_short(y)}" for x, y in shape.points)
-        stroke = {"stroke": shape.colour, "stroke-width": _short(shape.width)}
-        return _element("polyline", {"points": points, "fill": "none", **stroke})
-    place: dict[str, str | float | None] = {"class": shape.role, "x": shape.x, "y": shape.y}
+    if isinstance(shape, Text):
+        style = _text_style(shape.size, shape.bold, shape.anchor, shape.colour)
+        return f"<text{_place(shape.role, shape.x, shape.y)}{style}>{escape(shape.text, quote=False)}</text>"
     if isinstance(shape, Box):
-        place |= {"width": _short(shape.width), "height": _short(shape.height), "rx": shape.radius}
-        return _element("rect", place | {"fill": shape.fill, "stroke": shape.outline})
-    place |= {
-        "font-size": None if shape.size == TEXT_SIZE else shape.size,
-        "font-weight": "bold" if shape.bold else None,
-        "text-anchor": None if shape.anchor == "middle" else shape.anchor,
-        "fill": None if shape.colour == INK else shape.colour,
-    }
-    return _element("text", place, escape(shape.text, quote=False))
+        size = f'width="{_short(shape.width)}" height="{_short(shape.height)}"{_given("rx", shape.radius, 0)}'
+        style = f'fill="{shape.fill}"{_given("stroke", shape.outline)}'
+        return f"<rect{_place(shape.role, shape.x, shape.y)} {size} {style}/>"
+    points, stroke = (
+        [f"{_short(x)},{_short(y)}" for x, y in shape.points],
+        f'fill="none" stroke="{shape.colour}"',
+    )
+    if isinstance(shape, Line):
+        return f'<polyline points="{" ".join(points)}" {stroke} stroke-width="{_short(shape.width)}"/>'
+    path = "M{} L{} C{} {} {} L{} C{} {} {} L{}".format(*points)
+    return f'<path d="{path}" {stroke} stroke-width="{shape.width:.2f}"/>'
+
+
+@lru_cache(4096)
+def _place(role: str, x: float, y: float) -> str:
+    return _given("class", role) + _given("x", x, 0) + _given("y", y, 0)
+
+
+@lru_cache(256)
+def _text_style(size: float, bold: bool, anchor: Anchor, colour: str) -> str:
+    font = _given("font-size", size, TEXT_SIZE) + (' font-weight="bold"' if bold else "")
+    return font + _given("text-anchor", anchor, "middle") + _given("fill", colour, INK)

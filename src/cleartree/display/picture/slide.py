@@ -78,9 +78,9 @@ class _Painter:
     def paint(self) -> None:
         """A node's card and label are one group, so that they move together."""
         edges = [group for group in self.drawing.groups if group.role == "edge"]
-        nodes: dict[float, GroupShapes] = {}
-        cards: dict[float, SlideShape] = {}
-        lasts: dict[float, float] = {}  # The last node under each.
+        nodes: dict[int, GroupShapes] = {}
+        cards: dict[int, SlideShape] = {}
+        lasts: dict[int, int] = {}  # The last node under each.
         for group in (each for each in self.drawing.groups if each.role != "edge"):
             if (node := group.data.get("node")) is not None and node not in nodes:
                 together = self.shapes.add_group_shape()

@@ -8,15 +8,15 @@ import re
 import shlex
 import zlib
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from cleartree import __version__
 from cleartree._support.errors import flag, on_command_line
@@ -189,10 +189,24 @@ def _template() -> Template:
         gauge=lambda style: Markup(html.gauge(style)),
         asdict=asdict,
         packed=_packed,
+        conditions=_conditions,
     )
     environment.globals["block_styles"] = Markup(html.style_sheet())
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
+
+
+def _conditions(conditions: Sequence[str | tuple[str, str, str]]) -> Markup:
+    items = "</li> <li><i>and</i> ".join(map(_condition, conditions)) or "all rows"
+    return Markup(f'<ul class="conditions"><li>{items}</li> </ul>')
+
+
+@lru_cache(4096)
+def _condition(condition: str | tuple[str, str, str]) -> str:
+    """In three pieces, it has the name of a shared list of levels in the middle, which leads to them."""
+    before, name, after = map(escape, (condition, "", "") if isinstance(condition, str) else condition)
+    link = f'<a href="#{name.replace(" ", "-")}">{name}</a>' if name else ""
+    return f"{before}{link}{after}"
 
 
 def _packed(markup: str, is_wanted: bool) -> Markup:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards
 from cleartree.display.picture.figure import CUT_NOTE, WHOLE_UP_TO, as_much_as_fits
 from cleartree.display.picture.frame import Legend, framed
-from cleartree.display.picture.layout import tree_body, tree_size
+from cleartree.display.picture.layout import TopDown
 from cleartree.display.picture.shapes import svg_text
-from cleartree.document.blocks import Lines
+from cleartree.document.html import html_of
 from cleartree.explain.nodes import explain_split
 from cleartree.explain.questions import DOZEN, LARGE, Outline, Wording, overview
 
@@ -35,7 +35,7 @@ class NodeDetail:
     number: int
     heading: str
     conditions: list[str]
-    paragraphs: tuple[Lines, ...]
+    worked: str  # As HTML, which is far lighter to keep for thousands of nodes than blocks are.
     picture: int  # The root of the picture that holds its question or its answer.
     card: int  # The node whose card stands for it. A later cut of one column has none of its own.
     parent: int | None  # The card above.
@@ -48,22 +48,22 @@ def pictures(cards: Cards) -> dict[int, Picture]:
     waiting, drawn = deque([0]), 0
     while waiting and drawn < _MOST_NODES:
         root = waiting.popleft()
-        shown, note = _readable(cards, root)
-        found[root] = Picture(shown, svg_text(framed(tree_body(cards, shown), Legend(), _MARGIN)), note)
-        waiting += shown.cut_off
-        drawn += 2 * len(shown.ends) - 2
+        laid, note = _readable(cards, root)
+        found[root] = Picture(laid.shown, svg_text(framed(laid.drawing(), Legend(), _MARGIN)), note)
+        waiting += laid.shown.cut_off
+        drawn += 2 * len(laid.shown.ends) - 2
     return found
 
 
-def _readable(cards: Cards, root: int) -> tuple[Outline, str]:
+def _readable(cards: Cards, root: int) -> tuple[TopDown, str]:
     words = cards.words
     if (leaves := words.leaves_under[root]) <= WHOLE_UP_TO:
-        whole = Outline(words, root=root)
-        if leaves <= LARGE or tree_size(cards, whole)[0] <= _WIDEST_WHOLE:
+        whole = TopDown(cards, Outline(words, root=root))
+        if leaves <= LARGE or whole.width <= _WIDEST_WHOLE:
             return whole, ""
     best = overview(words.tree, DOZEN, root)
-    shown = Outline(words, best.cut, root)
-    return shown, f"{best.sentence} {CUT_NOTE}" if root == 0 else CUT_NOTE
+    laid = TopDown(cards, Outline(words, best.cut, root))
+    return laid, f"{best.sentence} {CUT_NOTE}" if root == 0 else CUT_NOTE
 
 
 def node_details(words: Wording, found: dict[int, Picture]) -> Iterator[NodeDetail]:
@@ -83,8 +83,8 @@ def node_details(words: Wording, found: dict[int, Picture]) -> Iterator[NodeDeta
         parent = parents.get(node)
         step = "" if parent is None else words.step(node, _LEVELS_IN_A_PATH, parent).statement
         conditions = words.conditions(node, _MOST_LEVELS)
-        paragraphs = explain_split(words.tree, node, words)._paragraphs
-        yield NodeDetail(node, heading, conditions, paragraphs, root, card, parent, step)
+        worked = html_of(explain_split(words.tree, node, words)._paragraphs)
+        yield NodeDetail(node, heading, conditions, worked, root, card, parent, step)
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def printed_parts(cards: Cards) -> list[PrintedPart]:
     while waiting:
         root = waiting.popleft()
         shown = as_much_as_fits(cards, root, (_PAGE_WIDTH - 2 * _PAGE_MARGIN, _PAGE_HEIGHT), left_out)
-        drawing = framed(tree_body(cards, shown, is_tight=True), Legend(), _PAGE_MARGIN)
+        drawing = framed(TopDown(cards, shown, is_tight=True).drawing(), Legend(), _PAGE_MARGIN)
         rule = words.rule(root, LEVELS_IN_A_LABEL)
         parts.append(PrintedPart(root, rule, svg_text(drawing), drawing.width / _PAGE_WIDTH))
         waiting += [node for node in shown.cut_off if not left_out[node]]

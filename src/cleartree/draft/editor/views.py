@@ -12,7 +12,7 @@ from cleartree.data.phrases import exact_cell
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.figure import as_much_as_fits
 from cleartree.display.picture.frame import Legend, framed
-from cleartree.display.picture.layout import tree_body
+from cleartree.display.picture.layout import TopDown
 from cleartree.display.picture.marks import marks_of
 from cleartree.display.picture.shapes import svg_text
 from cleartree.draft.candidates import Candidate, best_splits
@@ -57,7 +57,7 @@ def tree_view(history: History, chosen: int, top: int, room: object = None) -> M
     while chosen not in (shown.nodes if nodes.is_leaf[chosen] else shown.branches):
         shown = _outline(words, top := max(each for each in shown.branches[top] if each <= chosen), room)
     marks = marks_of(words.outcome, shown.nodes)
-    body = tree_body(Cards(words, marks), shown, is_tight=len(nodes.leaves) > _WHOLE_UP_TO)
+    body = TopDown(Cards(words, marks), shown, is_tight=len(nodes.leaves) > _WHOLE_UP_TO).drawing()
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
     return {
         "revision": history.revision,
