@@ -141,6 +141,16 @@ def test_rows_that_agree_on_codes_coarse_numbers_and_popular_amounts_are_differe
         assert each.duplicated().mean() > 0.4 and not said(fit(each), "copies")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_months_that_agree_because_prices_move_slowly_are_no_copies(seed):
+    random = np.random.default_rng(seed)
+    price = random.normal(60, 15, 150).round(1).repeat(4)
+    index = (30 + np.arange(600) / 30 + random.normal(0, 0.1, 600)).round(1)
+    table = pd.DataFrame({"price": price, "index": index, "y": (random.random(600) < 0.03) * 1})
+    assert table.duplicated().mean() > 0.2 and not said(fit(table, test_size=0), "copies")
+    assert said(fit(pd.concat([table] * 3), test_size=0), "copies")
+
+
 def test_training_rows_in_a_test_table_are_not_scored():
     table, new = noise(500), noise(40, seed=1)
     result = fit(table, test_data=pd.concat([new, table[:60]]), prune="none")

@@ -35,6 +35,7 @@ _SLIPS = 0.05  # A constant column differs within a level at most this often, fo
 _FEWEST_CHANCES = 10  # How often chance would have made it differ. Then luck keeps it constant once in e¹⁰.
 _FEWEST_COPIED, _LEAST_SHARE_OF_COPIES = 5, 0.05
 _UNLIKELY_TWIN = 0.25  # The most twins that chance may give a row, for its twins to count as evidence.
+_NEARLY_ALL = 0.8  # With so many distinct values for each row, a column's values hardly recur.
 _BEYOND_CHANCE = 5  # Copies must be this many times what chance gives.
 _A_PERSON = re.compile(
     r"id|(subj(ect)?|patient|participant|person|individual|respondent|household|family|customer|client|member|user)"
@@ -314,11 +315,26 @@ def _chance_of_a_twin(fine: Sequence[Array]) -> Array:
     for values in fine:
         codes, seen = _codes(values), _seen(values)
         least = 1 / len(seen)
-        if len(seen) >= 0.8 * len(values) and (seen % 1).any():
+        if len(seen) >= _NEARLY_ALL * len(values) and (seen % 1).any():
             low, high = np.quantile(seen, [0.25, 0.75])
             least = np.diff(seen).min() / (high - low) / 2
         chance *= np.maximum((np.bincount(codes)[codes] - 1) / len(codes), least)
     return chance
+
+
+def _twins_by_neighbours(fine: Sequence[Array], among: Array) -> float:
+    """How many of these distinct rows chance would give a twin, going by those that all but have one.
+
+    The next value of a column comes about as often as the same value, and a row has two next values. This
+    holds where the product does not: for columns that move together, such as prices over time.
+    """
+    codes = [_codes(values) for values in fine]
+    recurring = [at for at, own in enumerate(codes) if own.max() < _NEARLY_ALL * len(own)]
+    if len(codes) < 2 or not recurring:
+        return 0.0
+    present, finest = digest_of(codes, len(among)), max(recurring, key=lambda at: codes[at].max())
+    codes[finest] += 1
+    return np.count_nonzero(among & np.isin(digest_of(codes, len(among)), present)) / 2
 
 
 def _finely_measured(columns: Sequence[Column], cells: Sequence[Array | None]) -> list[Array]:
@@ -346,10 +362,8 @@ def _mean_copies(rows: Rows, columns: Mapping[str, Array], features: Sequence[Co
         return 1.0
     # Popular values and related columns agree more often than the product says. Then the rest often differs.
     near_misses = np.count_nonzero(sharing[alike[copied]] > 1)
-    if (
-        copies < _BEYOND_CHANCE * chance[telling].sum() * len(first)
-        or _BEYOND_CHANCE * near_misses > copied.sum()
-    ):
+    by_chance = max(chance[telling].sum() * len(first), _twins_by_neighbours(fine, telling))
+    if copies < _BEYOND_CHANCE * by_chance or _BEYOND_CHANCE * near_misses > copied.sum():
         return 1.0
     return 1 + copies / len(first) * (2 - sampled) / sampled
 
