@@ -129,8 +129,19 @@ def test_the_positive_class_is_the_rarer_or_those_named():
 def test_another_spelling_is_matched_with_a_warning():
     with pytest.warns(DataWarning, match="'true' as '1'"):
         assert from_labels([1, 0, 1], [True, False, True]).accuracy == 1
+
+
+def test_labels_that_differ_only_in_case_are_one_class_or_are_refused():
+    actual = ["Yes", "yes", "YES ", "No", "no"]
+    with pytest.warns(DataWarning, match="'no' as 'No'"):
+        matrix = from_labels(actual, ["yes", "yes", "No", "No", "No"])
+    assert (matrix.labels, matrix.counts.tolist()) == (("yes", "No"), [[2, 1], [0, 2]])
+    with pytest.raises(DataError, match="'No' and 'no' may be one class"):
+        from_labels(actual, actual)
+    assert from_labels(actual, actual[::-1], positive=actual[:3]).counts.tolist() == [[1, 2], [2, 0]]
+    assert from_labels(actual, ["yes"] * 5, labels=actual).labels == tuple(actual)
     with pytest.warns(DataWarning, match="differ only in case"):
-        assert len(from_labels(["Yes", "yes", "no"], ["Yes", "yes", "no"]).labels) == 3
+        assert len(from_labels(["AA", "Aa", "aa"], ["AA"] * 3).labels) == 3
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,22 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
-from cleartree.data.notation import MARKERS, TRUTHS, cut_at_commas, folded, read_number, respell_number
+from cleartree.data.notation import (
+    LOOSE_TRUTHS,
+    MARKERS,
+    TRUTHS,
+    cut_at_commas,
+    folded,
+    read_number,
+    respell_number,
+)
 from cleartree.data.raw import RawColumn
 from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.rows import Rows
@@ -62,25 +71,39 @@ class LabelPairs:
             raise DataError(
                 f"No row has both labels, {self._names[0]} and {self._names[1]}, so none can be scored."
             )
-        actual = list(self._labels[0])
-        predicted = self._respelled(actual, list(self._labels[1]))
+        actual, predicted = self._respelled(list(self._labels[0]), list(self._labels[1]), order)
         first, second = np.divmod(pairs.target, MAX_CLASSES)
-        cases = Counter(dict(zip(actual, pairs.count(first).tolist(), strict=False)))
+        cases = Counter[str]()
+        for label, count in zip(actual, pairs.count(first).tolist(), strict=False):
+            cases[label] += count
         labels = _ordered({*actual, *predicted}, order)
         classes = _classes(labels, positive, cases)
         place = {label: index for index, members in enumerate(classes.values()) for label in members}
+        for twins in _twins(labels):
+            if len({place[label] for label in twins}) > 1 and not set(twins) <= set(order):
+                _doubt_twins(twins)
         rows, columns = (np.array([place[label] for label in side]) for side in (actual, predicted))
         return list(classes), rows[first] * len(classes) + columns[second]
 
-    def _respelled(self, actual: list[str], predicted: list[str]) -> list[str]:
-        """Predicted labels as the actual ones spell them: 1 for 1.0 or true, and Yes for yes."""
-        matched = [_match(label, actual) or label for label in predicted]
-        if changes := [
-            f"{quoted(old)} as {quoted(new)}"
-            for old, new in zip(predicted, matched, strict=True)
-            if old != new
-        ]:
-            warnings.warn(f"In {self._names[1]}, read {listed(changes, 4)}.", DataWarning, stacklevel=5)
+    def _respelled(
+        self, actual: list[str], predicted: list[str], order: Sequence[str]
+    ) -> tuple[list[str], list[str]]:
+        """Each class spelled one way, which is that of the actual labels: 1 for 1.0, and Yes for yes.
+
+        Where those spell it in several ways that the predictions do not tell apart, the predictions decide.
+        """
+        spelling: dict[str, str] = {}
+        for twins in _twins(actual):
+            said = [label for label in predicted if folded(label) == folded(twins[0])]
+            if len(said) < 2 and not _may_differ_in_case(twins) and not set(twins) <= set(order):
+                spelling |= dict.fromkeys(twins, (said or twins)[0])
+        merged = [spelling.get(label, label) for label in actual]
+        matched = [_match(label, [*dict.fromkeys(merged)]) or label for label in predicted]
+        for name, before, after in zip(self._names, (actual, predicted), (merged, matched), strict=True):
+            pairs = zip(before, after, strict=True)
+            if changes := [f"{quoted(old)} as {quoted(new)}" for old, new in pairs if old != new]:
+                warnings.warn(f"In {name}, read {listed(changes, 4)}.", DataWarning, stacklevel=5)
+        actual = [*dict.fromkeys(merged)]
         strangers = sorted(set(matched) - set(actual))
         fractions = [label for label in strangers if read_number(label) % 1 > 0]
         if fractions or (len(strangers) == len(set(matched)) and len(actual) + len(strangers) > 2):
@@ -89,11 +112,27 @@ class LabelPairs:
                 f"The labels do not match: {self._names[1]} has {_some(fractions or strangers)}, but "
                 f"{self._names[0]} has {_some(actual)}. {advice}."
             )
-        spellings = Counter(map(folded, {*actual, *matched}))
-        if twins := sorted(label for label in {*actual, *matched} if spellings[folded(label)] > 1):
-            notice = f"Labels that differ only in case or spacing were kept apart: {_some(twins)}."
-            warnings.warn(notice, DataWarning, stacklevel=5)
-        return matched
+        return merged, matched
+
+
+def _twins(labels: Sequence[str]) -> list[list[str]]:
+    """The groups of labels that differ only in case or spacing."""
+    groups = (list(group) for _, group in groupby(sorted(sorted(labels), key=folded), folded))
+    return [group for group in groups if len(group) > 1]
+
+
+def _may_differ_in_case(twins: Sequence[str]) -> bool:
+    """A letter or two may, as in a genotype."""
+    return len(word := folded(twins[0])) <= 2 and word not in LOOSE_TRUTHS
+
+
+def _doubt_twins(twins: Sequence[str]) -> None:
+    if not _may_differ_in_case(twins):
+        raise DataError(
+            f"The labels {_some(twins)} may be one class. Spell them alike or, if they are not, rename one."
+        )
+    notice = f"Labels that differ only in case or spacing were kept apart: {_some(twins)}."
+    warnings.warn(notice, DataWarning, stacklevel=5)
 
 
 def tally_labels(
