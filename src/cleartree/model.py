@@ -36,9 +36,10 @@ if TYPE_CHECKING:
     from cleartree.explain.checklist import Checklist
     from cleartree.explain.drift import Drift
     from cleartree.explain.importance import Importance
-    from cleartree.explain.nodes import NodeTable, SplitExplanation
+    from cleartree.explain.nodes import Node, SplitExplanation
     from cleartree.explain.profile import Profile
     from cleartree.explain.reasons import RowExplanation
+    from cleartree.explain.records import Records
     from cleartree.explain.rules import MergedRules, Rules
     from cleartree.explain.shapley import ShapValues
     from cleartree.tree.nodes import Features
@@ -398,12 +399,12 @@ class Model:
 
         return checklist(self._tree)
 
-    def nodes(self) -> NodeTable:
+    def nodes(self) -> Records[Node]:
         """A table with a record for each node. The root is node 0.
 
         Returns
         -------
-        NodeTable
+        Records of Node
             A sequence of records that prints as a table, and has `to_pandas` and `to_dict`.
 
         Examples
@@ -494,9 +495,9 @@ class Model:
         >>> model.explain_split(1).stop
         'it is as deep as max_depth allows'
         """
-        from cleartree.explain.nodes import explain_split
+        from cleartree.explain.nodes import SplitExplanation
 
-        return explain_split(self._tree, node)
+        return SplitExplanation(self._tree, node)
 
     def importance(self) -> Importance:
         """Each column's share of the impurity removed, and what shuffling it cost on test rows.

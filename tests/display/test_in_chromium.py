@@ -10,7 +10,7 @@ from pdfminer.high_level import extract_pages
 
 import cleartree
 from cleartree.display.picture import Look, tree_svg
-from cleartree.explain.nodes import explain_split
+from cleartree.explain.nodes import SplitExplanation
 from cleartree.explain.questions import Outline, Wording, overview
 from cleartree.tree.fitted import Decision
 from cleartree.validation.account import core_tiles
@@ -113,7 +113,7 @@ def test_a_card_shows_its_arithmetic_and_folds_but_a_drag_opens_nothing(visit):
     node(page, split).locator(".card").click(force=True)
     assert page.url.endswith(f"#node-{split}")
     assert page.text_content("#panel .conditions").strip() == Wording(tree).rule(split)
-    worked = str(explain_split(tree, split)).partition("\n\n")[2]
+    worked = str(SplitExplanation(tree, split)).partition("\n\n")[2]
     assert " ".join(worked.split()) in " ".join(page.text_content("#panel .worked").split())
     page.click("#close")
 

@@ -8,7 +8,7 @@ from scipy import stats
 from cleartree import DataError
 from cleartree.data.rows import Rows
 from cleartree.explain.importance import importance
-from cleartree.explain.nodes import RunnerUp, explain_split, node_table
+from cleartree.explain.nodes import RunnerUp, SplitExplanation, node_table
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import LEAF, Stop
 from tests.trees import random_tree, tree_of
@@ -20,7 +20,7 @@ def falls():
 
 
 def test_the_textbook_split_is_worked_through():
-    found = explain_split(falls(), 0)
+    found = SplitExplanation(falls(), 0)
     assert (found.impurity, found.left_impurity, found.right_impurity) == pytest.approx(
         (0.3648, 0.5, 28 / 225)
     )
@@ -38,7 +38,7 @@ def test_the_textbook_split_is_worked_through():
 def test_every_printed_sum_is_true(seed, monkeypatch):
     monkeypatch.setenv("COLUMNS", "400")
     tree = random_tree(seed, classes=(0, 2, 4)[seed % 3], weighted=seed % 2)
-    text = "\n".join(str(explain_split(tree, node)) for node in range(len(tree.nodes)))
+    text = "\n".join(str(SplitExplanation(tree, node)) for node in range(len(tree.nodes)))
     sums = re.findall(r"[:=] ([-−×+²/()\d., ]+) = ([\d.,]+)$", text, re.MULTILINE)
     assert len(sums) >= 22
     for sum_, result in sums:
@@ -54,7 +54,7 @@ def test_runners_up_and_stability_are_listed():
         rival_gain=np.array([[0.04, 0], [0, 0], [0, 0]]),
         stability=np.array([0.6, np.nan, np.nan]),
     )
-    found = explain_split(replace(tree, nodes=nodes), 0)
+    found = SplitExplanation(replace(tree, nodes=nodes), 0)
     assert found.runners_up == (RunnerUp("age", 0.04),)
     assert re.search(r"age +0\.0400", str(found)) and "60% chose the same column" in str(found)
 
@@ -62,7 +62,7 @@ def test_runners_up_and_stability_are_listed():
 def test_each_reason_to_stop_has_its_own_words():
     tree = falls()
     stopped = [replace(tree, nodes=replace(tree.nodes, stop=np.full(3, why, np.int8))) for why in Stop]
-    found = [explain_split(each, 1) for each in stopped]
+    found = [SplitExplanation(each, 1) for each in stopped]
     assert len({each.stop for each in found}) == len(Stop)
     assert "max_depth" in str(found[Stop.MAX_DEPTH]) and found[0].column is None
 
@@ -70,7 +70,7 @@ def test_each_reason_to_stop_has_its_own_words():
 @pytest.mark.parametrize("node", [-1, 3, 1.5, "0"])
 def test_an_unknown_node_is_refused(node):
     with pytest.raises(DataError, match="from 0 to 2"):
-        explain_split(falls(), node)
+        SplitExplanation(falls(), node)
 
 
 def test_the_node_table_holds_the_same_figures():
@@ -93,7 +93,7 @@ def with_rivals(tree, *gains):
 
 
 def test_runners_up_are_sorted_and_the_level_guard_is_explained():
-    found = explain_split(with_rivals(falls(), 0.04, 0.2), 0)
+    found = SplitExplanation(with_rivals(falls(), 0.04, 0.2), 0)
     assert [rival.column for rival in found.runners_up] == ["town", "age"]
     assert re.search(r"town +0.2000\n +x +0.0901  ← chosen\n +age +0.0400", str(found))
     assert "town gains more, but a column with many levels" in str(found)
@@ -102,7 +102,7 @@ def test_runners_up_are_sorted_and_the_level_guard_is_explained():
 def test_a_forced_split_claims_no_agreement():
     tree = with_rivals(falls(), 0.3, 0.2)
     tree = replace(tree, training=tree.training.with_notes(first_split="x"))
-    for text in (str(explain_split(tree, 0)), str(importance(tree).stability)):
+    for text in (str(SplitExplanation(tree, 0)), str(importance(tree).stability)):
         assert "forced" in text and "100%" not in text and "luck" not in text
 
 
@@ -110,7 +110,7 @@ def test_the_gain_ratio_is_worked_through():
     tree = falls()
     entropies = np.array([stats.entropy(counts, base=2) for counts in tree.nodes.counts])
     nodes, training = replace(tree.nodes, impurity=entropies), replace(tree.training, criterion="gain_ratio")
-    text = str(explain_split(replace(tree, nodes=nodes, training=training), 0))
+    text = str(SplitExplanation(replace(tree, nodes=nodes, training=training), 0))
     gain, information = entropies @ [1, -0.4, -0.6], stats.entropy([10, 15], base=2)
     assert f"Split information: −10/25 log₂(10/25) − 15/25 log₂(15/25) = {information:.4f}" in text
     assert f"Gain ratio: {gain:.4f} / {information:.4f} = {gain / information:.4f}" in text

@@ -15,7 +15,7 @@ from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify
 
 if TYPE_CHECKING:
-    from cleartree.explain.records import Record, Records
+    from cleartree.explain.records import R, Records
 
 _PICTURES, _TABLES = (".svg", ".png", ".pdf", ".pptx"), (".csv", ".xlsx", ".parquet", ".md")
 _OUTPUT_HELP = (
@@ -134,15 +134,14 @@ def show_command(
         write_whole(output, f"{shown}\n", "text")
 
 
-def _write_records(records: Records[Record], classes: Sequence[object], path: Path) -> None:
+def _write_records(records: Records[R], classes: Sequence[object], path: Path) -> None:
     """Markdown is for reading, so it is rounded; the other formats keep every digit."""
     import numpy as np
 
     from cleartree.data.writers import write_table
 
     columns = records.to_dict()
-    if path.suffix.lower() == ".md":
-        table = records._table()
+    if path.suffix.lower() == ".md" and (table := records._table()).rows:
         columns = {each.text: [row[at] for row in table.rows] for at, each in enumerate(table.headings)}
     else:
         counts = np.array(columns.pop("counts", []))

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, overload
 
 from cleartree._support.errors import MissingExtraError, import_extra
 from cleartree._support.files import PathLike
-from cleartree.draft.candidates import Candidates, CutGains, best_splits, gains_along
+from cleartree.draft.candidates import Candidate, CutGain, best_splits, gains_along
 from cleartree.draft.history import History
 from cleartree.draft.outline import outline
+from cleartree.explain.records import Records
 from cleartree.model import Model
 from cleartree.options.fit import takes_fit_options
 from cleartree.recipe import Json
@@ -68,10 +69,12 @@ class Draft:
         self._widget: EditorWidget | None = None
 
     @overload
-    def candidates(self, node: NodeName = 0) -> Candidates: ...
+    def candidates(self, node: NodeName = 0) -> Records[Candidate]: ...
     @overload
-    def candidates(self, node: NodeName, column: str) -> CutGains: ...
-    def candidates(self, node: NodeName = 0, column: str | None = None) -> Candidates | CutGains:
+    def candidates(self, node: NodeName, column: str) -> Records[CutGain]: ...
+    def candidates(
+        self, node: NodeName = 0, column: str | None = None
+    ) -> Records[Candidate] | Records[CutGain]:
         """Each column's best split of a node, best first, or the gain along all the cuts of one column.
 
         Parameters

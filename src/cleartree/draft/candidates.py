@@ -6,8 +6,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.text import listed, printable, rounded
-from cleartree.document.blocks import Table, in_words
-from cleartree.explain.records import Records
+from cleartree.document.blocks import Heading, in_words
+from cleartree.explain.questions import Wording
+from cleartree.explain.records import Cells, Record, Records
 from cleartree.learn.assembly import Grown
 from cleartree.recipe import Json
 from cleartree.recipe.actions import stump_question
@@ -20,7 +21,7 @@ _MOST_LEVELS, _WIDEST_CONDITION = 4, 40
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Record):
     """One way to split a node. `at`, `missing` and `others` are as `Draft.split` takes them."""
 
     column: str
@@ -34,31 +35,20 @@ class Candidate:
     predictions: tuple[object, ...]
     by_chance: bool  # Whether so many levels would gain as much by chance, as `level_guard` judges.
 
-
-class Candidates(Records[Candidate]):
-    _record = Candidate
-
-    def _table(self) -> Table:
-        outcome = self._words.outcome
-        name = outcome.value_name(0)
-        first_branch = in_words("first branch", _WIDEST_CONDITION)
-        rows = [
-            [
-                self._words.title_of[each.column],
-                rounded(each.gain),
-                each.condition,
-                *(
-                    text
-                    for n, v in zip(each.rows, each.values, strict=True)
-                    for text in (f"{n:,}", outcome.figure(v))
-                ),
-            ]
-            for each in self
-        ]
-        return Table([in_words("column"), "gain", first_branch, "rows", name, "other rows", name], rows)
+    def _cells(self, words: Wording) -> Cells:
+        name, figure = words.outcome.value_name(0), words.outcome.figure
+        return {
+            in_words("column"): words.title_of[self.column],
+            "gain": rounded(self.gain),
+            in_words("first branch", _WIDEST_CONDITION): self.condition,
+            "rows": f"{self.rows[0]:,}",
+            Heading(name): figure(self.values[0]),  # A class may have the name of another heading.
+            "other rows": f"{self.rows[1]:,}",
+            Heading(f"{name} there"): figure(self.values[1]),
+        }
 
 
-def best_splits(stage: Stage, node: int) -> Candidates:
+def best_splits(stage: Stage, node: int) -> Records[Candidate]:
     training = stage.training
     stumps = training.stumps(training.rows_at(stage.nodes, node))
     records = sorted((_record(stump, training) for stump in stumps), key=lambda each: -each.gain)
@@ -66,7 +56,7 @@ def best_splits(stage: Stage, node: int) -> Candidates:
     if lucky := [printable(each.column) for each in records if each.by_chance]:
         note = f"With as many levels to choose from, chance alone would gain as much as {listed(lucky, 8)}."
     # With many classes, the figures are of the class that is commonest at this node.
-    return Candidates(training.wording(stumps[0].nodes if stumps else stage.nodes), records, [note])
+    return Records(Candidate, training.wording(stumps[0].nodes if stumps else stage.nodes), records, [note])
 
 
 def _record(grown: Grown, training: TrainingSet) -> Candidate:
@@ -88,7 +78,7 @@ def _record(grown: Grown, training: TrainingSet) -> Candidate:
 
 
 @dataclass(frozen=True)
-class CutGain:
+class CutGain(Record):
     """One cut of a column that has an order."""
 
     column: str
@@ -96,20 +86,17 @@ class CutGain:
     gain: float
     rows: tuple[int, int]
 
-
-class CutGains(Records[CutGain]):
-    _record = CutGain
-
-    def _table(self) -> Table:
-        rows = [[self._cut(each), rounded(each.gain), *(f"{rows:,}" for rows in each.rows)] for each in self]
-        return Table([in_words("cut"), "gain", "rows up to it", "other rows"], rows)
-
-    @staticmethod
-    def _cut(record: CutGain) -> str:
-        return printable(", ".join(map(str, record.at)) if isinstance(record.at, list) else str(record.at))
+    def _cells(self, words: Wording) -> Cells:
+        cut = ", ".join(map(str, self.at)) if isinstance(self.at, list) else str(self.at)
+        return {
+            in_words("cut"): printable(cut),
+            "gain": rounded(self.gain),
+            "rows up to it": f"{self.rows[0]:,}",
+            "other rows": f"{self.rows[1]:,}",
+        }
 
 
-def gains_along(stage: Stage, node: int, name: object) -> CutGains:
+def gains_along(stage: Stage, node: int, name: object) -> Records[CutGain]:
     """Levels with no order of their own are cut in the order of their outcomes."""
     training, feature = stage.training, feature_named(stage.training.schema, name)
     column, rows = training.schema.features[feature], training.rows_at(stage.nodes, node)
@@ -129,7 +116,7 @@ def gains_along(stage: Stage, node: int, name: object) -> CutGains:
         CutGain(column.name, at(place), gain, (left, people - left))
         for place, (gain, left) in enumerate(zip(cuts.gain.tolist(), cuts.left_rows.tolist(), strict=True))
     )
-    return CutGains(training.wording(stage.nodes), records)
+    return Records(CutGain, training.wording(stage.nodes), records)
 
 
 def _by_outcome(training: TrainingSet, feature: int, rows: Array) -> Array:

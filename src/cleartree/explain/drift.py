@@ -1,21 +1,20 @@
 """How new rows differ from a tree's training rows, as records and in words."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 from cleartree._support.errors import flag
 from cleartree._support.text import counted, percent
 from cleartree.document import Document
-from cleartree.document.blocks import Block, Table, Text, in_words
+from cleartree.document.blocks import Block, Text, in_words
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Records
+from cleartree.explain.records import Cells, Record, Records
 from cleartree.metrics.metric import or_null
 from cleartree.validation.drift import LARGE, MODERATE, Shift
 
 
 @dataclass(frozen=True)
-class LeafDrift:
+class LeafDrift(Record):
     leaf: int
     rule: str
     training_share: float
@@ -23,40 +22,25 @@ class LeafDrift:
     rows: int | None
     psi: float  # This leaf's part of the index.
 
+    def _cells(self, words: Wording) -> Cells:
+        return {
+            "leaf": str(self.leaf),
+            "training": percent(self.training_share, 1),
+            "now": percent(self.share, 1) or "hidden",
+            "PSI": _index(self.psi),
+            in_words("rule", "rest"): words.rule(self.leaf, most_levels=3),
+        }
+
 
 @dataclass(frozen=True)
-class ColumnDrift:
+class ColumnDrift(Record):
     column: str
     psi: float  # Of this column alone. NaN if the model lacks its training shares, or min_cell hides it.
     direction: str  # Such as "higher". Empty unless it has clearly moved.
 
-
-class LeafDrifts(Records[LeafDrift]):
-    _record = LeafDrift
-
-    def _table(self) -> Table:
-        rules = [self._words.rule(each.leaf, 3) for each in self]
-        alike = Counter(rules)  # Shortened lists of levels may leave out all that tells two rules apart.
-        rows = [
-            [
-                str(each.leaf),
-                percent(each.training_share, 1),
-                percent(each.share, 1) or "hidden",
-                _index(each.psi),
-                rule if alike[rule] == 1 else each.rule,
-            ]
-            for each, rule in zip(self, rules, strict=True)
-        ]
-        return Table(["leaf", "training", "now", "PSI", in_words("rule", "rest")], rows)
-
-
-class ColumnDrifts(Records[ColumnDrift]):
-    _record = ColumnDrift
-
-    def _table(self) -> Table:
-        known = [each for each in self if not math.isnan(each.psi)]
-        rows = [[self._words.title_of[each.column], _index(each.psi), each.direction] for each in known]
-        return Table([in_words("column"), "its own PSI", in_words("now")], rows).without_empty_columns()
+    def _cells(self, words: Wording) -> Cells:
+        title, psi = words.title_of[self.column], _index(self.psi)
+        return {in_words("column"): title, "its own PSI": psi, in_words("now"): self.direction} if psi else {}
 
 
 class Drift(Document):
@@ -85,10 +69,10 @@ class Drift(Document):
         tree, words = shift.tree, Wording(shift.tree)
         self.psi, self.chance, self.rows = shift.psi, shift.chance, shift.rows
         leaves = [_leaf_drift(shift, words, place) for place in range(len(tree.nodes.leaves))]
-        self.leaves = LeafDrifts(words, sorted(leaves, key=lambda each: -(each.psi if each.psi > 0 else 0)))
+        self.leaves = Records(LeafDrift, words, sorted(leaves, key=lambda each: -max(0, each.psi)))
         names = [column.name for column in tree.schema.features]
         columns = [ColumnDrift(names[each.feature], each.psi, each.direction) for each in shift.columns]
-        self.columns = ColumnDrifts(words, columns)
+        self.columns = Records(ColumnDrift, words, columns)
         self.verdict = _verdict(shift, outcomes)
 
     def to_dict(self) -> dict[str, object]:

@@ -2,22 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.text import percent
-from cleartree.document.blocks import Block, Table, in_words
+from cleartree.document.blocks import Block, in_words
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Records
+from cleartree.explain.records import Cells, Record, Records
 from cleartree.tree.fitted import FittedTree
 
 _TOP_DEPTHS = 3
 _FIRM = 0.7
+_IMPURITY = "Impurity: the column's share of all the impurity that the splits remove from the training rows."
+_PERMUTATION = "Permutation: how far the {} on test rows ({}) falls when the column is shuffled."
+_FOLDS = (
+    "Folds that agree: the share of the cross-validation trees that split this place on this column.",
+    "They share most of their rows, and may cut elsewhere, so refitting on resamples is a sterner test.",
+)
+_REMARKS = {
+    "unstable": "An unstable split may predict well, but slightly different rows would pick another column.",
+    "forced": "A forced split was asked for, so the folds had no choice to agree on.",
+}
 
 
 @dataclass(frozen=True)
-class ColumnImportance:
+class ColumnImportance(Record):
     """How much one column matters to a tree.
 
     Attributes
@@ -35,9 +46,18 @@ class ColumnImportance:
     permutation: float
     splits: int
 
+    def _cells(self, words: Wording) -> Cells:
+        cells: Cells = {
+            in_words("column"): words.title_of[self.column],
+            "splits": str(self.splits),
+            "impurity": percent(self.impurity, 1),
+            "permutation": "" if math.isnan(self.permutation) else f"{self.permutation:z.3f}",
+        }
+        return cells if self.splits else {}
+
 
 @dataclass(frozen=True)
-class SplitStability:
+class SplitStability(Record):
     """How firmly one split was chosen.
 
     Attributes
@@ -53,84 +73,54 @@ class SplitStability:
     column: str
     share: float
 
+    @property
+    def _remark(self) -> str:
+        return "forced" if math.isnan(self.share) else "unstable" if self.share < _FIRM else ""
 
-class FoldAgreement(Records[SplitStability]):
-    """A record for each split in the top three levels."""
-
-    _record = SplitStability
-
-    def _table(self) -> Table:
-        titles = self._words.title_of
-        rows = [
-            [
-                str(self._words.shown_as[split.node]),
-                str(split.depth),
-                titles[split.column],
-                percent(split.share),
-                self._remark(split),
-            ]
-            for split in self
-        ]
-        return Table(
-            ["node", "depth", in_words("column"), "folds that agree", in_words("")], rows
-        ).without_empty_columns()
-
-    @staticmethod
-    def _remark(split: SplitStability) -> str:
-        if math.isnan(split.share):
-            return "forced"
-        return "unstable" if split.share < _FIRM else ""
+    def _cells(self, words: Wording) -> Cells:
+        return {
+            "node": str(words.shown_as[self.node]),
+            "depth": str(self.depth),
+            in_words("column"): words.title_of[self.column],
+            "folds that agree": percent(self.share),
+            in_words(""): self._remark,
+        }
 
 
 class Importance(Records[ColumnImportance]):
     """Every column, the most important first. Printing leaves out those that no split uses."""
 
-    _record = ColumnImportance
-
     @property
-    def stability(self) -> FoldAgreement:
-        """How often the cross-validation trees agree with each of the top splits."""
-        return _stability(self._words)
-
-    def _table(self) -> Table:
-        rows = [
-            [
-                self._words.title_of[row.column],
-                str(row.splits),
-                percent(row.impurity, 1),
-                "" if math.isnan(row.permutation) else f"{row.permutation:z.3f}",
-            ]
-            for row in self
-            if row.splits
+    def stability(self) -> Records[SplitStability]:
+        """How often the cross-validation trees agree with each split in the top three levels."""
+        words, nodes, columns = self._words, self._words.nodes, self._words.tree.schema.features
+        if nodes.stability is None:
+            return Records(SplitStability, words, [])
+        splits = [
+            SplitStability(node, depth, columns[nodes.feature[node]].name, words.fold_share(node))
+            for depth in range(_TOP_DEPTHS)
+            for node in nodes.questions[nodes.question_depth[nodes.questions] == depth].tolist()
+            if words.is_forced[node] or not np.isnan(nodes.stability[node])
         ]
-        return Table([in_words("column"), "splits", "impurity", "permutation"], rows).without_empty_columns()
+        notes = [note for remark, note in _REMARKS.items() if any(each._remark == remark for each in splits)]
+        return Records(SplitStability, words, splits, [*_FOLDS, *notes])
 
     def _blocks(self) -> list[Block]:
         return [*super()._blocks(), *(self.stability._blocks() if self.stability else [])]
 
 
 def importance(tree: FittedTree) -> Importance:
-    words, nodes, columns = Wording(tree), tree.nodes, tree.schema.features
-    splits = np.bincount(nodes.feature[nodes.questions], minlength=len(columns)).tolist()
-    shuffled = tree.training.permutation_importance
-    rows = map(
-        ColumnImportance,
-        [column.name for column in columns],
-        impurity_importance(tree).tolist(),
-        shuffled or [math.nan] * len(columns),
-        splits,
-    )
-    notes = [
-        "Impurity: the column's share of all the impurity that the splits remove from the training rows."
-    ]
+    words, nodes, names = Wording(tree), tree.nodes, [column.name for column in tree.schema.features]
+    splits = np.bincount(nodes.feature[nodes.questions], minlength=len(names)).tolist()
+    impurity, shuffled = impurity_importance(tree).tolist(), tree.training.permutation_importance
+    rows = list(map(ColumnImportance, names, impurity, shuffled or repeat(math.nan), splits))
+    rows.sort(key=lambda row: (-row.impurity, -row.splits))
+    notes = [_IMPURITY]
     if shuffled:
-        score, scale = words.outcome.leaf.skill
-        notes.append(
-            f"Permutation: how far the {score} on test rows ({scale}) falls when the column is shuffled."
-        )
+        notes.append(_PERMUTATION.format(*words.outcome.leaf.skill))
     if unused := splits.count(0):
-        notes.append(f"Unused columns: {unused:,} of {len(columns):,}. A like column may stand in for one.")
-    return Importance(words, sorted(rows, key=lambda row: (-row.impurity, -row.splits)), notes)
+        notes.append(f"Unused columns: {unused:,} of {len(names):,}. A like column may stand in for one.")
+    return Importance(ColumnImportance, words, rows, notes)
 
 
 def impurity_importance(tree: FittedTree) -> Array:
@@ -139,27 +129,3 @@ def impurity_importance(tree: FittedTree) -> Array:
     gains = nodes.weight[splits] / nodes.weight[0] * (nodes.impurity[splits] - nodes.impurity_after[splits])
     totals = np.bincount(nodes.feature[splits], np.maximum(gains, 0), len(tree.schema.features))
     return np.asarray(totals / (totals.sum() or 1.0))
-
-
-def _stability(words: Wording) -> FoldAgreement:
-    nodes, columns, shares = words.nodes, words.tree.schema.features, words.nodes.stability
-    if shares is None:
-        return FoldAgreement(words, [])
-    depth = nodes.question_depth
-    top = sorted(nodes.questions[depth[nodes.questions] < _TOP_DEPTHS].tolist(), key=lambda node: depth[node])
-    rows = [
-        SplitStability(node, int(depth[node]), columns[nodes.feature[node]].name, words.fold_share(node))
-        for node in top
-        if words.is_forced[node] or not np.isnan(shares[node])
-    ]
-    notes = [
-        "Folds that agree: the share of the cross-validation trees that split this place on this column.",
-        "They share most of their rows, and may cut elsewhere, so refitting on resamples is a sterner test.",
-    ]
-    if any(row.share < _FIRM for row in rows):
-        notes.append(
-            "An unstable split may predict well, but slightly different rows would pick another column."
-        )
-    if any(math.isnan(row.share) for row in rows):
-        notes.append("A forced split was asked for, so the folds had no choice to agree on.")
-    return FoldAgreement(words, rows, notes)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -10,13 +10,13 @@ import numpy as np
 from cleartree._support.errors import flag
 from cleartree._support.text import counted, listed, percent, rounded
 from cleartree.document import Document
-from cleartree.document.blocks import Block, Heading, Lines, Table, in_words
+from cleartree.document.blocks import Block, Lines, Table, in_words
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import Wording, shown_node
-from cleartree.explain.records import Records
+from cleartree.explain.records import Cells, Record, Records, defined
 from cleartree.outcomes.leaf import is_weighted, node_size, weighted
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import LEAF, RIVAL_P, Stop
+from cleartree.tree.nodes import LEAF, RIVAL_P, Nodes, Stop
 from cleartree.tree.question import SplitTest, chain_under, split_test
 
 _WHY_A_LEAF = {
@@ -34,7 +34,7 @@ _WHY_A_LEAF = {
     Stop.SEARCH: "the search found no split here that is worth another leaf",
     Stop.BY_HAND: "it was left as a leaf by hand",
 }
-_UNDER_CHAID = {Stop.NO_GAIN: "no column's adjusted p-value is at most alpha"}
+_NO_TEST = SplitTest._make(math.nan for _ in SplitTest._fields)
 _MOST_LEVELS = 30
 _BY_TEACHER = (
     "These gains are on the real rows alone, and did not choose the split. A search chose it with the "
@@ -47,7 +47,7 @@ _BY_RATIO = (
 
 
 @dataclass(frozen=True)
-class Node:
+class Node(Record):
     """One node of a tree.
 
     Attributes
@@ -96,40 +96,28 @@ class Node:
     test_rows: int | None
     stability: float
     stop: str | None
-    by_hand: bool = False
-    label: str = ""
+    by_hand: bool
+    label: str
+
+    def _cells(self, words: Wording) -> Cells:
+        cells: Cells = {
+            "node": str(self.node),
+            "parent": "" if self.parent is None else str(self.parent),
+            in_words("condition"): self.condition,
+            "rows": f"{self.rows:,}",
+            "impurity": rounded(self.impurity, 4),
+            "gain": rounded(self.gain, 4),
+            in_words("prediction"): words.outcome.prediction(self.node),
+            in_words("leaf because"): self.stop or "",
+            in_words("split"): "by hand" if self.by_hand else "",
+            in_words("label"): words.label(self.node),
+        }
+        return {} if words.nodes.joints[self.node] else cells
 
 
-class NodeTable(Records[Node]):
-    """A record for each node, by number."""
-
-    _record = Node
-
-    def _table(self) -> Table:
-        outcomes = map(in_words, ["prediction", "leaf because", "split", "label"])
-        header: list[str | Heading] = ["node", "parent", in_words("condition"), "rows", "impurity", "gain"]
-        rows = [
-            [
-                str(node.node),
-                "" if node.parent is None else str(node.parent),
-                node.condition,
-                f"{node.rows:,}",
-                rounded(node.impurity, 4),
-                rounded(node.gain, 4),
-                self._words.outcome.prediction(node.node),
-                node.stop or "",
-                "by hand" if node.by_hand else "",
-                self._words.label(node.node),
-            ]
-            for node in self
-            if not self._words.nodes.joints[node.node]
-        ]
-        return Table([*header, *outcomes], rows).without_empty_columns()
-
-
-def node_table(tree: FittedTree) -> NodeTable:
+def node_table(tree: FittedTree) -> Records[Node]:
     words = Wording(tree)
-    return NodeTable(words, (_node(words, node) for node in range(len(tree.nodes))), [words.routing_note])
+    return Records(Node, words, (_node(words, node) for node in range(len(tree.nodes))), [words.routing_note])
 
 
 def _node(words: Wording, node: int) -> Node:
@@ -172,7 +160,6 @@ class RunnerUp:
     gain: float
 
 
-@dataclass(frozen=True, repr=False)
 class SplitExplanation(Document):
     """The sums behind one node. Printing it shows them worked through.
 
@@ -198,99 +185,76 @@ class SplitExplanation(Document):
         adjustment.
     """
 
-    node: int
-    rule: str
-    impurity: float
-    column: str | None = None
-    left_impurity: float = math.nan
-    right_impurity: float = math.nan
-    weighted_impurity: float = math.nan
-    gain: float = math.nan
-    runners_up: tuple[RunnerUp, ...] = ()
-    stop: str | None = None
-    branches: tuple[int, ...] = ()
-    statistic: float = math.nan
-    df: float | tuple[float, float] = math.nan
-    p_value: float = math.nan
-    _heading: str = field(default="", compare=False)
-    _paragraphs: tuple[Lines, ...] = field(default=(), compare=False)
     _is_wide = True
 
+    def __init__(self, tree: FittedTree, node: int) -> None:
+        self._words, nodes, columns = Wording(tree), tree.nodes, tree.schema.features
+        self.node = node = shown_node(tree, node)
+        self.rule, is_leaf = self._words.rule(node), nodes.is_leaf[node]
+        self.column = None if is_leaf else columns[nodes.feature[node]].name
+        self.branches = () if is_leaf else tuple(chain_under(nodes, node).branches)
+        sides = nodes.impurity[list(self.branches)].tolist() or [math.nan]
+        self.impurity, self.left_impurity, self.right_impurity = (
+            float(nodes.impurity[node]),
+            sides[0],
+            sides[-1],
+        )
+        self.weighted_impurity = float(nodes.impurity_after[node])
+        self.gain = self.impurity - self.weighted_impurity
+        self.runners_up = tuple(RunnerUp(columns[at].name, gain) for at, gain in _rivals(nodes, node).items())
+        self.stop = _why_a_leaf(tree, node) if is_leaf else None
+        self.statistic, df, error_df, _, self.p_value = split_test(nodes, node) or _NO_TEST
+        self.df = df if math.isnan(error_df) else (df, error_df)
+
+    def to_dict(self) -> dict[str, object]:
+        """The attributes as JSON data, with None for what is undefined."""
+        figures = {name: defined(value) for name, value in vars(self).items() if not name.startswith("_")}
+        return figures | {"runners_up": [asdict(each) for each in self.runners_up]}
+
     def _blocks(self) -> list[Block]:
-        first, *rest = self._paragraphs
-        return [Lines([self._heading, *first.lines]), *rest]
+        heading = (
+            f"{'Leaf' if self.stop else 'Node'} {self.node}: {self._words.rule(self.node, _MOST_LEVELS)}"
+        )
+        first, *rest = working(self._words, self.node)
+        return [Lines([heading, *first.lines]), *rest]
 
 
-def explain_split(tree: FittedTree, node: int, wording: Wording | None = None) -> SplitExplanation:
-    """`wording` saves time when many nodes of one tree are explained."""
-    node, words, nodes = shown_node(tree, node), wording or Wording(tree), tree.nodes
-    rule, impurity = words.rule(node), float(nodes.impurity[node])
-    heading = f"{'Leaf' if nodes.is_leaf[node] else 'Node'} {node}: {words.rule(node, _MOST_LEVELS)}"
+def working(words: Wording, node: int) -> tuple[Lines, ...]:
+    """The paragraphs that lead from a node's rows to its question, or to its being a leaf."""
+    tree, nodes, measure = words.tree, words.nodes, words.outcome.leaf.impurity
     opening = Lines([*_opening(words, node)])
     if nodes.is_leaf[node]:
-        reasons = _WHY_A_LEAF | (_UNDER_CHAID if tree.training.algorithm == "chaid" else {})
-        stop = reasons[Stop(nodes.stop[node])]
-        paragraphs = (
-            opening,
-            Lines(_worked(words, "Training rows", node)),
-            Lines([f"Growth stopped: {stop}."]),
-        )
-        return SplitExplanation(node, rule, impurity, stop=stop, _heading=heading, _paragraphs=paragraphs)
+        stop = f"Growth stopped: {_why_a_leaf(tree, node)}."
+        return opening, Lines(["Training rows", _to_impurity(words, node)]), Lines([stop])
 
-    branches, after = chain_under(nodes, node).branches, float(nodes.impurity_after[node])
-    gain = impurity - after
-    rivals, columns, test = _rivals(tree, node), tree.schema.features, split_test(nodes, node)
-    measure, answers = words.outcome.leaf.impurity, words.answers(node, branches, _MOST_LEVELS)
-    terms = [
-        f"{node_size(tree, side)}/{node_size(tree, node)} × {_impurity(words, side)}" for side in answers
-    ]
-    after_text, gain_text = measure.figure(after), measure.figure(gain)
-    worked = _worked(words, "Before the split", node)
+    branches = chain_under(nodes, node).branches
+    answers = words.answers(node, branches, _MOST_LEVELS)
+    worked: list[str | Lines] = ["Before the split", _to_impurity(words, node)]
     for side, phrase in answers.items():
-        worked += _worked(words, f"Node {side}: {phrase.statement}", side)
-    sums = [
-        f"Weighted by size: {' + '.join(terms)} = {after_text}",
-        f"{measure.gain}: {_impurity(words, node)} − {after_text} = {gain_text}",
-        *(_gain_ratio(words, node, gain) if tree.training.criterion == "gain_ratio" else []),
-        "Figures are rounded, so a sum may not come out exactly.",
-    ]
-    choice = _by_significance(words, node, test) if test else _against_rivals(words, node, gain, rivals)
-    found = SplitExplanation(
-        node,
-        rule,
-        impurity,
-        columns[nodes.feature[node]].name,
-        float(nodes.impurity[branches[0]]),
-        float(nodes.impurity[branches[-1]]),
-        after,
-        gain,
-        tuple(RunnerUp(columns[feature].name, its_gain) for feature, its_gain in rivals),
-        branches=tuple(branches),
-        _heading=heading,
-        _paragraphs=(opening, Lines(worked), Lines(sums), Lines([*choice])),
-    )
-    if test is None:
-        return found
-    df = test.df if math.isnan(test.error_df) else (test.df, test.error_df)
-    return replace(found, statistic=test.statistic, df=df, p_value=test.p_value)
+        worked += [f"Node {side}: {phrase.statement}", _to_impurity(words, side)]
+    fractions = {side: f"{node_size(tree, side)}/{node_size(tree, node)}" for side in branches}
+    terms = " + ".join(f"{fractions[side]} × {measure.figure(nodes.impurity[side])}" for side in answers)
+    gain = float(nodes.impurity[node] - nodes.impurity_after[node])
+    before, after, gained = map(measure.figure, (nodes.impurity[node], nodes.impurity_after[node], gain))
+    sums = [f"Weighted by size: {terms} = {after}", f"{measure.gain}: {before} − {after} = {gained}"]
+    if (
+        tree.training.criterion == "gain_ratio"
+    ):  # Quinlan's: the gain over the entropy of the branches' sizes.
+        shares = nodes.weight[branches] / nodes.weight[node]
+        information = float(-np.sum(shares * np.log2(shares)))
+        formula = " − ".join(f"{fraction} log₂({fraction})" for fraction in fractions.values())
+        divisor, ratio = measure.figure(information), measure.figure(gain / information)
+        sums += [f"Split information: −{formula} = {divisor}", f"Gain ratio: {gained} / {divisor} = {ratio}"]
+    sums.append("Figures are rounded, so a sum may not come out exactly.")
+    test = split_test(nodes, node)
+    choice = _by_significance(words, node, test) if test else _by_gain(words, node, gain)
+    return opening, Lines(worked), Lines(sums), Lines([*choice])
 
 
-def _by_significance(words: Wording, node: int, test: SplitTest) -> Iterator[str | Table]:
-    nodes, ways = words.nodes, Decimal(test.log_multiplier).exp()
-    yield f"Test of whether the branches differ: {', '.join(words.significance(node))}"
-    if ways > 1:
-        count = f"{ways:,.0f}" if ways < 1e9 else f"{ways:.2e}"
-        yield f"That p was multiplied by {count}, for the ways to merge its levels into so many branches."
-    ranked = [(int(nodes.feature[node]), test.p_value)]
-    if nodes.rival_feature is not None and RIVAL_P in nodes.figures:
-        ranked += zip(nodes.rival_feature[node].tolist(), nodes.figures[RIVAL_P][node].tolist(), strict=False)
-    rows = [
-        [f"  {words.titles[at]}", f"{p:.2g}" if p > 1e-300 else "< 1e-300", ""]
-        for at, p in ranked
-        if at != LEAF
-    ]
-    rows[0][-1] = f"← forced by {flag('first_split')}" if words.is_forced[node] else "← chosen"
-    yield Table([in_words("The leading columns"), "adjusted p", in_words("")], rows)
+def _why_a_leaf(tree: FittedTree, node: int) -> str:
+    if tree.training.algorithm == "chaid" and tree.nodes.stop[node] == Stop.NO_GAIN:
+        return "no column's adjusted p-value is at most alpha"
+    return _WHY_A_LEAF[tree.nodes.stop[node]]
 
 
 def _opening(words: Wording, node: int) -> Iterator[str]:
@@ -302,12 +266,7 @@ def _opening(words: Wording, node: int) -> Iterator[str]:
         yield f"Tested on {counted(tested, 'row')}" + (f", {finding}" if finding else "")
 
 
-def _impurity(words: Wording, node: int) -> str:
-    return words.outcome.leaf.impurity.figure(float(words.nodes.impurity[node]))
-
-
-def _worked(words: Wording, heading: str, node: int) -> list[str | Lines]:
-    """The lines that lead from a node's rows to its impurity."""
+def _to_impurity(words: Wording, node: int) -> Lines:
     tree, measure, formula = words.tree, words.outcome.leaf.impurity, ""
     if measure.working:
         lines, formula = measure.working(node)
@@ -315,70 +274,67 @@ def _worked(words: Wording, heading: str, node: int) -> list[str | Lines]:
         lines = [f"its size is its {weighted(tree, measure.weight)}, {node_size(tree, node)}"]
     else:
         lines = [f"weighted, {node_size(tree, node)}"] if is_weighted(tree) else []
-    result = " = ".join(filter(None, [measure.name, formula, _impurity(words, node)]))
-    return [heading, Lines([words.outcome.summary(node), *lines, result])]
+    result = " = ".join(filter(None, [measure.name, formula, measure.figure(tree.nodes.impurity[node])]))
+    return Lines([words.outcome.summary(node), *lines, result])
 
 
-def _gain_ratio(words: Wording, node: int, gain: float) -> list[str]:
-    """Quinlan's: the gain over the entropy of the branches' sizes."""
-    tree, nodes = words.tree, words.nodes
-    sides = chain_under(nodes, node).branches
-    shares = nodes.weight[sides] / nodes.weight[node]
-    information = float(-np.sum(shares * np.log2(shares)))
-    fractions = [f"{node_size(tree, side)}/{node_size(tree, node)}" for side in sides]
-    formula = " − ".join(f"{fraction} log₂({fraction})" for fraction in fractions)
-    gained, divisor, ratio = map(words.outcome.leaf.impurity.figure, (gain, information, gain / information))
-    return [f"Split information: −{formula} = {divisor}", f"Gain ratio: {gained} / {divisor} = {ratio}"]
-
-
-def _rivals(tree: FittedTree, node: int) -> list[tuple[int, float]]:
-    features, gains = tree.nodes.rival_feature, tree.nodes.rival_gain
-    if features is None or gains is None:
-        return []
-    pairs = zip(features[node].tolist(), gains[node].tolist(), strict=True)
+def _rivals(nodes: Nodes, node: int) -> dict[int, float]:
+    """The gain of each runner-up column, the best first: by gain, or under CHAID by significance."""
+    if nodes.rival_feature is None or nodes.rival_gain is None:
+        return {}
+    pairs = zip(nodes.rival_feature[node].tolist(), nodes.rival_gain[node].tolist(), strict=True)
     rivals = [pair for pair in pairs if pair[0] != LEAF]
-    return rivals if split_test(tree.nodes, node) else sorted(rivals, key=lambda pair: -pair[1])
+    return dict(rivals if split_test(nodes, node) else sorted(rivals, key=lambda pair: -pair[1]))
 
 
-def _against_rivals(
-    words: Wording, node: int, gain: float, rivals: list[tuple[int, float]]
-) -> Iterator[str | Table]:
-    chosen = int(words.nodes.feature[node])
-    ties = [feature for feature, other in rivals if math.isclose(other, gain, rel_tol=1e-9)]
-    better = [feature for feature, other in rivals if other > gain and feature not in ties]
+def _by_significance(words: Wording, node: int, test: SplitTest) -> Iterator[str | Table]:
+    nodes, ways = words.nodes, Decimal(test.log_multiplier).exp()
+    yield f"Test of whether the branches differ: {', '.join(words.significance(node))}"
+    if ways > 1:
+        count = f"{ways:,.0f}" if ways < 1e9 else f"{ways:.2e}"
+        yield f"That p was multiplied by {count}, for the ways to merge its levels into so many branches."
+    ranked = [(int(nodes.feature[node]), test.p_value)]
+    if RIVAL_P in nodes.figures:
+        ranked += zip(_rivals(nodes, node), nodes.figures[RIVAL_P][node].tolist(), strict=False)
+    rows = [[f"  {words.titles[at]}", f"{p:.2g}" if p > 1e-300 else "< 1e-300", ""] for at, p in ranked]
+    rows[0][-1] = f"← forced by {flag('first_split')}" if words.is_forced[node] else "← chosen"
+    yield Table([in_words("The leading columns"), "adjusted p", in_words("")], rows)
+
+
+def _by_gain(words: Wording, node: int, gain: float) -> Iterator[str | Table]:
+    rivals, figure = _rivals(words.nodes, node), words.outcome.leaf.impurity.figure
+    ties = [at for at, other in rivals.items() if math.isclose(other, gain, rel_tol=1e-9)]
+    better = [at for at, other in rivals.items() if other > gain and at not in ties]
     if rivals:
-        ranked = [*rivals[: len(better)], (chosen, gain), *rivals[len(better) :]]
-        rows = [
-            [f"  {words.titles[feature]}", words.outcome.leaf.impurity.figure(each), ""]
-            for feature, each in ranked
-        ]
-        rows[len(better)][-1] = "← chosen"
+        rows = [[f"  {words.titles[at]}", figure(other), ""] for at, other in rivals.items()]
+        rows.insert(len(better), [f"  {words.titles[words.nodes.feature[node]]}", figure(gain), "← chosen"])
         yield Table([in_words("The best split of each leading column"), "gain", in_words("")], rows)
     elif not words.is_forced[node]:
         yield "No runner-up column is recorded for this node."
+    if why := _why_chosen(words, node, better, ties):
+        yield why
+    if not math.isnan(share := words.fold_share(node)):
+        yield f"Of the trees grown in cross-validation, {percent(share)} chose the same column here."
+
+
+def _why_chosen(words: Wording, node: int, better: list[int], ties: list[int]) -> str:
+    """Nothing, where the best gain won. `better` and `ties` are the columns that gain more, and as much."""
+    training = words.tree.training
     if words.by_hand[node]:
-        yield "This split was chosen by hand."
-    elif words.is_forced[node]:
-        yield f"This split was forced by {flag('first_split')}, so no other column could be chosen."
-    else:
-        if words.tree.training.way == "teacher":
-            yield _BY_TEACHER
-        elif words.tree.training.criterion == "gain_ratio":
-            yield _BY_RATIO
-        elif words.tree.training.way.startswith("goal"):
-            yield "This gain did not choose the split, which was chosen to lessen the cost of wrong answers."
-        elif better:
-            yield _why_passed_over(words, better)
-        elif ties:
-            yield "Equal gains go to the column that comes first in the table."
-        if not math.isnan(share := words.fold_share(node)):
-            yield f"Of the trees grown in cross-validation, {percent(share)} chose the same column here."
-
-
-def _why_passed_over(words: Wording, better: list[int]) -> str:
-    search, names = words.tree.training.way, listed([words.titles[feature] for feature in better])
-    if search != "greedy":
+        return "This split was chosen by hand."
+    if words.is_forced[node]:
+        return f"This split was forced by {flag('first_split')}, so no other column could be chosen."
+    if training.way == "teacher":
+        return _BY_TEACHER
+    if training.criterion == "gain_ratio":
+        return _BY_RATIO
+    if training.way.startswith("goal"):
+        return "This gain did not choose the split, which was chosen to lessen the cost of wrong answers."
+    if not better:
+        return "Equal gains go to the column that comes first in the table." if ties else ""
+    if training.way != "greedy":
         return "The search gave up some gain here for a better tree below."
+    names = listed([words.titles[feature] for feature in better])
     if not all(words.tree.schema.features[feature].has_levels for feature in better):
         return f"The split was not free to use {names}, as when {flag('first_split')} is given."
     gains, it = ("gains", "it") if len(better) == 1 else ("gain", "them")

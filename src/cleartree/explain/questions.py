@@ -65,6 +65,7 @@ class Wording:
         titles = distinct([column.title for column in columns], [column.name for column in columns])
         self.titles = [printable(title) for title in titles]
         self.title_of = {column.name: title for column, title in zip(columns, self.titles, strict=True)}
+        self.column_named = {column.name: column for column in columns}
         self.outcome = leaves_of(tree)
         self.target = self.outcome.target
         self.by_hand = edits.by_hand(tree)
@@ -205,13 +206,16 @@ class Wording:
         shares = self.nodes.stability
         return math.nan if shares is None or self.is_forced[node] else float(shares[node])
 
-    def hand_marks(self, node: int) -> list[str]:
-        """What follows each of the node's `conditions`: a mark if a person made some split of its column."""
-        chosen, above = set(), node
-        while (above := int(self.nodes.parent[above])) >= 0:
-            if self.by_hand[above]:
-                chosen.add(int(self.nodes.feature[above]))
-        return [f" {BY_HAND}" if feature in chosen else "" for feature in self.paths.to(node)]
+    def marked_phrases(self, node: int) -> list[Phrase]:
+        """The node's conditions, each with a mark if a person made some split of its column."""
+        path, chosen = self.paths.to(node), set()
+        while self.hand_key and (node := int(self.nodes.parent[node])) >= 0:
+            if self.by_hand[node]:
+                chosen.add(int(self.nodes.feature[node]))
+        return [
+            replace(phrase, statement=f"{phrase.statement} {BY_HAND}") if feature in chosen else phrase
+            for feature, phrase in zip(path, self.phrases(path), strict=True)
+        ]
 
     @cached_property
     def hand_key(self) -> str:

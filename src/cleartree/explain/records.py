@@ -3,40 +3,50 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from cleartree.document import Document
-from cleartree.document.blocks import Block, Notes, Table
+from cleartree.document.blocks import Block, Heading, Notes, Table
 from cleartree.explain.questions import Wording
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
     import pyarrow as pa
-    from _typeshed import DataclassInstance
 
-Record = TypeVar("Record", bound="DataclassInstance")
+Cells = dict[str | Heading, str]
 _MOST_ON_A_PAGE = 200
 _MOST_ABRIDGED = 12
 
 
-class Records(Document, Sequence[Record]):
-    """`notes` holds the sentences that are printed under the table."""
+@dataclass(frozen=True)
+class Record:
+    @abstractmethod
+    def _cells(self, words: Wording) -> Cells:
+        """Its row of the printed table, by heading and rounded for reading. With none, it is left out."""
 
-    _record: type[Record]
+
+R = TypeVar("R", bound=Record)
+
+
+class Records(Document, Sequence[R]):
+    """Records that print as a table. `notes` holds the sentences that are printed under it."""
+
     _is_wide = True
 
-    def __init__(self, words: Wording, records: Iterable[Record], notes: Iterable[str] = ()) -> None:
-        self._words = words
+    def __init__(
+        self, kind: type[R], words: Wording, records: Iterable[R], notes: Iterable[str] = ()
+    ) -> None:
+        self._kind, self._words = kind, words
         self._records = list(records)
         self.notes = tuple(filter(None, notes))
 
     @overload
-    def __getitem__(self, index: int) -> Record: ...
+    def __getitem__(self, index: int) -> R: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Record]: ...
-    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+    def __getitem__(self, index: slice) -> list[R]: ...
+    def __getitem__(self, index: int | slice) -> R | list[R]:
         return self._records[index]
 
     def __len__(self) -> int:
@@ -60,7 +70,7 @@ class Records(Document, Sequence[Record]):
         """
         return {
             field.name: [defined(getattr(record, field.name)) for record in self._records]
-            for field in fields(self._record)
+            for field in fields(self._kind)
         }
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -114,19 +124,19 @@ class Records(Document, Sequence[Record]):
 
         return pa.table(self.to_dict())
 
-    @abstractmethod
     def _table(self) -> Table:
-        """The records, rounded for reading."""
+        rows = [row for record in self if (row := record._cells(self._words))]
+        table = Table([*rows[0]] if rows else [], [[*row.values()] for row in rows])
+        return replace(table.without_empty_columns(), most_on_a_page=_MOST_ON_A_PAGE)
 
     def _blocks(self) -> list[Block]:
-        return [replace(self._table(), most_on_a_page=_MOST_ON_A_PAGE), Notes(self.notes)]
+        table = self._table()
+        return [table, Notes(self.notes)] if table.rows else [Notes(self.notes)]
 
     def _abridged(self, title: str, most_printed: int = _MOST_ABRIDGED) -> list[Table]:
         """The table as one of several in a result, unless it has no rows."""
-        table = replace(self._table(), title=title, notes=self.notes)
-        return (
-            [replace(table, most_printed=most_printed, most_on_a_page=_MOST_ON_A_PAGE)] if table.rows else []
-        )
+        table = replace(self._table(), title=title, notes=self.notes, most_printed=most_printed)
+        return [table] if table.rows else []
 
 
 def defined(value: object) -> object:

@@ -11,11 +11,11 @@ import numpy as np
 
 from cleartree._support.text import bracketed, counted, percent, printable, rounded, terminal_width, wrapped
 from cleartree.data.phrases import Phrase, joined_by_and
-from cleartree.document.blocks import Heading, Notes, Table, in_words
+from cleartree.document.blocks import Notes, in_words
 from cleartree.document.terminal import text_of
 from cleartree.explain.leaves import Leaves, Prediction
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Record, Records, defined
+from cleartree.explain.records import Cells, R, Record, Records, defined
 from cleartree.outcomes.leaf import Observed, has_sampling_weights
 from cleartree.tree.edits import hand_note
 from cleartree.tree.question import Condition, step_into
@@ -42,7 +42,7 @@ class NamedLists:
         return before, self._names[phrase.levels], after
 
     def statements(self, rule: Sequence[Phrase]) -> list[str]:
-        return ["".join(self.pieces(phrase)) for phrase in rule]
+        return ["".join(self.pieces(phrase)) for phrase in rule] or ["all rows"]
 
     @property
     def named(self) -> dict[str, str]:
@@ -55,10 +55,11 @@ class NamedLists:
             yield from [*([] if place else [""]), first, *(f"  {line}" for line in rest)]
 
 
-def labelled_lines(parts: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """Each text wrapped beside its label, such as "if" or "then"."""
-    for label, text in parts:
-        for at, line in enumerate(wrapped(text, terminal_width() - 8)):
+def _labelled_lines(parts: Iterable[tuple[str, Sequence[str]]]) -> Iterator[str]:
+    """Each group of texts wrapped beside its label, such as "if" or "then"."""
+    width = terminal_width() - 8
+    for label, texts in parts:
+        for at, line in enumerate(line for text in texts if text for line in wrapped(text, width)):
             yield f"  {'' if at else label:<5} {line}"
 
 
@@ -78,42 +79,35 @@ class PartEvidence:
 
 def evidence_by_part(outcome: Leaves, leaf: int, *, tested: bool) -> list[PartEvidence]:
     """One for each target, or for each class: in their order, or else with the answer first."""
+
+    def found(part: Leaves, name: str, other: Observed | None = None) -> PartEvidence:
+        seen = other or part.observed(leaf, tested=tested)
+        figure = part.figure(seen.value)
+        phrase = f"{figure} {name}" if other else part.evidence(leaf, tested=tested)
+        return PartEvidence(name, seen, figure, part.interval(seen.low, seen.high), phrase)
+
     if len(outcome.parts) > 1:
-        return [_own(part, leaf, part.target, tested) for part in outcome.parts]
-    others = []
-    for name, seen in outcome.other_shares(leaf, tested=tested).items():
-        figure = outcome.figure(seen.value)
-        others.append(
-            PartEvidence(name, seen, figure, outcome.interval(seen.low, seen.high), f"{figure} {name}")
-        )
+        return [found(part, part.target) for part in outcome.parts]
+    others = [found(outcome, *each) for each in outcome.other_shares(leaf, tested=tested).items()]
     if not others or not (classes := outcome.leaf.classes):
         return []
-    own = _own(outcome, leaf, outcome.value_name(leaf), tested)
+    own = found(outcome, outcome.value_name(leaf))
     if classes.is_ordered:
         names = [classes.phrases[at] for at in classes.order]
-        return sorted([own, *others], key=lambda found: names.index(found.name))
-    return [own, *sorted(others, key=lambda found: -found.seen.value)]
+        return sorted([own, *others], key=lambda each: names.index(each.name))
+    return [own, *sorted(others, key=lambda each: -each.seen.value)]
 
 
-def _own(words: Leaves, leaf: int, name: str, tested: bool) -> PartEvidence:
-    seen = words.observed(leaf, tested=tested)
-    figure = words.figure(seen.value)
-    phrase = words.evidence(leaf, tested=tested)
-    return PartEvidence(name, seen, figure, words.interval(seen.low, seen.high), phrase)
-
-
-def class_lines(others: list[PartEvidence]) -> Iterator[str]:
+def _class_lines(others: list[PartEvidence]) -> list[str]:
     """Many classes that have no rows here share a line, since they share an interval."""
     absent = [found for found in others if found.seen.value == 0]
     if len(absent) <= _MOST_ABSENT_NAMED:
-        absent = []
-    yield from map(str, [found for found in others if found not in absent])
-    if absent:
-        classes = counted(len(absent), "other class", "other classes")
-        yield f"{absent[0].figure} each of {classes} ({absent[0].interval})"
+        return [*map(str, others)]
+    shared = f"{absent[0].figure} each of {len(absent):,} other classes ({absent[0].interval})"
+    return [*(str(found) for found in others if found.seen.value != 0), shared]
 
 
-def part_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
+def _part_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
     """`observed_NAME`, `low_NAME` and `high_NAME`, and the same after `test_`, with a value for each leaf."""
     trained, tested = (
         [{each.name: each.seen for each in evidence_by_part(outcome, leaf, tested=side)} for leaf in leaves]
@@ -122,13 +116,12 @@ def part_columns(outcome: Leaves, leaves: list[int]) -> dict[str, list[object]]:
     names = list(dict.fromkeys(name for by_name in trained for name in by_name))
     if not (outcome.leaf.classes and outcome.leaf.classes.is_ordered):
         names.sort()
-    columns: dict[str, list[object]] = {}
-    for prefix, found in (("", trained), ("test_", tested)):
-        for name in names:
-            for heading, field in (("observed", "value"), ("low", "low"), ("high", "high")):
-                values = [getattr(by_name.get(name, Observed()), field) for by_name in found]
-                columns[f"{prefix}{heading}_{name}"] = [*map(defined, values)]
-    return columns
+    return {
+        f"{prefix}{heading}_{name}": [defined(getattr(each.get(name, Observed()), field)) for each in found]
+        for prefix, found in (("", trained), ("test_", tested))
+        for name in names
+        for heading, field in (("observed", "value"), ("low", "low"), ("high", "high"))
+    }
 
 
 class Evidence(NamedTuple):
@@ -141,9 +134,19 @@ class Evidence(NamedTuple):
     high: float
     lift: float
 
+    def cells(self, outcome: Leaves) -> dict[str, str]:
+        hidden = "" if outcome.nodes.test_rows is None else "hidden"
+        return {
+            "rows": hidden if self.rows is None else f"{self.rows:,}",
+            "share": percent(self.share, 1),
+            "observed": outcome.figure(self.observed) or ("" if self.rows == 0 else hidden),
+            "95% interval": outcome.interval(self.low, self.high),
+            "lift": f"{self.lift:.2f}" if self.lift < 100 else rounded(self.lift),
+        }
+
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Record):
     """The way to one leaf, and the evidence for its prediction.
 
     Shares are of the positive class, or else of the predicted class, and a regression has amounts instead.
@@ -183,39 +186,51 @@ class Rule:
     test_low: float
     test_high: float
     test_lift: float
-    label: str = ""
+    label: str
 
     def __str__(self) -> str:
         return f"if {self.rule} then {printable(str(self.prediction))}"
 
+    def _cells(self, words: Wording) -> Cells:
+        outcome, leaf = words.outcome, self.leaf
+        sides = zip(("", "test "), training_and_test(self), strict=True)
+        totals = {} if outcome.leaf.quoted else outcome.leaf.quoted_values(leaf)
+        return {
+            "leaf": str(leaf),
+            in_words("rule"): joined_by_and(words.marked_phrases(leaf)) if words.hand_key else self.rule,
+            in_words("prediction"): outcome.prediction(leaf),
+            in_words("label"): words.label(leaf),
+            outcome.adjustment: outcome.chance(leaf) if outcome.adjustment else "",
+            "9 in 10 new rows": outcome.range_text(leaf),
+            **{each.heading: each.cell(leaf) for each in outcome.leaf.quoted},
+            **{name.replace("_", " "): rounded(total, 4) for name, total in totals.items()},
+            **{side + name: cell for side, each in sides for name, cell in each.cells(outcome).items()},
+        }
 
-class _Spelled(Records[Record]):
+
+class _Spelled(Records[R]):
     """Rules are too long for a terminal's table, so there each is spelled out on lines of its own."""
 
+    _lists: NamedLists
+
     @abstractmethod
-    def _lines(self) -> list[str]: ...
+    def _lines(self) -> Iterator[str]: ...
 
     def __str__(self) -> str:
-        return "\n".join([*self._lines(), "", text_of([Notes(self.notes)], wide=True)]).strip("\n")
+        notes = text_of([Notes(self.notes)], wide=True)
+        return "\n".join([*self._lines(), *self._lists.lines(), "", notes]).strip("\n")
 
 
 class Rules(_Spelled[Rule]):
     """The highest risk or amount comes first. With many classes, each class's surest rule does."""
 
-    _record = Rule
-
     def __init__(self, words: Wording) -> None:
         # Worded in preorder, because jumping between the leaves of a deep tree retraces their paths.
-        self._phrases = {leaf: words.phrases(words.paths.to(leaf)) for leaf in words.nodes.leaves.tolist()}
-        made = [_rule(words, leaf, phrases) for leaf, phrases in self._phrases.items()]
+        self._phrases = {leaf: words.marked_phrases(leaf) for leaf in words.nodes.leaves.tolist()}
+        made = [_rule(words, leaf) for leaf in self._phrases]
         made.sort(key=lambda rule: (*words.outcome.rank(rule.leaf), -rule.rows))
-        super().__init__(words, made, _notes(words))
+        super().__init__(Rule, words, made, _notes(words))
         self._lists = NamedLists(self._phrases[rule.leaf] for rule in made)
-
-    def _marked(self, rule: Rule, statements: Iterable[str]) -> list[str]:
-        if not self._words.hand_key:
-            return list(statements)
-        return [text + mark for text, mark in zip(statements, self._words.hand_marks(rule.leaf), strict=True)]
 
     def to_dict(self) -> dict[str, list[object]]:
         """A list for each field, with None for what is undefined or hidden.
@@ -235,90 +250,36 @@ class Rules(_Spelled[Rule]):
         True
         """
         outcome, leaves = self._words.outcome, [rule.leaf for rule in self]
-        columns, quoted = part_columns(outcome, leaves), [*map(outcome.leaf.quoted_values, leaves)]
+        columns, quoted = _part_columns(outcome, leaves), [*map(outcome.leaf.quoted_values, leaves)]
         for name in quoted[0]:
             columns[name] = [defined(values[name]) for values in quoted]
         return super().to_dict() | columns
 
-    def _table(self) -> Table:
+    def _lines(self) -> Iterator[str]:
         words = self._words
-        figures = ["rows", "share", "observed", "95% interval", "lift"]
-        totals = {} if words.outcome.leaf.quoted else words.outcome.leaf.quoted_values(0)
-        header: list[str | Heading] = [
-            "leaf",
-            *map(in_words, ["rule", "prediction", "label"]),
-            words.outcome.adjustment,
-            "9 in 10 new rows",
-            *(each.heading for each in words.outcome.leaf.quoted),
-            *(name.replace("_", " ") for name in totals),
-            *figures,
-            *(f"test {f}" for f in figures),
-        ]
-        rows = [
-            [
-                str(rule.leaf),
-                " and ".join(self._marked(rule, (each.statement for each in self._phrases[rule.leaf])))
-                or rule.rule,
-                words.outcome.prediction(rule.leaf),
-                words.label(rule.leaf),
-                words.outcome.chance(rule.leaf) if words.outcome.adjustment else "",
-                words.outcome.range_text(rule.leaf),
-                *(each.cell(rule.leaf) for each in words.outcome.leaf.quoted),
-                *(rounded(words.outcome.leaf.quoted_values(rule.leaf)[name], 4) for name in totals),
-                *(cell for evidence in training_and_test(rule) for cell in self._cells(evidence)),
-            ]
-            for rule in self
-        ]
-        return Table(header, rows).without_empty_columns()
-
-    def _cells(self, evidence: Evidence) -> list[str]:
-        rows, share, observed, low, high, lift = evidence
-        outcome = self._words.outcome
-        hidden = "" if self._words.nodes.test_rows is None else "hidden"
-        return [
-            hidden if rows is None else f"{rows:,}",
-            percent(share, 1),
-            outcome.figure(observed) or ("" if rows == 0 else hidden),
-            outcome.interval(low, high),
-            _lift_text(lift),
-        ]
-
-    def _lines(self) -> list[str]:
-        return [*(line for rule in self for line in ("", *self._block(rule))), *self._lists.lines()]
-
-    def _block(self, rule: Rule) -> Iterator[str]:
-        words = self._words
-        conditions = self._marked(rule, self._lists.statements(self._phrases[rule.leaf])) or [rule.rule]
-        parts = [("and" if at else "if", condition) for at, condition in enumerate(conditions)]
-        parts += [("then", words.conclusion(rule.leaf)), ("", words.likely(rule.leaf))]
-        parts += [("", line) for line in words.outcome.quoted(rule.leaf)]
-        for label, evidence in zip(("train", "test"), training_and_test(rule), strict=True):
-            if label == "train" or words.nodes.test_rows is not None:
-                first, *rest = self._sentences(rule.leaf, evidence, tested=label == "test")
-                parts += [(label, first), *(("", line) for line in rest)]
-        yield f"Leaf {rule.leaf}"
-        yield from labelled_lines(part for part in parts if part[1])
+        for rule in self:
+            leaf, (training, test) = rule.leaf, training_and_test(rule)
+            first, *rest = self._lists.statements(self._phrases[leaf])
+            parts = [("if", [first]), *(("and", [condition]) for condition in rest)]
+            parts.append(("then", [words.conclusion(leaf), words.likely(leaf), *words.outcome.quoted(leaf)]))
+            parts.append(("train", self._sentences(leaf, training, tested=False)))
+            if words.nodes.test_rows is not None:
+                parts.append(("test", self._sentences(leaf, test, tested=True)))
+            yield from ["", f"Leaf {leaf}", *_labelled_lines(parts)]
 
     def _sentences(self, leaf: int, evidence: Evidence, *, tested: bool) -> list[str]:
         outcome, rows = self._words.outcome, evidence.rows
         if not rows:
             return ["hidden" if rows is None else "no rows"]
-        _, share, _, interval, lift = self._cells(evidence)
-        size = bracketed(counted(rows, "row"), share)
-        each = evidence_by_part(outcome, leaf, tested=tested)
+        _, share, _, interval, lift = evidence.cells(outcome).values()
+        size, each = bracketed(counted(rows, "row"), share), evidence_by_part(outcome, leaf, tested=tested)
         if len(outcome.parts) > 1:
             return [size, *(f"{found.name}: {found}" for found in each)]
-        what = bracketed(outcome.evidence(leaf, tested=tested), interval) + (f", lift {lift}" if lift else "")
         if outcome.leaf.classes and outcome.leaf.classes.is_ordered and each:
-            return [
-                f"{size}, with {outcome.value_name(leaf)} at lift {lift}" if lift else size,
-                *map(str, each),
-            ]
-        return [f"{size}: {what}", *class_lines(each[1:])]
-
-
-def _lift_text(lift: float) -> str:
-    return f"{lift:.2f}" if lift < 100 else rounded(lift)
+            lifted = f", with {outcome.value_name(leaf)} at lift {lift}" if lift else ""
+            return [size + lifted, *map(str, each)]
+        what = bracketed(outcome.evidence(leaf, tested=tested), interval) + (f", lift {lift}" if lift else "")
+        return [f"{size}: {what}", *_class_lines(each[1:])]
 
 
 def training_and_test(rule: Rule) -> tuple[Evidence, Evidence]:
@@ -330,9 +291,9 @@ def training_and_test(rule: Rule) -> tuple[Evidence, Evidence]:
     )
 
 
-def _rule(words: Wording, leaf: int, phrases: list[Phrase]) -> Rule:
+def _rule(words: Wording, leaf: int) -> Rule:
     outcome = words.outcome
-    head = leaf, joined_by_and(phrases), outcome.label(leaf), outcome.value(leaf), int(words.nodes.rows[leaf])
+    head = leaf, words.rule(leaf), outcome.label(leaf), outcome.value(leaf), int(words.nodes.rows[leaf])
     trained, tested = _evidence(outcome, leaf, tested=False), _evidence(outcome, leaf, tested=True)
     return Rule(*head, *trained, outcome.tested_rows(leaf), *tested, words.raw_label(leaf))
 
@@ -343,13 +304,9 @@ def _evidence(outcome: Leaves, leaf: int, *, tested: bool) -> tuple[float, float
     return outcome.size(leaf, tested=tested), seen.value, seen.low, seen.high, lift
 
 
-def _borrows_intervals(words: Wording) -> bool:
-    is_plain = not words.tree.training.weighted and not words.tree.schema.group
-    return not is_plain and bool(words.outcome.other_shares(0, tested=False))
-
-
 def _notes(words: Wording) -> list[str]:
     has_lift = words.outcome.has_lift and len(words.outcome.parts) == 1
+    has_design = words.tree.training.weighted or words.tree.schema.group
     hides = words.nodes.test_rows is not None and words.tree.training.min_cell
     return [
         f"{words.outcome.observed_note}, with 95% intervals."
@@ -357,7 +314,7 @@ def _notes(words: Wording) -> list[str]:
         "A rule's share of the rows is by weight." if has_sampling_weights(words.tree) else "",
         words.outcome.flattery_note,
         f"Test figures that would give away a count under {hides} are hidden." if hides else "",
-        _BORROWED if _borrows_intervals(words) else "",
+        _BORROWED if has_design and words.outcome.other_shares(0, tested=False) else "",
         words.hand_key,
         words.outcome.adjustment_note,
         words.outcome.decision_note,
@@ -366,7 +323,7 @@ def _notes(words: Wording) -> list[str]:
 
 
 @dataclass(frozen=True)
-class MergedRule:
+class MergedRule(Record):
     """Every way to one answer.
 
     Attributes
@@ -388,67 +345,54 @@ class MergedRule:
     leaves: tuple[int, ...]
     rows: int
     share: float
-    label: str = ""
+    label: str
 
     def __str__(self) -> str:
         return f"if {self.rule} then {printable(self.label or str(self.prediction))}"
+
+    def _cells(self, words: Wording) -> Cells:
+        return {
+            in_words("label"): words.label(self.leaves[0]),
+            in_words("prediction"): words.outcome.prediction(self.leaves[0]),
+            in_words("rule"): self.rule,
+            "leaves": f"{len(self.leaves):,}",
+            "rows": f"{self.rows:,}",
+            "share": percent(self.share, 1),
+        }
 
 
 class MergedRules(_Spelled[MergedRule]):
     """One record for each answer, with no condition that makes no difference to it."""
 
-    _record = MergedRule
-
     def __init__(self, words: Wording) -> None:
-        nodes, leaves = words.nodes, defaultdict[Hashable, list[int]](list)
-        for leaf in sorted(nodes.leaves.tolist(), key=words.outcome.rank):
-            leaves[words.outcome.answers[leaf].item(), words.raw_label(leaf)].append(leaf)
+        tree, outcome, leaves = words.tree, words.outcome, defaultdict[Hashable, list[int]](list)
+        for leaf in sorted(tree.nodes.leaves.tolist(), key=outcome.rank):
+            leaves[outcome.answers[leaf].item(), words.raw_label(leaf)].append(leaf)
         made, self._ways, groups = [], [], list(leaves.values())
-        if (classes := words.outcome.leaf.classes) and classes.is_ordered and not words.outcome.parts[1:]:
-            groups.sort(key=lambda group: -classes.order.index(words.outcome.answers[group[0]]))
+        if (classes := outcome.leaf.classes) and classes.is_ordered and len(outcome.parts) == 1:
+            groups.sort(key=lambda group: -classes.order.index(outcome.answers[group[0]]))
         for group in map(sorted, groups):
-            ways = [words.phrases(region) for region in regions_of(words, group)]
+            self._ways.append(ways := [words.phrases(region) for region in regions_of(words, group)])
             texts = [*map(joined_by_and, ways)]
             rule = " or ".join(f"({text})" for text in texts) if len(texts) > 1 else texts[0]
-            rows, first = int(nodes.rows[group].sum()), group[0]
-            share = float(words.tree.population[group].sum() / words.tree.population[0])
-            answer, label = words.outcome.label(first), words.raw_label(first)
-            made.append(MergedRule(answer, rule, tuple(group), rows, share, label))
-            self._ways.append(ways)
+            rows, share = int(tree.nodes.rows[group].sum()), tree.population[group].sum() / tree.population[0]
+            answer, label = outcome.label(group[0]), words.raw_label(group[0])
+            made.append(MergedRule(answer, rule, tuple(group), rows, float(share), label))
         super().__init__(
-            words, made, [words.outcome.decision_note, hand_note(words.tree), words.routing_note]
+            MergedRule, words, made, [outcome.decision_note, hand_note(tree), words.routing_note]
         )
-
-    def _table(self) -> Table:
-        rows = [
-            [
-                self._words.label(rule.leaves[0]),
-                self._words.outcome.prediction(rule.leaves[0]),
-                rule.rule,
-                f"{len(rule.leaves):,}",
-                f"{rule.rows:,}",
-                percent(rule.share, 1),
-            ]
-            for rule in self
-        ]
-        return Table(
-            [*map(in_words, ["label", "prediction", "rule"]), "leaves", "rows", "share"], rows
-        ).without_empty_columns()
+        self._lists = NamedLists(way for ways in self._ways for way in ways)
 
     def _answer(self, rule: MergedRule) -> str:
         return self._words.labelled(rule.leaves[0], self._words.outcome.prediction(rule.leaves[0]))
 
-    def _lines(self) -> list[str]:
-        lists, lines = NamedLists(way for ways in self._ways for way in ways), []
+    def _lines(self) -> Iterator[str]:
         for rule, ways in zip(self, self._ways, strict=True):
             size = f"{counted(len(rule.leaves), 'leaf', 'leaves')}, {counted(rule.rows, 'training row')}"
-            lines += ["", f"{self._answer(rule)} ({size}, {percent(rule.share, 1)})"]
-            for number, way in enumerate(ways):
-                first, *rest = lists.statements(way) or ["all rows"]
-                lines += labelled_lines(
-                    [("or if" if number else "if", first), *(("  and", each) for each in rest)]
-                )
-        return [*lines, *lists.lines()]
+            yield from ["", f"{self._answer(rule)} ({size}, {percent(rule.share, 1)})"]
+            for number, (first, *rest) in enumerate(map(self._lists.statements, ways)):
+                opening = "or if" if number else "if"
+                yield from _labelled_lines([(opening, [first]), *(("  and", [each]) for each in rest)])
 
 
 def regions_of(words: Wording, leaves: list[int]) -> list[Region]:
@@ -457,11 +401,7 @@ def regions_of(words: Wording, leaves: list[int]) -> list[Region]:
     inside[leaves] = 1
     inside = nodes.add_up(inside)
     is_wholly_in = inside == words.leaves_under
-    tops = [
-        node
-        for node in np.flatnonzero(is_wholly_in).tolist()
-        if not node or not is_wholly_in[nodes.parent[node]]
-    ]
+    tops = np.flatnonzero(is_wholly_in & ((nodes.parent < 0) | ~is_wholly_in[nodes.parent])).tolist()
 
     def stays_inside(region: Region) -> bool:
         waiting = [(0, region)]

@@ -10,9 +10,10 @@ from cleartree._support.text import counted, listed, percent, printable
 from cleartree.data.phrases import exact_cell
 from cleartree.data.rows import Rows
 from cleartree.document import Document
-from cleartree.document.blocks import Block, Table, Text, in_words
+from cleartree.document.blocks import Block, Text, in_words
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Records
+from cleartree.explain.records import Cells, Record, Records
+from cleartree.tree.column import Column
 from cleartree.tree.question import chain_under
 from cleartree.validation.stability import RefitTally, agreement_meaning
 from cleartree.validation.surrogates import best_surrogates
@@ -27,15 +28,24 @@ _RECURS = (
 
 
 @dataclass(frozen=True)
-class ColumnUse:
+class ColumnUse(Record):
     column: str
     share: float  # Of the refitted trees, those that split on it anywhere.
     first: float  # Those that split on it first.
     in_tree: bool
 
+    def _cells(self, words: Wording) -> Cells:
+        cells: Cells = {
+            in_words("column"): words.title_of[self.column],
+            "used": percent(self.share),
+            "used first": percent(self.first),
+            "in this tree": "yes" if self.in_tree else "",
+        }
+        return cells if self.in_tree or self.share >= _WORTH_NAMING else {}
+
 
 @dataclass(frozen=True)
-class SplitRecurrence:
+class SplitRecurrence(Record):
     node: int
     column: str
     share: float  # Of the refitted trees, those that ask about this column for much the same rows.
@@ -46,9 +56,25 @@ class SplitRecurrence:
     moved: tuple[float, ...]  # The share of these trees that do, for each.
     surrogates: tuple[str, ...]
 
+    def _cells(self, words: Wording) -> Cells:
+        return {
+            **_split_cells(words, self.node),
+            "recurs": "forced" if words.is_forced[self.node] else percent(self.share),
+            in_words("how it varies"): self._variation(words.column_named[self.column]),
+            in_words("divided most alike by"): ", ".join(words.title_of[name] for name in self.surrogates),
+        }
+
+    def _variation(self, column: Column) -> str:
+        if not math.isnan(self.low):
+            low, high = exact_cell(column, self.low), exact_cell(column, self.high)
+            return f"cut at {low}" if low == high else f"cuts from {low} to {high}"
+        moves = zip(self.levels, self.moved, strict=True)
+        named = [f"{printable(level)} ({percent(share)})" for level, share in moves if share >= _WORTH_NAMING]
+        return f"changing sides: {listed(named, _MOST_LEVELS)}" if named else ""
+
 
 @dataclass(frozen=True)
-class RuleAgreement:
+class RuleAgreement(Record):
     leaf: int
     rule: str
     agreement: float  # On this rule's rows.
@@ -56,95 +82,35 @@ class RuleAgreement:
     low: float  # Nine in ten refitted trees give these rows a mean value between `low` and `high`.
     high: float
 
+    def _cells(self, words: Wording) -> Cells:
+        return {
+            "leaf": str(self.leaf),
+            in_words("this tree"): words.outcome.verdict(self.leaf),
+            "refitted trees": words.outcome.interval(self.low, self.high),
+            "agreement": percent(self.agreement),
+        }
+
 
 @dataclass(frozen=True)
-class Surrogate:
+class Surrogate(Record):
     node: int
     column: str
     cut: float  # NaN for a column of levels.
     agreement: float  # The share of the node's rows that it sends the same way as the split.
     adjusted: float  # The same on a scale where sending all rows to the larger side is 0.
 
-
-class ColumnUses(Records[ColumnUse]):
-    _record = ColumnUse
-
-    def _table(self) -> Table:
-        rows = [
-            [
-                self._words.title_of[use.column],
-                percent(use.share),
-                percent(use.first),
-                "yes" if use.in_tree else "",
-            ]
-            for use in self
-            if use.in_tree or use.share >= _WORTH_NAMING
-        ]
-        return Table([in_words("column"), "used", "used first", "in this tree"], rows)
+    def _cells(self, words: Wording) -> Cells:
+        return {
+            **_split_cells(words, self.node),
+            in_words("column"): words.title_of[self.column],
+            "cut": "" if math.isnan(self.cut) else exact_cell(words.column_named[self.column], self.cut),
+            "agreement": percent(self.agreement, 1) or "hidden",
+            "adjusted": percent(self.adjusted, 1),
+        }
 
 
-class SplitRecurrences(Records[SplitRecurrence]):
-    _record = SplitRecurrence
-
-    def _table(self) -> Table:
-        words, rows = self._words, []
-        for split in self:
-            node, question = str(words.shown_as[split.node]), words.question(split.node, _MOST_LEVELS)
-            surrogates = ", ".join(words.title_of[name] for name in split.surrogates)
-            recurs = "forced" if words.is_forced[split.node] else percent(split.share)
-            rows.append([node, question, recurs, self._variation(split), surrogates])
-        variation = in_words("how it varies"), in_words("divided most alike by")
-        return Table(["node", in_words("split"), "recurs", *variation], rows)
-
-    def _variation(self, split: SplitRecurrence) -> str:
-        if not math.isnan(split.low):
-            column = self._words.tree.schema.features[self._words.nodes.feature[split.node]]
-            low, high = exact_cell(column, split.low), exact_cell(column, split.high)
-            return f"cut at {low}" if low == high else f"cuts from {low} to {high}"
-        moves = zip(split.levels, split.moved, strict=True)
-        named = [f"{printable(level)} ({percent(share)})" for level, share in moves if share >= _WORTH_NAMING]
-        return f"changing sides: {listed(named, _MOST_LEVELS)}" if named else ""
-
-
-class RuleAgreements(Records[RuleAgreement]):
-    _record = RuleAgreement
-
-    def _table(self) -> Table:
-        outcome = self._words.outcome
-        rows = [
-            [
-                str(rule.leaf),
-                outcome.verdict(rule.leaf),
-                "" if math.isnan(rule.low) else outcome.interval(rule.low, rule.high),
-                percent(rule.agreement),
-            ]
-            for rule in self
-        ]
-        return Table(
-            ["leaf", in_words("this tree"), "refitted trees", "agreement"], rows
-        ).without_empty_columns()
-
-
-class Surrogates(Records[Surrogate]):
-    _record = Surrogate
-
-    def _table(self) -> Table:
-        words = self._words
-        columns = {column.name: column for column in words.tree.schema.features}
-        rows = [
-            [
-                str(words.shown_as[each.node]),
-                words.question(each.node, _MOST_LEVELS),
-                words.title_of[each.column],
-                "" if math.isnan(each.cut) else exact_cell(columns[each.column], each.cut),
-                percent(each.agreement, 1) or "hidden",
-                percent(each.adjusted, 1),
-            ]
-            for each in self
-        ]
-        return Table(
-            ["node", in_words("split"), in_words("column"), "cut", "agreement", "adjusted"], rows
-        ).without_empty_columns()
+def _split_cells(words: Wording, node: int) -> Cells:
+    return {"node": str(words.shown_as[node]), in_words("split"): words.question(node, _MOST_LEVELS)}
 
 
 class Stability(Document):
@@ -179,10 +145,10 @@ class Stability(Document):
         self.leaves = tuple(np.quantile(tally.sizes, (0.05, 0.5, 0.95), method="nearest").tolist())
         surrogates = [each for node in followed for each in _surrogates_at(tally, rows, node)]
         splits = [_recurrence(tally, node, surrogates) for node in followed]
-        self.columns = ColumnUses(words, _column_uses(tally))
-        self.splits = SplitRecurrences(words, splits, [_RECURS])
-        self.rules = RuleAgreements(words, _rule_agreements(tally, words))
-        self.surrogates = Surrogates(words, surrogates)
+        self.columns = Records(ColumnUse, words, _column_uses(tally))
+        self.splits = Records(SplitRecurrence, words, splits, [_RECURS])
+        self.rules = Records(RuleAgreement, words, _rule_agreements(tally, words))
+        self.surrogates = Records(Surrogate, words, surrogates)
         self.summary = " ".join(self._findings(words, asked))
 
     def _findings(self, words: Wording, asked: int) -> Iterator[str]:
@@ -263,12 +229,9 @@ def _recurrence(tally: RefitTally, node: int, surrogates: list[Surrogate]) -> Sp
 def _rule_agreements(tally: RefitTally, words: Wording) -> list[RuleAgreement]:
     agreements = np.clip(np.mean(tally.leaf_agreements, axis=0), 0, 1).tolist()
     lows, highs = np.quantile(tally.leaf_values, _MIDDLE, axis=0).tolist()
-    return [
-        RuleAgreement(leaf, words.rule(leaf), agreement, words.outcome.value(leaf), low, high)
-        for leaf, agreement, low, high in zip(
-            words.nodes.leaves.tolist(), agreements, lows, highs, strict=True
-        )
-    ]
+    leaves = words.nodes.leaves.tolist()
+    rules, values = map(words.rule, leaves), map(words.outcome.value, leaves)
+    return list(map(RuleAgreement, leaves, rules, agreements, values, lows, highs))
 
 
 def _surrogates_at(tally: RefitTally, rows: Rows, node: int) -> list[Surrogate]:

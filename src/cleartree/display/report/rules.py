@@ -82,16 +82,14 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> RuleRow:
         cells[each.heading.capitalize()] = RuleCell(each.figure(leaf), each.detail(leaf), each.value(leaf))
     training, test = training_and_test(rule)
     for side, evidence in {"Training": training, **({"Test": test} if is_tested else {})}.items():
-        rows, share, observed, interval, lift = rules._cells(evidence)
+        rows, share, observed, interval, lift = evidence.cells(outcome).values()
         cell = partial(RuleCell, is_tested=evidence is test)
         cells[f"{side} rows"] = cell(rows, share, math.nan if evidence.rows is None else evidence.rows)
         if len(outcome.parts) == 1:
             cells[f"{side} observed"] = cell(observed, interval, evidence.observed)
             cells[f"{side} lift"] = cell(lift, key=evidence.lift)
     remark = outcome.adjustment if outcome.own_figure(leaf) else ""
-    pieces = [rules._lists.pieces(phrase) for phrase in rules._phrases[leaf]]
-    endings = rules._marked(rule, (after for _, _, after in pieces))
-    conditions = [(before, name, ending) for (before, name, _), ending in zip(pieces, endings, strict=True)]
+    conditions = [rules._lists.pieces(phrase) for phrase in rules._phrases[leaf]]
     return RuleRow(leaf, words.label(leaf), conditions, cells, remark, _breakdown(rules, leaf))
 
 

@@ -10,7 +10,7 @@ from cleartree.display.picture.frame import Legend, framed
 from cleartree.display.picture.layout import TopDown
 from cleartree.display.picture.shapes import svg_text
 from cleartree.document.html import html_of
-from cleartree.explain.nodes import explain_split
+from cleartree.explain.nodes import working
 from cleartree.explain.questions import DOZEN, LARGE, Outline, Wording, overview
 
 _MOST_NODES = 6_000
@@ -83,7 +83,7 @@ def node_details(words: Wording, found: dict[int, Picture]) -> Iterator[NodeDeta
         parent = parents.get(node)
         step = "" if parent is None else words.step(node, _LEVELS_IN_A_PATH, parent).statement
         conditions = words.conditions(node, _MOST_LEVELS)
-        worked = html_of(explain_split(words.tree, node, words)._paragraphs)
+        worked = html_of(working(words, node))
         yield NodeDetail(node, heading, conditions, worked, root, card, parent, step)
 
 
