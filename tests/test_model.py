@@ -14,7 +14,7 @@ import pytest
 import cleartree
 from cleartree import DataError, DataWarning
 from cleartree.model import Reading
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 from tests.outcomes.tables import OUTCOMES, example
 from tests.outcomes.tables import fit as fit_example
 from tests.workflow.tables import EXACT, cycled, noise, write

@@ -4,38 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cleartree._support.errors import DataError, DataWarning, OptionError
-    from cleartree.draft import Draft
-    from cleartree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-    from cleartree.estimators.drawing import export_graphviz, export_text, plot_tree
-    from cleartree.model import Model, compare, from_sklearn, load
-    from cleartree.outcomes.registry import impurity
-    from cleartree.validation.evaluation import Evaluation
-    from cleartree.validation.matrix import ConfusionMatrix
-    from cleartree.workflow.fit import fit
-    from cleartree.workflow.result import FitResult
+    from cleartree._support.errors import DataError as DataError
+    from cleartree._support.errors import DataWarning as DataWarning
+    from cleartree._support.errors import OptionError as OptionError
+    from cleartree.draft import Draft as Draft
+    from cleartree.estimators import DecisionTreeClassifier as DecisionTreeClassifier
+    from cleartree.estimators import DecisionTreeRegressor as DecisionTreeRegressor
+    from cleartree.estimators.drawing import export_graphviz as export_graphviz
+    from cleartree.estimators.drawing import export_text as export_text
+    from cleartree.estimators.drawing import plot_tree as plot_tree
+    from cleartree.model import Model as Model
+    from cleartree.model import compare as compare
+    from cleartree.model import from_sklearn as from_sklearn
+    from cleartree.model import load as load
+    from cleartree.outcomes.registry import impurity as impurity
+    from cleartree.validation.evaluation import Evaluation as Evaluation
+    from cleartree.validation.matrix import ConfusionMatrix as ConfusionMatrix
+    from cleartree.workflow.fit import fit as fit
+    from cleartree.workflow.result import FitResult as FitResult
 
 __version__ = "0.1.0"
-__all__ = [
-    "ConfusionMatrix",
-    "DataError",
-    "DataWarning",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "Draft",
-    "Evaluation",
-    "FitResult",
-    "Model",
-    "OptionError",
-    "compare",
-    "export_graphviz",
-    "export_text",
-    "fit",
-    "from_sklearn",
-    "impurity",
-    "load",
-    "plot_tree",
-]
 
 # Names load on first use: scikit-learn alone takes longer to import than a small fit takes to run.
 _HOMES = {
@@ -50,6 +38,7 @@ _HOMES = {
     "workflow.fit": ("fit",),
     "workflow.result": ("FitResult",),
 }
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> object:

@@ -2,7 +2,7 @@
 
 from cleartree.data.raw import output_cells
 from cleartree.data.read.source import open_table
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 
 
 def as_lists(batch):

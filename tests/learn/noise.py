@@ -4,7 +4,7 @@ import numpy as np
 
 from cleartree.data.rows import MemoryParts, Rows
 from cleartree.learn.learner import learn
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Schema, Target
 

@@ -12,7 +12,7 @@ from cleartree.data.rows import MemoryParts
 from cleartree.learn.cost_complexity import Path, impurity_risk
 from cleartree.learn.learner import learn
 from cleartree.learn.pruning import reduce_error
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.tree.checks import check_tree
 from tests.learn.criteria import OBJECTIVES
 from tests.learn.tables import awkward_table, grow, schema_and_rows

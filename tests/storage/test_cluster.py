@@ -13,7 +13,7 @@ from cleartree._support.errors import DataError
 from cleartree.data.raw import join_batches
 from cleartree.data.storage import cluster
 from cleartree.data.storage.loading import load_table
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 from tests.data.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(900), "t": np.resize(list("abc"), 900)})

@@ -9,7 +9,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.runtime import parse_bytes
 from cleartree.data.raw import join_batches
 from cleartree.data.storage.loading import load_table
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 from tests.data.reading import as_lists
 
 FRAME = pd.DataFrame({"n": np.arange(60_000), "t": np.resize(list("abc"), 60_000)})

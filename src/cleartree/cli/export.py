@@ -10,7 +10,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.text import listed, printable
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs
-from cleartree.options.fit import parse_times
+from cleartree.options import parse_times
 
 _PICTURES = ("svg", "png", "pdf", "pptx")
 _FORMATS = ("sql", "python", "onnx", "pmml", "excel", "dot", *_PICTURES)

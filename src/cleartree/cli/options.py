@@ -13,8 +13,7 @@ from typer.core import TyperCommand
 from typer.models import OptionInfo
 
 from cleartree import __version__
-from cleartree.options.declaration import Group, declared
-from cleartree.options.fit import OPTIONS, ColumnOptions, ReadOptions
+from cleartree.options import OPTIONS, ColumnOptions, Group, ReadOptions, declared
 
 Data = Annotated[
     str,

@@ -10,7 +10,7 @@ from cleartree._support.errors import DataError, OptionError
 from cleartree._support.text import counted
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, progress
-from cleartree.options.fit import parse_times
+from cleartree.options import parse_times
 
 
 def predict_command(

@@ -139,7 +139,7 @@ def score_command(
 ) -> None:
     """Score any classifier, from its labels, its risks or four counts."""
     from cleartree._support.errors import Notices
-    from cleartree.options.fit import ReadOptions
+    from cleartree.options import ReadOptions
     from cleartree.validation.evaluation import Evaluation
     from cleartree.validation.matrix import ConfusionMatrix
     from cleartree.validation.scored_table import ScoredColumns, score_table

@@ -20,7 +20,7 @@ from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.read.frames import read_objects
 from cleartree.data.read.source import is_stored, open_table, refuse_query
 from cleartree.data.rows import Parts, Rows
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Features, columns_of

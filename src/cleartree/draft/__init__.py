@@ -11,7 +11,7 @@ from cleartree.draft.history import History
 from cleartree.draft.outline import outline
 from cleartree.explain.records import Records
 from cleartree.model import Model
-from cleartree.options.fit import takes_fit_options
+from cleartree.options import takes_fit_options
 from cleartree.recipe import Json
 from cleartree.workflow.result import FitResult
 

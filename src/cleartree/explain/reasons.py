@@ -13,7 +13,7 @@ from cleartree._support.text import aligned, counted, terminal_width, wrapped
 from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
-from cleartree.options.declaration import is_whole
+from cleartree.options import is_whole
 from cleartree.outcomes.outputs import Outputs
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Features

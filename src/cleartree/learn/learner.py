@@ -29,7 +29,7 @@ from cleartree.learn.search import MOST_LEVELS, Clock, Searcher, plan_search
 from cleartree.learn.selection import choose_automatically, choose_by_search
 from cleartree.learn.smoothing import smoothed
 from cleartree.learn.student import can_be_taught
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
 from cleartree.tree.fitted import EXPECTED, OVERRULED_BY, FittedTree, Note, Training

@@ -20,7 +20,7 @@ from cleartree.learn.grower import Opening, Top, TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import supported
 from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import Nodes, Router, Stop
 

@@ -30,7 +30,7 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.tally import averaged_counts, settle
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.boosting import boosted_amounts
 from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, Observed, weighted

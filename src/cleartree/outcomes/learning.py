@@ -13,7 +13,7 @@ from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
-from cleartree.options.fit import GOALS, ColumnOptions, Settings
+from cleartree.options import GOALS, ColumnOptions, Settings
 from cleartree.outcomes.losses import Loss, Sample
 from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree

@@ -23,7 +23,7 @@ from cleartree.metrics.engine import Estimate, mass_of, weighted_mean
 from cleartree.metrics.metric import Measure, Metric, clipped_scale, log_scale
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.tally import on_grid
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.classes.counts import ClassCounts, training_weights
 from cleartree.outcomes.classes.leaf import class_leaf

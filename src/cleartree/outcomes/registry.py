@@ -8,7 +8,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.amounts import AMOUNTS
 from cleartree.outcomes.classes import CLASSES

@@ -20,7 +20,7 @@ from cleartree.metrics.engine import Part
 from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
 from cleartree.metrics.tally import on_grid, settle
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.amounts import (
     AMOUNTS,

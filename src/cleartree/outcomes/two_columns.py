@@ -12,7 +12,7 @@ from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import EXPOSURE, Parts, Rows, can_gather, gathered
 from cleartree.metrics.engine import weights_of
 from cleartree.metrics.tally import Sums, settle
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.outcomes.amounts import amount_response, amount_target
 from cleartree.outcomes.learning import STRATUM, Learning, Response, amount_values
 from cleartree.outcomes.losses import Loss, PoissonDeviance, deviance

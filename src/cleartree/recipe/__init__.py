@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from cleartree._support.errors import DataError, did_you_mean
 from cleartree._support.text import listed
-from cleartree.options.fit import OPTIONS
+from cleartree.options import OPTIONS
 
 Json: TypeAlias = "str | int | float | bool | Sequence[Json] | Mapping[str, Json] | None"
 Where: TypeAlias = Mapping[str, Json]  # A condition for each column on the way to a node.

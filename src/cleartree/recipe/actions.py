@@ -17,7 +17,7 @@ from cleartree.data.rows import Parts, Rows
 from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, some_of, without_empty_branches
 from cleartree.learn.learner import Learned
 from cleartree.learn.plan import Plan
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.recipe import Json, Recipe, Step, digest
 from cleartree.recipe.conditions import feature_named, where_is
 from cleartree.recipe.questions import ALONE, arguments_of, as_list, read_question, with_missing

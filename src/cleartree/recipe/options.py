@@ -8,7 +8,7 @@ from cleartree._support.addresses import is_address
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import listed
 from cleartree.data.read.source import is_database
-from cleartree.options.fit import GOALS, OPTIONS
+from cleartree.options import GOALS, OPTIONS
 from cleartree.recipe import Json
 from cleartree.recipe.questions import as_list
 

@@ -8,7 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import counted
-from cleartree.options.declaration import is_whole
+from cleartree.options import is_whole
 from cleartree.recipe import Json
 from cleartree.recipe.conditions import find_levels, no_such_level, read_cut, spell_cut
 from cleartree.tree.column import Column

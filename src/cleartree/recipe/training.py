@@ -29,7 +29,7 @@ from cleartree.learn.plan import GrowthRules, make_plan
 from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, score_fold, table_in_folds
 from cleartree.learn.search import refuse_unsupported
 from cleartree.learn.smoothing import strengths_to_try
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.recipe import digest
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import FittedTree, Training

@@ -18,7 +18,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
-from cleartree.options.fit import GOALS
+from cleartree.options import GOALS
 from cleartree.tree.checks import Damage, check_tree, require
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision, FittedTree, SizeScore, Training

@@ -8,7 +8,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.runtime import stored_fields
-from cleartree.options.fit import Goal
+from cleartree.options import Goal
 from cleartree.tree.nodes import HIDDEN, Features, Nodes, Router
 from cleartree.tree.schema import Schema
 

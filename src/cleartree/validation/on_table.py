@@ -24,7 +24,7 @@ from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.rows import EXPOSURE, Parts, Rows
 from cleartree.data.storage.loading import load_table
 from cleartree.data.values import read_column
-from cleartree.options.fit import FitOptions, ReadOptions
+from cleartree.options import FitOptions, ReadOptions
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree

@@ -19,7 +19,7 @@ from cleartree.data.read.frames import is_instance
 from cleartree.data.rows import POSITION, MemoryParts, Rows
 from cleartree.data.storage.loading import load_table
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, compare_predictions, compare_with_tree

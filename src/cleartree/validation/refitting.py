@@ -12,7 +12,7 @@ from cleartree._support.runtime import announce, listening, ordered_map, thread_
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.learn.learner import Learned
 from cleartree.learn.search import DEFAULT_SECONDS
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
 

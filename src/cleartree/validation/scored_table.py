@@ -16,7 +16,7 @@ from cleartree.data.values import cell_text
 from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Predictions
 from cleartree.metrics.tally import Tally, count_cells
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 from cleartree.outcomes.classes.counts import ClassCounts
 from cleartree.outcomes.classes.labels import LabelPairs
 from cleartree.outcomes.classes.matrix import MatrixScores

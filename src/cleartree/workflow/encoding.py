@@ -26,7 +26,7 @@ from cleartree.data.partition import Partitioned
 from cleartree.data.raw import Batch, code_type
 from cleartree.data.rows import AS_GIVEN, COPIES, COSTS, POSITION, MemoryParts, Parts, Rows
 from cleartree.data.values import is_missing
-from cleartree.options.fit import FitOptions
+from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.column import MISSING, UNSEEN, Column
 from cleartree.tree.schema import Schema, Target

@@ -22,7 +22,7 @@ from cleartree.data.storage.loading import load_table
 from cleartree.explain.drift import Drift
 from cleartree.learn.learner import Learned, learn
 from cleartree.model import Model, Storage
-from cleartree.options.fit import OPTIONS, FitOptions, ReadOptions, Settings, takes_fit_options
+from cleartree.options import OPTIONS, FitOptions, ReadOptions, Settings, takes_fit_options
 from cleartree.outcomes.prediction_intervals import with_training_errors, with_unseen_errors
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.fitted import FittedTree

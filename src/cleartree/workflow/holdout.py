@@ -30,7 +30,7 @@ from cleartree.data.rows import (
 )
 from cleartree.data.values import is_missing, read_column
 from cleartree.metrics.metric import Metric, mid_ranks
-from cleartree.options.fit import FitOptions
+from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores
 from cleartree.tree.column import UNSEEN, Column

@@ -16,8 +16,7 @@ from cleartree.explain.drift import Drift
 from cleartree.explain.profile import Profile
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
-from cleartree.options.declaration import is_whole
-from cleartree.options.fit import Settings
+from cleartree.options import Settings, is_whole
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison
 from cleartree.validation.cross_validation import CrossValidation

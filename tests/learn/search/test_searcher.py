@@ -11,7 +11,7 @@ from cleartree._support.errors import OptionError
 from cleartree._support.runtime import listening
 from cleartree.data.rows import MemoryParts
 from cleartree.learn.learner import learn
-from cleartree.options.fit import Settings
+from cleartree.options import Settings
 from tests.learn.search.oracle import grow, random_table, table_of, tree_loss
 
 both = pytest.mark.parametrize("search", ["lookahead", "optimal"])

@@ -32,7 +32,7 @@ from cleartree.data.notation import is_total, mentions_total, spell_number
 from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.rows import Parts
 from cleartree.data.values import texts_of
-from cleartree.options.fit import FitOptions, cost_columns
+from cleartree.options import FitOptions, cost_columns
 from cleartree.tree.column import Column, Kind
 from cleartree.tree.schema import Target
 

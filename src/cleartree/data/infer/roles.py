@@ -16,7 +16,7 @@ from cleartree.data.read.frames import FRAME_ORIGIN, spell_cell
 from cleartree.data.read.source import open_table
 from cleartree.data.scales import natural_order
 from cleartree.data.values import distinct_cells
-from cleartree.options.fit import FitOptions, cost_columns
+from cleartree.options import FitOptions, cost_columns
 from cleartree.tree.column import Column
 
 _CONFLICTS = {

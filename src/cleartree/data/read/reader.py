@@ -12,7 +12,7 @@ from typing import TextIO
 
 from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
 from cleartree.data.raw import Batch, TableInfo, join_batches
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 
 # Each limit is far above real use, and stops a damaged file before it fills the machine.
 MAX_COLUMNS = 20_000

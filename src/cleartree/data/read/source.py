@@ -46,7 +46,7 @@ from cleartree.data.read.reader import (
     check_unpacked,
     undecodable,
 )
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 
 FileState = tuple[int, int] | None  # Its size and when it last changed, or None if it is not there.
 

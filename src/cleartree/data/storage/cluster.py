@@ -31,7 +31,7 @@ from cleartree.data.read.source import (
     table_files,
 )
 from cleartree.data.rows import Parts
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 
 if TYPE_CHECKING:
     import dask.dataframe as dd

@@ -11,7 +11,7 @@ from cleartree.data.read.frames import has_names, is_dask_frame, is_frame, read_
 from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
 from cleartree.data.read.source import is_stored, open_table, refuse_query
 from cleartree.data.rows import MemoryParts, Parts
-from cleartree.options.fit import ReadOptions
+from cleartree.options import ReadOptions
 
 LoadedTable = tuple[TableInfo, Parts[Batch], tuple[str, ...]]
 

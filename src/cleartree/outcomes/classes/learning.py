@@ -15,7 +15,7 @@ from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.data.values import count_people
 from cleartree.metrics.tally import on_grid
-from cleartree.options.fit import ColumnOptions, Settings, cost_columns
+from cleartree.options import ColumnOptions, Settings, cost_columns
 from cleartree.outcomes.classes.costs import Costs
 from cleartree.outcomes.classes.operating_point import choose_cutoff
 from cleartree.outcomes.classes.target import class_target, names_a_side, positive_level

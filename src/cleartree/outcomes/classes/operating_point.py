@@ -10,7 +10,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
 from cleartree._support.text import listed
-from cleartree.options.fit import TARGETS
+from cleartree.options import TARGETS
 from cleartree.outcomes.learning import FoldLeaves
 from cleartree.tree.fitted import EXPECTED, OVERRULED_BY, FittedTree
 

@@ -19,7 +19,7 @@ from cleartree.metrics.metric import (
     values_of,
 )
 from cleartree.metrics.tally import Tally
-from cleartree.options.fit import TARGETS
+from cleartree.options import TARGETS
 from cleartree.outcomes.classes.charts import (
     about_calibration,
     about_gains,

@@ -10,7 +10,7 @@ from cleartree.data.infer.column_types import level_counts, spelled_alike
 from cleartree.data.infer.plan import TargetSource, refuse_missing_codes
 from cleartree.data.infer.roles import LevelFinder, as_texts, means_missing
 from cleartree.data.notation import TRUTHS, read_number
-from cleartree.options.fit import ColumnOptions
+from cleartree.options import ColumnOptions
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Label, Target
 

@@ -23,7 +23,7 @@ from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import as_one_part
 from cleartree.metrics.tally import settle
-from cleartree.options.fit import ColumnOptions, Settings
+from cleartree.options import ColumnOptions, Settings
 from cleartree.outcomes.amounts import AmountLearning, amount_target, holds_amounts
 from cleartree.outcomes.by_node import NodeFigures, routed_in, with_training_figures
 from cleartree.outcomes.classes.target import (

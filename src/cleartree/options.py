@@ -1,38 +1,139 @@
-"""The options of `fit`, by what they steer, and what is made from their declarations."""
+"""Every option of `fit`, declared once. Its signature, flags, help and checks all come from here."""
 
 import inspect
 import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from numbers import Integral, Real
 from typing import Any, Literal, TypeVar, get_args, get_type_hints
 
-from cleartree._support.errors import OptionError, flag, refuse_unknown_options
+from cleartree._support.errors import OptionError, did_you_mean, flag, refuse_unknown_options
 from cleartree._support.text import listed
-from cleartree.options.declaration import (
-    COLUMN,
-    COLUMNS,
-    SWITCH,
-    Group,
-    Kind,
-    Option,
-    between,
-    check_each,
-    checked_later,
-    declared,
-    is_number,
-    is_whole,
-    one_of,
-    option,
-    parse_number,
-    parse_pairs,
-    text,
-    whole,
-)
 
+Function = TypeVar("Function", bound=Callable[..., object])
 Names = str | Sequence[str] | None
+Group = Literal[
+    "Common",
+    "Columns",
+    "Outcomes",
+    "Testing",
+    "Pruning",
+    "Operating point",
+    "Growing",
+    "Reading files",
+    "Running",
+]
 
+
+@dataclass(frozen=True)
+class Kind:
+    """The values that an option allows, and the flag that gives one."""
+
+    words: str  # Completes "it must be".
+    allows: Callable[[Any], object]
+    metavar: str = ""
+    flag_type: type = str  # What the command line makes of the flag's text.
+    parse: Callable[[Any, str], object] | None = None  # From that, and the option's name, to its value.
+    choices: Collection[str] = ()
+
+    def __or__(self, other: "Kind") -> "Kind":
+        """Either kind of value, with the flag of the first."""
+        words = f"{self.words}, or {other.words}"
+        return replace(self, words=words, allows=lambda value: self.allows(value) or other.allows(value))
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    group: Group
+    help: str
+    default: object
+    spellings: Sequence[str]  # Of its flag, unless that is just its name with dashes.
+
+
+def option(kind: Kind, group: Group, help: str, default: object = None, spellings: Sequence[str] = ()) -> Any:
+    """A field of a dataclass of options."""
+    return field(default=default, metadata={Option: Option(kind, group, help, default, spellings)})
+
+
+def declared(options: type) -> Mapping[str, Option]:
+    return {each.name: each.metadata[Option] for each in fields(options) if each.metadata}
+
+
+def check_each(options: object) -> None:
+    for name, declaration in declared(options.__class__).items():
+        value = getattr(options, name)
+        if value is not declaration.default and not declaration.kind.allows(value):
+            hint = did_you_mean(str(value), declaration.kind.choices)
+            raise OptionError(f"{flag(name)} must be {declaration.kind.words}, but it is {value!r}.{hint}")
+
+
+# The kinds of value, and how a flag spells them.
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_number(value: object, least: float = 0, most: float = math.inf) -> bool:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return not value < least and value <= most and value < math.inf
+
+
+def whole(least: int) -> Kind:
+    return Kind(f"a whole number of at least {least}", lambda v: is_whole(v) and v >= least, "N", int)
+
+
+def between(least: float, most: float, metavar: str = "SHARE") -> Kind:
+    return Kind(f"a number from {least} to {most}", lambda v: is_number(v, least, most), metavar, float)
+
+
+def one_of(names: Collection[str], metavar: str = "HOW") -> Kind:
+    words = listed([*map(repr, names)], joiner="or")
+    return Kind(words, lambda value: isinstance(value, str) and value in names, metavar, choices=names)
+
+
+def text(metavar: str, words: str = "plain text") -> Kind:
+    """Bytes that are no text can reach a flag, as lone surrogates."""
+    return Kind(words, lambda value: str(value) == str(value).encode(errors="ignore").decode(), metavar)
+
+
+def checked_later(metavar: str, words: str, flag_type: type = str) -> Kind:
+    """For what only the table can judge, such as a column's name."""
+    return Kind(words, lambda _: True, metavar, flag_type)
+
+
+def parse_number(given: str, name: str) -> int | float:
+    """A whole number counts rows and a decimal is a share, as in scikit-learn."""
+    try:
+        return int(given) if given.strip().lstrip("+-").isdecimal() else float(given)
+    except ValueError:
+        raise OptionError(f"{flag(name)} needs a number, not {given!r}.") from None
+
+
+def parse_pairs(
+    example: str, values: list[str], name: str, parse: Callable[[str, str], object] = parse_number
+) -> dict[str, object]:
+    """KEY=NUMBER pairs. A comma ends a pair only after its number, so a key may hold one."""
+    pairs, pending = {}, ""
+    for piece in (piece for value in values for piece in value.split(",")):
+        key, equals, number = (pending + piece).rpartition("=")
+        if equals:
+            pairs[key.strip()] = parse(number, name)
+        pending = "" if equals or not piece else f"{pending}{piece},"
+    if pending or not pairs:
+        raise OptionError(f"{flag(name)} takes pairs like {example}, not {' '.join(values)!r}.")
+    return pairs
+
+
+# NumPy's booleans are no `bool`, and this module is imported too early to pay for NumPy.
+_SWITCH = Kind("true or false", lambda value: type(value).__name__ in ("bool", "bool_"), flag_type=bool)
+_COLUMN = checked_later("COLUMN", "a column's name")
+_ROLE = checked_later("COLUMN", "a column's name")  # Which is then no feature, unless it is listed as one.
+_COLUMNS = checked_later("COLUMNS", "a column's name, or a list of them", list[str])
 _LABELS = checked_later("LABELS", "a label, or a list of them", list[str])
 _VALUES = checked_later("VALUES", "a value, a list of them, or a mapping from columns to values", list[str])
 
@@ -42,91 +143,65 @@ class ColumnOptions:
     """As they were given. `Roles` matches them to a table."""
 
     target: str | int | Sequence[str] | None = option(
-        None,
-        COLUMNS,
+        _COLUMNS,
         "Common",
         "The column to predict, or 'last'. Several give one tree for all: classes only, or amounts only.",
         spellings=("--target", "-t"),
     )
     task: str | None = option(
-        None,
         one_of(["classification", "regression"], "TASK"),
         "Columns",
         "classification or regression. By default the target decides.",
         spellings=("--task",),
     )
-    positive: object = option(
-        None, _LABELS, "Common", "The class of interest. Several labels merge into one."
-    )
+    positive: object = option(_LABELS, "Common", "The class of interest. Several labels merge into one.")
     negative: object = option(
-        None, _LABELS, "Columns", "The other class. One side alone leaves the rest to the other."
+        _LABELS, "Columns", "The other class. One side alone leaves the rest to the other."
     )
-    features: Names = option(None, COLUMNS, "Columns", "Use just these, and leave none of them out.")
-    drop: Names = option(None, COLUMNS, "Common", "Leave these columns out.")
-    categorical: Names = option(None, COLUMNS, "Common", "Their numbers are codes, not amounts.")
-    numeric: Names = option(None, COLUMNS, "Columns", "They are amounts, whatever they look like.")
+    features: Names = option(_COLUMNS, "Columns", "Use just these, and leave none of them out.")
+    drop: Names = option(_COLUMNS, "Common", "Leave these columns out.")
+    categorical: Names = option(_COLUMNS, "Common", "Their numbers are codes, not amounts.")
+    numeric: Names = option(_COLUMNS, "Columns", "They are amounts, whatever they look like.")
     ordinal: Names | Mapping[str, Sequence[object] | None] = option(
-        None, COLUMNS, "Columns", "Their levels have an order. To give it: size=S,M,L."
+        _COLUMNS, "Columns", "Their levels have an order. To give it: size=S,M,L."
     )
     weight: str | None = option(
-        None,
-        COLUMN,
-        "Common",
-        "Each row's sampling weight, whose scale makes no difference.",
-        names_column=True,
+        _ROLE, "Common", "Each row's sampling weight, whose scale makes no difference."
     )
     frequency: str | None = option(
-        None,
-        COLUMN,
-        "Columns",
-        "How many people each row stands for, in a table of counts.",
-        names_column=True,
+        _ROLE, "Columns", "How many people each row stands for, in a table of counts."
     )
     group: str | None = option(
-        None,
-        COLUMN,
-        "Common",
-        "Rows that share a value are never divided, in the test split or the folds.",
-        names_column=True,
+        _ROLE, "Common", "Rows that share a value are never divided, in the test split or the folds."
     )
     exposure: str | None = option(
-        None,
-        COLUMN,
+        _ROLE,
         "Outcomes",
         "The target is a count, and this is the time or population at risk. The tree predicts a rate.",
-        names_column=True,
     )
     event: str | None = option(
-        None,
-        COLUMN,
+        _ROLE,
         "Outcomes",
         "The target is a time, and this says whether it ended in the event. positive names the event's code.",
-        names_column=True,
     )
     entry: str | None = option(
-        None,
-        COLUMN,
+        _ROLE,
         "Outcomes",
         "The time at which each row came under observation, or the start of a (start, stop) row.",
-        names_column=True,
     )
     competing: object = option(
-        None, _LABELS, "Outcomes", "The codes of events that rule this one out. By default they are found."
+        _LABELS, "Outcomes", "The codes of events that rule this one out. By default they are found."
     )
     treatment: str | None = option(
-        None,
-        COLUMN,
-        "Outcomes",
-        "The two arms of a trial. The tree predicts the effect on the target.",
-        names_column=True,
+        _ROLE, "Outcomes", "The two arms of a trial. The tree predicts the effect on the target."
     )
     control: object = option(
-        None, checked_later("LABEL", "a label"), "Outcomes", "The arm that the other is compared against."
+        checked_later("LABEL", "a label"), "Outcomes", "The arm that the other is compared against."
     )
-    na: object = option(None, _VALUES, "Columns", "More values that mean missing. For one column: age=99.")
-    keep_na: Names = option(None, _VALUES, "Columns", "Usual markers, such as NA, that are real levels here.")
+    na: object = option(_VALUES, "Columns", "More values that mean missing. For one column: age=99.")
+    keep_na: Names = option(_VALUES, "Columns", "Usual markers, such as NA, that are real levels here.")
     codebook: object = option(
-        None, checked_later("FILE", "a path or a table"), "Columns", "A table of column, code and label."
+        checked_later("FILE", "a path or a table"), "Columns", "A table of column, code and label."
     )
 
     def __post_init__(self) -> None:
@@ -151,38 +226,32 @@ _TEST_SIZE = Kind(
 @dataclass(frozen=True)
 class ValidationOptions:
     validation: str = option(
-        "auto",
         one_of(["auto", "holdout", "cv"]),
         "Testing",
         "holdout, or cv to cross-validate the whole fit. auto is cv where a holdout would be too small.",
+        default="auto",
     )
     test_size: float | None = option(
-        None,
-        _TEST_SIZE,
-        "Testing",
-        "The share or number of rows held out: a fifth by default, and 0 for none.",
+        _TEST_SIZE, "Testing", "The share or number of rows held out: a fifth by default, and 0 for none."
     )
     test_data: object = option(
-        None, checked_later("DATA", "a path or a table"), "Testing", "A separate table of test rows."
+        checked_later("DATA", "a path or a table"), "Testing", "A separate table of test rows."
     )
     test_latest: str | None = option(
-        None, COLUMN, "Testing", "Test on the rows that are latest in this column of dates or numbers."
+        _COLUMN, "Testing", "Test on the rows that are latest in this column of dates or numbers."
     )
-    by: Names = option(None, COLUMNS, "Testing", "Also give the scores for each level of these columns.")
+    by: Names = option(_COLUMNS, "Testing", "Also give the scores for each level of these columns.")
 
     def __post_init__(self) -> None:
         check_each(self)
+        holds_out = bool(self.test_size) or self.test_latest is not None
         given = {
             flag("validation", "cv"): self.validation == "cv",
-            flag("test_latest" if self.test_latest is not None else "test_size"): self.holds_out,
+            flag("test_latest" if self.test_latest is not None else "test_size"): holds_out,
             flag("test_data"): self.test_data is not None,
         }
         if len(ways := [way for way, is_given in given.items() if is_given]) > 1:
             raise OptionError(f"{listed(ways)} each give the test rows. Use only one.")
-
-    @property
-    def holds_out(self) -> bool:
-        return bool(self.test_size) or self.test_latest is not None
 
     @property
     def leaves_the_choice(self) -> bool:
@@ -234,8 +303,10 @@ def parse_times(values: list[str], name: str) -> list[float]:
 
 _TIMES = replace(checked_later("TIMES", "a time, or a list of them", list[str]), parse=parse_times)
 _NAME = Kind("a name", lambda value: isinstance(value, str), "NAME")  # The task knows which names there are.
+_COLUMN_NAME = replace(_NAME, words=_COLUMN.words, metavar="COLUMN")
 _SHARE = Kind("a share above 0 and up to 1.0", lambda v: not is_whole(v) and is_number(v, 0, 1) and v > 0)
 _PROPER_SHARE = Kind("a share between 0 and 1", lambda value: _SHARE.allows(value) and value < 1)
+_LEVEL = Kind("a number between 0 and 1", _PROPER_SHARE.allows, "LEVEL", float)
 _GAIN = Kind("a number of at least 0", is_number, "GAIN", float)
 _PENALTY = Kind(_GAIN.words, lambda value: is_number(value) or value == math.inf, "COST", float)
 _SECONDS = Kind("seconds above 0", lambda value: _PENALTY.allows(value) and value > 0, "SECONDS", float)
@@ -244,18 +315,14 @@ _THREADS = Kind("a number of threads, or -1 for all cores", lambda v: is_whole(v
 _STRENGTH = Kind("a strength in rows", lambda value: is_number(value, 0, 1e15))
 _COSTS = Kind(
     "a mapping to numbers of at least 0, or to names of columns",
-    lambda value: (
-        isinstance(value, Mapping) and all(is_number(v) or isinstance(v, str) for v in value.values())
-    ),
+    lambda v: isinstance(v, Mapping) and all(is_number(cost) or isinstance(cost, str) for cost in v.values()),
     "COSTS",
     list[str],
     _parse_costs,
 )
-_CLASS_WEIGHT = replace(
-    one_of(["balanced"], "WEIGHTS"), flag_type=list[str], parse=_parse_class_weight
-) | Kind(
-    "a mapping to numbers of at least 0",
-    lambda value: isinstance(value, Mapping) and all(map(is_number, value.values())),
+_BALANCED = replace(one_of(["balanced"], "WEIGHTS"), flag_type=list[str], parse=_parse_class_weight)
+_CLASS_WEIGHT = _BALANCED | Kind(
+    "a mapping to numbers of at least 0", lambda v: isinstance(v, Mapping) and all(map(is_number, v.values()))
 )
 _MAX_FEATURES = replace(_rows(1), parse=_parse_max_features) | _SHARE | one_of(["sqrt", "log2"])
 _DIRECTIONS = Kind(
@@ -267,24 +334,15 @@ _DIRECTIONS = Kind(
 )
 
 
-_ONLY_CART = (
-    "search",
-    "time_limit",
-    "splitter",
-    "max_features",
-    "min_impurity_decrease",
-    "ccp_alpha",
-    "monotonic_cst",
-)
-_NOT_WITH_A_LIST = (
-    *("algorithm", "search", "prune", "criterion", "objective", "class_weight", "monotonic_cst", "splitter"),
-    *("first_split", "max_features", "min_samples_split", "min_weight_fraction_leaf"),
-    *("min_impurity_decrease", "ccp_alpha"),
-)
+_ONLY_CART = ("search", "splitter", "max_features", "min_impurity_decrease", "ccp_alpha", "monotonic_cst")
 _NOT_WITH = {
-    "cart": ("alpha",),
-    "chaid": (*_ONLY_CART, "criterion", "objective"),
-    "id3": (*_ONLY_CART, "alpha"),
+    ("algorithm", "cart"): ("alpha",),
+    ("algorithm", "chaid"): (*_ONLY_CART, "time_limit", "criterion", "objective"),
+    ("algorithm", "id3"): (*_ONLY_CART, "time_limit", "alpha"),
+    ("shape", "list"): (
+        *("algorithm", *_ONLY_CART, "prune", "criterion", "objective", "class_weight", "first_split"),
+        *("min_samples_split", "min_weight_fraction_leaf"),
+    ),
 }
 
 
@@ -292,145 +350,126 @@ _NOT_WITH = {
 class Settings:
     """None leaves the choice to the learner."""
 
-    max_leaf_nodes: int | None = option(None, whole(2), "Common", "The most leaves.")
-    max_depth: int | None = option(None, whole(1), "Common", "The most questions on the way to a leaf.")
+    max_leaf_nodes: int | None = option(whole(2), "Common", "The most leaves.")
+    max_depth: int | None = option(whole(1), "Common", "The most questions on the way to a leaf.")
     min_cell: int | None = option(
-        None, whole(1), "Common", "Publish no count from 1 to below this, in the tree or in its scores."
+        whole(1), "Common", "Publish no count from 1 to below this, in the tree or in its scores."
     )
 
     better: str | None = option(
-        None, one_of(["higher", "lower"]), "Outcomes", "Which way a treatment should move the target."
+        one_of(["higher", "lower"]), "Outcomes", "Which way a treatment should move the target."
     )
     times: object = option(
-        None,
-        _TIMES,
-        "Outcomes",
-        "The times at which each leaf's survival is shown and scored, such as 365,1826.",
+        _TIMES, "Outcomes", "The times at which each leaf's survival is shown and scored, such as 365,1826."
     )
 
     prune: str = option(
-        "auto",
         one_of(["auto", "1se", "best", "holdout", "none"]),
         "Pruning",
         "auto keeps the fewest leaves that have nearly all of the gain. Or 1se, best, holdout or none.",
+        default="auto",
     )
     cv: int | None = option(
-        None, _FOLDS, "Pruning", "The folds that choose the size: 10, or fewer on a large table."
+        _FOLDS, "Pruning", "The folds that choose the size: 10, or fewer on a large table."
     )
     objective: str | None = option(
-        None,
         _NAME,
         "Pruning",
         "What pruning optimises: brier, accuracy, balanced_accuracy or log_loss for classes, and "
         "squared_error, absolute_error or, for counts, poisson for amounts.",
     )
     smoothing: bool | float | None = option(
-        None,
-        SWITCH | _STRENGTH,
+        _SWITCH | _STRENGTH,
         "Pruning",
         "Shrink leaf values toward their ancestors. By default, a pruned tree does.",
     )
-    ccp_alpha: float = option(0.0, _PENALTY, "Pruning", "The least penalty for each leaf.")
+    ccp_alpha: float = option(_PENALTY, "Pruning", "The least penalty for each leaf.", default=0.0)
 
     costs: Mapping[Any, float | str] | None = option(
-        None,
-        _COSTS,
-        "Operating point",
-        "Of errors: fn=5,fp=1, or ACTUAL:PREDICTED=COST. A cost may be a column.",
+        _COSTS, "Operating point", "Of errors: fn=5,fp=1, or ACTUAL:PREDICTED=COST. A cost may be a column."
     )
     min_sensitivity: float | None = option(
-        None, between(0, 1), "Operating point", "Find at least this share of the positives."
+        between(0, 1), "Operating point", "Find at least this share of the positives."
     )
     min_specificity: float | None = option(
-        None, between(0, 1), "Operating point", "Clear at least this share of the negatives."
+        between(0, 1), "Operating point", "Clear at least this share of the negatives."
     )
     min_precision: float | None = option(
-        None, between(0, 1), "Operating point", "At least this share of the flags must be right."
+        between(0, 1), "Operating point", "At least this share of the flags must be right."
     )
-    max_flagged: float | None = option(
-        None, between(0, 1), "Operating point", "Flag at most this share of rows."
-    )
+    max_flagged: float | None = option(between(0, 1), "Operating point", "Flag at most this share of rows.")
     cutoff: float | None = option(
-        None, between(0, 1, "RISK"), "Operating point", "Flag rows of at least this risk."
+        between(0, 1, "RISK"), "Operating point", "Flag rows of at least this risk."
     )
 
     shape: str = option(
-        "tree",
         one_of(["tree", "list"], "SHAPE"),
         "Growing",
         "tree, or list for a few questions of which each can end the matter.",
+        default="tree",
     )
     algorithm: str = option(
-        "cart",
         one_of(["cart", "chaid", "id3"], "NAME"),
         "Growing",
         "cart asks two-way questions. chaid asks for several branches, merged and stopped by significance. "
         "id3 is the textbook's tree, with a branch for each level.",
+        default="cart",
     )
     alpha: float = option(
-        0.05,
-        replace(_PROPER_SHARE, words="a number between 0 and 1", metavar="LEVEL", flag_type=float),
-        "Growing",
-        "CHAID's level of significance, for merging and for splitting.",
+        _LEVEL, "Growing", "CHAID's level of significance, for merging and for splitting.", default=0.05
     )
     criterion: str | None = option(
-        None,
         _NAME,
         "Growing",
         "gini, entropy or gain_ratio for classes, and squared_error, standard_deviation, "
         "mean_absolute_deviation, absolute_error or poisson for amounts.",
     )
     search: str = option(
-        "auto",
         one_of(["auto", "greedy", "lookahead", "optimal"]),
         "Growing",
         "auto learns from a teacher, or is greedy on a large table. Or greedy, lookahead or optimal.",
+        default="auto",
     )
-    time_limit: float | None = option(None, _SECONDS, "Growing", "The seconds that a search may take.")
-    first_split: str | None = option(
-        None,
-        replace(_NAME, words="a column's name", metavar="COLUMN"),
-        "Growing",
-        "A column that the root must use.",
+    time_limit: float | None = option(_SECONDS, "Growing", "The seconds that a search may take.")
+    first_split: str | None = option(_COLUMN_NAME, "Growing", "A column that the root must use.")
+    level_guard: bool = option(
+        _SWITCH, "Growing", "Stop many-level columns from winning by chance.", default=True
     )
-    level_guard: bool = option(True, SWITCH, "Growing", "Stop many-level columns from winning by chance.")
-    splitter: str = option("best", one_of(["best", "random"]), "Growing", "best or random.")
+    splitter: str = option(one_of(["best", "random"]), "Growing", "best or random.", default="best")
     min_samples_split: int | float = option(
-        2, _rows(2) | _SHARE, "Growing", "The fewest rows, or share of rows, worth splitting."
+        _rows(2) | _SHARE, "Growing", "The fewest rows, or share of rows, worth splitting.", default=2
     )
     min_samples_leaf: int | float | None = option(
-        None, _rows(1) | _PROPER_SHARE, "Growing", "The fewest rows, or share of rows, in a leaf."
+        _rows(1) | _PROPER_SHARE, "Growing", "The fewest rows, or share of rows, in a leaf."
     )
     min_weight_fraction_leaf: float = option(
-        0.0, between(0, 0.5), "Growing", "The least share of weight in a leaf."
+        between(0, 0.5), "Growing", "The least share of weight in a leaf.", default=0.0
     )
     max_features: int | float | str | None = option(
-        None, _MAX_FEATURES, "Growing", "Columns tried at a node: a number, a share, sqrt or log2."
+        _MAX_FEATURES, "Growing", "Columns tried at a node: a number, a share, sqrt or log2."
     )
-    min_impurity_decrease: float = option(0.0, _GAIN, "Growing", "The least gain worth a split.")
+    min_impurity_decrease: float = option(_GAIN, "Growing", "The least gain worth a split.", default=0.0)
     class_weight: Mapping[Any, float] | str | None = option(
-        None, _CLASS_WEIGHT, "Growing", "balanced, or CLASS=WEIGHT."
+        _CLASS_WEIGHT, "Growing", "balanced, or CLASS=WEIGHT."
     )
     monotonic_cst: Sequence[int] | Mapping[str, int] | None = option(
-        None, _DIRECTIONS, "Growing", "COLUMN=1 for rising, COLUMN=-1 for falling."
+        _DIRECTIONS, "Growing", "COLUMN=1 for rising, COLUMN=-1 for falling."
     )
 
     seed: int = option(
-        0,
         whole(0),
         "Running",
         "For the test split and the folds. random_state is another name for it.",
+        default=0,
         spellings=("--seed", "--random-state"),
     )
-    n_jobs: int | None = option(None, _THREADS, "Running", "Threads: all cores by default.")
+    n_jobs: int | None = option(_THREADS, "Running", "Threads: all cores by default.")
     memory_limit: int | str | None = option(
-        None,
         checked_later("SIZE", "bytes, or a size such as '2GB'"),
         "Running",
         "Work from disk beyond this, such as 2GB.",
     )
     scheduler: object = option(
-        None,
         checked_later("ADDRESS", "an address or a Dask client"),
         "Running",
         "Work on the Dask cluster at this address.",
@@ -462,25 +501,18 @@ class Settings:
         goals = [flag(name) for name in GOALS if getattr(self, name) is not None]
         if len(goals) > 1:
             raise OptionError(f"{listed(goals)} each set the operating point. Give only one.")
-        for name in filter(self._is_given, _NOT_WITH[self.algorithm]):
-            other = flag("algorithm", "chaid" if name == "alpha" else "cart")
-            raise OptionError(
-                f"{self._spelled(name)} does not apply to {flag('algorithm', self.algorithm)}. "
-                f"Leave it out, or use {other}."
-            )
-        for name in filter(self._is_given, _NOT_WITH_A_LIST if self.shape == "list" else ()):
-            raise OptionError(
-                f"{self._spelled(name)} does not apply to {flag('shape', 'list')}. Leave one out."
-            )
+        for way in (("algorithm", self.algorithm), ("shape", self.shape)):
+            for name in filter(self._is_given, _NOT_WITH.get(way, ())):
+                given = flag(name, value if isinstance(value := getattr(self, name), str) else None)
+                other = flag("algorithm", "chaid" if name == "alpha" else "cart")
+                advice = f"Leave it out, or use {other}" if way[0] == "algorithm" else "Leave one out"
+                raise OptionError(f"{given} does not apply to {flag(*way)}. {advice}.")
 
     def _is_given(self, name: str) -> bool:
         value, default = getattr(self, name), OPTIONS[name].default
         if name == "search":
             return value not in ("auto", "greedy")
         return value is not None and (default is None or value != default)
-
-    def _spelled(self, name: str) -> str:
-        return flag(name, value if isinstance(value := getattr(self, name), str) else None)
 
     def for_algorithm(self) -> "Settings":
         """CHAID and ID3 grow in their own way, and are pruned only by a rule that is named.
@@ -499,7 +531,7 @@ class Settings:
         )
 
 
-_HEADER = Kind(SWITCH.words, lambda value: value in (True, False), flag_type=bool)
+_HEADER = Kind(_SWITCH.words, lambda value: value in (True, False), flag_type=bool)
 _DECIMAL = Kind("'.' or ','", lambda value: value in (".", ",", ""), "CHAR")
 
 
@@ -507,25 +539,19 @@ _DECIMAL = Kind("'.' or ','", lambda value: value in (".", ",", ""), "CHAR")
 class ReadOptions:
     """None is found out from the file."""
 
-    encoding: str | None = option(
-        None, text("NAME"), "Reading files", "The text encoding, if not found by itself."
-    )
+    encoding: str | None = option(text("NAME"), "Reading files", "The text encoding, if not found by itself.")
     sep: str | None = option(
-        None, text("CHAR"), "Reading files", "What stands between cells, such as ';' or 'tab'."
+        text("CHAR"), "Reading files", "What stands between cells, such as ';' or 'tab'."
     )
-    decimal: str | None = option(None, _DECIMAL, "Reading files", "The decimal mark: '.' or ','.")
-    header: bool | None = option(None, _HEADER, "Reading files", "Whether the first row names the columns.")
+    decimal: str | None = option(_DECIMAL, "Reading files", "The decimal mark: '.' or ','.")
+    header: bool | None = option(_HEADER, "Reading files", "Whether the first row names the columns.")
     date_format: str | None = option(
-        None, text("FORMAT"), "Reading files", "How dates are written, such as %d/%m/%Y."
+        text("FORMAT"), "Reading files", "How dates are written, such as %d/%m/%Y."
     )
     sheet: str | int | None = option(
-        None,
-        checked_later("NAME", "a name or a number"),
-        "Reading files",
-        "A workbook's sheet, by name or number.",
+        checked_later("NAME", "a name or a number"), "Reading files", "A workbook's sheet, by name or number."
     )
     query: str | None = option(
-        None,
         Kind("a table's name or a SELECT", lambda value: isinstance(value, str), "SQL"),
         "Reading files",
         "A database's table, or a SELECT. By default it is the only table.",
@@ -536,27 +562,6 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class HandOptions:
-    recipe: object = option(
-        None,
-        checked_later("FILE", "a path, or a Draft's recipe"),
-        "Growing",
-        "Steps taken by hand, to replay on these rows: a Draft's recipe, or a JSON file of it.",
-    )
-
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-_PARTS = (ColumnOptions, ValidationOptions, Settings, ReadOptions, HandOptions)
-OPTIONS: Mapping[str, Option] = dict(
-    sorted(
-        (named for part in _PARTS for named in declared(part).items()),
-        key=lambda named: get_args(Group).index(named[1].group),
-    )
-)
-
-
-@dataclass(frozen=True)
 class FitOptions:
     """Sorted by what they steer, and checked as far as they can be without the table."""
 
@@ -564,7 +569,11 @@ class FitOptions:
     validation: ValidationOptions
     settings: Settings
     reading: ReadOptions
-    by_hand: HandOptions
+    recipe: object = option(
+        checked_later("FILE", "a path, or a Draft's recipe"),
+        "Growing",
+        "Steps taken by hand, to replay on these rows: a Draft's recipe, or a JSON file of it.",
+    )
 
     @staticmethod
     def of(given: Mapping[str, object]) -> "FitOptions":
@@ -577,9 +586,8 @@ class FitOptions:
                     f"{flag('random_state')} is another name for {flag('seed')}. Give only one."
                 )
             chosen["seed"] = chosen["random_state"]
-        options = FitOptions(
-            *(part(**{name: chosen[name] for name in declared(part) if name in chosen}) for part in _PARTS)  # type: ignore[arg-type]
-        )
+        parts = (part(**{name: chosen[name] for name in declared(part) if name in chosen}) for part in _PARTS)
+        options = FitOptions(*parts)
         options.settings.check()
         for name in ("entry", "competing", "times"):
             if name in chosen and "event" not in chosen:
@@ -588,16 +596,18 @@ class FitOptions:
                 )
         if options.settings.better and options.columns.treatment is None:
             raise OptionError(f"{flag('better')} is for an effect. Give the arms as {flag('treatment')}.")
-        return replace(options, settings=options.settings.for_algorithm())
+        return replace(options, settings=options.settings.for_algorithm(), recipe=chosen.get("recipe"))
 
     @property
     def named_columns(self) -> dict[str, object]:
         """By option: the column that each of those such as `weight` names."""
-        parts = (self.columns, self.validation)
-        given = {name: getattr(part, name) for part in parts for name in declared(part.__class__)}
-        return {
-            name: value for name, value in given.items() if OPTIONS[name].names_column and value is not None
-        }
+        given = vars(self.columns).items()
+        return {name: value for name, value in given if OPTIONS[name].kind is _ROLE and value is not None}
+
+
+_PARTS: tuple[type, ...] = (ColumnOptions, ValidationOptions, Settings, ReadOptions)
+_DECLARED = [named for part in (*_PARTS, FitOptions) for named in declared(part).items()]
+OPTIONS = dict(sorted(_DECLARED, key=lambda named: get_args(Group).index(named[1].group)))
 
 
 def takes_fit_options(function: Function) -> Function:
@@ -605,7 +615,7 @@ def takes_fit_options(function: Function) -> Function:
     signature = inspect.signature(function)
     own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
     others = {name: each for name, each in OPTIONS.items() if name not in signature.parameters}
-    hints = {name: hint for part in _PARTS for name, hint in get_type_hints(part).items()}
+    hints = {name: hint for part in (FitOptions, *_PARTS) for name, hint in get_type_hints(part).items()}
     keyword = inspect.Parameter.KEYWORD_ONLY
     own += [
         inspect.Parameter(name, keyword, default=each.default, annotation=hints[name])
