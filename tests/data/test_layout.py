@@ -5,7 +5,7 @@ import pytest
 
 from cleartree._support.errors import DataError
 from cleartree.data.raw import spell
-from cleartree.data.read import delimited
+from cleartree.data.read import delimited, layout
 from tests.data.reading import read, saved
 
 NAMES = ["site", "depth", "catch", "open"]
@@ -22,6 +22,16 @@ def total(rows, *labels):
 
 def text_of(rows, sep=","):
     return "".join(sep.join(f'"{cell}"' if sep in cell else cell for cell in row) + "\n" for row in rows)
+
+
+def saved_as(form, rows, folder):
+    if form != "xlsx":
+        return saved(folder, text_of(rows, form))
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append([int(cell) if cell.isdecimal() else cell for cell in row])
+    book.save(path := folder / "table.xlsx")
+    return path
 
 
 SAME_TABLE = {
@@ -75,16 +85,46 @@ SAME_TABLE = {
 @pytest.mark.parametrize("name", SAME_TABLE)
 def test_the_table_is_found_among_other_rows(tmp_path, name, form):
     rows, notice = SAME_TABLE[name]
-    if form == "xlsx":
-        book = openpyxl.Workbook()
-        for row in rows:
-            book.active.append([int(cell) if cell.isdecimal() else cell for cell in row])
-        book.save(path := tmp_path / "table.xlsx")
-    else:
-        path = saved(tmp_path, text_of(rows, form))
-    cells, info = read(path)
+    cells, info = read(saved_as(form, rows, tmp_path))
     assert {name: list(map(spell, column)) for name, column in cells.items()} == CELLS
     assert notice in " ".join(info.notices)
+
+
+LONG = ROWS * 40
+LONG_WITH_TOTALS = {
+    "total": ([*LONG, total(LONG, "TOTAL")], "at 1,602 from"),
+    "no label": ([*LONG, total(LONG, "")], "at 1,602 from"),
+    "notes below": ([*LONG, total(LONG, "All"), [], ["Source: survey"]], "at 1,602 from"),
+    "subtotals": (
+        [*LONG[:1200], total(LONG[:1200], "Total"), *LONG[1200:], total(LONG[1200:], "Total")],
+        "at 1,202 and 1,603 from",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", [",", " ", "xlsx"])
+@pytest.mark.parametrize("name", LONG_WITH_TOTALS)
+def test_totals_are_left_out_of_a_long_table(tmp_path, monkeypatch, name, form):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(layout, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(layout, "_ROWS_ADDED_AT_ONCE", 400)
+    rows, places = LONG_WITH_TOTALS[name]
+    if form == " ":
+        rows = [[cell or "-" for cell in row] for row in rows]
+    cells, info = read(saved_as(form, [NAMES, *rows], tmp_path))
+    assert [list(map(spell, row)) for row in zip(*cells.values(), strict=True)] == LONG
+    assert places in info.notices[0]
+
+
+def test_a_total_is_found_under_a_cell_of_two_lines(tmp_path):
+    text = text_of([NAMES, *LONG]) + '"Far\nout",0,0,no\n' + text_of([total(LONG, "Total")])
+    assert read(saved(tmp_path, text))[0]["site"][-2:] == ["Bb Cc", "Far\nout"]
+
+
+@pytest.mark.parametrize("site", ["Total", "Zz"])
+def test_a_large_last_row_of_a_long_table_stays_if_it_is_no_sum(tmp_path, site):
+    cells, info = read(saved(tmp_path, text_of([NAMES, *LONG, [site, "90000", "80000", "no"]])))
+    assert cells["site"][-1] == site and not info.notices
 
 
 @pytest.mark.parametrize(

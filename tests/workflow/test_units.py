@@ -81,15 +81,30 @@ def test_a_unit_may_follow_a_decimal_comma(tmp_path):
     ],
 )
 def test_names_with_numbers_in_them_stay_levels(tmp_path, levels):
-    assert set(column_of(fit_column(tmp_path, cycled(levels))).levels) == set(levels)
+    result = fit_column(tmp_path, cycled(levels))
+    assert set(column_of(result).levels) == set(levels) and not said(result, "unit")
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda n: f"{n} {['kg', 'lb'][n % 2]}", lambda n: f"{n}{'K' * int(n % 9 > 0)}"]
+    "spell",
+    [
+        lambda n: f"{n} {['kg', 'lb'][n % 2]}",
+        lambda n: f"{n}{'K' * int(n % 9 > 0)}",
+        lambda n: ["5 kg", "300 g"][n % 2],
+        lambda n: ["5 kg", "300 g", "2 kg", "750 g", "1.5 kg"][n % 5],
+        lambda n: f"{n} {['kg', 'g'][n % 2]}" if n % 5 else "unknown",
+    ],
 )
 def test_several_units_are_never_read_as_one(tmp_path, spell):
     result = fit_column(tmp_path, [*map(spell, SIZES)])
     assert result.columns["x"] != "numeric" and said(result, "several units", "'x'")
+
+
+@pytest.mark.parametrize("values", [6, 60])
+def test_amounts_among_many_words_are_pointed_out_and_can_be_asked_for(tmp_path, values):
+    cells = [f"{size % values} kg" if size % 5 else "unknown" for size in SIZES]
+    assert said(fit_column(tmp_path, cells), "mixed with text", "'x'", "numeric")
+    assert column_of(fit_column(tmp_path, cells, numeric="x")).unit == "kg"
 
 
 def test_another_unit_in_a_later_table_is_not_taken_for_the_first(tmp_path):

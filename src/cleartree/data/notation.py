@@ -61,6 +61,10 @@ _NO_WORD = re.compile(r"[^a-df-zA-DF-Z]+|\s*[-+]?(?i:inf|infinity)\s*").fullmatc
 _WHOLE = re.compile(r"[-+]?[0-9]{1,30}")
 
 
+def names_total(text: str) -> bool:
+    return bool(is_total(text) or mentions_total(text))
+
+
 def is_blank(text: str) -> bool:
     """Whether a cell among numbers or dates plainly says that there is none."""
     return text.strip().casefold() in _BLANKS

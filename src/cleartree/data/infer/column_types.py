@@ -17,6 +17,7 @@ from cleartree.data.notation import (
     DATE_FORMATS,
     EPOCH,
     MARKERS,
+    Amount,
     folded,
     read_moment,
     read_number,
@@ -33,6 +34,7 @@ from cleartree.tree.column import Column, Kind, Storage
 STRAY_SHARE = 0.1
 FEW_NUMBERS = 20
 _FEWEST_VALUES = 3
+_LETTERS = {*"ABCDEFXabcdefx"}  # As in the names 2A and 4x.
 _MULTIPLES = {"k", "m", "b", "bn", "mn", "million", "thousand", "billion", "lakh", "crore", "cr"}
 _RANKS = {"st", "nd", "rd", "th"}
 
@@ -437,51 +439,50 @@ def column_of_amounts(
 
     `is_numeric` says that the user wants numbers here.
     """
+    if profile.clock:
+        return Column(name, clock=profile.clock)
     cells = profile.numbers.count + profile.words
     few = (
-        None if is_numeric or profile.counts is None or len(profile.counts) > FEW_NUMBERS else profile.counts
+        [*profile.counts] if not is_numeric and profile.counts and len(profile.counts) <= FEW_NUMBERS else []
     )
     strays = cells / 2 if is_numeric else 0 if few else STRAY_SHARE * cells
-    if profile.clock:
-        return _clock_column(name, profile, None)
-    if few and len(few) < _FEWEST_VALUES:
-        return None
     units: Counter[tuple[str, str]] = Counter()
     for (prefix, suffix), rows in sorted(profile.affixes.items()):
         units[unit_key(prefix), unit_key(suffix)] += rows
     unit, rows = (units.most_common(1) or [(("", ""), 0)])[0]
-    if profile.clocks.total() > rows and profile.clocks.total() >= cells - strays:
-        return _clock_column(name, profile, date_format)
-    if not rows:
+    clocks = profile.clocks.total()
+    if clocks > rows and clocks >= cells - strays and not 0 < len(few) < _FEWEST_VALUES:
+        if date_format == "%M:%S":
+            return Column(name, clock="duration", date_format=date_format)
+        return Column(name, clock="duration" if profile.clocks["duration"] else "time")
+    amounts = list(filter(None, map(split_amount, few)))
+    if not rows or _are_names(amounts):
         return None
+    exact = [amount for amount in amounts if not amount.limit and unit_key(amount.suffix) == unit[1]]
+    is_varied = not few or len(exact) >= _FEWEST_VALUES
     limited = units["", ""] if any(unit) else 0
     if not any(unit) and not few and profile.has_few_words:
         strays = cells / 2  # A few words such as "pending", as among plain numbers.
-    if profile.words - rows - limited > strays or (unit[1] in _MULTIPLES and profile.numbers.count):
-        if units.total() >= (1 - STRAY_SHARE) * profile.words and not few:
-            shown = listed([quoted("".join(unit)) for unit, _ in units.most_common(4) if any(unit)])
+    has_multiples = unit[1] in _MULTIPLES and profile.numbers.count  # 900 beside 1.2k.
+    if profile.words - rows - limited > strays or has_multiples:
+        named = [quoted("".join(unit)) for unit, _ in units.most_common(4) if any(unit)]
+        if 2 * units.total() > profile.words and (len(named) > 1 or has_multiples):
             what = "Numbers in several units were taken as text"
-            notices.about(name, what, "Convert them to one unit.", shown)
-        return None
-    if few and _are_names(list(few), unit[1]):
+            notices.about(name, what, "Convert them to one unit.", cell=listed(named))
+        elif 2 * rows > cells and any(unit) and is_varied:
+            what = "Numbers with a unit, mixed with text, were taken as categories"
+            notices.about(name, what, f"If they are amounts, name them in {flag('numeric')}.")
         return None
     spellings = (affixes for affixes in sorted(profile.affixes) if tuple(map(unit_key, affixes)) == unit)
     prefix, suffix = max(spellings, key=profile.affixes.__getitem__)
-    if len(suffix) == 1 and suffix.isalpha() and profile.numbers.count > rows:
-        return None  # House numbers such as 12a.
+    are_house_numbers = len(suffix) == 1 and suffix.isalpha() and profile.numbers.count > rows  # As 12a.
+    if are_house_numbers or not is_varied:
+        return None
     return Column(name, prefix=prefix, suffix=suffix, limits=profile.limits > 0)
 
 
-def _are_names(levels: list[str], unit: str) -> bool:
-    """Whether a few cells with numbers in them name bands or kinds, as '>50K', '3+' and '2A' do."""
-    amounts = list(filter(None, map(split_amount, levels)))
-    exact = [amount for amount in amounts if not amount.limit and unit_key(amount.suffix) == unit]
-    is_letter = all(len(amount.suffix) == 1 and amount.suffix in "ABCDEFXabcdefx" for amount in exact)
-    return len(exact) < _FEWEST_VALUES or is_letter or unit in _RANKS or any(a.limit == "+" for a in amounts)
-
-
-def _clock_column(name: str, profile: Profile, date_format: str | None) -> Column:
-    if date_format == "%M:%S":
-        return Column(name, clock="duration", date_format=date_format)
-    is_duration = profile.clock == "duration" or profile.clocks["duration"]
-    return Column(name, clock="duration" if is_duration else "time")
+def _are_names(amounts: list[Amount]) -> bool:
+    """Whether a few cells with numbers in them name bands or kinds, as '3+', '2A' and '1st' do."""
+    suffixes = {amount.suffix for amount in amounts if amount.suffix}
+    is_numbering = suffixes and (suffixes <= _LETTERS or set(map(unit_key, suffixes)) <= _RANKS)
+    return bool(is_numbering) or any(amount.limit == "+" for amount in amounts)

@@ -28,7 +28,7 @@ from cleartree.data.infer.profile import (
     profile_batch,
 )
 from cleartree.data.infer.roles import Entry, Roles, name_words, read_codebook
-from cleartree.data.notation import is_total, mentions_total, spell_number
+from cleartree.data.notation import is_total, mentions_total, names_total, spell_number
 from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.rows import Parts
 from cleartree.data.values import texts_of
@@ -347,7 +347,7 @@ def note_odd_rows(table: TableProfile, notices: Notices) -> None:
         is_plain = any(map(is_total, labels))
         # "Average" and "All" are answers too, but then they are about as common as the others.
         most = profile.rows / (4 if any(map(mentions_total, labels)) else 4 * max(profile.distinct, 1))
-        if rows <= 1 and (is_total(profile.last_word) or mentions_total(profile.last_word)):
+        if rows <= 1 and names_total(profile.last_word):
             place = "" if notices.min_cell else f", {profile.rows:,},"
             word = "a word for a total" if notices.min_cell else repr(profile.last_word)
             notices.add(

@@ -16,8 +16,7 @@ from cleartree.data.notation import (
     MICROSECONDS_A_DAY,
     date_formats_of,
     is_blank,
-    is_total,
-    mentions_total,
+    names_total,
     read_moment,
     read_numbers,
     read_seconds,
@@ -34,7 +33,7 @@ from cleartree.data.values import (
     distinct_cells,
     look_up,
 )
-from cleartree.tree.column import Column, Storage
+from cleartree.tree.column import Clock, Column, Storage
 
 MAX_LEVELS = 100_000
 WORDS_KEPT = 4
@@ -132,7 +131,7 @@ class Profile:
     last_word: str = ""  # The last row's cell, if it is a word that occurs nowhere else in its part.
     dates: Counter[str] = field(default_factory=Counter)  # Cells that each format can read.
     timed: bool = False
-    clock: str = ""  # As the source declares it.
+    clock: Clock = ""  # As the source declares it.
     bare: bool = False  # Whether there is text with just a number, where a time is expected.
     clocks: Counter[str] = field(default_factory=Counter)  # Words that are a "time", or else a "duration".
     affixes: Counter[tuple[str, str]] = field(default_factory=Counter)  # Around the number in a word.
@@ -180,7 +179,7 @@ class Profile:
         self.timed |= later.timed
         self.bare |= later.bare
         self.formatted |= later.formatted
-        self.clock = min(filter(None, (self.clock, later.clock)), default="")  # One duration settles it.
+        self.clock = "duration" if later.clock == "duration" else self.clock or later.clock
         return self
 
 
@@ -374,7 +373,7 @@ def _note_words(
 
     if len(words) <= _HEAD or "otal" in "".join(words).lower():
         tallied = zip(words, rows.tolist(), strict=True)
-        labels = ((word, count) for word, count in tallied if is_total(word) or mentions_total(word))
+        labels = ((word, count) for word, count in tallied if names_total(word))
         profile.totals.update(dict(islice(labels, _HEAD)))
     if any(split_amount(word) or read_seconds(word) is not None for word in words[:_HEAD]):
         _note_units(profile, words, rows)

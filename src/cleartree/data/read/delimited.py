@@ -1,7 +1,7 @@
 """Delimited text. The first lines settle the separator and the layout, and Arrow parses the rest.
 
 It parses several blocks at once, first cut at any line end. If one holds a faulty line or a cell of several
-lines, the file is scanned slowly, once, which either names the fault or gives cuts that lie between rows.
+lines, the rest is scanned row by row, which either names the fault or gives blocks of whole rows.
 """
 
 import codecs
@@ -10,10 +10,10 @@ import io
 import re
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice, pairwise, takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -31,11 +31,12 @@ from cleartree.data.read.arrow import arrow_column, dictionary_column
 from cleartree.data.read.layout import (
     MOST_FOOTER_ROWS,
     SAMPLE_ROWS,
+    count_figures,
     find_layout,
     footer_length,
     footer_notices,
     ignored_notice,
-    is_figure,
+    may_end_in_total,
     total_rows,
     usual_width,
 )
@@ -94,7 +95,7 @@ def find_separator(sample: str, given: str | None) -> str:
 
 def _holds_several(cell: str) -> bool:
     words = cell.split()
-    return "  " in cell.strip() or (len(words) > 2 and sum(map(bool, map(is_figure, words))) > 1)
+    return "  " in cell.strip() or (len(words) > 2 and count_figures(words) > 1)
 
 
 def _are_columns(words: list[list[str]]) -> bool:
@@ -125,44 +126,52 @@ class Body:
     origin: str
     separator: str
     width: int
-    first_row: int  # How many rows lie above them,
-    start: int  # and how many bytes.
-    end: int  # The byte at which any notes under them start.
+    start: int  # The byte at which they start,
+    end: int  # and that at which any notes under them do.
+    is_padded: bool  # Whether spaces may stand before a quotation mark, which Arrow then does not see.
+    left_out: Container[int] = ()  # Rows, counted from the top of the file.
 
     def blocks(self, types: Mapping[int, pa.DataType], threads: int) -> Iterator[pa.Table]:
         """Arrow tables of the columns at the given positions."""
-        parse, threads = partial(self._parse, types), min(threads, _MOST_THREADS)
-        cuts, done = self._line_ends(), 0
-        try:
-            for block in ordered_map(parse, list(pairwise(cuts)), threads):
-                if any(_has_suspect_cell(chunk) for column in block.columns for chunk in column.chunks):
-                    break
-                yield block
-                done += 1
-            else:
-                return
-        except pa.ArrowInvalid:
-            pass
-        sure = [cuts[done], *(cut for cut in self._row_ends() if cut > cuts[done])]
-        yield from ordered_map(parse, list(pairwise(sure)), threads)
+        parse, done = partial(self._parse, types), self.start
+        if not (self.is_padded or self.left_out):
+            spans = list(pairwise(self._line_ends()))
+            blocks = ordered_map(lambda span: parse(self._bytes(*span)), spans, min(threads, _MOST_THREADS))
+            with suppress(pa.ArrowInvalid), closing(blocks):
+                for block, (_, end) in zip(blocks, spans, strict=True):
+                    if any(_has_suspect_cell(chunk) for column in block.columns for chunk in column.chunks):
+                        break
+                    yield block
+                    done = end
+        if done < self.end:
+            yield from map(parse, replace(self, start=done)._whole_rows())
 
-    def tidied(self, path: Path, left_out: Container[int]) -> "Body":
-        """A copy without some rows, and with trimmed cells, for Arrow sees no quote after a space."""
-        with path.open("w", encoding="utf-8", newline="") as copy:
-            csv.writer(copy).writerows(
-                map(str.strip, row)
-                for index, (row, _) in enumerate(self._checked_rows())
-                if len(row) == self.width and index >= self.first_row and index not in left_out
-            )
-        return replace(self, path=path, separator=",", first_row=0, start=0, end=path.stat().st_size)
+    def _bytes(self, start: int, end: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
 
-    def _parse(self, types: Mapping[int, pa.DataType], span: tuple[int, int]) -> pa.Table:
+    def _whole_rows(self) -> Iterator[bytes]:
+        """Blocks that Arrow is sure to read as `rows` does."""
+        block = io.StringIO(newline="")
+        writer = csv.writer(block, delimiter=self.separator)
+        for index, row, text in self.rows():
+            if index in self.left_out:
+                continue
+            if not self.is_padded:
+                block.write(text)
+            elif len(row) == self.width:
+                writer.writerow(map(str.strip, row))
+            if block.tell() >= BLOCK_BYTES:
+                yield block.getvalue().encode()
+                block.truncate(block.seek(0))
+        if block.tell():
+            yield block.getvalue().encode()
+
+    def _parse(self, types: Mapping[int, pa.DataType], content: bytes) -> pa.Table:
         def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
             return "error" if row.text.replace('""', "").strip(f"{self.separator} \t\r\n\x1a") else "skip"
 
-        with self.path.open("rb") as file:
-            file.seek(span[0])
-            content = file.read(span[1] - span[0])
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(
@@ -188,41 +197,33 @@ class Body:
                 cuts.append(min(file.tell() - len(ahead) + end.end(), size) if ahead and end else size)
         return cuts if cuts[-1] >= size else [*cuts, size]
 
-    def _row_ends(self) -> list[int]:
-        cuts = [0]
-        for _, position in self._checked_rows():
-            if position >= min(cuts[-1] + BLOCK_BYTES, self.end):
-                cuts.append(position)
-        return cuts
-
-    def _checked_rows(self) -> Iterator[tuple[list[str], int]]:
-        """Each row, with the byte at which it ends. Raises for the first faulty line."""
-        taken, number, position = list[str](), 1, 0
-        with self.path.open(encoding="utf-8", newline="") as text:
+    def rows(self) -> Iterator[tuple[int, list[str], str]]:
+        """Each row's number from the top of the file, its cells and its text. Raises for a faulty line."""
+        taken, number, position = list[str](), 1, _text_start(self.path)
+        with open_text(self.path) as text:
 
             def lines() -> Iterator[str]:
                 for line in bounded_lines(text, self.origin):
                     taken.append(line)
-                    yield line.removeprefix("\ufeff")
+                    yield line
 
             try:
                 for index, row in enumerate(parsed(lines(), self.separator)):
-                    size = len("".join(taken).encode())
-                    if len(row) != self.width or len(taken) > 1 or size > MAX_CELL_CHARACTERS:
-                        self._check_row(
-                            row, taken, f"Line {number} of {self.origin}", index >= self.first_row
-                        )
+                    spelled, is_data = "".join(taken), position >= self.start
+                    if len(row) != self.width or len(taken) > 1 or len(spelled) > MAX_CELL_CHARACTERS:
+                        self._check_row(row, taken, f"Line {number} of {self.origin}", is_data)
+                    if is_data:
+                        yield index, row, spelled
                     number += len(taken)
                     taken.clear()
-                    yield row, (position := position + size)
-                    if position >= self.end:
+                    if (position := position + len(spelled.encode())) >= self.end:
                         break
             except csv.Error as error:
                 raise cell_too_long(f"Line {number} of {self.origin}") from error
 
     def _check_row(self, row: list[str], lines: list[str], place: str, is_data: bool) -> None:
         if len(lines) > 1:
-            unpadded = (re.sub('" +', '"', line.removeprefix("\ufeff")) for line in lines)
+            unpadded = (re.sub('" +', '"', line) for line in lines)
             try:
                 list(csv.reader(unpadded, delimiter=self.separator, skipinitialspace=True, strict=True))
             except csv.Error as error:
@@ -237,6 +238,11 @@ class Body:
                 f"{counted(self.width, 'column')}. Mend or remove the line, put quotes around any cell "
                 f"that holds {self.separator!r}, or name another separator with {flag('sep')}."
             )
+
+
+def _text_start(path: Path) -> int:
+    with path.open("rb") as file:
+        return 3 if file.read(3) == codecs.BOM_UTF8 else 0
 
 
 def _has_suspect_cell(cells: pa.Array) -> bool:
@@ -260,14 +266,15 @@ class DelimitedSource(Source):
         self._separator = separator = find_separator(sample, file.options.sep)
         self._rows, self._ends = self._first_rows(sample)
         self._is_padded = separator == " " or re.search(f'{re.escape(separator)} +"[^"]', sample) is not None
-        footer, self._end = self._footer()
-        self._totals: list[int] = []
+        tail, footer, self._end = self._last_rows()
         rows = self._rows[: bisect_left(self._ends, self._end)]
         self._layout = layout = find_layout(rows, file.origin, file.options.header, self._filled_later)
-        if self._sampled_all and not file.keep_blank_rows:
-            self._totals = [
-                layout.first_row + at for at in total_rows(rows[layout.first_row :], layout.width)
-            ]
+        self._totals: list[int] = []
+        if not file.keep_blank_rows and self._sampled_all:
+            self._totals = total_rows(islice(enumerate(rows), layout.first_row, None), layout.width)
+        elif not file.keep_blank_rows and may_end_in_total(rows, tail, layout.width):
+            scan = self._body(layout.first_row, layout.width).rows()
+            self._totals = total_rows(((at, [*map(str.strip, row)]) for at, row, _ in scan), layout.width)
         self.info = TableInfo(
             file.origin,
             tuple(layout.positions),
@@ -301,8 +308,7 @@ class DelimitedSource(Source):
 
     def _first_rows(self, sample: str) -> tuple[list[list[str]], list[int]]:
         """The rows, and the byte of the file at which each starts and the last one ends."""
-        with self._path.open("rb") as file:
-            ends = [3 if file.read(3) == codecs.BOM_UTF8 else 0]
+        ends = [_text_start(self._path)]
         text, rows, start = io.StringIO(sample, newline=""), [], 0
         try:
             for row in islice(records(text, self._separator), SAMPLE_ROWS):
@@ -315,39 +321,31 @@ class DelimitedSource(Source):
         self._sampled_all &= start == len(sample)
         return rows, ends
 
-    def _footer(self) -> tuple[list[list[str]], int]:
-        """The rows of any notes under the table, and the byte at which they start."""
+    def _last_rows(self) -> tuple[list[list[str]], list[list[str]], int]:
+        """The last rows of the table, those of any notes under it, and the byte at which the notes start."""
         rows, ends = self._rows, self._ends
         if not self._sampled_all:
             size = self._path.stat().st_size
             with self._path.open("rb") as file:
                 file.seek(max(size - _TAIL_BYTES, 0))
                 lines = file.read().splitlines(keepends=True)[1:][-2 * MOST_FOOTER_ROWS :]
-            if any(line.count(b'"') % 2 for line in lines):  # A line may not be a row.
-                return [], size
+            # Only past the last quotation mark with no partner on its line is each line sure to be a row.
+            lines = [*takewhile(lambda line: line.count(b'"') % 2 == 0, reversed(lines))][::-1]
             rows = list(records(io.StringIO(b"".join(lines).decode(), newline=""), self._separator))
             ends = list(accumulate(map(len, lines), initial=size - sum(map(len, lines))))
         start = len(rows) - footer_length(rows, usual_width(self._rows)[0])
-        return rows[start:], ends[start]
+        return rows[:start], rows[start:], ends[start]
 
     def _body(self, first_row: int, width: int) -> Body:
-        body = Body(
-            self._path, self._origin, self._separator, width, first_row, self._ends[first_row], self._end
-        )
-        needs_copy = self._is_padded or self._totals
-        return body.tidied(self._file.scratch / "tidied", self._totals) if needs_copy else body
+        start = self._ends[first_row]
+        return Body(self._path, self._origin, self._separator, width, start, self._end, self._is_padded)
 
     def _filled_later(self, first_row: int, width: int, positions: set[int]) -> set[int]:
         if self._sampled_all:
             return set()
-        return {
-            position
-            for block in self._body(first_row, width).blocks(
-                dict.fromkeys(range(width), pa.string()), self._file.threads
-            )
-            for position in positions
-            if "".join(block[str(position)].unique().to_pylist()).strip()
-        }
+        blocks = self._body(first_row, width).blocks(dict.fromkeys(range(width), CODED), self._file.threads)
+        cells = ((p, dictionary_column(block[str(p)])) for block in blocks for p in positions)
+        return {position for position, column in cells if "".join(texts_of(column)).strip()}
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
         layout = self._layout
@@ -355,9 +353,9 @@ class DelimitedSource(Source):
         coded = set(wanted.values()) - self._varied
         # Columns that nobody wants still say whether a row is blank.
         types = {p: CODED if p in coded else pa.string() for p in range(layout.width)}
-        blocks = self._body(layout.first_row, layout.width).blocks(types, self._file.threads)
+        body = replace(self._body(layout.first_row, layout.width), left_out=set(self._totals))
         blanks = headers = batches = 0
-        for table, is_last in _gathered(blocks, rows):
+        for table, is_last in _gathered(body.blocks(types, self._file.threads), rows):
             batch = Batch({name: self._column(table[str(p)], name) for name, p in wanted.items()}, len(table))
             # In a file of one column, a row with an empty cell is the only way to write a missing value.
             unwanted = _rows_like(table, [""] * layout.width if layout.width > 1 else [])

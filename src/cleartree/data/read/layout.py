@@ -6,16 +6,16 @@ Rows are lists of trimmed cells. A row is left out only where it is certain to b
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, islice, pairwise, zip_longest
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag, quoted
 from cleartree._support.text import counted, listed
-from cleartree.data.notation import MARKERS, is_total, mentions_total, read_numbers
+from cleartree.data.notation import MARKERS, names_total, read_numbers
 from cleartree.data.read.reader import check_columns, distinct_names
 
 Row = Sequence[str]
@@ -33,6 +33,8 @@ _NO_VALUE = {*MARKERS, "-", "."}
 _MOST_EXTRA_HEADERS = 4
 _COLUMNS_COMPARED = 200
 _MOST_COLUMNS_OF_SUMS = 30
+_ROWS_ADDED_AT_ONCE = 20_000
+_LARGEST_ADDEND = 1e200  # So that no sum overflows.
 _NUMBERED_QUESTION = re.compile(r"\d+\w?[.):] \D")
 _RULE = re.compile(r"([-=_*~`]\s*){3,}")
 _NOTE = re.compile(r"[#*†©]|(notes?|sources?|footnotes?)\s*(:|$)|(end|eof)$|\(\d+ rows?\b", re.IGNORECASE)
@@ -48,9 +50,13 @@ def _cells_over_values(row: Row, below: Sequence[Row]) -> list[tuple[str, list[s
     ]
 
 
+def count_figures(cells: Iterable[str]) -> int:
+    return sum(1 for cell in cells if is_figure(cell))
+
+
 def _are_figures(values: Sequence[str]) -> bool:
     """A tenth may be stray words, as in any column that is read as numbers."""
-    return sum(map(bool, map(is_figure, values))) > 0.9 * len(values)
+    return count_figures(values) > 0.9 * len(values)
 
 
 def _extra_headers(below: Sequence[Row]) -> int:
@@ -103,9 +109,6 @@ def footer_length(rows: Sequence[Row], width: int) -> int:
     at a sentence that is longer than any first cell above it.
     """
 
-    def count_figures(row: Row) -> int:
-        return sum(map(bool, map(is_figure, row)))
-
     def is_data(row: Row, least_figures: int) -> bool:
         figures, filled = count_figures(row), sum(map(bool, row))
         is_whole = len(row) == width and figures >= least_figures
@@ -138,58 +141,87 @@ def footer_length(rows: Sequence[Row], width: int) -> int:
     return 0
 
 
-def total_rows(rows: Sequence[Row], width: int) -> list[int]:
-    """The rows that seem to be totals, if each does hold the sums of its section or of all above it."""
+def _amounts(rows: Sequence[Row], width: int) -> tuple[Array, Array]:
+    """The numbers of the first columns, with 0 for any other cell, and which rows have a word for a total."""
+    numbers, labels = [], set[str]()
+    for position in range(min(width, _MOST_COLUMNS_OF_SUMS)):
+        cells = [row[position] if position < len(row) else "" for row in rows]
+        texts = list(set(cells))
+        by_text = dict(zip(texts, read_numbers(texts).tolist(), strict=True))
+        numbers.append([by_text[cell] for cell in cells])
+        labels.update(text for text in texts if not text[:1].isdecimal() and names_total(text))
+    is_labelled = np.array([not labels.isdisjoint(row) for row in rows])
+    return np.where(np.abs(numbers) < _LARGEST_ADDEND, numbers, 0).T, is_labelled
 
-    def read(row: Row) -> Array:
-        return read_numbers([*row, *[""] * width][: min(width, _MOST_COLUMNS_OF_SUMS)])
 
-    cells = {cell for row in rows for cell in row[:_MOST_COLUMNS_OF_SUMS] if not cell[:1].isdecimal()}
-    labels = {cell for cell in cells if is_total(cell) or mentions_total(cell)}
-    last = [read(row) for row in rows[-4:] if any(row)]
-    # With no label, every number need be read only if the last row is large enough to be a sum.
-    if not labels and not (len(last) > 2 and (last[-1] > np.abs(last[-2]) + np.abs(last[-3])).any()):
+def _holds_for_a_third(numbers: Array, holds: Array) -> bool:
+    """The other numbers in a row of totals may be means."""
+    return bool(holds.any() and 3 * holds.sum() >= (numbers != 0).sum())
+
+
+def may_end_in_total(head: Sequence[Row], tail: Sequence[Row], width: int) -> bool:
+    """Whether a long table's last row is so large that adding up all the others is worth the time."""
+    numbers, is_labelled = _amounts([*filter(any, [*head[:_ROWS_COMPARED], *tail])], width)
+    last, others = np.abs(numbers[-1]), np.abs(numbers[:-1][~is_labelled[:-1]])
+    usual = 2 * others.max(axis=0, initial=0) if is_labelled[-1] else others.sum(axis=0)
+    return _holds_for_a_third(last, (last > usual) & (usual > 0))
+
+
+def total_rows(rows: Iterable[tuple[int, Row]], width: int) -> list[int]:
+    """The numbers of the rows that seem to be totals, if each sums its section or all the rows above it."""
+    filled, kept = ((index, row) for index, row in rows if any(row)), []
+    while block := list(islice(filled, _ROWS_ADDED_AT_ONCE)):
+        numbers, is_labelled = _amounts([row for _, row in block], width)
+        # So that a long table takes little memory, a run of plain rows within a block is held as its sum.
+        starts = is_labelled | np.roll(is_labelled, 1)
+        starts[:SAMPLE_ROWS] = starts[-3:] = True
+        indices = np.array([index for index, _ in block])
+        kept.append((indices[starts], np.add.reduceat(numbers, np.flatnonzero(starts)), is_labelled[starts]))
+    if not kept:
         return []
-    numbers = np.array(list(map(read, rows)))
-    labelled = [index for index, row in enumerate(rows) if labels.intersection(row)]
-    return (labelled and _if_sums(labelled, numbers)) or _if_sums(_unlabelled_sums(numbers), numbers)
+    indices, numbers, is_labelled = map(np.concatenate, zip(*kept, strict=True))
+    labelled = np.flatnonzero(is_labelled).tolist()
+    found = _if_sums(labelled, numbers) or _if_sums(_unlabelled_sums(numbers), numbers)
+    return [int(indices[at]) for at in found]
 
 
 def _unlabelled_sums(numbers: Array) -> list[int]:
     """Rows that add up those before them, in an unbroken chain to the last row, too neatly for chance."""
     chains = []
     for values in numbers.T.tolist():
-        chain, section, above = list[int](), list[float](), 0.0
+        chain, addends, section, above = list[int](), 0, 0.0, 0.0
         for index, value in enumerate(values):
-            is_subtotal = len(section) > 2 and math.isclose(value, sum(section)) and min(section) > 0
-            if is_subtotal or (chain and not section and math.isclose(value, above)):
+            if value < 0:
+                break
+            is_subtotal = addends > 2 and math.isclose(value, section)
+            if is_subtotal or (chain and not addends and math.isclose(value, above)):
                 chain.append(index)
-                section, above = [], above + sum(section)
-            elif value and math.isfinite(value):
-                section.append(value)
-        if chain and not section:
+                addends, section, above = 0, 0.0, above + section
+            elif value:
+                addends, section = addends + 1, section + value
+        if chain and chain[-1] == len(values) - 1:
             chains.append((chain, above))
     # Small counts add up by chance, so the sums must be large or hold in a second column.
     found = [chain for chain, _ in chains]
     return next((chain for chain, above in chains if above >= 1000 or found.count(chain) > 1), [])
 
 
-def _if_sums(labelled: list[int], numbers: Array) -> list[int]:
-    """The rows, if in each a third of the numbers are sums, give or take rounding. Others may be means."""
-    addends = np.where(np.isfinite(numbers), numbers, 0.0)
-    addends[labelled] = 0
+def _if_sums(totals: list[int], numbers: Array) -> list[int]:
+    """The rows, if each holds sums, give or take rounding."""
+    addends = numbers.copy()
+    addends[totals] = 0
 
-    def sums(index: int, start: int) -> bool:
-        section, claimed = addends[start:index], numbers[index]
-        agreeing = sum(
-            math.isclose(found, total, rel_tol=2e-3) and count > 1
-            for found, total, count in zip(section.sum(0), claimed, (section != 0).sum(0), strict=True)
+    def sums(section: Array, claimed: Array) -> bool:
+        agrees = np.isclose(section.sum(axis=0), claimed, rtol=2e-3, atol=0) & (
+            (section != 0).sum(axis=0) > 1
         )
-        return 3 * agreeing >= max(np.isfinite(claimed).sum(), 1)
+        return _holds_for_a_third(claimed, agrees)
 
-    starts = [0, *labelled]
-    is_sum = (any(sums(index, start) for start in {0, starts[at]}) for at, index in enumerate(labelled))
-    return labelled if all(is_sum) else []
+    sections = pairwise([0, *totals])
+    are_sums = (
+        sums(addends[start:at], numbers[at]) or sums(addends[:at], numbers[at]) for start, at in sections
+    )
+    return totals if all(are_sums) else []
 
 
 @dataclass(frozen=True)
@@ -266,16 +298,12 @@ def find_layout(
         notices.append(f"{origin} has no header, so its columns are named {span}.{way_out}")
     elif invented:
         notices.append(f"Columns with no name in {origin} are called {listed(list(invented.values()), 5)}.")
-    if blank:
-        notices.append(f"Ignored {counted(len(blank), 'blank column')} in {origin}.")
+    notices += ignored_notice(len(blank), "blank column", origin)
     positions = dict(zip(kept_names, kept, strict=True))
-    heading = rows[top] if len(rows[top]) == width and _words_over_figures(rows[top], below) else []
-    return Layout(first_row, width, positions, had_header, tuple(notices), heading if had_header else [])
-
-
-def _or_else(left: str, name: str) -> str:
-    """A merged cell is saved as its text and then blanks."""
-    return name or left
+    is_unlike_data = had_header and len(rows[top]) == width and _words_over_figures(rows[top], below)
+    return Layout(
+        first_row, width, positions, had_header, tuple(notices), rows[top] if is_unlike_data else []
+    )
 
 
 def _repeats(names: Row) -> set[str]:
@@ -289,7 +317,8 @@ def _names(headings: Sequence[Row], origin: str) -> tuple[list[str], list[str]]:
     pairs = list(zip_longest(names, others[0], fillvalue="")) if others else []
     if others and (_repeats(names) or any(lower and not upper for upper, lower in pairs)):
         repeated = _repeats(others.pop(0))
-        groups = accumulate([upper for upper, _ in pairs], _or_else)
+        # A merged cell is saved as its text and then blanks.
+        groups: Iterable[str] = accumulate([upper for upper, _ in pairs], lambda left, upper: upper or left)
         names = [
             f"{group} {lower}".strip() if lower and (lower in repeated or not repeated) else lower or upper
             for group, (upper, lower) in zip(groups, pairs, strict=True)
@@ -389,14 +418,11 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
     if recurring or len(set(figures)) < len(figures):
         return False
     # Figures name columns too: years, wavelengths, or the positions that pandas writes.
+    are_whole = all(figure.isdecimal() and len(figure) < 10 for figure in figures)
     if (
         len(figures) + bool(words) > 2
-        and all(map(str.isdecimal, figures))
-        and all(map(_follows, pairwise(figures)))
+        and are_whole
+        and all(b == str(int(a) + 1) for a, b in pairwise(figures))
     ):
         return figures[0] == "0" or len(figures[0]) == 4 or (len(figures) > 2 and bool(words))
     return any(_recur(values, 10) for _, values in words)
-
-
-def _follows(pair: tuple[str, str]) -> bool:
-    return len(pair[0]) < 10 and pair[1] == str(int(pair[0]) + 1)

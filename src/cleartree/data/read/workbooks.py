@@ -17,6 +17,7 @@ from cleartree.data.read.layout import (
     footer_length,
     footer_notices,
     ignored_notice,
+    may_end_in_total,
     total_rows,
 )
 from cleartree.data.read.reader import MAX_SHEET_CELLS, File, LoadedSource, Source
@@ -37,18 +38,21 @@ def read_workbook(file: File) -> Source:
     except calamine.PasswordError as error:
         raise DataError(f"{file.origin} is locked with a password. Save a copy without one.") from error
     rows = [[None if isinstance(cell, str) and not cell.strip() else cell for cell in row] for row in cells]
-    layout = find_layout(
-        _spelled(rows[:SAMPLE_ROWS]),
-        file.origin,
-        file.options.header,
-        lambda first_row, _, blank: {p for p in blank if any(row[p] is not None for row in rows[first_row:])},
-    )
-    tail = _spelled(rows[max(layout.first_row, len(rows) - SAMPLE_ROWS) :])
-    footer = tail[len(tail) - footer_length(tail, layout.width) :]
+    head = list(map(_spelled, rows[:SAMPLE_ROWS]))
+
+    def filled_later(first_row: int, _: int, positions: set[int]) -> set[int]:
+        return {p for p in positions if any(row[p] is not None for row in rows[first_row:])}
+
+    layout = find_layout(head, file.origin, file.options.header, filled_later)
+    first, width = layout.first_row, layout.width
+    tail = list(map(_spelled, rows[max(first, len(rows) - SAMPLE_ROWS) :]))
+    footer = tail[len(tail) - footer_length(tail, width) :]
     end, totals = len(rows) - len(footer), []
-    if len(rows) <= SAMPLE_ROWS and not file.keep_blank_rows:
-        totals = [layout.first_row + at for at in total_rows(tail[: end - layout.first_row], layout.width)]
-    body = [rows[index] for index in range(layout.first_row, end) if index not in totals]
+    if not file.keep_blank_rows and (
+        len(rows) <= SAMPLE_ROWS or may_end_in_total(head, tail[: len(tail) - len(footer)], width)
+    ):
+        totals = total_rows(enumerate(map(_spelled, rows[first:end]), first), width)
+    body = [rows[index] for index in range(first, end) if index not in totals]
     filled = [index for index, row in enumerate(body) if row.count(None) < len(row)]
     kept = body[: max(filled, default=-1) + 1] if file.keep_blank_rows else [body[index] for index in filled]
     columns = {name: _column([row[p] for row in kept]) for name, p in layout.positions.items()}
@@ -72,8 +76,8 @@ def sheet_names(path: Path) -> list[str]:
         return []
 
 
-def _spelled(rows: Sequence[Sequence[object]]) -> list[list[str]]:
-    return [[spell(cell).strip() for cell in row] for row in rows]
+def _spelled(row: Sequence[object]) -> list[str]:
+    return [spell(cell).strip() for cell in row]
 
 
 def _column(cells: Sequence[object]) -> RawColumn:
