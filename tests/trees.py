@@ -21,6 +21,7 @@ from cleartree.tree.column import MISSING, UNSEEN, Column
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import LEAF, Nodes, Stop
 from cleartree.tree.schema import Schema, Target
+from cleartree.validation.scoring import assess
 
 AWKWARD = (
     "O'Hara",
@@ -285,3 +286,8 @@ def _missing_value(values):
 
 def _is_missing(values):
     return np.isnan(values) if values.dtype.kind == "f" else values == MISSING
+
+
+def evaluate_tree(tree, parts):
+    """As on rows that were held out at random."""
+    return assess(tree, parts, may_drift=False)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from cleartree.model import from_sklearn as from_sklearn
     from cleartree.model import load as load
     from cleartree.outcomes.registry import impurity as impurity
+    from cleartree.validation.evaluation import ConfusionMatrix as ConfusionMatrix
     from cleartree.validation.evaluation import Evaluation as Evaluation
-    from cleartree.validation.matrix import ConfusionMatrix as ConfusionMatrix
     from cleartree.workflow.fit import fit as fit
     from cleartree.workflow.result import FitResult as FitResult
 
@@ -31,8 +31,7 @@ _HOMES = {
     "draft": ("Draft",),
     "estimators": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "estimators.drawing": ("export_graphviz", "export_text", "plot_tree"),
-    "validation.evaluation": ("Evaluation",),
-    "validation.matrix": ("ConfusionMatrix",),
+    "validation.evaluation": ("ConfusionMatrix", "Evaluation"),
     "outcomes.registry": ("impurity",),
     "model": ("Model", "compare", "from_sklearn", "load"),
     "workflow.fit": ("fit",),

@@ -691,8 +691,8 @@ class Model:
         >>> model.evaluate("examples/golf.csv", by="wind").by["wind"]["weak"].rows
         8
         """
-        from cleartree.validation.assessment import assess
         from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.scoring import assess
 
         with loaded_for_scoring([self._tree], data, by=by, **reading) as held:
             evaluation = assess(self._tree, held.result.map(only_rows), held.by)
@@ -1141,8 +1141,7 @@ def compare(a: object, b: object, data: object, **reading: Unpack[Loading]) -> C
 def compare_named(
     a: object, b: object, data: object, names: tuple[str, str], **reading: Unpack[Loading]
 ) -> Comparison:
-    from cleartree.validation.on_table import compare_on_table
-    from cleartree.validation.other_models import compare_with_other
+    from cleartree.validation.comparison import compare_on_table, compare_with_other
 
     first = load(a) if isinstance(a, str | os.PathLike) else _model_in(a)
     if first is None:

@@ -14,9 +14,10 @@ import cleartree
 from cleartree.display.report import report_html
 from cleartree.model import Model
 from cleartree.tree.fitted import SizeScore
-from cleartree.validation.scoring import evaluate_tree, with_test_rows
+from cleartree.validation.scoring import with_test_rows
 from cleartree.workflow.result import FitResult
 from tests.programs import program
+from tests.trees import evaluate_tree
 from tests.validation.making import whole, with_training
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

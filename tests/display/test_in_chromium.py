@@ -13,8 +13,7 @@ from cleartree.display.picture import Look, tree_svg
 from cleartree.explain.nodes import SplitExplanation
 from cleartree.explain.questions import Outline, Wording, overview
 from cleartree.tree.fitted import Decision
-from cleartree.validation.account import core_tiles
-from cleartree.validation.scoring import evaluate_tree
+from cleartree.validation.evaluation import core_tiles
 from tests.display.pages import (
     IS_IN_VIEW,
     PHONE,
@@ -26,7 +25,7 @@ from tests.display.pages import (
     stays_apart,
     with_sizes,
 )
-from tests.trees import chain_tree, random_rows, random_tree
+from tests.trees import chain_tree, evaluate_tree, random_rows, random_tree
 from tests.validation.making import tree_and_rows, tree_with, whole
 
 HOSTILE = "</script><b>"

@@ -7,8 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 from cleartree.data.rows import MemoryParts
 from cleartree.explain.importance import importance
 from cleartree.export.sklearn import from_sklearn
-from cleartree.validation import assessment as module
-from cleartree.validation.assessment import permutation_importance
+from cleartree.validation import scoring as module
+from cleartree.validation.scoring import permutation_importance
 from tests.trees import random_rows, random_tree, random_tree_with_rows, slow_leaves
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 from cleartree import DataError
 from cleartree.data.rows import MemoryParts
 from cleartree.validation.comparison import compare_trees
-from cleartree.validation.scoring import evaluate_tree
+from tests.trees import evaluate_tree
 from tests.validation.making import (
     in_parts,
     leaves_of,

@@ -10,7 +10,8 @@ from cleartree.outcomes.classes.cutoffs import cutoff_stops, cutoff_table
 from cleartree.outcomes.classes.matrix import RATES
 from cleartree.outcomes.classes.scoring import class_order
 from cleartree.tree.fitted import Decision, FittedTree
-from cleartree.validation.scoring import evaluate_tree, with_test_rows
+from cleartree.validation.scoring import with_test_rows
+from tests.trees import evaluate_tree
 from tests.validation.making import leaves_of, rows_of, tree_and_rows, tree_with, whole, with_training
 
 

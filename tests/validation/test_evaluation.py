@@ -10,9 +10,9 @@ from sklearn import metrics as peer
 from cleartree import ConfusionMatrix, DataError
 from cleartree.data.rows import Rows
 from cleartree.tree.column import Column
-from cleartree.validation.scoring import evaluate_tree, with_test_rows
+from cleartree.validation.scoring import with_test_rows
 from tests.rounds import first_quick
-from tests.trees import random_tree, random_tree_with_rows, tree_of
+from tests.trees import evaluate_tree, random_tree, random_tree_with_rows, tree_of
 from tests.validation.making import in_parts, leaves_of, tree_and_rows, whole, with_training
 
 

@@ -7,8 +7,8 @@ from scipy import stats
 
 from cleartree import ConfusionMatrix
 from cleartree.metrics.metric import student, wilson
-from cleartree.validation.scoring import evaluate_tree
 from tests.rounds import first_quick
+from tests.trees import evaluate_tree
 from tests.validation.making import leaves_of, tree_and_rows, whole
 
 

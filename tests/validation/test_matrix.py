@@ -174,3 +174,10 @@ def test_weights_are_checked_and_zero_is_an_absent_row():
 
 def test_it_pickles():
     assert pickle.loads(pickle.dumps(from_counts(tp=1, fn=3, fp=3, tn=4))).sensitivity == 0.25
+
+
+def test_a_corner_of_a_larger_matrix_says_where_to_look():
+    matrix = ConfusionMatrix.from_labels(["a", "b", "c"], ["a", "b", "b"])
+    with pytest.raises(AttributeError, match="see `counts` or `per_class`"):
+        _ = matrix.tp
+    assert not hasattr(matrix, "roc_auc")

@@ -4,8 +4,8 @@ import pytest
 
 from cleartree import ConfusionMatrix
 from cleartree.tree.fitted import Decision, SizeScore
-from cleartree.validation.scoring import evaluate_tree
 from cleartree.validation.verdict import verdict_of
+from tests.trees import evaluate_tree
 from tests.validation.making import rows_of, tree_and_rows, tree_with, whole, with_training
 
 GOOD = (900, 100), (100, 900)

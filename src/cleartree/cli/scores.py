@@ -27,8 +27,8 @@ def evaluate_command(
     check_outputs([report], [model, data])
 
     from cleartree.model import load
-    from cleartree.validation.assessment import assess
     from cleartree.validation.on_table import loaded_for_scoring, only_rows
+    from cleartree.validation.scoring import assess
     from cleartree.workflow.saved import report_on_table
 
     options = {**subgroups, **reading, **holding}
@@ -140,9 +140,8 @@ def score_command(
     """Score any classifier, from its labels, its risks or four counts."""
     from cleartree._support.errors import Notices
     from cleartree.options import ReadOptions
-    from cleartree.validation.evaluation import Evaluation
-    from cleartree.validation.matrix import ConfusionMatrix
-    from cleartree.validation.scored_table import ScoredColumns, score_table
+    from cleartree.validation.evaluation import ConfusionMatrix, Evaluation
+    from cleartree.validation.labels import score_table
 
     counts = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
     by_counts = any(count is not None for count in counts.values())
@@ -156,7 +155,14 @@ def score_command(
     if by_counts:
         scores = ConfusionMatrix.from_counts(**{name: count or 0 for name, count in counts.items()})
     else:
-        columns, notices = ScoredColumns(str(actual), predicted, risk, weight, frequency), Notices()
-        scores = score_table(str(data), columns, positive or [], ReadOptions(**reading), notices)
+        columns = {
+            "actual": actual,
+            "predicted": predicted,
+            "risk": risk,
+            "weight": weight,
+            "frequency": frequency,
+        }
+        notices = Notices()
+        scores = score_table(str(data), columns, positive, ReadOptions(**reading), notices)
         notify(notices)
     print_result(scores, as_json=json)

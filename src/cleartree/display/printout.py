@@ -14,7 +14,7 @@ from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
 from cleartree.outcomes.classes.cutoffs import cutoff_table
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.account import every_score, main_scores
+from cleartree.validation.evaluation import every_score, main_scores
 from cleartree.validation.sizes import search_words, size_reason
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from cleartree.outcomes.classes.matrix import MEASURES
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN
 from cleartree.tree.question import Condition, step_into
-from cleartree.validation.assessment import METHOD, tested_scores
+from cleartree.validation.scoring import METHOD, tested_scores
 
 _MOST_LINES, _MOST_STEP_LINES = 56, 36  # A page has 60, some of which may have to say that it was shortened.
 _LINE_LENGTH = 68

@@ -15,8 +15,7 @@ from cleartree.explain.questions import Wording
 from cleartree.explain.records import Cells, Record, Records
 from cleartree.tree.column import Column
 from cleartree.tree.question import chain_under
-from cleartree.validation.stability import RefitTally, agreement_meaning
-from cleartree.validation.surrogates import best_surrogates
+from cleartree.validation.stability import RefitTally, agreement_meaning, best_surrogates
 
 _MIDDLE = (0.05, 0.95)
 _WORTH_NAMING = 0.1

@@ -25,13 +25,12 @@ from cleartree.metrics.metric import (
     plain_scale,
     undefined,
 )
-from cleartree.metrics.predictions import Paired, Predictions, Routed
+from cleartree.metrics.predictions import Paired, Part, Predictions, Routed
 from cleartree.metrics.tally import BUNDLES, Sums, Tally, cell_keys, merge_counts, require_rows, split_keys
 from cleartree.tree.nodes import Nodes, node_slices
 
 Term = Callable[[Routed], Array]  # A number for each row of any one part.
 Influence = TypeVar("Influence", bound=Array | Term, covariant=True)
-Part = TypeVar("Part", Routed, Paired)
 # What swapping two models' answers does for a row or a group, and how many there are like it.
 Swaps = tuple[Array, Array]
 

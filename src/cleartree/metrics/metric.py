@@ -1,7 +1,7 @@
 """A figure, what it measures and how it is written, and the arithmetic of its interval."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -47,20 +47,6 @@ class Metric:
         return entry | ({"reason": self.reason} if self.reason else {})
 
 
-class MetricAttributes:
-    """Gives the value of each of `metrics` as a float attribute."""
-
-    metrics: Mapping[str, Metric]
-
-    def __getattr__(self, name: str) -> float:
-        if name not in vars(self).get("metrics", ()):
-            raise AttributeError(f"This {type(self).__name__} has no attribute {name!r}.")
-        return self.metrics[name].value
-
-    def __dir__(self) -> Iterable[str]:
-        return [*super().__dir__(), *self.metrics]
-
-
 HIDDEN_METRIC = Metric(math.nan, reason=_HIDDEN)
 
 
@@ -70,6 +56,14 @@ def undefined(reason: str) -> Metric:
 
 def standing(gain: Metric) -> Standing:
     return "better" if gain.low > 0 else "worse" if gain.high < 0 else "unclear"
+
+
+def difference(first: Metric, second: Metric, stretch: float = 1.0) -> Metric:
+    """The second less the first, where their rows differ. The interval is Newcombe's, from their own two."""
+    gap = second.value - first.value
+    below = math.hypot(second.value - second.low, first.high - first.value)
+    above = math.hypot(second.high - second.value, first.value - first.low)
+    return Metric(gap, gap - stretch * below, gap + stretch * above)
 
 
 def or_null(value: float) -> float | None:

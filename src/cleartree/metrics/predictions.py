@@ -6,11 +6,13 @@ model, are others.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows
+from cleartree.metrics.metric import WeightRange
 from cleartree.tree.fitted import FittedTree
 
 
@@ -120,14 +122,26 @@ class Paired:
 
     def of_both(self, offset: int) -> Routed:
         """Every row twice, for pooled predictions in which the second model's start at `offset`."""
-        rows = replace(self.rows, features=[], carried={})
-        return Routed(np.append(self.first, offset + self.second), Rows.join([rows, rows]))
+        return Routed(np.append(self.first, offset + self.second), Rows.join([_bare(self.rows)] * 2))
+
+
+Part = TypeVar("Part", Routed, Paired)
 
 
 def as_one_part(routed: Parts[Routed]) -> Routed:
-    parts = routed.collect(_without_features)
-    return Routed(np.concatenate([part.index for part in parts]), Rows.join([part.rows for part in parts]))
+    index, rows = zip(*routed.collect(lambda part: (part.index, _bare(part.rows))), strict=True)
+    return Routed(np.concatenate(index), Rows.join(rows))
 
 
-def _without_features(part: Routed) -> Routed:
-    return Routed(part.index, replace(part.rows, features=[], carried={}))
+def _bare(rows: Rows) -> Rows:
+    return replace(rows, features=[], carried={})
+
+
+def with_safe_weights(parts: Parts[Part]) -> Parts[Part]:
+    """The same parts, unless their weights are so extreme that their squares would be lost."""
+    weights = parts.reduce(lambda part: WeightRange.of(part.rows.weight), WeightRange.merge)
+
+    def tamed(part: Part) -> Part:
+        return replace(part, rows=replace(part.rows, weight=weights.tamed(np.asarray(part.rows.weight))))
+
+    return parts.map(tamed) if weights.is_extreme else parts

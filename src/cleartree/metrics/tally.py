@@ -169,6 +169,13 @@ class Tally:
         cell, group = split_keys(sums.keys, grouped=grouped)
         return Tally(cell, sums.rows, weight, square, group, weighted, sums)
 
+    @staticmethod
+    def of_counts(counts: Array) -> "Tally":
+        """Given the number of rows in each cell of a table."""
+        cell = np.flatnonzero(counts)
+        rows = counts.ravel()[cell].astype(np.int64)
+        return Tally(cell, rows, rows.astype(float), rows.astype(float))
+
     def with_entries(
         self, cell: Array, rows: Array, weight: Array, square: Array, group: Array | None
     ) -> "Tally":

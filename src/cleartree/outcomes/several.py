@@ -16,9 +16,8 @@ from cleartree._support.text import counted, listed, printable, quoted
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows, gathered, one_target
 from cleartree.document.blocks import Block, Chart, Table, in_words
-from cleartree.metrics.engine import Part
 from cleartree.metrics.metric import Metric
-from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed
+from cleartree.metrics.predictions import OtherModel, Paired, Part, Predictions, Routed
 from cleartree.metrics.tally import on_grid, settle
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome

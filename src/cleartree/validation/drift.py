@@ -1,8 +1,7 @@
 """How far new rows fall differently among a tree's leaves, and in each column, than its training rows did."""
 
 import math
-import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -24,40 +23,6 @@ _MOST_CUTS, _MOST_LEVELS = 9, 30
 _MOST_LEFT_OUT = 0.02
 # In `Training.notes`, each followed by a feature's number.
 _EDGES, _PLAIN, _WEIGHTED, _EXPOSED = "bands", "shares", "weighted shares", "exposure shares"
-
-
-@dataclass(frozen=True, eq=False)
-class Arrivals:
-    """Some rows, counted at the leaves that they reach. Arrays are by node."""
-
-    people: Array
-    weight: Array
-    squares: float  # Of each person's weight.
-    groups: Array | None
-
-    @staticmethod
-    def of(tree: FittedTree, unit: float, rows: Rows) -> "Arrivals":
-        leaves, size = tree.apply(rows.features, len(rows)), len(tree.nodes)
-        each = np.ones(len(rows)) if rows.weight is None else rows.weight / unit
-        weight = each if rows.frequency is None else each * rows.frequency
-        groups = None if rows.group is None else np.unique(rows.group)
-        return Arrivals(
-            rows.count(leaves, size), np.bincount(leaves, weight, size), float(weight @ each), groups
-        )
-
-    def merge(self, later: "Arrivals") -> "Arrivals":
-        groups = (
-            None if self.groups is None or later.groups is None else np.union1d(self.groups, later.groups)
-        )
-        return Arrivals(
-            self.people + later.people, self.weight + later.weight, self.squares + later.squares, groups
-        )
-
-    @property
-    def worth(self) -> float:
-        """How many independent rows these are worth. A group is taken to be worth no more than one."""
-        by_weight = float(self.weight.sum()) ** 2 / self.squares
-        return by_weight if self.groups is None else min(by_weight, len(self.groups))
 
 
 @dataclass(frozen=True)
@@ -92,11 +57,9 @@ class Bands:
 
     @staticmethod
     def stored(tree: FittedTree, feature: int) -> "Bands | None":
-        edges = _note(tree, f"{_EDGES} {feature}")
-        column, sizes = (
-            tree.schema.features[feature],
-            [len(_note(tree, f"{n} {feature}")) for n in (_PLAIN, _WEIGHTED, _EXPOSED)],
-        )
+        """None if the tree has no notes on the column, or damaged ones."""
+        column, edges = tree.schema.features[feature], _note(tree, _EDGES, feature)
+        sizes = [len(_note(tree, name, feature)) for name in (_PLAIN, _WEIGHTED, _EXPOSED)]
         is_sound = sizes[0] == len(edges) + 2 <= _MOST_LEVELS + 2 and set(sizes) <= {0, sizes[0]}
         if not is_sound or (column.has_levels and not set(edges) <= set(range(len(column.levels)))):
             return None
@@ -144,22 +107,26 @@ class Bands:
 
 def with_column_shares(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     """The tree with a note of how these, its training rows, fall among the bands of each column in use."""
-    bands = {at: Bands.of(tree, at) for at in tree.used_features}
+    bands = [Bands.of(tree, at) for at in tree.used_features]
     step, notes = _step(tree), dict[str, Note]()
     ways = {_WEIGHTED: rows} | ({_EXPOSED: rows.map(_exposed)} if _has_exposure(tree, rows) else {})
     for way, weighed in ways.items():
-        heaviest = max(weighed.collect(_heaviest))
-        sums = _all_band_sums(tree, bands, heaviest, np.zeros(0, int), weighed)
-        for (at, own), sides in zip(bands.items(), sums, strict=True):
-            notes[f"{_EDGES} {at}"] = own.edges
+        heaviest = _heaviest(weighed)
+        sums: Array = weighed.reduce(partial(_band_sums, bands, heaviest), np.add)
+        for own, sides in zip(bands, sums, strict=True):
+            notes[f"{_EDGES} {own.feature}"] = own.edges
             for name, side in zip((_PLAIN, way) if heaviest else (_PLAIN,), sides, strict=False):
                 shares = np.rint(settle(side[: len(own.edges) + 2] / side.sum()) / step) * step
-                notes[f"{name} {at}"] = tuple(shares.round(4).tolist())
+                notes[f"{name} {own.feature}"] = tuple(shares.round(4).tolist())
     return replace(tree, training=tree.training.with_notes(**notes))
 
 
+def _heaviest(rows: Parts[Rows]) -> float:
+    return max(rows.collect(lambda part: 0.0 if part.weight is None else float(part.weight.max(initial=0))))
+
+
 def _has_exposure(tree: FittedTree, rows: Parts[Rows]) -> bool:
-    return tree.schema.target.outcome == "rate" and any(rows.map(_exposed).collect(_heaviest))
+    return tree.schema.target.outcome == "rate" and _heaviest(rows.map(_exposed)) > 0
 
 
 def _exposed(rows: Rows) -> Rows:
@@ -173,28 +140,37 @@ def _step(tree: FittedTree) -> float:
     return min(0.25, max(0.001, 2 * tree.training.min_cell / int(tree.nodes.rows[0])))
 
 
-def _note(tree: FittedTree, name: str) -> tuple[float, ...]:
-    note = tree.training.notes.get(name)
+def _note(tree: FittedTree, name: str, feature: int) -> tuple[float, ...]:
+    note = tree.training.notes.get(f"{name} {feature}")
     return tuple(each for each in note if not isinstance(each, str)) if isinstance(note, tuple) else ()
 
 
-def _all_band_sums(
-    tree: FittedTree, bands: Mapping[int, Bands], unit: float, hidden: Array, rows: Parts[Rows]
-) -> Array:
-    return rows.reduce(partial(_band_sums, tree, bands, unit, hidden), operator.add)
-
-
-def _band_sums(tree: FittedTree, bands: Mapping[int, Bands], unit: float, hidden: Array, rows: Rows) -> Array:
-    """By column, then the people and their weight, then by band. Rows in the `hidden` leaves are left out."""
-    if len(hidden):
-        rows = rows.take(~np.isin(tree.apply(rows.features, len(rows)), hidden))
+def _band_sums(bands: Sequence[Bands], unit: float, rows: Rows) -> Array:
+    """By column, then the people and their weight, then by band."""
     sums, columns = np.zeros((len(bands), 2, _MOST_LEVELS + 2)), columns_of(rows.features)
     weight = None if rows.weight is None else mass_of(rows) / unit
-    for own, (at, each) in zip(sums, bands.items(), strict=True):
-        band = each.band_of(np.asarray(columns[at]))
+    for own, each in zip(sums, bands, strict=True):
+        band = each.band_of(np.asarray(columns[each.feature]))
         own[0] = rows.count(band, len(own[0]))
         own[1] = 0 if weight is None else np.bincount(band, weight, len(own[1]))
     return sums
+
+
+def _arrivals(tree: FittedTree, rows: Parts[Rows], unit: float) -> tuple[Array, Array, float]:
+    """The people and the weight at each leaf, and how many independent rows they are worth."""
+
+    def of_part(part: Rows) -> tuple[Array, Array, float, Array]:
+        leaves, size = tree.apply(part.features, len(part)), len(tree.nodes)
+        each = weights_of(part) / unit
+        weight = each if part.frequency is None else each * part.frequency
+        groups = np.unique([] if part.group is None else part.group)
+        return part.count(leaves, size), np.bincount(leaves, weight, size), float(weight @ each), groups
+
+    people, weights, squares, groups = zip(*rows.collect(of_part), strict=True)
+    weight, leaves = np.sum(weights, axis=0), tree.nodes.leaves
+    # A group is taken to be worth no more than one row.
+    worth = min(weight.sum() ** 2 / sum(squares), len(np.unique(np.concatenate(groups))) or math.inf)
+    return np.sum(people, axis=0)[leaves], weight[leaves], float(worth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,46 +189,43 @@ class Shift:
 
     @staticmethod
     def of(tree: FittedTree, rows: Parts[Rows]) -> "Shift":
-        lacks_weights = bool(tree.schema.weight) and not max(rows.collect(_heaviest))
+        lacks_weights = bool(tree.schema.weight) and not _heaviest(rows)
         expected = tree.nodes.rows if lacks_weights else tree.population
         stored = _WEIGHTED if tree.schema.weight and not lacks_weights else _PLAIN
         if by_exposure := _has_exposure(tree, rows):
             rows, stored = rows.map(_exposed), _EXPOSED
             expected = tree.nodes.figures.get("exposure", tree.extent) if lacks_weights else tree.extent
-        heaviest, leaves = max(rows.collect(_heaviest)), tree.nodes.leaves
-        arrivals = rows.reduce(partial(Arrivals.of, tree, heaviest or 1.0), Arrivals.merge)
-        expected = expected[leaves]
-        expected, found = expected / expected.sum(), arrivals.weight[leaves]
-        pools = _pools(tree, arrivals.people[leaves])
-        for pool in set(pools.pool.tolist()) - {ALONE}:
-            members = pools.pool == pool
-            found[members] = expected[members] / expected[members].sum() * found[members].sum()
-        found /= found.sum()
-        total = None if pools.hides_all else int(arrivals.people.sum())
-        people, is_hidden = arrivals.people[leaves], pools.pool != ALONE
+        heaviest, leaves = _heaviest(rows), tree.nodes.leaves
+        people, found, worth = _arrivals(tree, rows, heaviest or 1.0)
+        expected, pools = expected[leaves] / expected[leaves].sum(), _pools(tree, people)
+        if (is_hidden := pools.pool != ALONE).any():
+            found[is_hidden] = expected[is_hidden] / expected[is_hidden].sum() * found[is_hidden].sum()
+        total = None if pools.hides_all else int(people.sum())
+        columns = {at: ColumnShift(at) for at in tree.used_features}
+        known = [bands for at in columns if (bands := Bands.stored(tree, at))]
         # Rows in hidden leaves must not show through their columns, and only a few can be left out.
-        may_show = total is not None and people[is_hidden].sum() <= _MOST_LEFT_OUT * total
-        known = {at: bands for at in tree.used_features if may_show and (bands := Bands.stored(tree, at))}
-        sums = _all_band_sums(tree, known, heaviest, leaves[is_hidden], rows) if known else ()
-        columns = [ColumnShift(at) for at in tree.used_features if at not in known]
-        for (at, bands), (plain, weighted) in zip(known.items(), sums, strict=True):
-            noise = 1 / arrivals.worth + (total or 1) / arrivals.worth / int(tree.nodes.rows[0])
-            before, now = _note(tree, f"{stored} {at}"), weighted if heaviest else plain
-            if not before:
-                before, now = _note(tree, f"{_PLAIN} {at}"), plain
-            columns.append(bands.shift(tree, np.array(before), now, noise))
-        columns.sort(key=lambda column: -np.nan_to_num(column.psi, nan=-1))
-        return Shift(tree, expected, found, people, is_hidden, total, arrivals.worth, columns, by_exposure)
-
-    @cached_property
-    def _shares(self) -> tuple[Array, Array]:
-        """An empty leaf counts as half a row, or as its training share if that is less."""
-        expected = np.maximum(self.expected, np.finfo(float).eps)
-        return expected, np.where(self.found > 0, self.found, np.minimum(expected, 0.5 / (self.rows or 1)))
+        if known and total and people[is_hidden].sum() <= _MOST_LEFT_OUT * total:
+            noise = 1 / worth + total / worth / int(tree.nodes.rows[0])
+            if len(closed := leaves[is_hidden]):
+                rows = rows.map(
+                    lambda part: part.take(~np.isin(tree.apply(part.features, len(part)), closed))
+                )
+            sums: Array = rows.reduce(partial(_band_sums, known, heaviest), np.add)
+            for bands, (plain, weighted) in zip(known, sums, strict=True):
+                before, now = _note(tree, stored, bands.feature), weighted if heaviest else plain
+                if not before:
+                    before, now = _note(tree, _PLAIN, bands.feature), plain
+                columns[bands.feature] = bands.shift(tree, np.array(before), now, noise)
+        ranked = sorted(columns.values(), key=lambda column: -np.nan_to_num(column.psi, nan=-1))
+        return Shift(
+            tree, expected, found / found.sum(), people, is_hidden, total, worth, ranked, by_exposure
+        )
 
     @cached_property
     def by_leaf(self) -> Array:
-        expected, found = self._shares
+        """An empty leaf counts as half a row, or as its training share if that is less."""
+        expected = np.maximum(self.expected, np.finfo(float).eps)
+        found = np.where(self.found > 0, self.found, np.minimum(expected, 0.5 / (self.rows or 1)))
         return np.asarray((found - expected) * np.log(found / expected))
 
     @property
@@ -289,12 +262,6 @@ def _by_chance(freedom: int) -> float:
     return float(chdtri(freedom, 0.01))
 
 
-def shift_clause(tree: FittedTree, rows: Parts[Rows]) -> str:
-    """How scored rows differ from the training rows, or nothing unless they clearly do."""
-    shift = Shift.of(tree, rows)
-    return f"stability index {shift.psi:.2f}{shift.chiefly}" if shift.is_clear else ""
-
-
 def _pools(tree: FittedTree, people: Array) -> Pools:
     """The tree's own test rows have the same leaves hidden as it has, or each would give the other away."""
     tested, min_cell = tree.nodes.test_rows, tree.training.min_cell
@@ -303,7 +270,3 @@ def _pools(tree: FittedTree, people: Array) -> Pools:
         if np.array_equal(tested[tree.nodes.leaves][~is_hidden], people[~is_hidden]):
             return Pools(np.where(is_hidden, 0, ALONE), min_cell)
     return Pools.of(people, min_cell)
-
-
-def _heaviest(rows: Rows) -> float:
-    return 0.0 if rows.weight is None else float(rows.weight.max(initial=0))

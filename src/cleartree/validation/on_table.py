@@ -29,7 +29,6 @@ from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
-from cleartree.validation.comparison import Comparison, compare_trees
 from cleartree.validation.scoring import scoring_of
 
 
@@ -135,15 +134,3 @@ def _other_columns(
 
 def only_rows(scored: RowsByModel) -> Rows:
     return scored.rows[0]
-
-
-def _both_rows(scored: RowsByModel) -> tuple[Rows, Rows]:
-    return scored.rows[0], scored.rows[1]
-
-
-def compare_on_table(
-    a: FittedTree, b: FittedTree, data: Any, names: tuple[str, str], **options: Any
-) -> tuple[Comparison, list[str]]:
-    """The comparison, and the notices about the table."""
-    with loaded_for_scoring([a, b], data, **options) as held:
-        return compare_trees(a, b, held.result.map(_both_rows), names), held.notices

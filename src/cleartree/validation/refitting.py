@@ -1,20 +1,30 @@
-"""The way that a tree was learned, as something that can be run again on other rows."""
+"""Learning a tree again, in the same way, on resamples of its rows or on the folds of a cross-validation."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.runtime import announce, listening, ordered_map, thread_count
+from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.learn.learner import Learned
 from cleartree.learn.search import DEFAULT_SECONDS
+from cleartree.metrics.metric import Metric
+from cleartree.metrics.predictions import Predictions, Routed, with_safe_weights
 from cleartree.options import Settings
+from cleartree.outcomes.registry import outcome_of
+from cleartree.outcomes.scoring import Scores
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema
+from cleartree.validation.evaluation import Evaluation
+from cleartree.validation.scoring import routed_in, scoring_of
 
 T = TypeVar("T")
 _FEWEST_BUNDLES = 20
@@ -22,6 +32,8 @@ _SPARE_LEAVES = 40
 # A smaller fit is nearly all Python, which threads only slow. A larger one has threads of its own, and in a
 # pool it would not hear Ctrl-C in time.
 _CELLS_SIDE_BY_SIDE = range(8_000, 200_000)
+_FOLDS = 10  # Trees from fewer rows than nine tenths would score clearly worse than the tree from all.
+_MOST_ROWS_TO_REPEAT, _MOST_WIDTH_TO_REPEAT = 2_000, 40  # Beyond these, each fold's teacher takes long.
 
 
 class Learner(Protocol):
@@ -52,9 +64,8 @@ class Procedure:
     def repeat(self, run: Callable[["Procedure", int], T], runs: int, rows: Rows, step: str) -> Iterator[T]:
         """The result of each numbered run on rows like these, in order, whatever the number of threads."""
         procedure, threads = self, 1
-        if (
-            self.settings.always_searches or self.settings.time_limit
-        ):  # The runs share the time that one search was given.
+        if self.settings.always_searches or self.settings.time_limit:
+            # The runs share the time that one search was given.
             procedure = self.changed(time_limit=(self.settings.time_limit or DEFAULT_SECONDS) / runs)
         elif len(rows) * self.width in _CELLS_SIDE_BY_SIDE:
             procedure, threads = self.changed(n_jobs=1), thread_count(self.settings.n_jobs)
@@ -111,3 +122,90 @@ def bootstrap_sample(rows: Rows, random: np.random.Generator, bundles: int) -> R
     row, bundle = np.nonzero(people)
     draws = random.multinomial(rows.people, people[row, bundle] / rows.people)
     return replace(rows.take(row[draws > 0]), group=bundle[draws > 0], frequency=draws[draws > 0])
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Of everything that a fit decides, for tables too small to spare a test."""
+
+    size: int  # How many folds the rows are dealt into, in each repeat.
+    repeats: int
+    folds: list[tuple[Rows, Array]]  # The rows and a mask of those held out, so that folds share one table.
+    trees: list[FittedTree]  # For each fold.
+
+    @staticmethod
+    def run(procedure: Procedure, rows: Rows, screen: Callable[[Rows], Rows]) -> "CrossValidation":
+        """`screen` blanks the columns that some training rows show to be leaks."""
+        units = rows.people if rows.group is None else len(np.unique(rows.group))
+        if units < 2:
+            raise DataError(f"There is only one {'row' if rows.group is None else 'group'}.")
+        is_quick = rows.people <= _MOST_ROWS_TO_REPEAT and procedure.width <= _MOST_WIDTH_TO_REPEAT
+        size, repeats = min(_FOLDS, units), 2 if is_quick and units > _FOLDS else 1
+        seed, strata, folds = procedure.settings.seed, outcome_of(procedure.schema.target).learning.strata, []
+        for own_seed in np.random.default_rng(seed).integers(1 << 31, size=repeats).tolist():
+            dealing = partition(MemoryParts([rows]), [1.0] * size, own_seed, stratify=strata)
+            [(dealt, fold)] = dealing.collect(tuple)
+            folds += [(dealt, fold == held) for held in np.unique(fold)]
+
+        def fit_fold(procedure: Procedure, number: int) -> FittedTree:
+            dealt, is_held_out = folds[number]
+            return procedure(screen(dealt.take(np.flatnonzero(~is_held_out))), seed)
+
+        trees = procedure.repeat(fit_fold, len(folds), rows, "Validating: fit")
+        return CrossValidation(size, repeats, folds, list(trees))
+
+    def __str__(self) -> str:
+        twice = ", repeated twice" if self.repeats == 2 else ""
+        return f"{self.size}-fold cross-validation{twice}"
+
+    @cached_property
+    def unseen(self) -> list[tuple[FittedTree, Rows]]:
+        """Each fold's tree, with the rows that it never saw."""
+        held_out = [rows.take(np.flatnonzero(is_held_out)) for rows, is_held_out in self.folds]
+        return list(zip(self.trees, held_out, strict=True))
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return Predictions.of(*self.trees, repeats=self.repeats)
+
+    @cached_property
+    def placed(self) -> Routed:
+        """Every fold's held-out rows in turn, with their indices into `predictions`."""
+        indices, start = [], 0
+        for tree, rows in self.unseen:
+            indices.append(start + Routed.in_tree(tree, rows).index)
+            start += len(tree.nodes.leaves)
+        return Routed(
+            np.concatenate(indices), Rows.join([replace(rows, features=[]) for _, rows in self.unseen])
+        )
+
+    def evaluate(self, final: FittedTree) -> Evaluation:
+        """The folds' scores, with intervals that allow for how unlike the folds' trees the final one is."""
+        scores = scoring_of(final).score(self.predictions, with_safe_weights(MemoryParts([self.placed])))
+        if final.training.min_cell or not scores.training:  # The folds' own figures are never published.
+            return Evaluation(scores)
+        rows = MemoryParts([self.folds[0][0]])
+        each = [scoring_of(tree).score(Predictions.of(tree), routed_in(tree, rows)) for tree in self.trees]
+        return Evaluation(_widened(scores, each))
+
+
+def _widened(scores: Scores, of_folds: Sequence[Scores]) -> Scores:
+    """On a weak signal, the final tree may be one leaf while the folds' trees are not, or the reverse."""
+    metrics = dict(scores.metrics)
+    for name, trained in scores.training.items():
+        usual = [fold.training[name].value for fold in of_folds if name in fold.training]
+        if usual and name in metrics:
+            metrics[name] = _toward(metrics[name], trained.value, trained.value - sum(usual) / len(usual))
+    parts = {
+        name: _widened(part, [fold.parts[name] for fold in of_folds]) for name, part in scores.parts.items()
+    }
+    return replace(scores, metrics=metrics, parts=parts)
+
+
+def _toward(metric: Metric, trained: float, lead: float) -> Metric:
+    """One end moves by the final tree's lead in training, and stops at its training score."""
+    if not math.isfinite(lead + metric.low + metric.high):
+        return metric
+    low = min(metric.low, max(metric.low + lead, trained))
+    high = max(metric.high, min(metric.high + lead, trained))
+    return replace(metric, low=low, high=high)

@@ -1,16 +1,16 @@
 """Scores for each level of a column, their table, and which levels a tree serves clearly worse."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import flag
-from cleartree._support.text import dashed, listed, printable, quoted
+from cleartree._support.text import bracketed, dashed, listed, printable, quoted
 from cleartree.data.encoding import Subgrouping
 from cleartree.data.infer.roles import code_key
 from cleartree.data.read.frames import spell_cell
@@ -18,14 +18,13 @@ from cleartree.data.rows import Parts
 from cleartree.disclosure.subgroups import levels_to_hide
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
-from cleartree.metrics.metric import Measure, Metric, Z, counts_text
-from cleartree.metrics.predictions import Predictions, Routed
+from cleartree.metrics.metric import Measure, Metric, Z, counts_text, difference
+from cleartree.metrics.predictions import Predictions, Routed, with_safe_weights
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores, Service
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.scoring import scoring_of, with_safe_weights
 
 _MOST_CLASSES = 8
 _LEVEL_WIDTH = 26
@@ -90,7 +89,7 @@ def _cell(measure: Measure, metric: Metric | None) -> str:
     ends = measure.interval(metric)
     if ends and measure.unit == "share":
         ends = dashed([end.removesuffix("%") for end in measure.ends(metric)])
-    return f"{measure.text(metric, 1)} ({ends})" if ends else measure.text(metric, 1)
+    return bracketed(measure.text(metric, 1), ends)
 
 
 def with_subgroups(
@@ -101,10 +100,10 @@ def with_subgroups(
     columns: Sequence[Subgrouping],
 ) -> Evaluation:
     """`evaluation` is of all the rows in `routed`, which carry each column's codes."""
-    min_cell = tree.training.min_cell
-    routed = with_safe_weights(routed.map(_without_features))
+    min_cell, scoring = tree.training.min_cell, outcome_of(tree.schema.target).scoring
+    routed = with_safe_weights(routed.map(lambda part: Routed(part.index, replace(part.rows, features=[]))))
     cells_of = partial(_published_cell, tree.schema.target, predictions.answers)
-    hidden = levels_to_hide(tree, predictions, routed, columns, cells_of, scoring_of(tree).tested_nodes)
+    hidden = levels_to_hide(tree, predictions, routed, columns, cells_of, scoring(tree).tested_nodes)
     by, remarks = {}, []
     for column, hidden_levels in zip(columns, hidden, strict=True):
         levels = {}
@@ -112,7 +111,7 @@ def with_subgroups(
             # A level shows all its counts or none.
             least = _HIDES_ALL if code in hidden_levels else 0
             guarded = replace(tree, training=replace(tree.training, min_cell=least))
-            scores = scoring_of(guarded).score(predictions, routed.map(partial(_of_level, column.key, code)))
+            scores = scoring(guarded).score(predictions, routed.map(partial(_of_level, column.key, code)))
             scores = scores.countable() if min_cell else scores
             # The training scores and the advice about the tree are those of all rows.
             levels[column.titles[code]] = Evaluation(replace(scores, training={}, tree=None))
@@ -140,10 +139,6 @@ def _published_cell(target: Target, answers: Array, part: Routed) -> Array:
     return outcome_of(target).learning.strata(part.rows).astype(np.int64)
 
 
-def _without_features(part: Routed) -> Routed:
-    return Routed(part.index, replace(part.rows, features=[]))
-
-
 def _count(column: Subgrouping, part: Routed) -> Array:
     return np.bincount(part.rows.carried[column.key], minlength=len(column.titles))
 
@@ -161,23 +156,21 @@ class _Gap(NamedTuple):
 
 def served_worse(column: str, served: Mapping[str, Service], rows: Mapping[str, int]) -> list[str]:
     """For the levels furthest behind a large one, by more than chance allows among so many pairs."""
-    from scipy.special import ndtri
-
     largest = sorted(rows, key=lambda level: -rows[level])
     enough = _SHARE_OF_A_REFERENCE * sum(rows.values())
     references = largest[:2] + [level for level in largest[2:] if rows[level] >= enough]
     pairs = len(references) * sum(map(len, served.values()))
-    stretch = float(ndtri(1 - 0.05 / max(2, pairs))) / Z
+    stretch = NormalDist().inv_cdf(1 - 0.05 / max(2, pairs)) / Z
     gaps = {level: list(_gaps(level, references, served, stretch)) for level in served}
     behind = sorted(filter(gaps.get, gaps), key=lambda level: -max(gap.least for gap in gaps[level]))
     sentences = []
     for level in behind[:_MOST_SENTENCES]:
         _, _, measure, reference = max(gaps[level], key=lambda gap: gap.reach)
         worse, better = served[level][measure], served[reference][measure]
-        counts = f" ({counts_text(worse)})" if counts_text(worse) else ""
+        own = bracketed(measure.text(worse, 1), counts_text(worse))
         sentences.append(
             f"It serves {printable(column)} {quoted(level)} clearly worse: {measure.words} is "
-            f"{measure.text(worse, 1)}{counts}, against {measure.text(better, 1)} for {quoted(reference)}."
+            f"{own}, against {measure.text(better, 1)} for {quoted(reference)}."
         )
     if others := [quoted(level) for level in behind[_MOST_SENTENCES:]]:
         sentences.append(f"It also falls clearly behind on some score for {listed(others, 4)}.")
@@ -191,23 +184,14 @@ def _gaps(
     for measure, metric in served[level].items():
         # A figure with an aim is behind those on either side of it that are nearer to the aim.
         is_high = measure.lower_is_better or metric.value > measure.aim
-        _, behind, ceiling = _ends(metric, is_high)
-        for reference in (name for name in references if measure in served[name]):
-            if abs(served[reference][measure].value - measure.aim) > abs(metric.value - measure.aim):
+        is_relative = measure.unit in ("amount", "loss")
+        matters = 1 - 1 / _RATIO_THAT_MATTERS if is_relative else _SHARE_THAT_MATTERS
+        for reference in references:
+            other = served[reference].get(measure)
+            if other is None or abs(other.value - measure.aim) > abs(metric.value - measure.aim):
                 continue
-            floor, ahead, _ = _ends(served[reference][measure], is_high)
-            # Newcombe's bound for a difference, from the two intervals. It is NaN if either has none.
-            least = ahead - behind - stretch * math.hypot(ahead - floor, ceiling - behind)
-            is_relative = measure.unit in ("amount", "loss")
-            scale = max(abs(ahead), abs(behind)) if is_relative else 1.0
-            matters = 1 - 1 / _RATIO_THAT_MATTERS if is_relative else _SHARE_THAT_MATTERS
-            if least > 0 and ahead - behind >= matters * scale:
-                yield _Gap(least / scale, least / scale * (metric.denominator or 1), measure, reference)
+            gap = difference(other, metric, stretch) if is_high else difference(metric, other, stretch)
+            scale = max(abs(other.value), abs(metric.value)) if is_relative else 1.0
+            if gap.low > 0 and gap.value >= matters * scale:
+                yield _Gap(gap.low / scale, gap.low / scale * (metric.denominator or 1), measure, reference)
                 break
-
-
-def _ends(metric: Metric, lower_is_better: bool) -> tuple[float, float, float]:
-    """The worst, likeliest and best figure, on a scale where more is better."""
-    if lower_is_better:
-        return -metric.high, -metric.value, -metric.low
-    return metric.low, metric.value, metric.high

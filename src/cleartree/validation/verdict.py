@@ -7,7 +7,7 @@ import math
 
 from cleartree._support.errors import flag
 from cleartree._support.text import bracketed, counted, listed, rounded
-from cleartree.metrics.metric import Metric
+from cleartree.metrics.metric import Metric, difference
 from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
@@ -22,24 +22,17 @@ _FEW_GROUPS = 20
 _TEXTBOOK_ROWS = 30  # Below this, a tree that is grown to the end is still small enough to read.
 _SPARING = ("auto", "1se")  # The ways of pruning that prefer a smaller tree to the best.
 _ONE_LEAF = "The tree is one leaf that gives every row the same answer, so it has no value."
+_REFIT = "refit it on rows like these"
 _MORE_DATA = "More rows, or columns that say more about the target, are the way forward."
 
 
 def verdict_of(scores: Scores) -> list[str]:
     if scores.rows is None:
-        return [
-            f"No figure of these rows can be shown under {flag('min_cell')}.",
-            "Test on more rows.",
-        ]
+        return [f"No figure of these rows can be shown under {flag('min_cell')}.", "Test on more rows."]
     findings = scores.findings()
     if findings.no_value or (scores.tree and len(scores.tree.nodes) == 1):
-        said = [
-            findings.lead,
-            findings.no_value or _ONE_LEAF,
-            "" if findings.lead else findings.errors,
-            moves_text(scores),
-            findings.way_out or _way_forward(scores.tree),
-        ]
+        said = [findings.lead, findings.no_value or _ONE_LEAF, "" if findings.lead else findings.errors]
+        said += [moves_text(scores), findings.way_out or _way_forward(scores.tree)]
     elif scores.doubts and not scores.on_training_rows:
         said = [*scores.doubts, findings.lead, findings.errors, moves_text(scores)]
     else:
@@ -75,19 +68,17 @@ def _since_its_test(scores: Scores) -> list[str]:
 
 
 def _compared_with_test(scores: Scores) -> list[str]:
-    names = [name for name in _usable(scores) if name in scores.tested]
-    watched = [name for name in names if scores.measures[name].overfit_lead < math.inf]
-    return watched or [name for name in scores.core if name in names][:1]
+    watched = [name for name in _watched(scores) if name in scores.tested]
+    return watched or [name for name in scores.core if name in scores.tested and name in _usable(scores)][:1]
 
 
 def _fallen(scores: Scores) -> list[str]:
-    """The metrics that are worse than in the model's own test, by Newcombe's bound and enough to matter."""
+    """The metrics that are worse than in the model's own test, by more than chance and enough to matter."""
     fallen = []
     for name in _compared_with_test(scores):
-        measure, worse, better = scores.measures[name], scores.metrics[name], scores.tested[name]
-        low, high = (better, worse) if measure.lower_is_better else (worse, better)
-        chance = math.hypot(low.high - low.value, high.value - high.low)
-        if high.value - low.value > max(chance, measure.overfit_lead if measure.overfit_lead < 1 else 0):
+        measure, change = scores.measures[name], difference(scores.tested[name], scores.metrics[name])
+        matters = measure.overfit_lead if measure.overfit_lead < 1 else 0
+        if measure.standing(change) == "worse" and abs(change.value) > matters:
             fallen.append(name)
     return fallen
 
@@ -109,23 +100,19 @@ def _about_weights(scores: Scores) -> str:
 def _next_step(scores: Scores, findings: Findings) -> str:
     if scores.on_training_rows:
         return OPTIMISTIC
-    doubt, cure = _doubt(scores)
-    # A larger tree is no answer to overfitting, to a new population or to too small a test.
-    may_grow = not doubt
-    if not (doubt or cure) and _checked_for_overfitting(scores) and _is_a_fair_test(scores):
-        doubt = "It shows no clear sign of overfitting"
-    advice = cure or findings.urgent_advice or _remedy(scores.tree, findings, may_grow=may_grow)
-    if doubt and advice:
-        return f"{doubt}; {advice}."
-    if advice:
-        return f"{advice[0].upper()}{advice[1:]}."
-    return f"{doubt}." if doubt else ""
-
-
-def _is_a_fair_test(scores: Scores) -> bool:
-    """Rows that may have guided a person's choices cannot show that the tree does not overfit."""
-    notes = scores.tree.training.notes if scores.tree else {}
-    return not (notes.get(edits.EDITED_AFTER_TEST) or notes.get(edits.FROM_MODEL))
+    tree, (doubt, cure) = scores.tree, _doubt(scores)
+    advice = cure or findings.urgent_advice or (findings.advice if tree else "")
+    if tree and not (doubt or cure):
+        # A larger tree is no answer to overfitting, to a new population or to too small a test.
+        best = min(tree.training.sizes, key=lambda size: size.loss, default=None)
+        if tree.training.prune in _SPARING and best and best.leaves > len(tree.nodes.leaves):
+            advice = advice or f"for a larger tree that may score better, try {flag('prune', 'best')}"
+        # Rows that may have guided a person's choices cannot show that the tree does not overfit.
+        may_have_guided = any(map(tree.training.notes.get, (edits.EDITED_AFTER_TEST, edits.FROM_MODEL)))
+        if _checked_for_overfitting(scores) and not may_have_guided:
+            doubt = "It shows no clear sign of overfitting"
+    said = "; ".join(filter(None, [doubt, advice]))
+    return f"{said[0].upper()}{said[1:]}." if said else ""
 
 
 def _usable(scores: Scores) -> dict[str, Metric]:
@@ -134,64 +121,43 @@ def _usable(scores: Scores) -> dict[str, Metric]:
 
 def _checked_for_overfitting(scores: Scores) -> list[str]:
     """The metrics whose training score can be set against these."""
-    return [
-        name
-        for name in _usable(scores)
-        if name in scores.training and scores.measures[name].overfit_lead < math.inf
-    ]
+    return [name for name in _watched(scores) if name in scores.training]
+
+
+def _watched(scores: Scores) -> list[str]:
+    return [name for name in _usable(scores) if scores.measures[name].overfit_lead < math.inf]
 
 
 def _doubt(scores: Scores) -> tuple[str, str]:
     """What limits trust in the scores, and the cure if that is overfitting."""
-    tree, measures, usable = scores.tree, scores.measures, _usable(scores)
-    other_rows = (
-        scores.shift and f"These rows are a different population from the training rows ({scores.shift})"
-    )
+    tree, measures, shift = scores.tree, scores.measures, scores.shift
+    other_rows = shift and f"These rows are a different population from the training rows ({shift})"
     if scores.moved or _fallen(scores):
-        return other_rows, "refit it on rows like these"
+        return other_rows, _REFIT
     unsure = ""
     for name in _checked_for_overfitting(scores):
-        measure, metric, trained = measures[name], usable[name], scores.training[name]
+        measure, metric, trained = measures[name], scores.metrics[name], scores.training[name]
         if tree and trained.value > metric.value + measure.overfit_lead:
             both = f"{measure.words} {measure.text(trained)} in training, {measure.text(metric)} here"
             if not trained.value > metric.high:
                 unsure = unsure or f"It may overfit ({both}), though that gap could be chance"
-                continue
-            if scores.shift:
-                return (
-                    f"It scores lower ({both}) on what is a different population ({scores.shift})",
-                    "refit it on rows like these",
-                )
-            if tree.training.notes.get("size_by") == "by hand":
+            elif shift:
+                return f"It scores lower ({both}) on what is a different population ({shift})", _REFIT
+            elif tree.training.notes.get("size_by") == "by hand":
                 return f"It overfits ({both})", "collapse a branch for a smaller tree"
-            if tree.training.prune in _SPARING:
-                # Smaller trees already scored worse, so shrinking is no cure.
+            elif tree.training.prune in _SPARING:  # Smaller trees already scored worse.
                 return f"It overfits somewhat ({both}), so trust the lower figure", ""
-            rule = "auto" if tree.training.algorithm == "cart" else "1se"
-            return f"It overfits ({both})", f"try {flag('prune', rule)} for a smaller tree"
+            else:
+                rule = "auto" if tree.training.algorithm == "cart" else "1se"
+                return f"It overfits ({both})", f"try {flag('prune', rule)} for a smaller tree"
     if other_rows:
         return other_rows, ""
     if scores.groups is not None and scores.groups < _FEW_GROUPS:
         return f"With only {counted(scores.groups, 'group')}, the test set is too small to be sure", ""
-    for name, metric in usable.items():
+    for name, metric in _usable(scores).items():
         if metric.high - metric.low > measures[name].too_wide:
-            span = " and ".join(measures[name].ends(metric))
-            words = measures[name].words
+            words, span = measures[name].words, " and ".join(measures[name].ends(metric))
             return f"The test set is too small to be sure: {words} may lie anywhere between {span}", ""
     if scores.rows == 1:
         return "One row is too small a test set to tell anything", ""
     return unsure, ""
-
-
-def _remedy(tree: FittedTree | None, findings: Findings, *, may_grow: bool) -> str:
-    if tree is None:
-        return ""
-    training = tree.training
-    if not findings.advice and may_grow and training.prune in _SPARING and _larger_scored_better(tree):
-        return f"for a larger tree that may score better, try {flag('prune', 'best')}"
-    return findings.advice
-
-
-def _larger_scored_better(tree: FittedTree) -> bool:
-    best = min(tree.training.sizes, key=lambda size: size.loss, default=None)
-    return best is not None and best.leaves > len(tree.nodes.leaves)

@@ -27,13 +27,18 @@ from cleartree.outcomes.prediction_intervals import with_training_errors, with_u
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema, Target
-from cleartree.validation.assessment import assess, permutation_importance, with_scores
-from cleartree.validation.cross_validation import CrossValidation
 from cleartree.validation.drift import Shift
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.on_table import loaded_for_scoring, only_rows
-from cleartree.validation.refitting import Learner, Procedure
-from cleartree.validation.scoring import scoring_of, with_test_rows, with_training_rows
+from cleartree.validation.refitting import CrossValidation, Learner, Procedure
+from cleartree.validation.scoring import (
+    assess,
+    permutation_importance,
+    scoring_of,
+    with_scores,
+    with_test_rows,
+    with_training_rows,
+)
 from cleartree.validation.subgroups import with_subgroups
 from cleartree.validation.verdict import moves_text
 from cleartree.workflow.encoding import UNMERGED, LeakScreen, count_usable, recoded, training_schema
@@ -418,9 +423,9 @@ def _cross_validate(
         placed = MemoryParts([folds.placed])
         result.evaluation = with_subgroups(result.evaluation, tree, folds.predictions, placed, table.by)
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
-    nodes = with_unseen_errors(tree, unseen, folds.scheme.repeats)
+    nodes = with_unseen_errors(tree, unseen, folds.repeats)
     record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
-    result._how = str(folds.scheme)
+    result._how = str(folds)
     result.model = Model(
         with_scores(replace(tree, nodes=nodes, training=record), result.evaluation._scores, folds=result._how)
     )

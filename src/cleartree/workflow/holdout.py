@@ -29,7 +29,7 @@ from cleartree.data.rows import (
     sample_rows,
 )
 from cleartree.data.values import is_missing, read_column
-from cleartree.metrics.metric import Metric, mid_ranks
+from cleartree.metrics.metric import difference, mid_ranks
 from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores
@@ -39,7 +39,7 @@ from cleartree.tree.nodes import columns_of
 from cleartree.tree.schema import Target
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.refitting import Procedure
-from cleartree.validation.scoring import evaluate_tree
+from cleartree.validation.scoring import assess
 
 TRAIN, TEST = 0, 1
 _FEWEST_TEST_ROWS = 100
@@ -343,7 +343,7 @@ def _on_the_latest_rows(
     try:
         earlier, latest = (divided.map(partial(_in_period, period)) for period in (0, 1))
         refitted = procedure.learner(earlier, procedure.schema, procedure.settings, brief=True).tree
-        later = evaluate_tree(refitted, latest)._scores
+        later = assess(refitted, latest, may_drift=False)._scores
     except DataError:
         later = replace(scores, metrics={})
     # A figure with a level of chance, such as R², means the same on rows of another spread or mix.
@@ -357,13 +357,9 @@ def _on_the_latest_rows(
         return f"{leans}, and its latest rows are too few to score, so nothing is known of later ones.", True
     name = known[0]
     measure, random, late = scores.measures[name], scores.metrics[name], later.metrics[name]
-    # Newcombe's interval for a difference, from the two figures' own.
-    gap = late.value - random.value
-    low = gap - math.hypot(late.value - late.low, random.high - random.value)
-    high = gap + math.hypot(late.high - late.value, random.value - random.low)
     figure = later.text_with_interval(name)
     score = f"grown on the earlier training rows, its {measure.words} on the latest fifth is {figure}"
-    if measure.standing(Metric(gap, low, high)) != "worse":
+    if measure.standing(difference(random, late)) != "worse":
         return f"{leans}; {score}, which is not clearly worse.", False
     return (
         f"{leans} and does clearly worse on later rows: {score}, against {scores.text(name)} on random rows. "

@@ -18,11 +18,9 @@ from cleartree.explain.stability import Stability
 from cleartree.model import Model
 from cleartree.options import Settings, is_whole
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.comparison import Comparison
-from cleartree.validation.cross_validation import CrossValidation
+from cleartree.validation.comparison import Comparison, ceiling_in_folds, ceiling_on_test_rows
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.other_models import ceiling_in_folds, ceiling_on_test_rows
-from cleartree.validation.refitting import Procedure, bootstrap_trees
+from cleartree.validation.refitting import CrossValidation, Procedure, bootstrap_trees
 from cleartree.validation.stability import RefitTally
 from cleartree.workflow.released import GoneModules, Stored, evaluation_of
 

@@ -39,8 +39,7 @@ from cleartree.explain.questions import LARGE, Wording
 from cleartree.explain.rules import Rules
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.account import core_tiles, every_score
-from cleartree.validation.evaluation import Evaluation
+from cleartree.validation.evaluation import Evaluation, core_tiles, every_score
 from cleartree.validation.sizes import search_words, size_reason
 from cleartree.validation.subgroups import ByLevel
 from cleartree.validation.verdict import verdict_of
