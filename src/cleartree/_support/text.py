@@ -54,7 +54,7 @@ def rounded(number: float, digits: int = 3, spread: float = 0.0) -> str:
     """At least `digits` significant digits, of the number and of the spread that it is compared across."""
     if math.isnan(number):
         return ""
-    scale = min((size for size in (abs(number), spread) if size > 0), default=1.0)
+    scale = spread if spread > 0 and not 0 < abs(number) < spread else abs(number) or 1.0
     if not 1e-6 <= scale < 1e15 or abs(number) >= 1e15:
         extra = math.log10(abs(number)) - math.log10(scale) if 0 < abs(number) < math.inf else 0
         return f"{number:.{min(17, digits + round(extra))}g}"
@@ -71,8 +71,9 @@ def percent(share: float, decimals: int = 0) -> str:
     """Only none and all are shown as 0% and 100%."""
     if math.isnan(share):
         return ""
-    text, least = f"{share:.{decimals}%}", 10.0 ** -(decimals + 2)
-    if 0 < share < 1 and float(text[:-1]) in (0, 100):
+    text = f"{share:.{decimals}%}"
+    if 0 < min(share, 1 - share) < 0.01 and float(text[:-1]) in (0, 100):
+        least = 10.0 ** -(decimals + 2)
         return f"<{least:.{decimals}%}" if share < 0.5 else f">{1 - least:.{decimals}%}"
     return text
 

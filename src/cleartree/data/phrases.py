@@ -84,7 +84,7 @@ class ColumnWords:
     def bands(self) -> Bands:
         return Bands(self.level_names)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return _quoted(self.title, _UNCLEAR_NAME)
 

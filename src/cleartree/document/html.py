@@ -123,8 +123,8 @@ def _scrolling(name: str, content: str) -> str:
 
 
 def _listing(block: Lines) -> str:
-    items = (escape(line) if isinstance(line, str) else _nested(line) for line in block.lines)
-    return '<ul class="lines">' + "".join(f"<li>{item}</li> " for item in items) + "</ul>"
+    items = [f"<li>{escape(line) if isinstance(line, str) else _nested(line)}</li> " for line in block.lines]
+    return f'<ul class="lines">{"".join(items)}</ul>'
 
 
 def _nested(block: Lines | Table) -> str:

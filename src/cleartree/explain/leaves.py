@@ -46,6 +46,7 @@ class Leaves:
         self.estimate = estimate = leaf.estimate
         self.target = printable(tree.schema.target.column.title)
         self.figure, self._observed = estimate.figure, cache(estimate.observed)
+        self._figures = cache(self.figures)  # A report gives a node's on its card, and in two sums.
         self.noun = estimate.ratio_of or estimate.name or "prediction"
         self.has_lift = not (estimate.ratio_of or estimate.is_difference)  # Those are comparisons already.
         self.parts: Sequence[Leaves] = (self,)  # One for each target.
@@ -184,7 +185,7 @@ class Leaves:
 
     def summary(self, node: int) -> str:
         """The node's real training rows, such as "40 rows: 30 yes (75%), 10 no (25%)"."""
-        return f"{counted(int(self.nodes.rows[node]), 'row')}: {self.figures(node)}"
+        return f"{counted(int(self.nodes.rows[node]), 'row')}: {self._figures(node)}"
 
     def figures(self, node: int) -> str:
         said = self.leaf.summary(node) if self.leaf.summary else self.evidence(node, tested=False)
@@ -289,12 +290,12 @@ class ClassLeaves(Leaves):
         return "; ".join(filter(None, remarks))
 
     def figures(self, node: int) -> str:
-        counts, phrases = self.nodes.counts[node], self.classes.phrases
+        counts, phrases = self.nodes.counts[node].tolist(), self.classes.phrases
         few = len(phrases) <= CLASSES_IN_FULL
         shown = list(self.classes.order) if few else self.commonest(node, CLASSES_IN_FULL - 1)
         how = " by weight" if has_sampling_weights(self.tree) else ""
         parts = [f"{counts[at]:,} {phrases[at]} ({percent(self.share(node, at))}{how})" for at in shown]
-        if rest := int(counts.sum() - counts[shown].sum()):
+        if rest := sum(counts) - sum(counts[at] for at in shown):
             parts.append(f"{rest:,} others")
         return ", ".join(parts)
 

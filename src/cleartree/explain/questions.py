@@ -27,6 +27,9 @@ BY_HAND = "†"
 DOZEN = 12
 LARGE = 16  # A tree with more leaves opens on its best dozen.
 _FEWEST_WORTH_SHOWING = 3
+_LEVELS_TO_ORDER = (
+    30  # Any number gives one order. With this many, other views can mostly use the same words.
+)
 
 
 def checked_node(tree: FittedTree, node: int) -> int:
@@ -130,7 +133,7 @@ class Wording:
             return words.phrase(own, most_levels, above)
         low = merged.low if merged.low > above.low else step.low
         high = merged.high if merged.high < above.high else step.high
-        return words.phrase(replace(merged, low=low, high=high))
+        return words.phrase(Condition(step.feature, merged.missing, low, high, others=merged.others))
 
     def answers(
         self, node: int, branches: Sequence[int], most_levels: int | None = None
@@ -348,7 +351,7 @@ class Outline:
         waiting = [root]
         while waiting:
             self.nodes.append(node := waiting.pop())
-            if children := list(self.answers(node, most_levels=1)):
+            if children := list(self.answers(node, _LEVELS_TO_ORDER)):
                 self.branches[node] = children
                 self.parent |= dict.fromkeys(children, node)
                 self.depth |= dict.fromkeys(children, self.depth[node] + 1)

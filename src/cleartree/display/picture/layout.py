@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import starmap
 from operator import sub
 from typing import NamedTuple
 
@@ -59,10 +58,9 @@ def _bend(start: Point, end: Point, offset: float) -> list[Point]:
     sine, cosine, handle = math.sin(turn), math.cos(turn), 4 / 3 * math.tan(turn / 4)
     unit_arc = [(0, 0), (0, handle), (1 - cosine - handle * sine, sine - handle * cosine), (1 - cosine, sine)]
     upper, lower = radius - side * offset, radius + side * offset
-    return [
-        *((start[0] + offset + side * upper * u, start[1] + upper * v) for u, v in unit_arc),
-        *((end[0] + offset - side * lower * u, end[1] - lower * v) for u, v in reversed(unit_arc)),
-    ]
+    (left, top), (right, bottom) = start, end
+    first = [(left + offset + side * upper * u, top + upper * v) for u, v in unit_arc]
+    return first + [(right + offset - side * lower * u, bottom - lower * v) for u, v in unit_arc[::-1]]
 
 
 class _Tier(NamedTuple):
@@ -94,15 +92,15 @@ class TopDown:
         self.tiers: list[_Tier] = []
         for members in shown.tiers:
             self.tiers.append(self._next_tier(members))
-        self.width, self.height = map(math.ceil, self.point(breadth, self.tiers[-1].end))
+        [(self.width, self.height)] = self.turned([(math.ceil(breadth), math.ceil(self.tiers[-1].end))])
 
     def drawing(self) -> Drawing:
         """The tree alone, with no margin, heading or notes."""
         title = f"Tree for {self.cards.words.target}"
         return Drawing(self.width, self.height, title, [*self._edges(), *self._nodes()])
 
-    def point(self, across: float, along: float) -> Point:
-        return across, along
+    def turned(self, places: list[Point]) -> list[Point]:
+        return places
 
     def extent(self, card: Card, label: Card | None) -> Extent:
         half = max(card.width, label.width if label else 0) / 2
@@ -154,7 +152,7 @@ class TopDown:
         for share, colour in self.cards.marks.stripes(node):
             curve = _bend((start, tier.bend[0]), (self.across[node], tier.bend[1]), edge + share * width / 2)
             points = [(curve[0][0], foot), *curve, (curve[-1][0], tier.cards)]
-            yield Ribbon([*starmap(self.point, points)], share * width, mixed(colour, PAPER, 0.18))
+            yield Ribbon(self.turned(points), share * width, mixed(colour, PAPER, 0.18))
             edge += share * width
 
     def _nodes(self) -> Iterator[Group]:
@@ -176,8 +174,8 @@ class LeftToRight(TopDown):
     label_lift = 2.0
     bends = 16.0, 28.0
 
-    def point(self, across: float, along: float) -> Point:
-        return along, across
+    def turned(self, places: list[Point]) -> list[Point]:
+        return [(along, across) for across, along in places]
 
     def extent(self, card: Card, label: Card | None) -> Extent:
         return card.height / 2 + (label.height + self.label_lift if label else 0), card.height / 2

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from html import escape
+from itertools import chain, repeat
 from threading import Lock
 from typing import TYPE_CHECKING, Literal
 
@@ -18,6 +19,7 @@ FONTS = ("Helvetica Neue", "Helvetica", "Arial", "Liberation Sans", "DejaVu Sans
 TEXT_SIZE, SMALLEST_TEXT = 12, 11
 MILLIMETRES_PER_POINT = 25.4 / 72
 MATPLOTLIB = Lock()  # Its settings are global, and two threads in one font can abort the process.
+_RIBBON = "M{} L{} C{} {} {} L{} C{} {} {} L{}".replace("{}", "{:z.1f},{:z.1f}")
 
 Anchor = Literal["start", "middle", "end"]
 
@@ -91,7 +93,7 @@ def leading(size: float) -> int:
 @lru_cache(4096)
 def text_width(text: str, size: float = TEXT_SIZE, bold: bool = False) -> float:
     """In DejaVu Sans, which Matplotlib ships and is the widest of FONTS, so that text fits in any of them."""
-    return size * sum(_advance(character, bold) for character in text)
+    return size * sum(map(_advance, text, repeat(bold)))
 
 
 @cache
@@ -155,13 +157,11 @@ def _svg_shape(shape: Shape) -> str:
         size = f'width="{_short(shape.width)}" height="{_short(shape.height)}"{_given("rx", shape.radius, 0)}'
         style = f'fill="{shape.fill}"{_given("stroke", shape.outline)}'
         return f"<rect{_place(shape.role, shape.x, shape.y)} {size} {style}/>"
-    points, stroke = (
-        [f"{_short(x)},{_short(y)}" for x, y in shape.points],
-        f'fill="none" stroke="{shape.colour}"',
-    )
+    stroke = f'fill="none" stroke="{shape.colour}"'
     if isinstance(shape, Line):
-        return f'<polyline points="{" ".join(points)}" {stroke} stroke-width="{_short(shape.width)}"/>'
-    path = "M{} L{} C{} {} {} L{} C{} {} {} L{}".format(*points)
+        points = " ".join(f"{_short(x)},{_short(y)}" for x, y in shape.points)
+        return f'<polyline points="{points}" {stroke} stroke-width="{_short(shape.width)}"/>'
+    path = _RIBBON.format(*chain(*shape.points)).replace(".0", "")
     return f'<path d="{path}" {stroke} stroke-width="{shape.width:.2f}"/>'
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import gc
 import os
 import re
 import shlex
 import zlib
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache, lru_cache
 from itertools import chain, count
@@ -61,6 +63,19 @@ def write_report(path: PathLike, result: FitResult) -> None:
     write_whole(path, report_html(result, Path(path).stem).encode(errors="replace"), "report")
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large page keeps so many small objects that the collector would search the heap many times."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@_without_collecting()
 def report_html(result: FitResult, name: str = "report") -> str:
     tree = result._tree
     words = Wording(tree)
