@@ -239,3 +239,15 @@ def test_no_advice_names_an_option_that_would_be_refused():
 
 def test_an_automatic_search_gives_way():
     assert questions(chaid(survey(0), search="auto")) == questions(chaid(survey(0), search="greedy"))
+
+
+@pytest.mark.parametrize("algorithm", ["chaid", "id3"])
+@pytest.mark.parametrize("named", [3, 20])
+def test_levels_too_rare_to_name_share_a_branch_with_unseen_ones(algorithm, named, tmp_path):
+    towns = [f"t{row % named}" for row in range(600)] + [f"rare{row // 2}" for row in range(60)]
+    table = pd.DataFrame({"town": towns})
+    table["y"] = np.where(table["town"].str.startswith(("rare", "t0")), "ill", "well")
+    model = cleartree.fit(table, "y", features=["town"], algorithm=algorithm, min_cell=5, test_size=0).model
+    model.save(tmp_path / "model.json")
+    assert model.predict(table).tolist() == table["y"].tolist()
+    assert "rare" not in (tmp_path / "model.json").read_text("utf-8")

@@ -48,8 +48,8 @@ def test_a_frequency_is_so_many_copies():
 
 def test_only_real_rows_fill_a_leaf():
     lesson = lesson_of(matrix.table(), "cost", features=matrix.FEATURES)
-    flat = lesson.grow(lesson.answers, lesson.weight, lesson.plan.rules._replace(min_leaf=60))
-    assert 1 < len(flat["left"]) < 2 * 400 / 60
+    rules = lesson.plan.rules._replace(min_leaf=60)
+    assert 1 < len(lesson.grow(lesson.answers, lesson.weight, rules, lesson.weight > 0)) < 2 * 400 / 60
 
 
 def test_a_large_table_is_sampled(monkeypatch):

@@ -14,7 +14,6 @@ from cleartree._support.runtime import stored_fields
 from cleartree._support.text import bracketed, distinct, percent, printable, rounded
 from cleartree.data.phrases import ColumnWords, Phrase, joined_by_and
 from cleartree.explain.leaves import leaves_of
-from cleartree.learn.assembly import some_of
 from cleartree.learn.cost_complexity import best_first, collapse_penalties, impurity_risk, savings
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.leaf import is_weighted
@@ -300,7 +299,7 @@ def overview(tree: FittedTree, most: int = DOZEN, root: int = 0) -> Overview:
         return Overview(np.zeros(len(nodes), bool), all_leaves, all_leaves, 1.0, False, root == 0)
     risk = impurity_risk(nodes) if nodes.risk is None else nodes.risk
     branch = slice(root, root + 2 * all_leaves - 1)
-    under = some_of(nodes, nodes.in_subtree(root, np.arange(len(nodes)))) if root else nodes
+    under = nodes.take(nodes.in_subtree(root, np.arange(len(nodes)))) if root else nodes
     saved = savings(nodes, risk)[branch]
     penalty = settle(collapse_penalties(under, np.maximum(saved, 0)))
     is_split = ~nodes.is_leaf[branch]

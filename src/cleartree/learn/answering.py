@@ -7,6 +7,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts
+from cleartree.learn.assembly import sorted_by_leaf
 from cleartree.learn.binning import BinnedRows
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.costs import Costs
@@ -87,13 +88,9 @@ def _harm(tree: FittedTree) -> Array | None:
 def _met(tree: FittedTree, part: BinnedRows) -> dict[int, set[int]]:
     """The codes of the levels that reach each split, with MISSING if a missing value does."""
     nodes, met = tree.nodes, dict[int, set[int]]()
-    leaves = tree.apply(part.features, len(part), 1)
-    order = np.argsort(leaves.astype(np.min_scalar_type(len(nodes))), kind="stable")
-    starts = np.append(0, np.cumsum(np.bincount(leaves, minlength=len(nodes))))
+    order, ranges = sorted_by_leaf(nodes, tree.apply(part.features, len(part), 1))
     for node in np.flatnonzero(~nodes.is_leaf).tolist():
-        cells = columns_of(part.features)[nodes.feature[node]][
-            order[starts[node] : starts[nodes.subtree_ends[node]]]
-        ]
+        cells = columns_of(part.features)[nodes.feature[node]][order[slice(*ranges[node])]]
         if tree.schema.features[nodes.feature[node]].has_levels:
             met[node] = set(np.unique(cells).tolist())
         else:

@@ -16,7 +16,14 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce
 from cleartree.learn.answering import with_own_costs
-from cleartree.learn.assembly import RowsByNode, grafted, is_below_min_cell, nodes_from_splits, shape_of
+from cleartree.learn.assembly import (
+    RowsByNode,
+    forks_of,
+    grafted,
+    is_below_min_cell,
+    nodes_from_splits,
+    shape_of,
+)
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import Path
 from cleartree.learn.grower import Opening, Top, TrainingTable
@@ -29,8 +36,9 @@ from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.learning import ClassLoss
 from cleartree.outcomes.classes.operating_point import best_step, ladders
+from cleartree.outcomes.losses import LeafRows
 from cleartree.tree.fitted import EXPECTED, FittedTree, Training
-from cleartree.tree.nodes import LEAF, Nodes, Router, Stop
+from cleartree.tree.nodes import Nodes, Router, Stop
 from cleartree.tree.question import Fork
 
 _LEAVES, _QUESTIONS, _LEAST_LEAF, _STRENGTH = 16, 6, 5, 10.0  # Unless the user says.
@@ -47,7 +55,7 @@ def grows_for_goal(plan: Plan) -> bool:
     """Not where the user has said what growth is to go by, or has set a limit in units of plain impurity."""
     is_told = plan.prune == "none" or set(overruling_options(plan)) - {"prune"}
     may = plan.settings.shape == "list" or (_has_aim(plan) and not is_told)
-    return may and not plan.response.is_constant
+    return may and not plan.response.is_constant and plan.settings.search != "optimal"
 
 
 def overruling_options(plan: Plan) -> tuple[str, ...]:
@@ -76,17 +84,15 @@ def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], 
     """`grow_plainly` gives a table's tree of the right size, with no thought of the goal."""
     plan, settings = table.plan, table.plan.settings
     people: Array = plan.response.rows.reduce(people_by_class, np.add)
-    is_large = len(plan.schema.features) > MOST_TERMS or (
-        plan.rows > MOST_PEOPLE and people.min() > _ENOUGH_CASES
-    )
+    is_ample = plan.rows > MOST_PEOPLE and people.min() > _ENOUGH_CASES
+    is_large = is_ample or len(plan.schema.features) > MOST_TERMS
     is_plain = settings.class_weight or settings.min_samples_split != 2 or settings.splitter != "best"
     if settings.shape == "list" and table.given and len(table.given.nodes) > 1:
         raise OptionError(
             f"{flag('shape', 'list')} is searched for as a whole, so it grows only from one leaf."
         )
-    if settings.shape == "list" or (
-        settings.search == settings.prune == "auto" and not (is_large or is_plain)
-    ):
+    is_taught = settings.search == settings.prune == "auto" and not (is_large or is_plain)
+    if is_taught or settings.shape == "list":
         return _merged(*_taught(table, people), table)
     return _merged(*_on_tilted_rows(table, people, grow_plainly), table)
 
@@ -102,14 +108,8 @@ def _taught(table: TrainingTable, people: Array) -> tuple[Choice, Array]:
     plan, top = table.plan, table.given and table.given.top(None)
     top = top or Top(_on_all_rows(shape_of([None]), table), 1, {0: Opening(plan.rules.max_depth)})
     strength = _STRENGTH if len(strengths) > 1 else strengths[0]
-    bare = Choice(
-        top.nodes,
-        "auto",
-        strength,
-        size_by="no signal",
-        min_leaf=plan.rules.min_leaf,
-        for_goal=settings.shape,
-    )
+    least, shape = plan.rules.min_leaf, settings.shape
+    bare = Choice(top.nodes, "auto", strength, size_by="no signal", min_leaf=least, for_goal=shape)
     announce("Teaching the tree")
     if people.min() < 2 or not ((risks := Risks.of(plan, people)).lesson.has_signal or settings.first_split):
         return bare, np.ones(2)
@@ -117,31 +117,29 @@ def _taught(table: TrainingTable, people: Array) -> tuple[Choice, Array]:
         then = ", and only flagging nearly everyone would meet the goal" if settings.min_sensitivity else ""
         doubt = "The columns tell so little that any split may be chance. The tree would then have no value"
         bare = replace(bare, notices=(f"{doubt}{then}.",))
-    search, tried = ListSearch(risks, plan) if settings.shape == "list" else None, []
+    search, tried = ListSearch(risks, plan) if shape == "list" else None, []
     for threshold in risks.thresholds(plan):
         announce("Growing for the goal")
         stakes = np.clip([1 - threshold, threshold], LEAST_SHARE, 1)
         for nodes in _lists(table, top, search, stakes) if search else _trees(table, top, risks, stakes):
             choice, merit = _judged(replace(bare, nodes=nodes, size_by="for goal"), table, risks, stakes)
-            tried.append((merit - _PRICE_OF_A_LEAF[settings.shape] * len(nodes.leaves), choice, stakes))
+            tried.append((merit - _PRICE_OF_A_LEAF[shape] * len(nodes.leaves), choice, stakes))
     return max(tried, key=lambda each: each[0], default=(0, bare, np.ones(2)))[1:]
 
 
 def _judged(choice: Choice, table: TrainingTable, risks: Risks, stakes: Array) -> tuple[Choice, float]:
     """The choice with what its cutoff needs, and its merit in sensitivity or specificity."""
     plan, nodes = table.plan, choice.nodes
-    leaves = Router(nodes).apply(risks.lesson.features, len(risks.lesson.weight), 1)
+    leaves = risks.lesson.apply(nodes)
     sums = np.transpose([np.bincount(leaves, each, len(nodes)) for each in risks.expected])
     expected = settle(nodes.add_up(sums) / sums.sum())
     if plan.settings.chooses_cutoff:
         choice = replace(choice, nodes=nodes.with_figures(**{EXPECTED: in_class_order(expected, plan)}))
         tree = _answered(choice, table)
-        own, cautious = ladders(tree)
-        step, merits = best_step(tree, own, cautious)
+        step, merits = best_step(tree, *ladders(tree))
         # Where a tree must give every row one answer, what counts is how near it could come otherwise.
-        return choice, merits[step] if 0 < step < len(merits) - 1 else max(
-            merits[1:-1], default=-math.inf
-        ) - _USELESS
+        otherwise = max(merits[1:-1], default=-math.inf) - _USELESS
+        return choice, merits[step] if 0 < step < len(merits) - 1 else otherwise
     flagged = nodes.is_leaf & (_answered(choice, table).answers == plan.schema.target.positive)
     return choice, float((expected[flagged] * stakes * [1, -1]).sum() / (expected[0] * stakes).min())
 
@@ -157,26 +155,16 @@ def _lists(table: TrainingTable, top: Top, search: ListSearch, stakes: Array) ->
 def _trees(table: TrainingTable, top: Top, risks: Risks, stakes: Array) -> Iterator[Nodes]:
     """Each row is labelled with its better answer, and weighs what the other one would lose."""
     plan, lesson, rules, nodes = table.plan, risks.lesson, table.plan.rules, top.nodes
-    place, most = (
-        Router(nodes).apply(lesson.features, len(lesson.weight), 1),
-        rules.max_leaves or top.leaves - 1 + _LEAVES,
-    )
+    place, most = lesson.apply(nodes), rules.max_leaves or top.leaves - 1 + _LEAVES
     benefit = stakes[0] * risks.taught[0] - stakes[1] * risks.taught[1]
     answers = 1.0 * ((benefit > 0) == plan.schema.target.positive)[:, None]
     weight = np.abs(benefit) + 1e-3 * stakes.min() * risks.taught.sum(axis=0)
-    # From the last, since a graft moves only later nodes.
-    for leaf, (depth, without) in sorted(top.openings.items(), reverse=True):
-        own = rules._replace(
-            max_depth=depth,
-            max_leaves=most - top.leaves + 1,
-            min_leaf=risks.least_leaf,
-            first_column=-1 if leaf else rules.first_column,
-            allowed=~np.isin(np.arange(len(rules.levels)), list(without)),
-        )
+    limits = rules._replace(max_leaves=most - top.leaves + 1, min_leaf=risks.least_leaf)
+    for leaf, opening in sorted(top.openings.items(), reverse=True):  # A graft moves only later nodes.
+        own = opening.within(limits)._replace(first_column=-1 if leaf else rules.first_column)
         if own.max_leaves > 1 and leaf in place[: len(lesson.real)]:
-            nodes = _with_branch(
-                nodes, leaf, _forks(lesson.grow(answers, weight, own, place == leaf)), risks, plan
-            )
+            forks = forks_of(lesson.grow(answers, weight, own, place == leaf))
+            nodes = _with_branch(nodes, leaf, forks, risks, plan)
     nodes = _on_all_rows(nodes, table)
     if len(nodes.leaves) > most:  # The branches below given splits share the leaves.
         path = Path.of(nodes, _risk(nodes, stakes, plan), _kept(nodes, table))
@@ -184,16 +172,6 @@ def _trees(table: TrainingTable, top: Top, risks: Risks, stakes: Array) -> Itera
     yield nodes
     if rules.min_cell > 1:  # Only a grower of real classes can steer clear of small counts.
         yield _on_all_rows(_with_large_leaves(_tilted(table, stakes), most).grow().nodes, table)
-
-
-def _forks(flat: dict[str, Array]) -> list[Fork | None]:
-    levels = np.split(flat["level_codes"], flat["level_start"][1:-1])
-    return [
-        None if feature == LEAF else Fork(feature, cut, missing_left, False, tuple(codes.tolist()))
-        for feature, cut, missing_left, codes in zip(
-            flat["feature"], flat["low"], flat["missing_left"], levels, strict=True
-        )
-    ]
 
 
 def _with_branch(nodes: Nodes, leaf: int, forks: Sequence[Fork | None], risks: Risks, plan: Plan) -> Nodes:
@@ -229,9 +207,8 @@ def _on_tilted_rows(
         tilted = _with_large_leaves(tilted, most)
     # With few cases, pruning would leave the cutoff too little to choose from.
     if is_free and plan.settings.chooses_cutoff and not is_ample:
-        tilted = replace(
-            tilted, plan=replace(tilted.plan, settings=replace(tilted.plan.settings, prune="none"))
-        )
+        unpruned = replace(tilted.plan.settings, prune="none")
+        tilted = replace(tilted, plan=replace(tilted.plan, settings=unpruned))
     choice, factors = grow_plainly(tilted), in_class_order(stakes, plan)
     return replace(
         choice,
@@ -258,6 +235,7 @@ def _with_large_leaves(table: TrainingTable, most: int) -> TrainingTable:
 
 
 def _tilted(table: TrainingTable, stakes: Array) -> TrainingTable:
+    """Each row weighs what a wrong answer for it costs, and the table is worth Kish's count of such rows."""
     plan, of_rows = table.plan, stakes_of(table.plan, stakes)
     total, squares = settle(table.parts.reduce(partial(_tilted_sums, of_rows), np.add), 20)
     parts = table.parts.map(partial(_tilted_part, of_rows, 2.0**50 / (total or 1)))
@@ -266,13 +244,10 @@ def _tilted(table: TrainingTable, stakes: Array) -> TrainingTable:
         plan,
         settings=replace(plan.settings, search="greedy") if plan.settings.search == "auto" else plan.settings,
         response=replace(plan.response, loss=replace(plan.loss, objective="brier", costs=None)),
-        rules=plan.rules._replace(
-            weighted=True, rival_depth=0, copies=max(1, total**2 / (squares or 1))
-        ),  # Kish.
+        rules=plan.rules._replace(weighted=True, rival_depth=0, copies=max(1, total**2 / (squares or 1))),
     )
-    return replace(
-        table, plan=plan, parts=parts, whole=None if table.whole is None else parts.collect(replace)[0]
-    )
+    whole = None if table.whole is None else parts.collect(replace)[0]
+    return replace(table, plan=plan, parts=parts, whole=whole)
 
 
 def _each_person(of_rows: Stakes, part: BinnedRows) -> tuple[Array, Array]:
@@ -302,36 +277,29 @@ def _counting(plan: Plan) -> Plan:
 def _on_all_rows(nodes: Nodes, table: TrainingTable) -> Nodes:
     """The splits with the figures of the real rows, wherever those lie, less any that break a limit."""
     plan = table.plan
-    totals: Array = table.parts.reduce(partial(_totals, Router(nodes), len(nodes)), np.add)
-    weight, people = totals
+    weight, people = table.trained().total(nodes, partial(_totals, len(nodes)))
     leaf, label = cells = np.nonzero(people)
-    rows = BinnedRows(
-        [None] * len(plan.schema.features), label.astype(np.int32), weight[cells], people[cells]
-    )
-    nodes = RowsByNode(nodes, rows, _counting(plan), leaf).restate()
-    figures = {name: values for name, values in nodes.figures.items() if name != EXPECTED}
-    nodes = replace(nodes, rival_feature=None, rival_gain=None, figures=figures)
+    no_features = [None] * len(plan.schema.features)
+    rows = BinnedRows(no_features, label.astype(np.int32), weight[cells], people[cells])
+    nodes = RowsByNode(nodes, rows, _counting(plan), leaf).restate().without_figures(EXPECTED)
+    nodes = replace(nodes, rival_feature=None, rival_gain=None)
     small = is_below_min_cell(nodes, plan.rules.min_cell) | (nodes.rows < plan.rules.min_leaf)
     return nodes.collapse((small[nodes.left] | small[nodes.right]) & ~_kept(nodes, table), Stop.MIN_LEAF)
 
 
-def _totals(router: Router, nodes: int, part: BinnedRows) -> Array:
+def _totals(nodes: int, rows: LeafRows) -> Array:
     """The weight and the people, by leaf and class."""
-    totals, cells = (
-        np.zeros((2, nodes, 2), np.int64),
-        (router.apply(part.features, len(part), 1), part.target),
-    )
-    for total, each in zip(totals, (part.weight, part.frequency), strict=True):
-        np.add.at(total, cells, 1 if each is None else each)
+    totals = np.zeros((2, nodes, 2), np.int64)
+    for total, each in zip(totals, (rows.weight, rows.frequency), strict=True):
+        np.add.at(total, (rows.leaf, rows.target), 1 if each is None else each)
     return totals
 
 
 def _answered(choice: Choice, table: TrainingTable) -> FittedTree:
     plan, factors = table.plan, table.plan.scale.class_factors
     nodes = replace(choice.nodes, value=smoothed(choice.nodes, [choice.strength], plan)[:, 0])
-    training = Training(
-        "gini", smoothing=choice.strength, class_weights=() if factors is None else tuple(factors)
-    )
+    weights = () if factors is None else tuple(factors)
+    training = Training("gini", smoothing=choice.strength, class_weights=weights)
     tree, _ = plan.response.finish(FittedTree(nodes, plan.schema, training), None)
     return plan.learning.decide(with_own_costs(tree, table.parts), choice.fold_leaves)[0]
 

@@ -13,7 +13,7 @@ from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.learn.assembly import Grown, RowsByNode, assemble, grafted, router_of, without_empty_branches
+from cleartree.learn.assembly import Grown, RowsByNode, assemble, bare, grafted, without_empty_branches
 from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, Binner, choose_edges
 from cleartree.learn.cost_complexity import cut_by_impurity, with_best_splits
 from cleartree.learn.multiway import MultiwayGrower
@@ -36,6 +36,10 @@ class Opening(NamedTuple):
 
     depth: int  # That it may add.
     without: frozenset[int] = frozenset()  # The features that it must not use.
+
+    def within(self, rules: GrowthRules) -> GrowthRules:
+        allowed = ~np.isin(np.arange(len(rules.levels)), list(self.without))
+        return rules._replace(max_depth=self.depth, allowed=allowed)
 
 
 class Top(NamedTuple):
@@ -334,7 +338,7 @@ class RemoteRows:
     def _slots(self, tree: dict[str, Array], nodes: Array) -> _Slots:
         of_node = np.full(len(tree["left"]), -1, np.int32)
         of_node[nodes] = np.arange(len(nodes))
-        return _Slots(router_of(tree), of_node, self.without_fold)
+        return _Slots(Router(bare(tree)), of_node, self.without_fold)
 
 
 def _answer(

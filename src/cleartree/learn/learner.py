@@ -24,11 +24,10 @@ from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.goal import grow_for_goal, grows_for_goal, overruling_options
 from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
-from cleartree.learn.pruning import Choice, choose_greedily, met_a_limit, prepare
-from cleartree.learn.search import MOST_LEVELS, Clock, Searcher, plan_search
-from cleartree.learn.selection import choose_automatically, choose_by_search
+from cleartree.learn.pruning import Choice, met_a_limit, prepare
+from cleartree.learn.search import Clock, Prover, Searcher, plan_search
 from cleartree.learn.smoothing import smoothed
-from cleartree.learn.student import can_be_taught
+from cleartree.learn.student import can_be_taught, choose_automatically
 from cleartree.options import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
@@ -53,12 +52,6 @@ def learn(
     if plan.settings.always_searches:
         plan, notices = plan_search(plan, prepared.in_memory)
     table, count, about_folds = prepare(prepared, plan)
-    if plan.settings.search == "optimal":
-        searcher = Searcher(table, clock)
-        tree, later = finish(choose_by_search(searcher, count), table)
-        doubt = _why_not_proved(tree, searcher)
-        tree = replace(tree, training=replace(tree.training, proved_optimal=not doubt))
-        return Learned(tree, [*notices, *about_folds, *doubt, *later])
     tree, later = finish(grow_and_prune(table, count, clock=clock), table)
     return Learned(tree, [*notices, *about_folds, *later])
 
@@ -77,11 +70,8 @@ def grow_and_prune(
 
 
 def _grow_plainly(table: TrainingTable, folds: int, clock: Clock) -> Choice:
-    if table.plan.settings.search == "greedy":
-        return choose_greedily(table, folds)
-    if table.plan.settings.search == "auto":
-        return choose_automatically(table, folds, clock)
-    return choose_by_search(Searcher(table, clock), folds)
+    searcher = {"lookahead": Searcher, "optimal": Prover}.get(table.plan.settings.search)
+    return searcher(table, clock).choose(folds) if searcher else choose_automatically(table, folds, clock)
 
 
 def finish(choice: Choice, table: TrainingTable) -> Learned:
@@ -98,9 +88,8 @@ def finish(choice: Choice, table: TrainingTable) -> Learned:
         cuts = np.where(np.isin(nodes.feature, whole), np.floor(nodes.threshold), nodes.threshold)
         nodes = replace(nodes, threshold=cuts)
     tree = FittedTree(nodes, plan.schema, _training(choice, table))
-    tree, about_outcome = plan.response.finish(
-        tree, None if plan.brief else table.trained(choice.without_fold)
-    )
+    trained = None if plan.brief else table.trained(choice.without_fold)
+    tree, about_outcome = plan.response.finish(tree, trained)
     tree, about_goal = plan.learning.decide(with_own_costs(tree, table.parts), choice.fold_leaves)
     tree = guarding_unknowns(tree, table.parts)
     return Learned(tree, [*_notices(plan, choice), *about_outcome, *about_goal])
@@ -129,13 +118,13 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
         notes["first_split"] = settings.first_split
     if plan.rules.direction.any():
         notes["monotonic"] = tuple(directions(settings.monotonic_cst, plan.schema).tolist())
+    is_searched = settings.always_searches or choice.grown_by
     return Training(
         criterion=plan.learning.criterion,
-        objective=plan.learning.objective
-        if choice.sizes or settings.always_searches or choice.grown_by
-        else "",
+        objective=plan.learning.objective if choice.sizes or is_searched else "",
         prune=choice.prune,
-        search=settings.search if settings.always_searches or choice.grown_by else "greedy",
+        search=settings.search if is_searched else "greedy",
+        proved_optimal=choice.proved_optimal,
         weighted=plan.scale.weighted or plan.scale.unit != 1,
         class_weights=() if factors is None else tuple(factors.tolist()),
         folds=choice.folds,
@@ -171,40 +160,6 @@ def _notices(plan: Plan, choice: Choice) -> list[str]:
     return notices
 
 
-def _why_not_proved(tree: FittedTree, searcher: Searcher) -> list[str]:
-    """Empty for the very optimum under the user's own limits."""
-    if searcher.blurred:
-        return [
-            "The tree is not proved optimal, because what it still loses is too small to tell from rounding. "
-            "Look for outliers in the target or the weights."
-        ]
-    if uncovered := searcher.proof.uncovered:
-        names = listed([repr(tree.schema.features[feature].name) for feature in uncovered], most=3)
-        return [
-            f"The tree is not proved optimal: {names} can be divided in too many ways to try them all. The "
-            f"proof covers columns of up to {MOST_LEVELS} levels, and any that are {flag('ordinal')}."
-        ]
-    if searcher.proved_for is None:
-        cause = searcher.clock.reached if searcher.clock.late else "The search cannot go deep enough"
-        return [
-            f"{cause}, so this is the best tree it found and is not "
-            f"proved optimal. Lower {flag('max_depth')}, or raise {flag('time_limit')}."
-        ]
-    unpruned = f"{flag('prune', 'none')} gives the optimum under the limits."
-    if tree.training.prune == "holdout":
-        return [
-            f"The tree was searched on part of the rows and pruned, so it is not proved optimal. {unpruned}"
-        ]
-    if searcher.proved_for < searcher.most_leaves and np.any(tree.nodes.impurity[tree.nodes.leaves]):
-        return [
-            f"Cross-validation chose at most {counted(searcher.proved_for, 'leaf', 'leaves')}. No tree of "
-            f"that size within the limits fits the training rows better, but a larger one may. {unpruned}"
-        ]
-    if tree.training.smoothing:
-        return ["The splits are optimal, but smoothing moved the leaves' values, so the tree is not."]
-    return []
-
-
 def refit(tree: FittedTree, rows: Rows) -> Learned:
     """Whatever was measured on the old rows goes: test counts, sizes, runners-up and stability."""
     if tree.schema.costs and COSTS not in rows.carried:
@@ -213,10 +168,7 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
     plan, prepared = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
     binned = BinnedRows.join(prepared.collect(Binner(plan.scale, plan.rules, plan.response.columns)))
     old, training = tree.nodes, tree.training
-    figures = {
-        name: values for name, values in without_tests(old.figures).items() if not name.startswith("test_")
-    }
-    figures.pop(EXPECTED, None)
+    figures = without_tests(old.without_figures("test_", EXPECTED).figures)
     shape = replace(shape_of(forks_of(old)), saw_missing=old.saw_missing, figures=figures)
     nodes, notices = _that_hold(RowsByNode(shape, binned, plan).restate(), training.min_cell)
     sample = FoldSample(MemoryParts([binned]), plan.scale.unit, None, held_out=False)
@@ -233,22 +185,19 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
     )
     fitted = noted(FittedTree(nodes, tree.schema, training), REFITTED)
     fitted, about_outcome = plan.response.finish(fitted, sample)
-    fitted, about_goal = plan.learning.decide(
-        with_own_costs(replace(fitted, decision=tree.decision), sample.parts)
-    )
+    fitted = with_own_costs(replace(fitted, decision=tree.decision), sample.parts)
+    fitted, about_goal = plan.learning.decide(fitted)
     return Learned(guarding_unknowns(fitted, sample.parts), [*notices, *about_outcome, *about_goal])
 
 
 def _settings_of(tree: FittedTree) -> Settings:
     """As much of how a tree was learned as bears on its leaves."""
     training, target = tree.training, tree.schema.target
-    directions = training.notes.get("monotonic")
+    directions, objectives = training.notes.get("monotonic"), outcome_of(target).learning.objectives
     return Settings(
         criterion=training.criterion,
         prune="auto" if training.prune == "auto" else "none",
-        objective=training.objective
-        if training.objective in outcome_of(target).learning.objectives
-        else None,
+        objective=training.objective if training.objective in objectives else None,
         class_weight=dict(zip(target.classes, training.class_weights, strict=False)) or None,
         monotonic_cst=[int(each) for each in directions] if isinstance(directions, tuple) else None,
         min_cell=training.min_cell or None,

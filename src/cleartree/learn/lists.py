@@ -30,19 +30,14 @@ class ListSearch:
 
     def __init__(self, risks: Risks, plan: Plan) -> None:
         self.risks, self._plan, self._has_order = risks, plan, plan.rules.levels < 0
-        self._classes = risks.lesson.real.target
+        self._by_class = [np.flatnonzero(risks.lesson.real.target == label) for label in (0, 1)]
         # Cases weigh as much as the others here, so that the bins are fine where the cases are.
         weight = (risks.expected / risks.expected.sum(axis=1, keepdims=True)).sum(axis=0)
         # A sharp edge would fall inside a bin, so the cuts of a small tree on the real rows are added.
-        is_real, rules = (
-            np.arange(len(weight)) < len(self._classes),
-            plan.rules._replace(max_leaves=_EDGES + 1),
-        )
-        tree = risks.lesson.grow(
-            risks.lesson.answers, risks.lesson.weight, rules._replace(min_leaf=risks.least_leaf), is_real
-        )
-        edges = [tree["low"][tree["feature"] == column] for column in range(len(rules.levels))]
-        binned = map(partial(_binned, weight), risks.lesson.features, rules.levels, edges)
+        lesson, rules = risks.lesson, plan.rules._replace(max_leaves=_EDGES + 1, min_leaf=risks.least_leaf)
+        tree = lesson.grow(lesson.answers, lesson.weight, rules, np.arange(len(weight)) < len(lesson.real))
+        edges = [tree.threshold[tree.feature == column] for column in range(len(rules.levels))]
+        binned = map(partial(_binned, weight), lesson.features, rules.levels, edges)
         self._bins, self._keys = zip(*binned, strict=True)
 
     def lists(self, stakes: Array, most: int, without: Collection[int]) -> Iterator[list[Fork | None]]:
@@ -64,10 +59,8 @@ class ListSearch:
                     break
             steps = self._without_noise(steps, last, benefit, stakes.prod() * self.risks.variance, least)
             yield self._forks(steps)
-            if (
-                self._plan.settings.chooses_cutoff
-                and (tuned := self._tuned(steps, last, stakes)) is not steps
-            ):
+            tuned = self._tuned(steps, last, stakes) if self._plan.settings.chooses_cutoff else steps
+            if tuned is not steps:
                 yield self._forks(tuned)
 
     def _ends(self, steps: Sequence[Step]) -> Array:
@@ -82,9 +75,7 @@ class ListSearch:
 
     def _counts(self, cells: Array, length: int) -> Array:
         """The real rows by class and cell."""
-        return np.bincount(self._classes * length + cells[: len(self._classes)], None, 2 * length).reshape(
-            2, -1
-        )
+        return np.array([np.bincount(cells[rows], None, length) for rows in self._by_class])
 
     def _may_be_leaf(self, counts: Array) -> Array:
         is_shown = (counts == 0) | (counts >= self._plan.rules.min_cell)
@@ -115,9 +106,7 @@ class ListSearch:
         sums = np.array([[np.bincount(at, each, size) for at in cells] for each in worth])
         counts = np.stack([self._counts(at, size) for at in cells], axis=1)
         # From here the axes are the sum, the answer, the column, the place and the bin.
-        sums, counts = (
-            each.reshape(len(each), 1, len(columns), len(flags), _BINS) for each in (sums, counts)
-        )
+        sums, counts = (each.reshape(-1, 1, len(columns), len(flags), _BINS) for each in (sums, counts))
         sums = sums * np.array([-1.0 * flags, 1.0 * ~flags])[:, None, :, None]
         # A place is reached by the rows that now leave there or later.
         sums, counts = (np.flip(np.cumsum(np.flip(each, 3), 3), 3) for each in (sums, counts))
@@ -177,9 +166,8 @@ class ListSearch:
             rest = _without(steps, old)
             least = float(merit(rest, none)) + _LEAST_MERIT
             tried.append(self._with_best(rest, last, [old.column], worth, least, score=partial(merit, rest)))
-        return max(
-            (each for each in tried if self._are_sound(each).all()), key=lambda each: float(merit(each, none))
-        )
+        sound = [each for each in tried if self._are_sound(each).all()]
+        return max(sound, key=lambda each: float(merit(each, none)))
 
     def _forks(self, steps: Sequence[Step]) -> list[Fork | None]:
         """In preorder, with None for each leaf."""
@@ -188,9 +176,8 @@ class ListSearch:
             keys, exits_left = self._keys[column], bool(exits[1] or not self._has_order[column])
             if self._has_order[column]:
                 below = int((exits[1:] == exits_left).sum())
-                fork = Fork(
-                    column, float(keys[below - 1]) if below <= len(keys) else math.inf, exits[0] == exits_left
-                )
+                cut = float(keys[below - 1]) if below <= len(keys) else math.inf
+                fork = Fork(column, cut, exits[0] == exits_left)
             else:
                 fork = Fork(column, math.nan, exits[0], False, tuple(np.flatnonzero(exits[keys]).tolist()))
             forks = [fork, None, *forks] if exits_left else [fork, *forks, None]

@@ -24,6 +24,7 @@ from cleartree.tree.question import Fork, Question, SplitTest, heaviest
 
 _BANDS = 10
 _RIVALS = 3  # As many as the native grower keeps.
+_NO_RIVAL = (LEAF, 0.0, math.nan)
 _TEST_FIGURES = len(SplitTest._fields)
 _CELLS_AT_ONCE = 4_000_000
 _MOST_MERGED = 3_000  # Levels. Every pair of them is tested, and the results are held at once.
@@ -41,8 +42,10 @@ class _Levels(NamedTuple):
     @staticmethod
     def of(column: Column, values: Array, people: Array, in_bands: bool) -> "_Levels":
         if column.has_levels:
-            codes = np.maximum(values, -1).astype(np.int32) + 1
-            count, no_bands = len(column.levels), np.zeros(0)
+            codes, no_bands = np.maximum(values, -1).astype(np.int32) + 1, np.zeros(0)
+            count = max(
+                len(column.levels), int(codes.max())
+            )  # With the pool of rare levels, if there is one.
             return _Levels(codes.astype(np.min_scalar_type(count)), count + 1, no_bands, no_bands)
         codes, known = np.zeros(len(values), np.int32), ~np.isnan(values)
         distinct, place = np.unique(values[known].astype(float), return_inverse=True)
@@ -62,9 +65,16 @@ class _Node:
     rows: Array
     depth: int
     stop: Stop = Stop.NONE
-    forks: list[Fork | None] = field(default_factory=lambda: [None])
-    branches: list["_Node"] = field(default_factory=list)
-    record: dict[str, Array] = field(default_factory=dict)  # Its entry in each array about questions.
+    fork: Fork | None = None
+    below: list["_Node"] = field(
+        default_factory=list
+    )  # The joints and branches of its question, in preorder.
+    is_joint: bool = False
+    saw_missing: bool = False
+    test: Sequence[float] = (math.nan,) * _TEST_FIGURES
+    rivals: Sequence[tuple[int, float, float]] = (
+        _NO_RIVAL,
+    ) * _RIVALS  # The column, gain and p-value of each.
 
 
 class _Offer(NamedTuple):
@@ -133,9 +143,8 @@ class _Batch:
     def tabulate(self, cell: Array, cells: int) -> Array:
         """By term and cell. Under `min_cell`, the people of each class come last."""
         if not self.classes:
-            return np.array(
-                [np.bincount(cell, each, cells) for each in (self.people, self.weight, *self._terms)]
-            )
+            terms = (self.people, self.weight, *self._terms)
+            return np.array([np.bincount(cell, each, cells) for each in terms])
         place, shape = np.multiply(self.target, cells, dtype=np.intp) + cell, (self.classes, cells)
         weights = people = np.bincount(place, self.weight, self.classes * cells).reshape(shape)
         squares = weights.sum(axis=0)
@@ -170,9 +179,8 @@ class _Batch:
         That is the groups' share of the variance in a one-way analysis, for the class that has the largest.
         """
         assert self.group is not None
-        _, first, unit = np.unique(
-            self.group * self.count + self.node, return_index=True, return_inverse=True
-        )
+        pairs = np.ravel_multi_index((self.group, self.node), (self.group.max() + 1, self.count))
+        _, first, unit = np.unique(pairs, return_index=True, return_inverse=True)
         node, weight, total = self.node[first], np.bincount(unit, self.weight), self.total(self.weight)
         own = np.bincount(node, on_grid(np.bincount(unit, self.squares) / weight))
         correlation = np.zeros(self.count)
@@ -231,10 +239,9 @@ class MultiwayGrower:
                     f"{column.name!r} has more than {_MOST_MERGED:,} levels, too many to merge in pairs. "
                     f"Leave it out with {flag('drop')}, or use {flag('algorithm', 'cart')}."
                 )
+        cells = columns_of(rows.features)
         self.levels = {
-            feature: _Levels.of(
-                column, np.asarray(columns_of(rows.features)[feature]), self.people, self.is_chaid
-            )
+            feature: _Levels.of(column, np.asarray(cells[feature]), self.people, self.is_chaid)
             for feature, column in enumerate(self.columns)
             if rules.allowed is None or rules.allowed[feature]
         }
@@ -250,8 +257,8 @@ class MultiwayGrower:
             nodes, waiting = [node for node in waiting[:at_once] if self._may_split(node)], waiting[at_once:]
             if nodes:
                 self._split(nodes)
-            waiting += [branch for node in nodes for branch in node.branches]
-            leaves += sum(len(node.branches) - 1 for node in nodes if node.branches)
+            waiting += [each for node in nodes for each in node.below if not each.is_joint]
+            leaves += sum(len(node.below) // 2 for node in nodes)
         tree = self._as_nodes(root)
         return with_best_splits(tree, self.rules.max_leaves - 1) if self.rules.max_leaves else tree
 
@@ -275,9 +282,8 @@ class MultiwayGrower:
     def _is_small(self, cells: Array) -> Array:
         counts = cells[OUTCOME + (self.rules.classes or 2) :]
         shows_few = ((counts > 0) & (counts < self.rules.min_cell)).any(axis=0)
-        return np.asarray(
-            (cells[PEOPLE] < self.rules.min_leaf) | (cells[WEIGHT] < self._least_weight) | shows_few
-        )
+        is_light = cells[WEIGHT] < self._least_weight
+        return np.asarray((cells[PEOPLE] < self.rules.min_leaf) | is_light | shows_few)
 
     def _impurity(self, cells: Array) -> Array:
         """Times the weight."""
@@ -292,12 +298,14 @@ class MultiwayGrower:
         batch, by_width = _Batch(self, nodes), dict[int, list[int]]()
         for feature in self.levels:
             by_width.setdefault(self._width(feature), []).append(feature)
-        offers = [
-            offer for width, features in by_width.items() for offer in self._offers(batch, features, width)
-        ]
+        offers = [offer for width, some in by_width.items() for offer in self._offers(batch, some, width)]
         offers.sort(key=lambda offer: offer.feature)  # Ties go to the column that comes first.
-        merit, gains = self._merits(offers), np.array([offer.gain for offer in offers])
+        merit = gains = np.array([offer.gain for offer in offers])  # By column and node. The largest wins.
         is_allowed = np.array([offer.is_allowed for offer in offers])
+        if self.is_chaid:
+            merit = -np.array([offer.test[:, -1] for offer in offers])
+        elif self.rules.criterion == "gain_ratio":
+            merit = _gain_ratios(gains, is_allowed, [offer.weight for offer in offers])
         ranked, start = np.lexsort((-settle(gains), -settle(merit), ~is_allowed), axis=0), 0
         for at, node in enumerate(nodes):
             own, start = slice(start, start + len(node.rows)), start + len(node.rows)
@@ -310,7 +318,9 @@ class MultiwayGrower:
                 node.stop = Stop.NO_GAIN
             else:
                 self._ask(node, chosen, at, chosen.codes[own])
-                self._record(node, chosen, [each for each in found if each is not chosen][:_RIVALS], at)
+                others = [each for each in found if each is not chosen][:_RIVALS]
+                rivals = [(each.feature, each.gain[at], np.exp(each.test[at, -1])) for each in others]
+                node.rivals = [*rivals, *node.rivals][:_RIVALS]
 
     def _offers(self, batch: _Batch, features: list[int], width: int) -> list[_Offer]:
         """Those of some columns whose tables are equally wide."""
@@ -325,9 +335,8 @@ class MultiwayGrower:
         is_ordered = [self.is_chaid and self.columns[feature].kind != "categorical" for feature in features]
         cells, ordered = np.concatenate(parts, axis=1), np.repeat(is_ordered, batch.count)
         inflation, people = np.tile(batch.inflation, len(features)), cells[PEOPLE].copy()
-        tables = Crosstabs(
-            cells, batch.classes, ordered, inflation, np.concatenate(shared) if shared else None
-        )
+        in_groups = np.concatenate(shared) if shared else None
+        tables = Crosstabs(cells, batch.classes, ordered, inflation, in_groups)
         alpha = self.plan.settings.alpha if self.is_chaid else 1
         into = tables.merge(alpha, self.rules.max_leaves or UNLIMITED, self._is_small)
 
@@ -363,23 +372,6 @@ class MultiwayGrower:
         around[is_cut] = levels.lowest[code[np.column_stack([best[is_cut], best[is_cut] + 1])] - 1]
         return np.where(codes > 0, 1 + (is_cut[batch.node] & (place > best[batch.node])), 0), around
 
-    def _merits(self, offers: list[_Offer]) -> Array:
-        """By column and node. The largest wins."""
-        if self.is_chaid:
-            return -np.array([offer.test[:, -1] for offer in offers])
-        gain = np.array([offer.gain for offer in offers])
-        is_allowed = np.array([offer.is_allowed for offer in offers])
-        if self.rules.criterion != "gain_ratio":
-            return gain
-        # Quinlan's: gain over the entropy of the branches' sizes, for columns of at least the average gain.
-        shares = [offer.weight / offer.weight.sum(axis=1, keepdims=True) for offer in offers]
-        information = np.array(
-            [-(each * np.log2(np.where(each > 0, each, 1))).sum(axis=1) for each in shares]
-        )
-        average = (gain * is_allowed).sum(axis=0) / np.maximum(is_allowed.sum(axis=0), 1)
-        competes = is_allowed & (gain >= average - 1e-12)
-        return np.where(competes, gain / np.where(competes, information, 1), -1)
-
     def _ask(self, node: _Node, offer: _Offer, at: int, codes: Array) -> None:
         """Give a node the question that a column offers it, and its branches."""
         column, levels, into = self.columns[offer.feature], self.levels[offer.feature], offer.into[at]
@@ -389,67 +381,54 @@ class MultiwayGrower:
         if into[0]:
             question = replace(question, missing=ends.index(into[0]))
         if not column.has_levels:
-            around = offer.around[at] if offer.around is not None else None
-            gaps = [
-                (levels.highest[end - 1], levels.lowest[end]) if around is None else around
-                for end in ends[:-1]
-            ]
-            question = replace(question, cuts=tuple(cut_between(column, *gap) for gap in gaps))
+            gaps = [(levels.highest[end - 1], levels.lowest[end]) for end in ends[:-1]]
+            cuts = [cut_between(column, *(gap if offer.around is None else offer.around[at])) for gap in gaps]
+            question = replace(question, cuts=tuple(cuts))
         elif len(ends) > 1:
             groups = [present[into[present] == end] - 1 for end in ends]
             if self.is_chaid and column.kind == "ordinal":  # Levels that no row here has keep their place.
                 groups = np.split(np.arange(len(column.levels)), ends[:-1])
-            question = replace(question, groups=tuple(tuple(each.tolist()) for each in groups))
-            question = replace(question, others=heaviest(weights))
-        node.forks, ends = question.forks(weights), [*ends, 0][: question.branches]
+            # Under `min_cell`, the pool of rare levels cannot be listed, so its branch is that of the rest.
+            pool = len(column.levels)
+            others = next((place for place, each in enumerate(groups) if pool in each), heaviest(weights))
+            listed = tuple(tuple(each[each != pool].tolist()) for each in groups)
+            question = replace(question, groups=listed, others=others)
         by_end = node.rows[np.argsort(into.astype(codes.dtype)[codes], kind="stable")]
         sizes = np.bincount(into, np.bincount(codes, minlength=len(into)))
         rows = np.split(by_end, np.cumsum(sizes).astype(int))
-        node.branches = [_Node(rows[end], node.depth + 1) for end in ends]
-
-    def _record(self, node: _Node, chosen: _Offer, rivals: list[_Offer], at: int) -> None:
-        node.record = {
-            "saw_missing": chosen.people[at, 0] > 0,
-            "rival_feature": np.array([each.feature for each in rivals] + [LEAF] * (_RIVALS - len(rivals))),
-            "rival_gain": np.array([each.gain[at] for each in rivals] + [0] * (_RIVALS - len(rivals))),
-            RIVAL_P: np.exp([each.test[at, -1] for each in rivals] + [np.nan] * (_RIVALS - len(rivals))),
-            TEST: np.append(chosen.test[at, :-1], np.exp(chosen.test[at, -1])),
-        }
+        branches = (_Node(rows[end], node.depth + 1) for end in [*ends, 0])
+        node.test = [*offer.test[at, :-1], np.exp(offer.test[at, -1])]
+        node.saw_missing, (node.fork, *chain) = offer.people[at, 0] > 0, question.forks(weights)
+        joint = _Node(node.rows, node.depth, is_joint=True, saw_missing=node.saw_missing)
+        node.below = [replace(joint, fork=fork) if fork else next(branches) for fork in chain]
 
     def _as_nodes(self, root: _Node) -> Nodes:
-        forks: list[Fork | None] = []
-        owners: list[_Node] = []  # For each stored node: the question that it is a part of, or the leaf.
-        waiting: list[_Node | tuple[_Node, Fork | None]] = [root]
+        stored, waiting, leaves = list[_Node](), [root], np.zeros(len(self.rows), np.int64)
         while waiting:
-            if isinstance(node := waiting.pop(), _Node):
-                branches = iter(node.branches)
-                waiting += reversed(
-                    [(node, fork) if fork else next(branches, (node, None)) for fork in node.forks]
-                )
-            else:
-                owners.append(node[0])
-                forks.append(node[1])
-        first = {node: place for place, node in reversed(list(enumerate(owners)))}
-        is_joint = np.array([first[node] != place for place, node in enumerate(owners)])
-        arrays = {
-            "saw_missing": np.array([node.record.get("saw_missing", False) for node in owners]),
-            "stop": np.array([node.stop for node in owners], np.int8),
-            "rival_feature": np.full((len(owners), _RIVALS), LEAF, np.int32),
-            "rival_gain": np.zeros((len(owners), _RIVALS)),
-        }
-        figures = {JOINT: np.where(is_joint, 1, np.nan)}
+            if not (node := waiting.pop()).fork:
+                leaves[node.rows] = len(stored)
+            stored.append(node)
+            waiting += reversed(node.below)
+        rival_feature, rival_gain, rival_p = np.transpose([node.rivals for node in stored], (2, 0, 1)).copy()
+        figures = {JOINT: np.where([node.is_joint for node in stored], 1, np.nan)}
         if self.is_chaid:
-            figures |= {
-                TEST: np.full((len(owners), _TEST_FIGURES), np.nan),
-                RIVAL_P: np.full((len(owners), _RIVALS), np.nan),
-            }
-        leaves = np.zeros(len(self.rows), np.int64)
-        for node, place in first.items():
-            for name in node.record.keys() & (arrays | figures).keys():
-                (arrays | figures)[name][place] = node.record[name]
-            if not node.branches:
-                leaves[node.rows] = place
-        shape = replace(shape_of(forks), **arrays, figures=figures)
-        return RowsByNode(
-            shape, without_features(self.rows).take(root.rows), self.plan, leaves[root.rows]
-        ).restate()
+            figures |= {TEST: np.array([node.test for node in stored]), RIVAL_P: rival_p}
+        shape = replace(
+            shape_of([node.fork for node in stored]),
+            saw_missing=np.array([node.saw_missing for node in stored]),
+            stop=np.array([node.stop for node in stored], np.int8),
+            rival_feature=rival_feature.astype(np.int32),
+            rival_gain=rival_gain,
+            figures=figures,
+        )
+        rows = without_features(self.rows).take(root.rows)
+        return RowsByNode(shape, rows, self.plan, leaves[root.rows]).restate()
+
+
+def _gain_ratios(gain: Array, is_allowed: Array, weights: Sequence[Array]) -> Array:
+    """Quinlan's: gain over the entropy of the branches' sizes, for columns of at least the average gain."""
+    shares = [weight / weight.sum(axis=1, keepdims=True) for weight in weights]
+    entropy = np.array([-(each * np.log2(np.where(each > 0, each, 1))).sum(axis=1) for each in shares])
+    average = (gain * is_allowed).sum(axis=0) / np.maximum(is_allowed.sum(axis=0), 1)
+    competes = is_allowed & (gain >= average - 1e-12)
+    return np.where(competes, gain / np.where(competes, entropy, 1), -1)

@@ -83,14 +83,12 @@ def column_index(schema: Schema, name: str, option: str) -> int:
 def directions(monotonic_cst: Sequence[int] | Mapping[str, int] | None, schema: Schema) -> Array:
     """Each column's constraint on the prediction."""
     count, option = len(schema.features), flag("monotonic_cst")
-    given = [0] * count
-    if isinstance(monotonic_cst, Mapping):
-        for name, direction in monotonic_cst.items():
-            given[column_index(schema, name, "monotonic_cst")] = direction
-    elif monotonic_cst is None:
+    if monotonic_cst is None:
         return np.zeros(count, np.int8)
-    else:
-        given = list(monotonic_cst)
+    if isinstance(monotonic_cst, Mapping):
+        named = {column_index(schema, name, "monotonic_cst"): each for name, each in monotonic_cst.items()}
+        monotonic_cst = [named.get(at, 0) for at in range(count)]
+    given = list(monotonic_cst)
     if len(given) != count:
         raise OptionError(f"{option} has {len(given)} entries, but there are {count} columns.")
     if any(np.ndim(direction) or direction not in (-1, 0, 1) for direction in given):
@@ -254,23 +252,12 @@ def make_plan(
     scale = Scale.choose(totals, response.class_factors, sampling=sampling)
     if response.effective_share is not None:
         scale = replace(scale, copies=response.effective_share * totals.rows)
-    counted = any(prepared.collect(_has_frequency))
-    rules = _rules(learning, response, schema, totals.rows, scale, counted=counted, brief=brief)
-    small = totals.rows * len(schema.features) < _CELLS_WORTH_THREADS
+    count, grouped, counted = totals.rows, has_groups(prepared), any(prepared.collect(_has_frequency))
+    rules = _rules(learning, response, count, scale, counted, brief)
+    small = count * len(schema.features) < _CELLS_WORTH_THREADS
     threads = 1 if small and not settings.always_searches else thread_count(settings.n_jobs)
-    return Plan(
-        schema,
-        settings,
-        learning,
-        response,
-        totals.rows,
-        has_groups(prepared),
-        scale,
-        rules,
-        threads,
-        folds,
-        brief,
-    ), prepared
+    plan = Plan(schema, settings, learning, response, count, grouped, scale, rules, threads, folds, brief)
+    return plan, prepared
 
 
 def least_leaf(response: Response, settings: Settings) -> int:
@@ -299,13 +286,8 @@ def _check_table(learning: Learning, schema: Schema, rows: int, in_memory: bool)
     elif settings.splitter == "random":
         option, instead = flag("splitter", "random"), "'best'"
     elif not learning.criteria[learning.criterion].streams:
-        streaming = [
-            repr(name) for name, each in learning.criteria.items() if each.streams and not each.native
-        ]
-        option, instead = (
-            flag("criterion", learning.criterion),
-            f"the criterion {listed(streaming, joiner='or')}",
-        )
+        names = [repr(name) for name, each in learning.criteria.items() if each.streams and not each.native]
+        option, instead = flag("criterion", learning.criterion), f"the criterion {listed(names, joiner='or')}"
     else:
         return
     raise OptionError(
@@ -315,24 +297,17 @@ def _check_table(learning: Learning, schema: Schema, rows: int, in_memory: bool)
 
 
 def _rules(
-    learning: Learning,
-    response: Response,
-    schema: Schema,
-    rows: int,
-    scale: Scale,
-    *,
-    counted: bool,
-    brief: bool,
+    learning: Learning, response: Response, rows: int, scale: Scale, counted: bool, brief: bool
 ) -> GrowthRules:
-    settings, columns, classes = learning.settings, schema.features, sum(response.class_counts)
+    settings, schema = learning.settings, learning.schema
+    columns, classes = schema.features, sum(response.class_counts)
 
     def rows_of(limit: float) -> int:
         return min(int(limit) if is_whole(limit) else math.ceil(limit * rows), UNLIMITED)
 
     # Growing leaves that pruning is sure to remove would take most of a large table's time.
-    by_default = max(
-        least_leaf(response, settings), 0 if settings.prune == "none" else rows // _MOST_LEAVES_BY_DEFAULT
-    )
+    for_speed = 0 if settings.prune == "none" else rows // _MOST_LEAVES_BY_DEFAULT
+    by_default = max(least_leaf(response, settings), for_speed)
     is_chaid = settings.algorithm == "chaid"
     if is_chaid:  # SPSS asks for 50 rows, and twice that to split. A small table could never meet that.
         by_default = int(np.clip(rows // 20, 5, 50))
@@ -345,6 +320,7 @@ def _rules(
             f"not {response.class_counts[0]} classes."
         )
     pools = 1 if min_cell else 0  # For the rare levels that a column does not list.
+    levels = [len(column.levels) + pools if column.kind == "categorical" else -1 for column in columns]
     return GrowthRules(
         criterion=learning.criteria[learning.criterion].grown_as or learning.criterion,
         classes=classes,
@@ -353,9 +329,7 @@ def _rules(
         weighted=scale.weighted or counted,
         counted=counted,
         random_cuts=settings.splitter == "random",
-        levels=np.array(
-            [len(c.levels) + pools if c.kind == "categorical" else -1 for c in columns], np.int32
-        ),
+        levels=np.array(levels, np.int32),
         # The grower's value is the share of the last class, which may be the negative one.
         direction=-direction if schema.target.positive == 0 else direction,
         max_depth=min(int(settings.max_depth or (_CHAID_DEPTH if is_chaid else UNLIMITED)), UNLIMITED),

@@ -279,6 +279,7 @@ class Choice:
     min_leaf: int = 0  # The least leaf under which it grew, if that is not the plan's.
     large_leaves: bool = False  # Whether the least leaf was raised for a weak signal.
     grown_by: str = ""  # The search that found the splits, if they are not greedy.
+    proved_optimal: bool = False
 
 
 def prepare(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, list[str]]:

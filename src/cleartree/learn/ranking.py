@@ -74,11 +74,7 @@ class Ranking:
 
 
 def rank_rows(
-    rows: BinnedRows,
-    columns: Sequence[Column],
-    check: Callable[[], None] = lambda: None,
-    *,
-    merge: bool = True,
+    rows: BinnedRows, columns: Sequence[Column], check: Callable[[], None] = lambda: None, merge: bool = True
 ) -> Ranking:
     """`check` is called between columns, and may raise to give up."""
     cells, found = columns_of(rows.features), list[tuple[Order, Array]]()
@@ -142,23 +138,6 @@ class Problem:
         return replace(self, ranks=self.ranks.take(which, axis=1), **by_row)
 
 
-class Quota(NamedTuple):
-    """How many people of each kind a leaf must hold."""
-
-    kind: Array  # Of each row, from 0.
-    least: Sequence[int]
-    or_none: bool = False
-
-
-def _quotas(target: Array, plan: Plan) -> list[Quota]:
-    """What the greedy grower, too, asks of a leaf besides rows. The optimal search takes none."""
-    if plan.rules.min_cell > 1:
-        classes = target.reshape(len(target), -1)[:, 0]
-        return [Quota(classes, [plan.rules.min_cell] * plan.response.class_counts[0], or_none=True)]
-    never_zero = "poisson" in (plan.learning.criterion, plan.learning.objective) and not target.all()
-    return [Quota(target > 0, [0, 1])] if never_zero else []
-
-
 def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan) -> Problem:
     """The problem over the training rows that the mask `kept` marks."""
 
@@ -168,44 +147,38 @@ def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan) -> Problem
         return sums
 
     counts = merged_sums(rows.frequency)
-    present, people = np.flatnonzero(counts), int(counts.sum())
-    target, weight = ranking.target[present], merged_sums(rows.weight)[present].astype(float)
+    present = np.flatnonzero(counts)
+    weight = merged_sums(rows.weight)[present].astype(float)
+    ranking = replace(ranking, ranks=ranking.ranks.take(present, axis=1), target=ranking.target[present])
     assert isinstance(plan.loss, AdditiveLoss)
-    loss = plan.loss.search_terms(target, weight)
-    noise = loss.of_one_leaf * plan.rows / (people * plan.rules.copies)
-    return problem_of(ranking, present, counts, weight, loss, plan, noise)
+    loss = plan.loss.search_terms(ranking.target, weight)
+    noise = loss.of_one_leaf * plan.rows / (int(counts.sum()) * plan.rules.copies)
+    return problem_of(ranking, counts[present], weight, loss, plan, noise)
 
 
 def problem_of(
-    ranking: Ranking,
-    present: Array,
-    counts: Array,
-    weight: Array,
-    loss: SearchLoss,
-    plan: Plan,
-    noise: float,
-    min_rows: int = 1,
+    ranking: Ranking, people: Array, weight: Array, loss: SearchLoss, plan: Plan, noise: float, least: int = 1
 ) -> Problem:
-    """`weight` and `loss` are of the merged rows at `present`, and `counts` are the people in every one."""
-    quotas, people = _quotas(ranking.target[present], plan), int(counts.sum())
-    direction = plan.rules.direction[[order.feature for order in ranking.orders]]
-    is_constrained = bool(quotas) or direction.any()
-    if (min_rows := min(max(min_rows, plan.rules.min_leaf), people)) > 1:
-        quotas = [*quotas, Quota(np.zeros(len(present), int), [0])]  # The native search knows this last one.
-    slots, amounts, least, may_be_zero = (
-        [*loss.slots],
-        [*loss.amounts],
-        [0] * loss.width,
-        [False] * loss.width,
-    )
-    for quota in quotas:
-        slots.append(len(least) + quota.kind)
-        amounts.append(counts[present])
-        least += quota.least
-        may_be_zero += [quota.or_none] * len(quota.least)
-    constraints = Constraints(np.array(least, float), np.array(may_be_zero), direction)
+    """`people`, `weight` and `loss` are of the ranking's merged rows. No leaf has fewer than `least`."""
+    target, rules, slots, quotas = ranking.target, plan.rules, [*loss.slots], [0] * loss.width
+    # A node's sums are those of its loss, and then counts of the people of whom a leaf must hold a quota.
+    if rules.min_cell > 1:
+        slots.append(len(quotas) + target.reshape(len(target), -1)[:, 0])
+        quotas += [rules.min_cell] * plan.response.class_counts[0]
+    elif "poisson" in (plan.learning.criterion, plan.learning.objective) and not target.all():
+        slots.append(len(quotas) + (target > 0))
+        quotas += [0, 1]
+    direction = rules.direction[[order.feature for order in ranking.orders]]
+    is_constrained = len(quotas) > loss.width or direction.any()
+    if (
+        min_rows := min(max(least, rules.min_leaf), int(people.sum()))
+    ) > 1:  # The search knows this last one.
+        slots.append(np.full(len(target), len(quotas)))
+        quotas += [0]
+    may_be_zero = np.greater(quotas, 1)  # Those of `min_cell`, which a class that is absent meets too.
+    constraints = Constraints(np.array(quotas, float), may_be_zero, direction)
     return Problem(
-        ranks=ranking.ranks.take(present, axis=1),
+        ranks=ranking.ranks,
         distinct=np.array([len(order.values) for order in ranking.orders], np.int32),
         ordered=sum(not order.by_subsets for order in ranking.orders),
         kind=loss.name,
@@ -213,11 +186,11 @@ def problem_of(
         costs=loss.costs,
         min_rows=min_rows,
         constraints=constraints if is_constrained else None,
-        width=len(least),
+        width=len(quotas),
         slots=np.column_stack(slots).astype(np.int32),
-        amounts=np.column_stack(amounts),
+        amounts=np.column_stack([*loss.amounts, *[people] * (len(slots) - len(loss.slots))]),
         reach=loss.reach,
-        tolerance=max(_TOLERANCE * loss.of_one_leaf, 1e-14 * float(amounts[0].sum())),
+        tolerance=max(_TOLERANCE * loss.of_one_leaf, 1e-14 * float(loss.amounts[0].sum())),
         noise=noise,
         weight=weight,
     )

@@ -62,10 +62,8 @@ class Risks:
         next to nothing. The weights, the costs and the sampling are put back afterwards.
         """
         sample = _sample(plan, people)
-        stakes, weight = (
-            stakes_of(plan, np.ones(2))(sample.target, sample.carried.get(COSTS)),
-            weights_of(sample),
-        )
+        stakes = stakes_of(plan, np.ones(2))(sample.target, sample.carried.get(COSTS))
+        weight = weights_of(sample)
         weight = settle(weight / weight.max(), 20) * np.maximum(stakes / (stakes.max() or 1), LEAST_SHARE)
         sampled = people_by_class(sample)
         means = settle(np.bincount(sample.target, mass_of(replace(sample, weight=weight))) / sampled, 20)
@@ -74,19 +72,10 @@ class Risks:
         own[np.arange(real), lesson.real.target] = lesson.weight[:real] / lesson.rows
         taught = np.column_stack([1 - second, second]) * (lesson.weight / lesson.weight.sum())[:, None]
         factors = means * people / sampled
-        taught, observed = (
-            np.ascontiguousarray(in_class_order(each * factors, plan).T) for each in (taught, own)
-        )
-        least_leaf = math.ceil(plan.rules.min_leaf * (sampled / people).min())
-        least_leaf = max(least_leaf, min(plan.rules.min_leaf, 5))
-        return Risks(
-            lesson,
-            taught,
-            observed,
-            own.sum(axis=1) ** 2 * factors.prod(),
-            in_class_order(people, plan),
-            least_leaf,
-        )
+        taught, observed = (in_class_order(each * factors, plan).T.copy() for each in (taught, own))
+        variance = own.sum(axis=1) ** 2 * factors.prod()
+        least = max(math.ceil(plan.rules.min_leaf * (sampled / people).min()), min(plan.rules.min_leaf, 5))
+        return Risks(lesson, taught, observed, variance, in_class_order(people, plan), least)
 
     @cached_property
     def expected(self) -> Array:
@@ -116,9 +105,7 @@ def _sample(plan: Plan, people: Array) -> Rows:
     rarer = min(people.min(), MOST_PEOPLE // 2)
     sizes = np.where(people == people.min(), rarer, MOST_PEOPLE - rarer).tolist()
     by_class = (plan.response.rows.map(partial(_of_class, label)) for label in (0, 1))
-    return Rows.join(
-        [sample_rows(rows, size, plan.rules.seed) for rows, size in zip(by_class, sizes, strict=True)]
-    )
+    return Rows.join([sample_rows(*each, plan.rules.seed) for each in zip(by_class, sizes, strict=True)])
 
 
 def _of_class(label: int, rows: Rows) -> Rows:
@@ -135,10 +122,7 @@ def _calibrated(lesson: Lesson) -> Array:
     scores = [(each - each[:real].mean()) / (each[:real].std() or 1) for each in scores]
     terms = np.column_stack([np.ones(len(said)), *scores])
     known, outcome, weight = terms[:real], lesson.answers[:real, 0], lesson.weight[:real]
-    slopes, prior = (
-        np.array([math.log(mean / (1 - mean)), 0, 0, 0]),
-        np.diag([1e-9, 1, 1, 1]),
-    )
+    slopes, prior = np.array([math.log(mean / (1 - mean)), 0, 0, 0]), np.diag([1e-9, 1, 1, 1])
     for _ in range(12):  # Newton's method, damped, since a full step diverges on a rare outcome.
         chance = (1 + np.tanh(known @ slopes / 2)) / 2
         curvature = (known.T * (weight * chance * (1 - chance))) @ known + prior

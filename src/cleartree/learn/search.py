@@ -4,8 +4,9 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +14,26 @@ from cleartree import _search
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, parse_bytes
+from cleartree._support.text import counted, listed
 from cleartree.learn.assembly import Grown, RowsByNode, grafted, nodes_from_splits
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.grower import Opening, Top, TrainingTable
 from cleartree.learn.plan import Plan
-from cleartree.learn.pruning import supported
+from cleartree.learn.pruning import (
+    Choice,
+    Fold,
+    SizeLosses,
+    choose,
+    fold_leaves_of,
+    met_a_limit,
+    risk_path,
+    score_fold,
+    stability,
+    supported,
+)
 from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
+from cleartree.learn.smoothing import strengths_to_try
 from cleartree.options import Settings
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import Nodes, Router, Stop
@@ -28,12 +42,17 @@ _DEFAULT_OPTIMAL_DEPTH = 3
 _DEFAULT_CACHE_BYTES = 512 << 20
 DEFAULT_SECONDS = 60.0
 MOST_LEVELS = 16  # The most levels whose subsets are all tried, as in native/optimal/problem.hpp.
-ANY_LEAVES = 2**30
+_ANY_LEAVES = 2**30
 _MOST_PROVED_DEPTH = 20
 _MOST_DEPTH = 48
 _LEAST_CLEAR_SHARE = 1e-7
 _WORK = 4e8  # About a second. Effort follows the table's size and never the clock, so that it repeats.
 _QUICK_WORK = _WORK / 16
+_FOLDS_SHARE = 0.5  # Of the time limit.
+_ALWAYS_TRIED = 16  # Leaves.
+
+# Given a problem, a depth and ascending sizes: each size's loss and tree.
+Search = Callable[[Problem, int, Sequence[int]], list[tuple[float, Shape]]]
 
 
 def plan_search(plan: Plan, in_memory: bool) -> tuple[Plan, list[str]]:
@@ -58,7 +77,7 @@ def plan_search(plan: Plan, in_memory: bool) -> tuple[Plan, list[str]]:
     return replace(plan, settings=settings), notices
 
 
-def cache_bytes(plan: Plan) -> int:
+def _cache_bytes(plan: Plan) -> int:
     """What `memory_limit` leaves for solved subproblems."""
     limit = plan.settings.memory_limit
     if limit is None:
@@ -74,7 +93,7 @@ def _working_bytes(plan: Plan) -> int:
 
 def refuse_unsupported(plan: Plan, in_memory: bool) -> None:
     search, greedy = flag("search", plan.settings.search), flag("search", "greedy")
-    if not in_memory or cache_bytes(plan) < 0:
+    if not in_memory or _cache_bytes(plan) < 0:
         raise OptionError(
             f"{search} needs all rows in memory on one machine, and {_working_bytes(plan) / 1e6:,.1f} MB to "
             f"work in. Give it a sample of the rows or a larger {flag('memory_limit')}, or use {greedy}."
@@ -127,6 +146,11 @@ class Clock:
     def reached(self) -> str:
         return f"The search reached its time limit of {self.seconds:g} s"
 
+    @property
+    def notices(self) -> tuple[str, ...]:
+        notice = f"{self.reached}, so another run may give another tree. Raise {flag('time_limit')}."
+        return (notice,) if self.late else ()
+
     def seconds_until(self, share: float) -> float:
         return share * self.seconds - self.elapsed - self.reserve
 
@@ -148,136 +172,16 @@ class Clock:
         return tick
 
 
-@dataclass
-class Proof:
-    holds: bool = False  # Whether no tree within the limits is better.
-    better: tuple[Ranking, Shape] | None = None  # A tree that loses less than the one that was given.
-    uncovered: list[int] = field(default_factory=list)  # Features with subsets of levels that went untried.
-
-
-def wide_features(ranking: Ranking) -> list[int]:
-    return [order.feature for order in ranking.orders if order.by_subsets and len(order.values) > MOST_LEVELS]
-
-
-def prove(
-    problem: Problem,
-    ranking: Ranking,
-    kept: Array,
-    rows: BinnedRows,
-    plan: Plan,
-    leaves: int,
-    loss: float,
-    clock: Clock,
-) -> Proof:
-    """Look for a tree of so many leaves that loses less than `loss`."""
-    proof, wide, covered = Proof(), wide_features(ranking), False
-    # Unguarded, wide columns would win by chance. The lookahead tree may still use them.
-    if guarded := bool(wide and plan.rules.guard):
-        ranking = ranking.without(wide)
-        problem = pose(ranking, kept, rows, plan)
-    count = len(problem.reach)
-    deepest = min(plan.rules.max_depth, leaves - 1, count - 1)
-    # Shallow trees go first, so that there is something to show if time runs out.
-    for depth in range(min(deepest, 3), min(deepest, _MOST_PROVED_DEPTH) + 1) if ranking.orders else ():
-        found, finished, covered = _search.optimal(
-            problem,
-            depth,
-            leaves if leaves < count else ANY_LEAVES,
-            loss,
-            cache_bytes(plan),
-            clock.seconds_until(1),
-            plan.threads,
-            clock.ticker(f"Searching every tree of depth {depth}"),
-        )
-        if found is not None and found[0] < loss - problem.tolerance:
-            loss, proof.better = found[0], (ranking, found[1])
-        if loss <= problem.tolerance:
-            return Proof(True, proof.better)
-        if not finished:
-            clock.late = True
-            return proof
-    proof.holds = covered and not guarded and deepest <= _MOST_PROVED_DEPTH
-    proof.uncovered = wide if guarded or not covered else []
-    return proof
-
-
-# Given a problem, a depth and ascending sizes: each size's loss and tree.
-Search = Callable[[Problem, int, Sequence[int]], list[tuple[float, Shape]]]
-
-
-def ladder(least: int, most: int, every_size_to: int) -> list[int]:
-    """Sizes one by one, and then in steps of a third."""
-    sizes = [least]
-    while sizes[-1] < most:
-        sizes.append(
-            min(most, sizes[-1] + 1 if sizes[-1] - least + 1 < every_size_to else sizes[-1] * 4 // 3)
-        )
-    return sizes
-
-
-def trees_below(
-    top: Top,
-    sizes: Sequence[int],
-    problem: Problem,
-    ranking: Ranking,
-    rows: BinnedRows,
-    plan: Plan,
-    searches: tuple[Search, Search | None],
-) -> list[Nodes]:
-    """For each size, the tree whose open leaves share the spare leaves to the best effect.
-
-    The first search prices each branch at each size. The second, if any, then does the chosen ones again.
-    """
-    router, (quick, thorough) = Router(top.nodes), searches
-    posed = router.apply(ranking.features(problem.ranks, plan.schema.features), len(problem.weight), 1)
-    landed = router.apply(rows.features, len(rows), 1)
-    branches, largest = {}, {}
-    for leaf, opening in top.openings.items():
-        own = problem.take(np.flatnonzero(posed == leaf))
-        allowed = np.array([order.feature not in opening.without for order in ranking.orders])
-        branches[leaf] = replace(
-            own, ranks=own.ranks * allowed[:, None]
-        )  # A constant column divides nothing.
-        largest[leaf] = min(2 ** min(opening.depth, 30), len(own.weight), sizes[-1] - top.leaves + 1)
-    has_room = sum(largest.values()) - len(largest) <= sizes[0] - top.leaves
-    priced = {}
-    for leaf, most in largest.items():
-        tried = [most] if has_room else ladder(1, most, 16)
-        priced[leaf] = dict(zip(tried, quick(branches[leaf], top.openings[leaf].depth, tried), strict=True))
-
-    trees = []
-    for shares in _best_shares(priced, [size - top.leaves for size in sizes]):
-        nodes = top.nodes
-        for leaf, size in sorted(shares.items(), reverse=True):  # A graft moves only the nodes after it.
-            found = [priced[leaf][size]]
-            found += thorough(branches[leaf], top.openings[leaf].depth, [size]) if thorough else []
-            if len(shape := min(found, key=lambda each: each[0])[1]) > 1:
-                own_rows = rows.take(np.flatnonzero(landed == leaf))
-                nodes = grafted(nodes, leaf, nodes_from_splits(ranking.splits(shape), own_rows, plan))
-        trees.append(nodes)
-    return trees
-
-
-def _best_shares(
-    priced: dict[int, dict[int, tuple[float, Shape]]], spares: Sequence[int]
-) -> list[dict[int, int]]:
-    """A knapsack. For each number of spare leaves: the size of each branch, at the least loss in all."""
-    best: dict[int, tuple[float, dict[int, int]]] = {0: (0.0, {})}  # By the spare leaves that are used.
-    for leaf, by_size in priced.items():
-        before, best = best, {}
-        for used, (loss, shares) in before.items():
-            for size, (own_loss, _) in by_size.items():
-                if (now := used + size - 1) <= spares[-1] and (
-                    now not in best or loss + own_loss < best[now][0]
-                ):
-                    best[now] = loss + own_loss, shares | {leaf: size}
-    return [best[min((best[used][0], used) for used in best if used <= spare)[1]][1] for spare in spares]
+class Posed(NamedTuple):
+    ranking: Ranking
+    problem: Problem
 
 
 class Searcher:
     """Grows trees of given sizes on a training table."""
 
     way = "lookahead"
+    every_size_to = _ALWAYS_TRIED  # Larger sizes are tried in steps.
     least_candidates = 48  # Two for each of two dozen columns, enough to find an XOR among them.
 
     def __init__(self, table: TrainingTable, clock: Clock, charged: float = 1.0) -> None:
@@ -290,10 +194,7 @@ class Searcher:
         most = 2 ** min(rules.max_depth, 30)
         if top is not None:
             most = top.leaves + sum(2 ** min(each.depth, 30) - 1 for each in top.openings.values())
-        self.most_leaves = max(self.fewest_leaves, min(rules.max_leaves or ANY_LEAVES, most))
-        self.blurred = False  # Whether the final tree's loss is too small to tell from rounding.
-        self.proof = Proof()
-        self.proved_for: int | None = None  # The limit on leaves under which the final tree is the best.
+        self.most_leaves = max(self.fewest_leaves, min(rules.max_leaves or _ANY_LEAVES, most))
         self.searched = False  # Whether time allowed a search for the final tree.
 
     @cached_property
@@ -303,91 +204,102 @@ class Searcher:
         self.clock.reserve = self.clock.elapsed - started  # Ranking takes about as long as winding up does.
         return ranking
 
-    def _posed(self, without_fold: int | None) -> tuple[Ranking, Problem]:
-        return self._ranking, pose(
-            self._ranking, self._rows.training_for(without_fold), self._rows, self.plan
-        )
+    def _posed(self, without_fold: int | None) -> Posed:
+        kept = self._rows.training_for(without_fold)
+        return Posed(self._ranking, pose(self._ranking, kept, self._rows, self.plan))
+
+    def choose(self, folds: int) -> Choice:
+        table = self.table
+        if folds > 1:
+            choice = by_trees_of_each_size([self], choose(table, table.grow, folds), folds)
+        else:
+            choice = choose(table, lambda fold, _: self.final_tree(self.most_leaves, fold), folds)
+        return replace(choice, notices=self.clock.notices)
 
     def fold_trees(self, fold: int, sizes: Sequence[int], share: float, step: str) -> list[Nodes]:
         """A tree for each size, ascending, grown without one fold and within a share of the time limit."""
         self.clock.check(share)
-        ranking, problem = self._posed(fold)
-        if not ranking.orders:
+        if not (posed := self._posed(fold)).ranking.orders:
             return [self._greedy(size, fold) for size in sizes]
-        return self._trees(
-            ranking, problem, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step), None
-        )
+        return self._trees(posed, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step))
 
     def final_tree(self, leaves: int, without_fold: int | None = None) -> Grown:
         """The best tree that is found of at most so many leaves or, if time is short, the greedy one."""
         nodes = self._greedy(leaves, without_fold)
-        self.proof = Proof(holds=self.plan.settings.search == "optimal")
         with suppress(OutOfTime):
             if leaves > self.fewest_leaves:
                 nodes = self._improve_on(nodes, leaves, without_fold)
-        # Sums are rounded in proportion to the root's loss, which an outlier can make huge.
-        self.blurred = 0 < self._share_lost(nodes, without_fold) < _LEAST_CLEAR_SHARE
-        if self.proof.holds and not self.blurred and (self.searched or not self.clock.late):
-            self.proved_for = leaves
         return Grown(nodes, kept=self.given_splits(nodes))
 
     def _improve_on(self, greedy: Nodes, leaves: int, without_fold: int | None) -> Nodes:
         self.clock.check()
-        plan, (ranking, problem) = self.plan, self._posed(without_fold)
-        if not ranking.orders:
+        if not (posed := self._posed(without_fold)).ranking.orders:
             return greedy
-        quick, thorough = (
-            partial(self._look_ahead, work, 1, "Looking ahead") for work in (_QUICK_WORK, _WORK)
-        )
-        if plan.settings.search == "optimal":
-            # A shallow optimal search is quick enough to need only a rough start.
-            start = quick if min(plan.rules.max_depth, leaves - 1) <= 3 else thorough
-            nodes = self._optimal_tree(problem, start, leaves, without_fold)
-        else:
-            [nodes] = self._trees(ranking, problem, without_fold, [leaves], quick, thorough)
-        self.searched = True
-        if self.way == "lookahead":  # A taught tree is not meant to fit the training rows better.
-            theirs, ours = (self._share_lost(tree, without_fold) for tree in (greedy, nodes))
-            is_proved = self.proof.holds and not 0 < ours < _LEAST_CLEAR_SHARE
-            # Memorising rare levels lowers the training loss, and is what the guard is there to stop.
-            wary = plan.rules.guard and plan.prune != "none"
-            suspect = wary and np.isin(greedy.feature, wide_features(ranking)).any()
-            if theirs < ours * (1 - 1e-12) and not is_proved and not suspect:
-                return greedy
-        stop, rules = nodes.stop.copy(), plan.rules  # Say where a limit, and not the search, made a leaf.
+        nodes, self.searched = self._best_tree(posed, leaves, without_fold), True
+        if self._yields_to(greedy, nodes, without_fold):
+            return greedy
+        # Say where a limit, and not the search, made a leaf.
+        stop, rules = nodes.stop.copy(), self.plan.rules
         stop[(stop == Stop.SEARCH) & (nodes.depth == rules.max_depth)] = Stop.MAX_DEPTH
         stop[(stop == Stop.SEARCH) & (len(nodes.leaves) == rules.max_leaves)] = Stop.MAX_LEAF_NODES
         return replace(nodes, stop=stop)
 
-    def _optimal_tree(self, problem: Problem, start: Search, leaves: int, without_fold: int | None) -> Nodes:
-        kept = self._rows.training_for(without_fold)
-        [(loss, shape)] = start(problem, self.plan.rules.max_depth, [leaves])
-        if loss > problem.tolerance:
-            self.proof = prove(problem, self._ranking, kept, self._rows, self.plan, leaves, loss, self.clock)
-        ranking, shape = self.proof.better or (self._ranking, shape)
-        return nodes_from_splits(ranking.splits(shape), self._rows.take(np.flatnonzero(kept)), self.plan)
+    def _best_tree(self, posed: Posed, leaves: int, without_fold: int | None) -> Nodes:
+        searches = [partial(self._look_ahead, work, 1, "Looking ahead") for work in (_QUICK_WORK, _WORK)]
+        return self._trees(posed, without_fold, [leaves], *searches)[0]
 
-    def _trees(
-        self,
-        ranking: Ranking,
-        problem: Problem,
-        fold: int | None,
-        sizes: Sequence[int],
-        quick: Search,
-        thorough: Search | None,
-    ) -> list[Nodes]:
+    def _yields_to(self, greedy: Nodes, found: Nodes, without_fold: int | None) -> bool:
+        # Memorising rare levels lowers the training loss, and is what the guard is there to stop.
+        is_wary = self.plan.rules.guard and self.plan.prune != "none"
+        if is_wary and np.isin(greedy.feature, _wide_features(self._ranking)).any():
+            return False
+        return self._share_lost(greedy, without_fold) < self._share_lost(found, without_fold) * (1 - 1e-12)
+
+    def _trees(self, posed: Posed, fold: int | None, sizes: Sequence[int], *searches: Search) -> list[Nodes]:
+        """A tree for each size. The last of the searches is the most thorough."""
         rows, plan = self._rows.take(np.flatnonzero(self._rows.training_for(fold))), self.plan
         if (top := self._top(fold)) is not None:
-            trees = trees_below(top, sizes, problem, ranking, rows, plan, (quick, thorough))
+            trees = self._trees_below(top, posed, rows, sizes, *searches)
         else:
             trees = []
-            for _, shape in (thorough or quick)(problem, plan.rules.max_depth, sizes):
-                trees.append(nodes_from_splits(ranking.splits(shape), rows, plan))
+            for _, shape in searches[-1](posed.problem, plan.rules.max_depth, sizes):
+                trees.append(nodes_from_splits(posed.ranking.splits(shape), rows, plan))
                 if len(trees) < len(sizes):
                     self.clock.check()
         if plan.rules.direction.any():
             trees = [RowsByNode(nodes, rows, plan).restate() for nodes in trees]
         return list(map(self._borne_out, trees))
+
+    def _trees_below(
+        self, top: Top, posed: Posed, rows: BinnedRows, sizes: Sequence[int], *searches: Search
+    ) -> list[Nodes]:
+        """For each size, the tree whose open leaves share the spare leaves to the best effect.
+
+        The first search prices each branch at each size. Any other then does the chosen ones again.
+        """
+        (ranking, problem), (quick, *thorough) = posed, searches
+        router, plan = Router(top.nodes), self.plan
+        place = router.apply(ranking.features(problem.ranks, plan.schema.features), len(problem.weight), 1)
+        landed = router.apply(rows.features, len(rows), 1)
+        branches, largest, priced, trees = {}, {}, {}, []
+        for leaf, (depth, without) in top.openings.items():
+            own = problem.take(np.flatnonzero(place == leaf))
+            allowed = np.array([[order.feature not in without] for order in ranking.orders])
+            branches[leaf] = replace(own, ranks=own.ranks * allowed), depth  # A constant divides nothing.
+            largest[leaf] = min(2 ** min(depth, 30), len(own.weight), sizes[-1] - top.leaves + 1)
+        has_room = sum(largest.values()) - len(largest) <= sizes[0] - top.leaves
+        for leaf, most in largest.items():
+            tried = [most] if has_room else _ladder(1, most, _ALWAYS_TRIED)
+            priced[leaf] = dict(zip(tried, quick(*branches[leaf], tried), strict=True))
+        for shares in _best_shares(priced, [size - top.leaves for size in sizes]):
+            nodes = top.nodes
+            for leaf, size in sorted(shares.items(), reverse=True):  # A graft moves only the nodes after it.
+                found = [priced[leaf][size], *(search(*branches[leaf], [size])[0] for search in thorough)]
+                if len(shape := min(found, key=lambda each: each[0])[1]) > 1:
+                    own_rows = rows.take(np.flatnonzero(landed == leaf))
+                    nodes = grafted(nodes, leaf, nodes_from_splits(ranking.splits(shape), own_rows, plan))
+            trees.append(nodes)
+        return trees
 
     def _borne_out(self, nodes: Nodes) -> Nodes:
         """Without the splits that real rows do not support. A teacher may divide rows that all agree."""
@@ -453,3 +365,184 @@ class Searcher:
         least = self.least_candidates if leaves <= 64 else 8
         candidates = int(np.clip(work / each, least, max(128, 2 * columns)))
         return candidates, min(12, 2 + candidates // 12), min(3, 1 + candidates // 64)
+
+
+def _wide_features(ranking: Ranking) -> list[int]:
+    return [each.feature for each in ranking.orders if each.by_subsets and len(each.values) > MOST_LEVELS]
+
+
+def _ladder(least: int, most: int, every_size_to: int) -> list[int]:
+    """Sizes one by one, and then in steps of a third."""
+    sizes = [least]
+    while (last := sizes[-1]) < most:
+        sizes.append(min(most, last + 1 if last - least + 1 < every_size_to else last * 4 // 3))
+    return sizes
+
+
+def _best_shares(
+    priced: dict[int, dict[int, tuple[float, Shape]]], spares: Sequence[int]
+) -> list[dict[int, int]]:
+    """A knapsack. For each number of spare leaves: the size of each branch, at the least loss in all."""
+    best: dict[int, tuple[float, dict[int, int]]] = {0: (0.0, {})}  # By the spare leaves that are used.
+    for leaf, by_size in priced.items():
+        before, best = best, {}
+        for used, (loss, shares) in before.items():
+            for size, (own_loss, _) in by_size.items():
+                now = used + size - 1
+                if now <= spares[-1] and (now not in best or loss + own_loss < best[now][0]):
+                    best[now] = loss + own_loss, shares | {leaf: size}
+    return [best[min((best[used][0], used) for used in best if used <= spare)[1]][1] for spare in spares]
+
+
+class Prover(Searcher):
+    """Goes on from the lookahead's final tree by branch and bound, and says what it could not prove."""
+
+    _holds = True  # Whether no tree within the limits is better than the last that was found.
+    _uncovered: Sequence[int] = ()  # Features with subsets of levels that went untried.
+    _leaves = 0  # The limit on the final tree's.
+
+    def choose(self, folds: int) -> Choice:
+        choice = super().choose(folds)
+        doubt = self._doubt(choice)
+        return replace(choice, notices=(doubt,) if doubt else (), proved_optimal=not doubt)
+
+    def final_tree(self, leaves: int, without_fold: int | None = None) -> Grown:
+        grown = super().final_tree(leaves, without_fold)
+        self._leaves, self._is_blurred = leaves, self._blurs(grown.nodes, without_fold)
+        return grown
+
+    def _blurs(self, nodes: Nodes, without_fold: int | None) -> bool:
+        """Sums are rounded in proportion to the root's loss, which an outlier can make huge."""
+        return 0 < self._share_lost(nodes, without_fold) < _LEAST_CLEAR_SHARE
+
+    def _yields_to(self, greedy: Nodes, found: Nodes, without_fold: int | None) -> bool:
+        is_proved = self._holds and not self._blurs(found, without_fold)
+        return not is_proved and super()._yields_to(greedy, found, without_fold)
+
+    def _best_tree(self, posed: Posed, leaves: int, without_fold: int | None) -> Nodes:
+        (ranking, problem), plan, kept = posed, self.plan, self._rows.training_for(without_fold)
+        deepest = min(plan.rules.max_depth, leaves - 1)
+        work = _QUICK_WORK if deepest <= 3 else _WORK  # A shallow proof needs only a rough start.
+        [(loss, shape)] = self._look_ahead(work, 1, "Looking ahead", problem, plan.rules.max_depth, [leaves])
+        forks, wide, covered = ranking.splits(shape), _wide_features(ranking), False
+        # Unguarded, wide columns would win by chance. The lookahead tree may still use them.
+        if guarded := bool(wide and plan.rules.guard):
+            ranking = ranking.without(wide)
+            problem = pose(ranking, kept, self._rows, plan)
+        deepest = min(deepest, len(problem.reach) - 1)
+        # Shallow trees go first, so that there is something to show if time runs out.
+        depths = range(min(deepest, 3), min(deepest, _MOST_PROVED_DEPTH) + 1) if ranking.orders else ()
+        finished = True
+        for depth in depths:
+            if loss <= problem.tolerance or not finished:
+                break
+            found, finished, covered = _search.optimal(
+                problem,
+                depth,
+                leaves if leaves < len(problem.reach) else _ANY_LEAVES,
+                loss,
+                _cache_bytes(plan),
+                self.clock.seconds_until(1),
+                plan.threads,
+                self.clock.ticker(f"Searching every tree of depth {depth}"),
+            )
+            if found is not None and found[0] < loss - problem.tolerance:
+                loss, forks = found[0], ranking.splits(found[1])
+        if loss > problem.tolerance:
+            self.clock.late |= not finished
+            self._holds = finished and covered and not guarded and deepest <= _MOST_PROVED_DEPTH
+            self._uncovered = wide if finished and (guarded or not covered) else []
+        return nodes_from_splits(forks, self._rows.take(np.flatnonzero(kept)), plan)
+
+    def _doubt(self, choice: Choice) -> str:
+        """Empty for the very optimum under the user's own limits."""
+        if self._is_blurred:
+            return (
+                "The tree is not proved optimal, because what it still loses is too small to tell from "
+                "rounding. Look for outliers in the target or the weights."
+            )
+        if self._uncovered:
+            names = listed([repr(self.plan.schema.features[at].name) for at in self._uncovered], most=3)
+            return (
+                f"The tree is not proved optimal: {names} can be divided in too many ways to try them all. "
+                f"The proof covers columns of up to {MOST_LEVELS} levels, and any that are {flag('ordinal')}."
+            )
+        if not self._holds or (self.clock.late and not self.searched):
+            cause = self.clock.reached if self.clock.late else "The search cannot go deep enough"
+            return (
+                f"{cause}, so this is the best tree it found and is not proved optimal. "
+                f"Lower {flag('max_depth')}, or raise {flag('time_limit')}."
+            )
+        unpruned = f"{flag('prune', 'none')} gives the optimum under the limits."
+        if choice.prune == "holdout":
+            searched = "The tree was searched on part of the rows and pruned"
+            return f"{searched}, so it is not proved optimal. {unpruned}"
+        if self._leaves < self.most_leaves and choice.nodes.impurity[choice.nodes.leaves].any():
+            return (
+                f"Cross-validation chose at most {counted(self._leaves, 'leaf', 'leaves')}. No tree of that "
+                f"size within the limits fits the training rows better, but a larger one may. {unpruned}"
+            )
+        if choice.strength:
+            return "The splits are optimal, but smoothing moved the leaves' values, so the tree is not."
+        return ""
+
+
+def by_trees_of_each_size(searchers: Sequence[Searcher], greedy: Choice, count: int) -> Choice:
+    """The first searcher's tree, unless a second clearly beats it in the folds.
+
+    Pruning one searched tree tests worse, since its top splits were chosen for the sake of those below.
+    """
+    searcher = searchers[0]
+    table, plan, strengths = searcher.table, searcher.plan, strengths_to_try(searcher.plan)
+    sizes, scored = _sizes_to_try(searcher, greedy), list[list[list[Fold]]]()  # By fold, searcher and size.
+    with suppress(OutOfTime):
+        for fold in range(count):
+            step = f"Cross-validating: fold {fold + 1} of {count}"
+            trees = [each.fold_trees(fold, sizes, _FOLDS_SHARE, step) for each in searchers]
+            scored.append(
+                [[score_fold(table, Grown(nodes), fold, strengths) for nodes in own] for own in trees]
+            )
+    if len(scored) < 2:  # There was no time to search them.
+        nodes = risk_path(table, searcher.final_tree(len(greedy.nodes.leaves)), None).nodes
+        return replace(greedy, nodes=nodes, grown_by=searcher.way if searcher.searched else "")
+
+    by_searcher = list(zip(*scored, strict=True))
+    first, *rivals = (_totals(folds, "loss")[..., 0] for folds in by_searcher)
+    folds = by_searcher[0]
+    for rival in rivals:
+        lead = first[:, first.sum(axis=0).argmin()] - rival[:, rival.sum(axis=0).argmin()]
+        if lead.mean() > lead.std(ddof=1) / np.sqrt(len(lead)):
+            searcher, folds = searchers[-1], by_searcher[-1]
+    losses, squares = _totals(folds, "loss"), _totals(folds, "squares")
+    weights = np.array([row[0].held_out.weight for row in folds])
+    scores = SizeLosses.pool(losses, squares, weights, plan.rows, plan.grouped)
+    size, best = scores.choose(plan)
+    path, chosen = risk_path(table, searcher.final_tree(sizes[size]), None), [row[size] for row in folds]
+    nodes = replace(path.nodes, stability=stability(path.nodes, [fold.path.nodes for fold in chosen]))
+    fold_leaves = [
+        fold_leaves_of(fold, fold.path.nodes.is_leaf, strengths[best], plan)
+        for fold in chosen
+        if plan.settings.goal
+    ]
+    # The penalty that prunes the final tree to each size, or below it.
+    alphas = path.alphas[np.maximum(np.searchsorted(path.splits_at(path.alphas), sizes) - 1, 0)]
+    reason = scores.reason(size, plan, capped=met_a_limit(nodes, plan))
+    size_table = () if plan.prune == "none" else scores.table(np.array(sizes), alphas)
+    choice = Choice(nodes, plan.prune, strengths[best], size_table, len(chosen), fold_leaves, size_by=reason)
+    return replace(choice, grown_by=searcher.way)
+
+
+def _totals(folds: Sequence[Sequence[Fold]], name: str) -> Array:
+    """By fold, size and strength: the held-out `loss`, or its `squares`."""
+    return np.array(
+        [[getattr(f.held_out, name)[f.path.nodes.leaves].sum(axis=0) for f in row] for row in folds]
+    )
+
+
+def _sizes_to_try(searcher: Searcher, greedy: Choice) -> Sequence[int]:
+    """Greedy trees are quick, and show what sizes the data can bear."""
+    fewest, most = searcher.fewest_leaves, searcher.most_leaves
+    if searcher.plan.prune == "none":
+        return [most]
+    borne = min(greedy.sizes, key=lambda size: size.loss).leaves
+    return _ladder(fewest, min(most, max(fewest - 1 + _ALWAYS_TRIED, borne * 3 // 2)), searcher.every_size_to)

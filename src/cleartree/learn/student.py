@@ -8,23 +8,38 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cleartree import _core
 from cleartree.data.partition import Partitioned
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Rows, mean_copies
 from cleartree.learn.assembly import Grown
 from cleartree.learn.binning import BinnedRows
-from cleartree.learn.cost_complexity import Path, impurity_risk, savings
+from cleartree.learn.cost_complexity import Path, collapse_penalties, impurity_risk, savings
 from cleartree.learn.grower import Opening, TrainingTable
 from cleartree.learn.plan import Plan
-from cleartree.learn.pruning import Choice, grow_folds, met_a_limit, risk_path, sizes_in_folds, stability
-from cleartree.learn.ranking import Problem, Ranking, problem_of, rank_rows
-from cleartree.learn.search import OutOfTime, Searcher, unsupported_option
+from cleartree.learn.pruning import (
+    Choice,
+    choose,
+    choose_greedily,
+    grow_folds,
+    met_a_limit,
+    risk_path,
+    sizes_in_folds,
+    stability,
+)
+from cleartree.learn.ranking import Problem, problem_of, rank_rows
+from cleartree.learn.search import (
+    Clock,
+    OutOfTime,
+    Posed,
+    Searcher,
+    by_trees_of_each_size,
+    unsupported_option,
+)
 from cleartree.learn.smoothing import strengths_to_try
 from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS, WORTH, Lesson, teach
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import LEAF, Nodes, Router, Stop
 
-MOST_LEAVES = 256  # A search gives a larger tree little.
+_MOST_LEAVES = 256  # A search gives a larger tree little.
 _MOST_CELLS, _MOST_CLASSES = 1_000_000, 30
 _TREES_IN_A_FOLD = 16
 _SHARE_OF_CHANCE = 0.3  # Of what a split at random gains. Any that stays must gain this on the real rows.
@@ -47,17 +62,55 @@ def can_be_taught(plan: Plan) -> bool:
     )
 
 
+def choose_automatically(table: TrainingTable, folds: int, clock: Clock) -> Choice:
+    """A taught tree, unless it would be very large, or a greedy tree does as well as the teacher itself."""
+    plan, settings = table.plan, table.plan.settings
+    if folds < 2 or not can_be_taught(plan):
+        return choose_greedily(table, folds)
+    greedy = choose(table, table.grow, folds)
+    if len(greedy.nodes.leaves) > _MOST_LEAVES:
+        return greedy
+    if settings.cv is None and folds > 5:  # Each fold needs a teacher, so they go in pairs.
+        assert table.dealt is not None
+        paired = TrainingTable.of(plan.response.rows, plan, table.dealt.map(_paired), forward=table.forward)
+        table, folds = replace(paired, given=table.given), (folds + 1) // 2
+    least = round(plan.response.teaching.least_leaf * mean_copies(plan.response.rows))
+    if least and plan.prune == "auto" and settings.min_samples_leaf is None:
+        table = table.with_min_leaf(max(least, settings.min_cell or 0))
+    # What the greedy tree's best size loses in the folds, as a share of what one leaf does.
+    share_lost = min(size.loss for size in greedy.sizes) / (greedy.sizes[0].loss or 1)
+    student = Student(table, clock)
+    if plan.prune != "none" and (plan.prune != "auto" or settings.cv):
+        # A forest is slow to see columns that matter only together, which the plain lookahead finds.
+        # To charge it for signal as well as noise would shut out good columns of many levels.
+        choice = by_trees_of_each_size([student, Searcher(table, clock, share_lost / 2)], greedy, folds)
+    else:
+        lesson = student.lesson
+        # Where the truth is itself a small tree, a teacher would only blur its sharp edges.
+        if not lesson.variance or (lesson.has_signal and share_lost * lesson.variance <= lesson.noise):
+            return greedy
+        leaves = len(greedy.nodes.leaves) if plan.prune == "none" else student.size()
+        choice = student.choice(min(leaves, student.most_leaves, _MOST_LEAVES), folds)
+    nodes = choice.nodes if plan.brief else _with_rivals(choice.nodes, table)
+    return replace(choice, nodes=nodes, min_leaf=table.plan.rules.min_leaf, notices=clock.notices)
+
+
+def _paired(dealt: Partitioned) -> Partitioned:
+    return dealt[0], dealt[1] // 2
+
+
 class Student(Searcher):
     """Searches lessons in place of the rows. Each fold has a teacher of its own, who never saw its rows."""
 
     way = "teacher"
+    every_size_to = 6
     least_candidates = 8
 
     @cached_property
     def lesson(self) -> Lesson:
         return teach(self.plan)
 
-    def _posed(self, without_fold: int | None) -> tuple[Ranking, Problem]:
+    def _posed(self, without_fold: int | None) -> Posed:
         if without_fold is None:
             return _posed(self.lesson)
         assert self.table.dealt is not None
@@ -70,15 +123,16 @@ class Student(Searcher):
             return 0, 2, 1
         return super()._effort(problem, leaves, work * min(1, self.plan.rows / _ROWS_WORTH_ALL_EFFORT) ** 2)
 
+    def _yields_to(self, greedy: Nodes, found: Nodes, without_fold: int | None) -> bool:
+        return False  # A taught tree is not meant to fit the training rows better.
+
     def _borne_out(self, nodes: Nodes) -> Nodes:
         """Values come from real rows, so a split whose sides hardly differ there says nothing."""
         nodes, lesson = super()._borne_out(nodes), self.lesson
         risk = impurity_risk(nodes)
         least = _SHARE_OF_CHANCE * risk[0] * lesson.noise / lesson.variance / lesson.rows
-        return nodes.collapse(
-            Path.of(nodes, risk, self.given_splits(nodes)).cut(least) & ~nodes.is_leaf & (nodes.depth > 0),
-            Stop.SEARCH,
-        )
+        is_slight = Path.of(nodes, risk, self.given_splits(nodes)).cut(least)
+        return nodes.collapse(is_slight & (nodes.depth > 0), Stop.SEARCH)
 
     def size(self) -> int:
         """The leaves of a greedy tree on the lesson, without the splits that do not pay their way.
@@ -88,30 +142,15 @@ class Student(Searcher):
         """
         lesson, top, rules = self.lesson, self._top(None), self.plan.rules
         by_chance = (0.3 + 2 * lesson.rows / (lesson.rows + WORTH)) / lesson.rows
-        charge = lesson.noise * (
-            by_chance + self.plan.response.teaching.least_gain * lesson.spread / lesson.variance
-        )
-        leaf = np.zeros(len(lesson.weight), int)
-        if top is not None:
-            leaf = Router(top.nodes).apply(lesson.features, len(leaf), 1)
-        leaves = self.fewest_leaves
-        for node, (depth, without) in (
-            {0: Opening(rules.max_depth)} if top is None else top.openings
-        ).items():
-            allowed = ~np.isin(np.arange(len(rules.levels)), list(without))
-            own = rules._replace(
-                max_depth=depth, max_leaves=2 * MOST_LEAVES, first_column=-1, allowed=allowed
-            )
-            flat = lesson.grow(lesson.answers, lesson.weight, own, leaf == node)
-            left, right, share = (
-                flat["left"],
-                flat["right"],
-                lesson.weight[leaf == node].sum() / lesson.weight.sum(),
-            )
-            risk = share * flat["weight"] / flat["weight"][0] * flat["impurity"] * lesson.answers.shape[1]
-            saved = np.where(left == LEAF, 0, np.maximum(risk - risk[left] - risk[right], 0))
-            leaves += int((_core.collapse_penalties(left, right, saved) > charge).sum())
-        return min(leaves, self.most_leaves)
+        too_slight = self.plan.response.teaching.least_gain * lesson.spread / lesson.variance
+        place = np.zeros(len(lesson.weight), int) if top is None else lesson.apply(top.nodes)
+        leaves, rules = self.fewest_leaves, rules._replace(max_leaves=2 * _MOST_LEAVES, first_column=-1)
+        for leaf, opening in ({0: Opening(rules.max_depth)} if top is None else top.openings).items():
+            nodes = lesson.grow(lesson.answers, lesson.weight, opening.within(rules), place == leaf)
+            share = lesson.weight[place == leaf].sum() / lesson.weight.sum()
+            saved = np.maximum(savings(nodes, share * impurity_risk(nodes) * lesson.answers.shape[1]), 0)
+            leaves += int((collapse_penalties(nodes, saved) > lesson.noise * (by_chance + too_slight)).sum())
+        return leaves
 
     def choice(self, leaves: int, folds: int) -> Choice:
         """The tree of that size or, where the teacher found nothing, just the splits that were given.
@@ -137,13 +176,9 @@ class Student(Searcher):
             return choice
 
         def grow(fold: int | None, threads: int) -> Grown:
-            if fold is None:
-                return (
-                    Grown(path.nodes, kept=self.given_splits(path.nodes))
-                    if tried == kept
-                    else self.final_tree(tried)
-                )
-            [nodes] = self.fold_trees(fold, [tried], 0.9, "Cross-validating")
+            if fold is None and tried != kept:
+                return self.final_tree(tried)
+            nodes = path.nodes if fold is None else self.fold_trees(fold, [tried], 0.9, "Cross-validating")[0]
             return Grown(nodes, kept=self.given_splits(nodes))
 
         try:
@@ -160,7 +195,7 @@ def _training_for(fold: int, forward: bool, dealt: Partitioned) -> Rows:
     return rows.take(np.flatnonzero(folds < fold if forward else folds != fold))
 
 
-def _posed(lesson: Lesson) -> tuple[Ranking, Problem]:
+def _posed(lesson: Lesson) -> Posed:
     plan, real = lesson.plan, len(lesson.real)
     target = lesson.real.target[np.append(np.arange(real), lesson.parent)]
     ranking = rank_rows(BinnedRows(lesson.features, target, None), plan.schema.features, merge=False)
@@ -172,10 +207,10 @@ def _posed(lesson: Lesson) -> tuple[Ranking, Problem]:
     noise = loss.of_one_leaf / (shown or 1) * lesson.noise / lesson.rows
     # Only a count of rows keeps a leaf from holding none but made-up ones.
     is_real = np.arange(len(target)) < real
-    return ranking, problem_of(ranking, np.arange(len(target)), is_real, lesson.weight, loss, plan, noise, 2)
+    return Posed(ranking, problem_of(ranking, is_real, lesson.weight, loss, plan, noise, least=2))
 
 
-def with_rivals(nodes: Nodes, table: TrainingTable) -> Nodes:
+def _with_rivals(nodes: Nodes, table: TrainingTable) -> Nodes:
     """The tree with the other columns that gain most on the real rows at each split, for `explain_split`."""
     assert table.whole is not None
     leaf, rules = Router(nodes).apply(table.whole.features, len(table.whole), 1), table.plan.rules

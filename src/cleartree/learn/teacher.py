@@ -13,14 +13,14 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Rows, gathered, mean_copies
-from cleartree.learn.assembly import router_of
+from cleartree.learn.assembly import bare
 from cleartree.learn.binning import BinnedRows, choose_edges, with_pools
 from cleartree.learn.grower import ROWS_WORTH_BINS, SPARE_BYTES
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.learn.ranking import rank_rows
 from cleartree.metrics.engine import weights_of
 from cleartree.metrics.tally import settle
-from cleartree.tree.nodes import Router, columns_of
+from cleartree.tree.nodes import Nodes, Router, columns_of
 
 MOST_PEOPLE = 30_000  # Beyond this, the teacher learns from a sample.
 MOST_TERMS = 400  # In the ridge regression, unless there are more columns than that.
@@ -64,10 +64,12 @@ class Lesson:
     def _binned(self) -> tuple[Array | None, BinnedRows]:
         return _with_bins(self.features, self.answers, _forest_rules(self.plan, self.answers))
 
-    def grow(
-        self, answers: Array, weight: Array, rules: GrowthRules, used: Array | None = None
-    ) -> dict[str, Array]:
-        """The native grower's tree for any answers to these rows, or to those of a mask, by squared error.
+    def apply(self, nodes: Nodes) -> Array:
+        """The leaf of each row."""
+        return Router(nodes).apply(self.features, len(self.weight), 1)
+
+    def grow(self, answers: Array, weight: Array, rules: GrowthRules, used: Array) -> Nodes:
+        """A bare tree for any answers to the rows of a mask, by squared error.
 
         Only real rows count toward `rules.min_leaf`: as the grower takes no frequency of 0, each counts for
         more than all made-up rows together. The level guard charges for the real rows' noise.
@@ -79,7 +81,7 @@ class Lesson:
             min_leaf=min(rules.min_leaf, len(self.real) + 1) * each,
             copies=self.rows * min(1, self.spread / self.noise if self.noise and self.spread else 1),
         )
-        return _core.grow(rules, edges, rows, None if used is None else _slots(used), SPARE_BYTES, 1)
+        return bare(_core.grow(rules, edges, rows, _slots(used), SPARE_BYTES, 1))
 
 
 def teach(plan: Plan, rows: Rows | None = None, trees: int = 40) -> Lesson:
@@ -148,15 +150,13 @@ def _in_order(rows: Rows, plan: Plan, random: np.random.Generator) -> tuple[Rows
     keys = [weights_of(rows), rank]
     if rows.group is not None:  # A group's id is arbitrary, so equal rows go by what else their groups hold.
         group = np.unique(rows.group, return_inverse=True)[1]
-        keys.insert(
-            0, np.bincount(group, random.integers(1 << 24, size=rank.max() + 1)[rank] * people)[group]
-        )
+        tokens = random.integers(1 << 24, size=rank.max() + 1)
+        keys.insert(0, np.bincount(group, tokens[rank] * people)[group])
     order, chosen = np.lexsort(keys), np.arange(min(rows.people, MOST_PEOPLE))
     if rows.people > MOST_PEOPLE:
         chosen = np.sort(random.choice(rows.people, MOST_PEOPLE, replace=False))
-    real = replace(
-        rows.take(order[np.searchsorted(np.cumsum(people[order]), chosen, "right")]), frequency=None
-    )
+    places = np.searchsorted(np.cumsum(people[order]), chosen, "right")
+    real = replace(rows.take(order[places]), frequency=None)
     if real.group is None:
         return real, np.arange(len(real))
     _, first, group = np.unique(real.group, return_index=True, return_inverse=True)
@@ -230,7 +230,7 @@ def _forest(
         bag = (random.permutation(unit.max() + 1) <= _SHARE_OF_ROWS * unit.max())[unit]
         rules = rules._replace(seed=int(random.integers(1 << 62)))
         flat = _core.grow(rules, edges, rows, _slots(bag), SPARE_BYTES, plan.threads)
-        router, value = router_of(flat), flat["centre"].reshape(len(flat["left"]), -1)
+        router, value = Router(bare(flat)), flat["centre"].reshape(len(flat["left"]), -1)
         value = value - value[0]  # A bag's own mean runs against the rows that it left out.
         forest.append((router, value))
         leaves.append(router.apply(cells, len(own), 1))
@@ -263,9 +263,8 @@ def _terms(features: list[Array], real: int, plan: Plan) -> Array:
 
 def _level_terms(codes: Array, real: int) -> Array:
     levels, counts = np.unique(codes[:real], return_counts=True)
-    return np.asarray(
-        np.float32(1.41) * (codes == levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS], None])
-    )
+    commonest = levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+    return np.asarray(np.float32(1.41) * (codes == commonest[:, None]))
 
 
 def _number_terms(cells: Array, real: int) -> Array:

@@ -14,7 +14,7 @@ from cleartree._support.text import counted, listed, printable
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.raw import Names
 from cleartree.data.rows import Parts, Rows
-from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, some_of, without_empty_branches
+from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, without_empty_branches
 from cleartree.learn.learner import Learned
 from cleartree.learn.plan import Plan
 from cleartree.options import Settings
@@ -157,9 +157,7 @@ def _replaced(
     # Where other rows now reach the splits below, their runners-up and stability are no longer known.
     bare = replace(shape_of(forks_of(nodes), nodes), stop=nodes.stop, figures=without_tests(nodes.figures))
     for new, (old, is_untouched) in sorted(heirs.items(), reverse=True):
-        chain = chain.graft(
-            ends[new], some_of(nodes if is_untouched else bare, nodes.in_subtree(old, places))
-        )
+        chain = chain.graft(ends[new], (nodes if is_untouched else bare).take(nodes.in_subtree(old, places)))
     return nodes.collapse(places == node).graft(node, chain)
 
 

@@ -17,7 +17,6 @@ from cleartree.learn.assembly import (
     RowsByNode,
     assemble,
     shape_of,
-    some_of,
     without_empty_branches,
     without_features,
 )
@@ -180,7 +179,7 @@ class TrainingSet:
         nodes = self.at_whole_numbers(nodes)
         every = np.arange(len(nodes))
         masks = (np.isin(every, stump) for stump in every.reshape(-1, 3))  # A split and its two leaves.
-        return [Grown(some_of(nodes, mask), None if chance is None else chance[mask]) for mask in masks]
+        return [Grown(nodes.take(mask), None if chance is None else chance[mask]) for mask in masks]
 
     def gains_along(self, rows: Array, feature: int, order: Array | None = None) -> Cuts:
         """Levels are cut in the `order` of their codes that is given, and `low` is then a place in it."""

@@ -8,7 +8,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import COST_COLUMNS, EXPECTED, OWN_COSTS, FittedTree
-from cleartree.tree.nodes import HIDDEN, LEAF, Nodes, Stop
+from cleartree.tree.nodes import HIDDEN, LEAF, Nodes, Stop, children_of
 from cleartree.tree.schema import Schema, Target
 
 _MOST_ROWS = 2**53  # Far enough below int64's limit that no sum of two counts wraps.
@@ -45,9 +45,8 @@ def check_tree(tree: FittedTree, check_outcome: Callable[[Target], None] | None 
 def _check_schema(schema: Schema) -> None:
     target = schema.target
     require(_distinct([column.name for column in schema.features]), "two columns have one name")
-    for column in filter(
-        None, (*schema.features, schema.weight, schema.group, schema.frequency, *schema.costs)
-    ):
+    others = (schema.weight, schema.group, schema.frequency, *schema.costs)
+    for column in (*schema.features, *filter(None, others)):
         _check_column(column)
     for each in (target, *target.parts):
         _check_target(each)
@@ -105,16 +104,11 @@ def _check_shapes(nodes: Nodes, target: Target) -> None:
 
 
 def _check_preorder(nodes: Nodes) -> None:
-    splits = ~nodes.is_leaf
-    # Subtrees still owed before each node: a split owes one more, and a leaf pays one off.
-    owed = np.concatenate([[1], 1 + np.cumsum(np.where(splits, 1, -1))])
-    require(owed[-1] == 0 and owed[:-1].min() > 0, "the nodes do not form one tree")
-    # A split's right child is the next node that is owed as many as the split was.
-    order = np.argsort(owed[:-1], kind="stable")
-    right = np.empty(len(nodes), np.int64)
-    right[order] = np.roll(order, -1)
-    for children, expected in ((nodes.left, np.arange(1, len(nodes) + 1)), (nodes.right, right)):
-        _at_every_node(children == np.where(splits, expected, LEAF), "has a child that is out of preorder")
+    # Subtrees still owed after each node: a split owes one more, and a leaf pays one off.
+    owed = 1 + np.cumsum(np.where(nodes.is_leaf, -1, 1))
+    require(owed[-1] == 0 and (owed[:-1] > 0).all(), "the nodes do not form one tree")
+    left, right = children_of(~nodes.is_leaf)
+    _at_every_node((nodes.left == left) & (nodes.right == right), "has a child that is out of preorder")
 
 
 def _check_splits(nodes: Nodes, columns: Sequence[Column]) -> None:
@@ -130,8 +124,9 @@ def _check_splits(nodes: Nodes, columns: Sequence[Column]) -> None:
     suits = (threshold == np.inf) | np.where(has_levels, np.isnan(threshold), np.isfinite(threshold))
     _at_every_node(np.where(leaf, np.isnan(threshold), suits), "has a threshold that its column cannot have")
     _at_every_node((threshold != np.inf) | ~nodes.missing_left, "sends every row to the left")
-    per_day = of_column([(c.kind == "date") * (86_400e6 if c.storage == "datetime" else 1) for c in columns])
-    days = np.where((per_day > 0) & np.isfinite(threshold), threshold / per_day, 0)
+    per_day = of_column([86_400e6 if column.storage == "datetime" else 1 for column in columns])
+    is_date = of_column([column.kind == "date" for column in columns]) > 0
+    days = np.where(is_date & np.isfinite(threshold), threshold / per_day, 0)
     _at_every_node((days >= _DAYS[0]) & (days <= _DAYS[1]), "cuts at a date outside the years 1 to 9999")
 
     start, codes = nodes.level_start, nodes.level_codes
@@ -154,9 +149,8 @@ def _check_training_figures(nodes: Nodes) -> None:
     _at_every_node(np.isfinite(weight) & (weight > 0), "has an impossible weight")
     adds_up = np.abs(weight[nodes.left] + weight[nodes.right] - weight) <= _SLACK * weight[0]
     _at_every_node(nodes.is_leaf | adds_up, "does not weigh what its children do")
-    _at_every_node(
-        _is_value(nodes, nodes.observed) & _is_value(nodes, nodes.value), "has an impossible value"
-    )
+    for values in (nodes.observed, nodes.value):
+        _at_every_node(_is_value(nodes, values), "has an impossible value")
     _at_every_node((nodes.impurity >= 0) & ~(nodes.deviation < 0), "has an impossible spread")
 
 
@@ -196,21 +190,17 @@ def _check_decision(tree: FittedTree) -> None:
         require(classes == 2 and decision.cutoff >= 0, "the cutoff is impossible")
     if decision.costs is not None:
         square = classes and [len(row) for row in decision.costs] == [classes] * classes
-        require(
-            square and np.isfinite(decision.costs).all(), "the costs are not one for each pair of classes"
-        )
+        require(square, "the costs are not one for each pair of classes")
+        require(np.isfinite(decision.costs).all(), "a cost is not finite")
     expected = tree.nodes.figures.get(EXPECTED)
     require(expected is None or expected.shape[1:] == (classes,), "the expected shares are not by class")
     own, places = tree.nodes.figures.get(OWN_COSTS), tree.training.notes.get(COST_COLUMNS)
     if own is not None or places is not None or tree.schema.costs:
-        known = range(-1, len(tree.schema.costs))
-        are_places = (
-            isinstance(places, tuple) and [type(at) is int and at in known for at in places] == [True] * 4
-        )
-        are_costs = own is not None and own.shape[1:] == (4,) and np.isfinite(own).all()
-        require(
-            classes == 2 and decision.costs and are_places and are_costs, "the costs by row are incomplete"
-        )
+        known, incomplete = range(-1, len(tree.schema.costs)), "the costs by row are incomplete"
+        require(classes == 2 and decision.costs, incomplete)
+        require(own is not None and own.shape[1:] == (4,) and np.isfinite(own).all(), incomplete)
+        places = places if isinstance(places, tuple) else ()
+        require(len(places) == 4 and all(type(at) is int and at in known for at in places), incomplete)
 
 
 def _check_training(tree: FittedTree) -> None:

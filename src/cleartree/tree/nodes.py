@@ -102,6 +102,12 @@ class Nodes:
         added = {name: np.asarray(values, float) for name, values in figures.items()}
         return replace(self, figures={**self.figures, **added})
 
+    def without_figures(self, *starts: str) -> "Nodes":
+        """Without those whose names start in any of these ways."""
+        return replace(
+            self, figures={k: each for k, each in self.figures.items() if not k.startswith(starts)}
+        )
+
     def levels(self, node: int) -> Array:
         return self.level_codes[self.level_start[node] : self.level_start[node + 1]]
 
@@ -218,33 +224,36 @@ class Nodes:
             kept[tier] = kept[self.parent[tier]] & ~made_leaves[self.parent[tier]]
         return kept
 
+    def take(self, kept: Array) -> "Nodes":
+        """The nodes of a mask, which must be in the preorder of some tree."""
+        return self._rebuilt(kept, np.zeros(len(self), bool), Stop.NONE)
+
     def collapse(self, made_leaves: Array, why: Stop = Stop.PRUNED) -> "Nodes":
         """The tree in which the nodes of a boolean mask are leaves."""
-        kept = self.remaining(made_leaves)
-        splits = kept & ~self.is_leaf & ~made_leaves
-        number = np.cumsum(kept, dtype=np.int32) - np.int32(1)
-        arrays = dict(self.arrays(), left=number[self.left], right=number[self.right])
-        del arrays["level_start"], arrays["level_codes"]
-        arrays = {name: array[kept] for name, array in arrays.items()}
+        return self._rebuilt(self.remaining(made_leaves), made_leaves & ~self.is_leaf, why)
+
+    def _rebuilt(self, kept: Array, cut: Array, why: Stop) -> "Nodes":
+        arrays = {name: array[kept] for name, array in self.arrays().items() if not name.startswith("level_")}
+        figures = {name: values[kept] for name, values in self.figures.items()}
+        splits, sizes = kept & ~self.is_leaf & ~cut, np.diff(self.level_start)
+        arrays["left"], arrays["right"] = children_of(splits[kept])
+        arrays["stop"][cut[kept]] = why
         for name in _AT_A_LEAF.keys() & arrays.keys():
             arrays[name][~splits[kept]] = _AT_A_LEAF[name]
-        arrays["stop"][(made_leaves & ~self.is_leaf)[kept]] = why
-        sizes = np.diff(self.level_start)
-        arrays["level_codes"] = self.level_codes[np.repeat(splits, sizes)]
-        arrays["level_start"] = np.concatenate([[0], np.cumsum((sizes * splits)[kept])])
-        figures = {name: values[kept] for name, values in self.figures.items()}
         for name in figures:
             if name.startswith("split_"):
                 figures[name][~splits[kept]] = np.nan
-        return Nodes(**arrays, figures=figures)
+        start, codes = (
+            np.append(0, np.cumsum((sizes * splits)[kept])),
+            self.level_codes[np.repeat(splits, sizes)],
+        )
+        return Nodes(**arrays, level_start=start, level_codes=codes, figures=figures)
 
     def graft(self, leaf: int, branch: "Nodes") -> "Nodes":
         """The tree in which `branch` takes the place of a leaf. Later nodes move up by `len(branch) - 1`.
 
         What only one of the two has recorded is unknown for the other or, if that cannot be said, dropped.
         """
-        if not self.is_leaf[leaf]:
-            raise ValueError(f"Node {leaf} is not a leaf.")
 
         def spliced(own: Array | None, theirs: Array | None, unknown: float) -> Array:
             if own is None:
@@ -255,13 +264,11 @@ class Nodes:
             return np.concatenate([own[:leaf], theirs, own[leaf + 1 :]])
 
         own, theirs = dict(self.arrays()), dict(branch.arrays())
-        for side in ("left", "right"):
-            own[side] = np.where(own[side] > leaf, own[side] + np.int32(len(branch) - 1), own[side])
-            theirs[side] = np.where(branch.is_leaf, theirs[side], theirs[side] + np.int32(leaf))
         sizes = spliced(np.diff(own.pop("level_start")), np.diff(theirs.pop("level_start")), 0)
         codes = np.insert(own.pop("level_codes"), self.level_start[leaf], theirs.pop("level_codes"))
         names = (own.keys() & theirs.keys()) | ((own.keys() | theirs.keys()) & _AT_A_LEAF.keys())
         arrays = {name: spliced(own.get(name), theirs.get(name), _AT_A_LEAF.get(name, 0)) for name in names}
+        arrays["left"], arrays["right"] = children_of(arrays["feature"] != LEAF)
         figures = {
             name: spliced(self.figures.get(name), branch.figures.get(name), np.nan)
             for name in {**self.figures, **branch.figures}
@@ -272,8 +279,6 @@ class Nodes:
 _ARRAYS = tuple(each.name for each in fields(Nodes) if each.name != "figures")
 
 _AT_A_LEAF: dict[str, float] = {
-    "left": LEAF,
-    "right": LEAF,
     "feature": LEAF,
     "threshold": np.nan,
     "missing_left": False,
@@ -283,6 +288,15 @@ _AT_A_LEAF: dict[str, float] = {
     "rival_gain": 0.0,
     "stability": np.nan,
 }
+
+
+def children_of(is_split: Array) -> tuple[Array, Array]:
+    """A split's right child is the next node at which as many subtrees are still to come as at the split."""
+    to_come = np.cumsum(np.append(1, np.where(is_split, 1, -1)[:-1]))
+    order, right = np.argsort(to_come, kind="stable"), np.empty(len(is_split), np.int32)
+    right[order] = np.roll(order, -1)
+    left = np.arange(1, len(is_split) + 1, dtype=np.int32)
+    return np.where(is_split, left, np.int32(LEAF)), np.where(is_split, right, np.int32(LEAF))
 
 
 # Figures of the leaves, carried up to the other nodes.
@@ -296,10 +310,7 @@ def summed_up(nodes: Nodes, by_leaf: Array) -> Array:
 
 def with_test_intervals(nodes: Nodes, figures: Mapping[str, Array]) -> Nodes:
     """These figures take the place of the intervals that earlier test rows gave the rules."""
-    kept = {
-        name: values for name, values in nodes.figures.items() if name not in ("test_reach", "test_rough")
-    }
-    return replace(nodes, figures={**kept, **figures})
+    return replace(nodes, figures={**nodes.without_figures("test_reach", "test_rough").figures, **figures})
 
 
 def leaf_ranges(nodes: Nodes) -> tuple[Array, Array]:
