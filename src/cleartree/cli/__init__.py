@@ -2,30 +2,21 @@
 
 # Anything slow to import waits for `run`, which answers Ctrl-C.
 import os
+import shlex
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-# The module of each command, in the order of the help.
-COMMANDS = {
-    "fit": "fit",
-    "inspect": "fit",
-    "show": "show",
-    "predict": "rows",
-    "evaluate": "scores",
-    "profile": "scores",
-    "drift": "scores",
-    "compare": "scores",
-    "score": "scores",
-    "explain": "rows",
-    "prune": "changes",
-    "cutoff": "changes",
-    "refit": "changes",
-    "export": "export",
-    "edit": "edit",
+# The commands of each module, in the order of the help.
+_MODULES = {
+    "fit": ("fit", "inspect"),
+    "edit": ("edit",),
+    "trees": ("show", "export", "prune", "cutoff", "refit"),
+    "tables": ("predict", "explain", "evaluate", "profile", "drift", "compare", "score"),
 }
+COMMANDS = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -44,7 +35,7 @@ def run(arguments: Sequence[str]) -> int:
             warnings.showwarning = lambda message, *_, **__: notify([str(message)])
             try:
                 app = build({name: COMMANDS[name] for name in arguments[:1] if name in COMMANDS} or COMMANDS)
-                app(args=list(arguments), prog_name="cleartree", obj=list(arguments))
+                app(args=arguments, prog_name="cleartree", obj=shlex.join(["cleartree", *arguments]))
             finally:
                 sys.stdout.flush()
     except SystemExit as end:

@@ -23,9 +23,7 @@ def edit_command(
     ] = None,
     options: shared.AllOptions,
     start: Annotated[Path | None, Option(metavar="MODEL", help="Begin with a saved model's splits.")] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Where finishing saves the model.")
-    ] = None,
+    output: Annotated[Path | None, shared.output("MODEL", "Where finishing saves the model.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Where finishing saves the report.")] = None,
     folder: Annotated[
         Path, Option(metavar="PATH", file_okay=False, help="Where work that is begun on the page is kept.")

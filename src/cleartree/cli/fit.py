@@ -1,15 +1,17 @@
 """`cleartree fit`, and `inspect`, which shows what it would see."""
 
-import shlex
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Option
 
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, print_json, progress
+from cleartree.options import ColumnOptions, declared
 
-_MORE = "More output"
+_more = partial(Option, rich_help_panel="More output")
+_ROLES = [name for name in declared(ColumnOptions) if name != "target"]
 
 
 def fit_command(
@@ -17,30 +19,19 @@ def fit_command(
     context: Context,
     data: shared.Data,
     options: shared.AllOptions,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model as JSON.")
-    ] = None,
+    output: Annotated[Path | None, shared.output("MODEL", "Save the model as JSON.")] = None,
     report: shared.Report = None,
     json: shared.Json = False,
-    sizes: Annotated[
-        bool, Option("--sizes", help="Also print each size's cross-validated score.", rich_help_panel=_MORE)
-    ] = False,
-    full: Annotated[
-        bool, Option("--full", help="Print the whole tree and every score.", rich_help_panel=_MORE)
-    ] = False,
+    sizes: Annotated[bool, _more("--sizes", help="Also print each size's cross-validated score.")] = False,
+    full: Annotated[bool, _more("--full", help="Print the whole tree and every score.")] = False,
     stability: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=1, help="Also refit on N resamples, and say what recurs.", rich_help_panel=_MORE
-        ),
+        int | None, _more(metavar="N", min=1, help="Also refit on N resamples, and say what recurs.")
     ] = None,
     ceiling: Annotated[
-        bool,
-        Option("--ceiling", help="Also compare the tree with a boosted ensemble.", rich_help_panel=_MORE),
+        bool, _more("--ceiling", help="Also compare the tree with a boosted ensemble.")
     ] = False,
     methods: Annotated[
-        bool,
-        Option("--methods", help="Also describe the fit in a paragraph for a paper.", rich_help_panel=_MORE),
+        bool, _more("--methods", help="Also describe the fit in a paragraph for a paper.")
     ] = False,
 ) -> None:
     """Grow a tree, prune it, and test it on rows that it never saw.
@@ -59,8 +50,7 @@ def fit_command(
 
     with progress():
         result = fit(data, **options)
-        result._command = shlex.join(["cleartree", *context.obj])
-        result._model_file = str(output or "")
+        result._command, result._model_file = context.obj, str(output or "")
         # Files come first, so that a reader who closes the pipe early still has them.
         if output:
             result.model.save(output)
@@ -83,9 +73,7 @@ def fit_command(
             sections.append(f"Methods\n{text_of([Text(result.methods())])}")
         print(*sections, sep="\n\n", flush=True)
     notify(result.notices)
-    for what, path in (("model", output), ("report", report)):
-        if path:
-            notify([f"The {what} is in {path}."])
+    notify(f"The {what} is in {path}." for what, path in (("model", output), ("report", report)) if path)
 
 
 def inspect_command(
@@ -96,9 +84,7 @@ def inspect_command(
         Option("--target", "-t", metavar="COLUMN", help="Check this target too, and look for leaks."),
     ] = None,
     json: shared.Json = False,
-    roles: shared.Roles,
-    reading: shared.Reading,
-    holding: shared.Holding,
+    options: Annotated[dict[str, Any], shared.Flags([*_ROLES, *shared.LOADING])],
 ) -> None:
     """Show each column as fit would see it.
 
@@ -107,7 +93,7 @@ def inspect_command(
     from cleartree.workflow.inspection import inspect_table, inspection_text
 
     with progress():
-        found = inspect_table(data, {"target": target, **roles, **reading, **holding})
+        found = inspect_table(data, {"target": target, **options})
     if json:
         print_json(found)
     else:

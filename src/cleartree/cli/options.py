@@ -13,7 +13,7 @@ from typer.core import TyperCommand
 from typer.models import OptionInfo
 
 from cleartree import __version__
-from cleartree.options import OPTIONS, ColumnOptions, Group, ReadOptions, declared
+from cleartree.options import OPTIONS, Group, ReadOptions, declared
 
 Data = Annotated[
     str,
@@ -55,12 +55,8 @@ class Flags:
                 show_default=False,
                 rich_help_panel=option.group,
             )
-            yield inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[option.kind.flag_type | None, described],
-            )
+            annotation: object = Annotated[option.kind.flag_type | None, described]
+            yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def taken_from(self, given: dict[str, object]) -> dict[str, object]:
         values = {name: value for name in self.names if (value := given.pop(name)) is not None}
@@ -71,8 +67,8 @@ class Flags:
 
 
 Reading = Annotated[dict[str, Any], Flags(declared(ReadOptions))]
-Holding = Annotated[dict[str, Any], Flags(["memory_limit", "scheduler"])]
-Roles = Annotated[dict[str, Any], Flags(name for name in declared(ColumnOptions) if name != "target")]
+LOADING = (*declared(ReadOptions), "memory_limit", "scheduler")
+Loading = Annotated[dict[str, Any], Flags(LOADING)]
 AllOptions = Annotated[dict[str, Any], Flags(OPTIONS)]
 
 
@@ -123,12 +119,10 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
-    ] = False,
-) -> None:
+_VERSION = Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+
+
+def _root(version: Annotated[bool, _VERSION] = False) -> None:
     """One decision tree that a person can read, and an honest account of it.
 
     Start with: cleartree fit DATA --target COLUMN

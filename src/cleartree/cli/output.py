@@ -67,8 +67,9 @@ def progress() -> Iterator[None]:
 
     def show(step: str) -> None:
         if not console.is_dumb_terminal:
-            console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 0)))
+            console.control(Control((ControlType.ERASE_IN_LINE, 0)))
             console.print(printable(step), end="", width=console.width - 1, no_wrap=True)
+            console.control(Control(ControlType.CARRIAGE_RETURN))  # So that a notice writes over the step.
 
     try:
         with listening(lambda step: show(f"{step}…")):

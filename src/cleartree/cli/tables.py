@@ -1,15 +1,73 @@
-"""The commands that score a table: `evaluate`, `profile`, `drift`, `compare` and `score`."""
+"""The commands that put a saved tree to work on a table, and `score`, which needs no tree."""
 
-import shlex
+from contextlib import nullcontext
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from cleartree._support.errors import OptionError
-from cleartree._support.text import listed
+import cleartree
+from cleartree._support.errors import DataError, Notices, OptionError
+from cleartree._support.text import counted, listed
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, print_result, progress
+from cleartree.options import ReadOptions, parse_times
+
+
+def predict_command(
+    *,
+    model: shared.ModelFile,
+    data: shared.Data,
+    output: Annotated[
+        Path | None, shared.output("FILE", "Write CSV, Parquet or xlsx, by its suffix.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Copy these, such as an identifier, to the output.")
+    ] = None,
+    times: shared.Times = None,
+    reasons: shared.Reasons = 0,
+    reading: shared.Reading,
+) -> None:
+    """Write a prediction for each row of a table.
+
+    Each line has the prediction, the class probabilities and the leaf, in the table's order.
+    """
+    check_outputs([output], [model, data])
+
+    from cleartree.workflow.saved import write_predictions
+
+    with progress() if output else nullcontext():
+        notices = write_predictions(
+            model, data, output, reading, keep or (), parse_times(times or [], "times"), reasons
+        )
+    notify(notices)
+
+
+def explain_command(
+    *,
+    model: shared.ModelFile,
+    data: shared.Data,
+    row: Annotated[int, Option(metavar="N", help="The row to explain. The first data row is 1.")],
+    reading: shared.Reading,
+) -> None:
+    """Follow one row down a tree, and find the smallest change that gives another answer."""
+    from cleartree.data.later_tables import feature_batches, read_options
+    from cleartree.explain.reasons import RowExplanation
+
+    if row < 1:
+        raise OptionError(f"There is no row {row}: the first data row is 1.")
+    tree, notices, before, explanation = cleartree.load(model)._tree, Notices(), 0, None
+    # The table is read to its end, because what was assumed in reading it is only known then.
+    for batch, features in feature_batches(tree, data, read_options(reading), notices):
+        if 0 <= (at := row - 1 - before) < batch.rows:
+            explanation = RowExplanation(
+                tree, [None if cells is None else cells[at : at + 1] for cells in features]
+            )
+        before += batch.rows
+    if explanation is None:
+        raise DataError(f"There is no row {row:,}: {data} has {counted(before, 'data row')}.")
+    notify(notices)
+    print(explanation)
 
 
 def evaluate_command(
@@ -19,33 +77,22 @@ def evaluate_command(
     data: shared.Data,
     report: shared.Report = None,
     json: shared.Json = False,
-    subgroups: Annotated[dict[str, Any], shared.Flags(["by"])],
-    reading: shared.Reading,
-    holding: shared.Holding,
+    loading: Annotated[dict[str, Any], shared.Flags(["by", *shared.LOADING])],
 ) -> None:
     """Say how a saved tree does on a table that has its target."""
     check_outputs([report], [model, data])
 
-    from cleartree.model import load
-    from cleartree.validation.on_table import loaded_for_scoring, only_rows
-    from cleartree.validation.scoring import assess
     from cleartree.workflow.saved import report_on_table
 
-    options = {**subgroups, **reading, **holding}
     with progress():
         if report:
-            command = shlex.join(["cleartree", *context.obj])
-            result = report_on_table(model, data, report, command, **options)
-            evaluation, notices = result.evaluation, result.notices
+            result = report_on_table(model, data, report, context.obj, **loading)
+            evaluation, notices = result.evaluation, [*result.notices, f"The report is in {report}."]
         else:
-            tree = load(model)._tree
-            with loaded_for_scoring([tree], data, **options) as held:
-                evaluation, notices = assess(tree, held.result.map(only_rows), held.by), held.notices
+            evaluation, notices = cleartree.load(model).evaluate(data, **loading), []
     assert evaluation is not None
     print_result(evaluation, as_json=json)
     notify(notices)
-    if report:
-        notify([f"The report is in {report}."])
 
 
 def profile_command(
@@ -56,16 +103,12 @@ def profile_command(
         Path | None, shared.output("FILE", "Write CSV, Markdown or xlsx, by its suffix.")
     ] = None,
     json: shared.Json = False,
-    reading: shared.Reading,
-    holding: shared.Holding,
+    loading: shared.Loading,
 ) -> None:
     """Set a tree's leaves side by side, with the means and shares of every column of a table."""
     check_outputs([output], [model, data])
-
-    from cleartree.model import load
-
     with progress():
-        profile = load(model).profile(data, **reading, **holding)
+        profile = cleartree.load(model).profile(data, **loading)
     if output:
         profile.save(output)
         notify([f"The profile is in {output}."])
@@ -74,18 +117,11 @@ def profile_command(
 
 
 def drift_command(
-    *,
-    model: shared.ModelFile,
-    data: shared.Data,
-    json: shared.Json = False,
-    reading: shared.Reading,
-    holding: shared.Holding,
+    *, model: shared.ModelFile, data: shared.Data, json: shared.Json = False, loading: shared.Loading
 ) -> None:
     """Say whether a table's rows are like those that a saved tree was grown on. It needs no target."""
-    from cleartree.model import load
-
     with progress():
-        drift = load(model).drift(data, **reading, **holding)
+        drift = cleartree.load(model).drift(data, **loading)
     print_result(drift, as_json=json)
 
 
@@ -97,8 +133,7 @@ def compare_command(
     ],
     data: shared.Data,
     json: shared.Json = False,
-    reading: shared.Reading,
-    holding: shared.Holding,
+    loading: shared.Loading,
 ) -> None:
     """Set a tree beside another model on the same rows, and say which differences are more than noise."""
     from cleartree.model import compare_named
@@ -106,7 +141,7 @@ def compare_command(
     short = PurePath(second).name
     names = (first.name, short) if first.name != short else (str(first), second)
     with progress():
-        comparison = compare_named(first, second, data, names, **reading, **holding)
+        comparison = compare_named(first, second, data, names, **loading)
     print_result(comparison, as_json=json)
 
 
@@ -138,31 +173,26 @@ def score_command(
     reading: shared.Reading,
 ) -> None:
     """Score any classifier, from its labels, its risks or four counts."""
-    from cleartree._support.errors import Notices
-    from cleartree.options import ReadOptions
-    from cleartree.validation.evaluation import ConfusionMatrix, Evaluation
     from cleartree.validation.labels import score_table
 
     counts = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
-    by_counts = any(count is not None for count in counts.values())
-    if by_counts and (data or actual or predicted or risk or weight or frequency or positive):
+    columns = {
+        "actual": actual,
+        "predicted": predicted,
+        "risk": risk,
+        "weight": weight,
+        "frequency": frequency,
+    }
+    by_counts, notices = any(count is not None for count in counts.values()), Notices()
+    if by_counts and (data or positive or any(columns.values())):
         raise OptionError(f"{_USAGE}, but not both.")
     needed: dict[str, object] = {f"--{name}": count for name, count in counts.items()}
     needed = needed if by_counts else {"DATA": data, "--actual": actual, "--predicted": predicted or risk}
     if missing := [name for name, value in needed.items() if value is None]:
         raise OptionError(f"{_USAGE}. Missing: {listed(missing)}.")
-    scores: ConfusionMatrix | Evaluation
     if by_counts:
-        scores = ConfusionMatrix.from_counts(**{name: count or 0 for name, count in counts.items()})
+        matrix = cleartree.ConfusionMatrix.from_counts(**{name: count or 0 for name, count in counts.items()})
+        print_result(matrix, as_json=json)
     else:
-        columns = {
-            "actual": actual,
-            "predicted": predicted,
-            "risk": risk,
-            "weight": weight,
-            "frequency": frequency,
-        }
-        notices = Notices()
-        scores = score_table(str(data), columns, positive, ReadOptions(**reading), notices)
+        print_result(score_table(str(data), columns, positive, ReadOptions(**reading), notices), as_json=json)
         notify(notices)
-    print_result(scores, as_json=json)
