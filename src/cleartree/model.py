@@ -436,12 +436,12 @@ class Model:
         >>> reason.prediction, reason.alternative.prediction
         ('benign', 'malignant')
         """
-        from cleartree.explain.reasons import explain_row
+        from cleartree.explain.reasons import RowExplanation
 
         features, rows = self._features(row, {})
         if rows != 1:
             raise DataError(f"explain() takes one row, such as a dict, but was given {rows:,}.")
-        return explain_row(self._tree, features)
+        return RowExplanation(self._tree, features)
 
     def reasons(self, data: object, n: int = 3, **reading: Unpack[Reading]) -> Array:
         """Give reason codes: the conditions that pushed each row furthest toward its answer.

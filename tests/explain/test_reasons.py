@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cleartree.data.rows import Rows
-from cleartree.explain.reasons import explain_row
+from cleartree.explain.reasons import RowExplanation
 from cleartree.tree.column import MISSING, UNSEEN, Column
 from tests.explain.literal import meets
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree, raw_table, slow_leaves, tree_of
@@ -27,7 +27,7 @@ def test_no_change_of_fewer_columns_gives_another_answer(seed):
     rows, grid = random_rows(tree, 15, seed), every_distinct_row(tree)
     for at in range(len(rows)):
         row = rows.take([at]).features
-        found = explain_row(tree, row)
+        found = RowExplanation(tree, row)
         assert found.leaf == slow_leaves(tree, row)[0] and found.prediction == tree.predictions[found.leaf]
         assert found.base + sum(step.change for step in found.steps) == pytest.approx(found.value)
 
@@ -54,7 +54,7 @@ def test_no_change_of_fewer_columns_gives_another_answer(seed):
 def test_the_nearer_threshold_is_offered(age, needs):
     splits = {"": {"feature": 0, "threshold": 30}, "R": {"feature": 0, "threshold": 45}}
     tree = tree_of([Column("age")], Rows([np.array([20.0, 40, 60])], np.array([0, 1, 0])), splits)
-    found = explain_row(tree, np.array([[age]]))
+    found = RowExplanation(tree, np.array([[age]]))
     assert [(step.cell, step.condition) for step in found.steps] == [
         (f"{age:g}", c) for c in ("age > 30", "age <= 45")
     ]
@@ -64,10 +64,10 @@ def test_the_nearer_threshold_is_offered(age, needs):
 
 def test_a_lone_leaf_has_no_other_answer():
     tree = random_tree(leaves=1)
-    found = explain_row(tree, [None] * len(COLUMNS))
+    found = RowExplanation(tree, [None] * len(COLUMNS))
     assert (found.leaf, found.steps, found.alternative) == (0, (), None) and "No change" in str(found)
 
 
 def test_a_deep_path_is_explained():
-    found = explain_row(chain_tree(2000), [np.array([2000.0])])
+    found = RowExplanation(chain_tree(2000), [np.array([2000.0])])
     assert len(found.steps) == 2000 and found.alternative.changes[0].condition == "1998.5 < x <= 1999.5"

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from cleartree.learn.cost_complexity import prune_to
 from cleartree.metrics.metric import Metric, wilson
 from cleartree.outcomes.classes.matrix import MEASURES
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import HIDDEN
+from cleartree.tree.nodes import HIDDEN, summed_up
 from cleartree.tree.question import Condition, step_into
 from cleartree.validation.scoring import METHOD, tested_scores
 
@@ -28,6 +27,7 @@ _LINE_LENGTH = 68
 _MOST_LEVELS = 60  # Named in one condition.
 _MOST_LEAVES = 128  # With more, once branches of one answer are joined, the steps are not even sought.
 _SCORES = ("sensitivity", "specificity")
+_STOP_AT_THE_FIRST = "Stop at the first of these that is true:"
 _ACTIONS = {True: "flag", False: "do not flag"}
 
 
@@ -44,50 +44,23 @@ class Checklist(Document):
 
     def __init__(self, tree: FittedTree, shortened: str = "") -> None:
         self._tree, self._shortened, self._words = tree, shortened, Wording(tree)
-        self._flagged = _flagged(tree)
-        self._steps, self._otherwise = self._in_order() or self._any_of()
-        self._scores, self._tested = _tested_scores(tree)
-        if not self._steps:  # They need no test, and a cross-validation's would be those of other rules.
-            certain = Metric(float(self._otherwise)), Metric(float(not self._otherwise))
-            self._scores, self._tested = dict(zip(_SCORES, certain, strict=True)), ""
-        target = tree.schema.target
-        classes = self._words.outcome.leaf.classes
-        assert classes is not None and target.positive is not None
-        self._case = f"{self._words.target} = {classes.names[target.positive]}"
+        classes, positive = self._words.outcome.leaf.classes, tree.schema.target.positive
+        assert classes is not None and positive is not None
+        self._case = f"{self._words.target} = {classes.names[positive]}"
         self._title = f"Checklist for {self._case}"
-
-    def _in_order(self) -> tuple[list[_Step], bool] | None:
-        """The steps and the answer that is left, if every question has a branch that settles the matter."""
-        nodes, flagged, settled = self._tree.nodes, self._flagged, _settled(self._tree)
-        steps: list[_Step] = []
-        is_moot = list[bool]()  # For each step, whether its column's missing values have all left before it.
-        node = 0
-        while not settled[node]:
-            usual = steps[-1].flags if steps else True  # The last question could be put either way.
-            out, node = sorted(
-                (int(nodes.left[node]), int(nodes.right[node])),
-                key=lambda child: (not settled[child], flagged[child] != usual),
-            )
-            if not settled[out]:
-                return None
-            condition, earlier = step_into(nodes, out), self._words.paths.to(int(nodes.parent[out]))
-            is_moot.append(condition.feature in earlier and not earlier[condition.feature].missing)
-            steps.append(_Step((condition,), bool(flagged[out])))
-        # Where it makes no difference, a step treats an unknown answer as the others do.
-        missing = all(step.conditions[0].missing or moot for step, moot in zip(steps, is_moot, strict=True))
-        for at in np.flatnonzero(is_moot).tolist():
-            steps[at] = replace(steps[at], conditions=(replace(steps[at].conditions[0], missing=missing),))
-        return steps, bool(flagged[node])
-
-    def _any_of(self) -> tuple[list[_Step], bool]:
-        leaves = self._tree.nodes.leaves
-        regions = regions_of(self._words, leaves[self._flagged[leaves]].tolist())
-        return [_Step(tuple(region.values()), True) for region in regions], False
-
-    @cached_property
-    def _unknown_meets(self) -> set[bool]:
-        """For each condition, whether a missing value meets it."""
-        return {condition.missing for step in self._steps for condition in step.conditions}
+        self._steps, self._otherwise = _in_order(self._words) or (_any_of(self._words), False)
+        self._is_any_of = all(step.flags for step in self._steps)
+        # For each condition, whether a missing value meets it.
+        self._unknown_meets = {condition.missing for step in self._steps for condition in step.conditions}
+        self._lines = [_in_lines(*self._statements(step)) for step in self._steps]
+        if self._steps:
+            self._lead = "Flag if any of these is true:" if self._is_any_of else _STOP_AT_THE_FIRST
+            self._last_line = f"If none is true, {_ACTIONS[self._otherwise]}."
+            self._scores, self._tested = _tested_scores(tree)
+        else:  # The scores need no test, and a cross-validation's would be those of other rules.
+            self._lead = f"Flag {'everyone' if self._otherwise else 'no one'}: no answer changes the result."
+            certain = Metric(float(self._otherwise)), Metric(float(not self._otherwise))
+            self._scores, self._tested, self._last_line = dict(zip(_SCORES, certain, strict=True)), "", ""
 
     def _statements(self, step: _Step) -> Iterator[str]:
         for condition in step.conditions:
@@ -96,38 +69,9 @@ class Checklist(Document):
             is_marked = len(self._unknown_meets) > 1 and condition.missing and condition.admits_values
             yield f"{statement} (or unknown)" if is_marked else statement
 
-    @cached_property
-    def _is_any_of(self) -> bool:
-        return all(step.flags for step in self._steps)
-
-    @property
-    def _lead(self) -> str:
-        if not self._steps:
-            return f"Flag {'everyone' if self._otherwise else 'no one'}: no answer changes the result."
-        if self._is_any_of:
-            return "Flag if any of these is true:"
-        return "Stop at the first of these that is true:"
-
-    @cached_property
-    def _lines(self) -> list[list[str]]:
-        """Each step's words. A line ends before an "and" rather than inside a condition."""
-        steps = []
-        for first, *rest in map(self._statements, self._steps):
-            steps.append(lines := [first])
-            for statement in rest:
-                if len(joined := f"{lines[-1]} and {statement}") <= _LINE_LENGTH:
-                    lines[-1] = joined
-                else:
-                    lines.append(f"and {statement}")
-        return steps
-
     def _action(self, step: _Step) -> str:
         """What to do, unless the lead says it for every step."""
         return "" if self._is_any_of else _ACTIONS[step.flags]
-
-    @property
-    def _last_line(self) -> str:
-        return f"If none is true, {_ACTIONS[self._otherwise]}." if self._steps else ""
 
     @property
     def _fits(self) -> bool:
@@ -135,44 +79,38 @@ class Checklist(Document):
 
     @property
     def _score_lines(self) -> list[str]:
-        meanings = {
-            "sensitivity": f"the share flagged among those with {self._case}",
-            "specificity": "the share not flagged among the rest",
-        }
-        return [
-            f"{MEASURES[name].title} {MEASURES[name].text(score, 1)}"
-            + (f" (95% interval {ends})" if (ends := MEASURES[name].interval(score)) else "")
-            + f": {meanings[name]}."
-            for name, score in self._scores.items()
-        ]
+        meanings = f"the share flagged among those with {self._case}", "the share not flagged among the rest"
+        lines = []
+        for (name, score), meaning in zip(self._scores.items(), meanings, strict=False):
+            interval = f" (95% interval {ends})" if (ends := MEASURES[name].interval(score)) else ""
+            lines.append(f"{MEASURES[name].title} {MEASURES[name].text(score, 1)}{interval}: {meaning}.")
+        return lines
 
     @property
     def _unknown_note(self) -> str:
         """Where the tree sends missing values and unseen levels, whatever rule it was given for them."""
         if not self._steps:
             return ""
-        sentence = "If an answer is unknown, take its condition as "
+        taken = str(True in self._unknown_meets).lower()
         if len(self._unknown_meets) > 1:
-            sentence += "false, unless the card says otherwise."
-        else:
-            sentence += "true." if True in self._unknown_meets else "false."
+            taken = "false, unless the card says otherwise"
         met = (step for step in self._steps if all(condition.missing for condition in step.conditions))
-        flags = next((step.flags for step in met), self._otherwise)
-        sentences = [sentence, f"If all are unknown, {_ACTIONS[flags]}."]
-        places: dict[bool, list[str]] = {True: [], False: []}
-        has_levels = False
-        for number, step in enumerate(self._steps, 1):
-            for condition in step.conditions:
-                words = self._words.columns[condition.feature]
-                if words.column.has_levels and words.column.storage != "boolean":
-                    has_levels = True
-                    if condition.others != condition.missing:
-                        places[condition.others].append(f"{words.name} in step {number}")
-        if has_levels:
-            exceptions = [f"{str(met).lower()} for {listed(at)}" for met, at in places.items() if at]
-            but = f", except that it is {', and '.join(exceptions)}" if exceptions else ""
-            sentences.append(f"An answer that the data never had counts as unknown{but}.")
-        return " ".join(sentences)
+        action = _ACTIONS[next((step.flags for step in met), self._otherwise)]
+        note = f"If an answer is unknown, take its condition as {taken}. If all are unknown, {action}."
+        by_level = [
+            (condition, f"{words.name} in step {number}")
+            for number, step in enumerate(self._steps, 1)
+            for condition in step.conditions
+            if (words := self._words.columns[condition.feature]).column.has_levels
+            and words.column.storage != "boolean"
+        ]
+        exceptions = [
+            f"{word} for {listed(places)}"
+            for word, holds in (("true", True), ("false", False))
+            if (places := [place for each, place in by_level if each.others == holds != each.missing])
+        ]
+        but = f", except that it is {', and '.join(exceptions)}" if exceptions else ""
+        return f"{note} An answer that the data never had counts as unknown{but}." if by_level else note
 
     def _blocks(self) -> list[Block]:
         width, steps = len(str(len(self._steps))), list[str | Lines]()
@@ -212,10 +150,9 @@ def checklist(tree: FittedTree) -> Checklist:
     """The card of the whole tree if that fits a page, and otherwise that of a pruned one, which says so."""
     if tree.schema.target.positive is None:
         raise OptionError("A card says which of two classes to flag, and this tree does not predict two.")
-    if (~_settled(tree)).sum() < _MOST_LEAVES and (whole := Checklist(tree))._fits:
+    if (~np.isin(_flagged_share(tree), (0, 1))).sum() < _MOST_LEAVES and (whole := Checklist(tree))._fits:
         return whole
-    nodes = tree.nodes
-    sizes = range(min(len(nodes.leaves) - 1, _MOST_LEAVES), 1, -1)
+    sizes = range(min(len(tree.nodes.leaves) - 1, _MOST_LEAVES), 1, -1)
     at = bisect_left(sizes, True, key=lambda size: Checklist(prune_to(tree, max_leaf_nodes=size))._fits)
     pruned = prune_to(tree, max_leaf_nodes=sizes[at] if at < len(sizes) else 1)
     agreement = percent(_agreement(tree, pruned))
@@ -227,26 +164,54 @@ def checklist(tree: FittedTree) -> Checklist:
     )
 
 
-def _flagged(tree: FittedTree) -> Array:
-    """For each node, whether it is a flagged leaf or has only such leaves under it."""
-    is_clear = tree.nodes.is_leaf & (tree.answers != tree.schema.target.positive)
-    return np.equal(tree.nodes.add_up(is_clear.astype(np.int64)), 0)
+def _flagged_share(tree: FittedTree) -> Array:
+    """Of the leaves under each node. At 0 or 1, the matter is settled there."""
+    is_flagged = tree.answers[tree.nodes.leaves] == tree.schema.target.positive
+    flagged, leaves = summed_up(tree.nodes, np.column_stack([is_flagged, np.ones(len(is_flagged))])).T
+    return np.asarray(flagged / leaves)
 
 
-def _settled(tree: FittedTree) -> Array:
-    """For each node, whether all its leaves give one answer."""
-    flagged = _flagged(tree)
-    return np.asarray(flagged | (tree.nodes.add_up((flagged & tree.nodes.is_leaf).astype(np.int64)) == 0))
+def _in_order(words: Wording) -> tuple[list[_Step], bool] | None:
+    """The steps and the answer that is left, if every question has a branch that settles the matter."""
+    nodes, share = words.nodes, _flagged_share(words.tree)
+    node, exits = 0, list[int]()
+    while 0 < share[node] < 1:
+        usual = share[exits[-1]] if exits else 1  # The last question could be put either way.
+        children = int(nodes.left[node]), int(nodes.right[node])
+        out, node = sorted(children, key=lambda child: (0 < share[child] < 1, share[child] != usual))
+        if 0 < share[out] < 1:
+            return None
+        exits.append(out)
+    conditions = {out: step_into(nodes, out) for out in exits}
+    # Once a column's missing values have all left, its steps treat an unknown answer as the others do.
+    moot = [out for out in exits if not words.known_at(int(nodes.parent[out])).missing]
+    missing = all(own.missing for out, own in conditions.items() if out not in moot)
+    conditions |= {out: replace(conditions[out], missing=missing) for out in moot}
+    return [_Step((own,), bool(share[out])) for out, own in conditions.items()], bool(share[node])
+
+
+def _any_of(words: Wording) -> list[_Step]:
+    flagged = np.flatnonzero(words.nodes.is_leaf & (_flagged_share(words.tree) == 1)).tolist()
+    return [_Step(tuple(region.values()), True) for region in regions_of(words, flagged)]
+
+
+def _in_lines(first: str, *rest: str) -> list[str]:
+    """A step's conditions. A line ends before an "and" rather than inside a condition."""
+    lines = [first]
+    for statement in rest:
+        if len(joined := f"{lines[-1]} and {statement}") <= _LINE_LENGTH:
+            lines[-1] = joined
+        else:
+            lines.append(f"and {statement}")
+    return lines
 
 
 def _agreement(tree: FittedTree, pruned: FittedTree) -> float:
     """The share of training rows that a tree and a pruning of it answer alike."""
-    nodes, node, alike = tree.nodes, 0, 0
-    for answer, is_leaf in zip(pruned.answers.tolist(), pruned.nodes.is_leaf.tolist(), strict=True):
-        end = int(nodes.subtree_ends[node]) if is_leaf else node + 1  # Both are in preorder.
-        same = nodes.is_leaf[node:end] & (tree.answers[node:end] == answer)
-        alike, node = alike + int(nodes.rows[node:end][same].sum()), end
-    return alike / int(nodes.rows[0])
+    own, fewer = tree.nodes.leaves, pruned.nodes.leaves
+    # A leaf of the pruned tree holds the rows of a run of the tree's own.
+    holder = fewer[np.searchsorted(np.cumsum(pruned.nodes.rows[fewer]), np.cumsum(tree.nodes.rows[own]))]
+    return float(np.average(tree.answers[own] == pruned.answers[holder], weights=tree.nodes.rows[own]))
 
 
 def _tested_scores(tree: FittedTree) -> tuple[dict[str, Metric], str]:
@@ -258,7 +223,7 @@ def _tested_scores(tree: FittedTree) -> tuple[dict[str, Metric], str]:
     if counts is None or (counts == HIDDEN).any() or schema.weight or schema.group:
         why = "This rule was changed after its test" if METHOD in notes else "The model holds no scores"
         return {}, f"{why}, so the card gives no sensitivity or specificity."
-    flagged, positive = _flagged(tree)[nodes.leaves], schema.target.positive or 0
+    flagged, positive = _flagged_share(tree)[nodes.leaves] == 1, schema.target.positive or 0
     sides = (counts[:, positive], flagged), (counts[:, 1 - positive], ~flagged)
     rates = [(int(among[is_right].sum()), int(among.sum())) for among, is_right in sides]
     scores = [Metric(hits / size, *wilson(hits, size)) if size else Metric(math.nan) for hits, size in rates]

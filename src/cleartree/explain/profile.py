@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from statistics import NormalDist
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ from cleartree.metrics.tally import BUNDLES, Tally
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import columns_of
+from cleartree.tree.nodes import columns_of, largest
 from cleartree.validation.scoring import routed_in
 
 if TYPE_CHECKING:
@@ -51,17 +51,16 @@ class _Line:
     title: str  # For a reader.
     values: Array
     figure: Callable[[float], str]
-    marks: Array | None = None  # 1 where a leaf is clearly above the rest, and -1 where below.
+    marks: Array | int = 0  # 1 where a leaf is clearly above the rest, and -1 where below.
     is_date: bool = False
 
     def at(self, places: list[int]) -> "_Line":
         """For some leaves, without the last digits, which depend on the order in which rows were added."""
         values = np.array([float(f"{value:.12g}") for value in self.values[places]])
-        return replace(self, values=values, marks=None if self.marks is None else self.marks[places])
+        return replace(self, values=values, marks=np.broadcast_to(self.marks, len(self.values))[places])
 
     def cells(self) -> list[str]:
-        marks = np.zeros(len(self.values), int) if self.marks is None else self.marks
-        pairs = zip(self.values.tolist(), marks.tolist(), strict=True)
+        pairs = zip(self.values.tolist(), np.ravel(self.marks).tolist(), strict=True)
         return ["–" if math.isnan(value) else _MARKS[mark] + self.figure(value) for value, mark in pairs]
 
 
@@ -84,16 +83,14 @@ class Profile(Document):
     _source: Path | None = None  # The file that it describes.
 
     def __init__(self, words: Wording, leaves: list[int], lines: list[_Line], notes: Sequence[str]) -> None:
-        self._lines, self.notes = lines, [note for note in notes if note]
-        self._names = distinct([line.name for line in lines], [str(at) for at in range(len(lines))])
-        self._labels = {leaf: words.label(leaf) for leaf in leaves}
+        names = distinct([line.name for line in lines], [str(at) for at in range(len(lines))])
+        self._lines = named = dict(zip(names, lines, strict=True))
+        self._labels, self.notes = {leaf: words.label(leaf) for leaf in leaves}, [*filter(None, notes)]
         rules = {leaf: words.rule(leaf) for leaf in sorted(leaves)}
         self.rules = {leaf: rules[leaf] for leaf in leaves}
-        named = dict(zip(self._names, lines, strict=True))
         self.overall = {name: float(line.values[-1]) for name, line in named.items()}
-        marks = {name: line.marks for name, line in named.items() if line.marks is not None}
         self.marked = {
-            leaf: {name: int(own[at]) for name, own in marks.items() if own[at]}
+            leaf: {name: mark for name, line in named.items() if (mark := int(np.take(line.marks, at)))}
             for at, leaf in enumerate(leaves)
         }
 
@@ -105,15 +102,18 @@ class Profile(Document):
         """
         import pandas as pd
 
-        return pd.DataFrame([line.values[:-1] for line in self._lines], self._names, list(self.rules))
+        return pd.DataFrame(
+            [line.values[:-1] for line in self._lines.values()], [*self._lines], list(self.rules)
+        )
 
     def to_dict(self) -> dict[str, object]:
         """The same as JSON data, with None for what is undefined or hidden."""
-        pairs = zip(self._names, self._lines, strict=True)
         return {
             "leaves": list(self.rules),
             "rules": list(self.rules.values()),
-            "figures": {name: [*map(or_null, line.values[:-1].tolist())] for name, line in pairs},
+            "figures": {
+                name: [*map(or_null, line.values[:-1].tolist())] for name, line in self._lines.items()
+            },
             "overall": {name: or_null(value) for name, value in self.overall.items()},
             "marked": list(self.marked.values()),
             "notes": self.notes,
@@ -131,24 +131,21 @@ class Profile(Document):
             rows += self._table().rows
         else:
             header, rows = [*header, "sets apart"], [[*row, ""] for row in rows]
-            for name, line in zip(self._names, self._lines, strict=True):
+            for name, line in self._lines.items():
                 values = line.values.tolist()
                 cells = [line.figure(v) if line.is_date and not math.isnan(v) else v for v in values]
-                apart = (
-                    f"{_MARKS[own[name]]}leaf {leaf}" for leaf, own in self.marked.items() if name in own
-                )
+                apart = [f"{_MARKS[own[name]]}leaf {at}" for at, own in self.marked.items() if name in own]
                 rows.append([name, *cells, ", ".join(apart)])
         columns = zip(header, zip(*rows, strict=True), strict=True)
         write_table([{name: np.array(cells, object) for name, cells in columns}], path)
 
     def _table(self) -> Table:
         header: list[str | Heading] = [in_words("", 34), *(f"Leaf {leaf}" for leaf in self.rules), "All"]
-        rows = [[line.title, *line.cells()] for line in self._lines]
+        rows = [[line.title, *line.cells()] for line in self._lines.values()]
         return Table(header, rows, can_divide=True, most_on_a_page=_MOST_LINES_ON_A_PAGE)
 
     def _blocks(self) -> list[Block]:
-        labels = {leaf: f" ({label})" if label else "" for leaf, label in self._labels.items()}
-        rules = [f"Leaf {leaf}{labels[leaf]}: {rule}" for leaf, rule in self.rules.items()]
+        rules = [f"{bracketed(f'Leaf {at}', self._labels[at])}: {rule}" for at, rule in self.rules.items()]
         table, places = self._table(), range(1, len(rules) + 1)
         batches = (places[at : at + _LEAVES_ACROSS] for at in range(0, len(places), _LEAVES_ACROSS))
         return [Lines(rules), *(table.with_columns([0, *batch, -1]) for batch in batches), Notes(self.notes)]
@@ -167,35 +164,33 @@ def profile_of(
     The rows carry the `others` by name, which are columns that the tree was not offered.
     """
     words, leaves, min_cell = Wording(tree), tree.nodes.leaves, tree.training.min_cell
-    routed = routed_in(tree, rows)
-    people, weight = _total(routed, partial(_sizes, len(leaves)))
-    is_weighted = any(rows.collect(_has_weights))
+    outcome, routed = words.outcome, routed_in(tree, rows)
+    people, weight, _ = _sums(routed, (len(leaves), 1), lambda rows: [np.zeros(len(rows), int)])[:, :, 0]
+    is_weighted = any(rows.collect(lambda rows: rows.weight is not None))
     is_shown = Pools.of(people, min_cell).pool == ALONE
     if tested:
-        is_shown = ~np.isnan([words.outcome.size(leaf, tested=True) for leaf in leaves.tolist()])
+        is_shown = ~np.isnan([outcome.size(leaf, tested=True) for leaf in leaves.tolist()])
     hidden = np.where(np.append(is_shown, people.sum() >= min_cell), 1.0, np.nan)
-    sizes = [("rows", people), *([("weight", weight)] if is_weighted else [])]
-    lines = [_Line(f"({n})", n.capitalize(), np.append(v, v.sum()) * hidden, count_text) for n, v in sizes]
-    if is_weighted and not is_shown.all():  # Where weights go by class, their total tells of hidden counts.
-        lines[1].values[-1] = np.nan
-    lines.append(_Line("(share)", "Share", np.append(weight / weight.sum(), 1) * hidden, _share))
-    for part in words.outcome.parts:
+    lines = [_Line("(rows)", "Rows", _with_all(people) * hidden, count_text)]
+    if is_weighted:  # Where weights go by class, their total tells of hidden counts.
+        total = weight.sum() if is_shown.all() else np.nan
+        lines.append(_Line("(weight)", "Weight", np.append(weight, total) * hidden, count_text))
+    lines.append(_Line("(share)", "Share", _with_all(weight) / weight.sum() * hidden, _share))
+    for part in outcome.parts:
         lines += _outcome_lines(part, [*leaves.tolist(), 0], tested=tested)
 
-    tallies = _Tallies(routed.map(partial(_only, is_shown)), is_shown, min_cell)
-    has_column = routed.collect(_columns_at_hand)[0]
-    columns: dict[int | str, Column] = {at: c for at, c in enumerate(tree.schema.features) if has_column[at]}
-    for key, column in (columns | {column.name: column for column in others}).items():
-        lines += tallies.lines(key, column) if people[is_shown].any() else []
+    at_hand = rows.collect(lambda rows: [cells is not None for cells in columns_of(rows.features)])[0]
+    columns: dict[int | str, Column] = {at: c for at, c in enumerate(tree.schema.features) if at_hand[at]}
+    columns |= {column.name: column for column in others}
+    with np.errstate(divide="ignore", invalid="ignore"):  # A leaf may have no rows, or all of them.
+        tallies = _Tallies(routed, is_shown, min_cell)
+        for key, column in columns.items() if people[is_shown].any() else ():
+            lines += (tallies.of_levels if column.has_levels else tallies.of_numbers)(key, column)
 
-    largest = leaves[np.argsort(-tree.nodes.rows[leaves], kind="stable")[:most_leaves]]
-    chosen = sorted(largest.tolist(), key=words.outcome.rank)
-    places = [*np.searchsorted(leaves, chosen).tolist(), -1]
-    outcome = words.outcome
-    is_rough = tested and any(
-        part.observed(at, tested=True).is_rounded for part in outcome.parts for at in (0, *chosen)
-    )
-    is_cut = len(chosen) < len(leaves)
+    chosen = sorted(largest(leaves, tree.nodes.rows, most_leaves or len(leaves)).tolist(), key=outcome.rank)
+    places, is_cut = [*np.searchsorted(leaves, chosen).tolist(), -1], len(chosen) < len(leaves)
+    seen = (part.observed(node, tested=tested) for part in outcome.parts for node in (0, *chosen))
+    is_rough = tested and any(each.is_rounded for each in seen)
     notes = [
         f"These are the {len(chosen)} largest of {len(leaves):,} leaves." if is_cut else "",
         "Every figure but the rows is weighted." if is_weighted else "",
@@ -218,8 +213,8 @@ def _outcome_lines(outcome: Leaves, nodes: list[int], *, tested: bool) -> Iterat
     """The outcome with its interval and index: once, or for each class where there are over two."""
     classes, estimate = outcome.leaf.classes, outcome.estimate
     own = [outcome.observed(node, tested=tested) for node in nodes]
-    name = f"{estimate.ratio_of and 'relative '}{outcome.noun}" if estimate.name or estimate.ratio_of else ""
-    found = {bracketed(name, estimate.unit.strip()) if name else outcome.target: own}
+    noun = f"relative {outcome.noun}" if estimate.ratio_of else estimate.name
+    found = {bracketed(noun, estimate.unit.strip()) if noun else outcome.target: own}
     if classes:
         shares = [
             {**outcome.other_shares(node, tested=tested), outcome.value_name(node): seen}
@@ -243,71 +238,76 @@ def _outcome_lines(outcome: Leaves, nodes: list[int], *, tested: bool) -> Iterat
             yield _Line(f"({name}, index)", "  index", 100 * value / value[-1], "{:,.0f}".format)
 
 
-@dataclass(frozen=True, eq=False)
 class _Tallies:
-    """The rows of the leaves that may be shown, to be summed by leaf for one column after another."""
+    """The rows of the leaves that may be shown, summed by leaf for one column after another."""
 
-    routed: Parts[Routed]
-    is_shown: Array
-    min_cell: int
-
-    def lines(self, key: int | str, column: Column) -> Iterator[_Line]:
-        title = printable(column.title)
-        if column.has_levels:
-            sums, names = self._levels(key, column)
-            if len(names) == 2 and not sums[0, :, 1].any():
-                return  # No level can be named, and none is missing.
-            known = self._known(sums[0])
-        else:
-            low, high = np.array(self.routed.collect(partial(_extremes, key))).T
-            ends = float(low.min()), float(high.max())
-            sums = _total(self.routed, partial(_number_sums, key, ends, len(self.is_shown)))
-            # A mean counts the rows that differ from the rest, if most have the least or the greatest value.
-            people, usual = sums[0], int(sums[0, :, :2].sum(axis=0).argmax())
-            known_people = people[:, :3].sum(axis=1)
-            at_end = (
-                people[:, usual] if 2 * people[:, usual].sum() >= known_people.sum() else 0 * known_people
+    def __init__(self, routed: Parts[Routed], is_shown: Array, min_cell: int) -> None:
+        self.routed = routed if is_shown.all() else routed.map(lambda part: part.take(is_shown[part.index]))
+        self.is_shown, self.min_cell, self.leaves = is_shown, min_cell, len(is_shown)
+        # The variance of a mean in each leaf, and outside it, if the rows of a group were all alike.
+        self.per_group = np.zeros((2, 1))
+        if any(routed.collect(lambda part: part.rows.group is not None)):
+            bundles = _sums(
+                self.routed, (self.leaves, BUNDLES), lambda rows: [np.asarray(rows.group) % BUNDLES]
             )
-            cells = np.column_stack([at_end, known_people - at_end, people[:, 3]])
-            known = self._known(cells).all(axis=1, keepdims=True).repeat(2, axis=1)
-            sums = np.stack([sums[:, :, :3].sum(axis=2), sums[:, :, 3]], axis=2)
-            yield self._mean(column, sums[:, :, 0], ends, known[:, 0])
-            names = [None, "missing"]
-        whole = _with_all(sums[:3].sum(axis=2))
-        for at, name in enumerate(names):
-            if name is not None and sums[0, :, at].any() and (known[:, at].any() or not self.min_cell):
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    own = _with_all(sums[1, :, at])
-                    share, rest = own / whole[1], (own[-1] - own) / (whole[1, -1] - whole[1])
-                    # Cohen's h, whose spread is the same for any share.
-                    gap = 2 * (np.arcsin(share.clip(0, 1) ** 0.5) - np.arcsin(rest.clip(0, 1) ** 0.5))
-                marks = self._marks(gap, whole, len(names)) * (known[:, at] & known[-1, at])
-                share = np.where(known[:, at], share, np.nan)
-                yield _Line(f"{column.name} = {name}", f"{title} = {printable(name)}", share, _share, marks)
+            inside = _with_all(bundles[1].T)
+            sides = np.array([inside, inside[:, -1:] - inside])
+            self.per_group = np.nan_to_num((sides**2).sum(axis=1) / sides.sum(axis=1) ** 2)
 
-    def _levels(self, key: int | str, column: Column) -> tuple[Array, list[str | None]]:
+    def of_levels(self, key: int | str, column: Column) -> Iterator[_Line]:
         """Levels that are too rare to name, or too many to list, are taken together."""
-        size = len(column.levels)
-        sums = _total(self.routed, partial(_level_sums, key, size, len(self.is_shown)))
-        people = sums[0].sum(axis=0)[:size]
+        kinds = len(column.levels) + 2  # After the levels come unseen ones, and then missing values.
+        sums = _sums(self.routed, (self.leaves, kinds), lambda rows: [_values(key, rows).astype(int) % kinds])
+        people = sums[0].sum(axis=0)[: len(column.levels)]
         named = np.sort(np.argsort(-people, kind="stable")[:_MOST_LEVELS])
         named = named[people[named] >= max(1, self.min_cell)]
-        rest = np.delete(sums[:, :, :MISSING], named, axis=2).sum(axis=2)
-        names = [*(column.level_names[at] for at in named), "any other", "missing"]
-        return np.dstack([sums[:, :, named], rest, sums[:, :, MISSING]]), [*names]
+        if len(named) or sums[0, :, MISSING].any():
+            rest = np.delete(sums[:, :, :MISSING], named, axis=2).sum(axis=2)
+            sums = np.dstack([sums[:, :, named], rest, sums[:, :, MISSING]])
+            names = [*(column.level_names[at] for at in named), "any other", "missing"]
+            yield from self._shares(column, dict(enumerate(names)), sums, self._known(sums[0]))
 
-    def _mean(self, column: Column, sums: Array, ends: tuple[float, float], known: Array) -> _Line:
-        _, weight, _, total, squares = whole = _with_all(sums)
-        span = ends[1] - ends[0]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            mean, rest = total / weight, (total[-1] - total) / (weight[-1] - weight)
-            spread = np.sqrt(np.maximum(squares[-1] / weight[-1] - mean[-1] ** 2, 0))
-            marks = self._marks((mean - rest) / spread, whole, 1) * (known & known[-1])
-            values = np.where(known, ends[0] + mean * span, np.nan)
-        digits = partial(rounded, spread=np.nan_to_num(spread * span) * (100 if column.suffix == "%" else 1))
-        is_date = column.kind == "date"
-        figure = partial(exact_cell, column) if is_date else lambda v: printable(column.written(v, digits))
-        return _Line(column.name, f"{printable(column.title)}, mean", values, figure, marks, is_date)
+    def of_numbers(self, key: int | str, column: Column) -> Iterator[_Line]:
+        """Their mean, and the share that is missing."""
+        ends = np.concatenate(self.routed.collect(lambda part: _ends(_values(key, part.rows))))
+        low, high = _ends(ends) or (0.0, 0.0)
+
+        def classify(rows: Rows) -> list[Array]:
+            """As the least value, the greatest, another or missing. Numbers are scaled from 0 to 1."""
+            values = _values(key, rows).astype(float)
+            kind = np.select([~np.isfinite(values), values == low, values == high], [3, 0, 1], 2)
+            scaled = np.where(kind == 3, 0, (values - low) / (high - low or 1))
+            return [kind, scaled, scaled**2]
+
+        sums = _sums(self.routed, (self.leaves, 4), classify)
+        present, missing = sums[:, :, :3].sum(axis=2), sums[:, :, 3]
+        # A mean counts the rows that differ from the rest, if most have the least or the greatest value.
+        usual = max(sums[0, :, 0], sums[0, :, 1], key=np.sum)
+        usual = usual if 2 * usual.sum() >= present[0].sum() else np.zeros(self.leaves)
+        counts = np.column_stack([usual, present[0] - usual, missing[0]])
+        known = np.asarray(self._known(counts).all(axis=1))
+
+        _, weight, _, total, squares = whole = _with_all(present)
+        mean, rest = total / weight, (total[-1] - total) / (weight[-1] - weight)
+        spread = np.sqrt(np.maximum(squares[-1] / weight[-1] - mean[-1] ** 2, 0))
+        marks = self._marks((mean - rest) / spread, whole, known, tests=1)
+        figure = partial(_mean_text, column, np.nan_to_num(spread * (high - low)))
+        values, title = np.where(known, low + mean * (high - low), np.nan), f"{printable(column.title)}, mean"
+        yield _Line(column.name, title, values, figure, marks, column.kind == "date")
+        yield from self._shares(column, {1: "missing"}, np.dstack([present, missing]), np.c_[known, known])
+
+    def _shares(self, column: Column, names: dict[int, str], sums: Array, known: Array) -> Iterator[_Line]:
+        """A line for each kind of `sums` that has a name, and some rows."""
+        _, weight, _ = whole = _with_all(sums[:3].sum(axis=2))
+        for at, name in names.items():
+            if sums[0, :, at].any() and known[:, at].any():
+                own = _with_all(sums[1, :, at])
+                share, rest = own / weight, (own[-1] - own) / (weight[-1] - weight)
+                # Cohen's h, whose spread is the same for any share.
+                gap = 2 * (np.arcsin(share.clip(0, 1) ** 0.5) - np.arcsin(rest.clip(0, 1) ** 0.5))
+                marks = self._marks(gap, whole, known[:, at], tests=sums.shape[2])
+                title, share = printable(f"{column.title} = {name}"), np.where(known[:, at], share, np.nan)
+                yield _Line(f"{column.name} = {name}", title, share, _share, marks)
 
     def _known(self, counts: Array) -> Array:
         """By leaf and then for all rows: which cells of a table of counts `min_cell` lets be shown."""
@@ -321,86 +321,51 @@ class _Tallies:
         overall = [pools.allows(column == at) for at in range(counts.shape[1])]
         return np.vstack([(pools.pool == ALONE).reshape(counts.shape) & self.is_shown[:, None], overall])
 
-    def _marks(self, gap: Array, whole: Array, tests: int) -> Array:
+    def _marks(self, gap: Array, whole: Array, known: Array, tests: int) -> Array:
         """Given each leaf's distance from the other rows, in standard deviations."""
         _, weight, square = whole[:3]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            own, rest = square / weight**2, (square[-1] - square) / (weight[-1] - weight) ** 2
-            error = np.sqrt(np.maximum(own, self._per_group[0]) + np.maximum(rest, self._per_group[1]))
-            bar = -NormalDist().inv_cdf(_FALSE_MARKS / 2 / len(self.is_shown) / tests) * error
-            return np.where(np.abs(gap) >= np.maximum(bar, _LEAST_DIFFERENCE), np.sign(gap), 0).astype(int)
-
-    @cached_property
-    def _per_group(self) -> tuple[Array, Array]:
-        """The variance of a mean in each leaf, and outside it, if the rows of a group were all alike."""
-        weight = _total(self.routed, partial(_group_weights, len(self.is_shown)))
-        weight = np.vstack([weight, weight.sum(axis=0)])
-        with np.errstate(invalid="ignore"):
-            own, rest = ((w**2).sum(axis=1) / w.sum(axis=1) ** 2 for w in (weight, weight[-1] - weight))
-        return np.nan_to_num(own), np.nan_to_num(rest)
+        variances = square / weight**2, (square[-1] - square) / (weight[-1] - weight) ** 2
+        error = np.sqrt(np.maximum(variances, self.per_group).sum(axis=0))
+        bar = np.maximum(
+            -NormalDist().inv_cdf(_FALSE_MARKS / 2 / self.leaves / tests) * error, _LEAST_DIFFERENCE
+        )
+        return np.where((np.abs(gap) >= bar) & known & known[-1], np.sign(gap), 0).astype(int)
 
 
-def _total(routed: Parts[Routed], sums: Callable[[Routed], Array]) -> Array:
-    return routed.reduce(sums, operator.add)
+def _sums(routed: Parts[Routed], shape: tuple[int, int], classify: Callable[[Rows], list[Array]]) -> Array:
+    """The people, their weight, their squared weights and each weighted term, by leaf and kind.
+
+    `classify` gives each row's kind, and then any terms.
+    """
+
+    def of_part(part: Routed) -> Array:
+        (kind, *terms), mass = classify(part.rows), mass_of(part.rows)
+        cells = np.ravel_multi_index((part.index, kind), shape)
+        weights = [part.rows.frequency, mass, mass * weights_of(part.rows), *(mass * term for term in terms)]
+        return np.array(
+            [np.bincount(cells, each, math.prod(shape)).reshape(shape) for each in weights], float
+        )
+
+    return routed.reduce(of_part, operator.add)
 
 
 def _with_all(by_leaf: Array) -> Array:
     return np.concatenate([by_leaf, by_leaf.sum(axis=-1, keepdims=True)], axis=-1)
 
 
-# What each part of the rows is asked for.
+def _values(key: int | str, rows: Rows) -> Array:
+    return np.asarray(rows.carried[key] if isinstance(key, str) else columns_of(rows.features)[key])
 
 
-def _has_weights(rows: Rows) -> bool:
-    return rows.weight is not None
+def _ends(values: Array) -> list[float]:
+    """The least and the greatest that are finite, if any are."""
+    finite = values[np.isfinite(values)]
+    return [float(finite.min()), float(finite.max())] if len(finite) else []
 
 
-def _columns_at_hand(part: Routed) -> list[bool]:
-    return [column is not None for column in columns_of(part.rows.features)]
-
-
-def _sizes(leaves: int, part: Routed) -> Array:
-    return np.array(
-        [part.rows.count(part.index, leaves), np.bincount(part.index, mass_of(part.rows), leaves)]
+def _mean_text(column: Column, spread: float, mean: float) -> str:
+    if column.kind == "date":
+        return exact_cell(column, mean)
+    return printable(
+        column.written(mean, partial(rounded, spread=spread * (100 if column.suffix == "%" else 1)))
     )
-
-
-def _only(is_shown: Array, part: Routed) -> Routed:
-    return part if is_shown.all() else part.take(is_shown[part.index])
-
-
-def _group_weights(leaves: int, part: Routed) -> Array:
-    if (group := part.rows.group) is None:
-        return np.zeros((leaves, 1))
-    return np.asarray(_sums(part, group % BUNDLES, (leaves, BUNDLES))[1])
-
-
-def _values(key: int | str, part: Routed) -> Array:
-    return np.asarray(part.rows.carried[key] if isinstance(key, str) else columns_of(part.rows.features)[key])
-
-
-def _extremes(key: int | str, part: Routed) -> tuple[float, float]:
-    finite = (values := _values(key, part))[np.isfinite(values)]
-    return finite.min(initial=np.inf), finite.max(initial=-np.inf)
-
-
-def _sums(part: Routed, kind: Array, shape: tuple[int, int], *terms: Array) -> Array:
-    """The people, their weight, their squared weights and each weighted term, by leaf and kind."""
-    cells, mass = np.ravel_multi_index((part.index, kind), shape), mass_of(part.rows)
-    weights = [part.rows.frequency, mass, mass * weights_of(part.rows), *(mass * term for term in terms)]
-    return np.array([np.bincount(cells, each, math.prod(shape)).reshape(shape) for each in weights], float)
-
-
-def _level_sums(key: int | str, levels: int, leaves: int, part: Routed) -> Array:
-    """After the levels come unseen ones, and then missing values."""
-    codes = _values(key, part).astype(np.int64)
-    return _sums(part, np.where(codes < 0, codes + levels + 2, codes), (leaves, levels + 2))
-
-
-def _number_sums(key: int | str, ends: tuple[float, float], leaves: int, part: Routed) -> Array:
-    """For the least value, the greatest, the others and the missing. Numbers are scaled from 0 to 1."""
-    values = _values(key, part).astype(float)
-    kind = np.select([~np.isfinite(values), values == ends[0], values == ends[1]], [3, 0, 1], 2)
-    with np.errstate(invalid="ignore"):
-        scaled = np.where(kind == 3, 0, (values - ends[0]) / (ends[1] - ends[0] or 1))
-    return _sums(part, kind, (leaves, 4), scaled, scaled**2)

@@ -116,10 +116,11 @@ class Wording:
 
     def step(self, node: int, most_levels: int | None = None, under: int | None = None) -> Phrase:
         """The answer that leads to this node from its question, or from the higher cut `under`."""
-        above = self._known_at(int(self.nodes.asked_by[node]) if under is None else under)
+        above = self.known_at(int(self.nodes.asked_by[node]) if under is None else under)
         return self._step(node, most_levels, above, self.columns[above.feature])
 
-    def _known_at(self, split: int) -> Condition:
+    def known_at(self, split: int) -> Condition:
+        """What the way to a split has already said of its column."""
         feature = int(self.nodes.feature[split])
         return self.paths.to(split).get(feature, Condition(feature))
 
@@ -145,7 +146,7 @@ class Wording:
         return self._answers[key]
 
     def _worded(self, node: int, branches: Sequence[int], most_levels: int | None) -> dict[int, Phrase]:
-        above = self._known_at(node)
+        above = self.known_at(node)
         words = self.columns[above.feature]
         merged = {branch: self.paths.to(branch)[above.feature] for branch in branches}
         # Successive cuts each send a stray value to their heavier side, which may lack the largest branch.

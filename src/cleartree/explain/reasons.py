@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -68,7 +69,6 @@ class Alternative:
     changes: tuple[Change, ...]
 
 
-@dataclass(frozen=True, repr=False)
 class RowExplanation:
     """Why one row got its prediction. Printing it shows the path as a table.
 
@@ -82,51 +82,108 @@ class RowExplanation:
         The smallest change that gives another answer, or None if every leaf gives this one.
     """
 
-    leaf: int
-    prediction: Prediction
-    value: float
-    base: float
-    steps: tuple[Step, ...]
-    alternative: Alternative | None
-    _lines: tuple[str, ...] = field(default=(), compare=False)
+    def __init__(self, tree: FittedTree, features: Features) -> None:
+        self._words = words = Wording(tree)
+        self._cells = {at: float(column_values(tree, features, at)[0]) for at in tree.used_features}
+        for feature, number in self._cells.items():
+            if tree.schema.features[feature].zero_one and number not in (0, 1) and not math.isnan(number):
+                words.columns[feature] = replace(words.columns[feature], tells_unseen=True)
+        path = [int(tree.apply(features, 1)[0])]
+        while path[-1]:
+            path.append(int(tree.nodes.asked_by[path[-1]]))
+        self.leaf, self.prediction, values = (
+            path[0],
+            words.outcome.label(path[0]),
+            words.outcome.values(path[0]),
+        )
+        self.base, self.value = float(values[0]), float(values[self.leaf])
+        self.steps = tuple(self._step(above, node, values) for above, node in pairwise(reversed(path)))
+        other = _nearest_other(words, self._cells, self.leaf)
+        self.alternative = None if other is None else self._way_to(other)
+
+    def _step(self, above: int, node: int, values: Array) -> Step:
+        words, nodes = self._words, self._words.nodes
+        name, cell = self._named_cell(int(nodes.feature[above]))
+        condition, change = words.step(node, _MOST_LEVELS).statement, float(values[node] - values[above])
+        return Step(node, name, cell, condition, int(nodes.rows[node]), float(values[node]), change)
+
+    def _way_to(self, leaf: int) -> Alternative:
+        words = self._words
+        changes = tuple(
+            Change(*self._named_cell(at), words.columns[at].phrase(condition, _MOST_LEVELS).statement)
+            for at, condition in words.paths.to(leaf).items()
+            if not condition.holds(np.array(self._cells[at]))
+        )
+        return Alternative(leaf, words.outcome.label(leaf), words.outcome.value(leaf), changes)
+
+    def _named_cell(self, feature: int) -> tuple[str, str]:
+        words = self._words.columns[feature]
+        return words.column.name, words.cell(self._cells[feature])
+
+    def to_dict(self) -> dict[str, object]:
+        """The attributes as JSON data."""
+        figures = {name: getattr(self, name) for name in ("leaf", "prediction", "value", "base")}
+        alternative = self.alternative and asdict(self.alternative)
+        return {**figures, "steps": [*map(asdict, self.steps)], "alternative": alternative}
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines)
+        width, likely = terminal_width(), self._words.likely(self.leaf)
+        opening = [f"Prediction: {self._outcome(self.leaf)}.", *([f"{likely}."] if likely else [])]
+        above, below = (
+            [line for text in texts for line in wrapped(text, width)] for texts in (opening, self._notes())
+        )
+        return "\n".join([*above, "", *self._table(width), "", *below])
+
+    def _table(self, width: int) -> list[str]:
+        """Long conditions run over several lines."""
+        words, outcome = self._words, self._words.outcome
+        table = [
+            ["node", "condition", "this row", "rows", outcome.value_name(self.leaf), "change"],
+            ["0", "all rows", "", f"{words.nodes.rows[0]:,}", outcome.figure(self.base), ""],
+        ]
+        for step in self.steps:
+            figures = [f"{step.rows:,}", outcome.figure(step.value), outcome.change(step.change)]
+            mark = f" {BY_HAND}" if words.by_hand[words.nodes.parent[step.node]] else ""
+            table.append([str(step.node), step.condition + mark, step.cell, *figures])
+        room = max(24, width - len(aligned([[row[0], *row[2:]] for row in table])[0]) - 2)
+        lines = []
+        for node, condition, *figures in table:
+            first, *rest = wrapped(condition, room)
+            lines += [[node, first, *figures], *(["", line, "", "", "", ""] for line in rest)]
+        return aligned(lines, left=(1, 2))
+
+    def _notes(self) -> list[str]:
+        words, notes = self._words, [self._words.outcome.decision_note]
+        if any(words.by_hand[words.nodes.parent[step.node]] for step in self.steps):
+            notes.append(words.hand_key)
+        if words.outcome.adjustment:
+            notes.append(f"Rows are real training rows; the other figures are {words.outcome.adjustment}.")
+        if self.steps:
+            notes.append("Figures are rounded, so the changes may not add up exactly.")
+        asked = [(words.columns[at].column, self._cells[at]) for at in words.paths.to(self.leaf)]
+        if any(math.isnan(cell) or (column.has_levels and cell < 0) for column, cell in asked):
+            notes.append(words.routing_note)
+        if other := self.alternative:
+            notes.append(f"The smallest change for another answer gives {self._outcome(other.leaf)}:")
+            notes += [f"  {change.condition} (it is now {change.cell})" for change in other.changes]
+        else:
+            notes.append("No change to this row leads to another answer.")
+        return [*filter(None, notes)]
+
+    def _outcome(self, leaf: int) -> str:
+        rows = counted(int(self._words.nodes.rows[leaf]), "training row")
+        return f"{self._words.conclusion(leaf)}, in leaf {leaf} of {rows}"
 
 
-def explain_row(tree: FittedTree, features: Features) -> RowExplanation:
-    words, nodes = Wording(tree), tree.nodes
-    cells = {feature: float(column_values(tree, features, feature)[0]) for feature in tree.used_features}
-    for feature, number in cells.items():
-        if tree.schema.features[feature].zero_one and number not in (0, 1) and not math.isnan(number):
-            words.columns[feature] = replace(words.columns[feature], tells_unseen=True)
-    path = [int(tree.apply(features, 1)[0])]
-    while path[-1]:
-        path.append(int(nodes.asked_by[path[-1]]))
-    leaf, values, steps = path[0], words.outcome.values(path[0]), []
-    for node in reversed(path[:-1]):
-        parent = nodes.asked_by[node]
-        feature, value = int(nodes.feature[parent]), float(values[node])
-        name, cell = tree.schema.features[feature].name, words.columns[feature].cell(cells[feature])
-        condition, change = words.step(node, _MOST_LEVELS).statement, value - float(values[parent])
-        steps.append(Step(node, name, cell, condition, int(nodes.rows[node]), value, change))
-    alternative = _nearest_other(words, cells, leaf)
-    found = RowExplanation(
-        leaf, words.outcome.label(leaf), float(values[leaf]), float(values[0]), tuple(steps), alternative
-    )
-    return replace(found, _lines=tuple(_lines(words, found, cells)))
-
-
-def _nearest_other(words: Wording, cells: Mapping[int, float], leaf: int) -> Alternative | None:
+def _nearest_other(words: Wording, cells: Mapping[int, float], leaf: int) -> int | None:
     """The fewest columns changed; then the least distance moved; then the leaf with the most rows."""
-    tree, nodes = words.tree, words.nodes
-    answers = words.outcome.answers
-    scales = {feature: _scale(tree, feature, cell) for feature, cell in cells.items()}
-    best: tuple[tuple[float, ...], int, frozenset[int]] | None = None
+    nodes, answers = words.nodes, words.outcome.answers
+    scales = {feature: _scale(words.tree, feature, cell) for feature, cell in cells.items()}
+    best: tuple[int, float, int, int] | None = None
     stack: list[tuple[int, frozenset[int]]] = [(0, frozenset())]
     while stack:
         node, failed = stack.pop()
-        if best and len(failed) > len(best[2]):
+        if best and len(failed) > best[0]:
             continue
         if not nodes.is_leaf[node]:
             feature, children = int(nodes.feature[node]), [int(nodes.left[node]), int(nodes.right[node])]
@@ -137,22 +194,9 @@ def _nearest_other(words: Wording, cells: Mapping[int, float], leaf: int) -> Alt
             path = words.paths.to(node)
             moved = sum(_distance(words, path[at], cells[at], scales[at]) for at in sorted(failed))
             rank = (len(failed), moved, -int(nodes.rows[node]), node)
-            if moved < math.inf and (not best or rank < best[0]):
-                best = rank, node, failed
-    if not best:
-        return None
-    _, other, failed = best
-    changes = [
-        Change(
-            tree.schema.features[feature].name,
-            words.columns[feature].cell(cells[feature]),
-            words.columns[feature].phrase(condition, _MOST_LEVELS).statement,
-        )
-        for feature, condition in words.paths.to(other).items()
-        if feature in failed
-    ]
-    value = words.outcome.value(other)
-    return Alternative(other, words.outcome.label(other), value, tuple(changes))
+            if moved < math.inf and (not best or rank < best):
+                best = rank
+    return best[-1] if best else None
 
 
 def _scale(tree: FittedTree, feature: int, cell: float) -> float:
@@ -171,59 +215,9 @@ def _distance(words: Wording, condition: Condition, cell: float, scale: float) -
     if not math.isfinite(cell) or column.kind == "categorical" or (column.has_levels and cell < 0):
         return 1.0
     if column.has_levels:
-        return (
-            min((abs(level - cell) for level in condition.levels(len(column.levels))), default=scale) / scale
-        )
+        levels = condition.levels(len(column.levels))
+        return min((abs(level - cell) / scale for level in levels), default=1.0)
     return max(condition.low / scale - cell / scale, cell / scale - condition.high / scale)
-
-
-def _lines(words: Wording, found: RowExplanation, cells: Mapping[int, float]) -> Iterator[str]:
-    width, nodes = terminal_width(), words.nodes
-    yield from wrapped(f"Prediction: {_outcome(words, found.leaf)}.", width)
-    if likely := words.likely(found.leaf):
-        yield from wrapped(f"{likely}.", width)
-    name = words.outcome.value_name(found.leaf)
-    table = [
-        ["node", "condition", "this row", "rows", name, "change"],
-        ["0", "all rows", "", f"{nodes.rows[0]:,}", words.outcome.figure(found.base), ""],
-    ]
-    for step in found.steps:
-        figures = [f"{step.rows:,}", words.outcome.figure(step.value), words.outcome.change(step.change)]
-        mark = f" {BY_HAND}" if words.by_hand[nodes.parent[step.node]] else ""
-        table.append([str(step.node), step.condition + mark, step.cell, *figures])
-    yield from ["", *aligned(_folded(table, width), left=(1, 2)), ""]
-
-    notes = [words.outcome.decision_note]
-    if any(words.by_hand[nodes.parent[step.node]] for step in found.steps):
-        notes.append(words.hand_key)
-    if words.outcome.adjustment:
-        notes.append(f"Rows are real training rows; the other figures are {words.outcome.adjustment}.")
-    if found.steps:
-        notes.append("Figures are rounded, so the changes may not add up exactly.")
-    asked = words.paths.to(found.leaf)
-    if any(math.isnan(cells[at]) or (words.columns[at].column.has_levels and cells[at] < 0) for at in asked):
-        notes.append(words.routing_note)
-    if other := found.alternative:
-        notes.append(f"The smallest change for another answer gives {_outcome(words, other.leaf)}:")
-        notes += [f"  {change.condition} (it is now {change.cell})" for change in other.changes]
-    else:
-        notes.append("No change to this row leads to another answer.")
-    yield from (line for note in notes if note for line in wrapped(note, width))
-
-
-def _folded(table: list[list[str]], width: int) -> list[list[str]]:
-    """Long conditions run over several lines."""
-    room = max(24, width - len(aligned([[row[0], *row[2:]] for row in table])[0]) - 2)
-    folded = []
-    for node, condition, *figures in table:
-        first, *rest = wrapped(condition, room)
-        folded += [[node, first, *figures], *(["", line, *[""] * len(figures)] for line in rest)]
-    return folded
-
-
-def _outcome(words: Wording, leaf: int) -> str:
-    where = f"leaf {leaf} of {counted(int(words.nodes.rows[leaf]), 'training row')}"
-    return f"{words.conclusion(leaf)}, in {where}"
 
 
 # Reason codes. They are the same for a whole leaf, so `predict` and the exports only look them up.

@@ -79,25 +79,16 @@ def shap_values(tree: FittedTree, features: Features, rows: int) -> ShapValues:
     nodes, columns = tree.nodes, tree.schema.features
     branches, degree = _branches(nodes)
     points, weights = np.polynomial.legendre.leggauss(degree // 2 + 1)
-    is_one_number = len(tree.parts) == 1 and not tree.schema.target.classes
-    explained = tree.nodes.value[:, 0] if is_one_number else tree.nodes.value
-    flat = explained.reshape(len(nodes), -1)
-    outputs = flat.shape[1]
+    outputs = nodes.value.shape[1]
     values = np.zeros((rows, len(columns), outputs))
-    block = int(
-        np.clip(_NUMBERS_IN_FLIGHT // (len(nodes.tiers) * len(points) * outputs), 1, _MOST_BLOCK_ROWS)
-    )
-    # Shifting every leaf alike changes no SHAP value, and spares the sums a large common offset.
-    centred = flat - flat[0]
+    block = min(max(1, _NUMBERS_IN_FLIGHT // (len(nodes.tiers) * len(points) * outputs)), _MOST_BLOCK_ROWS)
     cells = {feature: column_values(tree, features, feature) for feature in tree.used_features}
     for start in range(0, rows if branches else 0, block):
         part = {feature: column[start : start + block] for feature, column in cells.items()}
-        _add_block(
-            nodes, centred, branches, part, (points + 1) / 2, weights / 2, values[start : start + block]
-        )
-    base = nodes.population[nodes.leaves] @ flat[nodes.leaves] / nodes.population[0]
+        _add_block(nodes, branches, part, (points + 1) / 2, weights / 2, values[start : start + block])
+    base = nodes.population[nodes.leaves] @ nodes.value[nodes.leaves] / nodes.population[0]
     names = tuple(column.name for column in columns)
-    if explained.ndim == 1:
+    if len(tree.parts) == 1 and not tree.schema.target.classes:
         return ShapValues(values[:, :, 0], float(base[0]), names)
     return ShapValues(values, base, names)
 
@@ -119,22 +110,16 @@ def _branches(nodes: Nodes) -> tuple[dict[int, _Branch], int]:
 
 
 def _add_block(
-    nodes: Nodes,
-    centred: Array,
-    branches: dict[int, _Branch],
-    cells: dict[int, Array],
-    t: Array,
-    weights: Array,
-    out: Array,
+    nodes: Nodes, branches: dict[int, _Branch], cells: dict[int, Array], t: Array, weights: Array, out: Array
 ) -> None:
+    # Shifting every leaf alike changes no SHAP value, and spares the sums a large common offset.
+    centred = (nodes.value - nodes.value[0])[:, :, None, None]
     ones = np.ones((len(t), len(out)))
     path = [_Visit(0, ones, ones)]
     for node in range(1, len(nodes) + 1):
         while len(path) > (nodes.depth[node] if node < len(nodes) else 1):
             done = path.pop()
-            total = (
-                centred[done.node][:, None, None] * done.product if nodes.is_leaf[done.node] else done.total
-            )
+            total = centred[done.node] * done.product if nodes.is_leaf[done.node] else done.total
             out[:, branches[done.node].condition.feature] += np.einsum("ktr,tr->rk", total, done.credit)
             path[-1].total += total
         if node < len(nodes):
