@@ -5,7 +5,7 @@ from cleartree.data.partition import partition, partition_in_time
 from cleartree.data.rows import TIME, MemoryParts, Rows
 
 
-def piles_of(target, shares, seed=0, group=None, cuts=(), stratify=True):
+def piles_of(target, shares, seed=0, group=None, cuts=(), stratify=lambda rows: rows.target):
     rows = Rows([np.arange(len(target))], np.asarray(target, np.int32), None, group)
     parts = MemoryParts([rows.take(piece) for piece in np.split(np.arange(len(rows)), cuts)])
     return np.concatenate(partition(parts, shares, seed, stratify=stratify).collect(lambda dealt: dealt[1]))
@@ -37,7 +37,7 @@ def test_piles_follow_the_seed_and_never_the_parts(rows, grouped):
 
 
 def test_a_long_deal_shows_no_pattern_by_position():
-    held = piles_of(np.zeros(300_001), [0.5, 0.5], stratify=False) - 0.5
+    held = piles_of(np.zeros(300_001), [0.5, 0.5], stratify=lambda rows: 0 * rows.target) - 0.5
     for lag in (1, 2, 3, 7, 256, 512, 4096, 65_536):
         assert abs(np.corrcoef(held[lag:], held[:-lag])[0, 1]) < 0.01
     assert np.abs(held[:300_000].reshape(100, -1).mean(axis=1)).max() < 0.04
@@ -62,7 +62,9 @@ def test_no_pile_is_empty_while_there_are_groups_enough():
 def people_by_row_and_pile(rows, shares, cuts=()):
     parts = MemoryParts([rows.take(piece) for piece in np.split(np.arange(len(rows)), cuts)])
     table = np.zeros((rows.carried["row"].max() + 1, len(shares)), np.int64)
-    for dealt, piles in partition(parts, shares, 3, stratify=True).collect(lambda dealt: dealt):
+    for dealt, piles in partition(parts, shares, 3, stratify=lambda rows: rows.target).collect(
+        lambda dealt: dealt
+    ):
         np.add.at(table, (dealt.carried["row"], piles), 1 if dealt.frequency is None else dealt.frequency)
     return table
 

@@ -11,7 +11,7 @@ import pytest
 
 from cleartree._support.errors import DataError
 from cleartree.data.raw import join_batches
-from cleartree.data.storage import cluster
+from cleartree.data.storage import workers
 from cleartree.data.storage.loading import load_table
 from cleartree.options import ReadOptions
 from tests.data.reading import as_lists
@@ -78,7 +78,7 @@ def test_a_file_that_changed_is_not_read_again_for_a_dead_worker(client, third_w
 
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"

@@ -5,14 +5,15 @@ count people, so a row that stands for several is divided among the subsets just
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import TIME, Parts, Rows, places_of
+from cleartree.data.rows import TIME, Parts, Rows, members_of, places_of
 
 _LARGEST_LISTED_PERMUTATION = 1 << 16
 _PEOPLE_ASSIGNED_ONE_BY_ONE = 1 << 25
@@ -23,35 +24,41 @@ Partitioned = tuple[Rows, Array]  # Rows, and the subset of each.
 Strata = Callable[[Rows], Array]  # A small whole number for each row. Each is spread evenly over the subsets.
 
 
-def partition(
-    parts: Parts[Rows], shares: Sequence[float], seed: int, *, stratify: Strata | bool
-) -> Parts[Partitioned]:
+def partition(parts: Parts[Rows], shares: Sequence[float], seed: int, stratify: Strata) -> Parts[Partitioned]:
     """Give each row's subset, as an index into `shares`. Groups are never divided.
 
     A row whose people fall in several subsets comes back once for each, with that subset's frequency.
-    `stratify=True` takes the target as the strata.
     """
-    strata = stratify if callable(stratify) else _classes if stratify else _one_stratum
     subset_type = np.int8 if len(shares) < 1 << 7 else np.int32
     if has_groups(parts):
-        surveys = parts.collect(partial(_survey, strata_of=strata), places_of(parts))
-        subsets = _subsets_of_groups(surveys, np.array(shares), seed)
-        return parts.map(_partition_groups, [part.astype(subset_type) for part in subsets])
-    counts = parts.collect(partial(_people_by_stratum, strata))
-    table = np.zeros((len(counts), max(map(len, counts))), np.int64)
-    for row, part in zip(table, counts, strict=True):
-        row[: len(part)] = part
-    ends = np.cumsum(_quotas(table.sum(axis=0), shares), axis=1)
-    assign = partial(_partition_rows, ends=ends, seed=seed, strata_of=strata, subset_type=subset_type)
-    return parts.map(assign, places_of(parts, strata))
+        surveys = parts.collect(partial(_survey, stratify), places_of(parts))
+        of_groups = [each.astype(subset_type) for each in _subsets_of_groups(surveys, np.array(shares), seed)]
+        return parts.map(
+            lambda rows, own: (rows, own[np.unique(rows.group, return_inverse=True)[1]]), of_groups
+        )
+    counts = parts.collect(lambda rows: rows.count(stratify(rows), 1))
+    ends = np.cumsum(_quotas(np.sum([*zip_longest(*counts, fillvalue=0)], axis=1), shares), axis=1)
+
+    def assign(rows: Rows, places: Array) -> Partitioned:
+        members = members_of(stratify(rows))
+        if rows.frequency is None:
+            subsets = np.empty(len(rows), subset_type)
+            for stratum, which in members.items():
+                subsets[which] = _subsets_at(places[which].astype(np.int64), ends[stratum], (seed, stratum))
+            return rows, subsets
+        people = np.zeros((len(rows), len(shares)), np.int64)
+        for stratum, which in members.items():
+            divide = _divide if ends[stratum, -1] <= _PEOPLE_ASSIGNED_ONE_BY_ONE else _draw
+            first = places[which].astype(np.int64)
+            people[which] = divide(first, rows.frequency[which], ends[stratum], (seed, stratum))
+        row, subset = np.nonzero(people)
+        return replace(rows.take(row), frequency=people[row, subset]), subset.astype(subset_type)
+
+    return parts.map(assign, places_of(parts, stratify))
 
 
 def has_groups(parts: Parts[Rows]) -> bool:
-    return any(parts.collect(_has_groups))
-
-
-def _has_groups(rows: Rows) -> bool:
-    return rows.group is not None
+    return any(parts.collect(lambda rows: rows.group is not None))
 
 
 def partition_in_time(parts: Parts[Rows], shares: Sequence[float]) -> Parts[Partitioned]:
@@ -60,54 +67,24 @@ def partition_in_time(parts: Parts[Rows], shares: Sequence[float]) -> Parts[Part
     Equal times share a subset, and a missing time counts as the earliest. The last is empty only if all
     times are equal. Others may be, where there are few distinct times.
     """
-    times, people = (np.concatenate(found) for found in zip(*parts.collect(_people_by_time), strict=True))
+
+    def times_of(rows: Rows) -> Array:
+        return np.where(np.isnan(rows.carried[TIME]), -np.inf, rows.carried[TIME])
+
+    def people_by_time(rows: Rows) -> tuple[Array, Array]:
+        times, place = np.unique(times_of(rows), return_inverse=True)
+        return times, rows.count(place)
+
+    times, people = (np.concatenate(found) for found in zip(*parts.collect(people_by_time), strict=True))
     times, place = np.unique(times, return_inverse=True)
     so_far = np.cumsum(np.bincount(place, people))
     wanted = np.cumsum(shares)[:-1] / sum(shares) * so_far[-1]
     ends = so_far[: max(1, len(times) - 1)]
-    nearest = np.searchsorted((ends[1:] + ends[:-1]) / 2, wanted)
-    return parts.map(partial(_partition_times, last_times=times[nearest]))
+    last_times = times[np.searchsorted((ends[1:] + ends[:-1]) / 2, wanted)]
+    return parts.map(lambda rows: (rows, np.searchsorted(last_times, times_of(rows)).astype(np.int16)))
 
 
-def _times(rows: Rows) -> Array:
-    return np.where(np.isnan(rows.carried[TIME]), -np.inf, rows.carried[TIME])
-
-
-def _people_by_time(rows: Rows) -> tuple[Array, Array]:
-    times, place = np.unique(_times(rows), return_inverse=True)
-    return times, rows.count(place)
-
-
-def _partition_times(rows: Rows, last_times: Array) -> Partitioned:
-    return rows, np.searchsorted(last_times, _times(rows)).astype(np.int16)
-
-
-def _classes(rows: Rows) -> Array:
-    return rows.target
-
-
-def _one_stratum(rows: Rows) -> Array:
-    return np.zeros(len(rows), np.int8)
-
-
-def _people_by_stratum(strata_of: Strata, rows: Rows) -> Array:
-    return rows.count(strata_of(rows), 1)
-
-
-def _survey(rows: Rows, places: Array, strata_of: Strata) -> Array:
-    """The group, class, first place and size of each class within a group."""
-    assert rows.group is not None
-    strata, (ids, which) = strata_of(rows), np.unique(rows.group, return_inverse=True)
-    shape = (len(ids), int(strata.max(initial=0)) + 1)
-    cells, cell = np.unique(np.ravel_multi_index((which, strata), shape), return_inverse=True)
-    group, stratum = np.unravel_index(cells, shape)
-    return np.stack([ids[group], stratum, _least(places, cell, len(cells)), rows.count(cell)])
-
-
-def _least(values: Array, codes: Array, count: int) -> Array:
-    least = np.full(count, np.iinfo(np.int64).max)
-    np.minimum.at(least, codes, values.astype(np.int64))
-    return least
+# Rows with no groups. The people of each stratum are shuffled, and `ends` says where each subset ends.
 
 
 def _quotas(sizes: Array, shares: Sequence[float]) -> Array:
@@ -125,70 +102,32 @@ def _quotas(sizes: Array, shares: Sequence[float]) -> Array:
     return quotas
 
 
-def _partition_rows(
-    rows: Rows,
-    places: Array,
-    *,
-    ends: Array,
-    seed: int,
-    strata_of: Strata,
-    subset_type: type[np.signedinteger],
-) -> Partitioned:
-    strata = strata_of(rows)
-    order = np.argsort(strata.astype(np.min_scalar_type(len(ends))), kind="stable")
-    members = np.split(order, np.cumsum(np.bincount(strata))[:-1])
-    shuffles = [
-        (which, _Stratum(ends[stratum], places[which].astype(np.int64), (seed, stratum)))
-        for stratum, which in enumerate(members)
-        if len(which)
-    ]
-    if rows.frequency is None:
-        subsets = np.empty(len(rows), subset_type)
-        for which, shuffle in shuffles:
-            subsets[which] = shuffle.subsets(shuffle.first)
-        return rows, subsets
-    people = np.zeros((len(rows), ends.shape[1]), np.int64)
-    for which, shuffle in shuffles:
-        people[which] = shuffle.divide(rows.frequency[which])
-    row, subset = np.nonzero(people)
-    return replace(rows.take(row), frequency=people[row, subset]), subset.astype(subset_type)
+def _subsets_at(places: Array, ends: Array, seed: Sequence[int]) -> Array:
+    return np.searchsorted(ends, _shuffled(places, int(ends[-1]), np.random.default_rng(seed)), side="right")
 
 
-@dataclass(frozen=True)
-class _Stratum:
-    """The people of one class, shuffled, of whom this part has some."""
+def _divide(first: Array, frequency: Array, ends: Array, seed: Sequence[int]) -> Array:
+    """How many of each row's people fall in each subset, given the place of the first."""
+    last, people = np.cumsum(frequency), np.zeros((len(frequency), len(ends)), np.int64)
+    for start in range(0, last[-1], _PEOPLE_AT_A_TIME):
+        person = np.arange(start, min(start + _PEOPLE_AT_A_TIME, last[-1]))
+        row = np.searchsorted(last, person, side="right")
+        places = first[row] + person - (last - frequency)[row]
+        np.add.at(people, (row, _subsets_at(places, ends, seed)), 1)
+    return people
 
-    ends: Array  # Where each subset ends.
-    first: Array  # The place of each row's first person.
-    seed: tuple[int, int]
 
-    def subsets(self, places: Array) -> Array:
-        shuffled = _shuffled(places, int(self.ends[-1]), np.random.default_rng(self.seed))
-        return np.searchsorted(self.ends, shuffled, side="right")
+def _draw(first: Array, frequency: Array, ends: Array, seed: Sequence[int]) -> Array:
+    """Too many people to assign singly get a multinomial draw, which each row's place decides."""
+    from scipy.stats import binom
 
-    def divide(self, frequency: Array) -> Array:
-        """How many of each row's people fall in each subset."""
-        if self.ends[-1] > _PEOPLE_ASSIGNED_ONE_BY_ONE:
-            return self._draw(frequency)
-        last, people = np.cumsum(frequency), np.zeros((len(frequency), len(self.ends)), np.int64)
-        for start in range(0, last[-1], _PEOPLE_AT_A_TIME):
-            person = np.arange(start, min(start + _PEOPLE_AT_A_TIME, last[-1]))
-            row = np.searchsorted(last, person, side="right")
-            places = self.first[row] + person - (last - frequency)[row]
-            np.add.at(people, (row, self.subsets(places)), 1)
-        return people
-
-    def _draw(self, frequency: Array) -> Array:
-        """Too many people to assign singly get a multinomial draw, which each row's place decides."""
-        from scipy.stats import binom
-
-        sizes, random = np.diff(self.ends, prepend=0), np.random.default_rng(self.seed)
-        people, left = np.zeros((len(frequency), len(sizes)), np.int64), frequency
-        for subset in np.flatnonzero(sizes):
-            chance = (_scrambled(self.first.astype(np.uint64), _keys(random), 52) + 0.5) / (1 << 52)
-            people[:, subset] = binom.ppf(chance, left, sizes[subset] / sizes[subset:].sum())
-            left = left - people[:, subset]
-        return people
+    sizes, random = np.diff(ends, prepend=0), np.random.default_rng(seed)
+    people, left = np.zeros((len(frequency), len(sizes)), np.int64), frequency
+    for subset in np.flatnonzero(sizes):
+        chance = (_scrambled(first.astype(np.uint64), _keys(random), 52) + 0.5) / (1 << 52)
+        people[:, subset] = binom.ppf(chance, left, sizes[subset] / sizes[subset:].sum())
+        left = left - people[:, subset]
+    return people
 
 
 def _shuffled(places: Array, size: int, random: np.random.Generator) -> Array:
@@ -219,17 +158,27 @@ def _scrambled(values: Array, keys: Array, bits: int) -> Array:
     return values
 
 
-def _partition_groups(rows: Rows, subset_of_group: Array) -> Partitioned:
+# Whole groups.
+
+
+def _survey(stratify: Strata, rows: Rows, places: Array) -> Array:
+    """A column for each class within a group: the group's id, the class, its first place and its size."""
     assert rows.group is not None
-    return rows, subset_of_group[np.unique(rows.group, return_inverse=True)[1]]
+    strata, (ids, which) = stratify(rows), np.unique(rows.group, return_inverse=True)
+    shape = (len(ids), int(strata.max(initial=0)) + 1)
+    cells, cell = np.unique(np.ravel_multi_index((which, strata), shape), return_inverse=True)
+    group, stratum = np.unravel_index(cells, shape)
+    return np.stack([ids[group], stratum, _least(places, cell, len(cells)), rows.count(cell)])
+
+
+def _least(values: Array, codes: Array, count: int) -> Array:
+    least = np.full(count, np.iinfo(np.int64).max)
+    np.minimum.at(least, codes, values.astype(np.int64))
+    return least
 
 
 def _subsets_of_groups(surveys: Sequence[Array], shares: Array, seed: int) -> list[Array]:
-    """For each part, the subsets of its groups in the order of their ids.
-
-    A part's survey has a column for each class within a group: the group's id, the class, its first place
-    and its size.
-    """
+    """For each part, the subsets of its groups in the order of their ids."""
     id_of_cell, stratum, place, size = np.concatenate(surveys, axis=1)
     ids, group = np.unique(id_of_cell, return_inverse=True)
     first = _least(place, group, len(ids))
@@ -257,8 +206,7 @@ def _place(group: Array, stratum: Array, size: Array, shares: Array) -> Array:
         filled[subsets[index]] += brought
 
     # The many small groups that remain are sorted by their rarest class and cut to fill what room is left.
-    rarest = np.full(len(sizes), len(totals))
-    np.minimum.at(rarest, group, np.argsort(np.argsort(totals, kind="stable"))[stratum])
+    rarest = _least(np.argsort(np.argsort(totals, kind="stable"))[stratum], group, len(sizes))
     for kind in np.unique(rarest[few:]):
         placed, rest = np.flatnonzero(rarest[:few] == kind), few + np.flatnonzero(rarest[few:] == kind)
         held = np.bincount(subsets[placed], sizes[placed], len(shares))

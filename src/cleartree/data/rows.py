@@ -102,7 +102,7 @@ def _join(pieces: Sequence[Array | None]) -> Array | None:
 
 
 class Parts(Protocol[T_co]):
-    """Parts may lie in memory, on disk or on a cluster, so functions and their results must pickle.
+    """Parts may lie in memory, on disk or on a cluster, so a function should close over little.
 
     There is always at least one part, and any part may have no rows. Where `each` is given, a function is
     called with a part and that part's entry of `each`.
@@ -143,11 +143,8 @@ class MemoryParts(Generic[T_co]):
 
 
 def mean_copies(parts: Parts[Rows]) -> float:
-    return max(parts.collect(_copies))
-
-
-def _copies(rows: Rows) -> float:
-    return float(rows.carried[COPIES][0]) if COPIES in rows.carried and len(rows) else 1.0
+    copies = parts.collect(lambda rows: rows.carried.get(COPIES, np.ones(0))[:1])
+    return float(np.concatenate(copies).max(initial=1))
 
 
 def can_gather(parts: Parts[Rows]) -> bool:
@@ -156,11 +153,7 @@ def can_gather(parts: Parts[Rows]) -> bool:
 
 def gathered(parts: Parts[Rows]) -> Rows:
     """All the rows, in the order of their content."""
-    return in_order(Rows.join(parts.collect(_itself)))
-
-
-def _itself(rows: Rows) -> Rows:
-    return rows
+    return in_order(Rows.join(parts.collect(lambda rows: rows)))
 
 
 def _bytes_of(rows: Rows) -> int:
@@ -179,7 +172,8 @@ def places_of(parts: Parts[Rows], strata_of: Callable[[Rows], Array] | None = No
     A small table is sorted by the features themselves, so that their units make no difference. A large one
     is sorted by a digest of them, a slice of the digests at a time, so that few bytes travel at once.
     """
-    lengths, people, columns = zip(*parts.collect(_shape), strict=True)
+    shapes = parts.collect(lambda rows: (len(rows), rows.people, len(columns_of(rows.features))))
+    lengths, people, columns = zip(*shapes, strict=True)
     is_large = sum(people) * columns[0] > _MOST_CELLS_COMPARED or columns[0] > _MOST_COLUMNS_COMPARED
     keys = parts.map(partial(_sort_keys, strata_of=strata_of, is_large=is_large))
     slices = 1
@@ -191,8 +185,8 @@ def places_of(parts: Parts[Rows], strata_of: Callable[[Rows], Array] | None = No
         whiches, pieces = zip(*keys.collect(partial(_slice, number, slices)), strict=True)
         rows = Rows.join(pieces)
         order, found = sorting_order(_present(rows.features), len(rows)), np.empty(len(rows), np.int64)
-        order = order[np.argsort(rows.target[order], kind="stable")]
-        for stratum, members in enumerate(np.split(order, np.cumsum(np.bincount(rows.target))[:-1])):
+        for stratum, ranks in members_of(rows.target[order]).items():
+            members = order[ranks]
             sizes = np.ones(len(members), np.int64) if rows.frequency is None else rows.frequency[members]
             found[members] = earlier.get(stratum, 0) + np.cumsum(sizes) - sizes
             earlier[stratum] = earlier.get(stratum, 0) + int(sizes.sum())
@@ -200,6 +194,13 @@ def places_of(parts: Parts[Rows], strata_of: Callable[[Rows], Array] | None = No
         for own, which, piece in zip(places, whiches, np.split(found, ends[:-1]), strict=True):
             own[which] = piece
     return places
+
+
+def members_of(codes: Array) -> dict[int, Array]:
+    """The positions of each small whole number that occurs, in order."""
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0)), copy=False), kind="stable")
+    runs = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+    return {code: run for code, run in enumerate(runs) if len(run)}
 
 
 def in_order(rows: Rows) -> Rows:
@@ -210,10 +211,9 @@ def sample_rows(parts: Parts[Rows], most: int, seed: int, features: Container[in
     """The rows of up to `most` people, with frequencies that count just those. Other features are None."""
     if features is not None:
         parts = parts.map(partial(_with_features, features))
-    _, people, _ = zip(*parts.collect(_shape), strict=True)
-    if sum(people) <= most:
+    if (people := sum(parts.collect(lambda rows: rows.people))) <= most:
         return gathered(parts)
-    chosen = np.sort(np.random.default_rng(seed).choice(sum(people), most, replace=False))
+    chosen = np.sort(np.random.default_rng(seed).choice(people, most, replace=False))
     return in_order(Rows.join(parts.collect(partial(_people_at, chosen), places_of(parts))))
 
 
@@ -263,10 +263,6 @@ def _bits(cells: Array) -> Array:
 
 def _present(features: Features) -> Iterator[Array]:
     return (values for values in columns_of(features) if values is not None)
-
-
-def _shape(rows: Rows) -> tuple[int, int, int]:
-    return len(rows), rows.people, len(columns_of(rows.features))
 
 
 def _sort_keys(rows: Rows, strata_of: Callable[[Rows], Array] | None, is_large: bool) -> Rows:

@@ -1,19 +1,17 @@
 """Dask frames, and putting a table on a cluster. Dask is imported only once one of them is in use."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, import_extra
+from cleartree._support.errors import DataError
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.raw import Batch, TableInfo
@@ -40,16 +38,7 @@ if TYPE_CHECKING:
     from cleartree.data.storage.workers import DaskParts, Workers
 
 
-_CONNECT_SECONDS = 10
 _READS_A_THREAD = 2
-
-
-def has_client() -> bool:
-    try:
-        import_extra("distributed", "dask", "A cluster").get_client()
-    except ValueError:
-        return False
-    return True
 
 
 def map_frame(
@@ -121,42 +110,10 @@ def _read_files(
         return _Share(batches, source.info.notices, str(list(states)[min(pieces.start, len(states) - 1)]))
 
 
-class _Summary(NamedTuple):
-    """What the caller needs to know of a share, without its cells."""
-
-    rows: list[int]  # Of each batch.
-    storages: list[dict[str, str]]
-    notices: tuple[str, ...]
-    origin: str
-
-
-def _summarise(share: _Share) -> _Summary:
+def _summary(share: _Share) -> tuple[list[int], list[dict[str, str]], tuple[str, ...], str]:
+    """The rows of each batch and what its columns hold, in place of the cells."""
     rows = [batch.rows for batch in share.batches]
-    return _Summary(rows, list(map(storages, share.batches)), share.notices, share.origin)
-
-
-def _batch_of(share: _Share, index: int) -> Batch:
-    return share.batches[index]
-
-
-@contextmanager
-def connect(scheduler: object) -> Iterator["Workers"]:
-    """`scheduler` is an address, a Dask client or cluster, or None for the client in use."""
-    distributed = import_extra("distributed", "dask", "Fitting on a cluster")
-    from cleartree.data.storage.workers import Workers
-
-    with ExitStack() as stack:
-        if scheduler is None or isinstance(scheduler, distributed.Client):
-            client = scheduler or distributed.get_client()
-        else:
-            try:
-                client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, ValueError, TypeError) as error:
-                raise DataError(
-                    f"No Dask scheduler answers at {scheduler}. Give the address that it printed on starting."
-                ) from error
-            stack.enter_context(client)
-        yield stack.enter_context(Workers(client))
+    return rows, list(map(storages, share.batches)), share.notices, share.origin
 
 
 def load_on_cluster(
@@ -164,16 +121,16 @@ def load_on_cluster(
 ) -> tuple[TableInfo, Parts[Batch], tuple[str, ...]]:
     announce("Reading the table on the cluster")
     info, shares = _start_reading(data, options, names, workers)
-    summaries = shares.collect(_summarise)
+    rows, kinds, notices, origins = zip(*shares.collect(_summary), strict=True)
     if not info.typed_by_hand:
         seen: dict[str, tuple[str, str]] = {}
-        for summary in summaries:
-            for held in summary.storages:
-                check_same_storage(held, summary.origin, seen)
-    notices = dict.fromkeys(notice for summary in summaries for notice in summary.notices)
-    parts = shares.spread(_batch_of, [summary.rows for summary in summaries])
+        for origin, by_batch in zip(origins, kinds, strict=True):
+            for held in by_batch:
+                check_same_storage(held, origin, seen)
+    parts = shares.spread(lambda share, index: share.batches[index], rows)
     where = f"{counted(len(parts), 'part')} on {counted(len(workers.threads()), 'Dask worker')}"
-    return replace(info, notices=tuple(notices)), parts, (f"The table is held in {where}.",)
+    info = replace(info, notices=tuple(dict.fromkeys(chain(*notices))))
+    return info, parts, (f"The table is held in {where}.",)
 
 
 def _start_reading(
@@ -190,12 +147,10 @@ def _start_reading(
         given = str(Path(str(data)).expanduser().absolute()) if is_shared else ""
         if not is_shared or not all(map(Path.is_file, paths := table_files(given))):
             # Only this process has the rows, so they must travel, once.
-            batches = list(source.batches(chosen))
-            shares = (_Share([batch], source.info.notices, source.info.origin) for batch in batches)
-            return source.info, workers.start(
-                [partial(pickle.loads, pickle.dumps(share)) for share in shares]
-            )
+            batches, info = list(source.batches(chosen)), source.info
+            shares = [_Share([batch], info.notices, info.origin) for batch in batches]
+            return info, workers.deal(lambda share: share, shares, [1] * len(shares))
         read = partial(_read_files, given, options, chosen, {path: file_state(path) for path in paths})
         tasks = min(source.pieces, _READS_A_THREAD * sum(workers.threads().values()))
         edges = np.linspace(0, source.pieces, tasks + 1).round().astype(int).tolist()
-        return source.info, workers.start([partial(read, range(*ends)) for ends in pairwise(edges)])
+        return source.info, workers.deal(read, [range(*ends) for ends in pairwise(edges)], [1] * tasks)

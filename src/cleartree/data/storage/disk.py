@@ -1,14 +1,14 @@
 """Parts that lie in scratch files, and are mapped into memory only while a function runs on them."""
 
 import mmap
+import os
 import pickle
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cleartree.data.rows import Parts
 
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
+V = TypeVar("V")
 
 _ALIGNMENT = 64
 
@@ -28,52 +29,42 @@ class _ScratchFile:
 
     def __init__(self) -> None:
         try:
-            self._file = tempfile.TemporaryFile(prefix="cleartree-", buffering=0)  # noqa: SIM115
+            self.file = tempfile.TemporaryFile(prefix="cleartree-", buffering=0)  # noqa: SIM115
         except OSError as error:
             raise no_room() from error
-        weakref.finalize(self, self._file.close)
-        self._lock, self._end = threading.Lock(), 0
+        weakref.finalize(self, self.file.close)
+        self._lock = threading.Lock()
 
     def append(self, buffers: Sequence[memoryview]) -> list["_Span"]:
-        with self._lock:
-            start = _round_up(self._end, mmap.ALLOCATIONGRANULARITY)
-            offsets, size = [], 0
-            try:
+        offsets, size = [], 0
+        try:
+            with self._lock:
+                start = _round_up(self.file.seek(0, os.SEEK_END), mmap.ALLOCATIONGRANULARITY)
                 for buffer in buffers:
                     offsets.append(_round_up(size, _ALIGNMENT))
                     size = offsets[-1] + len(buffer)
-                    self._file.seek(start + offsets[-1])
+                    self.file.seek(start + offsets[-1])
                     while buffer:
-                        buffer = buffer[self._file.write(buffer) :]
-            except OSError as error:
-                raise no_room() from error
-            self._end = start + size
+                        buffer = buffer[self.file.write(buffer) :]
+        except OSError as error:
+            raise no_room() from error
         region = _Region(self, start, size)
-        return [_Span(region, offset, len(buffer)) for offset, buffer in zip(offsets, buffers, strict=True)]
-
-    def view(self, start: int, size: int) -> Array:
-        """Unmapped when the last array that looks into it is gone."""
-        return np.frombuffer(
-            mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start), np.uint8
-        )
+        return [(region, offset, len(buffer)) for offset, buffer in zip(offsets, buffers, strict=True)]
 
 
-@dataclass(frozen=True)
-class _Region:
-    file: _ScratchFile
+class _Region(NamedTuple):
+    scratch: _ScratchFile
     start: int
     size: int
 
-
-@dataclass(frozen=True)
-class _Span:
-    region: _Region
-    offset: int
-    size: int
+    def view(self) -> Array:
+        """Unmapped when the last array that looks into it is gone."""
+        mapped = mmap.mmap(self.scratch.file.fileno(), self.size, access=mmap.ACCESS_READ, offset=self.start)
+        return np.frombuffer(mapped, np.uint8)
 
 
-# A stored part is the spans of its pickle and of each of its arrays.
-_Stored = list[_Span]
+_Span = tuple[_Region, int, int]  # With an offset in it, and a size.
+_Stored = list[_Span]  # A part, as the spans of its pickle and of each of its arrays.
 _Views = dict[_Region, Array]
 
 
@@ -94,7 +85,7 @@ def _store(part: object, file: _ScratchFile, views: _Views) -> _Stored:
         address = np.frombuffer(buffer, np.uint8).ctypes.data
         for region, view in views.items():
             if 0 <= (offset := address - view.ctypes.data) < region.size:
-                return _Span(region, offset, len(buffer))
+                return region, offset, len(buffer)
         return None
 
     buffers = [memoryview(pickle.dumps(part, protocol=5, buffer_callback=stays_in_pickle)), *arrays]
@@ -104,10 +95,8 @@ def _store(part: object, file: _ScratchFile, views: _Views) -> _Stored:
 
 
 def _load(stored: _Stored) -> tuple[object, _Views]:
-    views = {
-        region: region.file.view(region.start, region.size) for region in {span.region for span in stored}
-    }
-    pickled, *arrays = (views[span.region].data[span.offset : span.offset + span.size] for span in stored)
+    views = {region: region.view() for region in {region for region, _, _ in stored}}
+    pickled, *arrays = (views[region].data[offset : offset + size] for region, offset, size in stored)
     return pickle.loads(pickled, buffers=arrays), views
 
 
@@ -126,24 +115,20 @@ class DiskParts(Generic[T_co]):
 
     def map(self, function: Callable[..., U], each: Sequence[object] | None = None) -> Parts[U]:
         file = _ScratchFile()
-
-        def store(index: int) -> _Stored:
-            result, views = self._call(function, each, index)
-            return _store(result, file, views)
-
-        return DiskParts(list(self._for_each(store)), self._threads, self.fetch_bytes)
+        stored = self._run(function, each, lambda result, views: _store(result, file, views))
+        return DiskParts(list(stored), self._threads, self.fetch_bytes)
 
     def collect(self, function: Callable[..., U], each: Sequence[object] | None = None) -> list[U]:
-        return list(self._for_each(lambda index: self._call(function, each, index)[0]))
+        return list(self._run(function, each, lambda result, _: result))
 
     def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
-        return reduce(merge, self._for_each(lambda index: self._call(function, None, index)[0]))
+        return reduce(merge, self._run(function, None, lambda result, _: result))
 
-    def _call(
-        self, function: Callable[..., U], each: Sequence[object] | None, index: int
-    ) -> tuple[U, _Views]:
-        part, views = _load(self._stored[index])
-        return function(part) if each is None else function(part, each[index]), views
+    def _run(
+        self, function: Callable[..., U], each: Sequence[object] | None, keep: Callable[[U, _Views], V]
+    ) -> Iterator[V]:
+        def run(index: int) -> V:
+            part, views = _load(self._stored[index])
+            return keep(function(part) if each is None else function(part, each[index]), views)
 
-    def _for_each(self, run: Callable[[int], U]) -> Iterator[U]:
         return ordered_map(run, range(len(self._stored)), self._threads)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 
-from cleartree._support.errors import OptionError, flag
+from cleartree._support.errors import OptionError, flag, import_extra
 from cleartree._support.runtime import announce, default_limit, parse_bytes, spell_bytes, thread_count
 from cleartree.data.raw import Batch, TableInfo, join_batches
 from cleartree.data.read.frames import has_names, is_dask_frame, is_frame, read_frame, read_objects
@@ -48,13 +48,14 @@ def load_table(
         info, batch = read_objects(data, in_order, in_order)
         yield info, MemoryParts([batch]), ()
     elif scheduler is not None or is_dask_frame(data):
-        from cleartree.data.storage import cluster
+        import_extra("distributed", "dask", "A cluster")
+        from cleartree.data.storage import cluster, workers
 
-        if scheduler is None and not cluster.has_client():
+        if scheduler is None and not workers.has_client():
             yield _load_here(nullcontext(cluster.PartitionSource(data)), names, limit, thread_count(n_jobs))
         else:
-            with cluster.connect(scheduler) as workers:
-                yield cluster.load_on_cluster(data, options, names, workers)
+            with workers.connect(scheduler) as connected:
+                yield cluster.load_on_cluster(data, options, names, connected)
     elif is_frame(data) and memory_limit is None:
         info, batch = read_frame(data, names)
         yield info, MemoryParts([batch]), ()

@@ -9,10 +9,11 @@ import pickle
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
 import cloudpickle
 import dask
@@ -29,7 +30,7 @@ T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
 
 _MERGED_AT_ONCE = 4
-_SECONDS_WITHOUT_WORKERS = 30
+_CONNECT_SECONDS, _SECONDS_WITHOUT_WORKERS = 10, 30
 
 
 @dataclass(frozen=True)
@@ -39,68 +40,73 @@ class _Held(Generic[T_co]):
     value: T_co
     size: int
 
-    @staticmethod
-    def of(value: U) -> "_Held[U]":
-        buffers: list[pickle.PickleBuffer] = []
-        pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        return _Held(value, len(pickled) + sum(buffer.raw().nbytes for buffer in buffers))
-
     def __sizeof__(self) -> int:
         return self.size
 
 
-def _call(
-    function: Callable[..., U], part: _Held[object] | None = None, argument: bytes | None = None
-) -> _Held[U]:
-    arguments = [] if part is None else [part.value]
-    if argument is not None:
-        arguments.append(pickle.loads(argument))
-    return _Held.of(function(*arguments))
+def _hold(function: Callable[..., U], *arguments: object) -> _Held[U]:
+    value, buffers = function(*arguments), list[pickle.PickleBuffer]()
+    pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return _Held(value, len(pickled) + sum(buffer.raw().nbytes for buffer in buffers))
 
 
-def _call_on_value(function: Callable[..., U], value: object, index: int) -> _Held[U]:
-    return _Held.of(function(value, index))
+def _value(sent: bytes | _Held[U]) -> U:
+    return sent.value if isinstance(sent, _Held) else pickle.loads(sent)
 
 
-def _fold(functions: tuple[Callable[..., U], Callable[[U, U], U]], *parts: _Held[object]) -> _Held[U]:
-    function, merge = functions
-    return _Held.of(functools.reduce(merge, (function(part.value) for part in parts)))
+def _task(function: bytes | _Held[Callable[..., U]], *arguments: bytes | _Held[object]) -> _Held[U]:
+    return _hold(_value(function), *map(_value, arguments))
 
 
-def _merge(functions: tuple[object, Callable[[U, U], U]], first: _Held[U], *others: _Held[U]) -> _Held[U]:
-    # Merging may change its first argument, which Dask may still need.
-    return _Held.of(
-        functools.reduce(functions[1], (other.value for other in others), copy.deepcopy(first.value))
-    )
+def has_client() -> bool:
+    try:
+        distributed.get_client()
+    except ValueError:
+        return False
+    return True
 
 
-def _same(part: _Held[U]) -> _Held[U]:
-    return part
+@contextmanager
+def connect(scheduler: object) -> Iterator["Workers"]:
+    """`scheduler` is an address, a Dask client or cluster, or None for the client in use."""
+    with ExitStack() as stack:
+        if scheduler is None or isinstance(scheduler, distributed.Client):
+            client = scheduler or distributed.get_client()
+        else:
+            try:
+                client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError, TypeError) as error:
+                raise DataError(
+                    f"No Dask scheduler answers at {scheduler}. Give the address that it printed on starting."
+                ) from error
+            stack.enter_context(client)
+        workers = Workers(client)
+        stack.callback(workers.release)
+        try:
+            yield workers
+        except distributed.KilledWorker as error:
+            raise DataError(
+                "Workers keep dying on the same part of the table, most likely for lack of memory. "
+                "Give them more, or use smaller partitions."
+            ) from error
+        except (FutureCancelledError, CommClosedError) as error:
+            raise DataError(
+                "The connection to the Dask scheduler was lost. Restart it and run again."
+            ) from error
 
 
 class Workers:
-    """One job's use of a cluster. Leaving it frees all that the job put there."""
+    """One job's use of a cluster."""
 
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
         self._futures: weakref.WeakSet[Future] = weakref.WeakSet()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def release(self) -> None:
+        """Free all that the job put there."""
         if self._client.status == "running":
             for future in list(self._futures):
                 future.release()
-        if isinstance(error, distributed.KilledWorker):
-            raise DataError(
-                "Workers keep dying on the same part of the table, most likely for lack of memory. "
-                "Give them more, or use smaller partitions."
-            ) from error
-        if isinstance(error, FutureCancelledError | CommClosedError):
-            raise DataError(
-                "The connection to the Dask scheduler was lost. Restart it and run again."
-            ) from error
 
     def threads(self) -> dict[str, int]:
         """Of each worker, by address. Waits for a first worker, or for one that is restarting."""
@@ -111,27 +117,22 @@ class Workers:
             time.sleep(0.1)
         return dict(sorted(threads.items()))
 
-    def owners(self, sizes: Sequence[int]) -> list[str]:
-        """A worker for each part, such that neighbours share one and each thread gets equally much."""
-        slots = [address for address, threads in self.threads().items() for _ in range(threads)]
-        middles = (np.cumsum(sizes) - np.divide(sizes, 2)) / (sum(sizes) + 1)
-        return [slots[int(middle * len(slots))] for middle in middles]
-
     def holders(self, futures: Sequence[Future]) -> list[str | None]:
         found = self._client.who_has(futures)
         return [min(found.get(future.key, ()), default=None) for future in futures]
 
-    def submit(self, task: Callable[..., object], *arguments: object, on: str | None = None) -> Future:
-        key = f"cleartree{task.__name__}-{uuid.uuid4().hex}"
-        future = self._client.submit(
-            task, *arguments, key=key, workers=on, allow_other_workers=on is not None
-        )
+    def submit(self, *inputs: object, on: str | None = None) -> Future:
+        """Call the first input with the others. A future stands for its value."""
+        # As bytes, because Dask looks for tasks inside lists and tuples.
+        sent = [each if isinstance(each, Future) else cloudpickle.dumps(each) for each in inputs]
+        key = f"cleartree-{uuid.uuid4().hex}"
+        future = self._client.submit(_task, *sent, key=key, workers=on, allow_other_workers=on is not None)
         self._futures.add(future)
         return future
 
     def share(self, value: object) -> Future:
         """A future of `value`, so that it travels once to each worker and not with each task."""
-        return self.submit(pickle.loads, cloudpickle.dumps(value))
+        return self.submit(lambda: value)
 
     def finish(self, futures: list[Future]) -> list[Future]:
         """Wait for the tasks, and raise the error of the first that failed."""
@@ -147,22 +148,23 @@ class Workers:
                 future.result()
         return futures
 
-    def fetch(self, futures: list[Future]) -> list[Any]:
+    def fetch(self, futures: list[Future]) -> list[U]:
         return [held.value for held in self._client.gather(self.finish(futures))]
 
-    def start(self, loaders: Sequence[Callable[[], U]]) -> "DaskParts[U]":
-        owners = self.owners([1] * len(loaders))
-        futures = [
-            self.submit(_call, loader, on=owner) for loader, owner in zip(loaders, owners, strict=True)
-        ]
-        return DaskParts(self, self.finish(futures))
+    def deal(self, function: Callable[..., U], items: Iterable[object], sizes: list[int]) -> "DaskParts[U]":
+        """`function` of each item, such that neighbours share a worker and each thread gets equally much."""
+        slots = [address for address, threads in self.threads().items() for _ in range(threads)]
+        middles = (np.cumsum(sizes) - np.divide(sizes, 2)) / (sum(sizes) + 1)
+        owners = [slots[int(middle * len(slots))] for middle in middles]
+        futures = [self.submit(function, item, on=owner) for item, owner in zip(items, owners, strict=True)]
+        return DaskParts(self, futures)
 
     def over(self, partitions: Sequence[Delayed], function: Callable[..., U]) -> "DaskParts[U]":
         """`function` of each delayed partition and its index."""
-        task = dask.delayed(functools.partial(_call_on_value, function), pure=False)
+        task = dask.delayed(functools.partial(_hold, function), pure=False)
         futures = self._client.compute([task(partition, index) for index, partition in enumerate(partitions)])
         self._futures.update(futures)
-        return DaskParts(self, self.finish(futures))
+        return DaskParts(self, futures)
 
 
 class DaskParts(Generic[T_co]):
@@ -170,58 +172,53 @@ class DaskParts(Generic[T_co]):
     fetch_bytes = 16 << 20
 
     def __init__(self, workers: Workers, futures: list[Future]) -> None:
-        self._workers, self._futures = workers, futures
+        self._workers, self._futures = workers, workers.finish(futures)
 
     def __len__(self) -> int:
         return len(self._futures)
 
     def map(self, function: Callable[..., U], each: Sequence[object] | None = None) -> Parts[U]:
-        return DaskParts(self._workers, self._workers.finish(self._submit(function, each)))
+        return DaskParts(self._workers, self._submit(function, each))
 
     def collect(self, function: Callable[..., U], each: Sequence[object] | None = None) -> list[U]:
         return self._workers.fetch(self._submit(function, each))
 
     def reduce(self, function: Callable[..., U], merge: Callable[[U, U], U]) -> U:
         """Each thread merges the results of its own run of parts, so that few results travel."""
-        workers = self._workers
-        functions, threads = workers.share((function, merge)), workers.threads()
-        results = []
-        for holder, run in groupby(
-            zip(workers.holders(self._futures), self._futures, strict=True), lambda pair: pair[0]
-        ):
-            parts = [future for _, future in run]
+
+        def merged(first: U, *others: U) -> U:
+            # Merging may change its first argument, which Dask may still need.
+            return functools.reduce(merge, others, copy.deepcopy(first))
+
+        workers, results = self._workers, []
+        fold = workers.share(lambda *parts: functools.reduce(merge, map(function, parts)))
+        threads = workers.threads()
+        for holder, run in groupby(self._held(), lambda pair: pair[1]):
+            parts = [future for future, _ in run]
             for group in _groups(parts, -(-len(parts) // threads.get(holder or "", len(parts)))):
-                results.append(workers.submit(_fold, functions, *group, on=holder))
+                results.append(workers.submit(fold, *group, on=holder))
         while len(results) > _MERGED_AT_ONCE:
-            results = [
-                workers.submit(_merge, functions, *group) for group in _groups(results, _MERGED_AT_ONCE)
-            ]
-        first, *others = workers.fetch(results)
-        merged: U = functools.reduce(merge, others, copy.deepcopy(first))
-        return merged
+            results = [workers.submit(merged, *group) for group in _groups(results, _MERGED_AT_ONCE)]
+        return merged(*workers.fetch(results))
 
     def spread(self, pick: Callable[[T_co, int], U], sizes: Sequence[Sequence[int]]) -> "DaskParts[U]":
         """Cut each part into pieces of the given sizes, and deal the pieces evenly to the workers."""
-        workers = self._workers
-        shared, holders = workers.share(pick), workers.holders(self._futures)
-        pieces = [
-            workers.submit(_call, shared, future, pickle.dumps(index), on=holder)
-            for future, holder, own in zip(self._futures, holders, sizes, strict=True)
+        pieces = (  # No list names them, so that each is freed once it has moved.
+            self._workers.submit(pick, future, index, on=holder)
+            for (future, holder), own in zip(self._held(), sizes, strict=True)
             for index in range(len(own))
-        ]
-        owners = workers.owners([size for own in sizes for size in own])
-        moved = [workers.submit(_same, piece, on=owner) for piece, owner in zip(pieces, owners, strict=True)]
-        del pieces
-        return DaskParts(workers, workers.finish(moved))
+        )
+        return self._workers.deal(lambda piece: piece, pieces, [size for own in sizes for size in own])
+
+    def _held(self) -> Iterator[tuple[Future, str | None]]:
+        return zip(self._futures, self._workers.holders(self._futures), strict=True)
 
     def _submit(self, function: Callable[..., object], each: Sequence[object] | None) -> list[Future]:
-        workers = self._workers
-        shared, holders = workers.share(function), workers.holders(self._futures)
-        # As bytes, because Dask looks for tasks inside lists and tuples.
-        arguments = [None] * len(self) if each is None else map(cloudpickle.dumps, each)
+        shared = self._workers.share(function)
+        arguments = [()] * len(self) if each is None else zip(each)
         return [
-            workers.submit(_call, shared, future, argument, on=holder)
-            for future, argument, holder in zip(self._futures, arguments, holders, strict=True)
+            self._workers.submit(shared, future, *own, on=holder)
+            for (future, holder), own in zip(self._held(), arguments, strict=True)
         ]
 
 
