@@ -1,5 +1,6 @@
-"""What a goal or costs need of a finished tree: each leaf's own costs, and a safe way for unknown values."""
+"""What a tree answers: its smoothed values, each leaf's own costs, and a safe way for unknown values."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,12 +10,44 @@ from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts
 from cleartree.learn.assembly import sorted_by_leaf
 from cleartree.learn.binning import BinnedRows
+from cleartree.learn.plan import Plan
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.costs import Costs
 from cleartree.tree import edits
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import GUARDS_UNKNOWNS, OWN_COSTS, FittedTree
-from cleartree.tree.nodes import columns_of
+from cleartree.tree.nodes import Nodes, columns_of
+
+# Sizes are compared at the first strength. Under a heavy one, extra leaves cost almost nothing, and the
+# best score goes to a tree that nobody could read.
+_STRENGTHS = (3.0, 0.0, 1.0, 10.0, 30.0)
+
+
+def strengths_to_try(plan: Plan) -> tuple[float, ...]:
+    smoothing = plan.settings.smoothing
+    if smoothing is None or plan.rules.direction.any():  # Shrinking could carry a leaf past its neighbour.
+        return (0.0,)
+    if isinstance(smoothing, bool | np.bool_):
+        return _STRENGTHS if smoothing else (0.0,)
+    return (float(smoothing),)
+
+
+def smoothed(nodes: Nodes, strengths: Sequence[float], plan: Plan) -> Array:
+    """Values by node, strength and class. Each node counts its parent's value as `strength` more rows.
+
+    That is (n · observed + strength · parent) / (n + strength), from the root down.
+    Under the default pruning, a value moves only as far as the node's own rows would bear out.
+    """
+    if not any(strengths):
+        return np.repeat(nodes.value[:, None], len(strengths), axis=1)
+    values = np.repeat(nodes.observed[:, None], len(strengths), axis=1)
+    shares = (np.array(strengths) / (plan.loss.information(nodes)[:, None] + np.array(strengths)))[..., None]
+    for tier in nodes.tiers[1:]:
+        toward, share = values[nodes.asked_by[tier]], shares[tier]
+        if plan.prune == "auto":
+            share = np.minimum(share, plan.loss.most_shrinkage(nodes, tier, toward))
+        values[tier] += share * (toward - values[tier])
+    return values
 
 
 def with_own_costs(tree: FittedTree, parts: Parts[BinnedRows]) -> FittedTree:

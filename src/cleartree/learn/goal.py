@@ -15,7 +15,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce
-from cleartree.learn.answering import with_own_costs
+from cleartree.learn.answering import smoothed, strengths_to_try, with_own_costs
 from cleartree.learn.assembly import (
     RowsByNode,
     forks_of,
@@ -31,7 +31,6 @@ from cleartree.learn.lists import ListSearch
 from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import Choice
 from cleartree.learn.risks import LEAST_SHARE, Risks, Stakes, in_class_order, people_by_class, stakes_of
-from cleartree.learn.smoothing import smoothed, strengths_to_try
 from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.learning import ClassLoss

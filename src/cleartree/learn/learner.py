@@ -10,7 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, listed
 from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows, gathered
-from cleartree.learn.answering import guarding_unknowns, with_own_costs
+from cleartree.learn.answering import guarding_unknowns, smoothed, with_own_costs
 from cleartree.learn.assembly import (
     Grown,
     RowsByNode,
@@ -26,7 +26,6 @@ from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
 from cleartree.learn.pruning import Choice, met_a_limit, prepare
 from cleartree.learn.search import Clock, Prover, Searcher, plan_search
-from cleartree.learn.smoothing import smoothed
 from cleartree.learn.student import can_be_taught, choose_automatically
 from cleartree.options import Settings
 from cleartree.outcomes.registry import outcome_of

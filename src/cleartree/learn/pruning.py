@@ -12,11 +12,11 @@ from cleartree._support.runtime import announce, explaining_lack_of_threads
 from cleartree._support.text import counted
 from cleartree.data.partition import Partitioned, partition, partition_in_time
 from cleartree.data.rows import TIME, Parts, Rows
+from cleartree.learn.answering import smoothed, strengths_to_try
 from cleartree.learn.assembly import Grown
 from cleartree.learn.cost_complexity import Path, training_risk
 from cleartree.learn.grower import TrainingTable
 from cleartree.learn.plan import Plan
-from cleartree.learn.smoothing import smoothed, strengths_to_try
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.learning import STRATUM, FoldLeaves
 from cleartree.outcomes.losses import NodeLosses

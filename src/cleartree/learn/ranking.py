@@ -17,9 +17,6 @@ from cleartree.tree.column import MISSING, Column
 from cleartree.tree.nodes import LEAF, columns_of
 from cleartree.tree.question import Fork
 
-# A tree from the native searches, in preorder: a column or LEAF, the last rank to go left, and a mask of
-# the levels that go left.
-Shape = list[tuple[int, int, Array]]
 _TOLERANCE = 1e-11  # A gain below this share of a single leaf's loss counts as none.
 
 
@@ -58,19 +55,6 @@ class Ranking:
     def without(self, features: Sequence[int]) -> "Ranking":
         kept = [index for index, order in enumerate(self.orders) if order.feature not in features]
         return replace(self, orders=[self.orders[index] for index in kept], ranks=self.ranks[kept])
-
-    def features(self, ranks: Array, columns: Sequence[Column]) -> list[Array | None]:
-        """The cells of rows that have these ranks, in the form that a tree routes."""
-        cells: list[Array | None] = [None] * len(columns)
-        for order, own in zip(self.orders, ranks, strict=True):
-            values = order.values
-            if columns[order.feature].has_levels:
-                values = np.where(np.isnan(values), MISSING, values).astype(np.int32)
-            cells[order.feature] = values[own]
-        return cells
-
-    def splits(self, shape: Shape) -> list[Fork | None]:
-        return [None if at == LEAF else self.orders[at].fork(rank, mask) for at, rank, mask in shape]
 
 
 def rank_rows(
@@ -117,6 +101,7 @@ class Constraints(NamedTuple):
 class Problem:
     """The native searches read these fields by name."""
 
+    orders: Sequence[Order]
     ranks: Array
     distinct: Array
     ordered: int
@@ -136,6 +121,19 @@ class Problem:
     def take(self, which: Array) -> "Problem":
         by_row = {name: getattr(self, name)[which] for name in ("slots", "amounts", "reach", "weight")}
         return replace(self, ranks=self.ranks.take(which, axis=1), **by_row)
+
+    def features(self, columns: Sequence[Column]) -> list[Array | None]:
+        """The cells of the rows, in the form that a tree routes."""
+        cells: list[Array | None] = [None] * len(columns)
+        for (feature, values, _), ranks in zip(self.orders, self.ranks, strict=True):
+            if columns[feature].has_levels:
+                values = np.where(np.isnan(values), MISSING, values).astype(np.int32)
+            cells[feature] = values[ranks]
+        return cells
+
+    def forks(self, found: Sequence[tuple[int, int, Array]]) -> list[Fork | None]:
+        """A search gives each node's order or LEAF, the last rank to go left, and the levels that do."""
+        return [None if at == LEAF else self.orders[at].fork(rank, mask) for at, rank, mask in found]
 
 
 def pose(ranking: Ranking, kept: Array, rows: BinnedRows, plan: Plan) -> Problem:
@@ -178,6 +176,7 @@ def problem_of(
     may_be_zero = np.greater(quotas, 1)  # Those of `min_cell`, which a class that is absent meets too.
     constraints = Constraints(np.array(quotas, float), may_be_zero, direction)
     return Problem(
+        orders=ranking.orders,
         ranks=ranking.ranks,
         distinct=np.array([len(order.values) for order in ranking.orders], np.int32),
         ordered=sum(not order.by_subsets for order in ranking.orders),

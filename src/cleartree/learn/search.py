@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, parse_bytes
 from cleartree._support.text import counted, listed
+from cleartree.learn.answering import strengths_to_try
 from cleartree.learn.assembly import Grown, RowsByNode, grafted, nodes_from_splits
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import training_risk
@@ -32,11 +32,11 @@ from cleartree.learn.pruning import (
     stability,
     supported,
 )
-from cleartree.learn.ranking import Problem, Ranking, Shape, pose, rank_rows
-from cleartree.learn.smoothing import strengths_to_try
+from cleartree.learn.ranking import Problem, Ranking, pose, rank_rows
 from cleartree.options import Settings
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import Nodes, Router, Stop
+from cleartree.tree.question import Fork
 
 _DEFAULT_OPTIMAL_DEPTH = 3
 _DEFAULT_CACHE_BYTES = 512 << 20
@@ -51,8 +51,8 @@ _QUICK_WORK = _WORK / 16
 _FOLDS_SHARE = 0.5  # Of the time limit.
 _ALWAYS_TRIED = 16  # Leaves.
 
-# Given a problem, a depth and ascending sizes: each size's loss and tree.
-Search = Callable[[Problem, int, Sequence[int]], list[tuple[float, Shape]]]
+Found = tuple[float, list[Fork | None]]  # A tree's loss, and its splits in preorder.
+Search = Callable[[Problem, int, Sequence[int]], list[Found]]  # Given a depth, for each of ascending sizes.
 
 
 def plan_search(plan: Plan, in_memory: bool) -> tuple[Plan, list[str]]:
@@ -172,11 +172,6 @@ class Clock:
         return tick
 
 
-class Posed(NamedTuple):
-    ranking: Ranking
-    problem: Problem
-
-
 class Searcher:
     """Grows trees of given sizes on a training table."""
 
@@ -204,9 +199,8 @@ class Searcher:
         self.clock.reserve = self.clock.elapsed - started  # Ranking takes about as long as winding up does.
         return ranking
 
-    def _posed(self, without_fold: int | None) -> Posed:
-        kept = self._rows.training_for(without_fold)
-        return Posed(self._ranking, pose(self._ranking, kept, self._rows, self.plan))
+    def _posed(self, without_fold: int | None) -> Problem:
+        return pose(self._ranking, self._rows.training_for(without_fold), self._rows, self.plan)
 
     def choose(self, folds: int) -> Choice:
         table = self.table
@@ -219,9 +213,9 @@ class Searcher:
     def fold_trees(self, fold: int, sizes: Sequence[int], share: float, step: str) -> list[Nodes]:
         """A tree for each size, ascending, grown without one fold and within a share of the time limit."""
         self.clock.check(share)
-        if not (posed := self._posed(fold)).ranking.orders:
+        if not (problem := self._posed(fold)).orders:
             return [self._greedy(size, fold) for size in sizes]
-        return self._trees(posed, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step))
+        return self._trees(problem, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step))
 
     def final_tree(self, leaves: int, without_fold: int | None = None) -> Grown:
         """The best tree that is found of at most so many leaves or, if time is short, the greedy one."""
@@ -233,9 +227,9 @@ class Searcher:
 
     def _improve_on(self, greedy: Nodes, leaves: int, without_fold: int | None) -> Nodes:
         self.clock.check()
-        if not (posed := self._posed(without_fold)).ranking.orders:
+        if not (problem := self._posed(without_fold)).orders:
             return greedy
-        nodes, self.searched = self._best_tree(posed, leaves, without_fold), True
+        nodes, self.searched = self._best_tree(problem, leaves, without_fold), True
         if self._yields_to(greedy, nodes, without_fold):
             return greedy
         # Say where a limit, and not the search, made a leaf.
@@ -244,9 +238,9 @@ class Searcher:
         stop[(stop == Stop.SEARCH) & (len(nodes.leaves) == rules.max_leaves)] = Stop.MAX_LEAF_NODES
         return replace(nodes, stop=stop)
 
-    def _best_tree(self, posed: Posed, leaves: int, without_fold: int | None) -> Nodes:
+    def _best_tree(self, problem: Problem, leaves: int, without_fold: int | None) -> Nodes:
         searches = [partial(self._look_ahead, work, 1, "Looking ahead") for work in (_QUICK_WORK, _WORK)]
-        return self._trees(posed, without_fold, [leaves], *searches)[0]
+        return self._trees(problem, without_fold, [leaves], *searches)[0]
 
     def _yields_to(self, greedy: Nodes, found: Nodes, without_fold: int | None) -> bool:
         # Memorising rare levels lowers the training loss, and is what the guard is there to stop.
@@ -255,15 +249,17 @@ class Searcher:
             return False
         return self._share_lost(greedy, without_fold) < self._share_lost(found, without_fold) * (1 - 1e-12)
 
-    def _trees(self, posed: Posed, fold: int | None, sizes: Sequence[int], *searches: Search) -> list[Nodes]:
+    def _trees(
+        self, problem: Problem, fold: int | None, sizes: Sequence[int], *searches: Search
+    ) -> list[Nodes]:
         """A tree for each size. The last of the searches is the most thorough."""
         rows, plan = self._rows.take(np.flatnonzero(self._rows.training_for(fold))), self.plan
         if (top := self._top(fold)) is not None:
-            trees = self._trees_below(top, posed, rows, sizes, *searches)
+            trees = self._trees_below(top, problem, rows, sizes, *searches)
         else:
             trees = []
-            for _, shape in searches[-1](posed.problem, plan.rules.max_depth, sizes):
-                trees.append(nodes_from_splits(posed.ranking.splits(shape), rows, plan))
+            for _, forks in searches[-1](problem, plan.rules.max_depth, sizes):
+                trees.append(nodes_from_splits(forks, rows, plan))
                 if len(trees) < len(sizes):
                     self.clock.check()
         if plan.rules.direction.any():
@@ -271,20 +267,19 @@ class Searcher:
         return list(map(self._borne_out, trees))
 
     def _trees_below(
-        self, top: Top, posed: Posed, rows: BinnedRows, sizes: Sequence[int], *searches: Search
+        self, top: Top, problem: Problem, rows: BinnedRows, sizes: Sequence[int], *searches: Search
     ) -> list[Nodes]:
         """For each size, the tree whose open leaves share the spare leaves to the best effect.
 
         The first search prices each branch at each size. Any other then does the chosen ones again.
         """
-        (ranking, problem), (quick, *thorough) = posed, searches
-        router, plan = Router(top.nodes), self.plan
-        place = router.apply(ranking.features(problem.ranks, plan.schema.features), len(problem.weight), 1)
+        router, (quick, *thorough), plan = Router(top.nodes), searches, self.plan
+        place = router.apply(problem.features(plan.schema.features), len(problem.weight), 1)
         landed = router.apply(rows.features, len(rows), 1)
         branches, largest, priced, trees = {}, {}, {}, []
         for leaf, (depth, without) in top.openings.items():
             own = problem.take(np.flatnonzero(place == leaf))
-            allowed = np.array([[order.feature not in without] for order in ranking.orders])
+            allowed = np.array([[order.feature not in without] for order in problem.orders])
             branches[leaf] = replace(own, ranks=own.ranks * allowed), depth  # A constant divides nothing.
             largest[leaf] = min(2 ** min(depth, 30), len(own.weight), sizes[-1] - top.leaves + 1)
         has_room = sum(largest.values()) - len(largest) <= sizes[0] - top.leaves
@@ -295,9 +290,9 @@ class Searcher:
             nodes = top.nodes
             for leaf, size in sorted(shares.items(), reverse=True):  # A graft moves only the nodes after it.
                 found = [priced[leaf][size], *(search(*branches[leaf], [size])[0] for search in thorough)]
-                if len(shape := min(found, key=lambda each: each[0])[1]) > 1:
+                if len(forks := min(found, key=lambda each: each[0])[1]) > 1:
                     own_rows = rows.take(np.flatnonzero(landed == leaf))
-                    nodes = grafted(nodes, leaf, nodes_from_splits(ranking.splits(shape), own_rows, plan))
+                    nodes = grafted(nodes, leaf, nodes_from_splits(forks, own_rows, plan))
             trees.append(nodes)
         return trees
 
@@ -324,7 +319,7 @@ class Searcher:
 
     def _look_ahead(
         self, work: float, share: float, step: str, problem: Problem, depth: int, sizes: Sequence[int]
-    ) -> list[tuple[float, Shape]]:
+    ) -> list[Found]:
         # Each smaller tree starts from the one before it, and so needs no candidates of its own.
         steps = [(size, 0, 2, 1) for size in reversed(sizes)]
         effort = self._effort(problem, sizes[-1], work)
@@ -341,7 +336,7 @@ class Searcher:
         self.clock.late |= not finished
         if len(found) < len(sizes):
             raise OutOfTime
-        return found[::-1]
+        return [(loss, problem.forks(tree)) for loss, tree in reversed(found)]
 
     def _greedy(self, leaves: int, without_fold: int | None) -> Nodes:
         rules = self.plan.rules._replace(max_leaves=max(2, leaves)) if leaves < self.most_leaves else None
@@ -379,9 +374,7 @@ def _ladder(least: int, most: int, every_size_to: int) -> list[int]:
     return sizes
 
 
-def _best_shares(
-    priced: dict[int, dict[int, tuple[float, Shape]]], spares: Sequence[int]
-) -> list[dict[int, int]]:
+def _best_shares(priced: dict[int, dict[int, Found]], spares: Sequence[int]) -> list[dict[int, int]]:
     """A knapsack. For each number of spare leaves: the size of each branch, at the least loss in all."""
     best: dict[int, tuple[float, dict[int, int]]] = {0: (0.0, {})}  # By the spare leaves that are used.
     for leaf, by_size in priced.items():
@@ -419,20 +412,18 @@ class Prover(Searcher):
         is_proved = self._holds and not self._blurs(found, without_fold)
         return not is_proved and super()._yields_to(greedy, found, without_fold)
 
-    def _best_tree(self, posed: Posed, leaves: int, without_fold: int | None) -> Nodes:
-        (ranking, problem), plan, kept = posed, self.plan, self._rows.training_for(without_fold)
+    def _best_tree(self, problem: Problem, leaves: int, without_fold: int | None) -> Nodes:
+        plan, kept = self.plan, self._rows.training_for(without_fold)
         deepest = min(plan.rules.max_depth, leaves - 1)
         work = _QUICK_WORK if deepest <= 3 else _WORK  # A shallow proof needs only a rough start.
-        [(loss, shape)] = self._look_ahead(work, 1, "Looking ahead", problem, plan.rules.max_depth, [leaves])
-        forks, wide, covered = ranking.splits(shape), _wide_features(ranking), False
+        [(loss, forks)] = self._look_ahead(work, 1, "Looking ahead", problem, plan.rules.max_depth, [leaves])
+        wide, covered, finished = _wide_features(self._ranking), False, True
         # Unguarded, wide columns would win by chance. The lookahead tree may still use them.
         if guarded := bool(wide and plan.rules.guard):
-            ranking = ranking.without(wide)
-            problem = pose(ranking, kept, self._rows, plan)
+            problem = pose(self._ranking.without(wide), kept, self._rows, plan)
         deepest = min(deepest, len(problem.reach) - 1)
         # Shallow trees go first, so that there is something to show if time runs out.
-        depths = range(min(deepest, 3), min(deepest, _MOST_PROVED_DEPTH) + 1) if ranking.orders else ()
-        finished = True
+        depths = range(min(deepest, 3), min(deepest, _MOST_PROVED_DEPTH) + 1) if problem.orders else ()
         for depth in depths:
             if loss <= problem.tolerance or not finished:
                 break
@@ -447,7 +438,7 @@ class Prover(Searcher):
                 self.clock.ticker(f"Searching every tree of depth {depth}"),
             )
             if found is not None and found[0] < loss - problem.tolerance:
-                loss, forks = found[0], ranking.splits(found[1])
+                loss, forks = found[0], problem.forks(found[1])
         if loss > problem.tolerance:
             self.clock.late |= not finished
             self._holds = finished and covered and not guarded and deepest <= _MOST_PROVED_DEPTH

@@ -10,6 +10,7 @@ import numpy as np
 
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import Rows, mean_copies
+from cleartree.learn.answering import strengths_to_try
 from cleartree.learn.assembly import Grown
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import Path, collapse_penalties, impurity_risk, savings
@@ -26,15 +27,7 @@ from cleartree.learn.pruning import (
     stability,
 )
 from cleartree.learn.ranking import Problem, problem_of, rank_rows
-from cleartree.learn.search import (
-    Clock,
-    OutOfTime,
-    Posed,
-    Searcher,
-    by_trees_of_each_size,
-    unsupported_option,
-)
-from cleartree.learn.smoothing import strengths_to_try
+from cleartree.learn.search import Clock, OutOfTime, Searcher, by_trees_of_each_size, unsupported_option
 from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS, WORTH, Lesson, teach
 from cleartree.outcomes.losses import AdditiveLoss
 from cleartree.tree.nodes import LEAF, Nodes, Router, Stop
@@ -110,7 +103,7 @@ class Student(Searcher):
     def lesson(self) -> Lesson:
         return teach(self.plan)
 
-    def _posed(self, without_fold: int | None) -> Posed:
+    def _posed(self, without_fold: int | None) -> Problem:
         if without_fold is None:
             return _posed(self.lesson)
         assert self.table.dealt is not None
@@ -195,7 +188,7 @@ def _training_for(fold: int, forward: bool, dealt: Partitioned) -> Rows:
     return rows.take(np.flatnonzero(folds < fold if forward else folds != fold))
 
 
-def _posed(lesson: Lesson) -> Posed:
+def _posed(lesson: Lesson) -> Problem:
     plan, real = lesson.plan, len(lesson.real)
     target = lesson.real.target[np.append(np.arange(real), lesson.parent)]
     ranking = rank_rows(BinnedRows(lesson.features, target, None), plan.schema.features, merge=False)
@@ -207,7 +200,7 @@ def _posed(lesson: Lesson) -> Posed:
     noise = loss.of_one_leaf / (shown or 1) * lesson.noise / lesson.rows
     # Only a count of rows keeps a leaf from holding none but made-up ones.
     is_real = np.arange(len(target)) < real
-    return Posed(ranking, problem_of(ranking, is_real, lesson.weight, loss, plan, noise, least=2))
+    return problem_of(ranking, is_real, lesson.weight, loss, plan, noise, least=2)
 
 
 def _with_rivals(nodes: Nodes, table: TrainingTable) -> Nodes:

@@ -12,6 +12,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows
 from cleartree.explain.questions import Wording
+from cleartree.learn.answering import strengths_to_try
 from cleartree.learn.assembly import (
     Grown,
     RowsByNode,
@@ -27,7 +28,6 @@ from cleartree.learn.learner import Learned, finish, grow_and_prune
 from cleartree.learn.plan import GrowthRules, make_plan
 from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, score_fold, table_in_folds
 from cleartree.learn.search import refuse_unsupported
-from cleartree.learn.smoothing import strengths_to_try
 from cleartree.options import Settings
 from cleartree.recipe import digest
 from cleartree.tree.column import MISSING, UNSEEN

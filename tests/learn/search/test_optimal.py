@@ -48,7 +48,7 @@ def test_the_proof_needs_no_good_tree_to_start_from(seed, monkeypatch):
     """Lookahead is so often optimal on a small table that it could hide a bound that cuts too much."""
     from cleartree.learn import search
 
-    monkeypatch.setattr(search.Searcher, "_look_ahead", lambda *_: [(np.inf, [(-1, 0, np.zeros(0, bool))])])
+    monkeypatch.setattr(search.Searcher, "_look_ahead", lambda *_: [(np.inf, [None])])
     objective, classes = [("accuracy", 3), ("brier", 2), ("squared_error", 0)][seed % 3]
     size, depth, leaves, min_rows = [(90, 2, 4, 1), (60, 2, 3, 8), (22, 3, 8, 1), (22, 3, 6, 3)][seed % 4]
     table = random_table(seed, size, ["numeric", "categorical", "numeric"], classes, missing=seed > 5)
