@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from cleartree.workflow.fit import fit as fit
     from cleartree.workflow.result import FitResult as FitResult
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use: scikit-learn alone takes longer to import than a small fit takes to run.
 _HOMES = {

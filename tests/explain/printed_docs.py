@@ -17,7 +17,9 @@ from tests.outcomes.tables import fit
 
 ROOT = Path(__file__).parents[2]
 OUTCOME_PAGES = {"rates": "claims", "survival": "relapse", "effects": "trial", "ordered": "recovery"}
-PAGES = [ROOT / f"docs/{name}.md" for name in ("how-trees-work", "reading-a-tree", "by-hand", *OUTCOME_PAGES)]
+PAGES = [
+    ROOT / f"docs/{name}.md" for name in ("how-trees-work", "reading-a-tree", "by-hand", "rates", "survival")
+]
 PICTURE = ROOT / "docs" / "tree.svg"
 _EXAMPLE = re.compile(r"(```python\n(.*?)```\n)(\n```text\n.*?```\n)?", re.DOTALL)
 

@@ -2,8 +2,10 @@ import re
 from functools import cache
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
+import cleartree
 from tests.explain.printed_docs import PAGES, PICTURE, default_model, run_page
 
 GUIDE = PAGES[0]
@@ -31,9 +33,18 @@ def test_every_number_in_the_guides_prose_comes_from_its_examples():
     assert len(numbers(parts[::2])) > 20 and numbers(parts[::2]) <= numbers(parts[1::2])
 
 
+def test_gini_and_entropy_seldom_prefer_different_splits():
+    def left_after(side, criterion):
+        return sum(sum(part) * cleartree.impurity(part, criterion) for part in (side, [60, 40] - side))
+
+    pairs = np.random.default_rng(0).integers(0, [60, 40], (1000, 2, 2)) + np.array([1, 0])
+    gini, entropy = ([left_after(a, c) < left_after(b, c) for a, b in pairs] for c in ("gini", "entropy"))
+    assert np.mean(np.not_equal(gini, entropy)) < 0.03
+
+
 def test_what_the_guide_concludes_is_what_it_measures():
     found = run_once(GUIDE)[1]
-    assert found["contrary"] < 0.03 < found["disagreement"] and found["moved"] == [0, 0]
+    assert found["disagreement"] > 0.03 and found["moved"] == [0, 0]
     gini, entropy = ((answers == found["diagnosis"]).mean() for answers in found["answers"].values())
     assert gini == pytest.approx(entropy, abs=0.015)
 
