@@ -6,15 +6,20 @@ import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from importlib import import_module
 from pathlib import PurePath
 from types import ModuleType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from cleartree._support.text import counted, listed
+from cleartree._support.text import bracketed, counted, listed
+
+T = TypeVar("T")
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 _controls: ContextVar[Mapping[str, str] | None] = ContextVar("controls", default=None)
+_MOST_NAMED = 6
+_LONGEST_QUOTE = 40
 
 
 class DataError(ValueError):
@@ -114,13 +119,16 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 
 
 @contextmanager
-def naming_controls(controls: Mapping[str, str]) -> Iterator[None]:
-    """Within this, a message names an option by its control on the editor's page, if it has one."""
-    token = _controls.set(controls)
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _controls.reset(token)
+        variable.reset(token)
+
+
+# Within this, a message names an option by its control on the editor's page, if it has one.
+naming_controls = partial(setting, _controls)
 
 
 def flag(keyword: str, value: object = None) -> str:
@@ -160,13 +168,6 @@ def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None
             raise OptionError(f"There is no option {name!r}.{did_you_mean(name, known)}")
 
 
-# Notices about columns, gathered so that each kind is said once however many columns it concerns.
-
-
-_MOST_NAMED = 6
-_LONGEST_QUOTE = 40
-
-
 def quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…")
 
@@ -176,14 +177,18 @@ def counted_rows(count: int, min_cell: int) -> str:
 
 
 class Notices:
-    """Under disclosure control, notices quote no cell, and give no row's number, folder or small count."""
+    """Each kind is said once, however many columns it concerns.
+
+    Under disclosure control, notices quote no cell, and give no row's number, folder or small count.
+    """
 
     def __init__(self, min_cell: int | None = None) -> None:
         self.min_cell = min_cell or 0
-        self._subjects: dict[tuple[str, str], dict[str, None]] = {}
+        # By sentence, advice and subject: the column that it is about, if any.
+        self._said: dict[tuple[str, str, str], str | None] = {}
 
     def add(self, sentence: str) -> None:
-        self._subjects.setdefault((sentence, ""), {})
+        self._said[sentence, "", ""] = None
 
     def extend(self, sentences: Iterable[str]) -> None:
         for sentence in sentences:
@@ -202,16 +207,15 @@ class Notices:
     def about(self, name: str, what: str, advice: str = "", detail: str = "", *, cell: str = "") -> None:
         """Reads as "what: 'name' (detail) and 'other name'. advice". `cell` is a detail that quotes one."""
         detail = cell if cell and not self.min_cell else detail
-        self._subjects.setdefault((what, advice), {})[f"{name!r} ({detail})" if detail else repr(name)] = None
+        self._said[what, advice, bracketed(repr(name), detail)] = name
 
     def forget(self, name: str) -> None:
         """Take back what was said about a column, once it has been given another part."""
-        for key, subjects in list(self._subjects.items()):
-            if said := [subject for subject in subjects if subject.startswith(repr(name))]:
-                del subjects[said[0]]
-                if not subjects:
-                    del self._subjects[key]
+        self._said = {said: about for said, about in self._said.items() if about != name}
 
     def __iter__(self) -> Iterator[str]:
-        for (what, advice), subjects in self._subjects.items():
-            yield f"{what}: {listed([*subjects], _MOST_NAMED)}. {advice}".rstrip() if subjects else what
+        kinds: dict[tuple[str, str], list[str]] = {}
+        for what, advice, subject in self._said:
+            kinds.setdefault((what, advice), []).append(subject)
+        for (what, advice), subjects in kinds.items():
+            yield f"{what}: {listed(subjects, _MOST_NAMED)}. {advice}".rstrip() if any(subjects) else what

@@ -9,11 +9,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
-from cleartree._support.errors import NoMemoryError, OptionError, flag
+from cleartree._support.errors import NoMemoryError, OptionError, flag, setting
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
@@ -22,10 +22,12 @@ U = TypeVar("U")
 _ROWS_WORTH_THREADS = 100_000
 # A pool's threads start without it, so work that is spread over parts is not spread again over columns.
 _column_threads: ContextVar[int] = ContextVar("column_threads", default=1)
+columns_on_threads = partial(setting, _column_threads)
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([kmgt]?)(i?)b?", re.IGNORECASE)
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED_MEMORY = 8 * 10**9  # Where the system does not say.
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+listening = partial(setting, _listener)
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -91,15 +93,6 @@ def ordered_map(function: Callable[[T], U], items: Sequence[T], threads: int) ->
         pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def columns_on_threads(threads: int) -> Iterator[None]:
-    token = _column_threads.set(threads)
-    try:
-        yield
-    finally:
-        _column_threads.reset(token)
-
-
 def map_columns(function: Callable[[T], U], columns: Sequence[T], rows: int) -> list[U]:
     """Several at once, if they are long and this is within `columns_on_threads`."""
     return list(ordered_map(function, columns, _column_threads.get() if rows >= _ROWS_WORTH_THREADS else 1))
@@ -122,10 +115,8 @@ def spell_bytes(count: int) -> str:
 
 def default_limit() -> int:
     """Three quarters of the machine's memory, or of what this process may use."""
-    if hasattr(os, "sysconf"):
-        sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    else:
-        sizes = [_ASSUMED_MEMORY]
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else None
+    sizes = [machine or _ASSUMED_MEMORY]
     for path in map(Path, _CONTAINER_LIMITS):
         if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdecimal():
             sizes.append(int(text))
@@ -140,15 +131,6 @@ def default_limit() -> int:
 def announce(step: str) -> None:
     if listener := _listener.get():
         listener(step)
-
-
-@contextmanager
-def listening(listener: Callable[[str], None]) -> Iterator[None]:
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
 
 
 def interruptibly(call: Callable[[], U], cancel: Callable[[], object] | None) -> U:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NARROWEST = 60
 
 
 def printable(text: str) -> str:
@@ -35,12 +36,6 @@ def distinct(words: Sequence[str], codes: Sequence[str]) -> list[str]:
 def bracketed(text: str, aside: str) -> str:
     """The text, followed by the aside in brackets if there is one."""
     return f"{text} ({aside})" if aside else text
-
-
-# Numbers, and text that must fit a width.
-
-
-_NARROWEST = 60
 
 
 def exact(number: float) -> str:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 
@@ -117,11 +116,10 @@ class ColumnWords:
         if not self.column.has_levels:
             return self._or_missing(self._interval(condition), condition)
         passing = condition.levels(len(self.level_names))
+        if not passing and condition.missing and self.tells_missing and not self.tells_unseen:
+            return self._is("missing")
         if not passing:
-            only_missing = condition.missing and self.tells_missing and not self.tells_unseen
-            return (
-                self._is("missing") if only_missing else self._or_missing(self._is(self.unlisted), condition)
-            )
+            return self._or_missing(self._is(self.unlisted), condition)
         possible = among.levels(len(self.level_names)) if among else range(len(self.level_names))
         items, barred = self._items(passing), self._items(sorted({*possible} - {*passing}))
         # Two ranges are plainer than the gap between them, and a short list is plainer than "not No".
@@ -131,7 +129,8 @@ class ColumnWords:
         bars_unseen = not condition.others and (among is None or among.others)
         is_plain |= bars_unseen and len(items) <= _SHORT_LIST
         if not barred or len(barred) >= len(items) or is_plain or by_name:
-            return self._or_unseen(self._or_missing(self._passing(items, most), condition), condition)
+            phrase = self._or_missing(self._passing(items, most), condition)
+            return _or(phrase, self.unlisted) if condition.others and self.tells_unseen else phrase
         unseen_too = bars_unseen or (self.tells_unseen and not condition.others)
         return self._or_missing(self._barred(barred, most, unseen_too), condition)
 
@@ -145,19 +144,14 @@ class ColumnWords:
         """For the branch that takes every level that its siblings do not name."""
         known = " common in training" if self.pools else " seen in training"
         seen = "" if condition.others else known
-        return self._or_missing(
-            Phrase(f"any other {self.name}{seen}", f"any other{seen}", is_negative=True, is_the_rest=True),
-            condition,
-        )
+        rest = Phrase(f"any other {self.name}{seen}", f"any other{seen}", is_negative=True, is_the_rest=True)
+        return self._or_missing(rest, condition)
 
     def _is(self, word: str) -> Phrase:
         return Phrase(f"{self.name} is {word}", word)
 
     def _or_missing(self, phrase: Phrase, condition: Condition) -> Phrase:
         return _or(phrase, "missing") if condition.missing and self.tells_missing else phrase
-
-    def _or_unseen(self, phrase: Phrase, condition: Condition) -> Phrase:
-        return _or(phrase, self.unlisted) if condition.others and self.tells_unseen else phrase
 
     def _level(self, level: int, unclear: re.Pattern[str] = _UNCLEAR_ALONE) -> str:
         return _quoted(self.level_names[level], unclear)
@@ -182,8 +176,8 @@ class ColumnWords:
         items = [*runs, *([level] for level in levels if level not in in_runs)]
         if self.column.kind != "ordinal":
             return items
-        by_order = [[level for _, level in run] for _, run in groupby(enumerate(levels), _offset)]
-        return min(items, by_order, key=len)
+        by_order = np.split(levels, np.flatnonzero(np.diff(levels) > 1) + 1)
+        return min(items, [run.tolist() for run in by_order], key=len)
 
     def _item(self, run: list[int]) -> str:
         if len(run) == 1:
@@ -205,13 +199,10 @@ class ColumnWords:
         if run:
             return Phrase(f"{self.name} {words}", words)
         if self.column.storage == "boolean" and self.level_names[first] in ("true", "false"):
-            return self._claim(self.level_names[first] == "true")
+            if self.level_names[first] == "false":
+                return Phrase(f"not {self.name}", "no", is_negative=True)
+            return Phrase(self.name if _ALREADY_A_CLAIM.match(self.name) else f"is {self.name}", "yes")
         return Phrase(f"{self.name} is {self._level(first)}", words)
-
-    def _claim(self, holds: bool) -> Phrase:
-        if not holds:
-            return Phrase(f"not {self.name}", "no", is_negative=True)
-        return Phrase(self.name if _ALREADY_A_CLAIM.match(self.name) else f"is {self.name}", "yes")
 
     def _barred(self, items: list[list[int]], most: int | None, unseen_too: bool) -> Phrase:
         words = self._listed(items, most) + (f", {self.unlisted}" if unseen_too else "")
@@ -239,9 +230,3 @@ def _or(phrase: Phrase, word: str) -> Phrase:
     statement = phrase.statement + (f", or is {word}" if phrase.is_negative else f" or {word}")
     answer = phrase.answer + (f", or {word}" if phrase.is_negative else f" or {word}")
     return replace(phrase, statement=statement, answer=answer, has_or=True)
-
-
-def _offset(numbered: tuple[int, int]) -> int:
-    """The same for consecutive levels."""
-    place, level = numbered
-    return level - place

@@ -20,15 +20,7 @@ from cleartree.tree.column import Clock, Column, Storage
 
 Declared = Literal["", "categorical", "ordinal"]
 
-_CODE_PAGES = (
-    "gbk",
-    "big5",
-    "cp932",
-    "cp949",
-    "koi8-r",
-    "cp874",
-    *(f"cp{page}" for page in range(1250, 1258)),
-)
+_CODE_PAGES = ("gbk", "big5", "koi8-r", *(f"cp{page}" for page in (932, 949, 874, *range(1250, 1258))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +47,14 @@ class RawColumn:
     def take(self, which: Array | slice) -> "RawColumn":
         return replace(
             self, values=self.values[which], nulls=None if self.nulls is None else self.nulls[which]
+        )
+
+    def blanked(self, which: Array) -> "RawColumn":
+        """With nulls where a mask is true."""
+        if self.storage == "number" and self.values.dtype.kind != "f":
+            return replace(self, nulls=which | self.is_null())
+        return replace(
+            self, values=np.where(which, np.nan if self.values.dtype.kind == "f" else -1, self.values)
         )
 
     def is_null(self) -> Array:
@@ -99,6 +99,10 @@ class TableInfo:
         return Names(self.names, self.origin)
 
 
+def texts_of(raw: RawColumn) -> list[str]:
+    return [] if raw.texts is None else list(raw.texts.tolist())
+
+
 def output_cells(column: RawColumn) -> Array:
     """The cells as a table writer takes them. Null is NaN, NaT or None."""
     null = column.is_null()
@@ -139,10 +143,8 @@ class Names:
     def require(self, name: str, role: str) -> str:
         if (found := self.find(name)) is None:
             self.refuse_garbled(name)
-            hint = (
-                did_you_mean(name, self._names)
-                or f" Its columns are {listed([*map(repr, self._names)], 12)}."
-            )
+            columns = f" Its columns are {listed([*map(repr, self._names)], 12)}."
+            hint = did_you_mean(name, self._names) or columns
             raise DataError(f"There is no column {name!r} in {self._origin}, but {role}.{hint}")
         return found
 
@@ -196,9 +198,8 @@ def python_column(cells: Sequence[object]) -> RawColumn:
     if all_are(bool, np.bool_):
         return RawColumn("boolean", np.array([-1 if cell is None else cell for cell in cells], np.int8))
     if all_are(dt.date):
-        return time_column(
-            np.array([microseconds_of(cell) if isinstance(cell, dt.date) else np.nan for cell in cells])
-        )
+        ticks = [microseconds_of(cell) if isinstance(cell, dt.date) else np.nan for cell in cells]
+        return time_column(np.array(ticks))
     if all_are(dt.time, dt.timedelta):
         return replace(_spelled(cells), clock="time" if all_are(dt.time) else "duration")
     with suppress(OverflowError):  # Whole numbers of too many digits stay text, which keeps them all.
@@ -243,11 +244,7 @@ def join_columns(pieces: Sequence[RawColumn]) -> RawColumn:
     first = pieces[0]
     if first.storage == "text":
         index: dict[str, int] = {}
-        recodings = [
-            [*(index.setdefault(text, len(index)) for text in piece.texts), -1]
-            for piece in pieces
-            if piece.texts is not None
-        ]
+        recodings = [[*(index.setdefault(text, len(index)) for text in texts_of(p)), -1] for p in pieces]
         narrow = code_type(len(index))
         codes = [np.array(new, narrow).take(p.values) for p, new in zip(pieces, recodings, strict=True)]
         clock = first.clock or pieces[-1].clock
@@ -262,21 +259,14 @@ def join_columns(pieces: Sequence[RawColumn]) -> RawColumn:
 
 
 def _in_one_storage(pieces: Sequence[RawColumn]) -> list[RawColumn]:
-    empty = [bool(piece.is_null().all()) for piece in pieces]
-    filled = [piece for piece, is_empty in zip(pieces, empty, strict=True) if not is_empty]
+    filled = [piece for piece in pieces if not piece.is_null().all()]
     if len({piece.storage for piece in filled}) != 1:
         return [as_text(piece) for piece in pieces]
-    return [
-        _nulls_like(filled[0], len(piece.values)) if is_empty else piece
-        for piece, is_empty in zip(pieces, empty, strict=True)
-    ]
 
+    def nulls(rows: int) -> RawColumn:
+        return filled[0].take(np.zeros(rows, np.intp)).blanked(np.ones(rows, bool))
 
-def _nulls_like(column: RawColumn, rows: int) -> RawColumn:
-    if column.storage == "number" and column.values.dtype.kind != "f":
-        return replace(column, values=np.zeros(rows, column.values.dtype), nulls=np.ones(rows, bool))
-    null = np.nan if column.values.dtype.kind == "f" else -1
-    return replace(column, values=np.full(rows, null, column.values.dtype))
+    return [piece if piece in filled else nulls(len(piece.values)) for piece in pieces]
 
 
 def join_batches(batches: Iterable[Batch]) -> Batch:

@@ -23,12 +23,13 @@ from cleartree.data.notation import (
     respell_number,
     spell_number,
 )
-from cleartree.data.raw import Batch, RawColumn, code_type, output_cells, spell
+from cleartree.data.raw import Batch, RawColumn, code_type, output_cells, spell, texts_of
 from cleartree.tree.column import MISSING, UNSEEN, Column, Storage
 
 _WIDEST_RANGE_WITHOUT_SORTING = 1024
 _ROWS_THAT_SHOW_MOST_LEVELS = 50_000
 
+_LIMIT = re.compile("[<>≤≥]").search
 _TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
 # What must agree for a text to be a level that is spelled another way. None agrees with nothing.
 _Key = Callable[[str, str], str | bool | None]
@@ -62,13 +63,12 @@ def stray_cells(raw: RawColumn, column: Column, encoded: Array) -> Array:
     """Positions of the cells that `encode_column` could not read: unseen levels, or text among numbers."""
     if column.has_levels:
         return np.flatnonzero(encoded == UNSEEN)
-    if raw.storage != "text" or raw.texts is None:
+    if raw.texts is None:
         return np.empty(0, np.intp)
     unread = np.flatnonzero(np.isnan(encoded) & (raw.values >= 0))
     codes, which = np.unique(raw.values[unread], return_inverse=True)
-    texts = [
-        text.strip() for text in texts_of(as_plain_numbers(replace(raw, texts=raw.texts[codes]), column))
-    ]
+    plain = as_plain_numbers(replace(raw, texts=raw.texts[codes]), column)
+    texts = [text.strip() for text in texts_of(plain)]
     meant = np.array([is_blank(text) or text in column.missing_markers for text in texts], bool)
     meant |= ~np.isnan(_read_texts(texts, column))  # Readable, so it was a marker.
     return np.compress(~meant[which], unread)
@@ -119,10 +119,6 @@ def occurring(codes: Array, texts: int) -> Array:
     return occurs
 
 
-def texts_of(raw: RawColumn) -> list[str]:
-    return [] if raw.texts is None else list(raw.texts.tolist())
-
-
 def as_floats(raw: RawColumn) -> Array:
     """The cells of a column that is not text, with NaN for null."""
     if raw.values.dtype in (np.float32, np.float64):
@@ -142,10 +138,9 @@ def distinct_cells(raw: RawColumn) -> tuple[Array, list[str]]:
         return values, ["false", "true"]
     nulls = np.isnan(values) if values.dtype.kind == "f" else raw.nulls
     present = values[~nulls] if nulls is not None and nulls.any() else values
-    found, which = _unique(present)
-    codes = which
+    found, codes = _unique(present)
     if nulls is not None and present is not values:
-        codes = np.full(len(values), -1, which.dtype)
+        which, codes = codes, np.full(len(values), -1, codes.dtype)
         codes[~nulls] = which
     if raw.storage == "number":
         return codes, [spell_number(number) for number in (found if found.itemsize == 4 else found.tolist())]
@@ -162,13 +157,6 @@ def _unique(values: Array) -> tuple[Array, Array]:
         if narrow and ((whole := values.astype(np.int32)) == values).all():
             return np.arange(int(low), int(high) + 1), whole - int(low)
     return np.unique(values, return_inverse=True)
-
-
-def blank_cells(raw: RawColumn, which: Array) -> RawColumn:
-    """The column with nulls where a mask is true."""
-    if raw.storage == "number" and raw.values.dtype.kind != "f":
-        return replace(raw, nulls=which if raw.nulls is None else which | raw.nulls)
-    return replace(raw, values=np.where(which, np.nan if raw.values.dtype.kind == "f" else -1, raw.values))
 
 
 def cell_text(raw: RawColumn, position: int) -> str:
@@ -200,10 +188,8 @@ def as_plain_numbers(raw: RawColumn, column: Column) -> RawColumn:
         return raw
     has_unit = column.unit not in "%$€£¥₹"
     # Where training had no missing cell, none that holds a limit was read as missing either.
-    may_have_limits = (
-        column.kind == "numeric" and not column.had_missing and re.search("[<>≤≥]", "".join(raw.texts))
-    )
-    if not (has_unit or column.clock or column.limits or may_have_limits):
+    may_have_limits = column.kind == "numeric" and not column.had_missing
+    if not (has_unit or column.clock or column.limits or (may_have_limits and _LIMIT("".join(raw.texts)))):
         return raw
     return replace(raw, texts=np.array([plain_text(text, column) for text in raw.texts], object))
 
@@ -231,8 +217,7 @@ def match_levels(texts: Sequence[str], storage: Storage, column: Column, *, loos
         ]
 
     def is_missing(text: str) -> bool:
-        ranges = column.missing_ranges
-        is_in_range = any(low <= read_number(text, decimal) <= high for low, high in ranges)
+        is_in_range = any(low <= read_number(text, decimal) <= high for low, high in column.missing_ranges)
         return is_in_range or (column.storage in ("number", "boolean") and is_blank(text))
 
     return [

@@ -29,9 +29,8 @@ from cleartree.data.infer.profile import (
 )
 from cleartree.data.infer.roles import Entry, Roles, name_words, read_codebook
 from cleartree.data.notation import is_total, mentions_total, names_total, spell_number
-from cleartree.data.raw import Batch, TableInfo
+from cleartree.data.raw import Batch, TableInfo, texts_of
 from cleartree.data.rows import Parts
-from cleartree.data.values import texts_of
 from cleartree.options import FitOptions, cost_columns
 from cleartree.tree.column import Column, Kind
 from cleartree.tree.schema import Target

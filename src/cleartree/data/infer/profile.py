@@ -25,14 +25,7 @@ from cleartree.data.notation import (
     split_amount,
 )
 from cleartree.data.raw import Batch, RawColumn
-from cleartree.data.values import (
-    as_floats,
-    as_plain_numbers,
-    blank_cells,
-    count_cells,
-    distinct_cells,
-    look_up,
-)
+from cleartree.data.values import as_floats, as_plain_numbers, count_cells, distinct_cells, look_up
 from cleartree.tree.column import Clock, Column, Storage
 
 MAX_LEVELS = 100_000
@@ -217,7 +210,7 @@ def profile_batch(
     columns = {name: batch.columns[name] for name in requests}
     absent = np.zeros(0, bool) if weight is None else _is_zero(batch.columns[weight])
     if absent.any():
-        columns = {name: blank_cells(raw, absent) for name, raw in columns.items()}
+        columns = {name: raw.blanked(absent) for name, raw in columns.items()}
     found = map_columns(
         lambda name: profile_column(columns[name], requests[name], trimmed), [*columns], batch.rows
     )

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.runtime import interruptibly
@@ -44,8 +45,7 @@ _NUMPY_UNITS = {"H": "h", "min": "m", "T": "m", "S": "s", "L": "ms", "U": "us", 
 
 def arrow_column(cells: pa.Array | pa.ChunkedArray) -> RawColumn:
     """Shares the memory of a column of numbers that has one chunk and no nulls."""
-    if isinstance(cells, pa.ChunkedArray):
-        cells = _one_chunk(cells)
+    cells = _one_chunk(cells)
     kind, types = cells.type, pa.types
     if getattr(kind, "extension_name", "") == "pandas.period":
         return period_column(arrow_column(cells.storage), kind.freq)
@@ -77,13 +77,11 @@ def arrow_column(cells: pa.Array | pa.ChunkedArray) -> RawColumn:
         ticks = _integers(cells)
         microseconds = (ticks // 1000) * 1.0 if kind.unit == "ns" else ticks * _MICROSECONDS[kind.unit]
         return RawColumn("datetime", _filled(cells, microseconds, np.nan))
-    if types.is_duration(kind):  # As seconds.
+    if types.is_duration(kind):
         seconds = _integers(cells) * _MICROSECONDS.get(kind.unit, 1e-3) / 1e6
         return RawColumn("number", _filled(cells, seconds, np.nan), clock="duration")
     if types.is_interval(kind):  # SQL's. A month has 30 days, as it has where a database compares two.
-        parts = np.frombuffer(
-            cells.buffers()[1] or b"", _INTERVAL, len(cells), cells.offset * kind.byte_width
-        )
+        parts = _buffer(cells, _INTERVAL)
         seconds = (30.0 * parts["months"] + parts["days"]) * 86_400 + parts["nanoseconds"] / 1e9
         return RawColumn("number", _filled(cells, seconds, np.nan), clock="duration")
     if types.is_time64(kind):  # Python has no nanoseconds.
@@ -112,14 +110,12 @@ def period_column(ordinals: RawColumn, frequency: str) -> RawColumn:
         starts = np.busday_offset(np.datetime64("1970-01-01"), counts)
     else:
         starts = counts.astype(f"M8[{_NUMPY_UNITS.get(unit, unit)}]")
-    return RawColumn(
-        "datetime", np.where(ordinals.is_null(), np.nan, starts.astype("M8[us]").astype(np.int64))
-    )
+    microseconds = starts.astype("M8[us]").astype(np.int64)
+    return RawColumn("datetime", np.where(ordinals.is_null(), np.nan, microseconds))
 
 
 def dictionary_column(cells: pa.DictionaryArray | pa.ChunkedArray) -> RawColumn:
-    if isinstance(cells, pa.ChunkedArray):
-        cells = _one_chunk(cells)
+    cells = _one_chunk(cells)
     levels = cells.dictionary.to_pylist()
     codes = _filled(cells.indices, _integers(cells.indices).astype(code_type(len(levels))), -1)
     if cells.dictionary.null_count:
@@ -127,7 +123,9 @@ def dictionary_column(cells: pa.DictionaryArray | pa.ChunkedArray) -> RawColumn:
     return text_column(codes, levels if set(map(type, levels)) <= {str} else list(map(spell, levels)))
 
 
-def _one_chunk(cells: pa.ChunkedArray) -> pa.Array:
+def _one_chunk(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(cells, pa.Array):
+        return cells
     if cells.num_chunks == 0:
         return pa.nulls(0, cells.type)
     if cells.num_chunks == 1:
@@ -137,16 +135,15 @@ def _one_chunk(cells: pa.ChunkedArray) -> pa.Array:
     return pa.concat_arrays((cells.cast(pa.large_string()) if kind == pa.string() else cells).chunks)
 
 
-def _buffer(cells: pa.Array, dtype: str) -> Array:
+def _buffer(cells: pa.Array, dtype: DTypeLike) -> Array:
     if len(cells) == 0:
         return np.empty(0, dtype)
     return np.frombuffer(cells.buffers()[1], dtype, len(cells), cells.offset * np.dtype(dtype).itemsize)
 
 
 def _integers(cells: pa.Array) -> Array:
-    return _buffer(
-        cells, f"{'u' if pa.types.is_unsigned_integer(cells.type) else 'i'}{cells.type.byte_width}"
-    )
+    sign = "u" if pa.types.is_unsigned_integer(cells.type) else "i"
+    return _buffer(cells, f"{sign}{cells.type.byte_width}")
 
 
 def _bits(cells: pa.Array, buffer: int) -> Array:
@@ -166,12 +163,12 @@ def _filled(cells: pa.Array, values: Array, null: float) -> Array:
 def _table_info(schema: pa.Schema, origin: str) -> TableInfo:
     check_columns(len(schema), origin)
     # pandas saves an index that has no name as a column, though nobody thinks of it as one.
-    names = (
-        name
-        for name in schema.names
-        if not name.startswith("__index_level_") and name != "__null_dask_index__"
-    )
+    names = (name for name in schema.names if not name.startswith(("__index_level_", "__null_dask_index__")))
     return TableInfo(origin, distinct_names(names, origin))
+
+
+def _batch(table: pa.Table, names: Sequence[str]) -> Batch:
+    return Batch({name: field_column(table.field(name), table[name]) for name in names}, len(table))
 
 
 class StreamSource(Source):
@@ -193,8 +190,7 @@ class StreamSource(Source):
         self.info = _table_info(self._reader.schema, origin)
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
-        for table in self._tables(rows):
-            yield Batch({name: field_column(table.field(name), table[name]) for name in names}, len(table))
+        return (_batch(table, names) for table in self._tables(rows))
 
     def _tables(self, rows: int) -> Iterator[pa.Table]:
         """A stream's own batches may be of one row or of millions. These are of so many, but for the last."""
@@ -212,16 +208,17 @@ class StreamSource(Source):
 
 class ParquetSource(Source):
     def __init__(self, file: File) -> None:
-        import pyarrow.parquet
+        from pyarrow.parquet import ParquetFile
 
-        self._path, self._threads = file.path, file.threads
-        with pyarrow.parquet.ParquetFile(file.path) as parquet:
+        self._open, self._threads = partial(ParquetFile, file.path), file.threads
+        with self._open() as parquet:
             self._schema, metadata = parquet.schema_arrow, parquet.metadata
         self.info = _table_info(self._schema, file.origin)
         self.pieces = max(metadata.num_row_groups, 1)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         unpacked = sum(group.total_byte_size for group in groups)
         check_unpacked(unpacked, file.path.stat().st_size, file.origin)
+        self._texts = {field.name for field in self._schema if field.type in (pa.string(), pa.large_string())}
         # Parquet keeps categories of text only. That numbers were categories is told in pandas's own record.
         recorded = (self._schema.pandas_metadata or {}).get("columns", ())
         self._categories = {
@@ -231,26 +228,18 @@ class ParquetSource(Source):
         }
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
-        import pyarrow.parquet
-
-        texts = {name for name in names if self._schema.field(name).type in (pa.string(), pa.large_string())}
-        with pyarrow.parquet.ParquetFile(
-            self._path, read_dictionary=list(texts), buffer_size=1 << 16, pre_buffer=False
-        ) as file:
+        with self._open(read_dictionary=list(self._texts), buffer_size=1 << 16, pre_buffer=False) as file:
             groups = list(range(file.num_row_groups)[self._kept])
-            if not any(file.metadata.row_group(group).num_rows for group in groups):
-                yield Batch(
-                    {name: arrow_column(pa.nulls(0, self._schema.field(name).type)) for name in names}, 0
-                )
-                return
-            for batch in file.iter_batches(rows, groups, names, use_threads=self._threads > 1):
-                columns = {
-                    name: dictionary_column(batch[name]) if name in texts else self._column(name, batch[name])
-                    for name in names
-                }
-                yield Batch(columns, batch.num_rows)
+            if any(file.metadata.row_group(group).num_rows for group in groups):
+                batches = file.iter_batches(rows, groups, names, use_threads=self._threads > 1)
+            else:
+                batches = [file.schema_arrow.empty_table()]
+            for batch in batches:
+                yield Batch({name: self._column(name, batch[name]) for name in names}, len(batch))
 
     def _column(self, name: str, cells: pa.Array) -> RawColumn:
+        if name in self._texts:
+            return dictionary_column(cells)
         column = field_column(self._schema.field(name), cells)
         if column.storage == "number" and self._categories.get(name) is False:
             return replace(as_text(column), declared="categorical", category_of_numbers=True)
@@ -273,7 +262,4 @@ def read_arrow(file: File) -> Source:
         check_unpacked(table.get_total_buffer_size(), stream.size(), file.origin)
     table.validate(full=True)  # Buffers are read directly, so they must be as long as they claim.
     info = _table_info(table.schema, file.origin)
-    return LoadedSource(
-        info,
-        Batch({name: field_column(table.field(name), table[name]) for name in info.names}, table.num_rows),
-    )
+    return LoadedSource(info, _batch(table, info.names))

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +18,7 @@ from cleartree._support.runtime import interruptibly
 from cleartree._support.text import listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column
 from cleartree.data.read.arrow import StreamSource
-from cleartree.data.read.reader import File, Source, distinct_names
+from cleartree.data.read.reader import File, Source, distinct_names, failing_as, reason_of
 
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Connection
@@ -67,10 +67,9 @@ def _select(query: str | None, tables: Iterable[Sequence[object]], origin: str) 
             )
         (query,) = by_name
     loosely = {
-        spelling.casefold(): table
-        for table in by_name.values()
-        for spelling in (table, table.replace('"', ""))
-    } | {name.casefold(): table for name, table in by_name.items()}
+        name.casefold(): table for table in by_name.values() for name in (table, table.replace('"', ""))
+    }
+    loosely |= {name.casefold(): table for name, table in by_name.items()}
     if table := by_name.get(query) or loosely.get(query.strip().casefold()):
         return f"SELECT * FROM {table}"
     if re.fullmatch(r"[\w.$-]*", query.strip()):
@@ -78,18 +77,8 @@ def _select(query: str | None, tables: Iterable[Sequence[object]], origin: str) 
     return re.sub(r";\s*(--[^\n']*\s*)*$", "", query)
 
 
-def _reason(error: Exception) -> str:
-    """The database's own words, without the driver's prefixes or the statement."""
-    line = (str(error).strip().splitlines() or [type(error).__name__])[0]
-    return re.sub(r"^.*?(ERROR|FATAL):\s+|^.*\[libpq\][^:]*:\s+", "", line)[:300].rstrip(". ")
-
-
-@contextmanager
-def _querying(origin: str, *errors: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except errors as error:
-        raise DataError(f"Cannot query {origin}: {_reason(error)}.") from error
+def _querying(origin: str, *errors: type[Exception]) -> AbstractContextManager[None]:
+    return failing_as(f"Cannot query {origin}", *errors)
 
 
 class _SqliteSource(Source):
@@ -185,13 +174,10 @@ def open_postgres(address: str, query: str | None) -> Iterator[Source]:
             tables = zip(*cursor.fetch_arrow_table().to_pydict().values(), strict=True)
             rows = f"FROM (\n{_select(query, tables, origin)}\n) AS given"
             schema = cursor.adbc_execute_schema(f"SELECT * {rows}")  # It is described, and not yet run.
-            columns = (
-                _POSTGRES_CASTS.get(field.metadata[b"POSTGRESQL:type"].decode(), "{0}::text").format(name)
-                + f" AS {name}"
-                for field, name in zip(
-                    schema, map(_quoted, distinct_names(schema.names, origin)), strict=True
-                )
-            )
+            names = map(_quoted, distinct_names(schema.names, origin))
+            kinds = (field.metadata[b"POSTGRESQL:type"].decode() for field in schema)
+            casts = (_POSTGRES_CASTS.get(kind, "{0}::text") + " AS {0}" for kind in kinds)
+            columns = map(str.format, casts, names)
             interruptibly(partial(cursor.execute, f"SELECT {', '.join(columns)} {rows}"), cursor.adbc_cancel)
             source = StreamSource(cursor.fetch_record_batch(), origin, querying, cursor.adbc_cancel)
         yield source
@@ -215,7 +201,7 @@ def _connect(origin: str, passwords: dict[str, str]) -> "Connection":
     try:
         connection: Connection = driver.connect(address)
     except driver.Error as error:
-        reason = _reason(Exception(str(error).replace(address, origin)))
+        reason = reason_of(Exception(str(error).replace(address, origin)))
     else:
         return connection
     # Raised out here so that it is not chained to the driver's error, which may quote the whole address.

@@ -26,7 +26,7 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.runtime import ordered_map
 from cleartree._support.text import counted
 from cleartree.data.notation import MARKERS
-from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column
+from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column, texts_of
 from cleartree.data.read.arrow import arrow_column, dictionary_column
 from cleartree.data.read.layout import (
     MOST_FOOTER_ROWS,
@@ -53,7 +53,6 @@ from cleartree.data.read.reader import (
     open_text,
     undecodable,
 )
-from cleartree.data.values import texts_of
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 
@@ -200,26 +199,25 @@ class Body:
     def rows(self) -> Iterator[tuple[int, list[str], str]]:
         """Each row's number from the top of the file, its cells and its text. Raises for a faulty line."""
         taken, number, position = list[str](), 1, _text_start(self.path)
-        with open_text(self.path) as text:
 
-            def lines() -> Iterator[str]:
-                for line in bounded_lines(text, self.origin):
-                    taken.append(line)
-                    yield line
+        def lines() -> Iterator[str]:
+            for line in bounded_lines(self.path, self.origin):
+                taken.append(line)
+                yield line
 
-            try:
-                for index, row in enumerate(parsed(lines(), self.separator)):
-                    spelled, is_data = "".join(taken), position >= self.start
-                    if len(row) != self.width or len(taken) > 1 or len(spelled) > MAX_CELL_CHARACTERS:
-                        self._check_row(row, taken, f"Line {number} of {self.origin}", is_data)
-                    if is_data:
-                        yield index, row, spelled
-                    number += len(taken)
-                    taken.clear()
-                    if (position := position + len(spelled.encode())) >= self.end:
-                        break
-            except csv.Error as error:
-                raise cell_too_long(f"Line {number} of {self.origin}") from error
+        try:
+            for index, row in enumerate(parsed(lines(), self.separator)):
+                spelled, is_data = "".join(taken), position >= self.start
+                if len(row) != self.width or len(taken) > 1 or len(spelled) > MAX_CELL_CHARACTERS:
+                    self._check_row(row, taken, f"Line {number} of {self.origin}", is_data)
+                if is_data:
+                    yield index, row, spelled
+                number += len(taken)
+                taken.clear()
+                if (position := position + len(spelled.encode())) >= self.end:
+                    break
+        except csv.Error as error:
+            raise cell_too_long(f"Line {number} of {self.origin}") from error
 
     def _check_row(self, row: list[str], lines: list[str], place: str, is_data: bool) -> None:
         if len(lines) > 1:

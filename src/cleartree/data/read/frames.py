@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -14,7 +15,9 @@ from cleartree.data.read.reader import Wanted, chosen_names, distinct_names
 if TYPE_CHECKING:
     import dask.dataframe as dd
     import pandas as pd
+
 FRAME_ORIGIN = "the table"
+_NOT_IN_ARROW = ("Object", "Int128", "UInt128")  # Types of Polars.
 
 
 def is_instance(data: object, module: str, *classes: str) -> bool:
@@ -48,18 +51,25 @@ def read_frame(frame: Any, names: Wanted = None) -> tuple[TableInfo, Batch]:
     """Columns of numbers share the frame's memory, so nothing may write to them."""
     if is_instance(frame, "polars", "LazyFrame"):
         frame = frame.collect()
-    is_pandas = is_instance(frame, "pandas", "DataFrame")
-    is_arrow = is_instance(frame, "pyarrow", "Table", "RecordBatch")
-    labels = frame.column_names if is_arrow else frame.columns.tolist() if is_pandas else frame.columns
+    is_pandas, is_polars = (is_instance(frame, module, "DataFrame") for module in ("pandas", "polars"))
+    labels = frame.columns.tolist() if is_pandas else frame.columns if is_polars else frame.column_names
 
     def read(place: int) -> RawColumn:
         if is_pandas:
-            return _pandas_column_at(frame, place)
-        return read_series(frame.column(place) if is_arrow else frame.to_series(place))
+            return _pandas_column(pandas_cells(frame, place))
+        if is_polars and str(frame.to_series(place).dtype) in _NOT_IN_ARROW:
+            return python_column(frame.to_series(place).to_list())
+        return _from_arrow(frame.to_series(place).to_arrow() if is_polars else frame.column(place))
 
     info = TableInfo(FRAME_ORIGIN, distinct_names(labels, FRAME_ORIGIN))
     place_of = {name: place for place, name in enumerate(info.names)}
     return info, Batch({name: read(place_of[name]) for name in chosen_names(info, names)}, len(frame))
+
+
+def _from_arrow(cells: object) -> RawColumn:
+    from cleartree.data.read.arrow import arrow_column
+
+    return arrow_column(cells)
 
 
 def pandas_cells(frame: "pd.DataFrame", place: int) -> "Array | pd.api.extensions.ExtensionArray":
@@ -68,13 +78,34 @@ def pandas_cells(frame: "pd.DataFrame", place: int) -> "Array | pd.api.extension
     return direct(place) if direct else frame.iloc[:, place].array
 
 
-def _pandas_column_at(frame: "pd.DataFrame", place: int) -> RawColumn:
-    cells = pandas_cells(frame, place)
-    if type(cells) is np.ndarray and cells.dtype.kind in "biuf":
-        return _numpy_column(cells)
-    if isinstance(cells, sys.modules["pandas"].Categorical):
+def _pandas_column(cells: "Array | pd.api.extensions.ExtensionArray") -> RawColumn:
+    import pandas as pd
+
+    if isinstance(cells, pd.Categorical):
         return _pandas_category(cells)
-    return _pandas_column(frame.iloc[:, place])
+    if isinstance(cells, pd.arrays.SparseArray):
+        cells = cells.to_dense()
+    elif isinstance(cells, pd.arrays.PeriodArray):
+        cells = cells.to_timestamp()
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        return _numpy_column(cells)
+    import pyarrow as pa
+
+    series = pd.Series(cells, dtype=cells.dtype, copy=False)
+    # Arrow would turn a mixture of objects into one type without a word, so it gets only plain text.
+    if series.dtype.kind not in "Oc" or pd.api.types.infer_dtype(series) in ("string", "unknown-array"):
+        return _from_arrow(pa.array(series, from_pandas=True))
+    return python_column(np.where(series.isna(), np.array(None), series.to_numpy(object)).tolist())
+
+
+def _pandas_category(cells: "pd.Categorical") -> RawColumn:
+    categories = cells.categories.array
+    declared: Declared = "ordinal" if cells.ordered else "categorical"
+    if is_instance(categories, "pandas.arrays", "ArrowStringArray"):  # Distinct and spelled already.
+        texts = categories.__arrow_array__().to_pylist()
+        return RawColumn("text", cells.codes, np.array(texts, object), declared=declared)
+    spelled = text_column(cells.codes, list(map(spell, cells.categories.tolist())))
+    return replace(spelled, declared=declared, category_of_numbers=categories.dtype.kind in "iuf")
 
 
 def _numpy_column(cells: Array) -> RawColumn:
@@ -85,64 +116,17 @@ def _numpy_column(cells: Array) -> RawColumn:
     return RawColumn("number", cells.astype(native, copy=False))
 
 
-def read_series(series: Any) -> RawColumn:
-    """One column of any of the three libraries."""
-    if is_instance(series, "pandas", "Series"):
-        return _pandas_column(series)
-    if is_instance(series, "polars", "Series"):
-        if str(series.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has no such types.
-            return python_column(series.to_list())
-        series = series.to_arrow()
-    from cleartree.data.read.arrow import arrow_column
-
-    return arrow_column(series)
-
-
-def _pandas_column(series: "pd.Series") -> RawColumn:
-    dtype, pandas = series.dtype, sys.modules["pandas"]
-    if isinstance(dtype, pandas.CategoricalDtype):
-        return _pandas_category(series.array)
-    if isinstance(dtype, pandas.SparseDtype):
-        return _pandas_column(series.sparse.to_dense())
-    if isinstance(dtype, pandas.PeriodDtype):
-        return _pandas_column(series.dt.to_timestamp())
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return _numpy_column(series.to_numpy())
-    import pyarrow as pa
-
-    # Arrow would turn a mixture of objects into one type without a word, so it gets only plain text.
-    if dtype.kind not in "Oc" or pandas.api.types.infer_dtype(series) in ("string", "unknown-array"):
-        return read_series(pa.array(series, from_pandas=True))
-    return python_column(np.where(series.isna(), np.array(None), series.to_numpy(object)).tolist())
-
-
-def _pandas_category(cells: "pd.Categorical") -> RawColumn:
-    categories = cells.categories.array
-    declared: Declared = "ordinal" if cells.ordered else "categorical"
-    if isinstance(categories, sys.modules["pandas"].arrays.ArrowStringArray):  # Distinct and spelled already.
-        texts = categories.__arrow_array__().to_pylist()
-        return RawColumn("text", cells.codes, np.array(texts, object), declared=declared)
-    spelled = text_column(cells.codes, list(map(spell, cells.categories.tolist())))
-    of_numbers = categories.dtype.kind in "iuf"
-    return RawColumn("text", spelled.values, spelled.texts, declared=declared, category_of_numbers=of_numbers)
-
-
 def has_names(data: object) -> bool:
     """Whether this is a dict of cells or of columns, or a list of dicts."""
-    is_records = (
-        isinstance(data, Sequence) and len(data) > 0 and all(isinstance(row, Mapping) for row in data)
-    )
-    return is_records or isinstance(data, Mapping)
+    if isinstance(data, Sequence):
+        return len(data) > 0 and all(isinstance(row, Mapping) for row in data)
+    return isinstance(data, Mapping)
 
 
 def read_objects(data: Any, names: Sequence[str] = (), wanted: Sequence[str] = ()) -> tuple[TableInfo, Batch]:
     """Cells with no names are taken as `names`, by position, and only `wanted` of those are converted."""
-    if (
-        getattr(data, "ndim", 0) == 1
-        and hasattr(data, "to_dict")
-        and any(isinstance(key, str) for key in data.index)
-    ):
-        data = data.to_dict()  # A row of a pandas frame.
+    if is_instance(data, "pandas", "Series") and any(isinstance(key, str) for key in data.index):
+        data = data.to_dict()  # A row of a frame.
     if not has_names(data):
         matrix, used = _as_matrix(data, len(names)), set(wanted)
         raw = {name: _raw_column(matrix[:, at]) for at, name in enumerate(names) if name in used}
@@ -159,9 +143,8 @@ def read_objects(data: Any, names: Sequence[str] = (), wanted: Sequence[str] = (
 
 
 def _is_several(cells: object) -> bool:
-    return (
-        isinstance(cells, Collection) and not isinstance(cells, str | bytes) and getattr(cells, "ndim", 1) > 0
-    )
+    is_one = isinstance(cells, str | bytes) or getattr(cells, "ndim", 1) == 0
+    return isinstance(cells, Collection) and not is_one
 
 
 def _as_matrix(data: object, columns: int) -> Array:
@@ -186,22 +169,16 @@ def _as_matrix(data: object, columns: int) -> Array:
 def _raw_column(cells: Iterable[object]) -> RawColumn:
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf" and cells.ndim == 1:
         return _numpy_column(cells)
-    return python_column([None if _is_null(cell) else _plain(cell) for cell in cells])
+    return python_column(list(map(_plain, cells)))
 
 
 def _plain(cell: object) -> object:
+    """NaN and NaT differ from themselves. pandas's NA cannot be asked, and an array has no one answer."""
+    if type(cell).__name__ == "NAType" or (isinstance(differs := cell != cell, bool | np.bool_) and differs):
+        return None
     return cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell
 
 
 def spell_cell(cell: object) -> str:
     """A Python value as the text of a level."""
-    if isinstance(cell, bool | np.bool_):
-        return "true" if cell else "false"
-    return spell(cell)
-
-
-def _is_null(cell: object) -> bool:
-    """NaN and NaT differ from themselves. pandas's NA cannot be asked, and an array has no one answer."""
-    if cell is None or type(cell).__name__ == "NAType":
-        return True
-    return isinstance(differs := cell != cell, bool | np.bool_) and bool(differs)
+    return str(cell).lower() if isinstance(cell, bool | np.bool_) else spell(cell)

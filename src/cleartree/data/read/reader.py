@@ -4,8 +4,8 @@ import codecs
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -60,6 +60,20 @@ def check_unpacked(unpacked: int, packed: int, origin: str) -> None:
             f"{origin} unpacks to more than the limit of {FREE_UNPACKED_BYTES >> 20} MB or "
             f"{MAX_UNPACKING_RATIO} times its packed size. If you trust it, unpack it or save it as CSV."
         )
+
+
+def reason_of(error: BaseException) -> str:
+    """A library's or a database's own words, without a driver's prefixes or the statement."""
+    line = (str(error).strip().splitlines() or [type(error).__name__])[0]
+    return re.sub(r"^.*?(ERROR|FATAL):\s+|^.*\[libpq\][^:]*:\s+", "", line)[:300].rstrip(". ")
+
+
+@contextmanager
+def failing_as(what: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        raise DataError(f"{what}: {reason_of(error)}.") from error
 
 
 @dataclass(frozen=True)
@@ -133,12 +147,11 @@ def chosen_names(info: TableInfo, names: Wanted) -> Sequence[str]:
 
 def distinct_names(names: Iterable[object], origin: str) -> tuple[str, ...]:
     spelled = tuple(map(str, names))
-    for name, count in Counter(spelled).items():
-        if count > 1:
-            first = spelled.index(name)
+    places: dict[str, int] = {}
+    for place, name in enumerate(spelled, 1):
+        if (first := places.setdefault(name, place)) != place:
             raise DataError(
-                f"Columns {first + 1} and {spelled.index(name, first + 1) + 1} of {origin} are both named "
-                f"{name!r}. Rename or remove one."
+                f"Columns {first} and {place} of {origin} are both named {name!r}. Rename or remove one."
             )
     return spelled
 
@@ -168,10 +181,8 @@ def _detect_encoding(path: Path) -> str:
     """Where the library sees no text, as among many control characters, the file must prove to be UTF-8."""
     import chardet
 
-    with path.open("rb") as file:
-        sample = file.read(_ENCODING_SAMPLE_BYTES) + file.readline(
-            MAX_LINE_BYTES
-        )  # To end on a whole letter.
+    with path.open("rb") as file:  # The sample ends with a line, and so with a whole letter.
+        sample = file.read(_ENCODING_SAMPLE_BYTES) + file.readline(MAX_LINE_BYTES)
     # Accented letters stand among plain ones, whereas other scripts fill whole words with high bytes.
     # Offered those scripts too, the library garbles short Spanish and German files.
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample[: 1 << 16])]
@@ -192,8 +203,9 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", newline="")
 
 
-def bounded_lines(text: TextIO, origin: str) -> Iterator[str]:
-    while line := text.readline(MAX_LINE_BYTES):
-        if len(line) == MAX_LINE_BYTES:
-            raise line_too_long(origin)
-        yield line
+def bounded_lines(path: Path, origin: str) -> Iterator[str]:
+    with open_text(path) as text:
+        while line := text.readline(MAX_LINE_BYTES):
+            if len(line) == MAX_LINE_BYTES:
+                raise line_too_long(origin)
+            yield line

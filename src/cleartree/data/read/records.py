@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 from itertools import islice
-from typing import TextIO
+from math import inf
+from pathlib import Path
 
 from cleartree._support.errors import DataError
 from cleartree.data.raw import Batch, TableInfo, join_batches, null_column, python_column
@@ -18,6 +19,7 @@ from cleartree.data.read.reader import (
 )
 
 _RECORDS_AT_ONCE = 20_000
+_CONSTANTS = {"NaN": None, "Infinity": inf, "-Infinity": -inf}
 
 
 def read_records(file: File) -> Source:
@@ -25,13 +27,12 @@ def read_records(file: File) -> Source:
     names: dict[str, None] = {}
     batches = []
     path, notices = as_utf8(file)
-    with open_text(path) as text:
-        records = _records(text, file.origin)
-        while chunk := list(islice(records, _RECORDS_AT_ONCE)):
-            names |= {key: None for record in chunk for key in record}
-            check_columns(len(names), file.origin)
-            columns = {name: python_column([record.get(name) for record in chunk]) for name in names}
-            batches.append(Batch(columns, len(chunk)))
+    records = _records(path, file.origin)
+    while chunk := list(islice(records, _RECORDS_AT_ONCE)):
+        names |= {key: None for record in chunk for key in record}
+        check_columns(len(names), file.origin)
+        columns = {name: python_column([record.get(name) for record in chunk]) for name in names}
+        batches.append(Batch(columns, len(chunk)))
     if not names:
         raise DataError(f"{file.origin} holds no records.")
     whole = join_batches(
@@ -42,16 +43,14 @@ def read_records(file: File) -> Source:
     return LoadedSource(TableInfo(file.origin, tuple(names), notices, typed_by_hand=True), whole)
 
 
-def _records(text: TextIO, origin: str) -> Iterator[dict[str, object]]:
-    is_list = text.read(100).lstrip().startswith("[")
-    text.seek(0)
-    for number, line in enumerate([text.read()] if is_list else bounded_lines(text, origin)):
+def _records(path: Path, origin: str) -> Iterator[dict[str, object]]:
+    with open_text(path) as text:
+        is_list = text.read(100).lstrip().startswith("[")
+    for number, line in enumerate([path.read_text("utf-8-sig")] if is_list else bounded_lines(path, origin)):
         if not line.strip():
             continue
         try:
-            value = json.loads(
-                line.rstrip(), parse_constant=lambda name: None if name == "NaN" else float(name)
-            )
+            value = json.loads(line.rstrip(), parse_constant=_CONSTANTS.get)
         except json.JSONDecodeError as error:
             raise DataError(
                 f"Line {number + error.lineno} of {origin} is not JSON ({error.msg}). Write a record a line."

@@ -34,7 +34,7 @@ from cleartree._support.errors import (
 )
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import counted, listed
-from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, null_column, text_column
+from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, null_column, text_column, texts_of
 from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_stream, read_frame
 from cleartree.data.read.reader import (
     MAX_CELL_CHARACTERS,
@@ -44,6 +44,8 @@ from cleartree.data.read.reader import (
     cell_too_long,
     check_columns,
     check_unpacked,
+    failing_as,
+    reason_of,
     undecodable,
 )
 from cleartree.options import ReadOptions
@@ -69,13 +71,7 @@ _TABLE_SUFFIXES = {*_READERS, ".csv", ".tsv", ".tab", ".psv", ".data"} - {".json
 _DEFAULTS = ReadOptions()
 
 _MOST_NOTICES = 8
-_STORAGE_WORDS = {
-    "text": "text",
-    "number": "numbers",
-    "boolean": "booleans",
-    "date": "dates",
-    "datetime": "dates",
-}
+_STORAGE_WORDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "datetime": "dates"}
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _OPENERS: dict[bytes, Callable[[IO[bytes]], BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
@@ -98,37 +94,31 @@ def open_table(
     With `keep_blank_rows`, a row of empty cells is a row of missing values unless it ends the table.
     """
     refuse_query(data, options)
-    if is_frame(data):
-        yield LoadedSource(*read_frame(data))
-        return
-    if is_stream(data):
-        from cleartree.data.read.arrow import StreamSource
-
-        yield StreamSource(data, FRAME_ORIGIN, _streaming)
-        return
-    if not isinstance(data, str | os.PathLike):
-        raise DataError(
-            "The data must be a path, a database's address, a data frame or an Arrow stream, "
-            f"not {type(data).__name__}."
-        )
-    given = os.fspath(data)
-    if is_address(given):
-        from cleartree.data.read.databases import open_postgres
-
-        with open_postgres(given, options.query) as source:
-            yield source
-        return
-    paths = table_files(given)
-    opener = partial(_open_file, keep_blank_rows=keep_blank_rows, threads=thread_count(n_jobs))
     with ExitStack() as stack:
-        if paths == [Path(given).expanduser()]:
-            yield stack.enter_context(opener(paths[0], options))
+        if is_frame(data):
+            yield LoadedSource(*read_frame(data))
+        elif is_stream(data):
+            from cleartree.data.read.arrow import StreamSource
+
+            # Any library may be behind a stream.
+            yield StreamSource(
+                data, FRAME_ORIGIN, partial(failing_as, "The stream of rows failed", Exception)
+            )
+        elif not isinstance(data, str | os.PathLike):
+            raise DataError(
+                "The data must be a path, a database's address, a data frame or an Arrow stream, "
+                f"not {type(data).__name__}."
+            )
+        elif is_address(given := os.fspath(data)):
+            from cleartree.data.read.databases import open_postgres
+
+            yield stack.enter_context(open_postgres(given, options.query))
         else:
-            yield ManyFiles(given, paths, options, opener, stack)
-
-
-def table_files(given: str) -> list[Path]:
-    return find_files(given, _TABLE_SUFFIXES)
+            opener = partial(_open_file, keep_blank_rows=keep_blank_rows, threads=thread_count(n_jobs))
+            if (paths := table_files(given)) == [Path(given).expanduser()]:
+                yield stack.enter_context(opener(paths[0], options))
+            else:
+                yield ManyFiles(given, paths, options, opener, stack)
 
 
 def is_database(data: object) -> bool:
@@ -161,15 +151,6 @@ def _no_database(origin: str) -> OptionError:
 
 
 @contextmanager
-def _streaming() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Any library may be behind a stream.
-        detail = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
-        raise DataError(f"The stream of rows failed: {detail}.") from error
-
-
-@contextmanager
 def _explaining(origin: str) -> Iterator[None]:
     """Each library fails on a damaged file in its own way, and a user needs only one."""
     try:
@@ -189,7 +170,7 @@ def _explaining(origin: str) -> Iterator[None]:
             raise no_room() from error
         if isinstance(error, OSError) and error.errno:
             raise DataError(f"Cannot read {origin}: {os.strerror(error.errno)}.") from error
-        detail = (str(error).splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+        detail = reason_of(error)
         raise DataError(f"{origin} is damaged or cut short ({detail}). Save or download it again.") from error
 
 
@@ -249,10 +230,7 @@ class _Checked(Source):
                 for batch in self._source.read(names, rows):
                     check_unchanged(self._path, self._state)
                     for name, column in batch.columns.items():
-                        if (
-                            column.texts is not None
-                            and max(map(len, column.texts), default=0) > MAX_CELL_CHARACTERS
-                        ):
+                        if max(map(len, texts_of(column)), default=0) > MAX_CELL_CHARACTERS:
                             raise cell_too_long(f"Column {name!r} of {origin}")
                     yield batch
         except DataError:
@@ -262,7 +240,7 @@ class _Checked(Source):
         self.info = self._source.info
 
 
-def find_files(given: str, suffixes: set[str]) -> list[Path]:
+def table_files(given: str) -> list[Path]:
     """The files of a table, in order of name."""
     path = Path(given).expanduser()
     if given == "-" or (os.path.exists(path) and not path.is_dir()):  # noqa: PTH110 (False for too long a name)
@@ -271,7 +249,7 @@ def find_files(given: str, suffixes: set[str]) -> list[Path]:
         found = [
             file
             for file in path.rglob("*")
-            if suffixes & {suffix.lower() for suffix in file.suffixes[-2:]}
+            if _TABLE_SUFFIXES & {suffix.lower() for suffix in file.suffixes[-2:]}
             and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
         ]
         problem = f"The folder {given} holds no CSV, Parquet or other table."
@@ -286,10 +264,8 @@ def find_files(given: str, suffixes: set[str]) -> list[Path]:
 
 def _natural_order(path: Path) -> list[list[str | int]]:
     """So that part.2 comes before part.10, as its rows did."""
-    return [
-        [int(run) if i % 2 else run for i, run in enumerate(re.split("([0-9]+)", part))]
-        for part in path.parts
-    ]
+    runs = (re.split("([0-9]+)", part) for part in path.parts)
+    return [[int(run) if at % 2 else run for at, run in enumerate(part)] for part in runs]
 
 
 def file_state(path: Path) -> FileState:
@@ -327,19 +303,15 @@ class ManyFiles(Source):
         self._states = {path: state for path, state in states.items() if sizes[path]}
         self._given, self._opener = given, opener
         self._options = replace(options, header=self._model.info.had_header)
-        self._own_names = self._model.info.names
-        self._keys = tuple(self._folder_values(self._model_path))
         self._summary = f"Read {counted(len(paths), 'file')} from {given} as one table, in order of name."
-        self.info = replace(self._model.info, origin=given, names=self._own_names + self._keys)
+        names = (*self._model.info.names, *self._folder_values(self._model_path))
+        self.info = replace(self._model.info, origin=given, names=names)
         self.pieces = len(self._states)
 
     def _folder_values(self, path: Path) -> dict[str, str]:
-        pairs = (
-            part.split("=", 1)
-            for part in path.parent.parts
-            if "=" in part and part not in Path(self._given).parts
-        )
-        return {key: unquote(value) for key, value in pairs if key not in self._own_names}
+        given, own_names = Path(self._given).parts, self._model.info.names
+        pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part and part not in given)
+        return {key: unquote(value) for key, value in pairs if key not in own_names}
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
         # Small files are joined, since each batch costs its readers some work however few its rows.
@@ -358,18 +330,14 @@ class ManyFiles(Source):
             is_model = path == self._model_path
             with nullcontext(self._model) if is_model else self._opener(path, self._options) as source:
                 values = self._folder_values(path)
-                check_same_names(
-                    self.info.names, self._model.info.origin, (*source.info.names, *values), str(path)
-                )
+                own_names = (*source.info.names, *values)
+                check_same_names(self.info.names, self._model.info.origin, own_names, str(path))
                 for batch in source.read([name for name in names if name not in values], rows):
                     if not source.info.typed_by_hand:
                         check_same_storage(storages(batch), str(path), seen)
-                    constants = {
-                        key: _constant(value, batch.rows, source.info) for key, value in values.items()
-                    }
-                    yield Batch(
-                        {name: constants.get(name) or batch.columns[name] for name in names}, batch.rows
-                    )
+                    constants = {key: _constant(values[key], batch.rows, source.info) for key in values}
+                    columns = {**batch.columns, **constants}
+                    yield Batch({name: columns[name] for name in names}, batch.rows)
                 notices |= dict.fromkeys(source.info.notices)
         self.info = replace(self.info, notices=tuple(notices)[:_MOST_NOTICES])
 
@@ -395,7 +363,8 @@ def check_same_names(names: Sequence[str], origin: str, others: Sequence[str], o
 
 def storages(batch: Batch) -> dict[str, str]:
     """What each column holds, in a word, unless it holds nothing."""
-    return {name: _STORAGE_WORDS[c.storage] for name, c in batch.columns.items() if not c.is_null().all()}
+    filled = {name: column.storage for name, column in batch.columns.items() if not column.is_null().all()}
+    return {name: _STORAGE_WORDS.get(storage, storage) for name, storage in filled.items()}
 
 
 def check_same_storage(held: Mapping[str, str], origin: str, seen: dict[str, tuple[str, str]]) -> None:

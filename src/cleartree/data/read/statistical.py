@@ -3,14 +3,13 @@
 import datetime as dt
 import re
 import sys
-from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import import_extra
-from cleartree.data.notation import microseconds_of
+from cleartree.data.notation import EPOCH, microseconds_of
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell, time_column
 from cleartree.data.read.reader import File, LoadedSource, Source, check_columns
 
@@ -51,45 +50,31 @@ def read_statistical(file: File) -> Source:
     # Stata's and SAS's missing codes are letters and arrive as nulls. SPSS's are values like any other.
     own_missing = {"user_missing": True} if kind == "sav" else {}
     cells, about = read(file.path, **settings, **own_missing, disable_datetime_conversion=True)
-    columns, timed = {name: _column(cells[name]) for name in about.column_names}, set()
+    columns = {name: _column(cells[name]) for name in about.column_names}
+    labels, ranges = about.variable_value_labels, about.missing_ranges
+    if kind == "sas7bdat" and (catalog := file.path.with_suffix(".sas7bcat")).exists():
+        formats = readstat.read_sas7bcat(catalog, **settings)[1].value_labels
+        labels = {name: formats[key] for name, key in about.variable_to_label.items() if key in formats}
     for name, shown in about.original_variable_types.items():
         shown = (shown or "") if kind == "dta" else (shown or "").upper()
         unit = next((unit for form, unit in _FORMATS[kind].items() if re.fullmatch(form, shown)), "")
         if unit and columns[name].storage == "number":
             ticks = np.array(cells[name], float)
-            for span in about.missing_ranges.get(name, ()):
+            for span in ranges.pop(name, ()):
                 ticks[(ticks >= span["lo"]) & (ticks <= span["hi"])] = np.nan
             columns[name] = _moments(ticks, unit, kind)
-            timed.add(name)
-    labels = about.variable_value_labels
-    if kind == "sas7bdat" and (catalog := file.path.with_suffix(".sas7bcat")).exists():
-        formats = readstat.read_sas7bcat(catalog, **settings)[1].value_labels
-        labels = {name: formats[key] for name, key in about.variable_to_label.items() if key in formats}
-    ranges_of = {name: ranges for name, ranges in about.missing_ranges.items() if name not in timed}
-    missing = {name: _codes_in(ranges, columns[name]) for name, ranges in ranges_of.items()}
+            labels.pop(name, None)
+    numeric = {name for name, column in columns.items() if column.storage == "number"}
+    missing = {name: _codes_in(ranges[name], columns[name]) for name in ranges}
+    spelled = {name: _labels(labels[name], columns[name], missing.get(name, ())) for name in labels}
     info = TableInfo(
         file.origin,
         tuple(columns),
-        value_labels={
-            name: spelled
-            for name, by_code in labels.items()
-            if name not in timed and (spelled := _labels(by_code, columns[name], missing.get(name, ())))
-        },
+        value_labels={name: by_code for name, by_code in spelled.items() if by_code},
         missing_codes=missing,
-        missing_ranges={
-            name: tuple(
-                (max(span["lo"], -sys.float_info.max), min(span["hi"], sys.float_info.max))
-                for span in ranges
-                if span["lo"] != span["hi"] and columns[name].storage == "number"
-            )
-            for name, ranges in ranges_of.items()
-        },
+        missing_ranges={name: _finite(ranges[name]) for name in numeric.intersection(ranges)},
         descriptions={name: label for name, label in about.column_names_to_labels.items() if label},
-        ordered=frozenset(
-            name
-            for name, measure in about.variable_measure.items()
-            if measure == "ordinal" and columns[name].storage == "number"
-        ),
+        ordered=frozenset(name for name in numeric if about.variable_measure.get(name) == "ordinal"),
     )
     return LoadedSource(info, Batch(columns, max(map(len, cells.values()), default=0)))
 
@@ -103,25 +88,21 @@ def _column(cells: Array | list[object]) -> RawColumn:
 def _moments(ticks: Array, unit: str, kind: str) -> RawColumn:
     """Dates or times from counts of a unit since the program's first day."""
     if unit == "time":
-        return _column(list(_times(ticks.tolist(), 1000 if kind == "dta" else 1)))
+        seconds = (ticks / 1000 if kind == "dta" else ticks).tolist()
+        spans = [None if tick != tick else dt.timedelta(seconds=tick) for tick in seconds]
+        # Stata's times may lie on any day, which their format does not show.
+        if kind != "dta" and any(span and span.days for span in spans):
+            return python_column(spans)
+        return python_column([None if span is None else (EPOCH + span).time() for span in spans])
     if unit in _MICROSECONDS:
         first_day = dt.date(1582, 10, 14) if _FORMATS[kind] is _SPSS else dt.date(1960, 1, 1)
-        return time_column(
-            np.round((ticks + microseconds_of(first_day) / _MICROSECONDS[unit]) * _MICROSECONDS[unit])
-        )
+        size = _MICROSECONDS[unit]
+        return time_column(np.round((ticks + microseconds_of(first_day) / size) * size))
     counts = np.nan_to_num(ticks).astype(np.int64)
     years, weeks = np.divmod(counts, 52)  # Stata's years have just 52 weeks.
     months, days = (12 * years, 7 * weeks) if unit == "week" else (counts * _MONTHS[unit], 0)
     starts = (np.datetime64("1960-01") + months.astype("m8[M]")).astype("M8[D]") + np.asarray(days, "m8[D]")
     return RawColumn("date", np.where(np.isnan(ticks), np.nan, starts.astype(np.int64)))
-
-
-def _times(ticks: Iterable[float], per_second: int) -> list[dt.time | dt.timedelta | None]:
-    spans = [None if tick != tick else dt.timedelta(seconds=tick / per_second) for tick in ticks]
-    # Stata's times may lie on any day, which their format does not show.
-    is_duration = per_second == 1 and any(span and span.days for span in spans)
-    midnight = dt.datetime(1960, 1, 1)
-    return [span if span is None or is_duration else (midnight + span).time() for span in spans]
 
 
 def _present(column: RawColumn) -> Array:
@@ -131,11 +112,15 @@ def _present(column: RawColumn) -> Array:
 def _codes_in(ranges: list[dict[str, Code]], column: RawColumn) -> tuple[str, ...]:
     single = [span["lo"] for span in ranges if span["lo"] == span["hi"]]
     inside = [
-        value
-        for value in _present(column).tolist()
-        if any(span["lo"] <= value <= span["hi"] for span in ranges)
+        value for value in _present(column).tolist() if any(s["lo"] <= value <= s["hi"] for s in ranges)
     ]
     return tuple(dict.fromkeys(map(spell, single + inside)))
+
+
+def _finite(ranges: list[dict[str, float]]) -> tuple[tuple[float, float], ...]:
+    """Those of more than one value. A model file has no infinity."""
+    most = sys.float_info.max
+    return tuple((max(s["lo"], -most), min(s["hi"], most)) for s in ranges if s["lo"] != s["hi"])
 
 
 def _labels(by_code: dict[object, str], column: RawColumn, missing: tuple[str, ...]) -> dict[str, str]:

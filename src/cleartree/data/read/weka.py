@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from cleartree.data.read.reader import (
     bounded_lines,
     check_columns,
     distinct_names,
-    open_text,
 )
 
 _TOKEN = re.compile(r"""%.*|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{},]|[^\s{},%]+""")
+_NUMBERS = ("numeric", "real", "integer")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*")
 _JAVA_FIELDS = {
@@ -31,60 +31,67 @@ _JAVA_FIELDS = {
 }  # fmt: skip
 
 
-@dataclass
 class _Attribute:
-    name: str
-    kind: str
-    levels: dict[str, None] = field(default_factory=dict)
-    date_format: str = ""
-    cells: list[str | float | None] = field(default_factory=list)
+    def __init__(self, tokens: list[str]) -> None:
+        """From what follows @attribute."""
+        if len(tokens) < 2:
+            raise ValueError("an attribute needs a name and a type")
+        self.name, self.kind = _unquoted(tokens[0]), "nominal" if tokens[1] == "{" else tokens[1].lower()
+        self._cells: list[str | float | None] = []
+        self._levels = dict.fromkeys(map(_unquoted, tokens[2:-1:2] if tokens[1] == "{" else ()))
+        if tokens[1] == "{":
+            if tokens[-1] != "}" or set(tokens[3:-1:2]) - {","}:
+                raise ValueError(
+                    "values go between braces, with commas between them and quotes around spaces"
+                )
+        elif self.kind == "date":
+            self._format = _JAVA_FIELD.sub(_strptime_field, " ".join(map(_unquoted, tokens[2:]))) or ISO_DATE
+        elif self.kind not in (*_NUMBERS, "string"):
+            raise ValueError(f"attributes of the type {quoted(self.kind)} cannot be read")
 
     def add(self, token: str | None) -> None:
         """None is a cell that a sparse row leaves out."""
-        if token == "?":
-            self.cells.append(None)
-        elif token is None:
-            self.cells.append(next(iter(self.levels), "0" if self.kind == "string" else 0.0))
+        if token is None:
+            self._cells.append(next(iter(self._levels), "0" if self.kind == "string" else 0.0))
         else:
-            self.cells.append(self._read(_unquoted(token)))
+            self._cells.append(None if token == "?" else self._read(_unquoted(token)))
 
     def _read(self, text: str) -> str | float:
-        if self.kind == "nominal" and text not in self.levels:
+        if self.kind == "nominal" and text not in self._levels:
             raise ValueError(f"{quoted(text)} is not among the values declared for {self.name!r}")
         if self.kind == "date":
-            if math.isnan(moment := read_moment(text, self.date_format)):
+            if math.isnan(moment := read_moment(text, self._format)):
                 raise ValueError(f"{quoted(text)} does not have the date format declared for {self.name!r}")
             return moment
-        return float(text) if self.kind in ("numeric", "real", "integer") else text
+        return float(text) if self.kind in _NUMBERS else text
 
     def column(self) -> RawColumn:
         if self.kind == "date":
-            ticks = np.array(self.cells, np.float64)
-            if re.search("%[yYmbBdj]", self.date_format):
+            ticks = np.array(self._cells, np.float64)
+            if re.search("%[yYmbBdj]", self._format):
                 return time_column(ticks)
             return python_column([moment and moment.time() for moment in ticks.astype("M8[us]").tolist()])
-        return replace(python_column(self.cells), declared="categorical" if self.kind == "nominal" else "")
+        return replace(python_column(self._cells), declared="categorical" if self.kind == "nominal" else "")
 
 
 def read_arff(file: File) -> Source:
     path, notices = as_utf8(file)
     attributes: list[_Attribute] = []
     in_data = False
-    with open_text(path) as text:
-        for number, line in enumerate(bounded_lines(text, file.origin), 1):
-            if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
-                continue
-            check_columns(len(attributes), file.origin)
-            try:
-                if in_data:
-                    for attribute, token in zip(attributes, _row(tokens, len(attributes)), strict=True):
-                        attribute.add(token)
-                elif tokens[0].lower() == "@attribute":
-                    attributes.append(_attribute(tokens[1:]))
-                elif not (in_data := tokens[0].lower() == "@data") and tokens[0].lower() != "@relation":
-                    raise ValueError("it should start with @relation, @attribute or @data")
-            except ValueError as error:
-                raise DataError(f"Line {number} of {file.origin} is not ARFF ({error}). Mend it.") from error
+    for number, line in enumerate(bounded_lines(path, file.origin), 1):
+        if not (tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]):
+            continue
+        check_columns(len(attributes), file.origin)
+        try:
+            if in_data:
+                for attribute, token in zip(attributes, _row(tokens, len(attributes)), strict=True):
+                    attribute.add(token)
+            elif tokens[0].lower() == "@attribute":
+                attributes.append(_Attribute(tokens[1:]))
+            elif not (in_data := tokens[0].lower() == "@data") and tokens[0].lower() != "@relation":
+                raise ValueError("it should start with @relation, @attribute or @data")
+        except ValueError as error:
+            raise DataError(f"Line {number} of {file.origin} is not ARFF ({error}). Mend it.") from error
     if not (in_data and attributes):
         raise DataError(
             f"{file.origin} is not ARFF, or is cut short: it needs @attribute lines and then @data."
@@ -93,7 +100,7 @@ def read_arff(file: File) -> Source:
     has_strings = any(attribute.kind == "string" for attribute in attributes)
     columns = {attribute.name: attribute.column() for attribute in attributes}
     info = TableInfo(file.origin, names, notices, typed_by_hand=has_strings)
-    return LoadedSource(info, Batch(columns, len(attributes[0].cells)))
+    return LoadedSource(info, Batch(columns, len(columns[names[0]].values)))
 
 
 def _unquoted(token: str) -> str:
@@ -102,22 +109,6 @@ def _unquoted(token: str) -> str:
     if len(token) < 2 or token[-1] != token[0]:
         raise ValueError("a quotation mark is never closed")
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
-
-
-def _attribute(tokens: list[str]) -> _Attribute:
-    if len(tokens) < 2:
-        raise ValueError("an attribute needs a name and a type")
-    name, kind = _unquoted(tokens[0]), tokens[1].lower()
-    if kind == "{":
-        if tokens[-1] != "}" or set(tokens[3:-1:2]) - {","}:
-            raise ValueError("values go between braces, with commas between them and quotes around spaces")
-        return _Attribute(name, "nominal", dict.fromkeys(map(_unquoted, tokens[2:-1:2])))
-    if kind == "date":
-        declared = _JAVA_FIELD.sub(_strptime_field, " ".join(map(_unquoted, tokens[2:])))
-        return _Attribute(name, kind, date_format=declared or ISO_DATE)
-    if kind not in ("numeric", "real", "integer", "string"):
-        raise ValueError(f"attributes of the type {quoted(kind)} cannot be read")
-    return _Attribute(name, kind)
 
 
 def _strptime_field(match: re.Match[str]) -> str:
