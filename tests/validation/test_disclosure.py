@@ -2,16 +2,20 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from cleartree.data.rows import Rows
 from cleartree.outcomes.classes.cutoffs import cutoff_stops, cutoff_table
 from cleartree.outcomes.classes.matrix import RATES
 from cleartree.outcomes.classes.scoring import class_order
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision, FittedTree
+from cleartree.validation.comparison import compare_trees
 from cleartree.validation.scoring import with_test_rows
-from tests.trees import evaluate_tree
+from tests.trees import evaluate_tree, tree_of
 from tests.validation.making import leaves_of, rows_of, tree_and_rows, tree_with, whole, with_training
 
 
@@ -126,3 +130,26 @@ def test_a_hidden_accuracy_is_not_said_to_beat_anything(counts):
     assert found.metrics["accuracy"].is_hidden
     assert "its accuracy cannot be set against always answering" in found.verdict
     assert "clearly" not in found.verdict and found._scores.standing == "unclear"
+
+
+def test_a_rate_that_was_rounded_to_all_is_not_called_every_case():
+    tree = with_training(tree_with((60, 40), (40, 60)), min_cell=10)
+    found = evaluate_tree(tree, whole(rows_of((9000, 5000), (20, 3))))
+    assert found.metrics["miss_rate"].is_rounded and found.miss_rate == 1
+    assert 'misses almost all of "yes" cases' in found.verdict
+
+
+def test_an_accuracy_that_was_rounded_to_all_is_not_called_perfect():
+    rows = Rows([np.repeat([0.0, 1, 2], 9000)], np.repeat(np.arange(3, dtype=np.int32), 9000))
+    splits = {"": {"feature": 0, "threshold": 0.5}, "R": {"feature": 0, "threshold": 1.5}}
+    tree = with_training(tree_of([Column("x")], rows, splits, classes=3), min_cell=10)
+    found = evaluate_tree(tree, whole(replace(rows, target=np.roll(rows.target, 2))))
+    assert found.metrics["accuracy"].is_rounded and found.accuracy == 1
+    assert "every row" not in found.verdict and "hides" in found.verdict
+
+
+def test_a_comparison_that_is_hidden_recommends_neither_tree():
+    tree, rows = with_training(tree_with((90, 10), (20, 80)), min_cell=10), rows_of((4, 0), (0, 4))
+    stump = replace(tree, nodes=tree.nodes.collapse(tree.nodes.depth == 0))
+    verdict = compare_trees(tree, stump, whole((rows, rows))).verdict
+    assert verdict == "No difference can be judged on these rows. Compare the models on more."

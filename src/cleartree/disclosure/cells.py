@@ -297,6 +297,5 @@ def _spread(pooled: Tally, source: Array, share: Array) -> Tally:
     first, last = (np.searchsorted(source[by_source], pooled.cell, side) for side in ("left", "right"))
     entry = np.repeat(np.arange(len(first)), last - first)
     cell = by_source[np.arange(len(entry)) + (last - np.cumsum(last - first))[entry]]
-    rows, weight, square = (part[entry] * share[cell] for part in (pooled.rows, pooled.weight, pooled.square))
     group = None if pooled.group is None else pooled.group[entry]
-    return pooled.with_entries(cell, rows, weight, square, group)
+    return pooled.derived(cell, group, lambda part: part[entry] * share[cell])

@@ -12,7 +12,7 @@ from cleartree.learn.assembly import sorted_by_leaf
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.plan import Plan
 from cleartree.metrics.tally import settle
-from cleartree.outcomes.classes.costs import Costs
+from cleartree.outcomes.classes.learning import Costs
 from cleartree.tree import edits
 from cleartree.tree.column import MISSING, UNSEEN
 from cleartree.tree.fitted import GUARDS_UNKNOWNS, OWN_COSTS, FittedTree

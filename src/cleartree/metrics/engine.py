@@ -6,7 +6,7 @@ weights, groups or folds, and no interval takes random numbers.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Generic, TypeVar
@@ -26,7 +26,7 @@ from cleartree.metrics.metric import (
     undefined,
 )
 from cleartree.metrics.predictions import Paired, Part, Predictions, Routed
-from cleartree.metrics.tally import BUNDLES, Sums, Tally, cell_keys, merge_counts, require_rows, split_keys
+from cleartree.metrics.tally import Sums, Tally, require_rows
 from cleartree.tree.nodes import Nodes, node_slices
 
 Term = Callable[[Routed], Array]  # A number for each row of any one part.
@@ -75,6 +75,11 @@ class Estimate(Generic[Influence]):
         ratio = self.value / other.value
         return Estimate(
             ratio, lambda part: (self.influence_in(part) - ratio * other.influence_in(part)) / other.value
+        )
+
+    def __sub__(self, other: "Estimate[Term]") -> "Estimate[Term]":
+        return Estimate(
+            self.value - other.value, lambda part: self.influence_in(part) - other.influence_in(part)
         )
 
     def __mul__(self, factor: float) -> "Estimate[Term]":
@@ -138,17 +143,18 @@ def measure(
     estimates: Estimates, measures: Mapping[str, Measure], predictions: Predictions, routed: Parts[Routed]
 ) -> tuple[dict[str, Metric], Design]:
     """Each estimate with its interval."""
-    influences = [(each.influence_in, _unit(each)) for each in estimates.values()]
-    margins, design = _margins(routed, influences, predictions.repeats)
-    return {
-        name: estimate.metric(margin * _stretch(measures[name], predictions))
-        for (name, estimate), margin in zip(estimates.items(), margins, strict=True)
-    }, design
-
-
-def _stretch(measure: Measure, predictions: Predictions) -> float:
-    """Only a figure of the model's skill is made less sure by there being a different tree in each fold."""
-    return math.sqrt(predictions.inflation) if measure.is_skill else 1.0
+    units, metrics = [*map(_unit, estimates.values())], {}
+    margins, design = _margins(
+        routed,
+        lambda part: (each.influence_in(part) for each in estimates.values()),
+        units,
+        predictions.repeats,
+    )
+    for (name, estimate), margin in zip(estimates.items(), margins, strict=True):
+        # Only a figure of the model's skill is made less sure by there being a different tree in each fold.
+        inflation = predictions.inflation if measures[name].is_skill else 1.0
+        metrics[name] = estimate.metric(margin * math.sqrt(inflation))
+    return metrics, design
 
 
 def _unit(*estimates: Estimate[Array | Term]) -> float:
@@ -158,30 +164,28 @@ def _unit(*estimates: Estimate[Array | Term]) -> float:
 
 
 def _margins(
-    parts: Parts[Part], influences: Sequence[tuple[Callable[[Part], Array], float]], repeats: int
+    parts: Parts[Part], influences: Callable[[Part], Iterable[Array]], units: Sequence[float], repeats: int
 ) -> tuple[list[float], Design]:
-    """For each influence with its unit, in one pass. Rows that were scored `repeats` times count once."""
+    """For each influence, which has a unit, in one pass. Rows that were scored `repeats` times count once."""
 
-    def summed(part: Part) -> tuple[Sums, tuple[bool, bool]]:
-        rows, weight = part.rows, weights_of(part.rows)
+    def summed(part: Part) -> Sums:
+        weight = weights_of(part.rows)
         terms = [weight, weight**2]
-        for influence, unit in influences:
-            own = influence(part) / unit
+        for influence, unit in zip(influences(part), units, strict=True):
+            own = influence / unit
             terms += [weight * own, (weight * own) ** 2, weight * own**2]
-        bundle = np.zeros(len(rows), np.int64) if rows.group is None else rows.group % BUNDLES
-        return Sums.of(bundle, terms, rows.frequency), (rows.group is not None, rows.weight is not None)
+        return Sums.of_rows(part.rows, np.zeros(len(weight), np.int64), terms)
 
-    sums, (grouped, weighted) = parts.reduce(summed, merge_counts)
-    weights, squares, *of_influences = require_rows(sums).totals()
+    sums = require_rows(parts.reduce(summed, Sums.merge))
+    weights, squares, *of_influences = sums.totals()
     rows, weight, square = int(sums.rows.sum()) // repeats, weights.sum() / repeats, squares.sum() / repeats
-    margins = []
-    by_influence = np.reshape(of_influences, (len(influences), 3, -1))
-    for (_, unit), (by_group, variance, scatter) in zip(influences, by_influence, strict=True):
-        groups = (by_group, weights) if grouped else None
+    margins, by_influence = [], np.reshape(of_influences, (len(units), 3, -1))
+    for unit, (by_group, variance, scatter) in zip(units, by_influence, strict=True):
+        groups = (by_group, weights) if sums.grouped else None
         moments = Moments(rows, weight, square, repeats * variance.sum(), repeats * scatter.sum(), groups)
         margins.append(unit * moments.margin())
     worth = effective_rows(float(weight), float(square))
-    return margins, Design(rows, worth, len(sums.keys) if grouped else None, weighted)
+    return margins, Design(rows, worth, len(sums.keys) if sums.grouped else None, sums.weighted)
 
 
 @dataclass(frozen=True)
@@ -194,10 +198,6 @@ class Contrast:
     standing: Standing  # Of the second.
 
 
-def contrast_of(measure: Measure, first: Metric, second: Metric, difference: Metric) -> Contrast:
-    return Contrast(first, second, difference, measure.standing(difference))
-
-
 def paired_difference(gap: float, margin: float, swaps: Callable[[], Swaps]) -> Metric:
     """The gap with its interval, which is stretched to zero unless the exact test finds a difference too.
 
@@ -206,15 +206,13 @@ def paired_difference(gap: float, margin: float, swaps: Callable[[], Swaps]) -> 
     if math.isnan(gap):
         return undefined("it is undefined for one of the models")
     low, high = gap - margin, gap + margin
-    if (low > 0 or high < 0) and not _is_beyond_chance(*swaps()):
-        low, high = min(low, 0.0), max(high, 0.0)
+    if low > 0 or high < 0:
+        terms, copies = swaps()
+        # Hoeffding's bound, p < 2 exp(-z² / 2) at z standard deviations, settles most cases at once.
+        is_far = (copies @ terms) ** 2 > 2 * math.log(2 / _LEVEL) * (copies @ terms**2)
+        if not (is_far or sign_flip_p(terms, copies) < _LEVEL):
+            low, high = min(low, 0.0), max(high, 0.0)
     return Metric(gap, low, high)
-
-
-def _is_beyond_chance(terms: Array, copies: Array) -> bool:
-    """Hoeffding's bound, p < 2 exp(-z² / 2) at z standard deviations, settles most cases at once."""
-    is_far = (copies @ terms) ** 2 > 2 * math.log(2 / _LEVEL) * (copies @ terms**2)
-    return bool(is_far) or sign_flip_p(terms, copies) < _LEVEL
 
 
 def sign_flip_p(terms: Array, copies: Array) -> float:
@@ -253,15 +251,18 @@ def compare_on_rows(
     paired: Parts[Paired],
 ) -> tuple[dict[str, Contrast], Design]:
     """Two models' metrics of skill, and their differences."""
-    ours, theirs = (
-        estimator(first, paired.map(Paired.of_first)),
-        estimator(second, paired.map(Paired.of_second)),
-    )
-    names = [name for name in ours if measures[name].is_skill]
-    influences = [each for name in names for each in _paired_influences(ours[name], theirs[name])]
-    margins, design = _margins(paired, influences, first.repeats)
-    by_name = (np.reshape(margins, (-1, 3)) * math.sqrt(first.inflation)).tolist()
-    offset = len(first)
+    ours = estimator(first, paired.map(Paired.of_first))
+    theirs = estimator(second, paired.map(Paired.of_second))
+    pairs = {name: (ours[name], theirs[name]) for name in ours if measures[name].is_skill}
+
+    def influences(part: Paired) -> Iterator[Array]:
+        for one, other in pairs.values():
+            on_one, on_other = one.influence_in(part.of_first()), other.influence_in(part.of_second())
+            yield from (on_one, on_other, on_other - on_one)
+
+    units = [unit for one, other in pairs.values() for unit in (_unit(one), _unit(other), _unit(one, other))]
+    margins, design = _margins(paired, influences, units, first.repeats)
+    by_name, offset = (np.reshape(margins, (-1, 3)) * math.sqrt(first.inflation)).tolist(), len(first)
 
     @cache
     def pooled() -> Estimates:
@@ -269,43 +270,24 @@ def compare_on_rows(
 
     def swaps(name: str) -> Swaps:
         sums = paired.reduce(partial(_sum_swaps, pooled()[name], offset), Sums.merge)
-        if design.groups is not None:
+        if sums.grouped:
             return sums.totals()[0], np.ones(len(sums.rows))
         return sums.totals()[0] / sums.rows, sums.rows / first.repeats
 
     contrasts = {}
-    for name, (of_first, of_second, of_gap) in zip(names, by_name, strict=True):
+    for name, (of_first, of_second, of_gap) in zip(pairs, by_name, strict=True):
         change = paired_difference(theirs[name].value - ours[name].value, of_gap, partial(swaps, name))
         sides = ours[name].metric(of_first), theirs[name].metric(of_second)
-        contrasts[name] = contrast_of(measures[name], *sides, change)
+        contrasts[name] = Contrast(*sides, change, measures[name].standing(change))
     return contrasts, design
-
-
-def _paired_influences(
-    first: Estimate[Array | Term], second: Estimate[Array | Term]
-) -> list[tuple[Callable[[Paired], Array], float]]:
-    """On the first model's figure, on the second's and on their difference, each with its unit."""
-
-    def on_first(part: Paired) -> Array:
-        return first.influence_in(part.of_first())
-
-    def on_second(part: Paired) -> Array:
-        return second.influence_in(part.of_second())
-
-    def on_gap(part: Paired) -> Array:
-        return np.asarray(on_second(part) - on_first(part))
-
-    return [(on_first, _unit(first)), (on_second, _unit(second)), (on_gap, _unit(first, second))]
 
 
 def _sum_swaps(pooled: Estimate[Array | Term], offset: int, part: Paired) -> Sums:
     """A group is swapped as a whole. Other rows are put in narrow bins, whose means stand for them."""
-    rows = part.rows
-    effects = swap_effects(pooled.influence_in(part.of_both(offset))) / _unit(pooled) * weights_of(rows)
-    if rows.group is not None:
-        return Sums.of(rows.group % BUNDLES, [effects], rows.frequency)
+    effects = swap_effects(pooled.influence_in(part.of_both(offset))) / _unit(pooled) * weights_of(part.rows)
     size = np.log2(np.maximum(np.abs(effects), np.finfo(float).tiny)) - np.finfo(float).minexp
-    return Sums.of(2 * (size * _BINS_TO_DOUBLE).astype(np.int64) + (effects > 0), [effects], rows.frequency)
+    bins = 2 * (size * _BINS_TO_DOUBLE).astype(np.int64) + (effects > 0)
+    return Sums.of_rows(part.rows, bins if part.rows.group is None else np.zeros_like(bins), [effects])
 
 
 def difference_on_cells(
@@ -342,14 +324,8 @@ class LeafSums:
 
     @staticmethod
     def of(nodes: Nodes, routed: Parts[Routed], terms: Callable[[Routed], Sequence[Array]]) -> "LeafSums":
-        def summed(part: Routed) -> tuple[Sums, bool]:
-            keys = cell_keys(part.index, part.rows.group)
-            return Sums.of(keys, terms(part), part.rows.frequency), part.rows.group is not None
-
-        sums, grouped = routed.reduce(summed, merge_counts)
-        return LeafSums(
-            nodes, *split_keys(sums.keys, grouped=grouped), require_rows(sums).rows, sums.totals()
-        )
+        sums = routed.reduce(lambda part: Sums.of_rows(part.rows, part.index, terms(part)), Sums.merge)
+        return LeafSums(nodes, *sums.cells(), sums.rows, sums.totals())
 
     def at_leaves(self, values: Array) -> Array:
         """By node, with zero at the splits, given a value for each entry."""

@@ -141,9 +141,8 @@ class Measure:
         return [self._coarse(end) if metric.is_rounded else self.number(end, 1) for end in ends]
 
     def interval(self, metric: Metric) -> str:
-        return (
-            f"{self.ends(metric)[0]} or more" if metric.high == math.inf else " to ".join(self.ends(metric))
-        )
+        ends = self.ends(metric)
+        return f"{ends[0]} or more" if metric.high == math.inf else " to ".join(ends)
 
     def tile(self, name: str, metric: Metric) -> Tile:
         bar = None
@@ -212,11 +211,6 @@ def student(degrees: float) -> float:
     return Z + sum(term / float(degrees) ** power for power, term in enumerate(terms, 1))
 
 
-def rows_worth(share: float, margin: float) -> float:
-    """How many independent rows would give a share this margin."""
-    return share * (1 - share) * (Z / margin) ** 2 if margin else math.inf
-
-
 def around_share(share: float, rows: float) -> Interval:
     return (share, share) if rows == math.inf else wilson(share * rows, rows)
 
@@ -227,12 +221,7 @@ def plain_scale(value: float, margin: float) -> Interval:
 
 def clipped_scale(lowest: float, highest: float) -> Scale:
     """The plain interval, cut off at the figure's limits."""
-
-    def scale(value: float, margin: float) -> Interval:
-        low, high = np.clip(plain_scale(value, margin), lowest, highest).tolist()
-        return low, high
-
-    return scale
+    return lambda value, margin: tuple(np.clip(plain_scale(value, margin), lowest, highest).tolist())
 
 
 def log_scale(value: float, margin: float) -> Interval:
@@ -282,15 +271,15 @@ def explained_scale(value: float, margin: float) -> Interval:
 
 
 def share_scale(value: float, margin: float) -> Interval:
-    """Wilson's interval, for as many rows as would give this margin."""
     return bounded(value, value, margin)
 
 
 def bounded(value: float, typical: float, margin: float, lowest: float = 0.0) -> Interval:
-    """An interval for a figure between `lowest` and 1, given the margin that it has at `typical`."""
+    """For a figure between `lowest` and 1: Wilson's, for as many rows as give it this margin at `typical`."""
     span = 1 - lowest
     share = min(1.0, max(0.0, (value - lowest) / span))
-    low, high = around_share(share, rows_worth((typical - lowest) / span, margin / span))
+    usual = (typical - lowest) / span
+    low, high = around_share(share, usual * (1 - usual) * (Z / (margin / span)) ** 2 if margin else math.inf)
     return min(lowest + span * low, value), max(lowest + span * high, value)
 
 

@@ -6,10 +6,9 @@ exact, and only the leading ones are kept. Rounding does the like for plain sums
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -30,6 +29,9 @@ from cleartree.metrics.metric import (
 _BITS = 24  # Leaves room in a double for the digits of 500 million rows.
 _DIGITS = 5  # So at least 96 bits below the largest term are kept.
 _SMALLEST = 2.0**-800
+# Groups are dealt whole into this many bundles, which bounds memory. Bundles are as independent as groups.
+BUNDLES = 4093
+_EVEN = 0.95  # Rows that are worth this share of their number have all but equal weights.
 
 
 def distinct(keys: Array) -> tuple[Array, Array]:
@@ -45,12 +47,24 @@ def averaged_counts(counts: Array, repeats: int) -> Array:
     return np.asarray(np.diff((np.cumsum(counts) + repeats // 2) // repeats, prepend=0))
 
 
+def _keys(cells: Array, group: Array | None) -> Array:
+    """They keep the groups, if there are any, apart within each cell."""
+    return cells if group is None else cells * BUNDLES + group % BUNDLES
+
+
+def _cells(keys: Array, *, grouped: bool) -> tuple[Array, Array | None]:
+    """The cell and the bundle of groups behind each key."""
+    return np.divmod(keys, BUNDLES) if grouped else (keys, None)
+
+
 @dataclass(frozen=True, eq=False)
 class Sums:
     keys: Array
     rows: Array
     tops: Array  # For each term, the grid position of its leading digit.
     digits: Array  # By term, digit and key.
+    grouped: bool = False  # Whether the rows have groups, and each key is of a cell and a bundle of them.
+    weighted: bool = False
 
     @staticmethod
     def of(keys: Array, terms: Sequence[Array] = (), copies: Array | None = None) -> "Sums":
@@ -73,6 +87,14 @@ class Sums:
                 rest *= 2.0**_BITS
         return Sums(found, np.bincount(place, copies, len(found)).astype(np.int64), tops, digits)
 
+    @staticmethod
+    def of_rows(rows: Rows, cells: Array, terms: Sequence[Array]) -> "Sums":
+        sums = Sums.of(_keys(cells, rows.group), terms, rows.frequency)
+        return replace(sums, grouped=rows.group is not None, weighted=rows.weight is not None)
+
+    def cells(self) -> tuple[Array, Array | None]:
+        return _cells(require_rows(self).keys, grouped=self.grouped)
+
     def merge(self, other: "Sums") -> "Sums":
         keys, tops = np.union1d(self.keys, other.keys), np.maximum(self.tops, other.tops)
         rows, digits = np.zeros(len(keys), np.int64), np.zeros((len(tops), _DIGITS, len(keys)))
@@ -81,7 +103,7 @@ class Sums:
             rows[place] += side.rows
             for index, shift in enumerate(np.minimum(tops - side.tops, _DIGITS)):
                 digits[index][shift:, place] += side.digits[index, : _DIGITS - shift]
-        return Sums(keys, rows, tops, digits)
+        return replace(self, keys=keys, rows=rows, tops=tops, digits=digits)
 
     def rekeyed(self, keys: Array) -> "Sums":
         """The sums of the same rows under coarser keys, given a new one for each key."""
@@ -89,7 +111,7 @@ class Sums:
         digits = np.zeros((len(self.tops), _DIGITS, len(found)))
         for position in np.ndindex(digits.shape[:2]):
             digits[position] = np.bincount(place, self.digits[position])
-        return Sums(found, np.bincount(place, self.rows).astype(np.int64), self.tops, digits)
+        return replace(self, keys=found, rows=np.bincount(place, self.rows).astype(np.int64), digits=digits)
 
     def totals(self) -> Array:
         """By term and key."""
@@ -114,31 +136,9 @@ def on_grid(values: Array, least: float = -np.inf) -> Array:
 # Rows counted by cell, and the sampling error of anything computed from those counts.
 
 
-T = TypeVar("T")
-# Groups are dealt whole into this many bundles, which bounds memory. Bundles are as independent as groups.
-BUNDLES = 4093
-_EVEN = 0.95  # Rows that are worth this share of their number have all but equal weights.
-
-
-def cell_keys(cells: Array, group: Array | None) -> Array:
-    """Keys for `Sums` that keep the groups, if there are any, apart within each cell."""
-    return cells if group is None else cells * BUNDLES + group % BUNDLES
-
-
-def split_keys(keys: Array, *, grouped: bool) -> tuple[Array, Array | None]:
-    """The cell and the bundle of groups behind each of `cell_keys`."""
-    return np.divmod(keys, BUNDLES) if grouped else (keys, None)
-
-
 def count_cells(cells: Array, rows: Rows) -> Sums:
     """One part's share of a `Tally`."""
-    terms = () if rows.weight is None else (rows.weight, rows.weight**2)
-    return Sums.of(cell_keys(cells, rows.group), terms, rows.frequency)
-
-
-def merge_counts(first: tuple[Sums, T], second: tuple[Sums, T]) -> tuple[Sums, T]:
-    """Two parts' sums, each with something that all parts share, such as whether they have groups."""
-    return first[0].merge(second[0]), first[1]
+    return Sums.of_rows(rows, cells, () if rows.weight is None else (rows.weight, rows.weight**2))
 
 
 def require_rows(sums: Sums) -> Sums:
@@ -163,11 +163,10 @@ class Tally:
     __getstate__ = stored_fields
 
     @staticmethod
-    def of(sums: Sums, *, grouped: bool = False) -> "Tally":
-        weighted = bool(len(require_rows(sums).tops))
-        weight, square = sums.totals() if weighted else [sums.rows.astype(float)] * 2
-        cell, group = split_keys(sums.keys, grouped=grouped)
-        return Tally(cell, sums.rows, weight, square, group, weighted, sums)
+    def of(sums: Sums, inflation: float = 1.0) -> "Tally":
+        cell, group = sums.cells()
+        weight, square = sums.totals() if sums.weighted else [sums.rows.astype(float)] * 2
+        return Tally(cell, sums.rows, weight, square, group, sums.weighted, sums, inflation)
 
     @staticmethod
     def of_counts(counts: Array) -> "Tally":
@@ -176,36 +175,30 @@ class Tally:
         rows = counts.ravel()[cell].astype(np.int64)
         return Tally(cell, rows, rows.astype(float), rows.astype(float))
 
-    def with_entries(
-        self, cell: Array, rows: Array, weight: Array, square: Array, group: Array | None
-    ) -> "Tally":
+    def derived(self, cell: Array, group: Array | None, change: Callable[[Array], Array]) -> "Tally":
+        """Other entries, whose rows, weights and squares are each the same `change` of these."""
+        rows, weight, square = map(change, (self.rows, self.weight, self.square))
         return Tally(cell, rows, weight, square, group, self.weighted, inflation=self.inflation)
 
     def merged(self, cells: Array) -> "Tally":
         """The same rows in coarser cells, given each entry's new cell."""
-        keys, place = distinct(cell_keys(cells, self.group))
-        cell, group = split_keys(keys, grouped=self.group is not None)
-        rows, weight, square = (np.bincount(place, part) for part in (self.rows, self.weight, self.square))
-        return self.with_entries(cell, rows.astype(self.rows.dtype), weight, square, group)
+        keys, place = distinct(_keys(cells, self.group))
+        cell, group = _cells(keys, grouped=self.group is not None)
+        return self.derived(cell, group, lambda part: np.bincount(place, part).astype(part.dtype))
 
     def merged_exactly(self, cells: Array) -> "Tally":
         """Like `merged`, but no last digit tells how the rows lay in the finer cells."""
         if self.sums is None:
             return self.merged(cells)
-        sums = self.sums.rekeyed(cell_keys(cells, self.group))
-        return replace(Tally.of(sums, grouped=self.group is not None), inflation=self.inflation)
+        return Tally.of(self.sums.rekeyed(_keys(cells, self.group)), self.inflation)
 
     def take(self, which: Array | slice) -> "Tally":
-        cell, rows, weight, square = (
-            part[which] for part in (self.cell, self.rows, self.weight, self.square)
-        )
         group = None if self.group is None else self.group[which]
-        return self.with_entries(cell, rows, weight, square, group)
+        return self.derived(self.cell[which], group, lambda part: part[which])
 
     def averaged(self, repeats: int) -> "Tally":
         """The mean of several scorings."""
-        rows, weight, square = (part / repeats for part in (self.rows, self.weight, self.square))
-        return self.with_entries(self.cell, rows, weight, square, self.group)
+        return self.derived(self.cell, self.group, lambda part: part / repeats)
 
     def averaged_in_whole_rows(self, repeats: int, order: Array) -> "Tally":
         """The same, rounded. `order` puts like entries together."""
@@ -213,9 +206,16 @@ class Tally:
         rows[order] = averaged_counts(self.rows[order], repeats)
         if self.weighted:
             return replace(self.averaged(repeats), rows=rows)
-        kept = rows > 0
-        weight, group = rows[kept].astype(float), None if self.group is None else self.group[kept]
-        return self.with_entries(self.cell[kept], rows[kept], weight, weight, group)
+        return replace(self, rows=rows, weight=1.0 * rows, square=1.0 * rows).take(rows > 0)
+
+    def by_stratum(self, strata: Array, size: int = 0) -> tuple[Array, Array]:
+        """The sums of the weights and of their squares, given each entry's stratum."""
+        return np.bincount(strata, self.weight, size), np.bincount(strata, self.square, size)
+
+    def effective_rows(self, strata: Array) -> Array:
+        """Of each stratum that has rows."""
+        weight, square = self.by_stratum(strata)
+        return np.asarray(weight[weight > 0] * (weight[weight > 0] / square[weight > 0]))
 
     def table(self, of: Array, *shape: int) -> Array:
         """`rows`, `weight` or `square` as a dense array of cells."""
@@ -224,10 +224,6 @@ class Tally:
     def counts(self, *shape: int) -> Array:
         """`rows` as a dense array of whole numbers."""
         return np.asarray(np.rint(self.table(self.rows, *shape)).astype(np.int64))
-
-    @cached_property
-    def effective_rows(self) -> float:
-        return effective_rows(self.total, float(self.square.sum()))
 
     @cached_property
     def total(self) -> float:
@@ -275,9 +271,9 @@ class Tally:
         if self.group is not None:
             kept *= self._left_by_groups(hits, among, share, effective.sum(), square)
         ends = np.array(wilson(kept * effective[0], kept * effective.sum()))
-        low, high = (
-            ends * unit[0] / (ends * unit[0] + (1 - ends) * unit[1]) if self.weighted else ends
-        ).tolist()
+        if self.weighted:
+            ends = ends * unit[0] / (ends * unit[0] + (1 - ends) * unit[1])
+        low, high = ends.tolist()
         if effective.sum() < _EVEN * rows.sum():
             # Weights that vary by chance may have missed the rarer side, so allow for that too.
             plain = around_share(share, kept * kish)

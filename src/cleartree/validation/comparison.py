@@ -77,6 +77,11 @@ class Comparison(Document):
         if claims:
             found = f"By more than noise, {', and '.join(claims)}."
             return f"{found} The rest may be noise." if rest else found
+        changes = [contrast.difference for contrast in self.metrics.values()]
+        if all(math.isnan(change.low) for change in changes):
+            return "No difference can be judged on these rows. Compare the models on more."
+        if any(change.is_hidden for change in changes):
+            return f"{flag('min_cell')} hides some differences, and none of the others is more than noise."
         sentence = "No difference is more than noise on these rows"
         ours, theirs = self.leaves
         if ours is None or theirs is None or ours == theirs:

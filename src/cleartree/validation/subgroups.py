@@ -63,7 +63,9 @@ class ByLevel(Document, dict[str, Evaluation]):
         return [Section(table.title, [replace(table, title="")], "tight")]
 
     def _finding(self) -> Section:
-        finding = " ".join(self._remarks) or "No level is served clearly worse than another."
+        finding = (
+            " ".join(self._remarks) or "No level that is shown is served clearly worse than a large one."
+        )
         return Section(f"By {printable(self._column.name)}", [Text(finding), self._table()])
 
     def _table(self) -> Table:

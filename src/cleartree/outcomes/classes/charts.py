@@ -7,82 +7,61 @@ from itertools import groupby
 
 import numpy as np
 
-from cleartree._support.arrays import Array
 from cleartree._support.text import percent, printable
 from cleartree.document.blocks import Axis, Chart, Section, Table, Text
 from cleartree.outcomes.classes.risks import DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
 from cleartree.outcomes.scoring import Scores
 
 _MOST_CURVES = 40
+_CHANCE = " The dashed line is chance."
 _TYPICAL_SHARE = 0.25  # The finding quotes the band that ends nearest this share of the rows.
 _LISTED_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def class_charts(
-    scores: Scores, by_class: Mapping[str, Curve], bands: Sequence[Band], colours: Mapping[str, str]
-) -> Iterator[Chart]:
+def curve_charts(scores: Scores, by_class: Mapping[str, Curve], colours: Mapping[str, str]) -> list[Chart]:
+    """The ROC curve, and precision against recall."""
     curves = {label: curve for label, curve in by_class.items() if curve.is_defined}
-    if curves and len(curves) <= _MOST_CURVES:
-        colours = colours if len(by_class) > 1 else {}
-        yield _roc(scores, curves, colours)
-        yield _precision_recall(scores, curves, colours)
-    if bands:
-        yield _calibration(bands, binary=len(by_class) == 1)
+    if not 0 < len(curves) <= _MOST_CURVES:
+        return []
+    is_one = len(curves) == 1
 
+    def chart(title: str, name: str, x: str, y: str) -> Chart:
+        score = f"{scores.measures[name].title} {scores.text_with_interval(name)}"
+        caption = f"{score}." if is_one else f"{score}, averaged over the classes."
+        return Chart(title, caption, Axis.of_shares(x), Axis.of_shares(y))
 
-def _score_text(scores: Scores, curves: dict[str, Curve], name: str) -> str:
-    averaged = ", averaged over the classes" if len(curves) > 1 else ""
-    return f"{scores.measures[name].title} {scores.text_with_interval(name)}{averaged}."
-
-
-def _roc(scores: Scores, curves: dict[str, Curve], colours: Mapping[str, str]) -> Chart:
-    caption = f"{_score_text(scores, curves, 'roc_auc')} The dashed line is chance."
-    chart = Chart("ROC curve", caption, Axis.of_shares("False positive rate"), Axis.of_shares("Sensitivity"))
-    chart.line([0, 1], [0, 1], "guide")
-    for label, curve in curves.items():
-        if len(curves) == 1:
-            chart.line([*curve.false_positive_rate, 1], [*curve.sensitivity, 0], "band")
-        _draw(chart, curves, label, colours.get(label, ""), curve.false_positive_rate, curve.sensitivity)
-    _mark_saved(chart, scores, curves, "false_positive_rate", "sensitivity")
-    return chart
-
-
-def _precision_recall(scores: Scores, curves: dict[str, Curve], colours: Mapping[str, str]) -> Chart:
-    caption = _score_text(scores, curves, "average_precision")
-    chart = Chart(
-        "Precision and recall", caption, Axis.of_shares("Sensitivity (recall)"), Axis.of_shares("Precision")
-    )
+    roc = chart("ROC curve", "roc_auc", "False positive rate", "Sensitivity")
+    recall = chart("Precision and recall", "average_precision", "Sensitivity (recall)", "Precision")
+    roc.line([0, 1], [0, 1], "guide")
+    roc.caption += _CHANCE
     for label, curve in curves.items():
         known = ~np.isnan(curve.precision)
         # Steps, because precision does not run straight between two cutoffs.
-        x = np.repeat([0, *curve.sensitivity[known]], 2)[1:-1]
-        y = np.repeat(curve.precision[known], 2)
-        if len(curves) == 1:
-            chart.line([0, *x, 1], [0, *y, 0], "band")
-            chart.line([0, 1], [y[-1]] * 2, "guide")
-            chart.caption += " The dashed line is chance."
-        _draw(chart, curves, label, colours.get(label, ""), x, y)
-    _mark_saved(chart, scores, curves, "sensitivity", "precision")
-    return chart
+        x, y = np.repeat([0, *curve.sensitivity[known]], 2)[1:-1], np.repeat(curve.precision[known], 2)
+        if is_one:
+            roc.line([*curve.false_positive_rate, 1], [*curve.sensitivity, 0], "band")
+            recall.line([0, *x, 1], [0, *y, 0], "band")
+            recall.line([0, 1], [y[-1]] * 2, "guide")
+            recall.caption += _CHANCE
+        # A few classes have the colour that they have in the picture, and a key.
+        colour = colours.get(label, "") if len(by_class) > 1 else ""
+        for each, points in ((roc, (curve.false_positive_rate, curve.sensitivity)), (recall, (x, y))):
+            each.line(*points, "curve" if colour or is_one else "curve among", printable(label), colour)
+            each.key += [(colour, [printable(label)])] if colour else []
+    for each, names in (
+        (roc, ("false_positive_rate", "sensitivity")),
+        (recall, ("sensitivity", "precision")),
+    ):
+        across, up = (scores.metrics[name] for name in names)
+        if not is_one:
+            each.caption += " Each line is one class against the rest."
+        elif across.is_known and up.is_known:
+            each.dot(across.value, up.value, "saved", "The tree as saved", 5.5)
+            each.caption += " The dot is the tree as saved."
+    return [roc, recall]
 
 
-def _draw(chart: Chart, curves: dict[str, Curve], label: str, colour: str, x: Array, y: Array) -> None:
-    """A few classes have the colour that they have in the picture, and a key."""
-    chart.line(x, y, "curve" if colour or len(curves) == 1 else "curve among", printable(label), colour)
-    if colour:
-        chart.key.append((colour, [printable(label)]))
-
-
-def _mark_saved(chart: Chart, scores: Scores, curves: dict[str, Curve], x: str, y: str) -> None:
-    across, up = scores.metrics[x], scores.metrics[y]
-    if len(curves) > 1:
-        chart.caption += " Each line is one class against the rest."
-    elif across.is_known and up.is_known:
-        chart.dot(across.value, up.value, "saved", "The tree as saved", 5.5)
-        chart.caption += " The dot is the tree as saved."
-
-
-def _calibration(bands: Sequence[Band], *, binary: bool) -> Chart:
+def calibration_chart(bands: Sequence[Band], *, binary: bool) -> Chart:
     top = max(np.nanmax([band.predicted, band.observed.high]) for band in bands)
     chart = Chart(
         "Calibration",
@@ -156,13 +135,12 @@ def about_net_benefit(decisions: DecisionCurve) -> Section:
             f"Acting on the tree beats both flagging everyone and flagging nobody at every cutoff from "
             f"{percent(longest[0])} to {percent(longest[-1])}."
         )
-    rows = [
-        [
-            percent(cutoff),
-            *("hidden" if np.isnan(side[cutoff]) else f"{side[cutoff]:z.3f}" for side in (own, everyone)),
+    rows = []
+    for cutoff in _LISTED_CUTOFFS:
+        benefits = [
+            "hidden" if np.isnan(side[cutoff]) else f"{side[cutoff]:z.3f}" for side in (own, everyone)
         ]
-        for cutoff in _LISTED_CUTOFFS
-    ]
+        rows.append([percent(cutoff), *benefits])
     note = "Net benefit is cases found for each row, less the false alarms weighed by the cutoff's odds."
     table = Table(["Cutoff", "The tree", "Flagging everyone"], rows, "Net benefit by cutoff", notes=[note])
     return Section("Net benefit", [Text(finding), table])

@@ -1,7 +1,7 @@
 """Rows counted by prediction and class, the part of those counts that may be shown, and each node's share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import ALONE, Suppressed, approximate, hidden_at_nodes
 from cleartree.metrics.metric import Metric, wilson
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.metrics.tally import Sums, Tally, count_cells, merge_counts
+from cleartree.metrics.tally import Sums, Tally, count_cells
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes, columns_of, node_slices, summed_up, with_test_intervals
@@ -33,12 +33,10 @@ class ClassCounts:
     @staticmethod
     def of(tree: FittedTree, predictions: Predictions, routed: Parts[Routed]) -> "ClassCounts":
         classes = predictions.value.shape[1]
-        sums, grouped = routed.reduce(partial(_count_part, classes), merge_counts)
-        return ClassCounts.of_tally(tree, predictions, Tally.of(sums, grouped=grouped))
-
-    @staticmethod
-    def of_tally(tree: FittedTree, predictions: Predictions, tally: Tally) -> "ClassCounts":
-        tally = replace(tally, inflation=predictions.inflation)
+        sums = routed.reduce(
+            lambda part: count_cells(part.index * classes + part.rows.target, part.rows), Sums.merge
+        )
+        tally = Tally.of(sums, predictions.inflation)
         return ClassCounts(tree.schema.target, tree.training.min_cell, predictions, tally)
 
     @property
@@ -117,10 +115,6 @@ def goes_by_risk(tree: FittedTree) -> bool:
     found = weights[leaves[tree.answers[leaves] == rarer], rarer].sum()
     is_rare = weights[0, rarer] < _RARE * weights[0].sum()
     return bool(found < (_FEW_IF_RARE if is_rare else _HARDLY_ANY) * weights[0, rarer])
-
-
-def _count_part(classes: int, part: Routed) -> tuple[Sums, bool]:
-    return count_cells(part.index * classes + part.rows.target, part.rows), part.rows.group is not None
 
 
 def trained_nodes(found: ClassCounts) -> Nodes:
@@ -214,9 +208,7 @@ def _shares(tree: FittedTree, tally: Tally) -> Array:
     """By node: the low end, the share of its class among the tallied rows, and the high end."""
     classes = tree.nodes.value.shape[1]
     tally = tally.take(np.argsort(tally.cell, kind="stable"))
-    weight, square = (
-        np.bincount(tally.cell % classes, part, classes) for part in (tally.weight, tally.square)
-    )
+    weight, square = tally.by_stratum(tally.cell % classes, classes)
     entries = node_slices(tree.nodes, tally.cell // classes)
     shares = np.full((len(tree.nodes), 3), np.nan)
     for node, focus in enumerate(focus_of(tree).tolist()):

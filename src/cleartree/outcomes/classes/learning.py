@@ -12,11 +12,11 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.data.values import count_people
-from cleartree.metrics.tally import on_grid
+from cleartree.metrics.engine import mass_of
+from cleartree.metrics.tally import on_grid, settle
 from cleartree.options import ColumnOptions, Settings, cost_columns
-from cleartree.outcomes.classes.costs import Costs
 from cleartree.outcomes.classes.operating_point import choose_cutoff
 from cleartree.outcomes.classes.target import class_target, names_a_side, positive_level
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
@@ -44,6 +44,46 @@ def _entropy(counts: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
+class Costs:
+    """Both are by actual class, then predicted class."""
+
+    matrix: Array  # Where a column gives the cost, its mean.
+    columns: Array  # The place in `Schema.costs` of that column, or -1.
+
+    @staticmethod
+    def of(tree: FittedTree) -> "Costs":
+        matrix = np.array(tree.decision.costs)
+        places = tree.training.notes.get(COST_COLUMNS, np.full(matrix.shape, -1))
+        return Costs(matrix, np.reshape(places, matrix.shape))
+
+    @property
+    def vary(self) -> bool:
+        return bool((self.columns >= 0).any())
+
+    def of_answer(self, answer: Array | int, actual: Array, cells: Array | None) -> Array:
+        """For each row. `cells` are those of the columns of costs."""
+        cost, column = self.matrix[actual, answer], self.columns[actual, answer]
+        if cells is not None:
+            cost = np.where(column < 0, cost, cells[np.arange(len(cells)), column])
+        return np.asarray(cost)
+
+    def stakes(self, actual: Array, cells: Array | None) -> Array:
+        """Of two classes: how much more the wrong answer costs than the right one."""
+        return np.asarray(self.of_answer(1 - actual, actual, cells) - self.of_answer(actual, actual, cells))
+
+    def with_means(self, rows: Parts[Rows]) -> "Costs":
+        if not self.vary:
+            return self
+        sums: Array = rows.reduce(self._sums_by_class, np.add)
+        means = settle(sums[1:] / np.where(sums[0] > 0, sums[0], 1)).T
+        return replace(self, matrix=np.where(self.columns < 0, self.matrix, means))
+
+    def _sums_by_class(self, rows: Rows) -> Array:
+        costs = [self.of_answer(answer, rows.target, rows.carried[COSTS]) for answer in (0, 1)]
+        return np.array([np.bincount(rows.target, mass_of(rows) * term, 2) for term in (1, *costs)])
+
+
+@dataclass(frozen=True, eq=False)
 class ClassLoss(AdditiveLoss):
     objective: str
     classes: int
@@ -58,9 +98,8 @@ class ClassLoss(AdditiveLoss):
         return np.asarray(nodes.weight / nodes.weight[0] * expected)
 
     def at_nodes(self, nodes: Nodes, values: Array, rows: Sample) -> NodeLosses:
-        weights = (
-            nodes.add_up(rows.total(nodes, partial(_weigh_classes, len(nodes), self.classes))) * rows.unit
-        )
+        at_leaves = rows.total(nodes, partial(_weigh_classes, len(nodes), self.classes))
+        weights = nodes.add_up(at_leaves) * rows.unit
         loss, squares = np.zeros((2, *values.shape[:2]))
         for block in _in_blocks(np.flatnonzero(weights.any(axis=1)), self.classes):
             losses = self._class_losses(values[block], nodes.observed[0])
@@ -184,7 +223,7 @@ class ClassLearning(Learning):
 
     def response(self, rows: Parts[Rows]) -> Response:
         classes, class_weight = len(self.target.classes), self.settings.class_weight
-        people: Array = rows.reduce(partial(_count_classes, classes), add)
+        people: Array = rows.reduce(lambda part: count_people(part.target, classes, part.frequency), add)
         counts = np.sort(people[people > 0])
         if (min_cell := self.settings.min_cell) and (counts < min_cell).any():
             raise DataError(
@@ -252,7 +291,7 @@ class ClassLearning(Learning):
 
 def _class_answers(classes: int, rows: Rows) -> Rows:
     """1 for a row's own class and 0 for the others. Of two classes, the second says it all."""
-    return replace(rows, target=1.0 * (rows.target[:, None] == np.arange(classes == 2, classes)))
+    return replace(rows, target=1.0 * (rows.target[:, None] == ([1] if classes == 2 else np.arange(classes))))
 
 
 def class_values(classes: int, sums: Mapping[str, Array]) -> dict[str, Array]:
@@ -274,10 +313,6 @@ def _in_blocks(nodes: Array, classes: int) -> list[Array]:
     return np.array_split(nodes, len(nodes) * classes // 500_000 + 1)
 
 
-def _count_classes(classes: int, rows: Rows) -> Array:
-    return count_people(rows.target, classes, rows.frequency)
-
-
 def _weigh_classes(nodes: int, classes: int, rows: LeafRows) -> Array:
     weights = np.zeros(nodes * classes, np.int64)
     np.add.at(weights, rows.leaf * classes + first_column(rows.target), rows.weight)
@@ -289,9 +324,7 @@ def _stakes(costs: Array) -> Array:
 
 
 def _balance(shares: Array) -> Array:
-    return np.asarray(
-        np.divide(1 / np.count_nonzero(shares), shares, np.zeros(len(shares)), where=shares > 0)
-    )
+    return np.asarray(1 / np.count_nonzero(shares) / np.where(shares > 0, shares, np.inf))
 
 
 def class_index(target: Target, label: object, option: str) -> int:

@@ -96,7 +96,7 @@ RATES = {
     "false_positive_rate": ([FP], [FP, TN], _NO_OTHERS),
 }
 _RATIOS = RATES | {"f1": ([TP, TP], [TP, TP, FN, FP], "no row is {}, actually or as predicted")}
-REASONS = {name: reason for name, (_, _, reason) in _RATIOS.items()} | {
+_REASONS = {name: reason for name, (_, _, reason) in _RATIOS.items()} | {
     "balanced_accuracy": "only one class occurs",
     "matthews_correlation": "only one class occurs or is predicted",
     "kappa": "only one class occurs and is predicted",
@@ -125,7 +125,8 @@ def against_the_rest(matrix: Array) -> Array:
 def matrix_values(matrix: Array) -> dict[str, float]:
     """NaN where undefined. With two classes the first is positive; with more, rates are averaged."""
     cells = against_the_rest(matrix / matrix.sum())
-    return {name: float(value) if np.isfinite(value) else np.nan for name, value in _figures(cells, cells)}
+    figures = _figures(cells, cells).items()
+    return {name: float(value) if np.isfinite(value) else np.nan for name, value in figures}
 
 
 def matrix_influences(matrix: Array, padding: Array | float = 0.0) -> Iterator[tuple[str, float, Array]]:
@@ -136,9 +137,7 @@ def matrix_influences(matrix: Array, padding: Array | float = 0.0) -> Iterator[t
     batches = []
     for first in range(0, cells.size, _STEPS_AT_ONCE):
         steps = np.eye(min(_STEPS_AT_ONCE, cells.size - first), cells.size, first) * (_STEP * 1j)
-        batches.append(
-            dict(_figures(cells[:, None] + steps.reshape(-1, 4, classes).swapaxes(0, 1), observed))
-        )
+        batches.append(_figures(cells[:, None] + steps.reshape(-1, 4, classes).swapaxes(0, 1), observed))
     for name in batches[0]:
         stepped = np.concatenate([batch[name] for batch in batches])
         with np.errstate(all="ignore"):
@@ -149,7 +148,7 @@ def matrix_influences(matrix: Array, padding: Array | float = 0.0) -> Iterator[t
         yield name, float(stepped[0].real), influence
 
 
-def _figures(cells: Array, observed: Array) -> list[tuple[str, Array]]:
+def _figures(cells: Array, observed: Array) -> dict[str, Array]:
     """`observed` decides which classes have a rate to average."""
     tp, fn, fp, tn = cells
     binary = observed.shape[1] == 2
@@ -172,7 +171,7 @@ def _figures(cells: Array, observed: Array) -> list[tuple[str, Array]]:
         if binary:
             found["positive_likelihood_ratio"] = sensitivity / found["false_positive_rate"]
             found["negative_likelihood_ratio"] = found["miss_rate"] / specificity
-    return list(found.items())
+    return found
 
 
 def rate(tally: Tally, pools: Pools, above: Array, below: Array, reason: str = "") -> Metric:
@@ -192,55 +191,29 @@ def rate(tally: Tally, pools: Pools, above: Array, below: Array, reason: str = "
 
 
 def binary_rates(tally: Tally, pools: Pools, positive: str) -> dict[str, Metric]:
+    cells = np.arange(4)
     return {
-        name: rate(tally, pools, _mask(above), _mask(below), reason.format(positive))
+        name: rate(tally, pools, np.isin(cells, above), np.isin(cells, below), reason.format(positive))
         for name, (above, below, reason) in RATES.items()
     }
 
 
 def matrix_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[str, Metric]:
-    if len(labels) == 2:
-        rates = binary_rates(tally, pools, repr(labels[0]))
+    """Shares of rows have Wilson's interval, and the figures made of them have that of their influences."""
+    size, is_hit = len(labels), np.eye(len(labels), dtype=bool)
+    if size == 2:
+        metrics = binary_rates(tally, pools, repr(labels[0]))
     else:
-        hits = np.eye(len(labels), dtype=bool).ravel()
-        rates = {"accuracy": rate(tally, pools, hits, np.ones_like(hits))}
-    return rates | {name: metric for name, metric in _derived(tally, pools, labels) if name not in rates}
-
-
-def class_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[str, dict[str, Metric]]:
-    """Each class against the rest."""
-    found, size = {}, len(labels)
-    actual, predicted = np.divmod(tally.cell, size)
-    for index, label in enumerate(labels):
-        others, own_pools = np.arange(size) != index, Pools.none(4)
-        if pools.hides:
-            own_pools = pools.merged(np.add.outer(2 * others, others).ravel(), 4)
-        found[label] = matrix_metrics(
-            tally.merged(2 * (actual != index) + (predicted != index)), own_pools, (label, "")
-        )
-    return found
-
-
-def _mask(cells: list[int]) -> Array:
-    mask = np.zeros(4, bool)
-    mask[cells] = True
-    return mask
-
-
-def _derived(tally: Tally, pools: Pools, labels: Sequence[str]) -> Iterator[tuple[str, Metric]]:
-    size = len(labels)
+        metrics = {"accuracy": rate(tally, pools, is_hit.ravel(), np.ones(size * size, bool))}
     weights, squares = tally.table(tally.weight, size, size), tally.table(tally.square, size, size)
     values = matrix_values(weights)
     # Half a hit and half a miss for each class keep a perfect score from claiming to be certain.
-    padding = np.where(np.eye(size, dtype=bool), 0.5, 0.5 / (size - 1)) * (
-        weights.sum(axis=1, keepdims=True) > 0
-    )
+    padding = np.where(is_hit, 0.5, 0.5 / (size - 1)) * weights.any(axis=1, keepdims=True)
     for name, typical, influence in matrix_influences(weights, padding * tally.row_weight):
+        if name in metrics:
+            continue
         if math.isnan(value := values[name]):
-            yield (
-                name,
-                undefined(REASONS[name].format(repr(labels[0]) if size == 2 else "any class")),
-            )
+            metrics[name] = undefined(_REASONS[name].format(repr(labels[0]) if size == 2 else "any class"))
             continue
         least = Z * math.sqrt(((squares + padding * tally.row_weight**2) * influence**2).sum())
         margin = tally.margin(influence.ravel()[tally.cell], tally.cell // size, least)
@@ -251,7 +224,21 @@ def _derived(tally: Tally, pools: Pools, labels: Sequence[str]) -> Iterator[tupl
             metric = Metric(value, *bounded(value, typical, margin, -1.0 if name in _SIGNED else 0.0))
         if pools.hides:
             metric = approximate(metric, pools.doubt(influence.ravel() * tally.row_weight, weights.ravel()))
-        yield name, metric
+        metrics[name] = metric
+    return metrics
+
+
+def class_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[str, dict[str, Metric]]:
+    """Each class against the rest."""
+    found, size = {}, len(labels)
+    actual, predicted = np.divmod(tally.cell, size)
+    for index, label in enumerate(labels):
+        others, own_pools = np.arange(size) != index, Pools.none(4)
+        if pools.hides:
+            own_pools = pools.merged(np.add.outer(2 * others, others).ravel(), 4)
+        own = tally.merged(2 * (actual != index) + (predicted != index))
+        found[label] = matrix_metrics(own, own_pools, (label, ""))
+    return found
 
 
 def weighted_averages(per_class: dict[str, dict[str, Metric]]) -> dict[str, Metric]:
@@ -276,9 +263,7 @@ class MatrixScores:
         pools = pools or Pools.none(size * size)
         self.labels = tuple(labels)
         self.counts: Array = pools.shown(counts)
-        self.weighted_counts: Array | None = (
-            pools.shown(tally.table(tally.weight, size, size)) if tally.weighted else None
-        )
+        self.weighted_counts = pools.shown(tally.table(tally.weight, size, size)) if tally.weighted else None
         self.metrics = matrix_metrics(tally, pools, labels)
         self.per_class = class_metrics(tally, pools, labels) if size > 2 else {}
         self.flagged = rate(tally, pools, np.arange(size * size) % size == 0, np.ones(size * size, bool))
@@ -304,5 +289,4 @@ class MatrixScores:
         if self.metrics["accuracy"].is_hidden or self.baseline["accuracy"].is_hidden:
             self.standing = "unclear"  # Readers could not check a claim about it.
         # Weights that differ only between classes, as in a case-control sample, leave the intervals sound.
-        squares = np.bincount(actual, tally.square, size)[cases > 0]
-        self.effective_rows = float((cases[cases > 0] * (cases[cases > 0] / squares)).sum())
+        self.effective_rows = float(tally.effective_rows(actual).sum())

@@ -19,9 +19,7 @@ _BETTER_THAN_CHANCE = 0.08  # Sensitivity less the false positive rate.
 _SLACK = 1e-12
 # An estimate is never exact, so a point of expected shortfall is accepted for this many points of gain.
 _PRICE_OF_SHORTFALL = 10
-_WORTH_OF_A_SURPLUS = (
-    0.1  # So that no cases are given up for next to nothing, just because the goal allows it.
-)
+_WORTH_OF_A_SURPLUS = 0.1  # So that no cases are given up for next to nothing, as the goal would allow.
 _MARGIN = 0.5  # Standard errors.
 _CLEAR_SHORTFALL = 0.05
 
@@ -36,10 +34,8 @@ class Rates(NamedTuple):
 
     @staticmethod
     def of(found: Array, alarms: Array, cases: float, others: float) -> "Rates":
-        everyone = cases + others or 1
-        return Rates(
-            found / (cases or 1), alarms / (others or 1), (found + alarms) / everyone, cases / everyone
-        )
+        total = cases + others or 1
+        return Rates(found / (cases or 1), alarms / (others or 1), (found + alarms) / total, cases / total)
 
     @staticmethod
     def down(risk: Array, cases: Array, others: Array) -> "Rates":
@@ -165,10 +161,8 @@ def _trouble(tree: FittedTree, own: Rates, cautious: Rates, step: int) -> str:
     asked, share = flag(goal, wanted), own.flagged[step]
     no_value = cautious.sensitivity - cautious.alarms < _BETTER_THAN_CHANCE
     if goal == "min_precision":
-        if (
-            not own.shortfall(goal, wanted)[step]
-            and cautious.shortfall(goal, wanted)[step] < _CLEAR_SHORTFALL
-        ):
+        trained, expected = (rates.shortfall(goal, wanted)[step] for rates in (own, cautious))
+        if not trained and expected < _CLEAR_SHORTFALL:
             return ""
         return (
             f"The tree cannot be expected to meet {asked}. It comes nearest with a precision of about "

@@ -149,16 +149,19 @@ def risk_estimates(
             total, influence = sums.get(name, (0.0, np.zeros(1)))
             sums[name] = total + area.value, influence + area.influence
     means = {name: Estimate(total / defined, on / defined, share_scale) for name, (total, on) in sums.items()}
-    return means | {
-        name: weighted_mean(loss, weight).on(log_scale) for name, loss in _losses(value, leaf, actual)
+    chance = value[leaf, actual]
+    others = np.maximum((value**2).sum(axis=1)[leaf] - chance**2, 0) if value.shape[1] > 2 else 0
+    losses = {
+        "brier": (1 - chance) ** 2 + others,
+        "log_loss": 0.0 - np.log(np.clip(chance, _LEAST_CHANCE, 1)),
     }
+    return means | {name: weighted_mean(loss, weight).on(log_scale) for name, loss in losses.items()}
 
 
 def risk_metrics(tally: Tally, estimates: dict[str, Estimate[Array]], actual: Array) -> dict[str, Metric]:
     """`actual` is each entry's class. The smallest class limits how sure an area can be."""
     metrics = dict.fromkeys(AREAS, undefined("only one class occurs"))
-    weight, square = np.bincount(actual, tally.weight), np.bincount(actual, tally.square)
-    cases = weight[weight > 0] * (weight[weight > 0] / square[weight > 0])
+    cases = tally.effective_rows(actual)
     for name, estimate in estimates.items():
         value, margin = estimate.value, tally.margin(estimate.influence, actual)
         if name == "roc_auc":
@@ -186,13 +189,6 @@ def calibration(tally: Tally, said: Array, happened: Array) -> tuple[Band, ...]:
         )
         for number in np.unique(band)
     )
-
-
-def _losses(value: Array, leaf: Array, actual: Array) -> Iterator[tuple[str, Array]]:
-    chance = value[leaf, actual]
-    others = np.maximum((value**2).sum(axis=1)[leaf] - chance**2, 0)
-    yield "brier", (1 - chance) ** 2 + (others if value.shape[1] > 2 else 0)
-    yield "log_loss", -np.log(np.clip(chance, _LEAST_CHANCE, 1)) + 0.0
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -242,19 +238,11 @@ class Gains(Document, tuple[Gain, ...]):
 
     def table(self) -> Table:
         header = ["Risk from", "Rows", "Cases", "Rate", "Lift", "Rows so far", "Cases so far", "Lift so far"]
-        rows = [
-            [
-                percent(band.cutoff, 1),
-                count_text(band.rows),
-                count_text(band.cases),
-                percent(band.rate, 1),
-                f"{band.lift:.2f}",
-                percent(band.flagged, 1),
-                percent(band.captured, 1),
-                f"{band.cumulative_lift:.2f}",
-            ]
-            for band in self
-        ]
+        rows = []
+        for band in self:
+            own = [count_text(band.rows), count_text(band.cases), percent(band.rate, 1), f"{band.lift:.2f}"]
+            so_far = [percent(band.flagged, 1), percent(band.captured, 1), f"{band.cumulative_lift:.2f}"]
+            rows.append([percent(band.cutoff, 1), *own, *so_far])
         return Table(header, rows, "Gains by band of risk")
 
     def to_dict(self) -> Json:
@@ -295,39 +283,28 @@ class DecisionCurve:
         return {"cutoffs": list(DECISION_CUTOFFS), "net_benefit": own, "flag_all": everyone}
 
 
-def separation_and_calibration(risk: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:
-    """KS, and the calibration slope and intercept, where they are defined. The arrays describe entries."""
+def gaps_of(risk: Array, is_case: Array, weight: Array) -> Iterator[tuple[float, Array]]:
+    """Sensitivity less the false positive rate, and the influences on it.
+
+    The widest gap comes first. Then comes that at each cutoff, or at a hundred that are spread among more.
+    """
     cutoffs, level = levels_of(risk)
     curve = curve_of(cutoffs, level, is_case, weight)
-    if not curve.is_defined:
-        return {}
-    gaps = curve.sensitivity - curve.false_positive_rate
-    point = int(np.abs(gaps).argmax())
-    influence = np.sign(gaps[point]) * _on_gap(curve, point, level, is_case)
-    figures = {"ks": Estimate(float(abs(gaps[point])), influence, share_scale)}
+    found, alarms = curve.sensitivity, curve.false_positive_rate
+    for point in (np.abs(found - alarms).argmax(), *range(1, len(found), 1 + len(cutoffs) // 100)):
+        on_cases = ((level < point) - found[point]) / curve.true_positives[-1]
+        on_others = (alarms[point] - (level < point)) / curve.false_positives[-1]
+        yield float(found[point] - alarms[point]), np.where(is_case, on_cases, on_others)
 
-    clipped = np.clip(risk, _SUREST, 1 - _SUREST)
+
+def calibration_line(risk: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:
+    """Its slope, where that is defined, and its intercept."""
+    clipped, figures = np.clip(risk, _SUREST, 1 - _SUREST), {}
     odds, ones = np.log(clipped / (1 - clipped)), np.ones(len(risk))
     # Unless the classes' risks overlap, no finite slope fits best.
     if odds[is_case].min() < odds[~is_case].max() and odds[~is_case].min() < odds[is_case].max():
         figures["calibration_slope"] = _last_coefficient(np.array([ones, odds]), 0 * odds, is_case, weight)
-    figures["calibration_intercept"] = _last_coefficient(ones[None], odds, is_case, weight)
-    return figures
-
-
-def _on_gap(curve: Curve, point: int, level: Array, is_case: Array) -> Array:
-    """Each entry's influence on the sensitivity less the false positive rate, at one point of a curve."""
-    on_cases = ((level < point) - curve.sensitivity[point]) / curve.true_positives[-1]
-    on_others = (curve.false_positive_rate[point] - (level < point)) / curve.false_positives[-1]
-    return np.asarray(np.where(is_case, on_cases, on_others))
-
-
-def ks_influences(risk: Array, is_case: Array, weight: Array) -> Iterator[Array]:
-    """On the gap at each cutoff, or at a hundred that are evenly spread among more."""
-    cutoffs, level = levels_of(risk)
-    curve = curve_of(cutoffs, level, is_case, weight)
-    for point in range(1, len(cutoffs) + 1, 1 + len(cutoffs) // 100):
-        yield _on_gap(curve, point, level, is_case)
+    return figures | {"calibration_intercept": _last_coefficient(ones[None], odds, is_case, weight)}
 
 
 def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array) -> Estimate[Array]:

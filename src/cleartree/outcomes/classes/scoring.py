@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,23 +11,35 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed, quoted
 from cleartree.data.read.frames import read_objects, spell_cell
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows
 from cleartree.data.values import distinct_cells, match_levels
 from cleartree.disclosure.cells import Suppressed, approximate
 from cleartree.metrics.engine import (
     Contrast,
     Estimate,
-    contrast_of,
+    Term,
     difference_on_cells,
     mass_of,
+    measure,
     swap_effects,
+    totals,
 )
-from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, undefined
+from cleartree.metrics.metric import (
+    HIDDEN_METRIC,
+    Measure,
+    Metric,
+    Scale,
+    Z,
+    log_scale,
+    plain_scale,
+    share_scale,
+    undefined,
+)
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
-from cleartree.metrics.tally import Sums, Tally, count_cells, merge_counts
+from cleartree.metrics.tally import Sums, Tally, count_cells
 from cleartree.outcomes.boosting import boosted_classes
-from cleartree.outcomes.classes.costs import with_costs
 from cleartree.outcomes.classes.counts import ClassCounts, tested_nodes, trained_nodes, training_weights
+from cleartree.outcomes.classes.learning import Costs
 from cleartree.outcomes.classes.matrix import (
     ANY_OTHER,
     MEASURES,
@@ -40,13 +52,13 @@ from cleartree.outcomes.classes.risks import (
     DecisionCurve,
     Gains,
     calibration,
+    calibration_line,
     class_areas,
     curve_of,
-    ks_influences,
+    gaps_of,
     levels_of,
     risk_estimates,
     risk_metrics,
-    separation_and_calibration,
 )
 from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.outcomes.scoring import Contrasts, Scoring
@@ -55,7 +67,8 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
-_ONE_CLASS = undefined("only one class occurs")
+_COST = Measure("cost", "amount", "The mean cost of a row, under the given costs.", lower_is_better=True)
+_UNSEEN_MISTAKES = 2  # Rare mistakes may happen not to occur, so a margin allows for this many more.
 _NO_SLOPE = undefined("the two classes' risks do not overlap, or are all the same")
 
 _COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "balanced_accuracy", "f1")
@@ -82,10 +95,14 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
 
     value, (leaf, actual) = predictions.value, np.divmod(tally.cell, len(order))
     classes_shown = not pools.merged(np.tile(order, len(predictions)), len(order)).hides
+    shares, baseline = np.bincount(actual, tally.weight, len(order)) / tally.total, dict(matrix.baseline)
+    for name, each in risk_estimates(shares[None], 0 * leaf, actual, tally.weight, target.positive).items():
+        metric = Metric(each.value)
+        baseline[name] = metric if classes_shown else approximate(metric, found.left.doubt(each.influence))
     scores = replace(
         ClassScores.of_matrix(matrix),
-        metrics={**matrix.metrics, **_risk_metrics(found)},
-        baseline=matrix.baseline | _constant_risk_metrics(found, classes_shown=classes_shown),
+        metrics=matrix.metrics | _risk_metrics(found),
+        baseline=baseline,
         training=_training_metrics(tree) if tree else {},
         tree=tree,
         groups=tally.groups,
@@ -104,52 +121,35 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
     for index, label in zip(order, labels, strict=True):
         areas = class_areas(value, leaf, actual, tally.weight, index, predictions.fold)
         matrix.per_class[label] |= risk_metrics(tally, areas, (actual == index).astype(int))
-    answers = predictions.answers[leaf]
-    return replace(
-        scores,
-        curves=curves,
-        calibration=calibration(tally, value[leaf, answers], answers == actual),
-    )
+    said = predictions.answers[leaf]
+    return replace(scores, curves=curves, calibration=calibration(tally, value[leaf, said], said == actual))
 
 
 def _risk_metrics(found: ClassCounts) -> dict[str, Metric]:
     tally, value, positive = found.for_risks, found.predictions.value, found.target.positive
     leaf, actual = np.divmod(tally.cell, value.shape[1])
     estimates = risk_estimates(value, leaf, actual, tally.weight, positive, found.predictions.fold)
-    if positive is not None:
-        estimates |= separation_and_calibration(value[leaf, positive], actual == positive, tally.weight)
+    if positive is not None and "roc_auc" in estimates:
+        entries = value[leaf, positive], actual == positive, tally.weight
+        widest, on_widest = next(gaps := gaps_of(*entries))
+        estimates["ks"] = Estimate(abs(widest), np.sign(widest) * on_widest, share_scale)
+        estimates |= calibration_line(*entries)
     metrics = risk_metrics(tally, estimates, actual)
     influences = {name: estimate.influence for name, estimate in estimates.items()}
     if positive is not None:
-        area = metrics["roc_auc"]
+        area = metrics["gini"] = metrics["roc_auc"]
         if area.is_known:
+            metrics["gini"] = Metric(2 * area.value - 1, 2 * area.low - 1, 2 * area.high - 1)
             influences["gini"] = 2 * influences["roc_auc"]
-        metrics["gini"] = replace(
-            area, value=2 * area.value - 1, low=2 * area.low - 1, high=2 * area.high - 1
-        )
         for name in ("ks", "calibration_slope", "calibration_intercept"):
-            metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else _ONE_CLASS)
+            metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else area)
     if found.left.cell_pools.hides_all:
         return dict.fromkeys(metrics, HIDDEN_METRIC)
     shown = metrics | {name: found.published(metrics[name], on, tally) for name, on in influences.items()}
-    if "ks" in influences and found.left.hides and not shown["ks"].is_hidden:
-        # KS is the widest gap at any cutoff, and the hidden counts may put that at another one.
-        doubts = map(found.left.doubt, ks_influences(value[leaf, positive], actual == positive, tally.weight))
-        shown["ks"] = approximate(metrics["ks"], max(doubts) if tally is found.left.tally else 0.0)
+    if "ks" in influences and shown["ks"].is_rounded and tally is found.left.tally:
+        # The hidden counts may put the widest gap at another cutoff.
+        shown["ks"] = approximate(metrics["ks"], max(found.left.doubt(on_gap) for _, on_gap in gaps))
     return shown
-
-
-def _constant_risk_metrics(found: ClassCounts, *, classes_shown: bool) -> dict[str, Metric]:
-    left, tally, classes = found.left, found.left.tally, found.counts.shape[1]
-    actual = tally.cell % classes
-    shares = np.bincount(actual, tally.weight, classes)[None] / tally.total
-    figures = risk_estimates(shares, np.zeros_like(actual), actual, tally.weight, found.target.positive)
-    return {
-        name: Metric(each.value)
-        if classes_shown
-        else approximate(Metric(each.value), left.doubt(each.influence))
-        for name, each in figures.items()
-    }
 
 
 def _ranked(found: ClassCounts, of: int) -> tuple[Curve, Tally, Array]:
@@ -200,66 +200,66 @@ def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
     return {name: Metric(value) for name, value in values.items() if not np.isnan(value)}
 
 
-@dataclass(frozen=True, eq=False)
-class _Joint:
-    """A tally's entries, each with its class and its prediction from each model."""
+def _with_costs(
+    scores: ClassScores, tree: FittedTree, found: ClassCounts, routed: Parts[Routed]
+) -> ClassScores:
+    """The scores with the mean cost, and with what it saves against giving every row one answer."""
+    costs, names, predictions, tally = (
+        Costs.of(tree),
+        found.target.class_names,
+        found.predictions,
+        found.tally,
+    )
+    if costs.vary and not all(routed.collect(lambda part: COSTS in part.rows.carried)):
+        return scores
+    scores = replace(scores, measures={**scores.measures, "cost": _COST})
+    if scores.rows is None or (scores.matrix.counts < 0).any():  # The cost would give a hidden count away.
+        return replace(scores, metrics={"cost": HIDDEN_METRIC, **scores.metrics})
 
-    tally: Tally
-    actual: Array
-    indices: tuple[Array, Array]
+    def cost_of(answer: int | None, part: Routed) -> Array:
+        answers = predictions.answers[part.index] if answer is None else answer
+        return costs.of_answer(answers, part.rows.target, part.rows.carried[COSTS] if costs.vary else None)
 
-    @property
-    def cells(self) -> Paired:
-        """The entries as weighted rows, which give the same values and influences."""
-        return Paired(*self.indices, Rows([], self.actual, self.tally.weight))
+    weight, own, *single = totals(routed, *(partial(cost_of, each) for each in (None, *range(len(names)))))
+    mass, square = tally.by_stratum(tally.cell % len(names), len(names))
+    dearest = np.ptp(costs.matrix, axis=1) * square / np.where(mass > 0, mass, 1) / tally.total
+    padding = Z * math.sqrt(_UNSEEN_MISTAKES) * float(dearest.max())
+
+    def mean(total: Estimate[Term], scale: Scale) -> Estimate[Term]:
+        return (total / weight).on(lambda value, margin: scale(value, math.hypot(margin, padding)))
+
+    cheapest = int(np.argmin([each.value for each in single]))
+    rivals = (0, 1) if len(names) == 2 else (cheapest,)
+    means = {"cost": mean(own, log_scale)} | {f"{at}": mean(single[at] - own, plain_scale) for at in rivals}
+    metrics, _ = measure(means, dict.fromkeys(means, _COST), predictions, routed)
+    return replace(
+        scores,
+        metrics={"cost": metrics["cost"], **scores.metrics},
+        baseline={**scores.baseline, "cost": Metric(single[cheapest].value / weight.value)},
+        savings={names[at]: metrics[f"{at}"] for at in rivals},
+    )
 
 
-def _suppressed(
-    sides: tuple[Predictions, Predictions], joint: _Joint, min_cell: int, *, are_trees: bool
-) -> tuple[Suppressed, _Joint]:
-    """The table with a line for each pair of predictions, since one model's count less the other's may be
-    small though neither is. Where one tree is a part of the other, it hides what the larger alone would.
+def _suppressed(a: Predictions, b: Predictions, joint: Tally, min_cell: int) -> tuple[Suppressed, Tally]:
+    """The table with a line for each pair of predictions, and its entries in the cells of `joint`.
+
+    One model's count less the other's may be small though neither is. Where one tree is a part of the other,
+    the table hides what the larger alone would.
     """
-    (a, b), (in_a, in_b), size = sides, joint.indices, sides[0].value.shape[1]
+    size, are_trees = a.value.shape[1], len(a.trees) == len(b.trees) == 1
+    in_a, in_b, actual = np.unravel_index(joint.cell, (len(a), len(b), size))
     keys = in_a * len(b) + (in_b if are_trees else b.answers[in_b])
     _, first, line = np.unique(keys, return_index=True, return_inverse=True)
-    side, index, family = a, in_a[first], a.answers[in_a[first]] * size + b.answers[in_b[first]]
-    for larger, own in ((b, in_b[first]), (a, in_a[first])):
+    in_a, in_b = in_a[first], in_b[first]
+    side, index, family = a, in_a, a.answers[in_a] * size + b.answers[in_b]
+    for larger, own in ((b, in_b), (a, in_a)):
         if are_trees and len(np.unique(own)) == len(own):
             side, index, family = larger, own, larger.answers[own]
     expected = side.value[index] * side.weight[index, None]
-    left = Suppressed.of(joint.tally.merged_exactly(line * size + joint.actual), expected, family, min_cell)
+    left = Suppressed.of(joint.merged_exactly(line * size + actual), expected, family, min_cell)
     line, actual = np.divmod(left.tally.cell, size)
-    return left, _Joint(left.tally, actual, (in_a[first][line], in_b[first][line]))
-
-
-def _count_pairs(in_second: int, classes: int, part: Paired) -> tuple[Sums, bool]:
-    """A cell is a flat index by first prediction, second prediction and class."""
-    cells = (part.first * in_second + part.second) * classes + part.rows.target
-    return count_cells(cells, part.rows), part.rows.group is not None
-
-
-def _other_classifier(tree: FittedTree, other: OtherModel) -> tuple[Predictions, Array]:
-    """Probabilities that come without labels get their answers from the tree's cutoff or costs."""
-    target, said = tree.schema.target, other.answers
-    size = len(target.classes)
-    if said.ndim == 2 or _are_risks(said, target):
-        value = _probabilities(said, target)
-        return Predictions.of_rows(
-            value, replace(tree, nodes=replace(tree.nodes, value=value, figures={})).answers
-        )
-    answers = _classes_of(said, target)
-    if other.chances is None or other.classes is None:
-        predictions, index = Predictions.of_rows(np.eye(size)[answers], answers)
-        return replace(predictions, has_risks=False), index
-    # Several of its classes may be one of the tree's.
-    value = np.asarray(other.chances, float) @ np.eye(size)[_classes_of(np.asarray(other.classes), target)]
-    return Predictions.of_rows(_probabilities(value, target), answers)
-
-
-def _are_risks(said: Array, target: Target) -> bool:
-    are_fractions = said.dtype.kind == "f" and bool((said % 1 > 0).any())
-    return are_fractions and target.positive is not None and not np.isin(said, target.classes).all()
+    cell = np.ravel_multi_index((in_a[line], in_b[line], actual), (len(a), len(b), size))
+    return left, replace(left.tally, cell=cell)
 
 
 def _probabilities(said: Array, target: Target) -> Array:
@@ -329,74 +329,70 @@ class ClassScoring(Scoring):
         scores = self._of_counts(found, self.tree if predictions.trees else None)
         if self.tree.decision.goal != "costs":
             return scores
-        return with_costs(scores, self.tree, predictions, routed, found.tally)
+        return _with_costs(scores, self.tree, found, routed)
 
     def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
-        sides, size, min_cell = (first, second), first.value.shape[1], self.tree.training.min_cell
-        sums, grouped = paired.reduce(partial(_count_pairs, len(second), size), merge_counts)
-        tally = replace(Tally.of(sums, grouped=grouped), inflation=first.inflation)
-        in_first, in_second, actual = np.unravel_index(tally.cell, (len(first), len(second), size))
-        joint = _Joint(tally, actual, (in_first, in_second))
-        contrasts = {name: contrast for name, contrast, _ in self._contrasts(sides, joint)}
+        shape, min_cell = (len(first), *second.value.shape), self.tree.training.min_cell
+
+        def count(part: Paired) -> Sums:
+            cells = np.ravel_multi_index((part.first, part.second, part.rows.target), shape)
+            return count_cells(cells, part.rows)
+
+        joint = Tally.of(paired.reduce(count, Sums.merge), first.inflation)
+        found = {name: figures for name, figures, _ in self._contrasts(first, second, joint)}
         if min_cell:
-            are_trees = len(first.trees) == len(second.trees) == 1
-            left, filled = _suppressed(sides, joint, min_cell * first.repeats, are_trees=are_trees)
-            for name, contrast, influences in self._contrasts(sides, filled) if left.hides else ():
+            left, filled = _suppressed(first, second, joint, min_cell * first.repeats)
+            for name, figures, influences in self._contrasts(first, second, filled) if left.hides else ():
                 # Only a tree's leaves are published. Other risks name no group of rows that could be counted.
-                is_filled = are_trees or name in self._compared(has_risks=False)
-                own = contrast if is_filled else contrasts[name]
-                doubts = [left.doubt(each) if is_filled else 0.0 for each in influences]
-                shown = map(approximate, (own.first, own.second, own.difference), doubts)
-                contrasts[name] = contrast_of(self.measures[name], *shown)
-        seen = any(
-            ClassCounts.of_tally(self.tree, side, tally.merged(index * size + actual)).include_training
-            for side, index in zip(sides, joint.indices, strict=True)
-        )
-        return Contrasts(int(tally.rows.sum()) // first.repeats, contrasts, self.measures, seen)
+                if len(first.trees) == len(second.trees) == 1 or name in self._compared(has_risks=False):
+                    found[name] = list(map(approximate, figures, map(left.doubt, influences)))
+                else:
+                    found[name] = [approximate(figure, 0.0) for figure in found[name]]
+        contrasts = {
+            name: Contrast(ours, theirs, change, self.measures[name].standing(change))
+            for name, (ours, theirs, change) in found.items()
+        }
+        seen = any(side.include_training for side in self._sides(first, second, joint))
+        return Contrasts(int(joint.rows.sum()) // first.repeats, contrasts, self.measures, seen)
+
+    def _sides(self, a: Predictions, b: Predictions, joint: Tally) -> Iterator[ClassCounts]:
+        """Each model's own counts, with nothing hidden. `joint` is by both predictions and the class."""
+        *indices, actual = np.unravel_index(joint.cell, (len(a), *b.value.shape))
+        for side, index in zip((a, b), indices, strict=True):
+            tally = joint.merged_exactly(index * a.value.shape[1] + actual)
+            yield ClassCounts(self.tree.schema.target, 0, side, replace(tally, inflation=side.inflation))
 
     def _contrasts(
-        self, sides: tuple[Predictions, Predictions], joint: _Joint
-    ) -> Iterator[tuple[str, Contrast, list[Array]]]:
-        """Each metric with nothing hidden, and the entries' influences on its three figures."""
-        (a, b), tally, actual, cells = sides, joint.tally, joint.actual, joint.cells
-        shown, estimates = [], []
-        for side, own in zip(sides, (cells.of_first(), cells.of_second()), strict=True):
-            by_side = tally.merged_exactly(own.index * a.value.shape[1] + actual)
-            counts = ClassCounts.of_tally(self.tree, side, by_side)
-            shown.append(self._of_counts(replace(counts, min_cell=0)).metrics)
-            estimates.append(self.estimates(side, MemoryParts([own])))
-        pooled = self.estimates(a.pooled_with(b), MemoryParts([cells.of_both(len(a))]))
-        nothing = np.zeros(len(actual))
+        self, a: Predictions, b: Predictions, joint: Tally
+    ) -> Iterator[tuple[str, list[Metric], list[Array]]]:
+        """Each metric of either model and their difference, and the entries' influences on those three."""
+        in_a, in_b, actual = np.unravel_index(joint.cell, (len(a), *b.value.shape))
+        # The entries as weighted rows give the same values and influences as the rows themselves.
+        cells, nothing = Paired(in_a, in_b, Rows([], actual, joint.weight)), np.zeros(len(actual))
+        sides = (a, cells.of_first()), (b, cells.of_second()), (a.pooled_with(b), cells.of_both(len(a)))
+        estimates = [self.estimates(side, MemoryParts([routed])) for side, routed in sides]
+        ours, theirs = (self._of_counts(side).metrics for side in self._sides(a, b, joint))
         for name in self._compared(has_risks=b.has_risks):
-            first, second = (metrics[name] for metrics in shown)
-            on_first, on_second = (each[name].influence if name in each else nothing for each in estimates)
-            is_discrete = name in pooled and pooled[name].is_discrete
-            gap = Estimate(second.value - first.value, on_second - on_first, is_discrete=is_discrete)
-            effects = swap_effects(pooled[name].influence) if name in pooled else nothing
-            change = difference_on_cells(tally, actual, gap, effects, a.repeats)
-            yield (
-                name,
-                contrast_of(self.measures[name], first, second, change),
-                [on_first, on_second, gap.influence],
-            )
+            on_a, on_b, on_both = (each[name].influence if name in each else nothing for each in estimates)
+            is_discrete = name in estimates[2] and estimates[2][name].is_discrete
+            gap = Estimate(theirs[name].value - ours[name].value, on_b - on_a, is_discrete=is_discrete)
+            effects = swap_effects(on_both) if name in estimates[2] else nothing
+            change = difference_on_cells(joint, actual, gap, effects, a.repeats)
+            yield name, [ours[name], theirs[name], change], [on_a, on_b, gap.influence]
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
-        return tested_nodes(self._own_counts(routed))
+        return tested_nodes(ClassCounts.of(self.tree, Predictions.of(self.tree), routed))
 
     def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
-        return trained_nodes(self._own_counts(routed))
+        return trained_nodes(ClassCounts.of(self.tree, Predictions.of(self.tree), routed))
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         """The Brier score."""
         value, weight = self.tree.nodes.value, rows.total_weight
         totals = np.bincount(rows.target, weight)
         of_constant = float(1 - np.sum((totals / totals.sum()) ** 2))
-        squares = 1 + np.sum(value**2, axis=1)
-
-        def loss(nodes: Array) -> float:
-            return float(np.average(squares[nodes] - 2 * value[nodes, rows.target], weights=weight))
-
-        return loss, of_constant
+        losses = 1 + np.sum(value**2, axis=1, keepdims=True) - 2 * value
+        return lambda nodes: float(np.average(losses[nodes, rows.target], weights=weight)), of_constant
 
     def boosted(self, training: Rows, test: Rows) -> Array:
         return boosted_classes(self.tree, training, test)
@@ -416,13 +412,25 @@ class ClassScoring(Scoring):
         return Predictions(own.value[:, place], np.argsort(place)[own.answers], own.weight, (reordered,))
 
     def predictions_by(self, other: OtherModel) -> tuple[Predictions, Array]:
-        return _other_classifier(self.tree, other)
+        """Probabilities that come without labels get their answers from the tree's cutoff or costs."""
+        tree, target, said = self.tree, self.tree.schema.target, other.answers
+        are_fractions = (
+            said.dtype.kind == "f" and (said % 1 > 0).any() and not np.isin(said, target.classes).all()
+        )
+        if said.ndim == 2 or (are_fractions and target.positive is not None):
+            value = _probabilities(said, target)
+            answers = replace(tree, nodes=replace(tree.nodes, value=value, figures={})).answers
+            return Predictions.of_rows(value, answers)
+        answers, certain = _classes_of(said, target), np.eye(len(target.classes))
+        if other.chances is None or other.classes is None:
+            predictions, index = Predictions.of_rows(certain[answers], answers)
+            return replace(predictions, has_risks=False), index
+        # Several of its classes may be one of the tree's.
+        value = np.asarray(other.chances, float) @ certain[_classes_of(np.asarray(other.classes), target)]
+        return Predictions.of_rows(_probabilities(value, target), answers)
 
     def reads_alike(self, rows: Rows, other: FittedTree, others_rows: Rows) -> bool:
         return np.array_equal(self._places_in(other)[rows.target], others_rows.target)
-
-    def _own_counts(self, routed: Parts[Routed]) -> ClassCounts:
-        return ClassCounts.of(self.tree, Predictions.of(self.tree), routed)
 
     def _places_in(self, other: FittedTree) -> Array:
         """The other tree's number for each of this one's classes."""

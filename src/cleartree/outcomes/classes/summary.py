@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from cleartree._support.colours import class_colours
 from cleartree._support.errors import flag
-from cleartree._support.text import count_text, percent, printable, quoted
+from cleartree._support.text import bracketed, count_text, percent, printable, quoted
 from cleartree.document.blocks import Block, Matrix, Table, in_words
 from cleartree.metrics.metric import (
     Json,
@@ -20,14 +20,7 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.tally import Tally
 from cleartree.options import TARGETS
-from cleartree.outcomes.classes.charts import (
-    about_calibration,
-    about_gains,
-    about_net_benefit,
-    class_charts,
-    decision_charts,
-    gains_chart,
-)
+from cleartree.outcomes.classes import charts
 from cleartree.outcomes.classes.counts import goes_by_risk
 from cleartree.outcomes.classes.matrix import CORE, MEASURES, MatrixScores, measures_for, weighted_averages
 from cleartree.outcomes.classes.operating_point import overruled
@@ -43,6 +36,7 @@ _WORDS = ("", "one", "two", "three", "four", "five", "six", "seven", "eight", "n
 _FRACTIONS = ((1, 2), (3, 5), (2, 3), (7, 10), (3, 4), (4, 5), (9, 10), (2, 5), (1, 3))
 _CASES_IN_A_GROUP = 1 / 3  # The verdict quotes the fewest bands that hold this share of the cases.
 _FEW_ALARMS = 0.1
+_SHARE = MEASURES["accuracy"]  # It writes any share.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,7 +89,7 @@ class ClassScores(Scores):
         return "" if self.rows is None else said
 
     def findings(self) -> Findings:
-        return class_findings(self, self.matrix)
+        return _findings(self)
 
     def service(self) -> Service:
         """Rates within an actual class, since the others also differ with how common each class is."""
@@ -126,24 +120,26 @@ class ClassScores(Scores):
         target = tested.schema.target
         colours = class_colours(len(target.classes), target.column.order if target.outcome else ())
         by_name = dict(zip(target.class_names, colours, strict=False))
-        yield from class_charts(self, self.curves, self.calibration, by_name)
+        yield from charts.curve_charts(self, self.curves, by_name)
+        if self.calibration:
+            yield charts.calibration_chart(self.calibration, binary=len(self.curves) == 1)
         if len(self.gains) > 1:
-            yield gains_chart(self, self.gains)
-            yield about_gains(self, self.gains)
+            yield from (charts.gains_chart(self, self.gains), charts.about_gains(self, self.gains))
         if self.decisions:
-            yield from decision_charts(self.decisions)
+            yield from charts.decision_charts(self.decisions)
             if len(self.gains) > 1:
-                yield about_net_benefit(self.decisions)
+                yield charts.about_net_benefit(self.decisions)
         if "calibration_slope" in self.metrics and self.calibration:
-            yield about_calibration(self, self.calibration)
+            yield charts.about_calibration(self, self.calibration)
 
     def details(self) -> Json:
-        matrix = self.matrix
-        found: Json = {
-            "confusion_matrix": {"labels": list(matrix.labels), "counts": shown_counts(matrix.counts)}
+        matrix, found = self.matrix, dict[str, object]()
+        table = found["confusion_matrix"] = {
+            "labels": [*matrix.labels],
+            "counts": shown_counts(matrix.counts),
         }
         if matrix.weighted_counts is not None:
-            found["confusion_matrix"]["weighted_counts"] = shown_counts(matrix.weighted_counts)
+            table["weighted_counts"] = shown_counts(matrix.weighted_counts)
         if matrix.per_class:
             found["per_class"] = {label: to_dicts(metrics) for label, metrics in matrix.per_class.items()}
             found["weighted_average"] = values_of(weighted_averages(matrix.per_class))
@@ -151,18 +147,16 @@ class ClassScores(Scores):
             [curve] = self.curves.values()
             names = ("cutoffs", "sensitivity", "false_positive_rate", "precision")
             found["curve"] = {name: [*map(or_null, getattr(curve, name).tolist())] for name in names}
-        if self.calibration:
-            found["calibration"] = [
-                {"predicted": band.predicted, "observed": band.observed.to_dict()}
-                for band in self.calibration
-            ]
-        if self.savings:
-            found["cost_saved"] = to_dicts(self.savings)
-        if self.gains:
-            found["gains"] = self.gains.to_dict()["bands"]
-        if self.decisions:
-            found["decision_curve"] = self.decisions.to_dict()
-        return found
+        bands = [
+            {"predicted": each.predicted, "observed": each.observed.to_dict()} for each in self.calibration
+        ]
+        optional = {
+            "calibration": bands,
+            "cost_saved": to_dicts(self.savings),
+            "gains": self.gains.to_dict()["bands"],
+            "decision_curve": self.decisions and self.decisions.to_dict(),
+        }
+        return found | {key: value for key, value in optional.items() if value}
 
 
 def _class_table(matrix: MatrixScores, most: int) -> Table:
@@ -191,9 +185,9 @@ def _class_table(matrix: MatrixScores, most: int) -> Table:
     return Table([in_words("Class", 22), amount, *titles], table, "Each class against the rest")
 
 
-def class_findings(scores: ClassScores, matrix: MatrixScores) -> Findings:
-    tree, metrics, binary = scores.tree, scores.metrics, len(matrix.labels) == 2
-    goal = tree and tree.decision.goal
+def _findings(scores: ClassScores) -> Findings:
+    tree, metrics, matrix = scores.tree, scores.metrics, scores.matrix
+    goal, binary = tree and tree.decision.goal, len(matrix.labels) == 2
     way_out = urgent = advice = ""
     if tree and len(tree.nodes) > 1 and metrics["roc_auc"].low > 0.5:
         way_out = "It does rank rows by risk, so a milder target may be of use."
@@ -216,15 +210,8 @@ def class_findings(scores: ClassScores, matrix: MatrixScores) -> Findings:
         if metrics["balanced_accuracy"].low <= 0.5:
             errors += " Its flags do not clearly beat chance."
     saves = scores.savings and all(saved.value > 0 for saved in scores.savings.values())
-    return Findings(
-        lead=lead,
-        errors=errors,
-        against_baseline=against_baseline,
-        no_value=_no_value(tree, metrics) if tree and not saves else "",
-        way_out=way_out,
-        urgent_advice=urgent,
-        advice=advice,
-    )
+    no_value = _no_value(tree, metrics) if tree and not saves else ""
+    return Findings(errors, against_baseline, no_value, way_out, lead, urgent_advice=urgent, advice=advice)
 
 
 def _risk_groups(scores: ClassScores) -> tuple[str, str] | None:
@@ -255,12 +242,8 @@ def _risk_groups(scores: ClassScores) -> tuple[str, str] | None:
 
 
 def goal_text(tree: FittedTree) -> str:
-    decision = tree.decision
-    return (
-        "the given costs"
-        if decision.goal == "costs"
-        else flag(decision.goal or "cutoff", decision.goal_value)
-    )
+    goal = tree.decision.goal or "cutoff"
+    return "the given costs" if goal == "costs" else flag(goal, tree.decision.goal_value)
 
 
 def _in_words(metric: Metric) -> str:
@@ -280,18 +263,16 @@ def _errors_are_hidden() -> str:
 
 def _binary_errors(matrix: MatrixScores) -> str:
     missed, false = matrix.metrics["miss_rate"], matrix.metrics["false_discovery_rate"]
-    label, alarms = quoted(matrix.labels[0]), matrix.metrics["false_positive_rate"]
+    accuracy, alarms = matrix.metrics["accuracy"], matrix.metrics["false_positive_rate"]
+    label = quoted(matrix.labels[0])
     if missed.is_hidden and alarms.is_hidden:
         return _errors_are_hidden()
     if missed.is_hidden:
         misses = f"Too few {label} cases are found or missed to show"
     elif not missed.is_known:
         misses = f"No row is {label}"
-    elif (
-        missed.value >= 0.3 and matrix.metrics["accuracy"].value - matrix.metrics["sensitivity"].value >= 0.15
-    ):
-        accuracy = MEASURES["accuracy"].text(matrix.metrics["accuracy"])
-        misses = f"Accuracy of {accuracy} hides {_missed_cases(missed, matrix.labels[0])}"
+    elif missed.value >= 0.3 and accuracy.value - matrix.metrics["sensitivity"].value >= 0.15:
+        misses = f"Accuracy of {_SHARE.text(accuracy)} hides {_missed_cases(missed, matrix.labels[0])}"
     elif missed.numerator == 0:
         misses = f"It misses no {label} case"
     else:
@@ -311,7 +292,7 @@ def _binary_errors(matrix: MatrixScores) -> str:
 
 def _missed_cases(missed: Metric, positive: str) -> str:
     label = quoted(positive)
-    if missed.value == 1:
+    if missed.value == 1 and not missed.is_rounded:
         return f"that it misses every {label} case"
     part, whole = min(_FRACTIONS, key=lambda fraction: abs(fraction[0] / fraction[1] - missed.value))
     if abs(part / whole - missed.value) > 0.025:
@@ -323,19 +304,13 @@ def _missed_cases(missed: Metric, positive: str) -> str:
 
 def _class_errors(matrix: MatrixScores) -> str:
     def worst(name: str) -> tuple[str, Metric] | None:
-        known = [
-            (label, metrics[name]) for label, metrics in matrix.per_class.items() if metrics[name].is_known
-        ]
+        found = [(label, each[name]) for label, each in matrix.per_class.items() if each[name].value > 0]
         # The interval's lower end, so that one stray row of a rare class is not the headline.
-        return max(
-            (pair for pair in known if pair[1].value > 0),
-            key=lambda pair: (pair[1].low, pair[1].value),
-            default=None,
-        )
+        return max(found, key=lambda pair: (pair[1].low, pair[1].value), default=None)
 
     missed, false = worst("miss_rate"), worst("false_discovery_rate")
     if not missed:
-        if matrix.metrics["accuracy"].is_hidden or matrix.metrics["accuracy"].value < 1:
+        if (accuracy := matrix.metrics["accuracy"]).reason or accuracy.value < 1:
             return _errors_are_hidden()
         return f"It puts every row in the right one of {len(matrix.labels)} classes."
     outdone = any(metrics["miss_rate"].value > missed[1].value for metrics in matrix.per_class.values())
@@ -369,29 +344,22 @@ def _goal_met(scores: ClassScores, tree: FittedTree) -> str:
     else:
         aim, metric = f"a {name} of at least {share}", scores.metrics[name]
         lead, best = metric.value - wanted, metric.high - wanted
-    rows, measure = "these rows" if scores.on_training_rows else "unseen rows", MEASURES["accuracy"]
+    rows = "these rows" if scores.on_training_rows else "unseen rows"
     if not metric.is_known:
         why = f"{flag('min_cell')} hides the counts" if metric.is_hidden else metric.reason
         return f"The goal was {aim}, but {rows} cannot show whether it is met: {why}."
-    if metric.is_rounded and abs(lead) < 0.02:
-        how = "about met it"
-    else:
-        how = (
-            "met it" if lead > -1e-12 else "clearly missed it" if best < 0 else "missed it, perhaps by chance"
-        )
+    how = "met it" if lead > -1e-12 else "clearly missed it" if best < 0 else "missed it, perhaps by chance"
+    how = "about met it" if metric.is_rounded and abs(lead) < 0.02 else how
     details = "; ".join(
-        filter(None, [counts_text(metric) if not scores.weighted else "", measure.interval(metric)])
+        filter(None, ["" if scores.weighted else counts_text(metric), _SHARE.interval(metric)])
     )
-    return f"The goal was {aim}, and on {rows} it {how}: {measure.text(metric, 1)}" + (
-        f" ({details})." if details else "."
-    )
+    return f"The goal was {aim}, and on {rows} it {how}: {bracketed(_SHARE.text(metric, 1), details)}."
 
 
 def _price(matrix: MatrixScores) -> str:
     """Empty unless some case is found, and the figures may be shown."""
-    found, alarms, precision = (
-        matrix.metrics[name] for name in ("sensitivity", "false_positive_rate", "precision")
-    )
+    metrics = matrix.metrics
+    found, alarms, precision = metrics["sensitivity"], metrics["false_positive_rate"], metrics["precision"]
     if not (found.value > 0 and alarms.is_known and precision.value > 0):
         return ""
     false = f"false alarms for {_in_words(alarms)} of the other rows{_counts(alarms)}"
@@ -407,37 +375,34 @@ def _cost_saved(scores: ClassScores) -> str:
     if not scores.savings:
         return f"Its cost rests on counts that {flag('min_cell')} hides." if "cost" in scores.metrics else ""
     labels, measure, clauses = scores.matrix.labels, scores.measures["cost"], []
-    ways = (
-        ("flagging everyone", "flagging no one")
-        if len(labels) == 2
-        else [f"always answering {quoted(label)}" for label in labels]
-    )
-    for label, way in zip(labels, ways, strict=True):
+    ways = [f"always answering {quoted(label)}" for label in labels]
+    for label, way in zip(
+        labels, ["flagging everyone", "flagging no one"] if len(ways) == 2 else ways, strict=True
+    ):
         if saved := scores.savings.get(label):
-            interval = f" ({measure.interval(saved)})" if measure.interval(saved) else ""
-            clauses.append(f"{measure.text(saved)} a row{interval} against {way}")
-    least = min(scores.savings.values(), key=lambda saved: saved.value)
-    doubt = "" if least.low > 0 else " That is not clearly" if least.value > 0 else " That is no"
-    return f"It saves {', and '.join(clauses)}, at a cost of {scores.text_with_interval('cost')} a row." + (
-        doubt and f"{doubt} better than giving every row one answer."
-    )
+            clauses.append(
+                f"{bracketed(f'{measure.text(saved)} a row', measure.interval(saved))} against {way}"
+            )
+    said = f"It saves {', and '.join(clauses)}, at a cost of {scores.text_with_interval('cost')} a row."
+    if (least := min(scores.savings.values(), key=lambda saved: saved.value)).low > 0:
+        return said
+    how = "not clearly" if least.value > 0 else "no"
+    return f"{said} That is {how} better than giving every row one answer."
 
 
 def _against_baseline(scores: Scores, matrix: MatrixScores) -> str:
     always, standing = f"always answering {quoted(matrix.commonest)}", scores.standing
     accuracy, baseline = scores.metrics["accuracy"], scores.baseline["accuracy"]
-    own = f" {MEASURES['accuracy'].text(accuracy)}" if accuracy.is_known else ""
-    theirs = f", which scores {MEASURES['accuracy'].text(baseline)}" if baseline.is_known else ""
+    own = f" {_SHARE.text(accuracy)}" if accuracy.is_known else ""
+    theirs = f", which scores {_SHARE.text(baseline)}" if baseline.is_known else ""
     how = {"better": "clearly beats", "worse": "is below", "unclear": "is not clearly above"}[standing]
     sentence = f"Its{own} accuracy {how} {always}{theirs}"
     if accuracy.is_hidden or baseline.is_hidden:
         sentence = f"Under {flag('min_cell')}, its{own} accuracy cannot be set against {always}"
     balanced, area = scores.metrics["balanced_accuracy"], scores.metrics.get("roc_auc")
-    if standing == "better" and accuracy.value - baseline.value < 0.1:
-        theirs = MEASURES["accuracy"].text(baseline)
-        return f"Its{own} accuracy is more than luck, but {always} already scores {theirs}."
     if standing == "better":
-        return sentence + "."
+        luck = f"Its{own} accuracy is more than luck, but {always} already scores {_SHARE.text(baseline)}"
+        return f"{luck if accuracy.value - baseline.value < 0.1 else sentence}."
     if scores.tree and scores.tree.decision.goal and balanced.low > 0.5:
         return f"{sentence}, but it was tuned for {goal_text(scores.tree)}, and its flags do beat chance."
     if area and area.low > 0.5:

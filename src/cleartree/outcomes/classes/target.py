@@ -41,20 +41,16 @@ def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Targ
     profile, inference = source.listed(name), source.inference
     merging = names_a_side(chosen)
     if profile.counts is None or (len(profile.counts) > MAX_CLASSES and not merging):
-        way_out = (
-            f"use {flag('task', 'regression')}"
-            if profile.numbers.count > profile.words
-            else "choose another target"
-        )
+        is_amount = profile.numbers.count > profile.words
+        way_out = f"use {flag('task', 'regression')}" if is_amount else "choose another target"
         raise DataError(
             f"The target {name!r} has more than {MAX_CLASSES:,} classes, which is the limit. "
             f"Merge them with {flag('positive')}, or {way_out}."
         )
     if inference.kind(name, profile) == "numeric" and (profile.words or profile.blanks):
         # Stray text among numeric classes is no class, so its rows are skipped.
-        column = inference.with_levels(
-            replace(inference.column(name, profile, "numeric"), kind="categorical"), profile
-        )
+        column = inference.column(name, profile, "numeric")
+        column = inference.with_levels(replace(column, kind="categorical"), profile)
     else:
         column = inference.column(name, profile, "categorical")
     positives, negatives = named_sides(column, chosen)
@@ -67,10 +63,10 @@ def class_target(name: str, source: TargetSource, chosen: ColumnOptions) -> Targ
         column = inference.with_whole_scale(column, profile)
     counts, labels = level_counts(column, profile), _typed_labels(column)
     if merging:
-        return two_sides(column, labels, chosen, inference.notices)
+        return _two_sides(column, labels, chosen, inference.notices)
     positive = None
     if len(labels) == 1:
-        note_one_class(column, inference.notices)
+        _note_one_class(column, inference.notices)
     elif len(labels) > max(2 * _MOST_CODES, profile.present / 2) and chosen.task is None:
         raise DataError(
             f"The target {name!r} has {len(labels):,} classes in {profile.present:,} rows, too many to "
@@ -138,7 +134,7 @@ def find_levels(column: Column, given: object, option: str) -> set[str]:
     finder, found = LevelFinder(column.levels, column.labels), set[str]()
     for text in finder.cut(as_texts(given)):
         if not (levels := finder.find(text)):
-            why = f", because {flag('na')} makes it missing" * (text in column.missing_markers)
+            why = f", because {flag('na')} makes it missing" if text in column.missing_markers else ""
             raise DataError(
                 f"{flag(option)} names {quoted(text)}, which is not a value of {column.name!r}{why}. "
                 f"Its values are {codes_text(column, 20)}."
@@ -160,20 +156,20 @@ def named_sides(column: Column, chosen: ColumnOptions) -> tuple[set[str], set[st
     return positives, negatives
 
 
-def note_one_class(column: Column, notices: Notices) -> None:
+def _note_one_class(column: Column, notices: Notices) -> None:
     notices.add(
         f"The target {column.name!r} has one class, {quoted(column.level_names[0])}, so the tree is one leaf."
     )
 
 
-def two_sides(column: Column, labels: tuple[Label, ...], chosen: ColumnOptions, notices: Notices) -> Target:
+def _two_sides(column: Column, labels: tuple[Label, ...], chosen: ColumnOptions, notices: Notices) -> Target:
     positives, negatives = named_sides(column, chosen)
     rest = [level for level in column.levels if level not in positives | negatives]
     if not positives and not negatives:
         raise OptionError(f"{flag('positive')} or {flag('negative')} must name at least one value.")
     if not rest and not (positives and negatives):
         if len(labels) == 1:
-            note_one_class(column, notices)
+            _note_one_class(column, notices)
             return Target(column, labels, column.level_names, (0,))
         raise OptionError(f"Every value of {column.name!r} is on one side. Leave some for the other class.")
     if rest and positives and negatives:
