@@ -142,7 +142,7 @@ def test_a_rate_that_was_rounded_to_all_is_not_called_every_case():
 def test_an_accuracy_that_was_rounded_to_all_is_not_called_perfect():
     rows = Rows([np.repeat([0.0, 1, 2], 9000)], np.repeat(np.arange(3, dtype=np.int32), 9000))
     splits = {"": {"feature": 0, "threshold": 0.5}, "R": {"feature": 0, "threshold": 1.5}}
-    tree = with_training(tree_of([Column("x")], rows, splits, classes=3), min_cell=10)
+    tree = with_training(tree_of([Column("x")], rows, splits, ("a", "b", "c")), min_cell=10)
     found = evaluate_tree(tree, whole(replace(rows, target=np.roll(rows.target, 2))))
     assert found.metrics["accuracy"].is_rounded and found.accuracy == 1
     assert "every row" not in found.verdict and "hides" in found.verdict
