@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -16,30 +16,28 @@ from cleartree.data.notation import respell_number
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import Pools
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.engine import Estimate, Estimates, totals
+from cleartree.metrics.engine import Estimate, Estimates, Term, totals
 from cleartree.metrics.metric import (
     HIDDEN_METRIC,
     Json,
     Measure,
-    Metric,
     log_scale,
     long_tailed_explained_scale,
     long_tailed_scale,
     shown_counts,
-    student,
 )
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.tally import averaged_counts, settle
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.boosting import boosted_amounts
-from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, Observed, weighted
+from cleartree.outcomes.by_node import leaf_charts, observed_means
+from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, weighted
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, Sample, SquaredError
-from cleartree.outcomes.prediction_intervals import prediction_intervals, root_mean_squared_errors
+from cleartree.outcomes.prediction_intervals import likely_ranges, root_mean_squared_errors
 from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import largest
 from cleartree.tree.schema import Target
 
 # Reading and growing.
@@ -48,6 +46,7 @@ from cleartree.tree.schema import Target
 _LARGEST_TARGET = 1e150  # Its square is still a float.
 DISTANCES = ("absolute_error", "mean_absolute_deviation")  # Criteria whose impurity is an absolute error.
 _MOST_CODES = 10
+Part = TypeVar("Part")
 
 
 def _centred(values: Array) -> Array:
@@ -59,16 +58,8 @@ def _variance(values: Array) -> float:
     return float(_centred(values).var())
 
 
-def _standard_deviation(values: Array) -> float:
-    return float(_centred(values).std())
-
-
-def _distance_from_mean(values: Array) -> float:
-    return float(np.abs(_centred(values) - _centred(values).mean()).mean())
-
-
-def _distance_from_median(values: Array) -> float:
-    return float(np.abs(_centred(values)).mean())
+def _distance_from(centre: Callable[[Array], float], values: Array) -> float:
+    return float(np.abs(_centred(values) - centre(_centred(values))).mean())
 
 
 def _half_deviance(values: Array) -> float:
@@ -81,9 +72,9 @@ class AmountLearning(Learning):
     criteria: ClassVar[Mapping[str, Criterion]] = {
         "squared_error": Criterion(_variance),
         "poisson": Criterion(_half_deviance),
-        "standard_deviation": Criterion(_standard_deviation, streams=False),
-        "mean_absolute_deviation": Criterion(_distance_from_mean, streams=False),
-        "absolute_error": Criterion(_distance_from_median, streams=False),
+        "standard_deviation": Criterion(lambda values: math.sqrt(_variance(values)), streams=False),
+        "mean_absolute_deviation": Criterion(partial(_distance_from, np.mean), streams=False),
+        "absolute_error": Criterion(partial(_distance_from, np.median), streams=False),
         # Friedman's score ranks cuts exactly as squared error does.
         "friedman_mse": Criterion(_variance, native="squared_error"),
     }
@@ -114,18 +105,13 @@ class AmountLearning(Learning):
             loss = PoissonDeviance(per_impurity=2 if self.criterion == "poisson" else None)
         elif self.objective == "absolute_error":
             loss = RowLoss(_distance, per_impurity=1 if self.criterion in DISTANCES else None)
-        return replace(
-            amount_response(self, rows, loss),
-            teaching=Teaching(0.0036, least_leaf=3),
-            unsearchable=unsearchable,
-            finish=_with_absolute_error,
-        )
+        response, teaching = amount_response(self, rows, loss), Teaching(0.0036, least_leaf=3)
+        return replace(response, teaching=teaching, unsearchable=unsearchable, finish=_with_absolute_error)
 
 
 def amount_response(learning: Learning, rows: Parts[Rows], loss: Loss) -> Response:
     """For rows whose target is one amount, which must be within the range of the sums and the loss."""
-    lows, highs = zip(*rows.collect(_range), strict=True)
-    lowest, highest, name = min(lows), max(highs), learning.target.column.name
+    (lowest, highest), name = _range(rows, lambda part: part.target), learning.target.column.name
     if max(-lowest, highest) > _LARGEST_TARGET:
         raise DataError(f"The target {name!r} has a value beyond ±{_LARGEST_TARGET:g}. Rescale it.")
     if "poisson" in (learning.criterion, learning.objective) and (lowest < 0 or highest == 0):
@@ -140,22 +126,26 @@ def _distance(target: Array, prediction: Array) -> Array:
     return np.asarray(np.abs(target - prediction))
 
 
+def _range(parts: Parts[Part], values: Callable[[Part], Array]) -> tuple[float, float]:
+    def ends(part: Part) -> tuple[float, float]:
+        own = values(part)
+        return own.min(initial=np.inf), own.max(initial=-np.inf)
+
+    lows, highs = zip(*parts.collect(ends), strict=True)
+    return float(min(lows)), float(max(highs))
+
+
 def _with_absolute_error(tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
     if rows is None:
         return tree, []
-    distance, weight = rows.total(tree.nodes, partial(_total_distance, tree.nodes.value[:, 0]))
-    training = replace(tree.training, absolute_error=float(settle(distance / weight)))
-    return replace(tree, training=training), []
+    value = tree.nodes.value[:, 0]
 
+    def sums(part: LeafRows) -> Array:
+        errors = _distance(part.target, value[part.leaf])
+        return np.array([(part.weight * errors).sum(), part.weight.sum(dtype=float)])
 
-def _range(rows: Rows) -> tuple[float, float]:
-    return rows.target.min(initial=np.inf), rows.target.max(initial=-np.inf)
-
-
-def _total_distance(value: Array, rows: LeafRows) -> Array:
-    return np.array(
-        [(rows.weight * np.abs(rows.target - value[rows.leaf])).sum(), rows.weight.sum(dtype=float)]
-    )
+    error, weight = rows.total(tree.nodes, sums)
+    return replace(tree, training=replace(tree.training, absolute_error=float(settle(error / weight)))), []
 
 
 def amount_target(name: str, source: TargetSource, role: str = "target") -> Target:
@@ -211,10 +201,7 @@ def holds_amounts(name: str, source: TargetSource) -> bool:
 # Scores.
 
 
-_MOST_LEAF_DOTS = 300
 _SIDE_BINS = 15  # On each side of zero, out to three RMSEs. The outermost take the rest.
-_MEDIAN_ERROR = math.sqrt(math.pi / 2)  # A median's standard error over a mean's, for normal data.
-CONSTANT = "the target is the same in every row"
 MEASURES = {
     "rmse": Measure(
         "RMSE",
@@ -245,13 +232,22 @@ class Residuals:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AmountScores(Scores):
-    residuals: Residuals | None
+    residuals: Residuals | None = None
 
     def baseline_note(self) -> str:
         return "The baseline always answers the mean of these rows."
 
     def findings(self) -> Findings:
-        return Findings(self._errors(), self._against_baseline())
+        rmse, mae, r2 = (self.metrics[name].value for name in ("rmse", "mae", "r2"))
+        tail = ", and a few by far more" if rmse > 1.7 * mae else ""
+        errors = f"Its predictions are off by {self.text('mae')} on average{tail} (RMSE {self.text('rmse')})."
+        how = self.set_against("always answering the mean")
+        against = f"With an R² of {self.text('r2')}, it {how}."
+        if math.isnan(r2):
+            against = "The target is the same in every row, so there is no variation to explain."
+        elif self.standing == "better":
+            against = f"It explains {percent(r2)} of the variation, which {how}."
+        return Findings(errors if mae else "It predicts every row exactly.", against)
 
     def service(self) -> Service:
         return {self.measures["mae"]: self.metrics["mae"]}
@@ -266,28 +262,11 @@ class AmountScores(Scores):
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
         if tested and self.residuals:
-            yield residual_chart(self.residuals.counts, self.residuals.bin_width)
-            yield from leaf_mean_charts(tested)
-
-    def _errors(self) -> str:
-        typical, rmse = self.text("mae"), self.text("rmse")
-        if not self.metrics["mae"].value:
-            return "It predicts every row exactly."
-        if self.metrics["rmse"].value > 1.7 * self.metrics["mae"].value:
-            return f"Its predictions are off by {typical} on average, and a few by far more (RMSE {rmse})."
-        return f"Its predictions are off by {typical} on average (RMSE {rmse})."
-
-    def _against_baseline(self) -> str:
-        r2, always = self.metrics["r2"], "always answering the mean"
-        if not r2.is_known:
-            return "The target is the same in every row, so there is no variation to explain."
-        if self.standing == "better":
-            return f"It explains {percent(r2.value)} of the variation, which clearly beats {always}."
-        how = "worse" if self.standing == "worse" else "not clearly better"
-        return f"With an R² of {self.text('r2')}, it is {how} than {always}."
+            yield _residual_chart(self.residuals.counts, self.residuals.bin_width)
+            yield from leaf_charts(tested.nodes, observed_means(tested, True), "amount")
 
 
-def residual_chart(counts: Array, width: float) -> Chart:
+def _residual_chart(counts: Array, width: float) -> Chart:
     centres = (np.arange(len(counts)) - len(counts) // 2) * width
     caption = "Rows to the right were predicted too low. The outermost bars also hold every larger error."
     if (counts < 0).any():
@@ -302,28 +281,6 @@ def residual_chart(counts: Array, width: float) -> Chart:
             chart.polygon(x, [0, count, count, 0], "bar", counted(count, "row"))
     chart.line([0, 0], [0, rows.high], "guide")
     return chart
-
-
-def leaf_mean_charts(tree: FittedTree) -> Iterator[Chart]:
-    nodes = tree.nodes
-    if nodes.test_rows is None or nodes.test_observed is None:
-        return
-    leaves = nodes.leaves[nodes.test_rows[nodes.leaves] > 0]
-    leaves = largest(leaves, nodes.test_rows, _MOST_LEAF_DOTS)
-    if not len(leaves):
-        return
-    said, seen, rows = nodes.value[leaves, 0], nodes.test_observed[leaves, 0], nodes.test_rows[leaves]
-    caption = "Each dot is a leaf, sized by its test rows. On the dashed line, it is right on average."
-    ends = [*said, *seen]
-    chart = Chart(
-        "Predicted and actual", caption, Axis.around("Predicted", ends), Axis.around("Actual mean", ends)
-    )
-    chart.line([chart.x.low, chart.x.high], [chart.y.low, chart.y.high], "guide")
-    radius = 11 if len(leaves) < 40 else 7
-    for leaf, x, y, size in zip(leaves.tolist(), said, seen, rows.tolist(), strict=True):
-        tooltip = f"Leaf {leaf}: predicted {rounded(x)}, actual {rounded(y)} in {counted(size, 'row')}"
-        chart.dot(x, y, "dot faint", tooltip, round(max(2, radius * math.sqrt(size / rows[0])), 1))
-    yield chart
 
 
 class AmountScoring(Scoring):
@@ -347,29 +304,43 @@ class AmountScoring(Scoring):
         )
         kurtosis = (fourth_powers / weight).value / ((squared_errors / weight).value ** 2 or 1)
         rmse, spread = ((total / weight).sqrt() * unit for total in (squared_errors, variation))
-        r2 = (
-            (1 - squared_errors / variation).on(long_tailed_explained_scale(kurtosis))
-            if variation.value
-            else None
-        )
+        r2: Estimate[Array | Term] = Estimate.undefined("the target is the same in every row")
+        if variation.value:
+            r2 = (1 - squared_errors / variation).on(long_tailed_explained_scale(kurtosis))
         return {
             "rmse": rmse.on(long_tailed_scale(kurtosis), baseline=spread.value),
             "mae": (errors / weight * unit).on(log_scale, baseline=(deviations / weight).value * unit),
-            "r2": r2 or Estimate.undefined(CONSTANT),
+            "r2": r2,
         }
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         scores, min_cell = super().score(predictions, routed), self.tree.training.min_cell
-        scores = replace(scores, training=_training_metrics(self.tree) if predictions.trees else {})
         if (scores.rows or 0) < min_cell:
             hidden = dict.fromkeys(scores.metrics, HIDDEN_METRIC)
             scores = replace(scores, metrics=hidden, baseline=hidden, standing="unclear")
-            return AmountScores(
-                **vars(replace(scores, rows=None, groups=None, on_training_rows=False)), residuals=None
-            )
+            return AmountScores(**vars(replace(scores, rows=None, groups=None, on_training_rows=False)))
+        said = predictions.value[:, 0]
         # An exact fit has no error to set the bins' width by.
-        span = 3 * scores.metrics["rmse"].value or _centre_and_unit(predictions.value[:, 0], routed)[1]
-        return AmountScores(**vars(scores), residuals=_residuals(predictions, routed, span, min_cell))
+        width = (3 * scores.metrics["rmse"].value or _centre_and_unit(said, routed)[1]) / _SIDE_BINS
+
+        def counted_by_bin(part: Routed) -> Array:
+            bins = np.rint((part.rows.target - said[part.index]) / width).clip(-_SIDE_BINS, _SIDE_BINS)
+            return part.rows.count(bins.astype(np.int64) + _SIDE_BINS, 2 * _SIDE_BINS + 1)
+
+        counts = averaged_counts(routed.reduce(counted_by_bin, np.add), predictions.repeats)
+        shown = Pools.of(counts, min_cell).shown(counts)
+        return AmountScores(**vars(scores), residuals=Residuals(width, shown))
+
+    def _training_scores(self) -> dict[str, float]:
+        nodes, training = self.tree.nodes, self.tree.training
+        values = {} if training.absolute_error is None else {"mae": training.absolute_error}
+        # Nodes that hold medians do not hold the means that a squared error needs.
+        if training.criterion != "absolute_error" and (spread := float(nodes.deviation[0])):
+            with np.errstate(over="ignore"):
+                errors = root_mean_squared_errors(nodes)[nodes.leaves] / spread
+                left = float(np.average(errors**2, weights=nodes.weight[nodes.leaves]))
+            values |= {"rmse": math.sqrt(left) * spread, "r2": 1 - left}
+        return values
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         """The mean squared error."""
@@ -387,65 +358,15 @@ class AmountScoring(Scoring):
 
 def _centre_and_unit(said: Array, routed: Parts[Routed]) -> tuple[float, float]:
     """The middle of the targets, and a unit in which tiny and huge ones and their errors can be squared."""
-
-    def extremes(part: Routed) -> tuple[float, float, float]:
-        target = part.rows.target
-        worst = np.abs(target - said[part.index]).max(initial=0.0)
-        return target.min(initial=np.inf), target.max(initial=-np.inf), worst
-
-    low, high, worst = np.array(routed.collect(extremes)).T
-    centre = float(low.min() / 2 + high.max() / 2) if np.isfinite(low.min()) else 0.0
-    return centre, float(max(high.max() - centre, worst.max())) or 1.0
-
-
-def _residuals(predictions: Predictions, routed: Parts[Routed], span: float, min_cell: int) -> Residuals:
-    said, width = predictions.value[:, 0], span / _SIDE_BINS
-
-    def counted_by_bin(part: Routed) -> Array:
-        bins = np.rint((part.rows.target - said[part.index]) / width).clip(-_SIDE_BINS, _SIDE_BINS)
-        return part.rows.count(bins.astype(np.int64) + _SIDE_BINS, 2 * _SIDE_BINS + 1)
-
-    counts = averaged_counts(routed.reduce(counted_by_bin, np.add), predictions.repeats)
-    return Residuals(width, Pools.of(counts, min_cell).shown(counts))
-
-
-def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
-    nodes, training = tree.nodes, tree.training
-    metrics = {} if training.absolute_error is None else {"mae": Metric(training.absolute_error)}
-    # Nodes that hold medians do not hold the means that a squared error needs.
-    if training.criterion != "absolute_error" and (spread := float(nodes.deviation[0])):
-        with np.errstate(over="ignore"):
-            errors = root_mean_squared_errors(nodes)[nodes.leaves] / spread
-            left = float(np.average(errors**2, weights=nodes.weight[nodes.leaves]))
-        metrics |= {"rmse": Metric(math.sqrt(left) * spread), "r2": Metric(1 - left)}
-    return metrics
-
-
-def observed(tree: FittedTree, *, tested: bool) -> list[Observed]:
-    nodes = tree.nodes
-    rows = nodes.test_rows if tested else nodes.rows
-    centres = nodes.test_observed if tested else nodes.observed
-    deviations = nodes.test_deviation if tested else nodes.deviation
-    if rows is None or centres is None or deviations is None:
-        return [Observed()] * len(nodes)
-    value = centres[:, 0]
-    if (reach := nodes.figures.get("test_reach" if tested else "reach")) is not None:
-        margin = reach[:, 0]
-    else:
-        quantiles = np.array([student(size - 1) for size in rows.tolist()])
-        margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
-    if tree.training.criterion == "absolute_error" and not tested:
-        margin = margin * _MEDIAN_ERROR
-    # The nodes do not keep the least amount, so it is taken to be never negative if no node's is.
-    floor = np.where((nodes.observed >= 0).all() & (value >= 0), 0, -np.inf)
-    low = np.maximum(value - margin, floor)
-    return Observed.by_node(value, low, value + margin, np.full(len(nodes), value[0]))
+    low, high = _range(routed, lambda part: part.rows.target)
+    _, worst = _range(routed, lambda part: _distance(part.rows.target, said[part.index]))
+    centre = low / 2 + high / 2 if low <= high else 0.0
+    return centre, max(high - centre, worst) or 1.0
 
 
 # The leaf.
 
 
-_LIKELY = 0.9
 _IMPURITY_NAMES = {
     "squared_error": "variance",
     "friedman_mse": "variance",
@@ -460,7 +381,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
     nodes, column, criterion = tree.nodes, tree.schema.target.column, tree.training.criterion
     centre = "median" if criterion == "absolute_error" else "mean"
     digits = partial(rounded, spread=float(nodes.deviation[0]) * (100 if column.suffix == "%" else 1))
-    ranges = cache(partial(_likely_ranges, tree))
+    ranges = cache(partial(likely_ranges, tree))
 
     def figure(amount: float) -> str:
         return "" if math.isnan(amount) else printable(column.written(float(amount), digits))
@@ -473,7 +394,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
         subject=f"{tree.schema.target.task.capitalize()} of {column.name!r}",
         estimate=LeafEstimate(
             figure=figure,
-            observed=lambda tested: observed(tree, tested=tested),
+            observed=partial(observed_means, tree),
             meaning=weighted(tree, f"{centre}s"),
             axis=partial(Axis.around, f"{centre.capitalize()} of {printable(column.title)}"),
             noticeable=0.01 * float(nodes.deviation[0]),
@@ -485,16 +406,6 @@ def amount_leaf(tree: FittedTree) -> Leaf:
         likely_range=lambda node: ranges().get(node),
         statistics_note=f"The prediction is the {weighted(tree, centre)}." if centre != "mean" else "",
     )
-
-
-def _likely_ranges(tree: FittedTree) -> dict[int, tuple[float, float]]:
-    """For the leaves whose errors were measured."""
-    try:
-        ends, is_rough = prediction_intervals(tree, _LIKELY)
-    except DataError:
-        return {}
-    leaves = np.flatnonzero(tree.nodes.is_leaf & ~is_rough).tolist()
-    return {leaf: (low, high) for leaf, (low, high) in zip(leaves, ends[leaves].tolist(), strict=True)}
 
 
 AMOUNTS = Outcome("regression", AmountLearning, AmountScoring, amount_leaf)

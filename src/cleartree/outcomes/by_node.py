@@ -1,122 +1,25 @@
-"""What some rows show at each node, with its interval, and how the nodes keep it."""
+"""The mean of some rows' amounts at each node, with its interval, and a chart of the leaves against it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.text import rounded
-from cleartree.data.rows import Parts, Rows
+from cleartree._support.text import counted, rounded
+from cleartree.data.rows import Parts
 from cleartree.disclosure.cells import Pools, hidden_at_nodes
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.engine import LeafSums, totals, weights_of
-from cleartree.metrics.metric import Moments, WeightRange, Z
-from cleartree.metrics.predictions import Predictions, Routed
+from cleartree.metrics.engine import LeafSums, weights_of
+from cleartree.metrics.metric import Moments, student
+from cleartree.metrics.predictions import Routed
+from cleartree.outcomes.leaf import Observed
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import HIDDEN, Nodes, largest, summed_up, with_test_intervals
 
 _MOST_LEAVES = 40
-_BY_CHANCE = 0.025  # How often each of two tests may find overdispersion in Poisson counts.
-
-
-@dataclass(frozen=True, eq=False)
-class NodeFigures:
-    observed: Array  # NaN where the rows cannot say.
-    interval: Array  # By node, then end.
-    others: Mapping[str, Array]
-
-
-def routed_in(tree: FittedTree, rows: Parts[Rows]) -> Parts[Routed]:
-    """With the heaviest weight made 1, so that the weights' scale makes no difference."""
-    weights = rows.reduce(_weight_range, WeightRange.merge)
-    return rows.map(partial(_route, tree, weights))
-
-
-def _weight_range(rows: Rows) -> WeightRange:
-    return WeightRange.of(rows.weight)
-
-
-def _route(tree: FittedTree, weights: WeightRange, rows: Rows) -> Routed:
-    index, weight = Routed.in_tree(tree, rows).index, rows.weight
-    if weight is not None:
-        weight = weights.tamed(weight) if weights.is_extreme else weight / weights.heaviest
-    return Routed(index, Rows([], rows.target, weight, rows.group, rows.frequency))
-
-
-def census(nodes: Nodes, routed: Parts[Routed]) -> Array:
-    """By node: the people, their weight, and the sum of their target, which tells these rows from others."""
-    sums = LeafSums.of(nodes, routed, lambda part: [weights_of(part.rows), part.rows.target[:, 0]])
-    return sums.at_nodes(np.vstack([sums.people, sums.totals]))
-
-
-def with_training_figures(nodes: Nodes, routed: Parts[Routed], found: NodeFigures) -> Nodes:
-    """The nodes count all these rows, whichever of them chose the splits."""
-    people, weight, total = census(nodes, routed)
-    observed = found.observed[:, None]
-    value = np.where(nodes.value == nodes.observed, observed, nodes.value)
-    return replace(nodes, rows=people.astype(np.int64), observed=observed, value=value).with_figures(
-        population=weight, target_total=total, interval=found.interval, **found.others
-    )
-
-
-def with_test_figures(nodes: Nodes, routed: Parts[Routed], found: NodeFigures) -> Nodes:
-    people, _, total = census(nodes, routed)
-    figures = {"target_total": total, "interval": found.interval, **found.others}
-    return replace(
-        nodes,
-        test_rows=people.astype(np.int64),
-        test_counts=np.zeros((len(nodes), 0), np.int64),
-        test_observed=found.observed[:, None],
-        test_deviation=np.full(len(nodes), np.nan),
-    ).with_figures(**{f"test_{name}": values for name, values in figures.items()})
-
-
-def figure_of(nodes: Nodes, name: str, *shape: int, tested: bool = False) -> Array:
-    """By node. It is all NaN where the nodes have no such figure, as those of a draft have not."""
-    values = nodes.figures.get(f"test_{name}" if tested else name)
-    if values is None or values.shape[1:] != shape:
-        return np.full((len(nodes), *shape), np.nan)
-    return values
-
-
-def include_training(predictions: Predictions, routed: Parts[Routed], people: int) -> bool:
-    """Whether so many people are one tree's training rows, alone or with the test rows of the same fit."""
-    if len(predictions.trees) != 1:
-        return False
-    [tree] = predictions.trees
-    nodes = tree.nodes
-    if people != nodes.rows[0] and (nodes.test_rows is None or people != nodes.rows[0] + nodes.test_rows[0]):
-        return False
-    return _same_census(nodes, routed) if tree.schema.target.parts else _same_amounts(nodes, routed, people)
-
-
-def _same_census(nodes: Nodes, routed: Parts[Routed]) -> bool:
-    people, _, total = census(nodes, routed)
-    known = [(nodes.rows, figure_of(nodes, "target_total"))]
-    if nodes.test_rows is not None:
-        known.append(
-            (nodes.rows + nodes.test_rows, known[0][1] + figure_of(nodes, "target_total", tested=True))
-        )
-    return any(
-        np.array_equal(people, rows) and np.allclose(total, sums, rtol=1e-9, atol=0) for rows, sums in known
-    )
-
-
-def _same_amounts(nodes: Nodes, routed: Parts[Routed], people: int) -> bool:
-    centre, spread, trained = float(nodes.observed[0, 0]), float(nodes.deviation[0]), int(nodes.rows[0])
-    unit = max(routed.collect(lambda part: np.abs(part.rows.target - centre).max(initial=0.0))) or 1.0
-
-    def offset(part: Routed) -> Array:
-        return np.asarray((part.rows.target - centre) / unit)
-
-    weight, first, second = totals(routed, offset, lambda part: offset(part) ** 2)
-    mean, mean_square = (first / weight).value, (second / weight).value
-    if people == trained or nodes.test_observed is None:
-        return math.isclose(math.sqrt(max(0.0, mean_square - mean**2)) * unit, spread, rel_tol=1e-7)
-    return bool(abs((nodes.test_observed[0, 0] - centre) / unit * (1 - trained / people) - mean) <= 1e-9)
+_MEDIAN_ERROR = math.sqrt(math.pi / 2)  # A median's standard error over a mean's, for normal data.
 
 
 def _errors_by_leaf(nodes: Nodes, routed: Parts[Routed]) -> LeafSums:
@@ -191,112 +94,54 @@ def with_test_means(nodes: Nodes, routed: Parts[Routed], min_cell: int) -> Nodes
     )
 
 
-def rates_at(nodes: Nodes, routed: Parts[Routed], repeats: int = 1) -> NodeFigures:
-    """The rows' targets are their events and their exposure. Each row is there `repeats` times.
-
-    The interval is Poisson's exact one, widened as far as the rows, or their groups, scatter about the rate.
-    """
-    from scipy.special import chdtri
-
-    sums = LeafSums.of(nodes, routed, _event_terms)
-    people, events, exposure, plain_events, plain_exposure, poisson, heavy_exposure, pairs, *squares = (
-        sums.at_nodes(np.vstack([sums.people, sums.totals])) / repeats
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rate = events / exposure
-        # What one event weighs. A node with none has only its exposure to go by.
-        unit = np.where(events > 0, poisson / events, heavy_exposure / exposure)
-        scatter = squares[0] - 2 * rate * squares[1] + rate**2 * squares[2]
-        units, freedom = exposure**2 / squares[2], np.maximum(people - 1, 1)
-        # Potthoff and Whittinghill's index of dispersion, which one event in a tiny exposure does not swell.
-        dispersion = 1 + (pairs * plain_exposure / plain_events - plain_events + 1) / freedom
-        variance = unit * events * np.fmax(dispersion, 1)
-        # The scatter may rest on a few large rows, so it counts only where Poisson counts are ruled out.
-        few = np.maximum(units - 1, 1)
-        is_overdispersed = (dispersion * freedom > chdtri(freedom, _BY_CHANCE)) | (
-            scatter * (few + 1) > unit * events * chdtri(few, _BY_CHANCE)
-        )
-        # Where those happen to be low, so is their scatter. A negative binomial's variance goes by all rows.
-        modelled = unit * events + (dispersion - 1) * freedom / plain_events * events**2 / units
-        widened = np.fmax(_cautious(scatter, units), modelled)
-        variance = independent = np.fmax(variance, np.where(is_overdispersed, widened, 0))
-        if sums.group is not None:
-            between = _between_groups(sums.entries(), sums.group, sums.totals / repeats, rate)
-            variance = np.fmax(variance, between)
-        unit = np.where(events > 0, variance / events, unit)
-        interval = _exact_interval(events / unit) * (unit / exposure)[:, None]
-        others = {"events": plain_events, "exposure": plain_exposure}
-        if sums.group is not None:
-            others["clustering"] = np.fmax(variance / independent, 1)
-    return NodeFigures(rate, interval, others)
-
-
-def _event_terms(part: Routed) -> list[Array]:
-    weight = weights_of(part.rows)
-    events, exposure = weight * part.rows.target.T
-    plain, heavy = part.rows.target.T, [weight * events, weight * exposure]
-    pairs = np.divide(plain[0] * (plain[0] - 1), plain[1], out=np.zeros(len(events)), where=plain[1] > 0)
-    return [events, exposure, *plain, *heavy, pairs, events**2, events * exposure, exposure**2]
-
-
-def _cautious(scatter: Array, units: Array) -> Array:
-    """The variance to use with a normal margin, given squared residuals of so many equally exposed units."""
-    from scipy.special import stdtrit
-
-    freedom = np.maximum(units - 1, 1)
-    return np.asarray(scatter * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / Z) ** 2)
-
-
-def _between_groups(slices: list[slice], group: Array, terms: Array, rate: Array) -> Array:
-    scatter, units = np.zeros((2, len(rate)))
-    for node, own in enumerate(slices):
-        events, exposure = (np.bincount(group[own], term[own]) for term in terms[:2])
-        scatter[node] = np.square(events - rate[node] * exposure).sum()
-        units[node] = exposure.sum() ** 2 / np.square(exposure).sum()
-    return _cautious(scatter, units)
-
-
-def _exact_interval(count: Array) -> Array:
-    """Garwood's, for a Poisson count that need not be whole."""
-    from scipy.special import gammaincinv
-
-    return np.column_stack(
-        [np.where(count == 0, 0, gammaincinv(count, 0.025)), gammaincinv(count + 1, 0.975)]
-    )
-
-
-def leaf_agreement_charts(tree: FittedTree, name: str, unit: str = "", scale: float = 1) -> Iterator[Chart]:
+def observed_means(tree: FittedTree, tested: bool) -> list[Observed]:
     nodes = tree.nodes
-    if nodes.test_rows is None or nodes.test_observed is None:
+    rows = nodes.test_rows if tested else nodes.rows
+    centres = nodes.test_observed if tested else nodes.observed
+    deviations = nodes.test_deviation if tested else nodes.deviation
+    if rows is None or centres is None or deviations is None:
+        return [Observed()] * len(nodes)
+    value = centres[:, 0]
+    if (reach := nodes.figures.get("test_reach" if tested else "reach")) is not None:
+        margin = reach[:, 0]
+    else:
+        quantiles = np.array([student(size - 1) for size in rows.tolist()])
+        margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
+    if tree.training.criterion == "absolute_error" and not tested:
+        margin = margin * _MEDIAN_ERROR
+    # The nodes do not keep the least amount, so it is taken to be never negative if no node's is.
+    floor = np.where((nodes.observed >= 0).all() & (value >= 0), 0, -np.inf)
+    low = np.maximum(value - margin, floor)
+    return Observed.by_node(value, low, value + margin, np.full(len(nodes), value[0]))
+
+
+def leaf_charts(nodes: Nodes, tested: Sequence[Observed], name: str, scale: float = 1) -> Iterator[Chart]:
+    """What the leaves predict against what their test rows show, which is their `name`."""
+    known = [leaf for leaf in nodes.leaves.tolist() if math.isfinite(tested[leaf].value)]
+    if nodes.test_rows is None or len(known) < 2:
         return
-    leaves = nodes.leaves[np.isfinite(nodes.test_observed[nodes.leaves, 0])]
-    leaves = largest(leaves, nodes.test_rows, _MOST_LEAVES)
-    if len(leaves) < 2:
-        return
-    said, seen = scale * nodes.value[leaves, 0], scale * nodes.test_observed[leaves, 0]
-    intervals = scale * figure_of(nodes, "interval", 2, tested=True)[leaves]
+    leaves = largest(np.array(known), nodes.test_rows, _MOST_LEAVES).tolist()
+    found = [(tested[leaf].value, tested[leaf].low, tested[leaf].high) for leaf in leaves]
+    dots = scale * np.column_stack([nodes.value[leaves, 0], found])
+    said, seen, intervals = dots[:, 0], dots[:, 1], dots[:, 2:]
     # One leaf with few rows should not squeeze all the others into a corner.
     reach = np.nanmedian(np.append(np.abs(intervals - seen[:, None]), 0))
     ends = [*said, *np.clip(seen - reach, np.nanmin(np.append(intervals, seen)), None), *(seen + reach)]
-    caption = "Each dot is a leaf, with the 95% interval of its test rows. On the dashed line, it is right."
-    axes = (
-        Axis.around(f"Predicted {name}{unit}", ends),
-        Axis.around(f"{name.capitalize()} in the test rows{unit}", ends),
-    )
+    which = "a leaf" if len(leaves) == len(known) else f"one of the {len(leaves)} largest leaves"
+    caption = f"Each dot is {which}, with the 95% interval of its test rows. On the dashed line, it is right."
+    axes = Axis.around(f"Predicted {name}", ends), Axis.around(f"Observed {name}", ends)
     tooltips = [
-        f"Leaf {leaf}: predicted {rounded(x)}, observed {rounded(y)}"
-        for leaf, x, y in zip(leaves.tolist(), said, seen, strict=True)
+        f"Leaf {leaf}: predicted {rounded(x)}, observed {rounded(y)} in {counted(rows, 'row')}"
+        for leaf, x, y, rows in zip(leaves, said, seen, nodes.test_rows[leaves].tolist(), strict=True)
     ]
-    yield with_agreement(Chart("Predicted and observed", caption, *axes), said, seen, intervals, tooltips)
+    yield with_agreement(Chart("Predicted and observed", caption, *axes), dots, tooltips)
 
 
-def with_agreement(
-    chart: Chart, said: Array, seen: Array, intervals: Array, tooltips: Sequence[str]
-) -> Chart:
+def with_agreement(chart: Chart, dots: Array, tooltips: Sequence[str]) -> Chart:
+    """Each dot is a prediction, what was observed, and the ends of any interval of that."""
     chart.line([chart.x.low, chart.x.high], [chart.y.low, chart.y.high], "guide")
-    for x, ends in zip(said, np.clip(intervals, chart.y.low, chart.y.high), strict=True):
-        if np.isfinite(ends).all():
-            chart.line([x, x], ends, "whisker")
-    for x, y, tooltip in zip(said, seen, tooltips, strict=True):
-        chart.dot(x, y, "dot", tooltip)
+    for (said, seen, *ends), tooltip in zip(dots.tolist(), tooltips, strict=True):
+        if ends and np.isfinite(ends).all():
+            chart.line([said, said], np.clip(ends, chart.y.low, chart.y.high), "whisker")
+        chart.dot(said, seen, "dot", tooltip)
     return chart

@@ -14,8 +14,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.text import count_text, rounded
 from cleartree.document.blocks import Axis, Chart
-from cleartree.outcomes.by_node import figure_of
 from cleartree.tree.fitted import FittedTree
+from cleartree.tree.nodes import Nodes
 
 NodeText = Callable[[int], str]
 
@@ -186,6 +186,12 @@ def weighted(tree: FittedTree, noun: str) -> str:
 def node_size(tree: FittedTree, node: int) -> str:
     """The weight by which the node's impurity counts."""
     return rounded(float(tree.nodes.weight[node]), 5)
+
+
+def figure_of(nodes: Nodes, name: str, *shape: int, tested: bool = False) -> Array:
+    """By node. It is all NaN where the nodes have no such figure, as those of a draft have not."""
+    values = nodes.figures.get(f"test_{name}" if tested else name)
+    return np.full((len(nodes), *shape), np.nan) if values is None or values.shape[1:] != shape else values
 
 
 def stored_intervals(tree: FittedTree, tested: bool) -> list[Observed]:

@@ -73,10 +73,6 @@ def amount_answers(rows: Rows) -> Rows:
     return replace(rows, target=np.ldexp(rows.target, -math.frexp(np.abs(rows.target).max())[1])[:, None])
 
 
-def _as_it_is(tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
-    return tree, []
-
-
 @dataclass(frozen=True, eq=False)
 class Response:
     """What the grower is given for one table. The defaults suit a single amount."""
@@ -91,7 +87,7 @@ class Response:
     unsupported_splits: Callable[[Nodes], Array] | None = None
     # The pruned tree with all else that its outcome keeps, and notices. It is given the rows that grew the
     # tree, or None where figures that only a reader needs may be left out.
-    finish: Callable[[FittedTree, Sample | None], tuple[FittedTree, list[str]]] = _as_it_is
+    finish: Callable[[FittedTree, Sample | None], tuple[FittedTree, list[str]]] = lambda tree, _: (tree, [])
     # Some of `rows` as a teacher learns them: by the squared error of a target with a column for each output.
     answers: Callable[[Rows], Rows] = amount_answers
     teaching: Teaching = field(default_factory=Teaching)
@@ -133,6 +129,7 @@ class Learning(ABC):
     objectives: ClassVar[Sequence[str]]
     subject: ClassVar[str] = ""  # In messages, where that is not the task's name.
     refuses: ClassVar[Sequence[str]] = (*GOALS, "class_weight")  # Settings that mean nothing here.
+    forms: ClassVar[Sequence[tuple[int, ...]]] = [()]  # How many classes each of `Target.parts` may have.
 
     schema: Schema  # Set by `of`, for `response`.
 
@@ -182,10 +179,11 @@ class Learning(ABC):
         """Settle what only training rows may decide, given how many each class of the first column has."""
         return target
 
-    @staticmethod
-    def check_saved(target: Target) -> None:
+    @classmethod
+    def check_saved(cls, target: Target) -> None:
         """Raise Damage unless a model file's target is one that `read_target` could have given."""
-        require(not target.parts, "its target has parts")
+        form = tuple(len(part.classes) for part in target.parts)
+        require(form in cls.forms and not (form and target.classes), "its target does not suit its outcome")
 
     @staticmethod
     def strata(rows: Rows) -> Array:

@@ -80,8 +80,8 @@ class OrderedLearning(ClassLearning):
         if settings.objective is None and self.costs is None:
             self.objective = RANKED
 
-    @staticmethod
-    def check_saved(target: Target) -> None:
+    @classmethod
+    def check_saved(cls, target: Target) -> None:
         require(len(target.column.order) == len(target.classes) > 2, "its classes have no order")
 
     @staticmethod

@@ -11,6 +11,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree.data.rows import Parts, Rows, one_target, sample_rows
+from cleartree.metrics.engine import weights_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
@@ -28,23 +29,10 @@ Unseen = Sequence[tuple[FittedTree, Parts[Rows]]]  # Trees of one schema, each w
 
 def _of_each_amount(tree: FittedTree) -> list[FittedTree]:
     """A tree for each target that is a plain amount."""
-    parts = list(tree.parts)
-    if len(parts) > 1:
+    if len(tree.parts) > 1:
         # The folds' loss is that of all targets together, so it says nothing of one target's errors.
-        parts = [replace(part, training=replace(part.training, sizes=())) for part in parts]
-    return [part for part in parts if not (part.schema.target.classes or part.schema.target.outcome)]
-
-
-def with_unseen_errors(tree: FittedTree, unseen: Unseen, repeats: int = 1) -> Nodes:
-    """The nodes with whatever `prediction_intervals` needs. Each row occurs `repeats` times."""
-    parts = _of_each_amount(tree)
-    if len(parts) < 2:
-        return _with_errors_of(tree, unseen, repeats) if parts else tree.nodes
-    measured = []
-    for at, part in enumerate(parts):
-        own = [(other.parts[at], rows.map(partial(one_target, at))) for other, rows in unseen]
-        measured.append(_with_errors_of(part, own, repeats))
-    return replace(tree.nodes, figures=tree.with_parts(measured).nodes.figures)
+        tree = replace(tree, training=replace(tree.training, sizes=()))
+    return [part for part in tree.parts if part.schema.target.task == "regression"]
 
 
 def prediction_intervals(tree: FittedTree, coverage: float) -> tuple[Array, Array]:
@@ -55,38 +43,46 @@ def prediction_intervals(tree: FittedTree, coverage: float) -> tuple[Array, Arra
     return np.stack(ends, axis=1) if len(parts) > 1 else ends[0], np.any(is_rough, axis=0)
 
 
+def likely_ranges(tree: FittedTree) -> dict[int, tuple[float, float]]:
+    """Of 9 in 10 new rows, for the leaves whose errors were measured."""
+    try:
+        ends, is_rough = prediction_intervals(tree, 0.9)
+    except DataError:
+        return {}
+    return {leaf: tuple(ends[leaf].tolist()) for leaf in tree.nodes.leaves.tolist() if not is_rough[leaf]}
+
+
+def with_unseen_errors(tree: FittedTree, unseen: Unseen, repeats: int = 1) -> Nodes:
+    """The nodes with whatever `prediction_intervals` needs. Each row occurs `repeats` times."""
+    parts = _of_each_amount(tree)
+    if len(parts) < 2:
+        return _with_errors(tree, unseen, repeats) if parts else tree.nodes
+    measured = []
+    for at, part in enumerate(parts):
+        own = [(other.parts[at], rows.map(partial(one_target, at))) for other, rows in unseen]
+        measured.append(_with_errors(part, own, repeats))
+    return replace(tree.nodes, figures=tree.with_parts(measured).nodes.figures)
+
+
 def with_training_errors(tree: FittedTree, rows: Parts[Rows]) -> Nodes:
     """For a tree of one amount that has no test. Its errors in training are stretched by its optimism."""
-    if len(_of_each_amount(tree)) != 1:
-        return tree.nodes
-    stretch = _optimism(tree)
-    if tree.training.min_cell or math.isnan(stretch):
-        return tree.nodes
-    sample = sample_rows(rows, _MOST_SAMPLED, tree.training.seed, set(tree.used_features))
-    leaves = tree.apply(sample.features, len(sample))
-    errors = sample.target - tree.nodes.value[leaves, 0]
-    return _with_quantiles(tree, replace(sample, features=[leaves, errors]), 1, stretch)
+    stretch = _optimism(tree) if len(_of_each_amount(tree)) == 1 else math.nan
+    return tree.nodes if math.isnan(stretch) else _with_errors(tree, [(tree, rows)], 1, stretch)
 
 
-def _with_errors_of(tree: FittedTree, unseen: Unseen, repeats: int) -> Nodes:
-    pieces = []
+def _with_errors(tree: FittedTree, unseen: Unseen, repeats: int, stretch: float = 1.0) -> Nodes:
+    nodes, pieces = tree.nodes, []
     if tree.training.min_cell:  # A quantile is the value of one or two rows.
-        return tree.nodes
+        return nodes
     for other, parts in unseen:
         used = {*tree.used_features, *other.used_features}
         rows = sample_rows(parts, _MOST_SAMPLED, tree.training.seed, used)
-        said = other.nodes.value[other.apply(rows.features, len(rows)), 0]
-        leaves = tree.apply(rows.features, len(rows))
-        pieces.append(replace(rows, features=[leaves, rows.target - said], carried={}))
-    return _with_quantiles(tree, Rows.join(pieces), repeats, 1.0)
-
-
-def _with_quantiles(tree: FittedTree, rows: Rows, repeats: int, stretch: float) -> Nodes:
-    """The features of `rows` are each one's leaf and its error."""
-    nodes, (leaves, errors) = tree.nodes, map(np.asarray, rows.features)
+        errors = rows.target - other.nodes.value[other.apply(rows.features, len(rows)), 0]
+        pieces.append(replace(rows, features=[tree.apply(rows.features, len(rows)), errors], carried={}))
+    rows = Rows.join(pieces)
     if rows.people < _FEWEST_ROWS * repeats:
         return nodes
-    weight = np.ones(len(rows)) if rows.weight is None else rows.weight / rows.weight.max()
+    (leaves, errors), weight = map(np.asarray, rows.features), weights_of(rows) / weights_of(rows).max()
     people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
     worth = (people @ weight) ** 2 / (people @ weight**2) / rows.people / repeats
     # Errors are pooled in units of each leaf's own spread, so a leaf borrows only the shape of the others'.
@@ -94,14 +90,7 @@ def _with_quantiles(tree: FittedTree, rows: Rows, repeats: int, stretch: float) 
     pool, errors = _pools(nodes, counts * worth), errors / unit[leaves]
     order = np.lexsort((errors, pool[leaves]))
     members = np.split(order, np.searchsorted(pool[leaves][order], np.arange(1, pool.max() + 1)))
-    quantiles = np.array(
-        [
-            _quantiles(errors[at], weight[at], people[at], repeats)
-            if people[at].sum() >= _FEWEST_ROWS * repeats
-            else _normal_score(_QUANTILES)
-            for at in members
-        ]
-    )
+    quantiles = np.array([_quantiles(errors[at], weight[at], people[at], repeats) for at in members])
     quantiles = _shortened(quantiles[pool] * unit[:, None] * stretch)
     if rows.target.min() >= 0 and nodes.value.min() >= 0:
         quantiles = np.maximum(quantiles, -nodes.value)
@@ -126,13 +115,9 @@ def _steady_spread(tree: FittedTree) -> Array:
 
 def _optimism(tree: FittedTree) -> float:
     """How many times larger the errors were in the pruning folds than in training, or NaN."""
-    nodes, training = tree.nodes, tree.training
-    leaves = nodes.leaves
-    if len(leaves) == 1:
-        return 1.0
-    if not training.sizes:
-        return math.nan
-    sizes = training.sizes
+    nodes, training, leaves, sizes = tree.nodes, tree.training, tree.nodes.leaves, tree.training.sizes
+    if len(leaves) == 1 or not sizes:
+        return 1.0 if len(leaves) == 1 else math.nan
     unseen = float(np.interp(len(leaves), [size.leaves for size in sizes], [size.loss for size in sizes]))
     if training.objective == "absolute_error":
         trained = training.absolute_error or 0.0
@@ -192,6 +177,8 @@ def _pools(nodes: Nodes, rows: Array) -> Array:
 
 def _quantiles(errors: Array, weight: Array, people: Array, repeats: int) -> Array:
     """Of sorted errors. The k-th of n exceeds a new one k times in n + 1, which is taken as its rank."""
+    if people.sum() < _FEWEST_ROWS * repeats:
+        return np.asarray(_normal_score(_QUANTILES))
     mass = weight * people
     one, last = repeats * (mass @ weight) / mass.sum(), np.cumsum(mass)
     first_and_last = np.column_stack([last - mass + weight / 2, last - weight / 2])

@@ -4,7 +4,7 @@ The grower sees each row's rate, weighted by its exposure.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -15,7 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import clipped, count_text, percent, printable, rounded
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import EXPOSURE, Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.engine import (
     Estimate,
@@ -27,21 +27,13 @@ from cleartree.metrics.engine import (
     weighted_sums,
     weights_of,
 )
-from cleartree.metrics.metric import Interval, Json, Measure, Metric, explained_scale, log_scale, mid_ranks
+from cleartree.metrics.metric import Interval, Json, Measure, Z, bands_of, explained_scale, log_scale
 from cleartree.metrics.predictions import Predictions, Routed
-from cleartree.metrics.tally import Sums
+from cleartree.metrics.tally import Sums, settle
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.amounts import AmountLearning
 from cleartree.outcomes.boosting import boosted_rates
-from cleartree.outcomes.by_node import (
-    figure_of,
-    leaf_agreement_charts,
-    rates_at,
-    routed_in,
-    with_agreement,
-    with_test_figures,
-    with_training_figures,
-)
+from cleartree.outcomes.by_node import leaf_charts, with_agreement
 from cleartree.outcomes.leaf import (
     Caption,
     Impurity,
@@ -50,49 +42,51 @@ from cleartree.outcomes.leaf import (
     Statistic,
     event_count,
     events_text,
+    figure_of,
     stored_intervals,
     weighted,
 )
-from cleartree.outcomes.learning import Criterion, Learning, Response
-from cleartree.outcomes.losses import Sample, deviance
-from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
+from cleartree.outcomes.learning import Criterion, Response, amount_values
+from cleartree.outcomes.losses import PoissonDeviance, Sample, deviance
+from cleartree.outcomes.scoring import Findings, Scores, Service
 from cleartree.outcomes.two_columns import (
-    beyond_chance_or_above,
-    check_joined,
-    chi_squared_by_chance,
+    NodeFigures,
+    TwoColumnLearning,
+    TwoColumnScoring,
+    at_leaves,
     joined,
     never_negative,
-    poisson_response,
+    pseudo_rows,
     refuse_negative,
+    routed_in,
     second_column,
+    sums_over,
+    weight_summary,
 )
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes, Router
+from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
 # Reading and growing.
 
 _NOISIER = 1.5  # Times the dispersion of a typical row.
+# The native criterion never splits off rows that are all zero, as scikit-learn's does not. A group with no
+# events is worth finding, so the grower sees this share of the overall rate in place of zero.
+_ALL_BUT_ZERO = 2.0**-70
 
 
-class RateLearning(Learning):
+class RateLearning(TwoColumnLearning):
     criteria: ClassVar[Mapping[str, Criterion]] = {"poisson": AmountLearning.criteria["poisson"]}
     objectives = ("poisson",)
     subject = "rates"
-    refuses = (*Learning.refuses, "min_cell")
-
-    @staticmethod
-    def check_saved(target: Target) -> None:
-        check_joined(target, second_classes=0)
+    forms: ClassVar[Sequence[tuple[int, ...]]] = [(0, 0)]
 
     @staticmethod
     def read_target(source: TargetSource) -> Target | None:
         if (name := second_column(source, "exposure", ("task", "positive", "negative"))) is None:
             return None
-        count, exposure = (
-            never_negative(source.name, source, "count"),
-            never_negative(name, source, "exposure"),
-        )
+        count = never_negative(source.name, source, "count")
+        exposure = never_negative(name, source, "exposure").column
         if not source.profiles[source.name].numbers.high:
             raise DataError(f"There are no events: {source.name!r} is 0 in every row, so every rate is 0.")
         if not (numbers := source.profiles[name].numbers).high:
@@ -102,8 +96,8 @@ class RateLearning(Learning):
                 f"A row whose {name!r} is 0 has no rate, so it is skipped along with any events in it, as if "
                 "its exposure were missing."
             )
-        column = replace(exposure.column, missing_markers=(*exposure.column.missing_markers, "0"))
-        return joined("rate", count, Target(column))
+        exposure = replace(exposure, missing_markers=(*exposure.missing_markers, "0"))
+        return joined("rate", count, Target(exposure))
 
     @staticmethod
     def strata(rows: Rows) -> Array:
@@ -111,66 +105,185 @@ class RateLearning(Learning):
 
     def response(self, rows: Parts[Rows]) -> Response:
         rows.collect(partial(refuse_negative, self.target))
-        response = replace(poisson_response(self, rows), finish=partial(_with_rates, rows))
+        response = replace(self._poisson_response(rows), finish=partial(_with_rates, rows))
         if self.settings.prune == "auto" and (damping := _damping(rows)):
-            return replace(response, unsupported_splits=partial(self._by_chance, rows, damping))
+            return replace(response, unsupported_splits=partial(self._by_luck, rows, damping))
         return response
 
-    def _by_chance(self, rows: Parts[Rows], damping: float, nodes: Nodes) -> Array:
+    def _poisson_response(self, rows: Parts[Rows]) -> Response:
+        """For rows whose targets are events and exposure."""
+        effective_share, mean_weight = weight_summary(rows)
+        people, events, exposure = sums_over(
+            rows, lambda part: [*weights_of(part) / mean_weight * part.target.T]
+        )
+        if not events:
+            raise DataError("The training rows hold no events, so there is nothing to learn from.")
+        overall = float(events / exposure)
+        least, loss = overall * _ALL_BUT_ZERO, _RateDeviance(mean_weight, per_impurity=2)
+
+        def misfits(part: Rows) -> list[Array]:
+            (events, exposure), weight = part.target.T, weights_of(part) / mean_weight
+            pearson = (events - overall * exposure) ** 2 / (overall * exposure)
+            return [weight * pearson, weight * deviance(events, exposure, overall, overall)]
+
+        def as_rates(part: Rows) -> Rows:
+            events, exposure = part.target.T
+            part = replace(part, carried={**part.carried, EXPOSURE: exposure})
+            return pseudo_rows(part, np.maximum(events / exposure, least), exposure, events > 0)
+
+        def node_values(sums: Mapping[str, Array]) -> dict[str, Array]:
+            values = amount_values(sums)
+            return values | {
+                name: values[name] * (values[name] > 2 * least) for name in ("observed", "value")
+            }
+
+        # A few events in next to no exposure swell the variance of the rates, and not the gain of a split.
+        _, pearson, total_deviance = sums_over(rows, misfits)
+        noise = float(settle(np.maximum(1, pearson / max(total_deviance, people)), 20))
+        response = self._pseudo_response(rows.map(as_rates), loss, effective_share)
+        return replace(response, overstated_noise=noise, answers=_residuals, node_values=node_values)
+
+    def _by_luck(self, rows: Parts[Rows], damping: float, nodes: Nodes) -> Array:
         """The splits that rest on the luck of a few large rows, which misleads every fold alike.
 
         It is a score test with a sandwich variance, in which a row weighs 1 / (1 + damping × exposure).
         """
-        sums = LeafSums.of(nodes, rows.map(partial(_routed, nodes)), partial(_damped_terms, damping))
+        routed = rows.map(lambda part: at_leaves(nodes, replace(part, group=None)))
+        sums = LeafSums.of(nodes, routed, partial(_event_terms, damping=damping))
         counts, exposed, pairs = sums.totals[:3, sums.totals[0] > 0]
         if (pairs * exposed / counts - counts + 1).sum() < nodes.rows[0] - len(nodes.leaves):
             return np.zeros(len(nodes), bool)  # Within leaves the dispersion is under 2, so it was signal.
-        events, exposure, *squares = sums.at_nodes(sums.totals[3:])
+        events, exposure, *squares = sums.at_nodes(sums.totals[3:8])
         with np.errstate(all="ignore"):
             rate, share = events / exposure, exposure[nodes.left] / exposure
-            left, right = (
-                squares[0][side] - 2 * rate * squares[1][side] + rate**2 * squares[2][side]
-                for side in (nodes.left, nodes.right)
-            )
+            left, right = (_scatter(np.array(squares)[:, side], rate) for side in (nodes.left, nodes.right))
             score = events[nodes.left] - rate * exposure[nodes.left]
-            asked = chi_squared_by_chance(nodes, len(self.schema.features))
-            stands = score**2 > asked * (left * (1 - share) ** 2 + right * share**2)
-        return ~beyond_chance_or_above(nodes, stands, self.settings)
+            return self._by_chance(nodes, score**2, left * (1 - share) ** 2 + right * share**2)
 
 
 def _damping(rows: Parts[Rows]) -> float:
     """k times the rate, where a count's variance is m + k m². It is 0 unless large rows are much noisier."""
-    sums = rows.reduce(_sum_dispersion, Sums.merge)
-    (events, exposure, squares, pairs), people = sums.totals().sum(axis=1), sums.rows.sum()
+    people, events, exposure, pairs, squares = sums_over(
+        rows, lambda part: [*part.target.T, _pairs(*part.target.T), part.target[:, 1] ** 2]
+    )
     damping = max(0.0, (pairs * exposure / events - events) / exposure)
     is_uneven = 1 + damping * squares / exposure > _NOISIER * (1 + damping * exposure / people)
     return float(damping) if is_uneven else 0.0
 
 
-def _sum_dispersion(rows: Rows) -> Sums:
-    events, exposure = rows.target.T
-    terms = [events, exposure, exposure**2, events * (events - 1) / exposure]
-    return Sums.of(np.zeros(len(rows), np.int64), terms, rows.frequency)
+def _residuals(rows: Rows) -> Rows:
+    """Events less those expected, for each unit of exposure.
+
+    An event in next to no exposure is a huge rate, so a row is taken to have had at least the mean exposure.
+    """
+    exposure, weight = rows.carried[EXPOSURE], weights_of(rows) / weights_of(rows).max()
+    stretch = np.maximum(1, exposure.mean() / exposure)
+    residual = settle(rows.target / np.average(rows.target, weights=weight) - 1, 24) / stretch
+    return replace(rows, target=residual[:, None], weight=weight * stretch)
 
 
-def _routed(nodes: Nodes, rows: Rows) -> Routed:
-    leaf = np.searchsorted(nodes.leaves, Router(nodes).apply(rows.features, len(rows), 1))
-    return Routed(leaf, replace(rows, features=[], group=None))
+@dataclass(frozen=True, eq=False)
+class _RateDeviance(PoissonDeviance):
+    mean_weight: float
 
+    def information(self, nodes: Nodes) -> Array:
+        """What a node knows of its rate lies in the events that it could have had, and not in its rows."""
+        expected = self._exposure(nodes) * nodes.observed[np.maximum(nodes.parent, 0), 0]
+        return np.asarray(np.maximum(expected, 1e-9))
 
-def _damped_terms(damping: float, part: Routed) -> list[Array]:
-    counts, exposed = part.rows.target.T
-    events, exposure = part.rows.target.T * weights_of(part.rows) / (1 + damping * exposed)
-    pairs = counts * (counts - 1) / exposed
-    return [counts, exposed, pairs, events, exposure, events**2, events * exposure, exposure**2]
+    def most_shrinkage(self, nodes: Nodes, which: Array, toward: Array) -> Array:
+        """About as far as the interval of the node's own rate reaches."""
+        exposure = self._exposure(nodes)[which, None, None]
+        events = nodes.observed[which, None] * exposure
+        gap = toward * exposure - events
+        room = 2 * np.sqrt(events) + np.where(gap > 0, 2, -0.5 * np.minimum(events, 2))
+        return np.asarray(np.divide(room, np.abs(gap), out=np.ones(gap.shape), where=np.abs(gap) > room))
+
+    def _exposure(self, nodes: Nodes) -> Array:
+        """Each node's, less what overdispersion takes from its worth."""
+        exposure = nodes.weight / self.mean_weight
+        return np.asarray(exposure / np.maximum(1, 2 * nodes.impurity * exposure / np.maximum(nodes.rows, 1)))
 
 
 def _with_rates(training: Parts[Rows], tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
     if rows is None:
         return tree, []
-    placed = routed_in(tree, training)
-    nodes = with_training_figures(tree.nodes, placed, rates_at(tree.nodes, placed))
-    return replace(tree, nodes=nodes), []
+    routed = routed_in(tree.nodes, training)
+    return replace(tree, nodes=rates_at(tree.nodes, routed).kept_in(tree.nodes, routed)), []
+
+
+# Each node's rate and its interval.
+
+
+_BY_CHANCE = 0.025  # How often each of two tests may find overdispersion in Poisson counts.
+
+
+def rates_at(nodes: Nodes, routed: Parts[Routed], repeats: int = 1) -> NodeFigures:
+    """The rows' targets are their events and their exposure. Each row is there `repeats` times.
+
+    The interval is Garwood's exact one, widened as far as the rows, or their groups, scatter about the rate.
+    """
+    from scipy.special import chdtri, gammaincinv
+
+    sums = LeafSums.of(nodes, routed, _event_terms)
+    people, plain_events, plain_exposure, pairs, events, exposure, *squares, poisson, heavy_exposure = (
+        sums.at_nodes(np.vstack([sums.people, sums.totals])) / repeats
+    )
+    others = {"events": plain_events, "exposure": plain_exposure}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate = events / exposure
+        # What one event weighs. A node with none has only its exposure to go by.
+        unit = np.where(events > 0, poisson / events, heavy_exposure / exposure)
+        scatter = _scatter(np.array(squares), rate)
+        units, freedom = exposure**2 / squares[2], np.maximum(people - 1, 1)
+        # Potthoff and Whittinghill's index of dispersion, which one event in a tiny exposure does not swell.
+        dispersion = 1 + (pairs * plain_exposure / plain_events - plain_events + 1) / freedom
+        # The scatter may rest on a few large rows, so it counts only where Poisson counts are ruled out.
+        few = np.maximum(units - 1, 1)
+        is_overdispersed = dispersion * freedom > chdtri(freedom, _BY_CHANCE)
+        is_overdispersed |= scatter * (few + 1) > unit * events * chdtri(few, _BY_CHANCE)
+        # Where those happen to be low, so is their scatter. A negative binomial's variance goes by all rows.
+        modelled = unit * events + (dispersion - 1) * freedom / plain_events * events**2 / units
+        widened = np.where(is_overdispersed, np.fmax(_cautious(scatter, units), modelled), 0)
+        variance = independent = np.fmax(unit * events * np.fmax(dispersion, 1), widened)
+        if sums.group is not None:
+            for node, own in enumerate(sums.entries()):
+                seen, exposed = (
+                    np.bincount(sums.group[own], term) for term in sums.totals[3:5, own] / repeats
+                )
+                scatter[node] = np.square(seen - rate[node] * exposed).sum()
+                units[node] = exposed.sum() ** 2 / np.square(exposed).sum()
+            variance = np.fmax(independent, _cautious(scatter, units))
+            others["clustering"] = np.fmax(variance / independent, 1)
+        unit = np.where(events > 0, variance / events, unit)
+        count = events / unit
+        ends = np.where(count == 0, 0, gammaincinv(count, 0.025)), gammaincinv(count + 1, 0.975)
+        return NodeFigures(rate, np.column_stack(ends) * (unit / exposure)[:, None], others)
+
+
+def _event_terms(part: Routed, damping: float = 0.0) -> list[Array]:
+    """Three plain terms; events and exposure by weight; their three products; and the two by weight again."""
+    plain, weight = part.rows.target.T, weights_of(part.rows)
+    events, exposure = plain * weight / (1 + damping * plain[1])
+    squares = [events**2, events * exposure, exposure**2]
+    return [*plain, _pairs(*plain), events, exposure, *squares, weight * events, weight * exposure]
+
+
+def _pairs(events: Array, exposure: Array) -> Array:
+    return np.asarray(np.divide(events * (events - 1), exposure, np.zeros(len(events)), where=exposure > 0))
+
+
+def _scatter(squares: Array, rate: Array) -> Array:
+    """Σ (events - rate × exposure)², from the sums of their three products."""
+    return np.asarray(squares[0] - 2 * rate * squares[1] + rate**2 * squares[2])
+
+
+def _cautious(scatter: Array, units: Array) -> Array:
+    """The variance to use with a normal margin, given squared residuals of so many equally exposed units."""
+    from scipy.special import stdtrit
+
+    freedom = np.maximum(units - 1, 1)
+    return np.asarray(scatter * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / Z) ** 2)
 
 
 # Scores.
@@ -203,32 +316,25 @@ class RateScores(Scores):
     events: float
     exposure: float
     expected: float
-    bands: Array  # The predicted and the observed rate, in bands of about equal exposure.
+    bands: Array  # By band of about equal exposure: the predicted and the observed rate.
 
     def baseline_note(self) -> str:
-        return (
-            f"The baseline gives every row the rate of these rows, {rounded(self.events / self.exposure, 4)}."
-        )
+        rate = rounded(self.events / self.exposure, 4)
+        return f"The baseline gives every row the rate of these rows, {rate}."
 
     def findings(self) -> Findings:
-        ratio, d2, one_rate = self.metrics["observed_to_expected"], self.metrics["d2"], "one rate for all"
-        events = "weighted events" if self.weighted else "events"
-        errors = (
-            f"It expects {rounded(self.expected)} {events} in these rows, which had {count_text(self.events)}"
-        )
-        errors += ", a gap too large for chance." if ratio.low > 1 or ratio.high < 1 else "."
+        ratio, d2 = self.metrics["observed_to_expected"], self.metrics["d2"]
+        expected = f"{rounded(self.expected)} {'weighted events' if self.weighted else 'events'}"
+        gap = ", a gap too large for chance" if ratio.low > 1 or ratio.high < 1 else ""
+        errors = f"It expects {expected} in these rows, which had {count_text(self.events)}{gap}."
         if self.tree and len(self.tree.nodes) == 1:
             return Findings(errors)
         if not d2.is_known:
             return Findings(f"There is no deviance to explain, since {d2.reason}.", errors)
+        share, how = percent(d2.value), self.set_against("one rate for all")
         if self.standing == "better":
-            return Findings(
-                f"It explains {percent(d2.value)} of the deviance, which clearly beats {one_rate}.", errors
-            )
-        how = "worse" if self.standing == "worse" else "not clearly better"
-        return Findings(
-            f"With {percent(d2.value)} of the deviance explained, it is {how} than {one_rate}.", errors
-        )
+            return Findings(f"It explains {share} of the deviance, which {how}.", errors)
+        return Findings(f"With {share} of the deviance explained, it {how}.", errors)
 
     def service(self) -> Service:
         """The deviance that is left in a group depends on its rate more than on the tree."""
@@ -238,19 +344,16 @@ class RateScores(Scores):
         return {"events": self.events, "exposure": self.exposure, "expected": self.expected}
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
-        if not tested:
-            return
-        if tested.nodes.test_rows is not None:
-            yield from leaf_agreement_charts(tested, "rate")
-        elif self.bands.shape[1] > 1:
-            said, seen = self.bands
+        if tested and tested.nodes.test_rows is not None:
+            yield from leaf_charts(tested.nodes, stored_intervals(tested, True), "rate")
+        elif tested and len(self.bands) > 1:
             caption = "Each dot is unseen rows of like predicted rate. On the dashed line, it is right."
-            axes = (Axis.around(f"{side} rate", [*said, *seen]) for side in ("Predicted", "Observed"))
-            chart = Chart("Predicted and observed", caption, next(axes), next(axes))
-            yield with_agreement(chart, said, seen, np.full((len(said), 2), np.nan), [""] * len(said))
+            x, y = (Axis.around(f"{side} rate", self.bands.ravel()) for side in ("Predicted", "Observed"))
+            chart = Chart("Predicted and observed", caption, x, y)
+            yield with_agreement(chart, self.bands, [""] * len(self.bands))
 
 
-class RateScoring(Scoring):
+class RateScoring(TwoColumnScoring):
     measures = MEASURES
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
@@ -270,10 +373,9 @@ class RateScoring(Scoring):
         weight, own, null = totals(
             routed, lambda part: misfit(part, rates[part.index]), partial(misfit, rate=overall)
         )
+        why = "every row has the same rate" if overall else "these rows hold no events"
         found: dict[str, Estimate[Array | Term]] = {
-            "d2": Estimate.undefined(
-                "every row has the same rate" if overall else "these rows hold no events"
-            ),
+            "d2": Estimate.undefined(why),
             "deviance": (own / weight).on(log_scale, baseline=(null / weight).value),
             "observed_to_expected": Estimate.undefined("no events are predicted"),
         }
@@ -297,22 +399,31 @@ class RateScoring(Scoring):
         return low, high
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
-        training = _training_metrics(self.tree.nodes) if predictions.trees else {}
-        scores = replace(super().score(predictions, routed), training=training)
+        scores = super().score(predictions, routed)
         sums = routed.reduce(
             lambda part: weighted_sums(part.rows, [*part.rows.target.T], part.index), Sums.merge
         )
-        rates, level = np.unique(predictions.value[sums.keys, 0], return_inverse=True)
-        events, exposure = (np.bincount(level, total) / predictions.repeats for total in sums.totals())
-        band = np.unique((mid_ranks(exposure) * _BANDS).astype(int), return_inverse=True)[1]
-        bands = np.array([np.bincount(band, term) for term in (rates * exposure, events)]) / np.bincount(
-            band, exposure
-        )
+        rates, (events, exposure) = predictions.value[sums.keys, 0], sums.totals() / predictions.repeats
+        band = np.unique(bands_of(rates, exposure, _BANDS), return_inverse=True)[1]
+        by_band = np.column_stack([np.bincount(band, term) for term in (rates * exposure, events, exposure)])
         seen, exposed, expected = map(math.fsum, (events, exposure, rates * exposure))
+        bands = by_band[:, :2] / by_band[:, 2:]
         return RateScores(**vars(scores), events=seen, exposure=exposed, expected=expected, bands=bands)
 
-    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
-        return with_test_figures(self.tree.nodes, routed, rates_at(self.tree.nodes, routed))
+    def _figures(self, routed: Parts[Routed]) -> NodeFigures:
+        return rates_at(self.tree.nodes, routed)
+
+    def _training_scores(self) -> dict[str, float]:
+        nodes, leaves, overall = (
+            self.tree.nodes,
+            self.tree.nodes.leaves,
+            float(self.tree.nodes.observed[0, 0]),
+        )
+        if not nodes.impurity[0] or np.isnan(figure_of(nodes, "events")[0]):
+            return {}
+        moved = deviance(nodes.observed[leaves, 0], np.ones(len(leaves)), nodes.value[leaves, 0], overall)
+        left = np.average(2 * nodes.impurity[leaves] + moved, weights=nodes.weight[leaves])
+        return {"d2": float(1 - left / (2 * nodes.impurity[0]))}
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         (events, exposure), mass = rows.target.T, mass_of(rows)
@@ -329,15 +440,6 @@ class RateScoring(Scoring):
     @staticmethod
     def cases(target: Target, rows: Rows) -> Array:
         return np.asarray(rows.target[:, 0] > 0)
-
-
-def _training_metrics(nodes: Nodes) -> dict[str, Metric]:
-    if not nodes.impurity[0] or np.isnan(figure_of(nodes, "events")[0]):
-        return {}
-    leaves, ones = nodes.leaves, np.ones(len(nodes.leaves))
-    moved = deviance(nodes.observed[leaves, 0], ones, nodes.value[leaves, 0], float(nodes.observed[0, 0]))
-    left = np.average(2 * nodes.impurity[leaves] + moved, weights=nodes.weight[leaves])
-    return {"d2": Metric(float(1 - left / (2 * nodes.impurity[0])))}
 
 
 # The leaf.

@@ -16,10 +16,10 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Block
-from cleartree.metrics.engine import Contrast, Estimate, Estimates, Term, compare_on_rows, measure
+from cleartree.metrics.engine import Contrast, Estimate, Estimates, Term, compare_on_rows, measure, totals
 from cleartree.metrics.metric import Json, Measure, Metric, Standing
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
-from cleartree.outcomes.by_node import include_training, with_test_means, with_training_margins
+from cleartree.outcomes.by_node import with_test_means, with_training_margins
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
@@ -81,10 +81,12 @@ class Scores:
 
     def findings(self) -> Findings:
         """Called only if `rows` is not hidden."""
-        name = self.core[0]
-        how = {"better": "clearly beats", "worse": "is worse than", "unclear": "does not clearly beat"}
-        score = f"Its {self.measures[name].words} is {self.text_with_interval(name)}."
-        return Findings(score, f"That {how[self.standing]} the baseline." if self.baseline else "")
+        score = f"Its {self.measures[self.core[0]].words} is {self.text_with_interval(self.core[0])}."
+        return Findings(score, f"That {self.set_against('the baseline')}." if self.baseline else "")
+
+    def set_against(self, baseline: str) -> str:
+        how = {"better": "clearly beats", "worse": "is worse than", "unclear": "is not clearly better than"}
+        return f"{how[self.standing]} {baseline}"
 
     def service(self) -> Service:
         """The scores by which one group can be said to be served worse than another."""
@@ -168,17 +170,23 @@ class Scoring:
             elif not math.isnan(estimate.baseline):
                 baseline[name] = Metric(estimate.baseline)
         name, target = self._main_metric, self.tree.schema.target
+        trained = self._training_scores() if predictions.trees else {}
         own, bar = metrics[name], baseline[name].value if name in baseline else math.nan
         return Scores(
             task=target.outcome or target.task,
             measures=self.measures,
             metrics=metrics,
             baseline=baseline,
+            training={name: Metric(value) for name, value in trained.items()},
             standing=self.measures[name].standing(Metric(own.value - bar, own.low - bar, own.high - bar)),
-            on_training_rows=include_training(predictions, routed, design.rows),
+            on_training_rows=self._include_training(predictions, routed, design.rows),
             tree=self.tree if predictions.trees else None,
             **vars(design),
         )
+
+    def _training_scores(self) -> Mapping[str, float]:
+        """Those that follow from what the tree keeps of its training rows."""
+        return {}
 
     @property
     def _main_metric(self) -> str:
@@ -192,8 +200,33 @@ class Scoring:
             ours, theirs = map(as_one_part, sides)
             paired = MemoryParts([Paired(ours.index, theirs.index, ours.rows)])
         contrasts, design = compare_on_rows(self.estimates, self.measures, first, second, paired)
-        seen = any(map(partial(include_training, people=design.rows), (first, second), sides))
+        seen = any(map(partial(self._include_training, people=design.rows), (first, second), sides))
         return Contrasts(design.rows, contrasts, self.measures, seen)
+
+    def _include_training(self, predictions: Predictions, routed: Parts[Routed], people: int) -> bool:
+        """Whether so many people are one tree's training rows, alone or with the test rows of its fit."""
+        if len(predictions.trees) != 1:
+            return False
+        nodes = predictions.trees[0].nodes
+        others, tested = people - nodes.rows[0], 0 if nodes.test_rows is None else nodes.test_rows[0]
+        return others in (0, tested) and self._have_same_targets(nodes, routed, with_test=bool(others))
+
+    def _have_same_targets(self, nodes: Nodes, routed: Parts[Routed], *, with_test: bool) -> bool:
+        """As the rows that the nodes were trained on, and perhaps tested on too."""
+        centre = float(nodes.observed[0, 0])
+        unit = max(routed.collect(lambda part: np.abs(part.rows.target - centre).max(initial=0.0))) or 1.0
+
+        def offset(part: Routed) -> Array:
+            return np.asarray((part.rows.target - centre) / unit)
+
+        weight, first, second = totals(routed, offset, lambda part: offset(part) ** 2)
+        mean, square = (first / weight).value, (second / weight).value
+        if not with_test or nodes.test_rows is None or nodes.test_observed is None:
+            return math.isclose(
+                math.sqrt(max(0.0, square - mean**2)) * unit, nodes.deviation[0], rel_tol=1e-7
+            )
+        tested_share = nodes.test_rows[0] / (nodes.rows[0] + nodes.test_rows[0])
+        return bool(abs((nodes.test_observed[0, 0] - centre) / unit * tested_share - mean) <= 1e-9)
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
         """The tree's nodes with their figures on these rows, less what `min_cell` hides."""
@@ -201,8 +234,6 @@ class Scoring:
 
     def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
         """The nodes with what the rules' intervals need, where the training rows have weights or groups."""
-        if self.tree.schema.target.parts:  # A target of two columns got its intervals as it was learned.
-            return self.tree.nodes
         return with_training_margins(self.tree.nodes, routed)
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:

@@ -6,6 +6,7 @@ The impurity and the loss are means over the targets, and each target is scored 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
@@ -15,22 +16,14 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed, printable, quoted
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows, gathered, one_target
-from cleartree.document.blocks import Block, Chart, Table, in_words
+from cleartree.document.blocks import Block, Chart, Heading, Table, in_words
 from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Part, Predictions, Routed
 from cleartree.metrics.tally import on_grid, settle
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome
-from cleartree.outcomes.amounts import (
-    AMOUNTS,
-    DISTANCES,
-    AmountLearning,
-    amount_leaf,
-    amount_target,
-    holds_amounts,
-)
+from cleartree.outcomes.amounts import AMOUNTS, DISTANCES, AmountLearning, amount_target, holds_amounts
 from cleartree.outcomes.classes import CLASSES
-from cleartree.outcomes.classes.leaf import class_leaf
 from cleartree.outcomes.classes.learning import ClassLearning, class_values
 from cleartree.outcomes.classes.target import class_target
 from cleartree.outcomes.leaf import Leaf
@@ -53,6 +46,10 @@ from cleartree.tree.schema import SEVERAL, Schema, Target
 # Reading and growing.
 
 
+def _outcome(part: Target) -> Outcome:
+    return CLASSES if part.classes else AMOUNTS
+
+
 class SeveralLearning(Learning):
     criteria: ClassVar[Mapping[str, Criterion]] = {**ClassLearning.criteria, **AmountLearning.criteria}
     objectives = ("brier", "accuracy", "log_loss", *AmountLearning.objectives)
@@ -61,9 +58,7 @@ class SeveralLearning(Learning):
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
-        self._parts = [
-            (ClassLearning if part.classes else AmountLearning)(part, settings) for part in target.parts
-        ]
+        self._parts = [_outcome(part).learning(part, settings) for part in target.parts]
         self.criterion, self.objective = self._parts[0].criterion, self._parts[0].objective
         if settings.min_cell and target.parts[0].classes:
             raise OptionError(
@@ -71,8 +66,8 @@ class SeveralLearning(Learning):
                 "would give away those of another. Fit a tree for each."
             )
 
-    @staticmethod
-    def check_saved(target: Target) -> None:
+    @classmethod
+    def check_saved(cls, target: Target) -> None:
         alike = len({bool(part.classes) for part in target.parts}) == 1
         require(len(target.parts) > 1 and alike and not target.classes, "its targets are not of one kind")
 
@@ -87,11 +82,9 @@ class SeveralLearning(Learning):
                 f"Several targets must be all classes or all amounts, but {amounts[0]!r} holds amounts and "
                 f"{classes[0]!r} classes. Give {flag('task')} to read them alike, or fit a tree for each."
             )
-        chosen = source.options.columns
-        parts = [
-            amount_target(name, source) if amounts else class_target(name, source, chosen) for name in names
-        ]
-        return Target.of_all(parts)
+        if amounts:
+            return Target.of_all([amount_target(name, source) for name in names])
+        return Target.of_all([class_target(name, source, source.options.columns) for name in names])
 
     def response(self, rows: Parts[Rows]) -> Response:
         if not rows.in_memory:
@@ -128,6 +121,11 @@ def _unit_free(spreads: Array, measure: str) -> Array:
     return np.asarray(spreads ** (-2.0 if measure == "squared_error" else -1.0))
 
 
+def _divided(target: Target, values: Array) -> list[Array]:
+    """Each target's own, of values that stand side by side along the last axis."""
+    return np.split(values, np.cumsum([len(part.classes) or 1 for part in target.parts[:-1]]), axis=-1)
+
+
 def _class_values(class_counts: Sequence[int], sums: Mapping[str, Array]) -> dict[str, Array]:
     deviation = np.zeros((len(sums["weight"]), len(class_counts)))
     return class_values(sum(class_counts), sums) | {"deviation": deviation}
@@ -140,39 +138,34 @@ class MeanLoss(AdditiveLoss):
     objective: str
     spreads: Array
 
-    def _by_target(self, nodes: Nodes) -> Iterator[tuple[Loss, Nodes, slice]]:
-        """Each target's loss and nodes, and where its values stand among all."""
-        first, trees = 0, FittedTree(nodes, Schema((), self.target), Training(self.objective)).parts
-        for loss, tree in zip(self.losses, trees, strict=True):
-            span = slice(first, first + tree.nodes.value.shape[1])
-            yield loss, tree.nodes, span
-            first = span.stop
+    def _by_target(self, nodes: Nodes, values: Array) -> Iterator[tuple[int, Loss, Nodes, Array]]:
+        """Each target's place, its loss, its nodes and its share of some values."""
+        trees = FittedTree(nodes, Schema((), self.target), Training(self.objective)).parts
+        return zip(count(), self.losses, (tree.nodes for tree in trees), _divided(self.target, values))
 
     def _mean(self, by_target: Sequence[Array]) -> Array:
-        return np.asarray(
-            np.tensordot(_unit_free(self.spreads, self.objective), by_target, 1) / len(by_target)
-        )
+        total = np.tensordot(_unit_free(self.spreads, self.objective), by_target, 1)
+        return np.asarray(total / len(by_target))
 
     def training_risk(self, nodes: Nodes, rows: Sample) -> Array:
         if self.per_impurity is not None:
             return super().training_risk(nodes, rows)
-        parts = enumerate(self._by_target(nodes))
-        return self._mean([loss.training_risk(own, _OneTarget(rows, at)) for at, (loss, own, _) in parts])
+        parts = self._by_target(nodes, nodes.value)
+        return self._mean([loss.training_risk(own, _OneTarget(rows, at)) for at, loss, own, _ in parts])
 
     def at_nodes(self, nodes: Nodes, values: Array, rows: Sample) -> NodeLosses:
-        parts = enumerate(self._by_target(nodes))
-        found = [
-            loss.at_nodes(own, values[..., span], _OneTarget(rows, at)) for at, (loss, own, span) in parts
-        ]
+        parts = self._by_target(nodes, values)
+        found = [loss.at_nodes(own, said, _OneTarget(rows, at)) for at, loss, own, said in parts]
         # How the targets err together is not kept, so the squares are those of targets that always do.
         squares = self._mean([np.sqrt(np.maximum(each.squares, 0)) for each in found]) ** 2
         return NodeLosses(self._mean([each.loss for each in found]), squares, found[0].weight)
 
     def most_shrinkage(self, nodes: Nodes, which: Array, toward: Array) -> Array:
-        most = np.empty(toward.shape)
-        for loss, own, span in self._by_target(nodes):
-            most[..., span] = loss.most_shrinkage(own, which, toward[..., span])
-        return most
+        most = [
+            np.broadcast_to(loss.most_shrinkage(own, which, other), other.shape)
+            for _, loss, own, other in self._by_target(nodes, toward)
+        ]
+        return np.concatenate(most, axis=-1)
 
     def search_terms(self, target: Array, mass: Array) -> SearchLoss:
         mass = on_grid(mass, least=1)
@@ -224,14 +217,10 @@ class SeveralScores(Scores):
         each = list(parts.values())
         standings = {part.standing for part in each}
         metrics, own = _means([part.metrics for part in each]), each[0].measures
+        averaged = partial(replace, meaning="The average of the targets.")
         return SeveralScores(
             task=each[0].task,
-            measures={
-                name: replace(
-                    own[name], words=f"mean {own[name].words}", meaning="The average of the targets."
-                )
-                for name in metrics
-            },
+            measures={name: averaged(own[name], words=f"mean {own[name].words}") for name in metrics},
             parts=parts,
             rows=each[0].rows,
             metrics=metrics,
@@ -244,10 +233,6 @@ class SeveralScores(Scores):
             on_training_rows=all(part.on_training_rows for part in each),
             tree=tree,
         )
-
-    @property
-    def _first(self) -> Scores:
-        return next(iter(self.parts.values()))
 
     def heading(self) -> str:
         return f"{super().heading()}, for {counted(len(self.parts), 'target')}"
@@ -264,9 +249,8 @@ class SeveralScores(Scores):
             return Findings("No target varies in these rows.")
         worst, *others = sorted(known, key=lambda target: self.parts[target].metrics[name].value)
         ends = [f"{self.parts[target].text(name)} for {quoted(target)}" for target in (worst, *others[-1:])]
-        errors = (
-            f"Its {self._first.measures[name].words} {'runs from' if others else 'is'} {' to '.join(ends)}."
-        )
+        words = self.parts[worst].measures[name].words
+        errors = f"Its {words} {'runs from' if others else 'is'} {' to '.join(ends)}."
         behind = [quoted(target) for target, part in self.parts.items() if part.standing != "better"]
         if len(behind) == len(self.parts):
             return Findings(errors, "It does not clearly beat the baseline for any target.")
@@ -284,7 +268,7 @@ class SeveralScores(Scores):
         return replace(self, parts={target: part.countable() for target, part in self.parts.items()})
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
-        first, lead = self._first, self.core[0]
+        first, lead = next(iter(self.parts.values())), self.core[0]
         names = [*self.core, *(name for name in first.core if first.measures[name].unit == "amount")]
         titles = [first.measures[name].title for name in names]
         table = []
@@ -292,9 +276,8 @@ class SeveralScores(Scores):
             value, *others = (part.text(name) for name in names)
             interval = part.measures[lead].tile(lead, part.metrics[lead]).interval
             table.append([printable(target), value, interval, *others])
-        yield Table(
-            [in_words("Target", 22), titles[0], "95% interval", *titles[1:]], table, "Scores by target"
-        )
+        header: list[str | Heading] = [in_words("Target", 22), titles[0], "95% interval", *titles[1:]]
+        yield Table(header, table, "Scores by target")
         if not tested:
             return
         for (target, part), tree in list(zip(self.parts.items(), tested.parts, strict=True))[:_MOST_CHARTED]:
@@ -315,8 +298,7 @@ def _means(by_target: Sequence[Mapping[str, Metric]]) -> dict[str, Metric]:
 class SeveralScoring(Scoring):
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        scoring = _scoring_of_each(tree.schema.target)
-        self._parts = [scoring(part) for part in tree.parts]
+        self._parts = [_outcome(part.schema.target).scoring(part) for part in tree.parts]
         self._names = _names(tree)
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> SeveralScores:
@@ -348,9 +330,8 @@ class SeveralScoring(Scoring):
         return lambda nodes: sum(loss(nodes) / of_constant for loss, of_constant in varying), len(varying)
 
     def boosted(self, training: Rows, test: Rows) -> Array:
-        return np.hstack(
-            [part.boosted(one_target(at, training), test) for at, part in enumerate(self._parts)]
-        )
+        each = [part.boosted(one_target(at, training), test) for at, part in enumerate(self._parts)]
+        return np.hstack(each)
 
     def predictions_of(self, other: FittedTree) -> Predictions:
         if _names(other) != self._names:
@@ -381,8 +362,7 @@ class SeveralScoring(Scoring):
 
     def _divided(self, predictions: Predictions) -> Iterator[Predictions]:
         """Each target's share of the predictions."""
-        ends = np.cumsum([part.nodes.value.shape[1] for part in self.tree.parts])
-        for at, value in enumerate(np.split(predictions.value, ends[:-1], axis=1)):
+        for at, value in enumerate(_divided(self.tree.schema.target, predictions.value)):
             trees = tuple(tree.parts[at] for tree in predictions.trees)
             if len(trees) == 1:
                 yield replace(self._parts[at].predictions_of(trees[0]), repeats=predictions.repeats)
@@ -398,29 +378,22 @@ def _names(tree: FittedTree) -> Sequence[str]:
     return [part.column.name for part in tree.schema.target.parts]
 
 
-def _scoring_of_each(target: Target) -> type[Scoring]:
-    """The targets of one tree are all of one kind."""
-    return (CLASSES if target.parts[0].classes else AMOUNTS).scoring
-
-
 # The leaf.
 
 
 def several_leaf(tree: FittedTree) -> Leaf:
     """Where there is room for only one figure, it is about the first target."""
     target = tree.schema.target
-    first = (class_leaf if target.parts[0].classes else amount_leaf)(tree.parts[0])
-    names = listed([repr(part.column.name) for part in target.parts], 6)
-    skill, scale = first.skill
+    first = _outcome(target.parts[0]).leaf(tree.parts[0])
     return Leaf(
-        subject=f"{target.task.capitalize()} of {names}",
+        subject=f"{target.task.capitalize()} of {listed([*map(repr, _names(tree))], 6)}",
         estimate=replace(first.estimate, meaning="given for each target"),
         impurity=replace(
             first.impurity, name=f"{first.impurity.name}, averaged over the targets", working=None
         ),
         evidence=first.evidence,
         about=(counted(len(target.parts), "target"), ""),
-        skill=(f"mean {skill}", scale),
+        skill=(f"mean {first.skill[0]}", first.skill[1]),
     )
 
 

@@ -18,12 +18,16 @@ from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Rows
 from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.metrics.tally import settle
+from cleartree.outcomes.boosting import by_rank
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import columns_of
 from cleartree.tree.schema import Schema, Target
 
-CONFOUNDERS = "effect_confounders"  # In `Training.notes`: the columns that explain the arm, if any do.
+# In `Training.notes`: the columns that explain the arm, if any do, or else whether the effects are adjusted
+# all the same; and the option `better`. Only old models are doubted.
+CONFOUNDERS, ADJUSTED, BETTER, DOUBTED = "effect_confounders", "effect_adjusted", "better", "effect_doubted"
 ESTIMATING = 3  # The fold of the two fifths of the rows that choose no split. The others have a fifth each.
+LEAST_IN_AN_ARM = 10  # In each of those two parts of every leaf.
 _SURPRISING, _STANDARD_ERRORS = 0.002, 3.1  # One column, or all together, seldom seem to explain a fair coin.
 _BINS, _MOST_LEVELS, _MOST_LEVEL_TERMS = 8, 200, 12
 _FEWEST_TO_CENTRE, _FEWEST_TO_BOOST, _MOST_TO_FIT = 40, 400, 100_000
@@ -54,7 +58,7 @@ def with_adjustment(rows: Rows, chance: Array | None = None, expected: Array | N
 
 def adjusted_for_scoring(tree: FittedTree, rows: Rows, training: Rows | None) -> Rows:
     """`training` helps to learn both, if these rows were drawn from among them at random."""
-    known, count = confounders_of(tree, rows), len(rows)
+    known, count, seed = required_confounders(tree, rows), len(rows), tree.training.seed
     if training is not None and not known:
         return with_adjustment(rows)
     pool = Rows.join([replace(each, carried={}) for each in (rows, training) if each is not None])
@@ -63,24 +67,26 @@ def adjusted_for_scoring(tree: FittedTree, rows: Rows, training: Rows | None) ->
             f"The chance of treatment varies with {confounders_text(known)}, and {pool.people} rows are too "
             f"few to allow for that. Score at least {_FEWEST_TO_CENTRE}."
         )
-    pool, fold = in_folds(replace(pool, carried={"position": np.arange(len(pool))}), tree.training.seed)
+    pool, fold = in_folds(replace(pool, carried={"position": np.arange(len(pool))}), seed)
     try:
-        chances = chances_of_treatment(
-            pool, fold, tree.schema, tree.training.seed, known, checked=training is None
-        )
+        chances = chances_of_treatment(pool, fold, tree.schema, seed, known, checked=training is None)
     except AmbiguityError as error:  # Its choices are for a fit.
         raise DataError(f"These rows cannot be scored. {error.question} Leave such rows out.") from error
     if not chances.confounders:
         return with_adjustment(rows)
-    expected = expected_outcomes(as_amounts(tree.schema.target, pool), fold, chances, tree.training.seed)
+    expected = expected_outcomes(as_amounts(tree.schema.target, pool), fold, chances, seed)
     own = with_adjustment(pool, chances.of_treatment, expected).take(pool.carried["position"] < count)
     return replace(own, carried=rows.take(own.carried["position"]).carried)
 
 
-def confounders_of(tree: FittedTree, rows: Rows) -> tuple[str, ...]:
-    """Those of the training rows, which later rows must have too."""
+def confounders_of(tree: FittedTree) -> tuple[str, ...]:
     note = tree.training.notes.get(CONFOUNDERS)
-    names = tuple(map(str, note)) if isinstance(note, tuple) else ()
+    return tuple(map(str, note)) if isinstance(note, tuple) else ()
+
+
+def required_confounders(tree: FittedTree, rows: Rows) -> tuple[str, ...]:
+    """Those of the training rows, which later rows must have too."""
+    names = confounders_of(tree)
     present = {tree.schema.features[at].name for at in columns_read(rows)}
     present |= {tree.schema.group.name} if tree.schema.group and rows.group is not None else set()
     if lacking := [repr(name) for name in names if name not in present]:
@@ -93,8 +99,7 @@ def confounders_of(tree: FittedTree, rows: Rows) -> tuple[str, ...]:
 
 def in_folds(rows: Rows, seed: int) -> tuple[Rows, Array]:
     divided = partition(MemoryParts([rows]), [1.0] * ESTIMATING + [2.0], seed + 1, stratify=arm_of)
-    [(rows, fold)] = divided.collect(tuple)
-    return rows, fold
+    return divided.collect(tuple)[0]
 
 
 def arm_of(rows: Rows) -> Array:
@@ -117,6 +122,7 @@ def chances_of_treatment(
     `known` are columns that explained the arm in other rows. If `checked`, the arms must overlap.
     """
     from scipy.optimize import nnls
+    from scipy.special import chdtrc
     from sklearn.isotonic import isotonic_regression
 
     arm, mass = rows.target[:, 1], mass_of(rows) / weights_of(rows).max()
@@ -129,7 +135,19 @@ def chances_of_treatment(
     if schema.group and sites is not None:
         columns[schema.group.name], rows = sites, replace(rows, group=None)
         fold = _within_sites(rows, seed)
-    design_effect, by_chance = _design_effect(rows, mass * (arm - share)), _imbalances(rows, columns)
+    off = mass * (arm - share)
+    variance = mass * weights_of(rows) / weights_of(rows).max() * share * (1 - share)
+    variance *= _design_effect(rows, off)
+
+    def imbalance(values: Array) -> tuple[float, float]:
+        """The p-value of Pearson's test of the arms in a column's bins, and the statistic negated."""
+        bins = _bins(values)
+        # In a bin of a few rows the rarer arm's count is far from normal.
+        large = rows.count(bins) * min(share, 1 - share) >= 3
+        statistic = float((np.bincount(bins, off)[large] ** 2 / np.bincount(bins, variance)[large]).sum())
+        return float(chdtrc(max(large.sum() - 1, 1), statistic)), -statistic
+
+    by_chance = {name: imbalance(values) for name, values in columns.items()}
     ranked = sorted(columns, key=lambda name: by_chance[name])
     telltales = [name for name in ranked if by_chance[name][0] * len(columns) < _SURPRISING or name in known]
     # Among many columns of noise, a few that matter are better learned alone.
@@ -137,10 +155,10 @@ def chances_of_treatment(
         _out_of_fold(rows, arm - share, fold, [columns[name] for name in names], seed)
         for names in (columns, telltales)
     )
-    # The variance of Σ (a - p) guess on noise. Each pair of rows counts twice, as each predicts the other.
-    scatter = 2 * design_effect * share * (1 - share) * mass * weights_of(rows) / weights_of(rows).max()
+    # In the variance of Σ (a - p) guess on noise, a pair of rows counts twice, as each predicts the other.
     beyond = guesses - by_few
-    all_matter = (beyond * (arm - share - by_few)) @ mass > _STANDARD_ERRORS * np.sqrt(beyond**2 @ scatter)
+    by_noise = _STANDARD_ERRORS * np.sqrt(2 * beyond**2 @ variance)
+    all_matter = (beyond * (arm - share - by_few)) @ mass > by_noise
     if not (names := tuple(ranked if all_matter.any() else telltales)):
         return alike
     stacked, root = np.vstack([guesses, by_few]).T, np.sqrt(mass)
@@ -179,9 +197,8 @@ def _in_one_arm(people: Array, others: Array) -> float:
     """
     so_far, others_so_far = np.append(0, np.cumsum(people)), np.append(0, np.cumsum(others))
     run, share = float(so_far[others_so_far == 0][-1]), others_so_far[-1] / so_far[-1]
-    is_sudden = run > 0.02 * so_far[-1] and np.interp(2 * run, so_far, others_so_far) >= max(
-        15, run * share / 5
-    )
+    right_after = np.interp(2 * run, so_far, others_so_far)
+    is_sudden = run > 0.02 * so_far[-1] and right_after >= max(15, run * share / 5)
     return run if is_sudden or (run > 0.2 * so_far[-1] and run * share >= 15) else 0.0
 
 
@@ -207,40 +224,13 @@ def _design_effect(rows: Rows, off: Array) -> float:
     return max(1.0, float(by_group @ by_group / (off**2 / rows.count(np.arange(len(rows)))).sum()))
 
 
-def _imbalances(rows: Rows, columns: dict[str, Array]) -> dict[str, tuple[float, float]]:
-    """For each column, the p-value of Pearson's test of the arms in its bins, and the statistic negated."""
-    from scipy.special import chdtrc
-
-    arm, mass = rows.target[:, 1], mass_of(rows) / weights_of(rows).max()
-    share = np.average(arm, weights=mass)
-    off = mass * (arm - share)
-    variance = (
-        mass * weights_of(rows) / weights_of(rows).max() * share * (1 - share) * _design_effect(rows, off)
-    )
-    found = {}
-    for name, values in columns.items():
-        bins = _bins(values)
-        # In a bin of a few rows the rarer arm's count is far from normal.
-        large = rows.count(bins) * min(share, 1 - share) >= 3
-        statistic = float((np.bincount(bins, off)[large] ** 2 / np.bincount(bins, variance)[large]).sum())
-        found[name] = float(chdtrc(max(large.sum() - 1, 1), statistic)), -statistic
-    return found
-
-
 def _bins(values: Array) -> Array:
     """Bin 0 holds what is missing."""
     if values.dtype.kind != "f":
-        return np.asarray(_by_rank(values) + 1)
+        return np.asarray(by_rank(values, _MOST_LEVELS) + 1)
     present = np.sort(values[np.isfinite(values)])
     cuts = np.unique(present[:: len(present) // _BINS + 1])
     return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
-
-
-def _by_rank(codes: Array) -> Array:
-    """Levels numbered from the commonest, with the rarest merged, and -1 for missing."""
-    known = np.maximum(codes, 0).astype(np.intp)
-    rank = np.argsort(np.argsort(-np.bincount(known[codes >= 0], minlength=known.max() + 1), kind="stable"))
-    return np.where(codes < 0, -1, np.minimum(rank, _MOST_LEVELS)[known])
 
 
 # The outcome to expect.
@@ -285,7 +275,7 @@ def _out_of_fold(rows: Rows, values: Array, fold: Array, columns: Sequence[Array
     if not columns or len(folds) < 2 or rows.count(teaches.astype(np.intp), 2)[1] < _FEWEST_TO_CENTRE:
         return said
     terms = np.column_stack([term for column in columns for term in _terms(column)])
-    levels = [column + 2 for column in (each.astype(np.intp) for each in columns if each.dtype.kind != "f")]
+    levels = [column.astype(np.intp) + 2 for column in columns if column.dtype.kind != "f"]
     levels = [codes for codes in levels if len(np.unique(codes)) > _MOST_LEVEL_TERMS]
     for held in folds:
         taught, asked = np.flatnonzero(teaches & (fold != held)), (fold == held) | ~teaches
@@ -299,7 +289,7 @@ def _out_of_fold(rows: Rows, values: Array, fold: Array, columns: Sequence[Array
 def _terms(values: Array) -> list[Array]:
     """A column as numbers of like size, with none missing."""
     if values.dtype.kind != "f":
-        rank = _by_rank(values)
+        rank = by_rank(values, _MOST_LEVELS)
         return [(rank == level).astype(np.float32) for level in np.unique(rank)[:_MOST_LEVEL_TERMS]]
     is_finite = np.isfinite(values)
     low, middle, high = np.quantile(values[is_finite], [0.001, 0.5, 0.999]) if is_finite.any() else (0, 0, 0)
@@ -320,10 +310,8 @@ def _predicted(
         said = np.zeros(len(values))
         for codes in levels:  # There are too many for a term each.
             said += _shrunk_means(codes[taught], (values - said)[taught], weight, codes.max() + 1)[codes]
-        line = Ridge(alpha=terms.shape[1] / 4).fit(
-            terms[taught].astype(float), (values - said)[taught], weight
-        )
-        said += line.predict(terms)
+        line = Ridge(alpha=terms.shape[1] / 4)
+        said += line.fit(terms[taught].astype(float), (values - said)[taught], weight).predict(terms)
         if weight.sum() < _FEWEST_TO_BOOST:
             return np.array([said, said])
         trees = HistGradientBoostingRegressor(

@@ -7,7 +7,7 @@ chance of treatment. Weighted by the square of that distance, the mean of this i
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -23,9 +23,8 @@ from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import as_one_part
 from cleartree.metrics.tally import settle
-from cleartree.options import ColumnOptions, Settings
+from cleartree.options import ColumnOptions
 from cleartree.outcomes.amounts import AmountLearning, amount_target, holds_amounts
-from cleartree.outcomes.by_node import NodeFigures, routed_in, with_training_figures
 from cleartree.outcomes.classes.target import (
     class_target,
     codes_text,
@@ -34,30 +33,29 @@ from cleartree.outcomes.classes.target import (
     positive_level,
 )
 from cleartree.outcomes.effect.adjustment import (
+    ADJUSTED,
+    BETTER,
     CONFOUNDERS,
+    DOUBTED,
     ESTIMATING,
+    LEAST_IN_AN_ARM,
     arm_of,
     as_amounts,
     chances_of_treatment,
-    columns_read,
-    confounders_of,
     expected_outcomes,
     in_folds,
+    required_confounders,
     with_adjustment,
 )
-from cleartree.outcomes.effect.scoring import BETTER, effects_at
-from cleartree.outcomes.learning import Criterion, Learning, Response
+from cleartree.outcomes.effect.scoring import effects_at
+from cleartree.outcomes.learning import Criterion, Response
 from cleartree.outcomes.losses import Sample, SquaredError
 from cleartree.outcomes.two_columns import (
-    all_in_memory,
-    beyond_chance_or_above,
-    check_joined,
-    chi_squared_by_chance,
+    TwoColumnLearning,
     column_of_codes,
     joined,
-    pseudo_response,
     pseudo_rows,
-    refuse_as_feature,
+    routed_in,
     second_column,
     weight_summary,
 )
@@ -67,8 +65,7 @@ from cleartree.tree.fitted import FittedTree, Note
 from cleartree.tree.nodes import Nodes, Router
 from cleartree.tree.schema import Target
 
-LEAST_IN_AN_ARM = 10  # In each of those two parts of every leaf.
-ADJUSTED, DOUBTED = "effect_adjusted", "effect_doubted"  # In `Training.notes`. Only old models are doubted.
+_OF_THE_ROWS = (ADJUSTED, DOUBTED, CONFOUNDERS)  # The notes that a refit renews.
 _WORTH_ADJUSTING = 0.2  # The share of the outcome's variance that the other columns must foresee.
 _CONTROL = re.compile(
     r"0|false|no|n|none|a|old|ctrl|.*(control|placebo|untreated|usual|standard|sham|baseline).*"
@@ -82,22 +79,18 @@ _NAMES_CONTROL = re.compile(
 _FILLERS = {"is", "was", "in", "on", "to", "got", "given", "received", "assigned", "group", "arm", "flag"}
 
 
-class EffectLearning(Learning):
+class EffectLearning(TwoColumnLearning):
     criteria: ClassVar[Mapping[str, Criterion]] = {"squared_error": AmountLearning.criteria["squared_error"]}
     objectives = ("squared_error",)
     subject = "a treatment's effect"
     # Effects that come from other rows than the splits could not be kept in order.
-    refuses = (*Learning.refuses, "min_cell", "monotonic_cst")
-
-    @staticmethod
-    def check_saved(target: Target) -> None:
-        check_joined(target, second_classes=2)
+    refuses = (*TwoColumnLearning.refuses, "monotonic_cst")
+    forms = ((0, 2), (2, 2))
 
     @staticmethod
     def read_target(source: TargetSource) -> Target | None:
         if (name := second_column(source, "treatment")) is None:
             return None
-        refuse_as_feature(name, source, "treatment")
         if source.options.settings.smoothing:
             raise OptionError(f"{flag('smoothing')} does not apply to a treatment's effect. Leave it out.")
         arms = _arms(column_of_codes(name, source, "treatment", "of two arms"), source)
@@ -119,118 +112,75 @@ class EffectLearning(Learning):
 
     def response(self, rows: Parts[Rows]) -> Response:
         """(y - m(x)) / (a - e(x)), weighted by (a - e(x))², for the arm a and the chance of treatment e."""
-        whole = as_amounts(self.target, all_in_memory(rows, self.subject))
+        whole = as_amounts(self.target, self._all_in_memory(rows))
         people, seed = whole.count(arm_of(whole), 2), self.settings.seed
         if people.min() < 2:
             name = self.target.parts[1].class_names[people.argmin()]
-            raise DataError(
-                f"An effect needs rows of both arms, and fewer than two training rows have {name!r}."
-            )
+            raise DataError(f"An effect needs both arms, and fewer than two training rows have {name!r}.")
         whole, fold = in_folds(whole, seed)
         chances = chances_of_treatment(whole, fold, self.schema, seed)
         chooses = (fold < ESTIMATING) | (fold == ESTIMATING).all()
         expected = expected_outcomes(whole, np.where(chooses, fold, -1), chances, seed)
 
-        (outcome, arm), chance, mass = whole.target.T[:2], chances.of_treatment, mass_of(whole) * chooses
+        outcome, arm, chance = whole.target[:, 0], arm_of(whole), chances.of_treatment
         foreseen, share = chance * expected[:, 1] + (1 - chance) * expected[:, 0], chance.mean()
         effect = settle((outcome - foreseen) / (arm - chance), 36)
         weight = (arm - chance) ** 2 / (share * (1 - share))
-        grown_on = pseudo_rows(whole, effect, weight, arm).take(np.flatnonzero(chooses))
+        grown_on = MemoryParts([pseudo_rows(whole, effect, weight, arm).take(np.flatnonzero(chooses))])
+        worth, _ = weight_summary(MemoryParts([whole.take(np.flatnonzero(chooses))]))
 
-        effective_share, _ = weight_summary(MemoryParts([whole.take(np.flatnonzero(chooses))]))
-        means = np.bincount(arm_of(whole), mass * outcome) / np.maximum(
-            np.bincount(arm_of(whole), mass), 1e-300
-        )
-        before, after = (
-            mass @ (outcome - said) ** 2 for said in (means[arm_of(whole)], np.where(arm, *expected.T[::-1]))
-        )
+        mass = mass_of(whole) * chooses
+        means = np.bincount(arm, mass * outcome) / np.maximum(np.bincount(arm, mass), 1e-300)
+        before = mass @ (outcome - means[arm]) ** 2
+        after = mass @ (outcome - np.where(arm, *expected.T[::-1])) ** 2
         tells_much = after < (1 - _WORTH_ADJUSTING) * before and self.target.parts[0].positive is None
         notes: dict[str, Note] = {BETTER: self.settings.better} if self.settings.better else {}
         if chances.confounders or tells_much:
             whole = with_adjustment(whole, chance, expected)
             notes |= {CONFOUNDERS: chances.confounders} if chances.confounders else {ADJUSTED: 1}
-        honest = _HonestSplit(whole, chooses, notes, effective_share, self.settings)
         least = math.ceil(2.5 * LEAST_IN_AN_ARM / (people.min() / people.sum()))
         return replace(
-            pseudo_response(self, MemoryParts([grown_on]), SquaredError(), effective_share),
+            self._pseudo_response(grown_on, SquaredError(), worth),
             least_leaf=least,
             least_leaf_unpruned=least,
-            unsupported_splits=honest.unsupported_splits,
-            finish=honest.finish,
+            unsupported_splits=partial(self._unsupported, whole, chooses, worth),
+            finish=partial(_with_effects, whole, chooses, notes),
         )
 
-
-@dataclass(frozen=True, eq=False)
-class _HonestSplit:
-    """The training rows, divided into those that choose the splits and those that estimate the effects."""
-
-    rows: Rows
-    chooses: Array
-    notes: Mapping[str, Note]
-    effective_share: float
-    settings: Settings
-
-    def unsupported_splits(self, nodes: Nodes) -> Array:
-        thin = self._lacks_an_arm(nodes)
-        unsupported = (thin[nodes.left] | thin[nodes.right]) & ~nodes.is_leaf
+    def _unsupported(self, rows: Rows, chooses: Array, effective_share: float, nodes: Nodes) -> Array:
+        """It looks at the arms of the estimating rows, and never at their outcomes."""
+        leaves, people = Router(nodes).apply(rows.features, len(rows), 1), np.zeros((len(nodes), 2, 2), int)
+        np.add.at(people, (leaves, chooses.astype(int), arm_of(rows)), rows.count(np.arange(len(rows))))
+        lacks_an_arm = nodes.add_up(people).min(axis=(1, 2)) < LEAST_IN_AN_ARM
+        too_thin = (lacks_an_arm[nodes.left] | lacks_an_arm[nodes.right]) & ~nodes.is_leaf
         if self.settings.prune != "auto":
-            return np.asarray(unsupported)
+            return np.asarray(too_thin)
         # A subgroup that is not there does harm, so a split stays only if it, or one below, is beyond chance.
-        stands = self._is_beyond_chance(nodes) & nodes.remaining(unsupported) & ~unsupported
-        return np.asarray(unsupported | ~beyond_chance_or_above(nodes, stands, self.settings))
-
-    def _is_beyond_chance(self, nodes: Nodes) -> Array:
         total = nodes.weight * nodes.impurity
         after = total[nodes.left] + total[nodes.right]
-        by_chance = chi_squared_by_chance(nodes, len(columns_read(self.rows)))
-        gain = (total - after) * nodes.rows * self.effective_share
-        return np.asarray((gain > by_chance * after) & ~nodes.is_leaf)
-
-    def _lacks_an_arm(self, nodes: Nodes) -> Array:
-        """It looks at the arms of the estimating rows, and never at their outcomes."""
-        whole = self.rows
-        cell = 2 * self.chooses + whole.target[:, 1].astype(np.intp)
-        leaf = Router(nodes).apply(whole.features, len(whole), 1)
-        people = nodes.add_up(whole.count(4 * leaf + cell, 4 * len(nodes)).reshape(-1, 4))
-        return np.asarray(people.min(axis=1) < LEAST_IN_AN_ARM)
-
-    def finish(self, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
-        nodes, parts = tree.nodes, routed_in(tree, MemoryParts([self.rows]))
-        placed = as_one_part(parts)
-        confounders_of(tree, self.rows)
-        # No row chose that there is a root, and a tree that is refitted takes all its new rows.
-        which = np.flatnonzero(~self.chooses | (REFITTED in tree.training.notes))
-        estimate = partial(effects_at, are_shares=tree.schema.target.parts[0].positive is not None)
-        found = estimate(nodes, placed.take(which))
-        root = nodes.collapse(np.ones(len(nodes), bool))
-        overall = estimate(root, replace(placed, index=0 * placed.index))
-        unknown = _complete(nodes, found, overall)
-        nodes = with_training_figures(replace(nodes, value=nodes.observed), parts, found)
-        notes = {
-            name: note
-            for name, note in tree.training.notes.items()
-            if name not in (ADJUSTED, DOUBTED, CONFOUNDERS)
-        }
-        training = replace(tree.training, smoothing=0.0, notes={**notes, **self.notes})
-        return replace(tree, nodes=nodes, training=training), _about_unknown(unknown)
+        gain = np.where(nodes.remaining(too_thin) & ~too_thin, total - after, -np.inf)
+        return np.asarray(too_thin | self._by_chance(nodes, gain * nodes.rows * effective_share, after))
 
 
-def _complete(nodes: Nodes, found: NodeFigures, overall: NodeFigures) -> list[int]:
-    """The root gets the figures of all rows. A leaf that lacks an arm gets its parent's, and is listed."""
-    found.observed[0], found.interval[0] = overall.observed[0], overall.interval[0]
-    for name, values in found.others.items():
-        values[0] = overall.others[name][0]
+def _with_effects(
+    rows: Rows, chooses: Array, notes: Mapping[str, Note], tree: FittedTree, _: Sample | None
+) -> tuple[FittedTree, list[str]]:
+    required_confounders(tree, rows)
+    nodes, routed = tree.nodes, routed_in(tree.nodes, MemoryParts([rows]))
+    whole, are_shares = as_one_part(routed), tree.schema.target.parts[0].positive is not None
+    # No row chose that there is a root, and a tree that is refitted takes all its new rows.
+    estimating = whole.take(np.flatnonzero(~chooses | (REFITTED in tree.training.notes)))
+    found = effects_at(nodes, estimating, are_shares, at_root=whole.rows)
     lacking = np.isnan(found.observed)
     for node in np.flatnonzero(lacking).tolist():
         found.observed[node] = found.observed[nodes.parent[node]]
-    return list(np.flatnonzero(lacking & nodes.is_leaf).tolist())
-
-
-def _about_unknown(leaves: list[int]) -> list[str]:
-    if not leaves:
-        return []
-    which = f"{'leaf' if len(leaves) == 1 else 'leaves'} {listed([*map(str, leaves)], 8)}"
-    return [f"One arm has no rows to estimate the effect in {which}, so the node above stands in."]
+    kept = {name: note for name, note in tree.training.notes.items() if name not in _OF_THE_ROWS}
+    training = replace(tree.training, smoothing=0.0, notes={**kept, **notes})
+    tree = replace(tree, nodes=found.kept_in(replace(nodes, value=nodes.observed), routed), training=training)
+    if not (leaves := [*map(str, np.flatnonzero(lacking & nodes.is_leaf))]):
+        return tree, []
+    which = f"{'leaf' if len(leaves) == 1 else 'leaves'} {listed(leaves, 8)}"
+    return tree, [f"One arm has no rows to estimate the effect in {which}, so the node above stands in."]
 
 
 def _outcome(source: TargetSource) -> Target:
@@ -255,13 +205,13 @@ def _outcome(source: TargetSource) -> Target:
 def _arms(column: Column, source: TargetSource) -> Target:
     name, levels, given = column.name, column.levels, source.options.columns.control
     if len(levels) != 2:
-        cure = (
-            "There is nothing to compare it with."
-            if len(levels) < 2
-            else f"Compare two at a time: skip the rows of another with {flag('na', f'{name}={levels[-1]}')}."
+        count, cure = "only one", "There is nothing to compare it with"
+        if len(levels) > 2:
+            skip = flag("na", f"{name}={levels[-1]}")
+            count, cure = f"{len(levels):,}", f"Compare two at a time: skip the rows of another with {skip}"
+        raise DataError(
+            f"A treatment needs two arms, and {name!r} has {count}: {codes_text(column)}. {cure}."
         )
-        count = "only one" if len(levels) < 2 else f"{len(levels):,}"
-        raise DataError(f"A treatment needs two arms, and {name!r} has {count}: {codes_text(column)}. {cure}")
     if given is None:
         control = _guessed_control(column)
         source.inference.notices.add(

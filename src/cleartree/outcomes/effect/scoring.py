@@ -1,14 +1,14 @@
 """The difference between two arms, the Qini curve, and whether the effect is shown to differ."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.text import printable, rounded
+from cleartree._support.text import bracketed
 from cleartree.data.phrases import ColumnWords
 from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, one_target
 from cleartree.document.blocks import Axis, Block, Chart
@@ -30,64 +30,23 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.outcomes.boosting import boosted_amounts
-from cleartree.outcomes.by_node import NodeFigures, figure_of, leaf_agreement_charts, with_test_figures
-from cleartree.outcomes.effect.adjustment import (
-    CONFOUNDERS,
-    adjusted_for_scoring,
-    arm_of,
-    as_amounts,
-    confounders_text,
-    with_adjustment,
-)
-from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
+from cleartree.outcomes.by_node import leaf_charts
+from cleartree.outcomes.effect.adjustment import adjusted_for_scoring, arm_of, as_amounts, with_adjustment
+from cleartree.outcomes.effect.leaf import Trial
+from cleartree.outcomes.leaf import figure_of, stored_intervals
+from cleartree.outcomes.scoring import Findings, Scores, Service
+from cleartree.outcomes.two_columns import NodeFigures, TwoColumnScoring
 from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes, node_slices
 from cleartree.tree.question import Paths
 from cleartree.tree.schema import Target
 
-BETTER = "better"  # In `Training.notes`, if the option was given.
 _MOST_QINI_POINTS = 100
 _LONG_TAIL, _SURE_VARIANCE = 8, 50  # A kurtosis, and the rows for each unit of it that fix a variance.
 _GAP = "observed_less_predicted"
 
 
-def good_sign(tree: FittedTree) -> int:
-    """That of an effect which helps, or 0 if nobody has said."""
-    return {"higher": 1, "lower": -1}.get(str(tree.training.notes.get(BETTER)), 0)
-
-
-def assumption(tree: FittedTree) -> str:
-    note = tree.training.notes.get(CONFOUNDERS)
-    names = [*map(str, note)] if isinstance(note, tuple) else []
-    return printable(
-        f"The chance of treatment varies with {confounders_text(names)}, so the effects are adjusted. That "
-        "assumes that every column was fixed before the treatment, and that nothing outside the table bears "
-        "on both the arm and the outcome."
-    )
-
-
-def are_shares(tree: FittedTree) -> bool:
-    """Whether each arm's figure is the share of a class, and not the mean of an amount."""
-    return tree.schema.target.parts[0].positive is not None
-
-
-def effect_writer(tree: FittedTree) -> Callable[[float], str]:
-    """How an effect's size is written: in points for shares, or else to three digits of the largest."""
-    nodes, outcome = tree.nodes, tree.schema.target.parts[0].column
-    largest = float(np.nanmax(np.abs(np.append(figure_of(nodes, "interval", 2)[0], nodes.value[:, 0]))))
-    if are_shares(tree):
-        return lambda size: f"{100 * size:z.{1 if largest > 0.01 else 2}f}"
-
-    def digits(size: float) -> str:
-        if not 1e-6 < largest < 1e15:
-            return rounded(size)
-        return f"{size:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
-
-    return lambda size: printable(outcome.written(float(size), digits))
-
-
-@dataclass(frozen=True, eq=False)
 class Arms:
     """The mean outcome if all the rows had one arm, by augmented inverse probability weighting (AIPW):
 
@@ -95,114 +54,88 @@ class Arms:
     chance of that arm. Arrays are by arm, with the control first. An arm with no rows has a mean of NaN.
     """
 
-    rows: Rows
-    means: Array
-    influences: Array  # By arm and row.
-    balance: Array  # Each row's weight for 1 over the chance of its arm.
-    residuals: Array
-
-    @staticmethod
-    def of(rows: Rows) -> "Arms":
-        outcome, treated, chance, *expected = (
-            with_adjustment(rows) if rows.target.shape[1] == 2 else rows
-        ).target.T
-        arm, mass = arm_of(rows), mass_of(rows)
-        balance, residuals = (
-            1 / np.where(treated, chance, 1 - chance),
-            outcome - np.where(treated, *expected[::-1]),
-        )
+    def __init__(self, rows: Rows, are_shares: bool) -> None:
+        adjusted = with_adjustment(rows) if rows.target.shape[1] == 2 else rows
+        outcome, treated, chance, *expected = adjusted.target.T
+        arm, mass = arm_of(rows).astype(np.intp), mass_of(rows)
+        self._rows, self._arm, self._mass, self._are_shares = rows, arm, mass, are_shares
+        self._balance = balance = 1 / np.where(treated, chance, 1 - chance)
+        residuals = outcome - np.where(treated, *expected[::-1])
         with np.errstate(divide="ignore", invalid="ignore"):
             weight = np.bincount(arm, mass * balance, 2)
             shifts = np.bincount(arm, mass * balance * residuals, 2) / weight
             levels = np.array(expected) @ mass / mass.sum()
-        residuals = residuals - shifts[arm]
-        influences = (expected - levels[:, None]) / mass.sum()
-        influences[arm, np.arange(len(arm))] += balance * residuals / weight[arm]
-        return Arms(rows, levels + shifts, influences, balance, residuals)
+        self.people, self.means, self._residuals = (
+            rows.count(arm, 2),
+            levels + shifts,
+            residuals - shifts[arm],
+        )
+        self.influences = (expected - levels[:, None]) / mass.sum()  # By arm and row.
+        self.influences[arm, np.arange(len(arm))] += balance * self._residuals / weight[arm]
+        self.difference = float(self.means[1] - self.means[0])
+        self.influence: Array = self.influences[1] - self.influences[0]
 
-    @property
-    def people(self) -> Array:
-        return self.rows.count(arm_of(self.rows), 2)
-
-    @property
-    def difference(self) -> float:
-        return float(self.means[1] - self.means[0])
-
-    @property
-    def influence(self) -> Array:
-        """Of each row on the difference."""
-        return np.asarray(self.influences[1] - self.influences[0])
-
-    def interval(self, *, are_shares: bool) -> Interval:
+    def interval(self) -> Interval:
         """Welch's for amounts and Newcombe's for shares, widened as far as weights or groups call for."""
         if self.people.min() < 2:
             return NO_INTERVAL
-        rows = self.rows
-        arm, mass, weight = arm_of(rows).astype(np.intp), mass_of(rows), weights_of(rows)
-        balanced = mass * self.balance
-        worth = np.array(
-            [
-                *map(
-                    effective_rows,
-                    np.bincount(arm, balanced),
-                    np.bincount(arm, balanced * weight * self.balance),
-                )
-            ]
-        )
+        rows, arm, mass, weight = self._rows, self._arm, self._mass, weights_of(self._rows)
+        balanced = mass * self._balance
+        sums, squares = np.bincount(arm, balanced), np.bincount(arm, balanced * weight * self._balance)
+        worth = np.array([*map(effective_rows, sums, squares)])
         freedom = np.maximum(worth - 1, 1)
         variances = np.bincount(arm, mass * weight * self.influence**2) * (freedom + 1) / freedom
-        margin = 0.0
-        if variances.any() and (rows.weight is not None or np.ptp(self.balance[arm == 0]) or not are_shares):
-            margin = _student(variances, freedom) * math.sqrt(variances.sum())
-        if margin and not are_shares:
-            margin = max(margin, self._pooled_margin(mass, worth))
+        are_counts = self._are_shares and rows.weight is None and not np.ptp(self._balance[arm == 0])
+        margin = 0.0 if are_counts else _margin(variances.sum(), variances, freedom)
+        if margin and not self._are_shares:
+            margin = max(margin, self._pooled_margin(worth))
         if rows.group is not None:
-            margin = float(np.maximum(margin, self._between_groups(rows.group, arm, mass)))
-        below = above = margin
-        if are_shares:
-            shares = np.clip(self.means, 0, 1)
-            ends = np.array([*map(wilson, shares * worth, worth)]) - shares[:, None]
-            below, above = np.maximum(margin, np.hypot(ends[1], ends[0, ::-1])).tolist()
-        limit = 1.0 if are_shares else math.inf
-        low, high = np.clip([self.difference - below, self.difference + above], -limit, limit).tolist()
+            margin = float(np.maximum(margin, self._between_groups(rows.group)))
+        if not self._are_shares:
+            return plain_scale(self.difference, margin)
+        shares = np.clip(self.means, 0, 1)
+        ends = np.array([*map(wilson, shares * worth, worth)]) - shares[:, None]
+        below, above = np.maximum(margin, np.hypot(ends[1], ends[0, ::-1])).tolist()
+        low, high = np.clip([self.difference - below, self.difference + above], -1, 1).tolist()
         return low, high
 
-    def _pooled_margin(self, mass: Array, worth: Array) -> float:
+    def _pooled_margin(self, worth: Array) -> float:
         """A small arm mostly lacks the far end of a long tail, so both are given the variance of all rows."""
-        unit = float(np.abs(self.residuals).max()) or 1.0
-        second, fourth = (np.average((self.residuals / unit) ** power, weights=mass) for power in (2, 4))
+        unit = float(np.abs(self._residuals).max()) or 1.0
+        second, fourth = (np.average((self._residuals / unit) ** n, weights=self._mass) for n in (2, 4))
         if fourth <= max(_LONG_TAIL, worth.min() / _SURE_VARIANCE) * second**2:
             return 0.0
         return Z * unit * math.sqrt(second * (1 / worth).sum())
 
-    def _between_groups(self, groups: Array, arm: Array, mass: Array) -> float:
+    def _between_groups(self, groups: Array) -> float:
         """The same margin with groups for rows. A group may hold one arm or both."""
         group = np.unique(groups, return_inverse=True)[1]
-        totals, weights = (
-            np.bincount(2 * group + arm, term, 2 * group.max() + 2).reshape(-1, 2)
-            for term in (mass * self.influence, mass)
-        )
+        totals, weights = np.zeros((2, group.max() + 1, 2))
+        np.add.at(totals, (group, self._arm), self._mass * self.influence)
+        np.add.at(weights, (group, self._arm), self._mass)
         shares = weights / weights.sum(axis=0)
         if np.count_nonzero(shares, axis=0).min() < 2 or shares.max() >= 1:
             return math.nan  # An arm that lies in one group says nothing of how groups differ.
         scaled = totals / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
         freedom = np.maximum(1 / np.square(shares).sum(axis=0) - 1, 1)
-        total = float(np.square(scaled.sum(axis=1)).sum())
-        return _student(np.square(scaled).sum(axis=0), freedom) * math.sqrt(total) if total else 0.0
+        return _margin(np.square(scaled.sum(axis=1)).sum(), np.square(scaled).sum(axis=0), freedom)
 
 
-def _student(variances: Array, freedom: Array) -> float:
-    """For the sum of two variances, with Satterthwaite's degrees of freedom."""
-    return student(max(1.0, 1 / float((np.square(variances / variances.sum()) / freedom).sum())))
+def _margin(variance: float, by_arm: Array, freedom: Array) -> float:
+    """With Satterthwaite's degrees of freedom for the sum of the two arms' variances."""
+    if not variance:
+        return 0.0
+    degrees = 1 / float((np.square(by_arm / by_arm.sum()) / freedom).sum())
+    return student(max(1.0, degrees)) * math.sqrt(variance)
 
 
-def effects_at(nodes: Nodes, routed: Routed, *, are_shares: bool) -> NodeFigures:
+def effects_at(nodes: Nodes, routed: Routed, are_shares: bool, at_root: Rows | None = None) -> NodeFigures:
     order = np.argsort(routed.index, kind="stable")
     effects = np.full(len(nodes), np.nan)
     intervals, people, means = np.full((3, len(nodes), 2), np.nan)
     for node, own in enumerate(node_slices(nodes, routed.index[order])):
-        arms = Arms.of(routed.rows.take(order[own]))
-        effects[node], intervals[node] = arms.difference, arms.interval(are_shares=are_shares)
+        arms = Arms(routed.rows.take(order[own]) if node or at_root is None else at_root, are_shares)
+        effects[node], intervals[node] = arms.difference, arms.interval()
         people[node], means[node] = arms.people, arms.means
     return NodeFigures(effects, intervals, {"arm_rows": people, "arm_means": means})
 
@@ -214,7 +147,7 @@ class _InPoints(Measure):
         return f"{100 * value:z.{decimals}f}" if math.isfinite(value) else "–"
 
 
-def measures_of(*, are_shares: bool) -> dict[str, Measure]:
+def _measures(are_shares: bool) -> dict[str, Measure]:
     level = partial(Measure, is_skill=False, unit="share" if are_shares else "amount")
     gap = partial(_InPoints if are_shares else Measure, unit="amount")
     figure, unit = ("share", " in points") if are_shares else ("mean", "")
@@ -243,21 +176,16 @@ def measures_of(*, are_shares: bool) -> dict[str, Measure]:
 
 def _places_in_order(predictions: Predictions, whole: Routed) -> Array:
     """Each row's mid-rank by predicted effect within its fold, from −½ to ½."""
-    said, fold, mass = (
-        predictions.value[whole.index, 0],
-        predictions.folds_of(whole.index),
-        mass_of(whole.rows),
-    )
-    places = np.zeros(len(said))
+    said, fold = predictions.value[whole.index, 0], predictions.folds_of(whole.index)
+    mass, places = mass_of(whole.rows), np.zeros(len(said))
     for own in (fold == each for each in np.unique(fold)):
         level = np.unique(said[own], return_inverse=True)[1]
         places[own] = mid_ranks(np.bincount(level, mass[own]))[level] - 0.5
     return places
 
 
-def _qini_curve(rows: Rows, places: Array, sign: int) -> Array:
+def _qini_curve(arms: Arms, mass: Array, places: Array, sign: int) -> Array:
     """The share of rows treated, the most helped first, and the gain for each of all rows."""
-    arms, mass = Arms.of(rows), mass_of(rows)
     level = np.unique(-sign * places, return_inverse=True)[1]
     shares = np.append(0, np.cumsum(np.bincount(level, mass)) / mass.sum())
     beyond_chance = np.append(0, np.cumsum(np.bincount(level, mass * arms.influence)))
@@ -265,7 +193,7 @@ def _qini_curve(rows: Rows, places: Array, sign: int) -> Array:
     return np.array([shares, sign * (shares * arms.difference + beyond_chance)])[:, kept]
 
 
-def chance_of_equal_effects(tree: FittedTree) -> float:
+def _chance_of_equal_effects(tree: FittedTree) -> float:
     """Cochran's test across the leaves, on the rows that did not choose them. NaN if there are none."""
     from scipy.special import chdtrc
 
@@ -283,7 +211,7 @@ def chance_of_equal_effects(tree: FittedTree) -> float:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EffectScores(Scores):
     headlines = 2
-    model: FittedTree  # It says how an effect is written, whichever model was scored.
+    trial: Trial  # It says how an effect is written, whichever model was scored.
     qini_curve: Array  # Empty if an arm has no rows, or all rows get one answer.
     promised: float  # The Qini area that these rows would have if each had its predicted effect.
 
@@ -295,17 +223,12 @@ class EffectScores(Scores):
         return "The baseline gives every row the same effect."
 
     def _effect(self, value: float, low: float, high: float) -> str:
-        size = effect_writer(self.model)
-        value_text, *ends = (
-            ("-" if number < 0 else "+") + size(abs(number)) for number in (value, low, high)
-        )
-        unit = " points" if are_shares(self.model) else ""
-        sign = good_sign(self.model) * (1 if low > 0 else -1 if high < 0 else 0)
-        interval = " to ".join(ends) + {1: ", a benefit", -1: ", a harm", 0: ""}[sign]
-        return value_text + unit + ("" if math.isnan(low) else f" ({interval})")
+        signed, sign = self.trial.signed, self.trial.good_sign * (1 if low > 0 else -1 if high < 0 else 0)
+        interval = f"{signed(low)} to {signed(high)}" + {1: ", a benefit", -1: ", a harm", 0: ""}[sign]
+        return bracketed(signed(value) + self.trial.unit, "" if math.isnan(low) else interval)
 
     def _trained_effect(self, node: int) -> str:
-        nodes = self.model.nodes
+        nodes = self.trial.tree.nodes
         return self._effect(nodes.observed[node, 0], *figure_of(nodes, "interval", 2)[node].tolist())
 
     def findings(self) -> Findings:
@@ -316,36 +239,28 @@ class EffectScores(Scores):
             found = self._effect(effect.value, effect.low, effect.high)
             overall = f"The overall effect is {found}{unsure}."
             if tree and tree.nodes.rows[0] != self.rows:
-                trained = self._trained_effect(0)
-                overall = (
-                    f"The overall effect is {trained} in the training rows, and {found} in the scored rows."
-                )
+                trained = f"{self._trained_effect(0)} in the training rows"
+                overall = f"The overall effect is {trained}, and {found} in the scored rows."
         if tree and len(tree.nodes) == 1:
             return Findings(
                 overall,
                 no_value="The effect is not shown to differ between subgroups, so the tree is one leaf.",
                 way_out="That does not prove it the same for all: a difference takes far more rows to show.",
             )
-        qini = self.metrics["qini"]
-        if self.standing == "worse" or (self.standing == "unclear" and qini.high < self.promised):
-            area = self.measures["qini"]
-            how = (
-                "reverse its order"
-                if self.standing == "worse"
-                else f"have a {area.words} of {self.text_with_interval('qini')}, where it promises "
-                f"{area.number(self.promised)}"
-            )
-            return Findings(
-                overall,
-                no_value=f"The effect is not shown to differ as the tree says: the scored rows {how}.",
-                way_out="Do not choose whom to treat by this tree.",
-            )
-        return Findings(self._differs(), overall)
+        if self.standing == "worse":
+            how = "reverse its order"
+        elif self.standing == "unclear" and self.metrics["qini"].high < self.promised:
+            qini, area = self.measures["qini"], self.text_with_interval("qini")
+            how = f"have a {qini.words} of {area}, where it promises {qini.number(self.promised)}"
+        else:
+            return Findings(self._differs(), overall)
+        no_value = f"The effect is not shown to differ as the tree says: the scored rows {how}."
+        return Findings(overall, no_value=no_value, way_out="Do not choose whom to treat by this tree.")
 
     def _differs(self) -> str:
         is_borne_out = self.standing == "better" and not self.on_training_rows
         by_less = ", though by less than the tree says" if self.metrics["qini"].high < self.promised else ""
-        if self.tree and chance_of_equal_effects(self.tree) < 0.05:
+        if self.tree and _chance_of_equal_effects(self.tree) < 0.05:
             nodes = self.tree.nodes
             ends = nodes.leaves[np.argsort(nodes.observed[nodes.leaves, 0], kind="stable")[[0, -1]]].tolist()
             least, most = (f"{self._trained_effect(leaf)} where {_rule(self.tree, leaf)}" for leaf in ends)
@@ -372,9 +287,9 @@ class EffectScores(Scores):
         if not tested:
             return
         shares, gains = self.qini_curve
-        unit, scale = (", in points", 100) if are_shares(self.model) else ("", 1)
+        unit, scale = (", in points", 100) if self.trial.are_shares else ("", 1)
         if len(shares):
-            sign = good_sign(self.model)
+            sign = self.trial.good_sign
             change = {1: "Rise in the outcome", -1: "Fall in the outcome", 0: "Change in the outcome"}[sign]
             first = "those whom the tree expects to help most" if sign else "the highest predicted effects"
             caption = (
@@ -386,7 +301,7 @@ class EffectScores(Scores):
             chart.line([0, 1], [0, gains[-1] * scale], "guide")
             chart.line(shares, gains * scale, "curve")
             yield chart
-        yield from leaf_agreement_charts(tested, "effect", unit, scale)
+        yield from leaf_charts(tested.nodes, stored_intervals(tested, True), f"effect{unit}", scale)
 
 
 def _rule(tree: FittedTree, leaf: int) -> str:
@@ -397,14 +312,14 @@ def _rule(tree: FittedTree, leaf: int) -> str:
     return " and ".join(f"({p.statement})" if p.has_or and phrases[1:] else p.statement for p in phrases)
 
 
-class EffectScoring(Scoring):
+class EffectScoring(TwoColumnScoring):
     streams = False
     adjusts = True
 
     def __init__(self, tree: FittedTree) -> None:
         super().__init__(tree)
-        self._are_shares = are_shares(tree)
-        self.measures = measures_of(are_shares=self._are_shares)
+        self._are_shares = tree.schema.target.parts[0].positive is not None
+        self.measures = _measures(self._are_shares)
 
     def adjusted(self, rows: Parts[Rows], training: Parts[Rows] | None = None) -> Parts[Rows]:
         whole = gathered(rows)
@@ -418,28 +333,23 @@ class EffectScoring(Scoring):
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
         whole = self._whole(routed)
-        arms, mass = Arms.of(whole.rows), mass_of(whole.rows)
+        arms, mass = Arms(whole.rows, self._are_shares), mass_of(whole.rows)
         # The Qini area is the covariance of a person's effect with their place in the tree's order.
         places, said = _places_in_order(predictions, whole), predictions.value[whole.index, 0]
         qini = float(mass @ (places * arms.influence)) if arms.people.all() else math.nan
+        on_qini = places * arms.influence - np.nan_to_num(qini) / mass.sum()
         predicted = weighted_mean(said, mass)
         gap, level = (clipped_scale(lowest, 1) if self._are_shares else plain_scale for lowest in (-1, 0))
 
         def overall(value: float, margin: float) -> Interval:
             """The very interval that the root has, unless repeats would count each row twice."""
-            if predictions.repeats > 1:
-                return gap(value, margin)
-            return arms.interval(are_shares=self._are_shares)
+            return gap(value, margin) if predictions.repeats > 1 else arms.interval()
 
         control, treated = arms.means.tolist()
         estimate = partial(Estimate, reason="one arm has no rows")
         return {
             "effect": estimate(arms.difference, arms.influence, overall),
-            "qini": estimate(
-                qini,
-                places * arms.influence - np.nan_to_num(qini) / mass.sum(),
-                gap if np.ptp(places) else lambda *_: NO_INTERVAL,
-            ),
+            "qini": estimate(qini, on_qini, gap if np.ptp(places) else lambda *_: NO_INTERVAL),
             "treated": estimate(treated, np.nan_to_num(arms.influences[1]), level),
             "control": estimate(control, np.nan_to_num(arms.influences[0]), level),
             _GAP: estimate(arms.difference - predicted.value, arms.influence - predicted.influence),
@@ -448,19 +358,19 @@ class EffectScoring(Scoring):
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         scores, whole, curve = super().score(predictions, routed), self._whole(routed), np.zeros((2, 0))
         places, said = _places_in_order(predictions, whole), predictions.value[whole.index, 0]
+        trial, mass = Trial(self.tree), mass_of(whole.rows)
         if not np.ptp(places) or (scores.tree and len(scores.tree.nodes) == 1):
             metrics = {**scores.metrics, "qini": undefined("the tree gives these rows one effect")}
             scores = replace(scores, metrics=metrics, baseline={}, standing="unclear")
         elif scores.metrics["effect"].is_known:
-            curve = _qini_curve(whole.rows, places, good_sign(self.tree) or 1)
-        if CONFOUNDERS in self.tree.training.notes or whole.rows.target[:, 3:].any():
-            scores = replace(scores, remarks=(assumption(self.tree),))
-        promised = weighted_mean(places * said, mass_of(whole.rows)).value
-        return EffectScores(**vars(scores), model=self.tree, qini_curve=curve, promised=promised)
+            curve = _qini_curve(Arms(whole.rows, self._are_shares), mass, places, trial.good_sign or 1)
+        if trial.confounders or whole.rows.target[:, 3:].any():
+            scores = replace(scores, remarks=(trial.assumption,))
+        promised = weighted_mean(places * said, mass).value
+        return EffectScores(**vars(scores), trial=trial, qini_curve=curve, promised=promised)
 
-    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
-        found = effects_at(self.tree.nodes, self._whole(routed), are_shares=self._are_shares)
-        return with_test_figures(self.tree.nodes, routed, found)
+    def _figures(self, routed: Parts[Routed]) -> NodeFigures:
+        return effects_at(self.tree.nodes, self._whole(routed), self._are_shares)
 
     def boosted(self, training: Rows, test: Rows) -> Array:
         """An ensemble for each arm, and their difference."""

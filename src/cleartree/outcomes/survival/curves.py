@@ -21,8 +21,8 @@ from cleartree.metrics.engine import weights_of
 from cleartree.metrics.metric import Z, around_share
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import Sums
-from cleartree.outcomes.by_node import figure_of
-from cleartree.tree.fitted import FittedTree, Note
+from cleartree.outcomes.leaf import figure_of
+from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import leaf_ranges
 from cleartree.tree.schema import Target
 
@@ -61,10 +61,6 @@ def checked_times(times: object, target: Target) -> Array:
     return chosen
 
 
-def time_text(target: Target, time: float, digits: int = 7) -> str:
-    return printable(target.parts[0].column.written(time, partial(rounded, digits=digits)))
-
-
 def from_the_end(values: Array) -> Array:
     return np.cumsum(values[::-1])[::-1]
 
@@ -72,6 +68,16 @@ def from_the_end(values: Array) -> Array:
 def quotient(top: Array, bottom: Array) -> Array:
     """0 where there is nothing to divide by."""
     return np.asarray(np.divide(top, bottom, np.zeros(len(bottom)), where=bottom > 0))
+
+
+def _lines(rows: Rows) -> tuple[Array, Array, list[Array]]:
+    """For every exit and late entry: its row, its time, and what one person adds to a `Curve`'s sums."""
+    entry, time, status = spells(rows)
+    late = np.flatnonzero(entry > 0)
+    row, sign = np.append(np.arange(len(rows)), late), np.repeat([1.0, -1.0], [len(rows), len(late)])
+    weight, status = weights_of(rows)[row], np.append(status, np.full(len(late), CENSORED))
+    ended = [weight * (status == kind) for kind in (EVENT, COMPETING)]
+    return row, np.append(time, entry[late]), [*ended, sign, sign * weight, sign * weight**2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +102,8 @@ class Curve:
 
     @staticmethod
     def of_rows(rows: Rows) -> "Curve":
-        (entry, time, status), weight = spells(rows), weights_of(rows)
-        people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
-        mass, late = people * weight, entry > 0
-        ended = (np.append(mass * (status == kind), np.zeros(late.sum())) for kind in (EVENT, COMPETING))
-        left = (np.append(each, -each[late]) for each in (people, mass, mass * weight))
-        return Curve.of(np.append(time, entry[late]), *ended, *left)
+        row, times, terms = _lines(rows)
+        return Curve.of(times, *(terms if rows.frequency is None else terms * rows.frequency[row]))
 
     @cached_property
     def _people(self) -> Array:
@@ -201,8 +203,20 @@ class Curve:
 
         It is in proportion to the chance of having entered and of not being censored yet.
         """
-        observed = np.append(quotient(self.at_risk, self._free[:-1]), 0)
-        return np.asarray(observed[np.searchsorted(self.times, times)])
+        return np.asarray(np.append(self._observed, 0)[np.searchsorted(self.times, times)])
+
+    @cached_property
+    def _observed(self) -> Array:
+        return quotient(self.at_risk, self._free[:-1])
+
+    def risk_sets(self, leaving: Array, competing: Array) -> Array:
+        """Fine and Gray's, given the weight that leaves at each time, and how much by a competing event."""
+        staying = np.cumsum(quotient(competing, self._observed))
+        return np.asarray(from_the_end(leaving) + self._observed * np.append(0, staying[:-1]))
+
+    def after_competing(self, hazard: Array) -> Array:
+        """The hazard that is still to come for somebody who has a competing event at each time."""
+        return quotient(np.append(from_the_end(hazard * self._observed)[1:], 0), self._observed)
 
     @property
     def start(self) -> float:
@@ -248,6 +262,13 @@ def round_time(time: float, target: Target) -> float:
     return unit * float(f"{math.floor(time / unit / step + 1e-9) * step:.2g}")
 
 
+def quoted_times(tree: FittedTree, pooled: Curve) -> tuple[float, ...]:
+    """Those that were asked for, or else a round time by which half of the training rows had left."""
+    asked = tree.training.notes.get(TIMES)
+    times = [float(time) for time in asked if not isinstance(time, str)] if isinstance(asked, tuple) else []
+    return tuple(times or [pooled.round_time_by_which(0.5, tree.schema.target)])
+
+
 class LifeTable(NamedTuple):
     """Exact sums, with a line for each leaf and each time at which people left it or entered it."""
 
@@ -260,14 +281,10 @@ class LifeTable(NamedTuple):
     @staticmethod
     def of(placed: Routed, leaves: int, quoted: Sequence[float] = ()) -> "LifeTable":
         rows = _coarser(placed, leaves, quoted)
-        (entry, time, status), weight = spells(rows), weights_of(rows)
-        row = np.append(np.arange(len(rows)), np.flatnonzero(entry > 0))
-        sign = np.where(np.arange(len(row)) < len(rows), 1.0, -1.0)
-        times, place = np.unique(np.append(time, entry[entry > 0]), return_inverse=True)
-        is_case, weight = status[row] == EVENT, weight[row]
-        status = np.where(sign > 0, status[row], CENSORED)
-        terms = [weight * (status == EVENT), weight * (status == COMPETING), sign, sign * weight]
-        terms += [sign * weight**2, 1.0 * (status == EVENT), sign * weight * is_case]
+        row, times, terms = _lines(rows)
+        is_case, (times, place) = rows.target[row, 1] == EVENT, np.unique(times, return_inverse=True)
+        _, _, exits, weights, _ = terms
+        terms += [is_case * np.maximum(exits, 0), is_case * weights]
         keys = np.ravel_multi_index((placed.index[row], place), (leaves, len(times)))
         sums = Sums.of(keys, terms, None if rows.frequency is None else rows.frequency[row])
         leaf, place = np.unravel_index(sums.keys, (leaves, len(times)))
@@ -281,9 +298,7 @@ class LifeTable(NamedTuple):
             del columns["life_weights"], columns["life_squares"]
         if not columns["life_competing"].any():
             del columns["life_competing"]
-        notes: dict[str, Note] = {
-            name: note for name, note in tree.training.notes.items() if name not in _COLUMNS
-        }
+        notes = {name: note for name, note in tree.training.notes.items() if name not in _COLUMNS}
         notes |= {name: _compact(column) for name, column in columns.items()}
         nodes = tree.nodes.with_figures(**{_SPAN: np.searchsorted(self.leaf, leaf_ranges(tree.nodes)).T})
         return replace(tree, nodes=nodes, training=replace(tree.training, notes=notes))
@@ -321,9 +336,11 @@ class Curves:
 
     def __init__(self, tree: FittedTree) -> None:
         self._tree, self._made = tree, dict[int, Curve]()
-        self.are_known = _SPAN in tree.nodes.figures  # A draft's trial splits have none.
         self.has_competing = len(tree.schema.target.parts[1].classes) > COMPETING
         self.name = "Aalen–Johansen" if self.has_competing else "Kaplan–Meier"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Curves, (self._tree,)
 
     @cached_property
     def _table(self) -> tuple[Array, Array]:
@@ -337,29 +354,32 @@ class Curves:
         is_table = table.ndim == 2 and np.isfinite(table).all() and (table[:3] >= 0).all()
         if len(self._tree.schema.target.parts) == 2:  # With no entries, somebody leaves on every line.
             is_table = is_table and (table[3:] > 0).all()
-        if not (is_table and ((spans[:, 0] >= 0) & (spans[:, 0] + 1 <= spans[:, 1])).all()):
+        starts, stops = spans.T
+        if not (is_table and ((starts >= 0) & (starts + 1 <= stops) & (stops <= table.shape[1])).all()):
             raise DataError("The model's survival curves are damaged. Fit it again.")
-        if spans.max() > table.shape[1]:
-            raise DataError("The model's survival curves are cut short. Fit it again.")
         return table, spans.astype(np.intp)
 
     def __getitem__(self, node: int) -> Curve:
         if node not in self._made:
-            (table, spans), clustering = self._table, figure_of(self._tree.nodes, "clustering")[node]
-            self._made[node] = replace(
-                Curve.of(*table[:, slice(*spans[node])]),
-                has_competing=self.has_competing,
-                clustering=float(np.fmax(clustering, 1)),
-            )
+            table, spans = self._table
+            clustering = float(np.fmax(figure_of(self._tree.nodes, "clustering")[node], 1))
+            curve = Curve.of(*table[:, slice(*spans[node])])
+            self._made[node] = replace(curve, has_competing=self.has_competing, clustering=clustering)
         return self._made[node]
 
     @cached_property
-    def quoted_times(self) -> tuple[float, ...]:
-        """Those that were asked for, or else a round time by which half of the training rows had left."""
-        asked = self._tree.training.notes.get(TIMES)
-        if isinstance(asked, tuple) and (times := [float(t) for t in asked if not isinstance(t, str)]):
-            return tuple(times)
-        return (self[0].round_time_by_which(0.5, self._tree.schema.target),)
+    def times(self) -> tuple[float, ...]:
+        """At which the curves are quoted and scored. A draft's trial splits have no curves, and so none."""
+        return quoted_times(self._tree, self[0]) if _SPAN in self._tree.nodes.figures else ()
+
+    @cached_property
+    def end(self) -> float:
+        """Of the scores that run over time."""
+        return self[0].round_time_by_which(0.9, self._tree.schema.target)
+
+    def written(self, time: float, digits: int = 7) -> str:
+        column = self._tree.schema.target.parts[0].column
+        return printable(column.written(time, partial(rounded, digits=digits)))
 
     def at(self, times: Array) -> Array:
         """Survival by node and time."""

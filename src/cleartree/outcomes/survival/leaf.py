@@ -25,7 +25,7 @@ from cleartree.outcomes.leaf import (
     is_weighted,
     stored_intervals,
 )
-from cleartree.outcomes.survival.curves import Curve, Curves, round_time, time_text, unit_of
+from cleartree.outcomes.survival.curves import Curve, Curves, round_time, unit_of
 from cleartree.outcomes.survival.reading import status_text
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import largest
@@ -85,15 +85,17 @@ def _hazard_figure(hazard: float) -> str:
     return f"{hazard:.2f}" if 0.1 <= hazard < 100 else rounded(float(hazard), 2)
 
 
+def in_percent(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{percent(low, 1)} to {percent(high, 1)}"
+
+
 class _CurveWords:
     """What is shown of a curve is survival or, with competing events, the cumulative incidence."""
 
     def __init__(self, tree: FittedTree) -> None:
         self._tree, self.curves = tree, Curves(tree)
-        self.times = self.curves.quoted_times if self.curves.are_known else ()
+        self.times, self.time = self.curves.times, self.curves.written
         self._noun = "incidence" if self.curves.has_competing else "survival"
-        self.time = partial(time_text, tree.schema.target)
-        self._rough_time = partial(self.time, digits=3)
         self.quoted = [*map(self._quoted, self.times)]
 
     def _shown(self, survival: Array) -> Array:
@@ -101,11 +103,10 @@ class _CurveWords:
 
     def _estimate(self, time: float, node: int) -> list[float]:
         """With the ends of its interval."""
-        curve = self.curves[node]
-        if math.isnan(survival := float(curve.at(time))):
+        survival, ends = self.curves[node].at(time), self.curves[node].interval_at(time)
+        if np.isnan(survival):
             return [math.nan] * 3
-        ends = sorted(self._shown(curve.interval_at(time)).tolist())
-        return [float(self._shown(np.array(survival))), *ends]
+        return [float(self._shown(survival)), *sorted(self._shown(ends).tolist())]
 
     # Figures.
 
@@ -121,8 +122,7 @@ class _CurveWords:
         return percent(self._estimate(time, node)[0], 1) or "–"
 
     def _interval(self, time: float, node: int) -> str:
-        _, low, high = self._estimate(time, node)
-        return "" if math.isnan(low) else f"{percent(low, 1)} to {percent(high, 1)}"
+        return in_percent(*self._estimate(time, node)[1:])
 
     def _at_risk(self, time: float, node: int) -> str:
         return f"{self.curves[node].people_at(time):,}"
@@ -140,14 +140,12 @@ class _CurveWords:
         if not self.times or self.curves.has_competing:
             return ""
         middle, _, _ = self.curves[node].median
-        return "not reached" if math.isnan(middle) else self._rough_time(middle)
+        return "not reached" if math.isnan(middle) else self.time(middle, 3)
 
     def _median_interval(self, node: int) -> str:
         _, low, high = self.curves[node].median if self.median(node) else (math.nan,) * 3
-        if math.isnan(low):
-            return ""
-        rest = "or more" if math.isnan(high) else f"to {self._rough_time(high)}"
-        return f"{self._rough_time(low)} {rest}"
+        rest = "or more" if math.isnan(high) else f"to {self.time(high, 3)}"
+        return "" if math.isnan(low) else f"{self.time(low, 3)} {rest}"
 
     def statistics(self) -> Iterator[Statistic]:
         yield Statistic("events", partial(event_count, self._tree))
@@ -203,18 +201,16 @@ class _CurveWords:
 
     def charts(self, rule: NodeText) -> Iterator[Chart]:
         """The largest leaves, dealt out to the charts by hazard so that their bands lie apart."""
-        nodes, everyone = self._tree.nodes, self.curves[0]
+        nodes, curves = self._tree.nodes, self.curves
         drawn = largest(nodes.leaves, nodes.rows, len(CURVES) * _MOST_CHARTS)
         ranked = drawn[np.argsort(nodes.value[drawn, 0], kind="stable")]
-        across = self._time_axis(everyone.start, everyone.times[-1])
+        across = self._time_axis(curves[0].start, curves[0].times[-1])
         up, title = Axis.of_shares("Without the event"), "Survival in each leaf"
         if self.curves.has_competing:
             highest = max(1 - float(self.curves[leaf].survival[-1]) for leaf in drawn.tolist())
             up = Axis.of_shares("Have had the event", min(1.0, 1.25 * highest) or 1.0)
             title = "Cumulative incidence in each leaf"
-        caption = (
-            f"{self.curves.name} curves of the training rows, with 95% bands. Each ends with its follow-up."
-        )
+        caption = f"{curves.name} curves of the training rows, with 95% bands. Each ends with its follow-up."
         if len(nodes) > 1:
             caption += " The tree was chosen to fit these rows, so the curves flatter it."
         if len(drawn) < len(nodes.leaves):

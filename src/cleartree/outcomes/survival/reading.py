@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,17 +11,10 @@ from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.infer.roles import ENTRY_NAME, plain_words
 from cleartree.data.notation import LOOSE_TRUTHS
-from cleartree.data.raw import Batch
 from cleartree.data.values import encode_column
 from cleartree.outcomes.classes.target import codes_text, find_levels, named_sides, names_a_side
 from cleartree.outcomes.survival.curves import CENSORED, COMPETING, EVENT
-from cleartree.outcomes.two_columns import (
-    column_of_codes,
-    joined,
-    never_negative,
-    refuse_as_feature,
-    second_column,
-)
+from cleartree.outcomes.two_columns import column_of_codes, joined, never_negative, second_column
 from cleartree.tree.column import MISSING, Column
 from cleartree.tree.schema import BLANK, Target
 
@@ -52,7 +44,6 @@ def read_survival(source: TargetSource) -> Target | None:
     if (name := second_column(source, "event", ("task",))) is None:
         _refuse_censored_amounts(source)
         return None
-    refuse_as_feature(name, source, "event")
     time = never_negative(source.name, source, "time")
     if not source.profiles[source.name].numbers.high:
         raise DataError(f"The time {source.name!r} is 0 in every row. Choose the column of follow-up times.")
@@ -72,11 +63,8 @@ def read_survival(source: TargetSource) -> Target | None:
 
 
 def _values(source: TargetSource, column: Column) -> Array:
-    return np.concatenate(source.parts.collect(partial(_encoded, column)))
-
-
-def _encoded(column: Column, batch: Batch) -> Array:
-    return encode_column(batch.columns[column.name], column, loosely=True)
+    parts = source.parts.collect(lambda part: encode_column(part.columns[column.name], column, loosely=True))
+    return np.concatenate(parts)
 
 
 # Which code is the event.
@@ -116,11 +104,9 @@ def _status(column: Column, source: TargetSource, blanks: int) -> Target:
     if blanks and CENSORED not in classes:  # Only events were written down.
         labels = (*column.labels, BLANK) if column.labels else ()
         column, classes = replace(column, levels=(*column.levels, BLANK), labels=labels), [*classes, CENSORED]
-    count = COMPETING + 1 if competing else EVENT + 1
+    kinds, positive = ((CENSORED, EVENT, COMPETING), None) if competing else ((CENSORED, EVENT), EVENT)
     others = None if CENSORED in classes else CENSORED  # A later table may have censored rows.
-    status = Target(
-        column, tuple(range(count)), _CLASSES[:count], tuple(classes), others, None if competing else EVENT
-    )
+    status = Target(column, kinds, _CLASSES[: len(kinds)], tuple(classes), others, positive)
     if not is_plain or len(classes) != 2 or competing or BLANK in column.levels:
         options = ["positive", "negative", "competing"] if len(classes) > 2 else ["positive"]
         advice = f"To change that, give {listed([*map(flag, options)], joiner='or')}"
@@ -272,9 +258,8 @@ def _refuse_censored_amounts(source: TargetSource) -> None:
     is_named_as_time = _TIME_NAME.search(title) and not _NO_FOLLOW_UP.search(title)
     if not (is_named_as_time and is_amount) or profile.numbers.low < 0:
         return
-    others = [
-        name for name in source.inference.info.names if name not in {source.name, *roles.special.values()}
-    ]
+    used = {source.name, *roles.special.values()}
+    others = [name for name in source.inference.info.names if name not in used]
     statuses = [name for name in others if name in source.profiles and _is_status(name, source)]
     found = f"{source.name!r} looks like a time to an event, with its status in"
     if statuses:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +15,12 @@ from cleartree.data.notation import spell_number
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart, Table, in_words
 from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean
-from cleartree.metrics.metric import Json, Measure, Metric, bands_of, log_scale, or_null, share_scale
+from cleartree.metrics.metric import Json, Measure, bands_of, log_scale, or_null, share_scale
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.tally import Sums, require_rows
 from cleartree.outcomes.boosting import boosted_rates
-from cleartree.outcomes.by_node import with_agreement, with_test_figures
-from cleartree.outcomes.scoring import Findings, Scores, Scoring
+from cleartree.outcomes.by_node import with_agreement
+from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.outcomes.survival.curves import (
     CENSORED,
     COMPETING,
@@ -28,12 +30,11 @@ from cleartree.outcomes.survival.curves import (
     LifeTable,
     quotient,
     spells,
-    time_text,
 )
-from cleartree.outcomes.survival.hazard import as_counts, hazards_at
-from cleartree.outcomes.two_columns import refuse_negative
+from cleartree.outcomes.survival.leaf import in_percent
+from cleartree.outcomes.survival.learning import as_counts, hazards_at
+from cleartree.outcomes.two_columns import NodeFigures, TwoColumnScoring, refuse_negative
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
 _STEPS = 20
@@ -105,8 +106,7 @@ def _later_in_family(family: Array, order: Array, span: int, masses: list[Array]
     return [(so_far[last] - so_far)[place] for so_far in running]
 
 
-@dataclass(frozen=True)
-class RiskGroup:
+class RiskGroup(NamedTuple):
     """Rows of like risk of the event by the horizon."""
 
     rows: int
@@ -115,16 +115,14 @@ class RiskGroup:
     low: float
     high: float
 
-    def to_dict(self) -> Json:
-        return {name: or_null(value) for name, value in asdict(self).items()} | {"rows": self.rows}
 
-
-def _suffixes(horizons: Sequence[float]) -> dict[float, str]:
+def _suffixes(trained: Curves) -> dict[float, str]:
     """How the names of the scores at each time end. Those at the first have plain names."""
-    return {time: f"_{spell_number(time)}" if at else "" for at, time in enumerate(horizons)}
+    return {time: f"_{spell_number(time)}" if at else "" for at, time in enumerate(trained.times)}
 
 
-def measures_at(horizons: Sequence[float], end: float, written: Callable[[float], str]) -> dict[str, Measure]:
+def _measures(trained: Curves) -> dict[str, Measure]:
+    end, written = trained.end, trained.written
     measures = {
         "concordance": Measure(
             "Harrell's concordance",
@@ -145,7 +143,7 @@ def measures_at(horizons: Sequence[float], end: float, written: Callable[[float]
             chance=0.5,
         ),
     }
-    for time, suffix in _suffixes(horizons).items():
+    for time, suffix in _suffixes(trained).items():
         measures[f"observed_to_expected{suffix}"] = Measure(
             f"observed over expected at {written(time)}",
             meaning=f"The events by time {written(time)}, over those that the curves predict. The aim is 1.",
@@ -166,33 +164,31 @@ class _FollowUp:
     A row whose fate is known at a time counts for one over the chance of being observed until then.
     """
 
-    def __init__(self, trained: Curves, end: float, predictions: Predictions, routed: Routed) -> None:
+    def __init__(self, trained: Curves, predictions: Predictions, routed: Routed) -> None:
         self._trained, self._predictions, self._routed = trained, predictions, routed
         (self._entry, self._time, self._status), self._mass = spells(routed.rows), mass_of(routed.rows)
         self._pooled = Curve.of_rows(routed.rows)
         observed = self._pooled.observed_at(self._time)
         self._ended = quotient(self._mass.sum() * (self._status != CENSORED), observed)
 
-        times = np.linspace(trained[0].start, end, _STEPS + 1)[1:]
+        times = np.linspace(trained[0].start, trained.end, _STEPS + 1)[1:]
         times = times[[self._is_followed_to(time) for time in times]]
-        total, briers, pooled = np.zeros(len(self._mass)), [], self._pooled.last_known_at(times)
-        for time, survival in zip(times.tolist(), _survival(trained[0], predictions, times).T, strict=True):
-            errors, known = self._squared_errors(time, survival[routed.index])
-            briers.append(float(self._mass @ errors / (self._mass @ known)))
-            total += self._centred(errors, known)
-        self.over_time = np.array([times, briers, pooled * (1 - pooled)])
+        self.over_time, total = np.tile(times, (3, 1)), np.zeros(len(self._mass))
+        for at, survival in enumerate(_survival(trained[0], predictions, times).T):
+            then = self._brier(times[at], survival[routed.index])
+            self.over_time[1:, at], total = (then.value, then.baseline), total + then.influence
 
         hazard, fold = predictions.value[routed.index, 0], predictions.folds_of(routed.index)
         pairs = Pairs(routed.rows, hazard, observed, fold)
         self.estimates = {
             "concordance": pairs.estimate(self._mass),
             "integrated_brier": Estimate.undefined(_NOT_FOLLOWED),
-            "uno_concordance": pairs.estimate(self._mass, (self._time <= end) * self._ended**2),
+            "uno_concordance": pairs.estimate(self._mass, (self._time <= trained.end) * self._ended**2),
         }
-        if briers:
+        if len(times):
             _, brier, baseline = self.over_time.mean(axis=1).tolist()
-            self.estimates["integrated_brier"] = Estimate(brier, total / len(briers), log_scale, baseline)
-        for horizon, suffix in _suffixes(trained.quoted_times).items():
+            self.estimates["integrated_brier"] = Estimate(brier, total / len(times), log_scale, baseline)
+        for horizon, suffix in _suffixes(trained).items():
             unknown = [Estimate.undefined(_NOT_FOLLOWED)] * 2
             ratio, at_horizon = self._at(horizon) if self._is_followed_to(horizon) else unknown
             self.estimates |= {f"observed_to_expected{suffix}": ratio, f"brier{suffix}": at_horizon}
@@ -202,22 +198,19 @@ class _FollowUp:
         is_over = time > self._pooled.times[-1]
         return self._pooled.reaches(time) if is_over else bool(self._pooled.people_at(time))
 
-    def _outcomes(self, time: float) -> tuple[Array, Array]:
-        """What each row counts for among those who had the event by then, and among those who had not."""
+    def _mean(self, time: float, if_had: Array | float, if_not: Array | float) -> Estimate[Array]:
+        """Of what each row scores if it has had the event by a time, and if it has not."""
         ended = self._ended * (self._time <= time)
         is_at_risk = (ended == 0) & (self._time >= time) & ((self._entry < time) | (self._entry == 0))
         staying = is_at_risk * self._mass.sum() / (float(self._pooled.observed_at(time)) or 1.0)
-        return ended * (self._status == EVENT), ended * (self._status == COMPETING) + staying
+        had, had_not = ended * (self._status == EVENT), ended * (self._status == COMPETING) + staying
+        values, known = had * if_had + had_not * if_not, had + had_not
+        total, weight = self._mass @ values, self._mass @ known
+        return Estimate(float(total / weight), (values - known * total / weight) / weight)
 
-    def _squared_errors(self, time: float, survival: Array) -> tuple[Array, Array]:
-        """Each row's, times what it counts for; and what it counts for."""
-        had, had_not = self._outcomes(time)
-        return had * survival**2 + had_not * (1 - survival) ** 2, had + had_not
-
-    def _centred(self, values: Array, known: Array) -> Array:
-        """Each row's influence on the mean of values that are already multiplied by what it counts for."""
-        weight = self._mass @ known
-        return np.asarray((values - known * (self._mass @ values) / weight) / weight)
+    def _brier(self, time: float, survival: Array) -> Estimate[Array]:
+        pooled = float(self._pooled.last_known_at(time))
+        return self._mean(time, survival**2, (1 - survival) ** 2).on(log_scale, pooled * (1 - pooled))
 
     def _risk(self, horizon: float) -> Array:
         survival = _survival(self._trained[0], self._predictions, np.array([horizon]))
@@ -225,16 +218,14 @@ class _FollowUp:
 
     def _at(self, horizon: float) -> list[Estimate[Array]]:
         """Observed over expected, and the Brier score."""
-        pooled, risk = float(self._pooled.last_known_at(horizon)), self._risk(horizon)
-        errors, known = self._squared_errors(horizon, 1 - risk)
-        value = float(self._mass @ errors / (self._mass @ known))
-        brier = Estimate(value, self._centred(errors, known), log_scale, baseline=pooled * (1 - pooled))
+        risk = self._risk(horizon)
+        brier = self._brier(horizon, 1 - risk)
         if self._entry.any():
             # Those who enter late are a select few, so each row is held to just the time that it was at risk.
             seen = weighted_mean(1.0 * ((self._status == EVENT) & (self._time <= horizon)), self._mass)
             expected = weighted_mean(self._hazard_while_at_risk(horizon), self._mass)
         else:
-            seen = Estimate(1 - pooled, self._centred(self._outcomes(horizon)[0], known))
+            seen = replace(self._mean(horizon, 1, 0), value=1 - float(self._pooled.last_known_at(horizon)))
             expected = weighted_mean(risk, self._mass)
         if not expected.value:
             return [Estimate.undefined("no event is predicted"), brier]
@@ -246,23 +237,18 @@ class _FollowUp:
         """From each row's own curve or, for a model that gives only hazards, from that of all rows."""
         ends, index = np.minimum([self._entry, self._time], horizon), self._routed.index
         total = np.diff(self._trained[0].hazard_by(ends), axis=0)[0] * self._predictions.value[index, 0]
-        curves = (
-            Curves(tree)[leaf] for tree in self._predictions.trees for leaf in tree.nodes.leaves.tolist()
-        )
         by_prediction = np.split(np.argsort(index), np.cumsum(np.bincount(index))[:-1])
-        for curve, own in zip(curves, by_prediction, strict=False):
-            total[own] = np.diff(curve.hazard_by(ends[:, own]), axis=0)[0]
+        for (curves, leaf), own in zip(_leaves(self._predictions), by_prediction, strict=False):
+            total[own] = np.diff(curves[leaf].hazard_by(ends[:, own]), axis=0)[0]
         return np.asarray(total)
 
     def risk_groups(self, horizon: float) -> list[RiskGroup]:
         """From the lowest risk up. Rows of one risk stay together."""
-        risk, repeats = self._risk(horizon), self._predictions.repeats
+        risk, repeats, competes = self._risk(horizon), self._predictions.repeats, self._trained.has_competing
         band, groups = bands_of(risk, self._mass, _MOST_RISK_GROUPS), []
         for own in (np.flatnonzero(band == each) for each in np.unique(band)):
             rows = self._routed.rows.take(own)
-            curve = replace(
-                Curve.of_rows(rows), has_competing=self._trained.has_competing, clustering=repeats
-            )
+            curve = replace(Curve.of_rows(rows), has_competing=competes, clustering=repeats)
             survival = [curve.last_known_at(horizon), *curve.interval_at(horizon)[::-1]]
             observed = [1 - float(each) if curve.reaches(horizon) else math.nan for each in survival]
             predicted = float(np.average(risk[own], weights=self._mass[own]))
@@ -276,23 +262,24 @@ def _survival(trained: Curve, predictions: Predictions, times: Array) -> Array:
         return np.vstack([_survival(trained, own, times) for own in predictions.pooled])
     if not predictions.trees:
         return np.asarray(trained.last_known_at(times) ** np.maximum(predictions.value, 0))
-    by_tree = ((Curves(tree), tree.nodes.leaves.tolist()) for tree in predictions.trees)
-    return np.array([curves.extended(leaf, times) for curves, leaves in by_tree for leaf in leaves])
+    return np.array([curves.extended(leaf, times) for curves, leaf in _leaves(predictions)])
+
+
+def _leaves(predictions: Predictions) -> Iterator[tuple[Curves, int]]:
+    for tree in predictions.trees:
+        yield from product([Curves(tree)], tree.nodes.leaves.tolist())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SurvivalScores(Scores):
     events: int
-    horizons: Sequence[float]
-    end: float
-    written: Callable[[float], str]  # How a time is.
-    curve_name: str
+    trained: Curves
     over_time: Array  # Times, the Brier score at each, and the baseline's.
     risk_groups: Sequence[RiskGroup]  # At the first horizon.
 
     @property
     def core(self) -> Sequence[str]:
-        ratios = (f"observed_to_expected{suffix}" for suffix in _suffixes(self.horizons).values())
+        ratios = (f"observed_to_expected{suffix}" for suffix in _suffixes(self.trained).values())
         return ("concordance", "integrated_brier", *ratios, "uno_concordance")
 
     def heading(self) -> str:
@@ -300,55 +287,53 @@ class SurvivalScores(Scores):
 
     def baseline_note(self) -> str:
         return (
-            f"The baseline gives every row the {self.curve_name} curve of these rows. Uno's concordance and "
-            f"the integrated Brier score run to time {self.written(self.end)}."
+            f"The baseline gives every row the {self.trained.name} curve of these rows. Uno's concordance "
+            f"and the integrated Brier score run to time {self.trained.written(self.trained.end)}."
         )
 
     def findings(self) -> Findings:
         concordance, errors, in_line = self.metrics["concordance"], "", []
-        for time, suffix in _suffixes(self.horizons).items():
+        for time, suffix in _suffixes(self.trained).items():
             ratio = self.metrics[name := f"observed_to_expected{suffix}"]
             if ratio.low > 1 or ratio.high < 1:
                 found = f"there were {self.text(name)} times the events that it predicts"
-                errors = errors or f"By time {self.written(time)}, {found}."
+                errors = errors or f"By time {self.trained.written(time)}, {found}."
             elif ratio.low <= 1:
-                in_line.append(self.written(time))
+                in_line.append(self.trained.written(time))
         if in_line and not errors:
             errors = f"By time {listed(in_line)}, the events are in line with what it predicts."
         if not concordance.is_known:
             return Findings(f"These rows cannot show how well it ranks people: {concordance.reason}.")
-        how = {"better": "clearly beats", "worse": "is worse than", "unclear": "is not clearly better than"}
+        share, how = percent(concordance.value), self.set_against("a coin toss")
         ranking = (
-            f"Of two people, it picks who has the event first {percent(concordance.value)} of the time "
-            f"(concordance), which {how[self.standing]} a coin toss."
+            f"Of two people, it picks who has the event first {share} of the time (concordance), which {how}."
         )
         is_one_leaf = self.tree and len(self.tree.nodes) == 1
         return Findings(errors or ranking) if is_one_leaf else Findings(ranking, errors)
 
     def details(self) -> Json:
-        over_time = zip(("times", "brier", "baseline"), self.over_time.tolist(), strict=True)
         return {
             "events": self.events,
-            "horizon": self.horizons[0],
-            "times": list(self.horizons),
-            "end": self.end,
-            "brier_over_time": dict(over_time),
-            "calibration": [group.to_dict() for group in self.risk_groups],
+            "horizon": self.trained.times[0],
+            "times": list(self.trained.times),
+            "end": self.trained.end,
+            "brier_over_time": dict(
+                zip(("times", "brier", "baseline"), self.over_time.tolist(), strict=True)
+            ),
+            "calibration": [
+                {name: or_null(value) for name, value in group._asdict().items()} | {"rows": group.rows}
+                for group in self.risk_groups
+            ],
         }
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
-        title = f"Risk of the event by time {self.written(self.horizons[0])}"
-        lines = [
-            [
-                percent(group.predicted, 1),
-                f"{group.rows:,}",
-                percent(group.observed, 1) or "–",
-                "" if math.isnan(group.low) else f"{percent(group.low, 1)} to {percent(group.high, 1)}",
-            ]
-            for group in self.risk_groups
-        ]
-        heading = f"Predicted risk by {self.written(self.horizons[0])}"
-        yield Table([in_words(heading), "Rows", "Observed", "95% interval"], lines, title)
+        time, lines = self.trained.written(self.trained.times[0]), []
+        for rows, predicted, observed, low, high in self.risk_groups:
+            lines.append(
+                [percent(predicted, 1), f"{rows:,}", percent(observed, 1) or "–", in_percent(low, high)]
+            )
+        header = in_words(f"Predicted risk by {time}"), "Rows", "Observed", "95% interval"
+        yield Table(header, lines, f"Risk of the event by time {time}")
         if not tested:
             return
         times, briers, baseline = self.over_time
@@ -360,63 +345,53 @@ class SurvivalScores(Scores):
             chart.line(times, briers, "curve")
             yield chart
         if known := [group for group in self.risk_groups if not math.isnan(group.observed)]:
-            said, seen, low, high = np.array([[g.predicted, g.observed, g.low, g.high] for g in known]).T
-            top = float(np.nanmax([said, seen, high])) or 1.0
+            dots = np.array(known)[:, 1:]
+            top = float(np.nanmax(dots)) or 1.0
             caption = "Each dot is unseen rows of like risk, with a 95% interval. The dashed line is right."
             axes = Axis.of_shares("Predicted risk", top), Axis.of_shares("Observed risk", top)
-            chart = Chart(f"Calibration at time {self.written(self.horizons[0])}", caption, *axes)
-            tooltips = [counted(group.rows, "row") for group in known]
-            yield with_agreement(chart, said, seen, np.column_stack([low, high]), tooltips)
+            chart = Chart(f"Calibration at time {time}", caption, *axes)
+            yield with_agreement(chart, dots, [counted(group.rows, "row") for group in known])
 
 
-class SurvivalScoring(Scoring):
+class SurvivalScoring(TwoColumnScoring):
     streams = False
 
-    @cached_property
-    def _curves(self) -> Curves:
-        return Curves(self.tree)
-
-    @cached_property
-    def _end(self) -> float:
-        return self._curves[0].round_time_by_which(0.9, self.tree.schema.target)
+    def __init__(self, tree: FittedTree) -> None:
+        super().__init__(tree)
+        self._curves = Curves(tree)
 
     @cached_property
     def measures(self) -> Mapping[str, Measure]:  # type: ignore[override]
-        return measures_at(self._curves.quoted_times, self._end, partial(time_text, self.tree.schema.target))
+        return _measures(self._curves)
 
     def _follow_up(self, predictions: Predictions, whole: Routed) -> _FollowUp:
         require_rows(Sums.of(whole.index))
         refuse_negative(self.tree.schema.target, whole.rows)
-        return _FollowUp(self._curves, self._end, predictions, whole)
+        return _FollowUp(self._curves, predictions, whole)
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
         return self._follow_up(predictions, as_one_part(routed)).estimates
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
-        whole, horizons = as_one_part(routed), self._curves.quoted_times
+        whole = as_one_part(routed)
         found = self._follow_up(predictions, whole)
-        scores = self._scores_of(found.estimates, predictions, MemoryParts([whole]))
         events = whole.rows.count(whole.rows.target[:, 1].astype(np.intp), EVENT + 1)[EVENT]
         return SurvivalScores(
-            **vars(replace(scores, training=self._training_metrics() if predictions.trees else {})),
+            **vars(self._scores_of(found.estimates, predictions, MemoryParts([whole]))),
             events=int(events) // predictions.repeats,
-            horizons=horizons,
-            end=self._end,
-            written=partial(time_text, self.tree.schema.target),
-            curve_name=self._curves.name,
+            trained=self._curves,
             over_time=found.over_time,
-            risk_groups=found.risk_groups(horizons[0]),
+            risk_groups=found.risk_groups(self._curves.times[0]),
         )
 
-    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
+    def _figures(self, routed: Parts[Routed]) -> NodeFigures:
         nodes, whole = self.tree.nodes, as_one_part(routed)
-        found = hazards_at(nodes, whole, LifeTable.of(whole, len(nodes.leaves)))
-        return with_test_figures(nodes, routed, found)
+        return hazards_at(nodes, whole, LifeTable.of(whole, len(nodes.leaves)))
 
-    def _training_metrics(self) -> dict[str, Metric]:
+    def _training_scores(self) -> dict[str, float]:
         trained, nodes = self._curves.as_rows(), self.tree.nodes
         share = self._concordance(trained.rows, self._curves[0], nodes.leaves[trained.index])
-        return {} if math.isnan(share) else {"concordance": Metric(share)}
+        return {} if math.isnan(share) else {"concordance": share}
 
     def _concordance(self, rows: Rows, pooled: Curve, nodes: Array) -> float:
         observed = pooled.observed_at(rows.target[:, 0])
