@@ -14,7 +14,7 @@ import numpy as np
 
 from cleartree._support.addresses import is_address
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, DataWarning, Notices, OptionError
+from cleartree._support.errors import DataError, DataWarning, Notices, OptionError, import_extra
 from cleartree._support.files import PathLike
 from cleartree._support.text import counted
 from cleartree.data.later_tables import feature_batches, missing_in_matrix, read_options
@@ -976,6 +976,7 @@ class Model:
         >>> [output.name for output in model.to_onnx().graph.output]
         ['prediction', 'probabilities', 'leaf']
         """
+        import_extra("onnx", "onnx", "Exporting to ONNX")
         from cleartree.export.onnx import to_onnx
 
         graph = to_onnx(self._tree, times=times, reasons=reasons)
@@ -1050,6 +1051,7 @@ class Model:
         return estimator
 
     def _workbook(self, *, times: Times = (), reasons: int = 0) -> bytes:
+        import_extra("xlsxwriter", "excel", "Exporting to Excel")
         from cleartree.display.picture import picture_bytes
         from cleartree.export.workbook import to_workbook
 

@@ -42,7 +42,7 @@ def test_codes_too_long_for_a_double_are_refused():
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(DataError, match=r"cleartree\[onnx\]"):
-        to_onnx(random_tree())
+        cleartree.Model(random_tree()).to_onnx()
 
 
 def test_the_reference_evaluator_trims_both_ends_of_a_cell(tmp_path):

@@ -1,7 +1,7 @@
 """The tree as a PMML 4.4 TreeModel."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -12,11 +12,12 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.questions import Branch, Field, Identifiers, Questions, Raw
-from cleartree.outcomes.outputs import Outputs, Times
+from cleartree.outcomes.outputs import Outputs, Prediction, Times
 from cleartree.tree.fitted import FittedTree
 
 _DEEPEST_NESTED = 90  # Java's XML parser stops at 100 elements deep. A deeper tree is written as chains.
 _DATA_TYPES = {"number": "double", "boolean": "boolean"}
+_CONSTANT_TYPES = {str: "string", int: "integer", float: "double"}
 _ORDER = {"<=": "lessOrEqual", ">": "greaterThan"}
 _ISO_MOMENT = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|\+00:?00)?)?$"
 _DAY_DIGITS, _ALL_DIGITS = 8, 20  # 20240301, then 120000 for noon, then six for the microseconds.
@@ -24,118 +25,112 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_pmml(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
-    root = _Document(outputs_with_reasons(tree, reasons, has_null=False), times).root
+    outputs, questions = outputs_with_reasons(tree, reasons, has_null=False), Questions(tree)
+    scored, names = outputs.predictions[0], Identifiers(field.name for field in questions.fields.values())
+    inputs = {
+        field.name: (DateInput if field.storage in ("date", "datetime") else Input)(field, names)
+        for field in questions.fields.values()
+    }
+    output = element("Output", *_output_fields(outputs, times, names))
+    target = names.fresh(scored.target or "target")
+    classes = [element("Value", value=label) for label in scored.classes]
+    declared = [element("DataField", *classes, name=target, **_target_type(scored))]
+    declared += [column.declaration() for column in inputs.values()]
+    mined = [element("MiningField", name=target, usageType="target")]
+    mined += [element("MiningField", name=name) for name in inputs]
+    derived = [field for column in inputs.values() for field in column.derived]
+    is_nested = len(tree.nodes.tiers) <= _DEEPEST_NESTED
+    model = element(
+        "TreeModel",
+        element("MiningSchema", *mined),
+        output,
+        *([element("LocalTransformations", *derived)] if derived else []),
+        _root_node(outputs, questions, inputs, is_nested),
+        functionName="classification" if classes else "regression",
+        missingValueStrategy="defaultChild" if is_nested else "none",
+        splitCharacteristic="binarySplit" if is_nested else "multiSplit",
+    )
+    header = element("Header", element("Application", name="cleartree"))
+    dictionary = element("DataDictionary", *declared, numberOfFields=len(declared))
+    root = element("PMML", header, dictionary, model, xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-class _Document:
-    def __init__(self, outputs: Outputs, times: Times) -> None:
-        tree = outputs.tree
-        self.nodes, self.questions = tree.nodes, Questions(tree)
-        self.scored, *self.further = outputs.predictions  # A TreeModel scores one target itself.
-        self.counts, self.extras = tree.parts[0].nodes.counts, outputs.extras(times)
-        self.nested = len(tree.nodes.tiers) <= _DEEPEST_NESTED
-        fields = self.questions.fields.values()
-        self.names = Identifiers(field.name for field in fields)
-        self.inputs = {field.name: input_for(field, self.names) for field in fields}
-        classes = self.scored.classes
-        self.target_type = {
-            "optype": "categorical" if classes else "continuous",
-            "dataType": _data_type(np.array(classes or [0.0])),
-        }
+def _output_fields(outputs: Outputs, times: Times, names: Identifiers) -> Iterator[Element]:
+    """A TreeModel scores one target itself. Every other answer is looked up by the leaf."""
 
-        self.root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
-        add(self.root, "Header", element("Application", name="cleartree"))
-        dictionary = add(self.root, "DataDictionary", numberOfFields=len(fields) + 1)
-        model = add(
-            self.root,
-            "TreeModel",
-            functionName="classification" if classes else "regression",
-            missingValueStrategy="defaultChild" if self.nested else "none",
-            splitCharacteristic="binarySplit" if self.nested else "multiSplit",
+    def field(name: str, *expression: Element, **attributes: Raw) -> Element:
+        return element("OutputField", *expression, name=names.fresh(name), **attributes)
+
+    (scored, *further), leaves = outputs.predictions, outputs.tree.nodes.leaves
+    yield field(scored.name, **_target_type(scored), feature="predictedValue")
+    for label in scored.classes:
+        yield field(
+            f"probability{scored.suffix}({label})", **_typed("double"), feature="probability", value=label
         )
-        mining = add(model, "MiningSchema")
-        self._outputs(add(model, "Output"))
-        self._target(dictionary, mining)
-        for name, column in self.inputs.items():
-            dictionary.append(column.declaration())
-            add(mining, "MiningField", name=name)
-        if derived := [field for column in self.inputs.values() for field in column.derived]:
-            add(model, "LocalTransformations", *derived)
-        self._nodes(model)
-
-    def _outputs(self, output: Element) -> None:
-        def give(name: str, **attributes: Raw) -> Element:
-            return add(output, "OutputField", name=self.names.fresh(name), **attributes)
-
-        give(self.scored.name, **self.target_type, feature="predictedValue")
-        for label in self.scored.classes:
-            name = f"probability{self.scored.suffix}({label})"
-            give(name, optype="continuous", dataType="double", feature="probability", value=label)
-        leaf = give("leaf", optype="categorical", dataType="integer", feature="entityId").attrib["name"]
-
-        looked_up: dict[str, Array] = {}
-        for each in self.further:
-            names = [f"probability{each.suffix}({label})" for label in each.classes]
-            looked_up |= {each.name: each.values, **dict(zip(names, each.probabilities.T, strict=True))}
-        for name, values in (looked_up | self.extras).items():
-            data_type = _data_type(values)
-            optype = "continuous" if data_type == "double" else "categorical"
-            field = give(name, optype=optype, dataType=data_type, feature="transformedValue")
-            pair = element("FieldColumnPair", field=leaf, column="leaf")
-            add(field, "MapValues", pair, self._table(values), outputColumn="value", dataType=data_type)
-
-    def _table(self, values: Array) -> Element:
-        """A leaf that has no value is left out, and so gives a missing one."""
-        table, leaves = element("InlineTable"), self.nodes.leaves
+    yield (leaf := field("leaf", **_typed("integer"), feature="entityId"))
+    looked_up: dict[str, Array] = {}
+    for each in further:
+        shares = [f"probability{each.suffix}({label})" for label in each.classes]
+        looked_up |= {each.name: each.values, **dict(zip(shares, each.probabilities.T, strict=True))}
+    for name, values in (looked_up | outputs.extras(times)).items():
+        # A leaf that is left out gives a missing value. A table may not be empty, and no row reaches -1.
         pairs = zip(leaves.tolist(), values[leaves].tolist(), strict=True)
-        known = [(leaf, value) for leaf, value in pairs if value == value and value != ""]
-        for leaf, value in known or [(-1, 0)]:  # A table may not be empty, and no row reaches this leaf.
-            row = add(table, "row")
-            add(row, "leaf").text = str(leaf)
-            add(row, "value").text = text_of(value)
-        return table
+        known = [(at, value) for at, value in pairs if value == value and value != ""] or [(-1, 0)]
+        rows = [element("row", holding("leaf", at), holding("value", value)) for at, value in known]
+        pair, kind = element("FieldColumnPair", field=leaf.attrib["name"], column="leaf"), _data_type(values)
+        mapped = element(
+            "MapValues", pair, element("InlineTable", *rows), outputColumn="value", dataType=kind
+        )
+        yield field(name, mapped, **_typed(kind), feature="transformedValue")
 
-    def _target(self, dictionary: Element, mining: Element) -> None:
-        name = self.names.fresh(self.scored.target or "target")
-        values = [element("Value", value=label) for label in self.scored.classes]
-        add(dictionary, "DataField", *values, name=name, **self.target_type)
-        add(mining, "MiningField", name=name, usageType="target")
 
-    def _nodes(self, model: Element) -> None:
-        nodes, scored = self.nodes, self.scored
-        pending: list[tuple[Element, int, Branch | None]] = [(model, 0, None)]
-        while pending:
-            parent, node, question = pending.pop()
-            predicate = self._predicate(question, under_root=parent.get("id") == "0")
-            score, rows = scored.values[node].item(), int(nodes.rows[node])
-            written = add(parent, "Node", predicate, id=node, score=score, recordCount=rows)
-            if nodes.is_leaf[node]:
-                counts, shares = self.counts[node].tolist(), scored.probabilities[node].tolist()
-                for label, count, share in zip(scored.classes, counts, shares, strict=False):
-                    add(written, "ScoreDistribution", value=label, recordCount=count, probability=share)
-                continue
-            if self.nested:
-                asked = list(self.questions.at(node))
-                written.set("defaultChild", next(str(side.child) for side in asked if side.or_missing))
-            else:
-                asked, last = self.questions.chain(node)
-                pending.append((written, last, None))
-            pending += [(written, side.child, side) for side in reversed(asked)]
+def _root_node(
+    outputs: Outputs, questions: Questions, inputs: dict[str, "Input"], is_nested: bool
+) -> Element:
+    nodes, scored = outputs.tree.parts[0].nodes, outputs.predictions[0]
+    # A row with an unreadable cell enters none of the root's branches, and so gets no answer.
+    readable = [test for column in inputs.values() for test in column.readable]
 
-    def _predicate(self, question: Branch | None, *, under_root: bool) -> Element:
-        """A row with an unreadable cell enters none of the root's branches, and so gets no answer."""
-        tests = [test for column in self.inputs.values() for test in column.readable] if under_root else []
-        if question:
-            tests.append(self.inputs[question.field.name].predicate(question, name_missing=not self.nested))
-        return joined("and", *tests) if tests else element("True")
+    def written(node: int, tests: list[Element]) -> Element:  # No deeper than _DEEPEST_NESTED.
+        score, rows = scored.values[node].item(), int(nodes.rows[node])
+        made = element("Node", joined("and", *tests), id=node, score=score, recordCount=rows)
+        if nodes.is_leaf[node]:
+            shares = zip(
+                scored.classes, nodes.counts[node].tolist(), scored.probabilities[node].tolist(), strict=False
+            )
+            made.extend(
+                element("ScoreDistribution", value=v, recordCount=n, probability=p) for v, n, p in shares
+            )
+            return made
+        given = [] if node else readable
+        asked, last = (list(questions.at(node)), None) if is_nested else questions.chain(node)
+        for side in asked:
+            test = inputs[side.field.name].predicate(side, name_missing=not is_nested)
+            made.append(written(side.child, [*given, test]))
+        if last is None:
+            made.set("defaultChild", next(str(side.child) for side in asked if side.or_missing))
+        else:
+            made.append(written(last, given))
+        return made
+
+    return written(0, [])
 
 
 def _data_type(values: Array) -> str:
     if values.dtype.kind in "iu":
         return "integer" if (np.abs(values) < 2**31).all() else "string"
     return {"b": "boolean", "f": "double"}.get(values.dtype.kind, "string")
+
+
+def _typed(data_type: str, *, has_levels: bool = False) -> dict[str, str]:
+    is_ordered = data_type == "double" and not has_levels
+    return {"optype": "continuous" if is_ordered else "categorical", "dataType": data_type}
+
+
+def _target_type(scored: Prediction) -> dict[str, str]:
+    return _typed(_data_type(np.array(scored.classes or [0.0])), has_levels=bool(scored.classes))
 
 
 class Input:
@@ -150,12 +145,9 @@ class Input:
     def declaration(self) -> Element:
         """No value is listed as valid, so that an unseen level is routed and not rejected."""
         field, data_type = self.field, _DATA_TYPES.get(self.field.storage, "string")
-        is_ordered = data_type == "double" and (field.ranges or not field.column.has_levels)
-        optype = "continuous" if is_ordered else "categorical"
-        declared = element("DataField", name=field.name, optype=optype, dataType=data_type)
-        for marker in self._markers():
-            add(declared, "Value", value=marker, property="missing")
-        return declared
+        kind = _typed(data_type, has_levels=field.column.has_levels and not field.ranges)
+        markers = [element("Value", value=marker, property="missing") for marker in self._markers()]
+        return element("DataField", *markers, name=field.name, **kind)
 
     def predicate(self, question: Branch, *, name_missing: bool) -> Element:
         """With `name_missing`, it holds for a missing value that belongs here. Else that is unknown."""
@@ -174,16 +166,13 @@ class Input:
 
     def _read(self) -> str:
         field = self.field
-        if field.storage == "number":
-            for level in field.levels:
-                field.as_double(level)  # Raises if a double cannot hold it.
+        for level in field.levels if field.storage == "number" else ():
+            field.as_double(level)  # Raises if a double cannot hold it.
         if field.ranges:
             known = cell = reference(field.name)
             for low, high in field.ranges:
-                outside = call(
-                    "or", call("lessThan", cell, float(low)), call("greaterThan", cell, float(high))
-                )
-                known = call("if", outside, known)
+                outside = call("lessThan", cell, float(low)), call("greaterThan", cell, float(high))
+                known = call("if", call("or", *outside), known)
             return self._derive("known", if_present(field.name, known), "double")
         if not field.trimmed:
             return field.name
@@ -194,8 +183,7 @@ class Input:
 
     def _derive(self, role: str, expression: Element, data_type: str = "string") -> str:
         name = self._names.fresh(f"{role}({self.field.name})")
-        optype = "continuous" if data_type == "double" else "categorical"
-        self.derived.append(element("DerivedField", expression, name=name, optype=optype, dataType=data_type))
+        self.derived.append(element("DerivedField", expression, name=name, **_typed(data_type)))
         return name
 
     def _ordered(self, operator: str, limit: Raw) -> Element:
@@ -207,8 +195,8 @@ class Input:
             joiner, operator = ("or", "equal") if inside else ("and", "notEqual")
             return joined(joiner, *(compare(self.value, operator, level) for level in levels))
         numbers = self.field.storage == "number"
-        array = element("Array", n=len(levels), type="real" if numbers else "string")
-        array.text = " ".join(text_of(level) if numbers else f'"{text_of(level)}"' for level in levels)
+        members = " ".join(text_of(level) if numbers else f'"{text_of(level)}"' for level in levels)
+        array = holding("Array", members, n=len(levels), type="real" if numbers else "string")
         operator = "isIn" if inside else "isNotIn"
         return element("SimpleSetPredicate", array, field=self.value, booleanOperator=operator)
 
@@ -220,7 +208,7 @@ class DateInput(Input):
         return list(dict.fromkeys(["", "NaT", *self.field.column.missing_markers]))
 
     def _read(self) -> str:
-        name, has_time = self.field.name, self.field.storage == "datetime"
+        name = self.field.name
         is_iso = call("matches", reference(name), _ISO_MOMENT)
         form = call("if", call("isMissing", reference(name)), "ISO", call("if", is_iso, "ISO", "other"))
         self.readable.append(compare(self._derive("form", form), "equal", "ISO"))
@@ -232,9 +220,9 @@ class DateInput(Input):
         if not self.field.column.has_levels:
             day = call("substring", reference(value), 1, _DAY_DIGITS)
             self._day = self._derive("day", if_present(value, day), "double")
-        if has_time and not self.field.column.has_levels:
-            time = call("replace", reference(value), r"^.{8}(.{6})(.{6})", "$1.$2")
-            self._time = self._derive("time", if_present(value, time), "double")
+            if self.field.storage == "datetime":
+                time = call("replace", reference(value), r"^.{8}(.{6})(.{6})", "$1.$2")
+                self._time = self._derive("time", if_present(value, time), "double")
         return value
 
     @property
@@ -258,10 +246,6 @@ class DateInput(Input):
         return super()._among([self._digits(level) for level in levels], inside=inside)
 
 
-def input_for(field: Field, names: Identifiers) -> Input:
-    return (DateInput if field.storage in ("date", "datetime") else Input)(field, names)
-
-
 def _unless_among(text: Element, markers: list[str]) -> Element:
     """The text, or missing if it is one of the markers."""
     kept = call("if", call("matches", text, r"(?s)^.+\z"), text) if "" in markers else text
@@ -278,9 +262,10 @@ def element(tag: str, /, *children: Element, **attributes: Raw) -> Element:
     return made
 
 
-def add(parent: Element, tag: str, /, *children: Element, **attributes: Raw) -> Element:
-    parent.append(child := element(tag, *children, **attributes))
-    return child
+def holding(tag: str, text: Raw, /, **attributes: Raw) -> Element:
+    made = element(tag, **attributes)
+    made.text = text_of(text)
+    return made
 
 
 def text_of(value: Raw) -> str:
@@ -298,15 +283,12 @@ def reference(name: str) -> Element:
     return element("FieldRef", field=name)
 
 
-def constant(value: str | int | float) -> Element:
-    made = element("Constant", dataType={str: "string", int: "integer", float: "double"}[type(value)])
-    made.text = text_of(value)
-    return made
-
-
 def call(function: str, *arguments: Element | str | int | float) -> Element:
     """An argument that is not an expression is a constant. PyPMML takes an empty constant for missing."""
-    expressions = [each if isinstance(each, Element) else constant(each) for each in arguments]
+    expressions = [
+        each if isinstance(each, Element) else holding("Constant", each, dataType=_CONSTANT_TYPES[type(each)])
+        for each in arguments
+    ]
     return element("Apply", *expressions, function=function)
 
 
@@ -321,6 +303,6 @@ def compare(name: str, operator: str, value: Raw | None = None) -> Element:
 
 
 def joined(joiner: str, *predicates: Element) -> Element:
-    if len(predicates) == 1:
-        return predicates[0]
+    if len(predicates) < 2:
+        return predicates[0] if predicates else element("True")
     return element("CompoundPredicate", *predicates, booleanOperator=joiner)

@@ -1,8 +1,7 @@
 """The tree as a Python module that needs only the standard library."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
 from cleartree.explain.reasons import outputs_with_reasons
@@ -10,34 +9,17 @@ from cleartree.export.questions import Branch, Field, Questions
 from cleartree.outcomes.outputs import Outputs, Times
 from cleartree.tree.fitted import FittedTree
 
-# Users' text enters the module only through `_literal`, and never a comment or a docstring.
+# Users' text enters the module only through `repr`, and never a comment or a docstring.
 _TOP = '''"""A decision tree exported by cleartree.
 
 Each function takes one row: a dict from column name to raw value. None or NaN is missing.
 """
 '''
 _PREDICT = '''
-def predict(row: dict) -> Any:
-    """The prediction for a row."""
-    return answers(row)["prediction"]
-'''
-_PREDICT_PROBA = '''
-def predict_proba(row: dict) -> list[float]:
-    """The probability of each of CLASSES."""
+def {name}(row: dict) -> Any:
+    """{meaning}"""
     found = answers(row)
-    return [found[name] for name in PROBABILITIES]
-'''
-_PREDICT_SEVERAL = '''
-def predict(row: dict) -> list:
-    """The prediction for each of TARGETS."""
-    found = answers(row)
-    return [found["prediction_" + target] for target in TARGETS]
-'''
-_PREDICT_PROBA_SEVERAL = '''
-def predict_proba(row: dict) -> list[list[float]]:
-    """For each of TARGETS, the probability of each of its CLASSES."""
-    found = answers(row)
-    return [[found[name] for name in names] for names in PROBABILITIES]
+    return {answer}
 '''
 _ANSWERS = '''
 def answers(row: dict) -> dict:
@@ -51,12 +33,8 @@ def apply(row: dict) -> int:
     x = {name: _read(name, row[name], **column) for name, column in COLUMNS.items()}'''
 
 
-@dataclass(frozen=True)
-class _Code:
-    text: str
-
-    def __repr__(self) -> str:
-        return self.text
+class _Code(str):
+    """Source, which is written as it stands."""
 
 
 def to_python(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
@@ -68,21 +46,10 @@ def to_python(tree: FittedTree, *, times: Times = (), reasons: int = 0) -> str:
     columns = {name: values.tolist() for name, values in outputs.columns(times).items()}
     leaves = {leaf: {name: columns[name][leaf] for name in columns} for leaf in tree.nodes.leaves.tolist()}
     constants, functions = _predictors(outputs)
-    return "\n".join(
-        [
-            _TOP,
-            "\n".join(imports for imports, _ in sources) + "\n",
-            *(f"{name} = {_literal(value)}" for name, value in constants.items()),
-            _table("COLUMNS", readings),
-            _table("LEAVES", leaves) + "\n",
-            *functions,
-            _ANSWERS,
-            _APPLY,
-            *_branches(questions, 0, "    "),
-            "\n",
-            "\n\n".join(helpers for _, helpers in sources),
-        ]
-    )
+    head = [_TOP, "\n".join(imports for imports, _ in sources) + "\n", *constants]
+    tables = [_table("COLUMNS", readings), _table("LEAVES", leaves) + "\n"]
+    body = [*functions, _ANSWERS, _APPLY, *_branches(questions, 0, "    "), "\n"]
+    return "\n".join([*head, *tables, *body, "\n\n".join(helpers for _, helpers in sources)])
 
 
 def _source(name: str) -> list[str]:
@@ -90,21 +57,28 @@ def _source(name: str) -> list[str]:
     return files(__package__).joinpath(name).read_text("utf-8").split("\n\n", 2)[1:]
 
 
-def _predictors(outputs: Outputs) -> tuple[dict[str, object], list[str]]:
+def _predictors(outputs: Outputs) -> tuple[list[str], list[str]]:
     """The constants and functions behind `predict` and `predict_proba`."""
-    predictions = outputs.predictions
-    classes = [list(each.classes) for each in predictions]
-    names = iter(list(outputs.columns())[len(predictions) :])
-    probabilities = [[next(names) for _ in labels] for labels in classes]
-    if len(predictions) == 1:
-        if not classes[0]:
-            return {}, [_PREDICT]
-        return {"CLASSES": classes[0], "PROBABILITIES": probabilities[0]}, [_PREDICT, _PREDICT_PROBA]
-    targets: dict[str, object] = {"TARGETS": [each.target for each in predictions]}
-    if not any(classes):
-        return targets, [_PREDICT_SEVERAL]
-    constants = targets | {"CLASSES": classes, "PROBABILITIES": probabilities}
-    return constants, [_PREDICT_SEVERAL, _PREDICT_PROBA_SEVERAL]
+    targets, is_alone = outputs.predictions, len(outputs.predictions) == 1
+    names = (_Code(f"found[{name!r}]") for name in outputs.columns())
+    answers, shares = (
+        [next(names) for _ in targets],
+        [[next(names) for _ in each.classes] for each in targets],
+    )
+
+    def by_target(values: Sequence[object]) -> str:
+        return _literal(values[0] if is_alone else values)
+
+    whose = "" if is_alone else ", for each of TARGETS"
+    constants = [] if is_alone else [f"TARGETS = {_literal([each.target for each in targets])}"]
+    functions = [
+        _PREDICT.format(name="predict", meaning=f"A row's prediction{whose}.", answer=by_target(answers))
+    ]
+    if any(shares):
+        constants.append(f"CLASSES = {by_target([list(each.classes) for each in targets])}")
+        meaning = f"The probability of each of CLASSES{whose}."
+        functions.append(_PREDICT.format(name="predict_proba", meaning=meaning, answer=by_target(shares)))
+    return constants, functions
 
 
 def _reading(field: Field) -> dict[str, object]:
@@ -122,9 +96,8 @@ def _reading(field: Field) -> dict[str, object]:
         "date_format": not column.clock and column.date_format,
     }
     if column.clock:
-        reading["plain"] = _Code(
-            f"lambda cell: _seconds(cell, minutes_first={column.date_format == '%M:%S'})"
-        )
+        minutes_first = column.date_format == "%M:%S"
+        reading["plain"] = _Code(f"lambda cell: _seconds(cell, {minutes_first=})")
     elif field.storage == "number" and (column.formatted or column.unit or column.limits):
         unit = _literal((column.prefix, column.suffix))
         reading["plain"] = _Code(f"lambda cell: _amount(cell, unit={unit}, decimal={column.decimal!r})")
@@ -160,4 +133,4 @@ def _literal(value: object) -> str:
         return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    return repr(value).removeprefix("datetime.")
+    return value if isinstance(value, _Code) else repr(value).removeprefix("datetime.")

@@ -3,16 +3,7 @@
 from datetime import date, datetime
 from typing import Any
 
-_TRUTHS = {
-    "true": True,
-    "yes": True,
-    "1": True,
-    "1.0": True,
-    "false": False,
-    "no": False,
-    "0": False,
-    "0.0": False,
-}
+_TRUTHS = dict.fromkeys(["true", "yes", "1", "1.0"], True) | dict.fromkeys(["false", "no", "0", "0.0"], False)
 
 
 def _read(name: str, cell: Any, storage: str, **column: Any) -> Any:

@@ -12,12 +12,14 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning
 from cleartree.data.raw import spell
 from cleartree.export.questions import Branch, Questions
+from cleartree.learn.assembly import shape_of
 from cleartree.outcomes.outputs import Outputs
 from cleartree.outcomes.registry import ALIASES
 from cleartree.tree.checks import Damage, check_tree
 from cleartree.tree.column import Column, Storage
 from cleartree.tree.fitted import FittedTree, Training
-from cleartree.tree.nodes import LEAF, Features, Nodes, SparseFeatures, Stop
+from cleartree.tree.nodes import Features, Nodes, SparseFeatures, Stop
+from cleartree.tree.question import Fork
 from cleartree.tree.schema import Schema, Target
 
 _CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
@@ -59,11 +61,7 @@ def node_records(tree: FittedTree) -> tuple[Array, dict[int, str]]:
         records["split_kind"] = np.where(nodes.is_leaf, -1, 0)
 
     questions, refusals = Questions(tree), {}
-    unusual = [
-        feature
-        for feature, field in questions.fields.items()
-        if field.column.has_levels or field.markers or field.ranges
-    ]
+    unusual = [at for at, f in questions.fields.items() if f.column.has_levels or f.markers or f.ranges]
     for node in np.flatnonzero(np.isin(nodes.feature, unusual)).tolist():
         left, right = questions.at(node)
         if refusal := _refusal(left):
@@ -197,34 +195,24 @@ def from_sklearn(estimator: BaseDecisionTree) -> FittedTree:
         return own
     source = _checked_tree(estimator)
     order = _preorder(source.children_left.tolist(), source.children_right.tolist())
-    number, count = np.argsort(order).astype(np.int32), len(order)
-    leaf = source.children_left[order] < 0
-    left, right = (
-        np.where(leaf, LEAF, number[c[order]]) for c in (source.children_left, source.children_right)
-    )
+    cuts, missing_left = _float32_boundary(source.threshold), source.missing_go_to_left != 0
+    forks = list(map(Fork, source.feature.tolist(), cuts.tolist(), missing_left.tolist()))
+    shape = shape_of([forks[at] if source.children_left[at] >= 0 else None for at in order])
     rows, weight = source.n_node_samples[order].astype(np.int64), source.weighted_n_node_samples[order]
     values = [source.value[order, place, :width] for place, width in enumerate(source.n_classes)]
-    value, impurity = np.hstack(values), np.maximum(source.impurity[order], 0)
-    threshold = np.where(leaf, np.nan, _float32_boundary(source.threshold[order]))
-    missing_left = ~leaf & (source.missing_go_to_left[order] != 0)
+    value, impurity, count = np.hstack(values), np.maximum(source.impurity[order], 0), len(order)
     # Missing values follow the larger child unless training had some.
-    saw_missing = ~leaf & (np.isinf(threshold) | (missing_left != (rows[left] > rows[right])))
+    is_unusual = shape.missing_left != (rows[shape.left] > rows[shape.right])
+    saw_missing = ~shape.is_leaf & (np.isinf(shape.threshold) | is_unusual)
     criterion = ALIASES.get(estimator.criterion, str(estimator.criterion))
     targets = _targets(estimator)
     classify, alone = bool(targets[0].classes), len(targets) == 1
     deviation = np.full(count if alone else (count, len(targets)), 0.0 if classify else np.nan)
     if alone and criterion == "squared_error":  # Other trees do not keep it.
         deviation = np.sqrt(impurity)
-    nodes = Nodes(
-        left=left,
-        right=right,
-        feature=np.where(leaf, LEAF, source.feature[order]).astype(np.int32),
-        threshold=threshold,
-        missing_left=missing_left,
+    nodes = replace(
+        shape,
         saw_missing=saw_missing,
-        others_left=np.zeros(count, bool),
-        level_start=np.zeros(count + 1, np.int64),
-        level_codes=np.zeros(0, np.int32),
         rows=rows,
         weight=weight,
         counts=np.zeros((count, 0), np.int64),
@@ -232,7 +220,7 @@ def from_sklearn(estimator: BaseDecisionTree) -> FittedTree:
         value=value,
         deviation=deviation,
         impurity=impurity,
-        stop=np.where(leaf & (impurity == 0), Stop.PURE, Stop.NONE).astype(np.int8),
+        stop=np.where(shape.is_leaf & (impurity == 0), Stop.PURE, Stop.NONE).astype(np.int8),
     )
     if classify:
         nodes = replace(nodes, counts=np.hstack([_class_counts(replace(nodes, value=v)) for v in values]))
@@ -243,9 +231,8 @@ def from_sklearn(estimator: BaseDecisionTree) -> FittedTree:
         for i in range(source.n_features)
     ]
     training = Training(criterion, weighted=bool((weight != rows).any()))
-    tree = FittedTree(
-        nodes, Schema(tuple(columns), Target.of_all(targets), named=names is not None), training
-    )
+    schema = Schema(tuple(columns), Target.of_all(targets), named=names is not None)
+    tree = FittedTree(nodes, schema, training)
     try:
         check_tree(tree)
     except Damage as error:
@@ -269,13 +256,13 @@ def _checked_tree(estimator: object) -> Tree:
     return estimator.tree_
 
 
-def _preorder(left: list[int], right: list[int]) -> Array:
+def _preorder(left: list[int], right: list[int]) -> list[int]:
     order, pending = [], [0]
     while pending:
         order.append(node := pending.pop())
         if left[node] >= 0:
             pending += [right[node], left[node]]
-    return np.array(order)
+    return order
 
 
 def _float32_boundary(threshold: Array) -> Array:

@@ -47,18 +47,9 @@ def to_sql(
     columns = filter(None, (*tree.schema.features, tree.schema.target.column, tree.schema.group))
     reserved = {name.casefold() for name in (*outputs, "leaf")}
     clash = any(column.name.casefold() in reserved for column in columns)
-    return "\n".join(
-        [
-            "SELECT",
-            *answers,
-            "  scored.*",
-            "FROM (",
-            "  SELECT",
-            f"    {writer.case(questions, 0)} AS leaf" + ("" if clash else ",\n    t.*"),
-            f"  FROM {'.'.join(map(writer.name, table.split('.')))} AS t",
-            ") AS scored\n",
-        ]
-    )
+    leaf = f"    {writer.case(questions, 0)} AS leaf" + ("" if clash else ",\n    t.*")
+    source = f"  FROM {'.'.join(map(writer.name, table.split('.')))} AS t"
+    return "\n".join(["SELECT", *answers, "  scored.*", "FROM (", "  SELECT", leaf, source, ") AS scored\n"])
 
 
 def _check_names(tree: FittedTree, questions: Questions, dialect: "Dialect") -> None:
@@ -83,16 +74,14 @@ class _Writer:
     def name(self, name: str) -> str:
         if not name:
             raise DataError("SQL cannot refer to a column that has no name. Name it and fit again.")
-        return self._generator.generate(exp.to_identifier(self._safe(name), quoted=True))
+        return self._quoted(exp.to_identifier(name, quoted=True))
 
     def literal(self, value: Raw) -> str:
         dialect = self.dialect
         if isinstance(value, str):
             if dialect.fragile and re.search(dialect.fragile, value) and "\0" not in value:
                 return dialect.encoded(value)
-            return dialect.text_literal.format(
-                self._generator.generate(exp.Literal.string(self._safe(value)))
-            )
+            return dialect.text_literal.format(self._quoted(exp.Literal.string(value)))
         if isinstance(value, bool):
             return dialect.truths[value]
         if isinstance(value, datetime):
@@ -101,11 +90,13 @@ class _Writer:
             return dialect.date_literal.format(value.isoformat())
         return dialect.number(value) if isinstance(value, float) else str(value)
 
-    def _safe(self, text: str) -> str:
+    def _quoted(self, text: exp.Literal | exp.Identifier) -> str:
         # Spark replaces ${...} before it parses, even inside quotes.
-        if "\0" in text or (self.dialect.name == "spark" and "${" in text):
-            raise DataError(f"{self.dialect.name} cannot quote {text!r}. Change that text and fit again.")
-        return text
+        if "\0" in text.name or (self.dialect.name == "spark" and "${" in text.name):
+            raise DataError(
+                f"{self.dialect.name} cannot quote {text.name!r}. Change that text and fit again."
+            )
+        return self._generator.generate(text)
 
     def by_leaf(self, leaves: Array, values: Array) -> str:
         pairs = zip(leaves.tolist(), values[leaves].tolist(), strict=True)
@@ -121,10 +112,8 @@ class _Writer:
     def case(self, questions: Questions, node: int, depth: int = 1) -> str:
         if questions.nodes.is_leaf[node]:
             return str(node)
-        margin = "\n  " + "  " * depth
-        return (
-            f"CASE{''.join(f'{margin}  {arm}' for arm in self._arms(questions, node, depth, []))}{margin}END"
-        )
+        arms = [f"  {arm}" for arm in self._arms(questions, node, depth, [])]
+        return f"\n  {'  ' * depth}".join(["CASE", *arms, "END"])
 
     def _arms(self, questions: Questions, node: int, depth: int, given: list[str]) -> Iterator[str]:
         """A subtree that would nest too deep is spliced in, with the conditions that lead to it repeated."""
@@ -225,10 +214,6 @@ def _for_sqlite(number: float) -> str:
     return f"({int(fraction * 2**53)}.0{scale})"
 
 
-def _as_it_is(name: str) -> str:
-    return name
-
-
 def _for_bigquery(name: str) -> str:
     """A result's name may hold letters, digits, marks, dashes, spaces and a few signs, even in quotes."""
     kinds = ("L", "N", "M", "Pc", "Pd")
@@ -275,14 +260,14 @@ class Dialect:
     exactly: str = "{0}"  # Text under a comparison that heeds case, accents and trailing spaces.
     text_literal: str = "{0}"
     fragile: str = ""  # Matches text whose meaning between quotes depends on the connection's settings.
-    encoded: Callable[[str], str] = _as_it_is  # A literal for such text that does not.
+    encoded: Callable[[str], str] = str  # A literal for such text that does not.
     text_end: str = ""
     date: str = "CAST({0} AS DATE)"
     date_literal: str = "DATE '{0}'"
     datetime: str = "{0}"
     datetime_literal: str = "TIMESTAMP '{0}'"
     names_ignore_case: bool = True
-    alias: Callable[[str], str] = _as_it_is  # Makes a name fit for a column of the result.
+    alias: Callable[[str], str] = str  # Makes a name fit for a column of the result.
     longest_name: int = 255  # Bytes
 
 

@@ -3,12 +3,15 @@
 import io
 import textwrap
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
+from xlsxwriter import Workbook
+from xlsxwriter.format import Format
+from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
 
-from cleartree._support.errors import DataError, import_extra
+from cleartree._support.errors import DataError
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
 from cleartree.explain.questions import Wording
@@ -28,10 +31,6 @@ from cleartree.outcomes.outputs import Times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 
-if TYPE_CHECKING:
-    from xlsxwriter import Workbook
-    from xlsxwriter.format import Format
-
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767  # Excel's limits.
 PREPARED_ROWS = 1000
 _MOST_FORMULAS = 200_000  # A very deep or wide tree gets fewer rows, so that the file opens promptly.
@@ -40,8 +39,16 @@ _RULE_WIDTH, _SUMMARY_WIDTH, _HINT_WIDTH = 70, 48, 64
 _RULES_TOP, _FORM_TOP = 3, 4
 _FORM_WORKING = 4  # The first column of the form's hidden working.
 _BLUE, _INPUT, _GREY, _RED = "#1F3A5F", "#FFF8DC", "#595959", "#A61C1C"
+_ENTRIES = {
+    "text": ("@", "text"),
+    "date": ("yyyy-mm-dd", "a date"),
+    "datetime": ("yyyy-mm-dd hh:mm:ss", "a date and time, in UTC"),
+    "time": ("hh:mm:ss", "a time of day"),
+    "duration": ("[h]:mm:ss", "hours:minutes:seconds"),
+}
 # What a cell is read as, if not as a number or as the number of its level.
 _MISSING, _UNREADABLE, _UNSEEN = "missing", "unreadable", "unseen"
+_REMARKS = {_UNSEEN: "is a level that the tree never saw", _UNREADABLE: "counts as missing"}
 _NODE_COLUMNS = ("node", "column", "input", "at_most", "sides", "left", "right", "if_missing", "if_unseen")
 
 
@@ -59,50 +66,46 @@ def to_workbook(
     return content.getvalue()
 
 
-def letters(column: int) -> str:
-    """A, B, ... AA for the columns 0, 1, ... 26."""
-    before, last = divmod(column, 26)
-    return (letters(before - 1) if before else "") + chr(ord("A") + last)
-
-
 def address(row: int, column: int) -> str:
     """Both count from 0. The row is relative, so that a formula can be filled down."""
-    return f"${letters(column)}{row + 1}"
+    return str(xl_rowcol_to_cell(row, column, col_abs=True))
 
 
 class Sheet:
     """A worksheet on which text is always text."""
 
-    def __init__(self, book: "Workbook", name: str) -> None:
+    def __init__(self, book: Workbook, name: str) -> None:
         self.name, self.grid = name, book.add_worksheet(name)
 
-    def put(self, row: int, column: int, value: Raw, style: "Format | None" = None) -> None:
+    def put(self, row: int, column: int, value: Raw, style: Format | None = None) -> None:
         if isinstance(value, date):
             self.formula(row, column, literal(value), style)
-        elif not isinstance(value, str) and value == value:
-            self._check(self.grid.write(row, column, value, style))
         elif not isinstance(value, str):
-            self._check(self.grid.write_blank(row, column, None, style))
+            self._check(self.grid.write(row, column, value if value == value else None, style))
         elif value.startswith("<r>"):  # XlsxWriter 3.2 would take it for its own markup.
             pieces = [value[0], value[1], value[2:], *filter(None, [style])]
             self._check(self.grid.write_rich_string(row, column, *pieces))
         else:
             self._check(self.grid.write_string(row, column, value, style))
 
-    def put_row(self, row: int, values: list[Raw], style: "Format | None" = None) -> None:
+    def put_row(self, row: int, values: Sequence[Raw], style: Format | None = None) -> None:
         for column, value in enumerate(values):
             self.put(row, column, value, style)
 
-    def formula(self, row: int, column: int, text: str, style: "Format | None" = None) -> None:
+    def formula(self, row: int, column: int, text: str, style: Format | None = None) -> None:
         """With an empty stored result, every program calculates the cell when it opens the file."""
         self._check(self.grid.write_formula(row, column, f"={text}", style, ""))
 
     def cell(self, row: int, column: int) -> str:
         """A reference that holds from any cell of any sheet."""
-        return f"'{self.name}'!${letters(column)}${row + 1}"
+        return f"'{self.name}'!{xl_rowcol_to_cell(row, column, row_abs=True, col_abs=True)}"
 
     def span(self, column: int, first: int, count: int) -> str:
-        return f"{self.cell(first, column)}:${letters(column)}${first + max(count, 1)}"
+        return f"{self.cell(first, column)}:${xl_col_to_name(column)}${first + max(count, 1)}"
+
+    def set_widths(self, *widths: int) -> None:
+        for column, width in enumerate(widths):
+            self.grid.set_column(column, column, width)
 
     def _check(self, status: int) -> None:
         if status:
@@ -114,15 +117,10 @@ class Sheet:
 
 class _Workbook:
     def __init__(self, content: io.BytesIO, tree: FittedTree, times: Times, reasons: int) -> None:
-        xlsxwriter = import_extra("xlsxwriter", "excel", "Exporting to Excel")
         self.tree, self.wording = tree, Wording(tree)
         self.answers = outputs_with_reasons(tree, reasons, has_null=False).columns(times)
-        self._places = {name: place for place, name in enumerate(self.answers)}
-        # A lookup would give 0 for an empty cell.
-        self._with_gaps = {
-            name for name, values in self.answers.items() if any(v == "" or v != v for v in values.tolist())
-        }
-        self.book = book = xlsxwriter.Workbook(content, {"in_memory": True})
+        self._with_gaps = {name for name, v in self.answers.items() if "" in v.tolist() or (v != v).any()}
+        self.book = book = Workbook(content, {"in_memory": True})
         book.set_properties({"created": datetime(1980, 1, 1)})  # The same tree gives the same bytes.
         self.rules, self.picture, self.form, self.rows = (
             Sheet(book, name) for name in ("Rules", "Picture", "One case", "Rows")
@@ -133,8 +131,11 @@ class _Workbook:
         self.aside, self.warning = style({"font_color": _GREY}), style({"font_color": _RED})
         self.wrapped = style({"text_wrap": True, "align": "left", **top})
         # Numbers keep every digit, and show few.
+        share, plain = (style({"align": "left", "num_format": form, **top}) for form in ("0.0%", "General"))
         self.styles = {
-            name: style({"align": "left", "num_format": _number_format(name, values.dtype.kind), **top})
+            name: share
+            if values.dtype.kind == "f" and name.startswith(("probability", "survival"))
+            else plain
             for name, values in self.answers.items()
         }
         self.lookups = Lookups(book, Questions(tree), self.heading)
@@ -156,17 +157,14 @@ class _Workbook:
         notes = [wording.outcome.decision_note, wording.routing_note, *edits.caveats(self.tree)]
         for row, note in enumerate(filter(None, notes), _RULES_TOP + len(leaves) + 2):
             sheet.put(row, 0, note, self.aside)
-        widths = [6, _RULE_WIDTH, *map(self._width, self.answers), _SUMMARY_WIDTH]
-        for column, width in enumerate(widths):
-            sheet.grid.set_column(column, column, width)
+        sheet.set_widths(6, _RULE_WIDTH, *self._widths(), _SUMMARY_WIDTH)
         sheet.grid.freeze_panes(_RULES_TOP + 1, 0)
         _print_on_one_width(sheet)
 
     def write_picture(self, png: bytes) -> None:
         described = f"The decision tree for {self.wording.target}. The sheet Rules says the same in words."
-        self.picture.grid.insert_image(
-            1, 0, "tree.png", {"image_data": io.BytesIO(png), "description": described}
-        )
+        image = {"image_data": io.BytesIO(png), "description": described}
+        self.picture.grid.insert_image(1, 0, "tree.png", image)
         _print_on_one_width(self.picture, pages=1)
 
     def write_form(self) -> None:
@@ -179,8 +177,7 @@ class _Workbook:
         for column, formula in enumerate(lookups.working(cells, 0, _FORM_WORKING), _FORM_WORKING):
             sheet.formula(0, column, formula)
         self._write_form_answers(cells)
-        for column, width in enumerate((32, 24, _HINT_WIDTH)):
-            sheet.grid.set_column(column, column, width)
+        sheet.set_widths(32, 24, _HINT_WIDTH)
         sheet.grid.set_column(_FORM_WORKING, _FORM_WORKING + lookups.width, None, None, {"hidden": True})
         _print_on_one_width(sheet)
 
@@ -189,24 +186,21 @@ class _Workbook:
         box = {"bg_color": _INPUT, "border": 1, "border_color": "#BFBFBF", "align": "left", "valign": "top"}
         sheet.put_row(_FORM_TOP - 1, ["column", "value", "what to enter"], self.heading)
         for row, field in enumerate(lookups.fields, _FORM_TOP):
-            sheet.put(row, 0, field.name, self.wrapped)
-            sheet.grid.write_blank(
-                row, 1, None, self.book.add_format(box | {"num_format": _input_format(field)})
-            )
-            sheet.put(row, 2, hint := _hint(field), self.wrapped)
+            form, hint = _entry(field)
+            sheet.put_row(row, [field.name, np.nan, hint], self.wrapped)
+            sheet.put(row, 1, np.nan, self.book.add_format(box | {"num_format": form}))
             sheet.grid.set_row(row, max(_height(field.name, 32), _height(hint, _HINT_WIDTH)))
             if choices := lookups.choices.get(field.name):
-                sheet.grid.data_validation(
-                    row, 1, row, 1, {"validate": "list", "source": f"={choices}", "show_error": False}
-                )
+                menu = {"validate": "list", "source": f"={choices}", "show_error": False}
+                sheet.grid.data_validation(row, 1, row, 1, menu)
 
     def _write_form_answers(self, cells: list[str]) -> None:
         sheet, lookups = self.form, self.lookups
         top, leaf = _FORM_TOP + len(cells) + 1, lookups.leaf(0, _FORM_WORKING)
         sheet.put_row(top, ["answer", "", ""], self.heading)
-        for row, name in enumerate(self.answers, top + 1):
+        for row, (name, answer) in enumerate(self._answers(leaf), top + 1):
             sheet.put(row, 0, name)
-            sheet.formula(row, 1, self._answer(name, leaf), self.styles[name])
+            sheet.formula(row, 1, answer, self.styles[name])
         row = top + 1 + len(self.answers)
         for offset, name in enumerate(("leaf", "rule", "check")):
             sheet.put(row + offset, 0, name, self.wrapped)
@@ -224,17 +218,15 @@ class _Workbook:
         sheet, lookups = self.rows, self.lookups
         used = lookups.fields
         names = Identifiers(column.name for column in self.tree.schema.features)
-        headings: list[Raw] = [names.fresh(name) for name in (*self.answers, "leaf", "check")]
+        headings = [names.fresh(name) for name in (*self.answers, "leaf", "check")]
         live = len(headings)  # The column that says whether a row is in use. Copies of its cells follow.
         first = live + 1 + len(used)
         pasted = first + lookups.width
-        last = letters(pasted + max(_PASTED_COLUMNS, len(used)) - 1)
+        last = xl_col_to_name(pasted + max(_PASTED_COLUMNS, len(used)) - 1)
         rows = min(rows, max(_FEWEST_ROWS, _MOST_FORMULAS // pasted))
 
         sheet.put_row(0, headings, self.heading)
-        for column, heading in enumerate([*self.answers, "leaf"]):
-            sheet.grid.set_column(column, column, self._width(heading))
-        sheet.grid.set_column(live - 1, live - 1, 40)
+        sheet.set_widths(*self._widths(), 7, 40)
         sheet.grid.set_column(live, pasted - 1, None, None, {"hidden": True})
         self._write_headings(pasted)
         lacking = self._find_pasted_columns(live, pasted, last)
@@ -251,17 +243,16 @@ class _Workbook:
             for column, formula in enumerate(formulas, live):
                 sheet.formula(row, column, formula)
             leaf = lookups.leaf(row, first)
-            for column, name in enumerate(self.answers):
-                sheet.formula(row, column, f'IF({is_live},{self._answer(name, leaf)},"")', self.styles[name])
+            for column, (name, answer) in enumerate(self._answers(leaf)):
+                sheet.formula(row, column, f'IF({is_live},{answer},"")', self.styles[name])
             sheet.formula(row, live - 2, f'IF({is_live},{leaf},"")', self.wrapped)
             remark = f'IF({is_live},{lookups.remark(row, first)},IF(COUNTA({own})>0,{lacking},""))'
             sheet.formula(row, live - 1, remark, self.warning)
-        more = (
-            f"For more rows, select from column A to {letters(pasted - 1)} of the row above, and fill down."
-        )
+        end = xl_col_to_name(pasted - 1)
+        more = f"For more rows, select from column A to {end} of the row above, and fill down."
         sheet.put(rows + 1, 0, more, self.aside)
         # Nobody would see that note from the top of a long table.
-        top, filled = (f"${letters(column)}:${letters(column)}" for column in (pasted, live))
+        top, filled = (f"${xl_col_to_name(column)}:${xl_col_to_name(column)}" for column in (pasted, live))
         unanswered = f"COUNTA(INDEX({top},COUNTA({filled})+1):${last}${MOST_ROWS})>0"
         alert = f'"Fill down from row "&COUNTA({filled})&" for the rest"'
         sheet.formula(0, live - 1, f"IF({unanswered},{alert},{literal(headings[-1])})", self.heading)
@@ -300,19 +291,21 @@ class _Workbook:
         prompt = {"validate": "any", "input_title": "Your rows", "input_message": guide}
         sheet.grid.data_validation(0, pasted, 0, pasted, prompt)
 
-    def _answer(self, name: str, leaf: str) -> str:
-        found = self._from_rules(2 + self._places[name], leaf)
-        return f'IF({found}="","",{found})' if name in self._with_gaps else found
+    def _answers(self, leaf: str) -> Iterator[tuple[str, str]]:
+        """Each answer's name and formula. A plain lookup would give 0 for an empty cell."""
+        for column, name in enumerate(self.answers, 2):
+            found = self._from_rules(column, leaf)
+            yield name, f'IF({found}="","",{found})' if name in self._with_gaps else found
 
     def _from_rules(self, column: int, leaf: str) -> str:
         count = len(self.tree.nodes.leaves)
         leaves, values = (self.rules.span(each, _RULES_TOP + 1, count) for each in (0, column))
         return f"INDEX({values},MATCH({leaf},{leaves},0))"
 
-    def _width(self, name: str) -> int:
-        values = self.answers.get(name)
-        texts = values.tolist() if values is not None and values.dtype.kind == "U" else []
-        return min(max(len(text) for text in [name, *texts]) + 3, 40)
+    def _widths(self) -> Iterator[int]:
+        for name, values in self.answers.items():
+            texts = values.tolist() if values.dtype.kind == "U" else []
+            yield min(max(map(len, [name, *texts])) + 3, 40)
 
 
 def _height(text: str, width: int) -> int:
@@ -326,33 +319,16 @@ def _print_on_one_width(sheet: Sheet, pages: int = 0) -> None:
     sheet.grid.fit_to_pages(1, pages)
 
 
-def _number_format(name: str, kind: str) -> str:
-    return "0.0%" if kind == "f" and name.startswith(("probability", "survival")) else "General"
-
-
-def _input_format(field: Field) -> str:
-    formats = {"text": "@", "date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss"}
-    formats |= {"time": "hh:mm:ss", "duration": "[h]:mm:ss"}
-    return (
-        "0.0#%" if field.column.suffix == "%" else formats.get(field.column.clock or field.storage, "General")
-    )
-
-
-def _hint(field: Field) -> str:
+def _entry(field: Field) -> tuple[str, str]:
+    """The number format of a column's cell in the form, and what to enter there."""
     column = field.column
-    if column.labels:
-        kind = listed(
-            [f"{code} for {word}" for code, word in zip(column.levels, column.labels, strict=True)], 12, "or"
-        )
-    elif column.has_levels:
-        kind = listed(column.levels, 12, "or")
-    else:
-        kinds = {"date": "a date", "datetime": "a date and time, in UTC", "time": "a time of day"}
-        kinds["duration"] = "hours:minutes:seconds"
-        kind = kinds.get(
-            column.clock or field.storage, f"a number, in {column.unit}" if column.unit else "a number"
-        )
-    return f"{column.description}: {kind}"[:LONGEST_CELL] if column.description else kind[:LONGEST_CELL]
+    number = "General", f"a number, in {column.unit}" if column.unit else "a number"
+    form, hint = _ENTRIES.get(column.clock or field.storage, number)
+    if column.has_levels:
+        labelled = [f"{code} for {word}" for code, word in zip(column.levels, column.labels, strict=False)]
+        hint = listed(labelled or column.levels, 12, "or")
+    hint = f"{column.description}: {hint}" if column.description else hint
+    return "0.0#%" if column.suffix == "%" else form, hint[:LONGEST_CELL]
 
 
 class Lookups:
@@ -361,15 +337,26 @@ class Lookups:
     No formula here grows with the tree, so none can pass Excel's limits on length and nesting.
     """
 
-    def __init__(self, book: "Workbook", questions: Questions, heading: "Format") -> None:
+    def __init__(self, book: Workbook, questions: Questions, heading: Format) -> None:
         self.fields = list(questions.fields.values())
         self.steps = len(questions.nodes.tiers) - 1
         self.width = len(self.fields) + self.steps  # The cells of working that a row needs.
-        self._write_nodes(book, questions, heading)
-        self._write_levels(Sheet(book, "Levels"), heading)
-        self.columns = Sheet(book, "Columns")
-        self.columns.put_row(0, ["column", "place among the pasted columns"], heading)
-        self.columns.grid.set_column(0, 1, 32)
+        self._spellings: dict[str, str] = {}  # The range that lists a column's spellings,
+        self.choices: dict[str, str] = {}  # and the start of it that lists its levels.
+
+        def table(name: str, headings: Sequence[str], widths: Sequence[int]) -> Sheet:
+            sheet = Sheet(book, name)
+            sheet.put_row(0, [each.replace("_", " ") for each in headings], heading)
+            sheet.set_widths(*widths)
+            sheet.grid.freeze_panes(1, 0)
+            return sheet
+
+        nodes = table("Nodes", _NODE_COLUMNS, [32 if name == "column" else 12 for name in _NODE_COLUMNS])
+        for column, name in enumerate(_NODE_COLUMNS[2:], 2):
+            book.define_name(f"node_{name}", f"={nodes.span(column, 1, len(questions.nodes))}")
+        self._write_nodes(nodes, questions)
+        self._write_levels(table("Levels", ["column", "cell", "read as"], [32] * 3))
+        self.columns = table("Columns", ["column", "place among the pasted columns"], [32] * 2)
         for row, field in enumerate(self.fields, 1):
             self.columns.put(row, 0, field.name)
         self.names = self.columns.span(0, 1, len(self.fields))
@@ -389,49 +376,32 @@ class Lookups:
     def remark(self, row: int, first: int) -> str:
         """A formula that names the first input which was not read as itself."""
         remark = '""'
-        for state, words in (
-            (_UNSEEN, "is a level that the tree never saw"),
-            (_UNREADABLE, "counts as missing"),
-        ):
+        for state, words in _REMARKS.items() if self.fields else ():
             name = f'INDEX({self.names},MATCH("{state}",{self._inputs(row, first)},0))'
-            remark = f'IFERROR({name}&" {words}",{remark})' if self.fields else remark
+            remark = f'IFERROR({name}&" {words}",{remark})'
         return remark
 
     def _inputs(self, row: int, first: int) -> str:
         return f"{address(row, first)}:{address(row, first + len(self.fields) - 1)}"
 
-    def _write_nodes(self, book: "Workbook", questions: Questions, heading: "Format") -> None:
+    def _write_nodes(self, sheet: Sheet, questions: Questions) -> None:
         """A leaf leads to itself. `sides` has an L or R for each level, in the order of their numbers."""
-        sheet, nodes = Sheet(book, "Nodes"), questions.nodes
-        sheet.put_row(0, [name.replace("_", " ") for name in _NODE_COLUMNS], heading)
-        sheet.grid.set_column(0, len(_NODE_COLUMNS) - 1, 12)
-        sheet.grid.set_column(1, 1, 32)
-        sheet.grid.freeze_panes(1, 0)
-        for column, name in enumerate(_NODE_COLUMNS[2:], 2):
-            book.define_name(f"node_{name}", f"={sheet.span(column, 1, len(nodes))}")
         places = {field.name: place for place, field in enumerate(self.fields, 1)}
-        for node in range(len(nodes)):
-            if nodes.is_leaf[node]:
+        for node, is_leaf in enumerate(questions.nodes.is_leaf):
+            if is_leaf:
                 sheet.put_row(node + 1, [node, "(a leaf)", 1, np.nan, np.nan, node, node, node, node])
                 continue
             left, right = questions.at(node)
-            field, sides = left.field, ""
+            field, listed, inside = left.field, set(left.values), left.test == "in"
             limit = threshold(field, left.values[0]) if left.test == "<=" else LARGEST_NUMBER
-            if field.column.has_levels:
-                listed, inside = set(left.values), left.test == "in"
-                sides = "".join("L" if (level in listed) == inside else "R" for level in field.levels)
+            sides = "".join("L" if (level in listed) == inside else "R" for level in field.levels)
             split: list[Raw] = [np.nan, sides] if sides else [limit, np.nan]
-            missing, unseen = (left if left.or_missing else right), (right if left.test == "in" else left)
+            missing, unseen = (left if left.or_missing else right), (right if inside else left)
             children = [left.child, right.child, missing.child, unseen.child]
             sheet.put_row(node + 1, [node, field.name, places[field.name], *split, *children])
 
-    def _write_levels(self, sheet: Sheet, heading: "Format") -> None:
-        sheet.put_row(0, ["column", "cell", "read as"], heading)
+    def _write_levels(self, sheet: Sheet) -> None:
         sheet.put_row(1, ["(any)", "(any other)", _UNSEEN])
-        sheet.grid.set_column(0, 2, 32)
-        sheet.grid.freeze_panes(1, 0)
-        self._spellings: dict[str, str] = {}
-        self.choices: dict[str, str] = {}  # The range that lists a column's levels.
         row = 2
         for field in self.fields:
             if field.column.has_levels:
