@@ -1,6 +1,7 @@
 """One quick visit to every native loop, on several threads. CI also runs this file under the sanitizers."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -123,6 +124,18 @@ def test_sparse_rows(criterion):
     np.testing.assert_array_equal(tree.apply(kept.features, 300), tree.apply(rows.features, 300))
 
 
-def test_distinct_items():
-    firsts, codes = _core.distinct_items(np.array([b"ab", b"a", b"ab", b"c"]).view(np.uint8), 2)
-    assert (firsts.tolist(), codes.tolist()) == ([0, 1, 3], [0, 1, 0, 2])
+@pytest.mark.parametrize("count", [0, 1, 5000])
+def test_items_are_numbered_as_a_dict_numbers_them(count):
+    random = np.random.default_rng(count)
+    items = [bytes(random.choice([0, 255], length).tolist()) for length in random.integers(0, 12, count)]
+    ends = np.cumsum([0, *map(len, items)], dtype=np.int64)
+    spelled, bounds, codes = _core.distinct_items(np.frombuffer(b"".join(items), np.uint8), ends)
+    numbers = {}
+    assert codes.tolist() == [numbers.setdefault(item, len(numbers)) for item in items]
+    assert [spelled[start:end].tobytes() for start, end in pairwise(bounds)] == list(numbers)
+
+
+@pytest.mark.parametrize("ends", [[], [-1, 2], [0, 5], [2, 1]])
+def test_items_that_lie_outside_their_bytes_are_refused(ends):
+    with pytest.raises(ValueError, match="do not match"):
+        _core.distinct_items(np.zeros(4, np.uint8), np.array(ends, np.int64))

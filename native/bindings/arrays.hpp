@@ -87,7 +87,7 @@ inline std::vector<Column> columns_of(nb::handle features, size_t rows) {
     return columns;
 }
 
-// Empty unless `features` is a SparseFeatures of tree/sparse.py, which has checked its arrays.
+// Empty unless `features` is a SparseFeatures of tree/nodes.py, which has checked its arrays.
 inline std::optional<SparseMatrix> sparse_of(nb::handle features, size_t rows) {
     if (!nb::hasattr(features, "row_starts")) return {};
     SparseMatrix matrix{span_of<int64_t>(features.attr("row_starts")), span_of<int32_t>(features.attr("columns")), {}};

@@ -1,7 +1,6 @@
 // Python's entry to the loops that make, count and change level codes, in which -1 is missing.
-#include <unordered_map>
-
 #include "bindings/arrays.hpp"
+#include "util/distinct.hpp"
 
 namespace cleartree {
 namespace {
@@ -37,21 +36,24 @@ void recode(nb::handle codes, Input<Code> table, Output<Code> out) {
               [from = table.data(), to = out.data()](size_t row, size_t place) { to[row] = from[place]; });
 }
 
-// Numbers items of `width` bytes in the order in which they first occur. Gives those places, and each item's number.
-nb::tuple distinct_items(Input<uint8_t> bytes, size_t width) {
-    std::vector<int64_t> firsts;
-    std::vector<int32_t> codes(bytes.size() / width);
+// Item i lies from ends[i] to ends[i + 1]. Gives the distinct items in the same form, and each item's code.
+nb::tuple distinct_items(Input<uint8_t> bytes, Input<int64_t> ends) {
+    require(ends.size() && ends.data()[0] >= 0, "The ends do not match the bytes.");
+    DistinctItems distinct;
+    std::vector<int32_t> codes(ends.size() - 1);
     {
         nb::gil_scoped_release released;
-        std::unordered_map<std::string_view, int32_t> code_of;
+        const auto* text = reinterpret_cast<const char*>(bytes.data());
+        const int64_t* bounds = ends.data();
+        const size_t size = bytes.size();
         for (size_t row = 0; row < codes.size(); ++row) {
-            std::string_view item(reinterpret_cast<const char*>(bytes.data()) + row * width, width);
-            auto [entry, is_new] = code_of.try_emplace(item, int32_t(firsts.size()));
-            if (is_new) firsts.push_back(int64_t(row));
-            codes[row] = entry->second;
+            const size_t start = bounds[row], end = bounds[row + 1];
+            require(start <= end && end <= size, "The ends do not match the bytes.");
+            codes[row] = distinct.code_of({text + start, end - start}, size - start);
         }
     }
-    return nb::make_tuple(to_numpy(std::move(firsts)), to_numpy(std::move(codes)));
+    return nb::make_tuple(to_numpy(std::move(distinct.bytes)), to_numpy(std::move(distinct.ends)),
+                          to_numpy(std::move(codes)));
 }
 
 template <class Code>

@@ -225,9 +225,10 @@ def _classes(y: Array) -> tuple[Array, Array]:
             codes = look_up(np.cumsum([*occurs, 0], dtype=np.int32) - np.int32(1), codes)
         return np.flatnonzero(occurs).astype(y.dtype), codes
     if y.dtype.kind == "U" and y.itemsize:  # Only the distinct texts are sorted.
-        firsts, seen = _core.distinct_items(np.ascontiguousarray(y).view(np.uint8), y.itemsize)
-        order = y[firsts].argsort()
-        return y[firsts[order]], look_up(order.argsort().astype(np.int32), seen)
+        ends = np.arange(0, y.nbytes + 1, y.itemsize, dtype=np.int64)
+        distinct, _, seen = _core.distinct_items(np.ascontiguousarray(y).view(np.uint8), ends)
+        classes, places = np.unique(distinct.view(y.dtype), return_inverse=True)
+        return classes, look_up(places.astype(np.int32), seen)
     classes, indices = np.unique(y, return_inverse=True)
     return classes, indices.astype(np.int32)
 

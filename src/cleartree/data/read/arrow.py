@@ -4,36 +4,33 @@ Buffers are read directly, because Arrow's own `to_numpy` imports pandas, which 
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
-
 from cleartree._support.arrays import Array
 from cleartree._support.runtime import interruptibly
-from cleartree.data.raw import (
-    Batch,
-    RawColumn,
-    TableInfo,
-    as_text,
-    code_type,
-    null_column,
-    python_column,
-    spell,
-    text_column,
-)
-from cleartree.data.read.reader import (
-    File,
-    LoadedSource,
-    Source,
-    check_columns,
-    check_unpacked,
-    distinct_names,
-)
+from cleartree.data.raw import Batch
+from cleartree.data.raw import RawColumn
+from cleartree.data.raw import TableInfo
+from cleartree.data.raw import as_text
+from cleartree.data.raw import code_type
+from cleartree.data.raw import null_column
+from cleartree.data.raw import python_column
+from cleartree.data.raw import spell
+from cleartree.data.raw import text_column
+from cleartree.data.read.reader import File
+from cleartree.data.read.reader import LoadedSource
+from cleartree.data.read.reader import Source
+from cleartree.data.read.reader import check_columns
+from cleartree.data.read.reader import check_unpacked
+from cleartree.data.read.reader import distinct_names
+from cleartree import _core
 
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
@@ -121,6 +118,20 @@ def dictionary_column(cells: pa.DictionaryArray | pa.ChunkedArray) -> RawColumn:
     if cells.dictionary.null_count:
         codes[codes == levels.index(None)] = -1
     return text_column(codes, levels if set(map(type, levels)) <= {str} else list(map(spell, levels)))
+
+
+def coded_texts(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    """From `large_binary` cells with no nulls. Arrow codes short cells several times slower."""
+    cells = _one_chunk(column)
+    _, offsets, content = cells.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(cells) + 1, cells.offset * 8)
+    spelled, ends, codes = _core.distinct_items(np.frombuffer(content or b"", np.uint8), ends)
+    texts = pa.StringArray.from_buffers(
+        len(ends) - 1, pa.py_buffer(ends.astype(np.int32)), pa.py_buffer(spelled)
+    )
+    texts.validate(full=True)  # As UTF-8.
+    indices = pa.Array.from_buffers(pa.int32(), len(codes), [None, pa.py_buffer(codes)])
+    return pa.DictionaryArray.from_arrays(indices, texts, safe=False)
 
 
 def _one_chunk(cells: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -9,55 +9,67 @@ import csv
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Container
+from collections.abc import Iterable
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from contextlib import closing
+from contextlib import suppress
+from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, islice, pairwise, takewhile
+from itertools import accumulate
+from itertools import islice
+from itertools import pairwise
+from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, OptionError, flag
+from cleartree._support.errors import DataError
+from cleartree._support.errors import OptionError
+from cleartree._support.errors import flag
 from cleartree._support.runtime import ordered_map
 from cleartree._support.text import counted
 from cleartree.data.notation import MARKERS
-from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column, texts_of
-from cleartree.data.read.arrow import arrow_column, dictionary_column
-from cleartree.data.read.layout import (
-    MOST_FOOTER_ROWS,
-    SAMPLE_ROWS,
-    count_figures,
-    find_layout,
-    footer_length,
-    footer_notices,
-    ignored_notice,
-    may_end_in_total,
-    total_rows,
-    usual_width,
-)
-from cleartree.data.read.reader import (
-    MAX_CELL_CHARACTERS,
-    MAX_LINE_BYTES,
-    File,
-    Source,
-    as_utf8,
-    bounded_lines,
-    cell_too_long,
-    check_columns,
-    line_too_long,
-    open_text,
-    undecodable,
-)
+from cleartree.data.raw import Batch
+from cleartree.data.raw import RawColumn
+from cleartree.data.raw import TableInfo
+from cleartree.data.raw import null_column
+from cleartree.data.raw import texts_of
+from cleartree.data.read.arrow import arrow_column
+from cleartree.data.read.arrow import dictionary_column
+from cleartree.data.read.layout import MOST_FOOTER_ROWS
+from cleartree.data.read.layout import SAMPLE_ROWS
+from cleartree.data.read.layout import count_figures
+from cleartree.data.read.layout import find_layout
+from cleartree.data.read.layout import footer_length
+from cleartree.data.read.layout import footer_notices
+from cleartree.data.read.layout import ignored_notice
+from cleartree.data.read.layout import may_end_in_total
+from cleartree.data.read.layout import total_rows
+from cleartree.data.read.layout import usual_width
+from cleartree.data.read.reader import MAX_CELL_CHARACTERS
+from cleartree.data.read.reader import MAX_LINE_BYTES
+from cleartree.data.read.reader import File
+from cleartree.data.read.reader import Source
+from cleartree.data.read.reader import as_utf8
+from cleartree.data.read.reader import bounded_lines
+from cleartree.data.read.reader import cell_too_long
+from cleartree.data.read.reader import check_columns
+from cleartree.data.read.reader import line_too_long
+from cleartree.data.read.reader import open_text
+from cleartree.data.read.reader import undecodable
+from cleartree.data.read.arrow import coded_texts
+from cleartree.data.read.layout import is_figure
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 
 CODED = pa.dictionary(pa.int32(), pa.string())
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 _MOST_THREADS = 8
 # Below this size, handing over every cell as text costs less than loading Arrow's parser of numbers.
 _LARGE_FILE_BYTES = 1 << 20
@@ -171,7 +183,7 @@ class Body:
         def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
             return "error" if row.text.replace('""', "").strip(f"{self.separator} \t\r\n\x1a") else "skip"
 
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(
                 column_names=list(map(str, range(self.width))), block_size=len(content) + 1, use_threads=False
@@ -180,11 +192,15 @@ class Body:
                 delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
             pyarrow.csv.ConvertOptions(
-                column_types={str(position): kind for position, kind in types.items()},
+                column_types={
+                    str(p): pa.large_binary() if kind == CODED else kind for p, kind in types.items()
+                },
                 include_columns=list(map(str, types)),
                 null_values=[],
             ),
         )
+        columns = [cells if cells.type == pa.string() else coded_texts(cells) for cells in table.columns]
+        return pa.Table.from_arrays(columns, table.column_names)
 
     def _line_ends(self) -> list[int]:
         cuts, size = [self.start], self.end
