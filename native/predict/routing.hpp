@@ -76,6 +76,7 @@ struct Route {
 
   private:
     static constexpr size_t kBlock = 128;
+    static constexpr size_t kAbreast = 4;  // Rows that take a step together. Spare places repeat other rows' steps.
     static constexpr int kHops = 5;  // Between looks at which rows have reached a leaf.
 
     template <bool ByLevels, class Read>
@@ -92,26 +93,31 @@ struct Route {
     bool walk_block(size_t first, size_t count, int64_t* leaves, Column streamed, Read read) const {
         uint32_t node[kBlock], place[kBlock];
         size_t row[kBlock];
-        for (size_t i = 0; i < count; ++i) {
+        std::fill_n(leaves, count, 0);
+        for (size_t i = 0; i < std::min(count + kAbreast, kBlock); ++i) {
+            const size_t own = first + std::min(i, count - 1);
             node[i] = 0;
             place[i] = uint32_t(i);
-            row[i] = which.empty() ? first + i : which[first + i];
-            leaves[i] = 0;
+            row[i] = which.empty() ? own : which[own];
         }
         const Step* const nodes = steps.data();
         auto coming = uintptr_t(streamed.data) + (first + kBlock) * streamed.stride;
-        const size_t fetched_per_step = (streamed.stride + kHops - 1) / kHops;
+        const size_t fetched_per_step = (kAbreast * streamed.stride + kHops - 1) / kHops;
         bool met_missing = false;
         while (count && !nodes[0].is_leaf) {
             for (int hop = 0; hop < kHops; ++hop)
-                for (size_t i = 0; i < count; ++i) {
-                    const Step& step = nodes[node[i]];
-                    bool right = step.goes_right<ByLevels>(read(step.feature, row[i]), bits.data(), met_missing);
+                for (size_t start = 0; start < count; start += kAbreast) {
                     if (!ByLevels && streamed.data) {
                         prefetch(reinterpret_cast<const void*>(coming));
+                        prefetch(reinterpret_cast<const void*>(coming + fetched_per_step / 2));
                         coming += fetched_per_step;
                     }
-                    node[i] = step.next[right];
+                    UNROLLED
+                    for (size_t i = start; i < start + kAbreast; ++i) {
+                        const Step& step = nodes[node[i]];
+                        bool right = step.goes_right<ByLevels>(read(step.feature, row[i]), bits.data(), met_missing);
+                        node[i] = step.next[right];
+                    }
                 }
             size_t walking = 0;
             for (size_t i = 0; i < count; ++i) {
