@@ -52,6 +52,16 @@ def test_growing(criterion, classes, weighted):
     assert_same_nodes(tree, grow(schema, rows, n_jobs=1, **settings))
 
 
+@pytest.mark.parametrize("count", [300, 6000], ids=["sorted", "binned"])
+@pytest.mark.parametrize("code", [-2, 10_000])
+def test_a_code_that_is_no_level_is_refused(count, code):
+    schema, rows = table("gini", count)
+    features = list(rows.features)
+    features[4] = np.where(np.arange(count) == 7, code, features[4]).astype(np.int32)
+    with pytest.raises(ValueError, match="level's code"):
+        grow(schema, replace(rows, features=features), max_depth=2)
+
+
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_zooming(criterion):
     schema, rows = schema_and_rows(*noisy_table(0, 80_000, criterion))
