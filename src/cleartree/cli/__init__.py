@@ -1,6 +1,7 @@
 """The command line, and the one place where errors become exit codes."""
 
 # Anything slow to import waits for `run`, which answers Ctrl-C.
+import gc
 import os
 import shlex
 import signal
@@ -96,6 +97,7 @@ def _stop_at_once(number: int, _: object) -> NoReturn:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     try:
         if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # As it is for a job in the background.
             signal.signal(signal.SIGINT, _unwind)
@@ -110,4 +112,5 @@ def main() -> NoReturn:
         signal.signal(signal.SIGINT, _stop_at_once)
     except KeyboardInterrupt:
         status = 130
+    gc.freeze()  # Or Python searches all objects for garbage on its way out.
     sys.exit(status)

@@ -15,7 +15,7 @@ from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed
 from cleartree.data.infer.roles import Entry, code_key, named_by, read_codebook, sorted_levels
 from cleartree.data.notation import MARKERS
-from cleartree.data.raw import Batch, RawColumn, TableInfo
+from cleartree.data.raw import Batch, RawColumn, TableInfo, look_up
 from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.data.scales import natural_order
 from cleartree.data.values import (
@@ -23,7 +23,6 @@ from cleartree.data.values import (
     distinct_cells,
     encode_column,
     is_missing,
-    look_up,
     read_column,
     respelled_level,
     stray_cells,

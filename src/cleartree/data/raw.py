@@ -12,6 +12,7 @@ from typing import Literal
 
 import numpy as np
 
+from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, DataError, did_you_mean
 from cleartree._support.text import listed
@@ -235,6 +236,15 @@ def as_text(column: RawColumn) -> RawColumn:
     return text_column(np.where(column.is_null(), -1, codes), texts)
 
 
+def look_up(table: Array, codes: Array) -> Array:
+    """`table[codes]` for codes from -1 up, several times quicker."""
+    if table.dtype not in (np.int8, np.int16, np.int32, np.float64) or codes.itemsize > 4:
+        return table.take(codes)
+    found = np.empty(len(codes), table.dtype)
+    _core.recode(codes, table, found)
+    return found
+
+
 def join_columns(pieces: Sequence[RawColumn]) -> RawColumn:
     """One column from consecutive pieces. Pieces of different storage meet as text."""
     if len(pieces) == 1:
@@ -246,7 +256,7 @@ def join_columns(pieces: Sequence[RawColumn]) -> RawColumn:
         index: dict[str, int] = {}
         recodings = [[*(index.setdefault(text, len(index)) for text in texts_of(p)), -1] for p in pieces]
         narrow = code_type(len(index))
-        codes = [np.array(new, narrow).take(p.values) for p, new in zip(pieces, recodings, strict=True)]
+        codes = [look_up(np.array(new, narrow), p.values) for p, new in zip(pieces, recodings, strict=True)]
         clock = first.clock or pieces[-1].clock
         return replace(first, values=np.concatenate(codes), texts=np.array(list(index), object), clock=clock)
     values, nulls = np.concatenate([piece.values for piece in pieces]), None

@@ -223,14 +223,16 @@ def sorting_order(keys: Iterable[Array], count: int) -> Array:
     for key in chain(keys, [np.arange(count)]):
         if not len(tied):
             break
-        values = key[order[tied]]
+        members = order[tied]
+        values = key[members]
         within = np.argsort(values)
-        within = within[np.argsort(run[within], kind="stable")]
-        order[tied], values = order[tied[within]], values[within]
+        if run[0] != run[-1]:
+            within = within[np.argsort(run[within], kind="stable")]
+        order[tied], values = members[within], values[within]
         is_alike = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
         follows = np.append(False, is_alike & (run[1:] == run[:-1]))
         still = follows | np.append(follows[1:], False)
-        tied, run = tied[still], np.cumsum(~follows)[still]
+        tied, run = tied[still], np.cumsum(~follows[still])
     return order
 
 

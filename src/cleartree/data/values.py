@@ -23,7 +23,7 @@ from cleartree.data.notation import (
     respell_number,
     spell_number,
 )
-from cleartree.data.raw import Batch, RawColumn, code_type, output_cells, spell, texts_of
+from cleartree.data.raw import Batch, RawColumn, code_type, look_up, output_cells, spell, texts_of
 from cleartree.tree.column import MISSING, UNSEEN, Column, Storage
 
 _WIDEST_RANGE_WITHOUT_SORTING = 1024
@@ -88,15 +88,6 @@ def respelled_level(raw: RawColumn, column: Column, encoded: Array) -> str:
 
 def is_missing(encoded: Array) -> Array:
     return np.asarray(np.isnan(encoded) if encoded.dtype.kind == "f" else encoded == MISSING)
-
-
-def look_up(table: Array, codes: Array) -> Array:
-    """`table[codes]` for codes from -1 up, several times quicker."""
-    if table.dtype not in (np.int8, np.int16, np.int32, np.float64) or codes.itemsize > 4:
-        return table.take(codes)
-    found = np.empty(len(codes), table.dtype)
-    _core.recode(codes, table, found)
-    return found
 
 
 def count_cells(codes: Array, texts: int) -> Array:

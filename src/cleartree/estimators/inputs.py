@@ -22,7 +22,7 @@ from cleartree._support.runtime import map_columns
 from cleartree.data.infer.column_types import frame_column
 from cleartree.data.infer.profile import ProfileRequest, profile_column
 from cleartree.data.notation import MARKERS, is_blank, read_number
-from cleartree.data.raw import RawColumn, python_column
+from cleartree.data.raw import RawColumn, look_up, python_column
 from cleartree.data.read.frames import (
     FRAME_ORIGIN,
     is_frame,
@@ -33,7 +33,7 @@ from cleartree.data.read.frames import (
 )
 from cleartree.data.read.reader import distinct_names
 from cleartree.data.rows import Rows
-from cleartree.data.values import encode_column, look_up, occurring
+from cleartree.data.values import encode_column, occurring
 from cleartree.export.sklearn import target_of_classes
 from cleartree.options import is_whole
 from cleartree.tree.column import Column

@@ -238,10 +238,10 @@ class TrainingTable:
         return [at for at, whole in zip(numeric, are_whole, strict=True) if whole]
 
     def trained(self, without_fold: int | None = None) -> "FoldSample":
-        return FoldSample(self.parts, self.plan.scale.unit, without_fold, held_out=False)
+        return FoldSample(self.parts, self.plan.scale.unit, without_fold, False, self.plan.threads)
 
     def held_out(self, fold: int) -> "FoldSample":
-        return FoldSample(self.parts, self.plan.scale.unit, fold, held_out=True)
+        return FoldSample(self.parts, self.plan.scale.unit, fold, True, self.plan.threads)
 
 
 @dataclass(frozen=True)
@@ -252,20 +252,26 @@ class FoldSample:
     unit: float
     fold: int | None
     held_out: bool
+    threads: int = 1
 
     def total(self, nodes: Nodes, of_part: Callable[[LeafRows], Array]) -> Array:
-        return self.parts.reduce(
-            partial(_on_landing, of_part, Router(nodes), self.fold, self.held_out), np.add
-        )
+        threads = self.threads if self.parts.in_memory else 1  # Elsewhere, the parts share the threads.
+        on_landing = partial(_on_landing, of_part, Router(nodes), self.fold, self.held_out, threads)
+        return self.parts.reduce(on_landing, np.add)
 
 
 def _on_landing(
-    function: Callable[[LeafRows], Array], router: Router, fold: int | None, held_out: bool, part: BinnedRows
+    function: Callable[[LeafRows], Array],
+    router: Router,
+    fold: int | None,
+    held_out: bool,
+    threads: int,
+    part: BinnedRows,
 ) -> Array:
     which = None
     if fold is not None:
         which = np.flatnonzero(part.in_fold(fold) if held_out else part.training_for(fold))
-    leaves = router.apply(part.features, len(part), 1, which)
+    leaves = router.apply(part.features, len(part), threads, which)
     chosen = slice(None) if which is None else which
     weight = np.ones(len(leaves), np.int64) if part.weight is None else part.weight[chosen]
     frequency = None if part.frequency is None else part.frequency[chosen]

@@ -11,7 +11,7 @@ import numpy as np
 from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree._support.runtime import thread_count
+from cleartree._support.runtime import map_columns, thread_count
 
 LEAF = -1
 HIDDEN = -1
@@ -351,7 +351,7 @@ def take_rows(features: Features, which: Array) -> Features:
         return np.asarray(features[which])
     if isinstance(features, SparseFeatures):
         return features.take(which)
-    return [None if column is None else column[which] for column in features]
+    return map_columns(lambda column: None if column is None else column[which], features, len(which))
 
 
 class Router:

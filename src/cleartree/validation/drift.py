@@ -10,6 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.text import listed, printable, quoted
 from cleartree.data.rows import EXPOSURE, Parts, Rows
+from cleartree.data.values import count_people
 from cleartree.disclosure.cells import ALONE, Pools
 from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.metrics.tally import settle
@@ -70,7 +71,7 @@ class Bands:
         if self.has_levels:
             table = np.full(int(max([values.max(initial=0), *self.edges])) + 3, rest, np.uint8)
             table[np.array(self.edges, int)], table[MISSING] = range(rest), rest + 1
-            return table[values]
+            return table.take(values)
         bands = np.isnan(values) * np.uint8(rest + 1)
         for edge in self.edges:
             bands += values > np.float64(edge)
@@ -151,7 +152,7 @@ def _band_sums(bands: Sequence[Bands], unit: float, rows: Rows) -> Array:
     weight = None if rows.weight is None else mass_of(rows) / unit
     for own, each in zip(sums, bands, strict=True):
         band = each.band_of(np.asarray(columns[each.feature]))
-        own[0] = rows.count(band, len(own[0]))
+        own[0] = count_people(band.view(np.int8), len(own[0]), rows.frequency)
         own[1] = 0 if weight is None else np.bincount(band, weight, len(own[1]))
     return sums
 

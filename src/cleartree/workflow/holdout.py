@@ -28,7 +28,7 @@ from cleartree.data.rows import (
     places_of,
     sample_rows,
 )
-from cleartree.data.values import is_missing, read_column
+from cleartree.data.values import count_people, is_missing, read_column
 from cleartree.metrics.metric import difference, mid_ranks
 from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
@@ -386,13 +386,14 @@ def _telling_by_gaps(tree: FittedTree, training: Parts[Rows]) -> list[int]:
 
 def _count_gaps(columns: Mapping[int, Column], rows: Rows) -> Array:
     """People by column, by whether 0 counts as a gap, by whether there is one, and by class."""
-    tables = np.zeros((len(columns), 2, 2, 2), np.int64)
+    tables, classes = np.zeros((len(columns), 2, 2, 2), np.int64), rows.target.astype(np.int8)
     for own, (at, column) in zip(tables, columns.items(), strict=True):
         cells = columns_of(rows.features)[at]
         is_blank = is_missing(cells)
         # A 0 beside a 1 is an answer, such as a test's result.
         is_nothing = is_blank if column.has_levels or column.zero_one else is_blank | (cells == 0)
-        own[:] = [rows.count(2 * gaps + rows.target, 4).reshape(2, 2) for gaps in (is_blank, is_nothing)]
+        for table, gaps in zip(own, (is_blank, is_nothing), strict=True):
+            table[:] = count_people(np.int8(2) * gaps + classes, 4, rows.frequency).reshape(2, 2)
     return tables
 
 

@@ -24,8 +24,8 @@ from cleartree.data.notation import (
     spell_number,
     split_amount,
 )
-from cleartree.data.raw import Batch, RawColumn
-from cleartree.data.values import as_floats, as_plain_numbers, count_cells, distinct_cells, look_up
+from cleartree.data.raw import Batch, RawColumn, look_up
+from cleartree.data.values import as_floats, as_plain_numbers, count_cells, distinct_cells
 from cleartree.tree.column import Clock, Column, Storage
 
 MAX_LEVELS = 100_000

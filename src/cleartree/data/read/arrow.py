@@ -4,33 +4,37 @@ Buffers are read directly, because Arrow's own `to_numpy` imports pandas, which 
 """
 
 import json
-from collections.abc import Callable
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
+
+from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.runtime import interruptibly
-from cleartree.data.raw import Batch
-from cleartree.data.raw import RawColumn
-from cleartree.data.raw import TableInfo
-from cleartree.data.raw import as_text
-from cleartree.data.raw import code_type
-from cleartree.data.raw import null_column
-from cleartree.data.raw import python_column
-from cleartree.data.raw import spell
-from cleartree.data.raw import text_column
-from cleartree.data.read.reader import File
-from cleartree.data.read.reader import LoadedSource
-from cleartree.data.read.reader import Source
-from cleartree.data.read.reader import check_columns
-from cleartree.data.read.reader import check_unpacked
-from cleartree.data.read.reader import distinct_names
-from cleartree import _core
+from cleartree.data.raw import (
+    Batch,
+    RawColumn,
+    TableInfo,
+    as_text,
+    code_type,
+    null_column,
+    python_column,
+    spell,
+    text_column,
+)
+from cleartree.data.read.reader import (
+    File,
+    LoadedSource,
+    Source,
+    check_columns,
+    check_unpacked,
+    distinct_names,
+)
 
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])

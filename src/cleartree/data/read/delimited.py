@@ -9,62 +9,50 @@ import csv
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Container
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from contextlib import closing
-from contextlib import suppress
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
-from itertools import islice
-from itertools import pairwise
-from itertools import takewhile
+from itertools import accumulate, islice, pairwise, takewhile
 from pathlib import Path
 from typing import TextIO
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import OptionError
-from cleartree._support.errors import flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.runtime import ordered_map
 from cleartree._support.text import counted
 from cleartree.data.notation import MARKERS
-from cleartree.data.raw import Batch
-from cleartree.data.raw import RawColumn
-from cleartree.data.raw import TableInfo
-from cleartree.data.raw import null_column
-from cleartree.data.raw import texts_of
-from cleartree.data.read.arrow import arrow_column
-from cleartree.data.read.arrow import dictionary_column
-from cleartree.data.read.layout import MOST_FOOTER_ROWS
-from cleartree.data.read.layout import SAMPLE_ROWS
-from cleartree.data.read.layout import count_figures
-from cleartree.data.read.layout import find_layout
-from cleartree.data.read.layout import footer_length
-from cleartree.data.read.layout import footer_notices
-from cleartree.data.read.layout import ignored_notice
-from cleartree.data.read.layout import may_end_in_total
-from cleartree.data.read.layout import total_rows
-from cleartree.data.read.layout import usual_width
-from cleartree.data.read.reader import MAX_CELL_CHARACTERS
-from cleartree.data.read.reader import MAX_LINE_BYTES
-from cleartree.data.read.reader import File
-from cleartree.data.read.reader import Source
-from cleartree.data.read.reader import as_utf8
-from cleartree.data.read.reader import bounded_lines
-from cleartree.data.read.reader import cell_too_long
-from cleartree.data.read.reader import check_columns
-from cleartree.data.read.reader import line_too_long
-from cleartree.data.read.reader import open_text
-from cleartree.data.read.reader import undecodable
-from cleartree.data.read.arrow import coded_texts
-from cleartree.data.read.layout import is_figure
+from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column, texts_of
+from cleartree.data.read.arrow import arrow_column, coded_texts, dictionary_column
+from cleartree.data.read.layout import (
+    MOST_FOOTER_ROWS,
+    SAMPLE_ROWS,
+    count_figures,
+    find_layout,
+    footer_length,
+    footer_notices,
+    ignored_notice,
+    may_end_in_total,
+    total_rows,
+    usual_width,
+)
+from cleartree.data.read.reader import (
+    MAX_CELL_CHARACTERS,
+    MAX_LINE_BYTES,
+    File,
+    Source,
+    as_utf8,
+    bounded_lines,
+    cell_too_long,
+    check_columns,
+    line_too_long,
+    open_text,
+    undecodable,
+)
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 
