@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
     from sklearn.tree import BaseDecisionTree
 
-    from cleartree.display.picture.figure import Colours
+    from cleartree.display.picture import Colours
     from cleartree.explain.checklist import Checklist
     from cleartree.explain.drift import Drift
     from cleartree.explain.importance import Importance

@@ -12,10 +12,12 @@ from PIL import Image
 from cleartree import DataError, DataWarning, Model
 from cleartree._support import colours
 from cleartree.data.rows import Rows
-from cleartree.display.picture import Look, tree_svg
-from cleartree.display.picture.figure import drawing_of
-from cleartree.display.picture.marks import Span
-from cleartree.display.picture.shapes import Box, Ribbon, Text
+from cleartree.display.picture import Look, drawing_of, tree_svg
+from cleartree.display.picture.cards import Cards
+from cleartree.display.picture.layout import Layout
+from cleartree.display.picture.marks import Span, marks_of
+from cleartree.display.picture.shapes import Box, Ribbon, Text, svg_text
+from cleartree.explain.questions import Outline, Wording
 from cleartree.outcomes.leaf import Bar, Bars, Steps
 from cleartree.tree.column import Column
 from cleartree.validation.scoring import with_test_rows
@@ -24,6 +26,13 @@ from tests.trees import chain_tree, random_tree, tree_of
 from tests.validation.making import tree_and_rows, whole
 
 SVG = "{http://www.w3.org/2000/svg}"
+
+
+def split_by_split(tree, root=0, is_turned=False):
+    """As the editor draws it, with a card for each of successive cuts of one column."""
+    words = Wording(tree)
+    shown = Outline(words, root=root, joined=False)
+    return Layout(Cards(words, marks_of(words.outcome)), shown, is_turned=is_turned).drawing()
 
 
 def along(ribbon):
@@ -39,7 +48,9 @@ def along(ribbon):
 @pytest.mark.parametrize("seed", range(8))
 def test_no_card_label_or_ribbon_runs_into_another(seed):
     tree = random_tree(seed, classes=(0, 2, 5, 26)[seed % 4], leaves=30, awkward=seed % 3 == 0)
-    drawing = drawing_of(tree, Look(max_depth=99, left_to_right=seed >= 4, joined=seed % 5 > 0))
+    drawing = drawing_of(tree, Look(max_depth=99, left_to_right=seed >= 4))
+    if seed % 5 == 0:
+        drawing = split_by_split(tree, is_turned=seed >= 4)
     boxes = [
         (x := group.origin[0] + box.x, y := group.origin[1] + box.y, x + box.width, y + box.height)
         for group in drawing.groups
@@ -94,7 +105,7 @@ def test_a_large_tree_is_drawn_with_the_leaves_that_pruning_keeps():
 
 
 def test_depth_is_no_limit():
-    assert tree_svg(chain_tree(1001), Look(max_depth=1001, joined=False)).count('class="node leaf"') == 1002
+    assert svg_text(split_by_split(chain_tree(1001))).count('class="node leaf"') == 1002
 
 
 def test_successive_cuts_of_one_column_are_one_question():
@@ -223,9 +234,7 @@ def test_a_subtree_is_drawn_with_the_range_of_each_node():
     tree = random_tree(1)
     top, after = 1, int(tree.nodes.right[0])
     groups = [
-        g
-        for g in ElementTree.fromstring(tree_svg(tree, Look(root=top, joined=False)))
-        if "data-last" in g.attrib
+        g for g in ElementTree.fromstring(svg_text(split_by_split(tree, top))) if "data-last" in g.attrib
     ]
     assert [int(g.get("data-node")) for g in groups] == list(range(top, after))
     assert int(groups[0].get("data-last")) == after - 1

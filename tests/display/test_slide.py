@@ -119,3 +119,24 @@ def test_a_survival_tree_of_eight_leaves_is_whole(tmp_path):
     model.plot(tmp_path / "tree.pptx")
     names = {shape.name for shape in Presentation(tmp_path / "tree.pptx").slides[0].shapes}
     assert model.n_leaves == 8 and {f"Node {rule.leaf}" for rule in model.rules()} <= names
+
+
+@pytest.mark.parametrize("left_to_right", [False, True])
+def test_a_connector_that_turns_halfway_passes_behind_no_card(left_to_right, tmp_path):
+    """LibreOffice turns every elbow halfway, and so does PowerPoint once a card is moved."""
+    model = fit("relapse", max_leaf_nodes=5, prune="none", search="greedy").model
+    model.plot(tmp_path / "tree.pptx", max_leaves=5, left_to_right=left_to_right)
+    [slide] = Presentation(tmp_path / "tree.pptx").slides
+
+    def span(shape):
+        return (
+            (shape.left, shape.left + shape.width) if left_to_right else (shape.top, shape.top + shape.height)
+        )
+
+    spans = {shape.shape_id: span(shape) for shape in shapes_in(slide)}
+    ends = [pair for shape in slide.shapes if (pair := shape.element.xpath(".//a:stCxn | .//a:endCxn"))]
+    cards = [spans[child.id] for _, child in ends]
+    assert len({stop - start for start, stop in cards}) > 1
+    for parent, child in ends:
+        halfway = (spans[parent.id][1] + spans[child.id][0]) / 2
+        assert not any(start < halfway < stop for start, stop in cards)

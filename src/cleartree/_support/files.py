@@ -6,6 +6,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -98,3 +99,8 @@ def whole_file(path: PathLike, kind: Kind) -> Iterator[Path]:
 def write_whole(path: PathLike, content: str | bytes, kind: Kind) -> None:
     with whole_file(path, kind) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def numbered(folder: Path, stem: str, suffix: str) -> Iterator[Path]:
+    """Names to try in turn: stem.suffix, stem-2.suffix and so on."""
+    return (folder / (f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))

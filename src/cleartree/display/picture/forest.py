@@ -2,14 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, mixed
 from cleartree._support.text import bracketed
 from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards, small_width, with_signs
-from cleartree.display.picture.frame import paragraphs
-from cleartree.display.picture.marks import Marks
-from cleartree.display.picture.shapes import SMALLEST_TEXT, Box, Drawing, Group, Shape, Text, leading
+from cleartree.display.picture.marks import Answer
+from cleartree.display.picture.shapes import (
+    SMALLEST_TEXT,
+    Box,
+    Drawing,
+    Group,
+    Shape,
+    Text,
+    leading,
+    paragraphs,
+)
 from cleartree.explain.leaves import Leaves
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.edits import REFITTED
@@ -17,10 +26,10 @@ from cleartree.tree.edits import REFITTED
 _LINE, _GAP, _BETWEEN_PLOTS = leading(SMALLEST_TEXT), 12, 24
 _ZERO = mixed(MUTED, PAPER, 0.5)  # Of the line between harm and help.
 _NARROWEST_PLOT, _NARROWEST_RULE = 110, 150
+_HEADING = "Observed (95% interval)"
 
 
-@dataclass(frozen=True)
-class _Estimate:
+class _Estimate(NamedTuple):
     seen: Observed
     rows: str
     figure: str
@@ -45,16 +54,17 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
     y, widest = 0.0, width
     for marks in cards.marks.parts:
         estimates = {end: list(_estimates(marks.leaves, end)) for end in sorted(ends, key=marks.leaves.rank)}
-        forest = _Forest(cards, marks, [each for found in estimates.values() for each in found], width)
+        every = [each for found in estimates.values() for each in found]
+        forest = _Forest(replace(cards, marks=marks), every, width)
         groups.append(Group("columns", forest.column_headings(), (0, y)))
         y += _LINE + 6
         for end, found in estimates.items():
             shapes, height = forest.row(end, found)
             groups.append(Group("estimate", shapes, (0, y), {"node": end}))
             y += height
-        groups.append(Group("axis", axis := forest.axis_shapes(), (0, y)))
-        y += max(shape.y for shape in axis if isinstance(shape, Text)) + _BETWEEN_PLOTS
-        widest = max(widest, forest.width)
+        axis, height = forest.axis_shapes()
+        groups.append(Group("axis", axis, (0, y)))
+        y, widest = y + height + _BETWEEN_PLOTS, max(widest, forest.width)
     return Drawing(
         widest, math.ceil(y - _BETWEEN_PLOTS + 4), f"Leaves of the tree for {cards.words.target}", groups
     )
@@ -72,12 +82,11 @@ def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
 class _Forest:
     """From the left: the rule, the plot, the rows and the figures."""
 
-    def __init__(self, cards: Cards, marks: Marks, estimates: list[_Estimate], width: float) -> None:
-        self.cards, self.marks = cards, marks
+    def __init__(self, cards: Cards, estimates: list[_Estimate], width: float) -> None:
+        self.cards = cards
         values = [value for each in estimates for value in (each.seen.low, each.seen.value, each.seen.high)]
-        self.axis = marks.leaves.estimate.axis([value for value in values if math.isfinite(value)] or [0, 1])
-        self._heading = "Observed (95% interval)"
-        figures = max(map(small_width, [self._heading, *(each.figure for each in estimates)]))
+        self.axis = cards.marks.leaves.estimate.axis([*filter(math.isfinite, values)] or [0, 1])
+        figures = max(map(small_width, [_HEADING, *(each.figure for each in estimates)]))
         rows = max(map(small_width, ["Rows", *(each.rows for each in estimates)]))
         overhang = max(map(small_width, self.axis.ticks.values())) / 2
         beside = figures + rows + 2 * _GAP + overhang
@@ -100,56 +109,53 @@ class _Forest:
 
     def column_headings(self) -> list[Shape]:
         rule = Text(0, SMALLEST_TEXT, "Leaf", SMALLEST_TEXT, MUTED, anchor="start")
-        return [rule, *self._figures("Rows", self._heading, SMALLEST_TEXT, MUTED)]
+        return [rule, *self._figures("Rows", _HEADING, SMALLEST_TEXT, MUTED)]
 
     def row(self, node: int, estimates: list[_Estimate]) -> tuple[list[Shape], float]:
-        words = self.cards.words
+        words, answers = self.cards.words, self.cards.answers(node)
+        answers = answers if len(answers) > 1 else {"": answers["answer"]}  # Roles only tell two apart.
         room = self.width if self.is_stacked else self.left - _GAP
-        answers = {"": (self.marks.heading(node), self.marks.colour(node))}  # By role.
-        if flagging := self.cards.flagging:
-            answers = {"answer": answers[""], "other-answer": self.cards.other_answer(node, flagging)}
         after = f" “{label}”" if (label := words.label(node)) else ""
         if not words.nodes.is_leaf[node]:
             after = f" (▾ {words.leaves_under[node]:,} leaves)"
-        heading, y = list[Text](), 0.0
+        shapes: list[Shape] = [Box(0, 0, self.width, 0.7, LINE)]
+        y = 0.0
         for role, (answer, _) in answers.items():
-            name = f"#{self.cards.number(node)}: {answer}{after}"
-            texts, end = paragraphs([name], room, SMALLEST_TEXT, INK, top=4, bold=True)
-            heading, y = [*heading, *(replace(text, role=role) for text in texts)], max(y, end)
+            texts, end = paragraphs(
+                [f"#{node}: {answer}{after}"], room, SMALLEST_TEXT, INK, (0, 4), True, role
+            )
+            shapes, y = shapes + texts, max(y, end)
         rule, y = paragraphs(
-            [with_signs(words.rule(node, LEVELS_IN_A_LABEL))], room, SMALLEST_TEXT, INK, top=y
+            [with_signs(words.rule(node, LEVELS_IN_A_LABEL))], room, SMALLEST_TEXT, INK, (0, y)
         )
         lines = _LINE * len(estimates)
         height = (y + lines if self.is_stacked else max(y, 4 + lines)) + 5
         top = y if self.is_stacked else (height - lines) / 2
-        shapes: list[Shape] = [Box(0, 0, self.width, 0.7, LINE), *heading, *rule]
-        shapes += self._grid(top if self.is_stacked else 0.7, height)
+        shapes += [*rule, *self._grid(top if self.is_stacked else 0.7, height)]
         for at, estimate in enumerate(estimates):
-            middle = top + _LINE * (at + 0.5)
-            shapes += self._whisker(estimate, middle, {role: colour for role, (_, colour) in answers.items()})
-            shapes += self._figures(
-                estimate.rows, estimate.figure, middle + 4, MUTED if estimate.is_tested else INK
-            )
+            middle, colour = top + _LINE * (at + 0.5), MUTED if estimate.is_tested else INK
+            shapes += self._whisker(estimate, middle, answers)
+            shapes += self._figures(estimate.rows, estimate.figure, middle + 4, colour)
         return shapes, height
 
     def _grid(self, top: float, bottom: float) -> Iterator[Shape]:
         for tick in self.axis.ticks:
-            yield Box(
-                self._x(tick) - 0.5, top, 1, bottom - top, _ZERO if self.axis.low < tick == 0 else TRACK
-            )
+            colour = _ZERO if self.axis.low < tick == 0 else TRACK
+            yield Box(self._x(tick) - 0.5, top, 1, bottom - top, colour)
         if self.axis.low <= self.overall <= self.axis.high:
             yield Box(self._x(self.overall) - 0.5, top, 1, bottom - top, MUTED, role="overall")
 
-    def _whisker(self, estimate: _Estimate, y: float, colours: dict[str, str]) -> Iterator[Shape]:
+    def _whisker(self, estimate: _Estimate, y: float, answers: dict[str, Answer]) -> Iterator[Shape]:
         seen = estimate.seen
         if not math.isnan(seen.low):
             low, high = self._x(seen.low), self._x(seen.high)
             yield Box(low, y - 0.75, high - low, 1.5, MUTED if estimate.is_tested else INK, role="interval")
-        for role, colour in colours.items() if not math.isnan(seen.value) else ():
+        for role, (_, colour) in answers.items() if not math.isnan(seen.value) else ():
             fill, radius = (PAPER, 4) if estimate.is_tested else (colour, 0)
             yield Box(self._x(seen.value) - 4, y - 4, 8, 8, fill, radius, INK, role=f"point {role}".strip())
 
-    def axis_shapes(self) -> list[Shape]:
+    def axis_shapes(self) -> tuple[list[Shape], float]:
+        """With their last baseline."""
         shapes: list[Shape] = [Box(0, 0, self.width, 0.7, MUTED)]
         taken = -math.inf
         for tick, text in self.axis.ticks.items():
@@ -157,7 +163,6 @@ class _Forest:
                 shapes.append(Text(self._x(tick), _LINE, text, SMALLEST_TEXT, MUTED))
                 taken = self._x(tick) + small_width(text) / 2
         line = " (the dark line is all rows)" if self.axis.low <= self.overall <= self.axis.high else ""
-        label, _ = paragraphs(
-            [self.axis.label + line], self.width - self.left, SMALLEST_TEXT, INK, top=_LINE + 5
-        )
-        return shapes + [replace(text, x=self.left) for text in label]
+        corner = self.left, _LINE + 5
+        label, end = paragraphs([self.axis.label + line], self.width - self.left, SMALLEST_TEXT, INK, corner)
+        return shapes + label, end - _LINE + SMALLEST_TEXT

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping
 from operator import sub
 from typing import NamedTuple
 
-from cleartree._support.colours import PAPER, mixed
+from cleartree._support.colours import LINE, MUTED, PAPER, mixed
 from cleartree.display.picture.cards import Card, Cards
-from cleartree.display.picture.shapes import Drawing, Group, Point, Ribbon
+from cleartree.display.picture.shapes import Box, Drawing, Group, Line, Point, Ribbon
 from cleartree.explain.questions import Outline
 
 Extent = tuple[float, float]  # How far a node reaches before its centre, and after it.
 # A subtree's first and last edge at each depth, measured from its top node.
 _Contour = tuple[list[float], list[float]]
-_THINNEST = 1.2
-_GAP = 10
+_THINNEST, _GAP = 1.2, 10
+_THINNING = 0.25  # An elbow as thick as its ribbon would hide its neighbours.
+_ELBOW = mixed(LINE, MUTED, 0.4)
+_NO_LABEL = Card(0, 0, [])
 
 
 def _centres(shown: Outline, extents: Mapping[int, Extent]) -> dict[int, float]:
@@ -71,123 +73,131 @@ class _Tier(NamedTuple):
     end: float
 
 
-class TopDown:
-    """Places are worked out across the tree and along it, so that a subclass can turn the tree."""
+class Layout:
+    """Places are worked out across the tree and along it, so that it can be turned to run from the left.
 
-    thickest = 44.0  # The ribbon of all the rows.
-    label_lift = 8.0
-    bends = 22.0, 92.0  # The least and the most room for ribbons to bend in, besides their own width.
+    A label sits on top of its card either way, where it costs none of a page's scarce width. A tight tree has
+    short branches. For a slide, branches are thin `elbows` in place of ribbons.
+    """
 
-    def __init__(self, cards: Cards, shown: Outline, is_tight: bool = False, elbows: bool = False) -> None:
+    def __init__(
+        self,
+        cards: Cards,
+        shown: Outline,
+        is_tight: bool = False,
+        is_turned: bool = False,
+        elbows: bool = False,
+    ) -> None:
+        self.cards, self.shown, self.is_turned, self.elbows = cards, shown, is_turned, elbows
+        # The ribbon of all the rows, the gap under a label, and the least and the most room to bend in.
+        self._thickest, self._lift, self._bends = (22, 2, (16, 28)) if is_turned else (44, 8, (22, 92))
         if is_tight:
-            self.thickest, self.label_lift, self.bends = 14, 2, (6, 6) if elbows else (10, 22)
-        self.cards, self.shown, self.sizes = cards, shown, cards.words.tree.extent
-        self.boxes = {node: cards.card(node, *shown.splits(node)) for node in shown.nodes}
-        self.labels: dict[int, Card] = {}
+            self._thickest, self._lift, self._bends = 14, 2, (6, 6) if elbows else (10, 22)
+        self._boxes = {node: cards.card(node, *shown.splits(node)) for node in shown.nodes}
+        self._labels = {shown.root: _NO_LABEL}
         for node, children in shown.branches.items():
-            self.labels |= cards.labels(node, *children)
-        extents = {node: self.extent(card, self.labels.get(node)) for node, card in self.boxes.items()}
-        self.across = _centres(shown, extents)
-        breadth = max(self.across[node] + after for node, (_, after) in extents.items())
-        self.tiers: list[_Tier] = []
+            self._labels |= cards.labels(node, *children)
+        extents = {node: self._extent(node) for node in shown.nodes}
+        self._across = _centres(shown, extents)
+        self._tiers: list[_Tier] = []
         for members in shown.tiers:
-            self.tiers.append(self._next_tier(members))
-        [(self.width, self.height)] = self.turned([(math.ceil(breadth), math.ceil(self.tiers[-1].end))])
+            self._tiers.append(self._next_tier(members))
+        breadth = max(self._across[node] + after for node, (_, after) in extents.items())
+        [(self.width, self.height)] = self._turned([(math.ceil(breadth), math.ceil(self._tiers[-1].end))])
+
+    def _turned(self, places: list[Point]) -> list[Point]:
+        return [(along, across) for across, along in places] if self.is_turned else places
+
+    def _headroom(self, node: int) -> float:
+        return 0 if node == self.shown.root else self._labels[node].height + self._lift
+
+    def _width(self, node: int) -> float:
+        return max(self._boxes[node].width, self._labels[node].width)
+
+    def _extent(self, node: int) -> Extent:
+        half = (self._boxes[node].height if self.is_turned else self._width(node)) / 2
+        return half + self._headroom(node) if self.is_turned else half, half
+
+    def _ribbon_width(self, node: int) -> float:
+        sizes = self.cards.words.tree.extent
+        return self._thickest * float(sizes[node] / sizes[self.shown.root])
+
+    def _next_tier(self, members: list[int]) -> _Tier:
+        start = stop = 0.0
+        if self._tiers:
+            swing = max(abs(self._across[node] - self._across[self.shown.parent[node]]) for node in members)
+            least, most = self._bends
+            start = self._tiers[-1].end
+            stop = start + (min(least + swing / 10, most) + max(map(self._ribbon_width, members)))
+        if self.is_turned:
+            return _Tier((start, stop), stop, stop + max(map(self._width, members)))
+        cards = stop + max(map(self._headroom, members))
+        return _Tier((start, stop), cards, cards + max(self._boxes[node].height for node in members))
 
     def drawing(self) -> Drawing:
         """The tree alone, with no margin, heading or notes."""
-        title = f"Tree for {self.cards.words.target}"
-        return Drawing(self.width, self.height, title, [*self._edges(), *self._nodes()])
+        branches = self._elbows if self.elbows else self._ribbons
+        edges = [group for parent in self.shown.branches for group in branches(parent)]
+        return Drawing(
+            self.width, self.height, f"Tree for {self.cards.words.target}", [*edges, *self._nodes()]
+        )
 
-    def turned(self, places: list[Point]) -> list[Point]:
-        return places
+    def _foot(self, parent: int) -> tuple[float, _Tier]:
+        """Where its card ends, and the tier of its branches."""
+        card, depth = self._boxes[parent], self.shown.depth[parent]
+        return self._tiers[depth].cards + (card.width if self.is_turned else card.height), self._tiers[
+            depth + 1
+        ]
 
-    def extent(self, card: Card, label: Card | None) -> Extent:
-        half = max(card.width, label.width if label else 0) / 2
-        return half, half
-
-    def length(self, card: Card) -> float:
-        return card.height
-
-    def corner(self, card: Card, across: float, along: float) -> Point:
-        return across - card.width / 2, along
-
-    def label_left(self, card: Card, label: Card) -> float:
-        """Measured from the card's left side."""
-        return (card.width - label.width) / 2
-
-    def room(self, members: list[int]) -> tuple[float, float]:
-        """What a tier needs before its cards, and from there on."""
-        labels = [self.labels[node].height + self.label_lift for node in members if node in self.labels]
-        return max(labels, default=0), max(self.boxes[node].height for node in members)
-
-    def _ribbon_width(self, node: int) -> float:
-        return self.thickest * float(self.sizes[node] / self.sizes[self.shown.root])
-
-    def _next_tier(self, members: list[int]) -> _Tier:
-        start = bend = 0.0
-        if self.tiers:
-            swing = max(abs(self.across[node] - self.across[self.shown.parent[node]]) for node in members)
-            widest = max(map(self._ribbon_width, members))
-            start = self.tiers[-1].end
-            bend = min(self.bends[0] + swing / 10, self.bends[1]) + widest
-        before, length = self.room(members)
-        return _Tier((start, start + bend), start + bend + before, start + bend + before + length)
-
-    def _edges(self) -> Iterator[Group]:
+    def _ribbons(self, parent: int) -> Iterator[Group]:
         """Siblings leave their parent side by side, so that together they are as wide as its own ribbon."""
-        for parent, children in self.shown.branches.items():
-            above, tier = self.tiers[self.shown.depth[parent] :][:2]
-            foot = above.cards + self.length(self.boxes[parent])
-            edge = self.across[parent] - self._ribbon_width(parent) / 2
-            for node in children:
-                width = self._ribbon_width(node)
-                yield Group("edge", [*self._ribbons(node, edge + width / 2, foot, tier)], data={"node": node})
-                edge += width
+        (foot, tier), edge = self._foot(parent), self._across[parent] - self._ribbon_width(parent) / 2
+        for node in self.shown.branches[parent]:
+            width, ribbons = self._ribbon_width(node), []
+            start, end = (edge + width / 2, tier.bend[0]), (self._across[node], tier.bend[1])
+            edge, width = edge + width, max(_THINNEST, width)
+            offset = -width / 2
+            for share, colour in self.cards.marks.stripes(node):
+                curve = _bend(start, end, offset + share * width / 2)
+                points = self._turned([(curve[0][0], foot), *curve, (curve[-1][0], tier.cards)])
+                ribbons.append(Ribbon(points, share * width, mixed(colour, PAPER, 0.18)))
+                offset += share * width
+            yield Group("edge", ribbons, data={"node": node})
 
-    def _ribbons(self, node: int, start: float, foot: float, tier: _Tier) -> Iterator[Ribbon]:
-        """One for each stripe. They run straight from the parent's foot, but for the tier's bend."""
-        width = max(_THINNEST, self._ribbon_width(node))
-        edge = -width / 2
-        for share, colour in self.cards.marks.stripes(node):
-            curve = _bend((start, tier.bend[0]), (self.across[node], tier.bend[1]), edge + share * width / 2)
-            points = [(curve[0][0], foot), *curve, (curve[-1][0], tier.cards)]
-            yield Ribbon(self.turned(points), share * width, mixed(colour, PAPER, 0.18))
-            edge += share * width
+    def _elbows(self, parent: int) -> Iterator[Group]:
+        """A program may turn an elbow halfway, so a stem first leads past any longer cards of the tier."""
+        (foot, tier), across, children = self._foot(parent), self._across[parent], self.shown.branches[parent]
+        widths = {node: max(1, _THINNING * self._ribbon_width(node)) for node in children}
+        start, turn, thickest = tier.bend[0], sum(tier.bend) / 2, max(widths.values())
+        if start > foot:
+            corner, size = self._turned([(across - thickest / 2, foot), (thickest, start - foot)])
+            yield Group("stem", [Box(*corner, *size, _ELBOW)], data={"node": parent})
+        for node, width in widths.items():
+            points = [
+                (across, start),
+                (across, turn),
+                (self._across[node], turn),
+                (self._across[node], tier.cards),
+            ]
+            yield Group(
+                "edge", [Line(self._turned(points), width, _ELBOW)], data={"node": node, "parent": parent}
+            )
 
     def _nodes(self) -> Iterator[Group]:
-        words = self.cards.words
-        for node, card in self.boxes.items():
-            left, top = self.corner(card, self.across[node], self.tiers[self.shown.depth[node]].cards)
-            if label := self.labels.get(node):
-                corner = left + self.label_left(card, label), top - self.label_lift - label.height
+        nodes = self.cards.words.nodes
+        for node, card in self._boxes.items():
+            across, along, label = (
+                self._across[node],
+                self._tiers[self.shown.depth[node]].cards,
+                self._labels[node],
+            )
+            left, top = (
+                (along, across - card.height / 2) if self.is_turned else (across - card.width / 2, along)
+            )
+            if label.shapes:
+                inset = (card.width - label.width) / 2
+                corner = left + (max(0, inset) if self.is_turned else inset), top - self._headroom(node)
                 yield Group("branch", label.shapes, corner, {"node": node}, label.tooltip)
-            role = "split" if node in self.shown.branches else "leaf" if words.nodes.is_leaf[node] else "cut"
-            last = int(words.nodes.subtree_ends[node]) - 1
-            yield Group(f"node {role}", card.shapes, (left, top), {"node": node, "last": last}, card.tooltip)
-
-
-class LeftToRight(TopDown):
-    """A label still sits on top of its card, where it costs none of a page's scarce width."""
-
-    thickest = 22.0
-    label_lift = 2.0
-    bends = 16.0, 28.0
-
-    def turned(self, places: list[Point]) -> list[Point]:
-        return [(along, across) for across, along in places]
-
-    def extent(self, card: Card, label: Card | None) -> Extent:
-        return card.height / 2 + (label.height + self.label_lift if label else 0), card.height / 2
-
-    def length(self, card: Card) -> float:
-        return card.width
-
-    def corner(self, card: Card, across: float, along: float) -> Point:
-        return along, across - card.height / 2
-
-    def label_left(self, card: Card, label: Card) -> float:
-        return max(0, super().label_left(card, label))
-
-    def room(self, members: list[int]) -> tuple[float, float]:
-        return 0, max(max(self.boxes[n].width, self.labels.get(n, self.boxes[n]).width) for n in members)
+            role = "split" if node in self.shown.branches else "leaf" if nodes.is_leaf[node] else "cut"
+            data = {"node": node, "last": int(nodes.subtree_ends[node]) - 1}
+            yield Group(f"node {role}", card.shapes, (left, top), data, card.tooltip)

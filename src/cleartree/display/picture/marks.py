@@ -2,31 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, LINE, NEGATIVE, POSITIVE, RISK, Palette, class_colours, mixed
 from cleartree._support.text import counted, percent
+from cleartree.display.picture.shapes import KeyEntry
 from cleartree.explain.leaves import ClassLeaves, Leaves
 from cleartree.outcomes.leaf import Bar, Bars, Caption, Steps, has_sampling_weights, position
 
 Stripe = tuple[float, str]  # A share, and its colour.
-KeyEntry = tuple[Sequence[str], str]  # One colour or the steps of a scale, and what it means.
 _RANKED_CLASSES, _MOST_TARGETS = 3, 4
 
 
-@dataclass(frozen=True)
-class Shares:
+class Shares(NamedTuple):
     """One bar, divided into parts."""
 
     stripes: Sequence[Stripe]
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A place and a range around it, on a scale that runs from 0 to 1."""
 
     low: float
@@ -36,9 +34,8 @@ class Span:
     reference: float | None = None  # A place to compare with, such as no effect.
 
 
-@dataclass(frozen=True)
-class Answer:
-    """An answer on its colour, for a card that has several."""
+class Answer(NamedTuple):
+    """Words on their colour."""
 
     text: str
     colour: str
@@ -47,34 +44,33 @@ class Answer:
 Mark = Shares | Bars | Span | Steps | Caption | Answer
 
 
-@dataclass(frozen=True)
-class Flagging:
+class Flagging(NamedTuple):
     """How a tree that answers by a cutoff does so."""
 
     risks: Array  # Of each node.
     flagged: Array  # Whether each node is flagged now.
-    risk_of: str
-    answers: tuple[str, str]  # Of a flagged node, and of any other.
-    colours: tuple[str, str]
+    flag: Answer  # Of a flagged node.
+    clear: Answer
 
 
 def marks_of(leaves: Leaves, shown: Sequence[int] | None = None, palette: Palette | None = None) -> "Marks":
     """For one picture, whose scales span the nodes that are `shown`: by default, all."""
+    palette = palette or Palette()
     if len(leaves.parts) > 1:
-        parts = [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
-        return _SeveralMarks(leaves, parts)
+        return _SeveralMarks(
+            leaves, [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
+        )
     if isinstance(leaves, ClassLeaves):
-        kind = _RiskMarks if leaves.classes.goes_by_risk else _ClassMarks
-        return kind(leaves, palette or Palette())
-    return _NumberMarks(leaves, range(len(leaves.nodes)) if shown is None else shown, palette or Palette())
+        return _RiskMarks(leaves, palette) if leaves.classes.goes_by_risk else _ClassMarks(leaves, palette)
+    return _NumberMarks(leaves, shown or range(len(leaves.nodes)), palette)
 
 
 class Marks(ABC):
     shows_intervals = False  # Whether every end has its interval without being asked.
+    flagging: Flagging | None = None  # Where the answers follow from a cutoff that a reader may move.
 
-    def __init__(self, leaves: Leaves) -> None:
-        self.leaves = leaves
-        self.parts: Sequence[Marks] = [self]  # Each has a forest plot of its own.
+    def __init__(self, leaves: Leaves, parts: Sequence["Marks"] = ()) -> None:
+        self.leaves, self.parts = leaves, parts or [self]  # Each has a forest plot of its own.
 
     @abstractmethod
     def colour(self, node: int) -> str:
@@ -109,10 +105,6 @@ class Marks(ABC):
                 ratio_of = ""
             yield Caption(f"{ratio_of} ({interval})".lstrip())
 
-    def flagging(self) -> Flagging | None:
-        """None, unless the answers follow from a cutoff that a reader may move."""
-        return None
-
 
 class _NumberMarks(Marks):
     """All cards share one scale of colour and one of place."""
@@ -121,15 +113,12 @@ class _NumberMarks(Marks):
         super().__init__(leaves)
         self._shown, self._palette, self._spread = shown, palette, leaves.leaf.spread
         self.shows_intervals = self._spread == "interval"
+        self._diverges = leaves.estimate.is_difference and not palette.in_order
         values = leaves.answers[list(shown)]
         self._values = float(values.min()), float(values.max())
 
     def colour(self, node: int) -> str:
         return self._colour_of(self.leaves.value(node))
-
-    @property
-    def _diverges(self) -> bool:
-        return self.leaves.estimate.is_difference and not self._palette.in_order
 
     def _colour_of(self, value: float) -> str:
         if not self._diverges:
@@ -162,9 +151,6 @@ class _NumberMarks(Marks):
         places += [*self._values, 0] if self._spread == "interval" else []
         return float(np.nanmin(places)), float(np.nanmax(places))
 
-    def _place(self, value: float) -> float:
-        return min(1.0, max(0.0, position(value, self._scale)))
-
     def marks(self, node: int, *, is_end: bool) -> Iterator[Mark]:
         if self._spread:
             yield from self._spread_marks(node, is_end)
@@ -172,15 +158,16 @@ class _NumberMarks(Marks):
 
     def _spread_marks(self, node: int, is_end: bool) -> Iterator[Mark]:
         leaves, span = self.leaves, self._span(node)
-        low, at, high = (self._place(span[1] if np.isnan(end) else end) for end in span)
+        reference = 0.0 if leaves.estimate.is_difference else leaves.own_value(0)
+        values = (span[1] if np.isnan(value) else value for value in (*span, reference))
+        low, at, high, compared = (min(1.0, max(0.0, position(value, self._scale))) for value in values)
         own = leaves.figure(leaves.own_value(node))
         if self._spread == "deviation":
             yield Span(low, at, high, self.colour(node))
             deviation = leaves.figure(leaves.nodes.deviation[node])
             yield Caption(leaves.range_text(node) or f"{'' if is_end else own} ± {deviation}")
         else:
-            reference = 0.0 if leaves.estimate.is_difference else leaves.own_value(0)
-            yield Span(low, at, high, self.colour(node), self._place(reference))
+            yield Span(low, at, high, self.colour(node), compared)
             yield Caption(
                 leaves.own_interval(node) if is_end else f"{leaves.noun} {own}{leaves.estimate.unit}"
             )
@@ -223,6 +210,11 @@ class _ClassMarks(Marks):
             order = list(self._classes.order)
         chosen = palette.named([(str(labels[at]), self._classes.names[at]) for at in order], usual)
         self._colours = dict(zip(order, chosen, strict=False))  # Empty where they are too many to tell apart.
+        if (positive := leaves.positive) is not None:
+            flag, clear = (
+                Answer(self._classes.names[at], self._colours[at]) for at in (positive, 1 - positive)
+            )
+            self.flagging = Flagging(leaves.values(0), leaves.answers == positive, flag, clear)
 
     def colour(self, node: int) -> str:
         answer = int(self.leaves.answers[node])
@@ -240,15 +232,13 @@ class _ClassMarks(Marks):
         if self._colours:
             yield Shares(self.stripes(node))
         else:
-            yield Bars([self._bar(node, at) for at in leaves.commonest(node, _RANKED_CLASSES)])
+            shares = {at: leaves.share(node, at) for at in leaves.commonest(node, _RANKED_CLASSES)}
+            names, colour = self._classes.names, self._palette.ramp(0.75)
+            yield Bars([Bar(names[at], share, percent(share), colour) for at, share in shares.items()])
         if is_end or self._colours:
             # Class weights make the tree's chances no share of any real rows.
             rate = leaves.own_value(node) if leaves.tree.training.class_weights else leaves.value(node)
             yield Caption(leaves.figure(rate), leaves.value_name(node))
-
-    def _bar(self, node: int, of_class: int) -> Bar:
-        share = self.leaves.share(node, of_class)
-        return Bar(self._classes.names[of_class], share, percent(share), self._palette.ramp(0.75))
 
     def key(self) -> list[KeyEntry]:
         if self._colours:
@@ -263,13 +253,6 @@ class _ClassMarks(Marks):
         is_adjusted = not np.array_equal(tree.nodes.value, tree.nodes.observed)
         how = "smoothed" if tree.training.smoothing else "bounded"
         return [f"Bars show {rows}{f', and the chances under them are {how}' if is_adjusted else ''}."]
-
-    def flagging(self) -> Flagging | None:
-        leaves, names, colours = self.leaves, self._classes.names, self._colours
-        if (positive := leaves.positive) is None:
-            return None
-        answers, tints = (names[positive], names[1 - positive]), (colours[positive], colours[1 - positive])
-        return Flagging(leaves.values(0), leaves.answers == positive, leaves.focus_name, answers, tints)
 
 
 class _RiskMarks(_ClassMarks):
@@ -305,10 +288,6 @@ class _RiskMarks(_ClassMarks):
 
 class _SeveralMarks(Marks):
     """Those of each target, stacked."""
-
-    def __init__(self, leaves: Leaves, parts: Sequence[Marks]) -> None:
-        super().__init__(leaves)
-        self.parts = parts
 
     def colour(self, node: int) -> str:
         return LINE

@@ -3,8 +3,6 @@
 import io
 import math
 import warnings
-from collections.abc import Mapping
-from typing import Literal
 
 from matplotlib import font_manager, patches, style, text
 from matplotlib.artist import Artist
@@ -21,11 +19,7 @@ from cleartree.display.picture.shapes import FONTS, MATPLOTLIB, Box, Drawing, Ri
 _LONGEST_SIDE, _MOST_PIXELS = 32_000, 60e6
 _PRINT_DPI = 600
 _WIDE_SCRIPT_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
-_ALIGNMENT: Mapping[str, Literal["left", "center", "right"]] = {
-    "start": "left",
-    "middle": "center",
-    "end": "right",
-}
+_ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
 _RIBBON_STEPS = [Path.MOVETO, *[Path.LINETO, *[Path.CURVE4] * 3] * 2, Path.LINETO]
 
 
@@ -59,12 +53,6 @@ def new_axes(drawing: Drawing) -> Axes:
 
     inches = (drawing.points_per_pixel or 0.75) / 72
     return pyplot.figure(figsize=(drawing.width * inches, drawing.height * inches)).add_axes((0, 0, 1, 1))
-
-
-def room_in(axes: Axes) -> tuple[float, float]:
-    """The width and height, in points, that the axes may fill."""
-    box = axes.get_position(original=True).transformed(axes.figure.transSubfigure)
-    return 72 * box.width / axes.figure.dpi, 72 * box.height / axes.figure.dpi
 
 
 def paint(drawing: Drawing, axes: Axes) -> None:

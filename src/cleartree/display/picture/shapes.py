@@ -1,24 +1,27 @@
-"""What a picture is made of, in pixels from its top left corner, and those shapes as SVG."""
+"""What a picture is made of, in pixels from its top left corner: shapes, text, a frame, and their SVG."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from html import escape
 from itertools import chain, repeat
 from threading import Lock
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from cleartree._support.colours import INK, PAPER
+from matplotlib import get_data_path
+from matplotlib.ft2font import FT2Font
 
-if TYPE_CHECKING:
-    from matplotlib.ft2font import FT2Font
+from cleartree._support.colours import INK, MUTED, PAPER
+from cleartree._support.text import clipped, wrapped
 
 Point = tuple[float, float]
+KeyEntry = tuple[Sequence[str], str]  # One colour or the steps of a scale, and what it means.
 FONTS = ("Helvetica Neue", "Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
 TEXT_SIZE, SMALLEST_TEXT = 12, 11
 MILLIMETRES_PER_POINT = 25.4 / 72
 MATPLOTLIB = Lock()  # Its settings are global, and two threads in one font can abort the process.
+_WIDEST_TEXT, _TITLE_SIZE, _SWATCH = 1400, 16, 12
 _RIBBON = "M{} L{} C{} {} {} L{} C{} {} {} L{}".replace("{}", "{:z.1f},{:z.1f}")
 
 Anchor = Literal["start", "middle", "end"]
@@ -49,22 +52,17 @@ class Text:
 
 
 @dataclass(slots=True)
-class Ribbon:
-    """Ten points: a start, then the ends and handles of a run, a cubic curve, a run, a curve and a run."""
-
-    points: Sequence[Point]
-    width: float
-    colour: str
-
-
-@dataclass(slots=True)
 class Line:
     points: Sequence[Point]
     width: float
     colour: str
 
 
-Shape = Box | Text | Ribbon | Line
+class Ribbon(Line):
+    """Ten points: a start, then the ends and handles of a run, a cubic curve, a run, a curve and a run."""
+
+
+Shape = Box | Text | Line
 
 
 @dataclass(slots=True)
@@ -106,22 +104,82 @@ def _advance(character: str, bold: bool) -> float:
 
 
 @cache
-def _font(bold: bool) -> "FT2Font":
-    from matplotlib import ft2font, get_data_path
-
-    font = ft2font.FT2Font(f"{get_data_path()}/fonts/ttf/DejaVuSans{'-Bold' if bold else ''}.ttf")
+def _font(bold: bool) -> FT2Font:
+    font = FT2Font(f"{get_data_path()}/fonts/ttf/DejaVuSans{'-Bold' if bold else ''}.ttf")
     font.set_size(100, 72)
     return font
+
+
+def paragraphs(
+    texts: Sequence[str],
+    room: float,
+    size: float,
+    colour: str,
+    corner: Point = (0, 0),
+    bold: bool = False,
+    role: str = "",
+) -> tuple[list[Shape], float]:
+    """Wrapped lines from the `corner` down, and where they end."""
+    measure, (left, top) = partial(text_width, size=size, bold=bold), corner
+    lines = [line for text in texts if text for line in wrapped(text, room, measure)]
+    shapes: list[Shape] = [
+        Text(left, top + size + leading(size) * at, line, size, colour, bold, "start", role)
+        for at, line in enumerate(lines)
+    ]
+    return shapes, top + leading(size) * len(lines)
+
+
+def framed(
+    body: Drawing,
+    margin: float,
+    least_width: float = 0,
+    *,
+    title: str = "",
+    about: str = "",
+    key: Sequence[KeyEntry] = (),
+    notes: Sequence[str] = (),
+) -> Drawing:
+    """The notes stand below the body, and the rest above it. Whatever is empty takes no room."""
+    width = max(least_width, body.width + 2 * margin)
+    room = min(_WIDEST_TEXT, width - 2 * margin)
+    heading, heading_height = _heading(title, about, key, room)
+    left, top = (width - body.width) / 2, margin + heading_height
+    groups = [Group("heading", heading, (margin, margin))] if heading else []
+    for group in body.groups:
+        x, y = group.origin
+        groups.append(Group(group.role, group.shapes, (x + left, y + top), group.data, group.tooltip))
+    below, notes_height = paragraphs(notes, room, SMALLEST_TEXT, MUTED)
+    bottom = top + body.height
+    if below:
+        groups.append(Group("notes", below, (margin, bottom + 14)))
+        bottom += 14 + notes_height
+    return Drawing(width, math.ceil(bottom + margin), title or body.title, groups)
+
+
+def _heading(title: str, about: str, key: Sequence[KeyEntry], room: float) -> tuple[list[Shape], float]:
+    shapes, y = paragraphs([title], room, _TITLE_SIZE, INK, bold=True)
+    smaller, y = paragraphs([about], room, TEXT_SIZE, MUTED, (0, y))
+    shapes += smaller
+    x = math.inf
+    for colours, meaning in key:
+        swatch = _SWATCH * len(colours) + 6
+        text = clipped(meaning, room - swatch, text_width)
+        if x + swatch + text_width(text) > room:
+            x, y = 0, y + 19
+        shapes += [Box(x + _SWATCH * at, y - 13.5, _SWATCH, _SWATCH, each) for at, each in enumerate(colours)]
+        shapes.append(Text(x + swatch, y - 3, text, anchor="start"))
+        x += swatch + text_width(text) + 12
+    return shapes, y + 14 if shapes else 0
 
 
 def svg_text(drawing: Drawing) -> str:
     width, height = _short(drawing.width), _short(drawing.height)
     size = f'width="{width}" height="{height}"'
-    if points := drawing.points_per_pixel:
-        across, down = (
-            round(side * points * MILLIMETRES_PER_POINT, 2) for side in (drawing.width, drawing.height)
+    if drawing.points_per_pixel:
+        scale = drawing.points_per_pixel * MILLIMETRES_PER_POINT
+        size = (
+            f'width="{round(drawing.width * scale, 2):g}mm" height="{round(drawing.height * scale, 2):g}mm"'
         )
-        size = f'width="{across:g}mm" height="{down:g}mm"'
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="cleartree" viewBox="0 0 {width} {height}" '
         f'{size} role="img" aria-label="{escape(drawing.title)}" '
@@ -158,7 +216,7 @@ def _svg_shape(shape: Shape) -> str:
         style = f'fill="{shape.fill}"{_given("stroke", shape.outline)}'
         return f"<rect{_place(shape.role, shape.x, shape.y)} {size} {style}/>"
     stroke = f'fill="none" stroke="{shape.colour}"'
-    if isinstance(shape, Line):
+    if not isinstance(shape, Ribbon):
         points = " ".join(f"{_short(x)},{_short(y)}" for x, y in shape.points)
         return f'<polyline points="{points}" {stroke} stroke-width="{_short(shape.width)}"/>'
     path = _RIBBON.format(*chain(*shape.points)).replace(".0", "")

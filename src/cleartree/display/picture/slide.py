@@ -15,8 +15,8 @@ from pptx.shapes.shapetree import GroupShapes, SlideShapes
 from pptx.slide import Slide
 from pptx.util import Emu, Pt
 
-from cleartree._support.colours import INK, LINE, MUTED, mixed
-from cleartree.display.picture.shapes import Box, Drawing, Group, Ribbon, Shape, Text, leading, text_width
+from cleartree._support.colours import INK
+from cleartree.display.picture.shapes import Box, Drawing, Group, Line, Shape, Text, leading, text_width
 
 _WIDTH, _HEIGHT, _MARGIN, _TITLE_HEIGHT = 960, 540, 16, 38  # In points.
 ROOM = _WIDTH - 2 * _MARGIN, _HEIGHT - 2 * _MARGIN - _TITLE_HEIGHT
@@ -24,7 +24,6 @@ _TITLE_ONLY = 5  # Among the layouts of python-pptx's template.
 _TOP, _LEFT, _BOTTOM, _RIGHT = range(4)  # The places on a box to which a connector can be glued.
 _ALIGNMENT = {"start": (PP_ALIGN.LEFT, 0), "middle": (PP_ALIGN.CENTER, 0.5), "end": (PP_ALIGN.RIGHT, 1)}
 _ASCENT = 0.8  # The part of a line's height that lies above its baseline.
-_THINNING = 0.25  # A connector as thick as its ribbon would hide its neighbours.
 _FONT = "Arial"
 _SLACK = 4  # Pixels. A program rounds the size of type, and would break a line that only just fits.
 
@@ -76,25 +75,21 @@ class _Painter:
         return Emu(Pt(self.corner[0]) + across), Emu(Pt(self.corner[1]) + down)
 
     def paint(self) -> None:
-        """A node's card and label are one group, so that they move together."""
-        edges = [group for group in self.drawing.groups if group.role == "edge"]
-        nodes: dict[int, GroupShapes] = {}
+        """A node's card, label and stem are one group, so that they move together."""
+        nodes: dict[int | None, SlideShapes | GroupShapes] = {None: self.shapes}
         cards: dict[int, SlideShape] = {}
-        lasts: dict[int, int] = {}  # The last node under each.
+        stems: dict[int, SlideShape] = {}
         for group in (each for each in self.drawing.groups if each.role != "edge"):
-            if (node := group.data.get("node")) is not None and node not in nodes:
+            if (node := group.data.get("node")) not in nodes:
                 together = self.shapes.add_group_shape()
                 together.name, nodes[node] = f"Node {node}", together.shapes
-            made = [
-                self.add(self.shapes if node is None else nodes[node], group, each)
-                for each in _runs(group.shapes)
-            ]
-            if node is not None and "last" in group.data:
-                cards[node], lasts[node] = made[0], group.data["last"]
-        for edge in edges:
-            node = edge.data["node"]
-            parent = max(above for above, last in lasts.items() if above < node <= last)
-            self.connect(cards[parent], cards[node], edge)
+            made = [self.add(nodes[node], group, each) for each in _runs(group.shapes)]
+            if group.role.startswith(("node", "stem")):
+                (stems if group.role == "stem" else cards)[group.data["node"]] = made[0]
+        for edge in (each for each in self.drawing.groups if each.role == "edge"):
+            [line], parent = edge.shapes, edge.data["parent"]
+            assert isinstance(line, Line)
+            self.connect(stems.get(parent, cards[parent]), cards[edge.data["node"]], line)
 
     def add(self, shapes: SlideShapes | GroupShapes, group: Group, run: list[Shape]) -> SlideShape:
         first = run[0]
@@ -138,21 +133,18 @@ class _Painter:
             run.font.size, run.font.color.rgb = self.length(line.size), _rgb(line.colour)
         return made
 
-    def connect(self, parent: SlideShape, child: SlideShape, edge: Group) -> None:
-        """An elbow that turns where the ribbons bend, which is clear of every card."""
-        ribbons = [each for each in edge.shapes if isinstance(each, Ribbon)]
-        # A branch arrives at the top of its card, or else at the middle of its side.
-        is_down = self.place(edge, *ribbons[0].points[-1])[1] <= child.top + self.length(1)
+    def connect(self, parent: SlideShape, child: SlideShape, line: Line) -> None:
+        start, turn, _, end = line.points
+        is_down = start[0] == turn[0]
         elbow = self.shapes.add_connector(MSO_CONNECTOR.ELBOW, *[Emu(0)] * 4)
         elbow.begin_connect(parent, _BOTTOM if is_down else _RIGHT)
         elbow.end_connect(child, _TOP if is_down else _LEFT)
-        elbow.line.color.rgb = _rgb(mixed(LINE, MUTED, 0.4))
-        elbow.line.width = self.length(max(1, _THINNING * sum(ribbon.width for ribbon in ribbons)))
+        elbow.line.color.rgb, elbow.line.width = _rgb(line.colour), self.length(line.width)
         element = elbow.element
         element.remove(element.xpath("p:style")[0])
-        along = [point[1 if is_down else 0] for point in ribbons[0].points]
-        turn = round(100_000 * ((along[1] + along[-2]) / 2 - along[0]) / (along[-1] - along[0]))
-        guide = parse_xml(f'<a:gd {nsdecls("a")} name="adj1" fmla="val {turn}"/>')
+        along = 1 if is_down else 0
+        share = (turn[along] - start[along]) / (end[along] - start[along])
+        guide = parse_xml(f'<a:gd {nsdecls("a")} name="adj1" fmla="val {round(100_000 * share)}"/>')
         element.xpath(".//a:avLst")[0].append(guide)
         if is_down:  # An elbow sets out sideways, so one that sets out downward is stored turned.
             to_right, across, down = elbow.end_x > elbow.begin_x, elbow.width, elbow.height

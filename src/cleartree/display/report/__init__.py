@@ -9,29 +9,24 @@ import re
 import shlex
 import zlib
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from functools import cache, lru_cache
-from itertools import chain, count
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from cleartree import __version__
 from cleartree._support.errors import flag, on_command_line
-from cleartree._support.files import PathLike, write_whole
+from cleartree._support.files import PathLike, numbered, write_whole
 from cleartree._support.text import counted, exact, percent, printable
 from cleartree.display.picture.cards import Cards
-from cleartree.display.picture.forest import forest_body, forest_notes
-from cleartree.display.picture.frame import Legend, framed, reading_notes
-from cleartree.display.picture.marks import Flagging, Marks, marks_of
-from cleartree.display.picture.shapes import svg_text
-from cleartree.display.report.rules import merged_rules, rule_table
+from cleartree.display.picture.marks import marks_of
+from cleartree.display.report.rules import conditions_html, rule_table
 from cleartree.display.report.sliders import cutoff_slider, size_chart, size_choices
-from cleartree.display.report.tree import MOST_PRINTED_LEAVES, node_details, pictures, printed_parts
+from cleartree.display.report.tree import about_the_tree
 from cleartree.document import html
 from cleartree.document.blocks import Block, Chart, Notes, Section, Text
 from cleartree.explain.checklist import checklist
@@ -41,7 +36,7 @@ from cleartree.explain.questions import LARGE, Wording
 from cleartree.explain.rules import Rules
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
-from cleartree.validation.evaluation import Evaluation, core_tiles, every_score
+from cleartree.validation.evaluation import core_tiles, every_score
 from cleartree.validation.sizes import search_words, size_reason
 from cleartree.validation.subgroups import ByLevel
 from cleartree.validation.verdict import verdict_of
@@ -52,7 +47,6 @@ if TYPE_CHECKING:
 _MOST_COLUMNS_RANKED = 25
 _MOST_CLASSES_LISTED = 200
 _MOST_LEAVES_UNPACKED = 500
-_FOREST_WIDTHS = (772, 320)  # For a page, and for a phone.
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _ROOTED = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\w+://")
 _JOINED_FLAG = re.compile(r"(--[a-z-]+=|-[a-z]|)(.*)", re.DOTALL)
@@ -77,43 +71,35 @@ def _without_collecting() -> Iterator[None]:
 
 @_without_collecting()
 def report_html(result: FitResult, name: str = "report") -> str:
-    tree = result._tree
-    words = Wording(tree)
-    marks = marks_of(words.outcome)
-    flagging = marks.flagging()
-    command, model_file = result._command, result._model_file
-    if tree.training.min_cell:
-        command, model_file = without_folders(command), _last_part(model_file)
-    saving = ""
-    if not model_file and command.startswith("cleartree fit "):
-        # Under a name that no file has, so that the commands can reach no other model.
-        names = (f"{name}{f'-{number}' if number > 1 else ''}.model.json" for number in count(1))
-        model_file = next(each for each in names if not Path(each).exists())
-        saving = shlex.join(["cleartree", "fit", f"--output={model_file}", *shlex.split(command)[2:]])
+    tree, words = result._tree, Wording(result._tree)
+    marks, scores = marks_of(words.outcome), result.evaluation._scores if result.evaluation else None
+    ranking, chart = importance(tree), size_chart(tree) if len(tree.training.sizes) > 1 else None
+    card = None if tree.schema.target.positive is None else checklist(tree)
     return _template().render(
         tree=tree,
         words=words,
         marks=marks,
-        flagging=flagging,
-        command=command,
-        saving=saving,
+        flagging=marks.flagging,
         is_packed=len(tree.nodes.leaves) > _MOST_LEAVES_UNPACKED,
-        model_file=_as_argument(model_file),
-        model=f"cleartree.load({model_file!r})" if model_file else "result.model",
-        changed_file=lambda change: _as_argument(f"{model_file.removesuffix('.json')}.{change}.json"),
+        caveats=edits.caveats(tree),
+        curves=list(words.outcome.leaf.charts(words.rule)),
+        size_chart=chart,
+        size_choices=size_choices(tree, chart) if chart else [],
+        slider=marks.flagging and cutoff_slider(tree, marks.flagging, scores),
+        card=card._blocks()[1:] if card else [],
+        card_title=card._title if card else "",
+        rules=rule_table(Rules(words), marks),
+        profile=_profile(result),
+        ranking=ranking,
+        ranked=[column for column in ranking if column.splits][:_MOST_COLUMNS_RANKED],
         settings=_settings(tree),
         methods=result._methods,
-        profile=_profile(result),
-        evidence=list(_evidence_of(result)),
         more_evidence=_more_evidence(result),
+        **about_the_tree(Cards(words, marks, on_trial=True)),
         **_about_the_data(result),
-        **_about_the_tree(Cards(words, marks, flagging=flagging)),
-        **_about_the_scores(result, marks, flagging),
+        **_about_the_scores(result),
+        **_commands(result, name),
     )
-
-
-def _as_argument(file: str) -> str:
-    return file and shlex.quote(f"./{file}" if file.startswith("-") else file)
 
 
 def _about_the_data(result: FitResult) -> dict[str, object]:
@@ -138,47 +124,30 @@ def _about_the_data(result: FitResult) -> dict[str, object]:
     }
 
 
-def _about_the_tree(cards: Cards) -> dict[str, object]:
-    words, tree = cards.words, cards.words.tree
-    found, rules, ranking = pictures(cards), Rules(words), importance(tree)
-    chart = size_chart(tree) if len(tree.training.sizes) > 1 else None
-    opening = found[0].shown
-    card = None if tree.schema.target.positive is None else checklist(tree)
-    forests = (framed(forest_body(cards, opening.ends, width), Legend(), 4) for width in _FOREST_WIDTHS)
+def _about_the_scores(result: FitResult) -> dict[str, object]:
+    scores = result.evaluation._scores if result.evaluation else None
+    by = result.evaluation.by.values() if result.evaluation else []
+    groups = [levels for levels in by if isinstance(levels, ByLevel)]
+    own = list(scores.evidence(_MOST_CLASSES_LISTED, result._tree)) if scores else []
+    evidence = [
+        *(levels._finding() for levels in groups),
+        *(each for each in own if isinstance(each, Section)),
+    ]
+    if result._drift:
+        evidence.append(Section("Drift", result._drift._blocks()))
+    if result._stability:
+        evidence.append(Section("Stability", result._stability._blocks()))
+    if result._ceiling:
+        table = result._ceiling._table("tree", "ensemble", "The tree and a boosted ensemble")
+        evidence.append(Section("What readability costs", [Text(result._ceiling.verdict), table]))
+    about_groups = {remark for levels in groups for remark in levels._remarks}
     return {
-        "pictures": found,
-        "curves": list(words.outcome.leaf.charts(words.rule)),
-        "reading_notes": list(reading_notes(cards)),
-        "details": {detail.number: detail for detail in node_details(words, found)},
-        "printed_parts": printed_parts(cards),
-        "most_printed": MOST_PRINTED_LEAVES,
-        "size_chart": chart,
-        "size_choices": [asdict(choice) for choice in size_choices(tree, chart)] if chart else [],
-        "rules": rule_table(rules, cards.marks),
-        "merged_rules": merged_rules(rules),
-        "rule_lists": rules._lists.named,
-        "rule_notes": rules.notes,
-        "forests": list(map(svg_text, forests)),
-        "forest_notes": list(forest_notes(cards, opening.ends)),
-        "card": card._blocks()[1:] if card else [],
-        "card_title": card._title if card else "",
-        "ranking": ranking,
-        "ranked": [column for column in ranking if column.splits][:_MOST_COLUMNS_RANKED],
-    }
-
-
-def _about_the_scores(result: FitResult, marks: Marks, flagging: Flagging | None) -> dict[str, object]:
-    tree, scores = result._tree, result.evaluation._scores if result.evaluation else None
-    evidence = scores.evidence(_MOST_CLASSES_LISTED, tree) if scores else ()
-    verdict, served_worse = _verdict_and_groups(result.evaluation) if result.evaluation else ([], [])
-    return {
-        "verdict": verdict,
-        "served_worse": served_worse,
-        "caveats": edits.caveats(tree),
+        "verdict": [each for each in verdict_of(scores) if each not in about_groups] if scores else [],
+        "served_worse": [levels._remarks[0] for levels in groups if levels._remarks],
         "scores": every_score(scores, _MOST_CLASSES_LISTED) if scores else [],
         "headlines": [tile for tile in core_tiles(scores) if tile.is_headline] if scores else [],
-        "slider": cutoff_slider(tree, flagging, scores) if flagging else None,
-        "charts": [each for each in evidence if isinstance(each, Chart)],
+        "evidence": evidence,
+        "charts": [each for each in own if isinstance(each, Chart)],
     }
 
 
@@ -201,26 +170,12 @@ def _template() -> Template:
         breakable=lambda name: Markup(html.breakable(name)),
         bare=lambda table: Markup(html.table_html(table)),
         gauge=lambda style: Markup(html.gauge(style)),
-        asdict=asdict,
         packed=_packed,
-        conditions=_conditions,
+        conditions=conditions_html,
     )
     environment.globals["block_styles"] = Markup(html.style_sheet())
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
-
-
-def _conditions(conditions: Sequence[str | tuple[str, str, str]]) -> Markup:
-    items = "</li> <li><i>and</i> ".join(map(_condition, conditions)) or "all rows"
-    return Markup(f'<ul class="conditions"><li>{items}</li> </ul>')
-
-
-@lru_cache(4096)
-def _condition(condition: str | tuple[str, str, str]) -> str:
-    """In three pieces, it has the name of a shared list of levels in the middle, which leads to them."""
-    before, name, after = map(escape, (condition, "", "") if isinstance(condition, str) else condition)
-    link = f'<a href="#{name.replace(" ", "-")}">{name}</a>' if name else ""
-    return f"{before}{link}{after}"
 
 
 def _packed(markup: str, is_wanted: bool) -> Markup:
@@ -259,21 +214,6 @@ def _profile(result: FitResult) -> list[Block]:
     return profile._blocks() if profile and len(tree.nodes) > 1 else []
 
 
-def _evidence_of(result: FitResult) -> Iterator[Section]:
-    """The kinds that this fit has."""
-    if evaluation := result.evaluation:
-        yield from (levels._finding() for levels in _groups(evaluation).values())
-        own = evaluation._scores.evidence(_MOST_CLASSES_LISTED, result.model._tree)
-        yield from (block for block in own if isinstance(block, Section))
-    if result._drift:
-        yield Section("Drift", result._drift._blocks())
-    if result._stability:
-        yield Section("Stability", result._stability._blocks())
-    if result._ceiling:
-        table = result._ceiling._table("tree", "ensemble", "The tree and a boosted ensemble")
-        yield Section("What readability costs", [Text(result._ceiling.verdict), table])
-
-
 def _more_evidence(result: FitResult) -> str:
     """How to ask for the kinds that a fit gives only on request."""
     if not result._methods or not result.evaluation:
@@ -289,16 +229,26 @@ def _more_evidence(result: FitResult) -> str:
     return " ".join(offer for offer, is_taken in offers.items() if not is_taken)
 
 
-def _verdict_and_groups(evaluation: Evaluation) -> tuple[list[str], list[str]]:
-    """The verdict's sentences about all rows, and for each column the first about a level served worse."""
-    remarks = [levels._remarks for levels in _groups(evaluation).values() if levels._remarks]
-    about_groups = set(chain(*remarks))
-    verdict = [sentence for sentence in verdict_of(evaluation._scores) if sentence not in about_groups]
-    return verdict, [first for first, *_ in remarks]
+def _commands(result: FitResult, name: str) -> dict[str, object]:
+    """The one that gives this result, and the model's file for those that the page offers."""
+    command, model_file, saving = result._command, result._model_file, ""
+    if result._tree.training.min_cell:
+        command, model_file = without_folders(command), _last_part(model_file)
+    if not model_file and command.startswith("cleartree fit "):
+        # Under a name that no file has, so that the commands can reach no other model.
+        model_file = str(next(each for each in numbered(Path(), name, ".model.json") if not each.exists()))
+        saving = shlex.join(["cleartree", "fit", f"--output={model_file}", *shlex.split(command)[2:]])
+    return {
+        "command": command,
+        "saving": saving,
+        "model_file": _as_argument(model_file),
+        "model": f"cleartree.load({model_file!r})" if model_file else "result.model",
+        "changed_file": lambda change: _as_argument(f"{model_file.removesuffix('.json')}.{change}.json"),
+    }
 
 
-def _groups(evaluation: Evaluation) -> dict[str, ByLevel]:
-    return {column: levels for column, levels in evaluation.by.items() if isinstance(levels, ByLevel)}
+def _as_argument(file: str) -> str:
+    return file and shlex.quote(f"./{file}" if file.startswith("-") else file)
 
 
 def without_folders(command: str) -> str:

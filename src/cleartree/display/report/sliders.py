@@ -1,14 +1,11 @@
 """The report's sliders of cutoff and size. Every stop is worked out here, so the page does no statistics."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from cleartree._support.text import counted, percent, rounded
 from cleartree.display.picture.marks import Flagging
-from cleartree.document.blocks import Axis, Chart, Matrix, Tile
-from cleartree.document.html import HeatCell, across, gauge_style, heat_cells, up
+from cleartree.document.blocks import Axis, Chart, Matrix
+from cleartree.document.html import across, gauge_style, heat_cells, up
 from cleartree.outcomes.classes.cutoffs import CutoffPoint, cutoff_stops
 from cleartree.outcomes.scoring import Scores
 from cleartree.tree.fitted import FittedTree
@@ -17,36 +14,7 @@ from cleartree.validation.sizes import held_out_words, loss_title
 _MOST_DOTS = 60
 
 
-@dataclass(frozen=True)
-class SliderStop:
-    cutoff: str  # As it is typed, or empty if no cutoff from 0 to 1 gives this stop.
-    words: str
-    leaves: int  # How many are flagged.
-    cells: list[HeatCell]
-    figures: list[tuple[str, str, str]]  # Each metric's value, interval and gauge.
-
-
-@dataclass(frozen=True)
-class LeafBar:
-    """Its place and size are shares of the strip's."""
-
-    leaf: int
-    left: float
-    width: float
-    height: float
-    risk: str
-
-
-@dataclass(frozen=True)
-class Slider:
-    stops: list[SliderStop]
-    start: int
-    matrix: Matrix  # At the start.
-    metrics: Sequence[Tile]
-    bars: list[LeafBar]  # From the highest risk to the lowest.
-
-
-def cutoff_slider(tree: FittedTree, flagging: Flagging, scores: Scores | None) -> Slider | None:
+def cutoff_slider(tree: FittedTree, flagging: Flagging, scores: Scores | None) -> dict[str, object] | None:
     points, nodes = cutoff_stops(tree, scores), tree.nodes
     if len(points) < 3:
         return None
@@ -55,39 +23,32 @@ def cutoff_slider(tree: FittedTree, flagging: Flagging, scores: Scores | None) -
     lefts, heights = np.cumsum(widths) - widths, risks / (risks[0] or 1)
     saved = int(flagging.flagged[leaves].sum())
     start = min(range(len(points)), key=lambda at: abs(points[at].leaves - saved))
-    return Slider(
-        [_stop(point, len(leaves), float(risks[0])) for point in points],
-        start,
-        Matrix(tuple(flagging.answers), points[start].counts.reshape(2, 2)),
-        points[0].tiles,
-        list(map(LeafBar, leaves.tolist(), lefts, widths, heights, map(percent, risks))),
-    )
+    return {
+        "stops": [_stop(point, len(leaves), float(risks[0])) for point in points],
+        "start": start,
+        "matrix": Matrix((flagging.flag.text, flagging.clear.text), points[start].counts.reshape(2, 2)),
+        "metrics": points[0].tiles,
+        # From the highest risk to the lowest. Places and sizes are shares of the strip's.
+        "bars": zip(leaves.tolist(), lefts, widths, heights, map(percent, risks), strict=True),
+    }
 
 
-def _stop(point: CutoffPoint, leaves: int, highest_risk: float) -> SliderStop:
+def _stop(point: CutoffPoint, leaves: int, highest_risk: float) -> dict[str, object]:
     cutoff, words = "1" if highest_risk < 1 else "", "Nothing is flagged."
     if point.leaves:
         cutoff, where = point.cutoff_text, f"{point.leaves:,} of {counted(leaves, 'leaf', 'leaves')}"
         words = f"A cutoff of {cutoff} flags {percent(point.flagged, 1)} of the rows, in {where}."
-    return SliderStop(
-        cutoff,
-        f"{words} So does the saved tree." if point.is_saved else words,
-        point.leaves,
-        [cell for row in heat_cells(point.counts.reshape(2, 2)) for cell in row],
-        [(tile.value, tile.interval, gauge_style(tile)) for tile in point.tiles],
-    )
+    return {
+        "cutoff": cutoff,  # As it is typed, or empty if no cutoff from 0 to 1 gives this stop.
+        "words": f"{words} So does the saved tree." if point.is_saved else words,
+        "leaves": point.leaves,
+        "cells": [cell for row in heat_cells(point.counts.reshape(2, 2)) for cell in row],
+        "figures": [(tile.value, tile.interval, gauge_style(tile)) for tile in point.tiles],
+    }
 
 
-@dataclass(frozen=True)
-class SizeChoice:
-    leaves: int
-    words: str
-    x: float  # Its place on the chart.
-    y: float
-
-
-def size_choices(tree: FittedTree, chart: Chart) -> list[SizeChoice]:
-    """The sizes that pruning can give, from one leaf to this tree."""
+def size_choices(tree: FittedTree, chart: Chart) -> list[dict[str, object]]:
+    """The sizes that pruning can give, from one leaf to this tree, and their places on the chart."""
     sizes = [size for size in tree.training.sizes if size.leaves <= len(tree.nodes.leaves)]
     if len(sizes) < 3 or sizes[-1].leaves != len(tree.nodes.leaves):
         return []
@@ -100,23 +61,20 @@ def size_choices(tree: FittedTree, chart: Chart) -> list[SizeChoice]:
             kept = (sizes[0].loss - size.loss) / gain
             words += f" That keeps {'all' if kept >= 1 else percent(max(0, kept))} of this tree's gain."
         [x], [y] = across(chart, size.leaves), up(chart, size.loss)
-        choices.append(SizeChoice(size.leaves, words, x, y))
+        choices.append({"leaves": size.leaves, "words": words, "x": x, "y": y})
     return choices
 
 
 def size_chart(tree: FittedTree) -> Chart:
     sizes = tree.training.sizes
-    leaves, loss, error = (
-        np.array([getattr(size, name) for size in sizes]) for name in ("leaves", "loss", "standard_error")
-    )
+    leaves, loss, error = np.array([(size.leaves, size.loss, size.standard_error) for size in sizes]).T
     error, most = np.nan_to_num(error), int(max(2, leaves.max()))
     marks = [factor * 10**power for power in range(8) for factor in ((1, 2, 5) if most <= 200 else (1,))]
     marks = list(range(1, most + 1)) if most < 10 else marks
     x = Axis("Leaves", 0.9, most * 1.1, {at: f"{at:,}" for at in marks if at <= most}, is_log=True)
     caption = f"Loss {held_out_words(tree)}, with one standard error each way. Lower is better."
-    chart = Chart(
-        "Score against size", caption, x, Axis.around(loss_title(tree), [*(loss - error), *(loss + error)])
-    )
+    y = Axis.around(loss_title(tree), [*(loss - error), *(loss + error)])
+    chart = Chart("Score against size", caption, x, y)
     chart.line([*leaves, *leaves[::-1]], [*(loss + error), *(loss - error)[::-1]], "band")
     chart.line(leaves, loss, "curve")
     for size in sizes:

@@ -9,12 +9,11 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, distinct, listed, printable, rounded
 from cleartree.data.phrases import exact_cell
+from cleartree.display.picture import as_much_as_fits
 from cleartree.display.picture.cards import Cards
-from cleartree.display.picture.figure import as_much_as_fits
-from cleartree.display.picture.frame import Legend, framed
-from cleartree.display.picture.layout import TopDown
+from cleartree.display.picture.layout import Layout
 from cleartree.display.picture.marks import marks_of
-from cleartree.display.picture.shapes import svg_text
+from cleartree.display.picture.shapes import framed, svg_text
 from cleartree.draft.candidates import Candidate, best_splits
 from cleartree.draft.history import History
 from cleartree.draft.outline import gain_text, loss_name, loss_text, running_note, scores_of
@@ -57,13 +56,13 @@ def tree_view(history: History, chosen: int, top: int, room: object = None) -> M
     while chosen not in (shown.nodes if nodes.is_leaf[chosen] else shown.branches):
         shown = _outline(words, top := max(each for each in shown.branches[top] if each <= chosen), room)
     marks = marks_of(words.outcome, shown.nodes)
-    body = TopDown(Cards(words, marks), shown, is_tight=len(nodes.leaves) > _WHOLE_UP_TO).drawing()
+    body = Layout(Cards(words, marks), shown, is_tight=len(nodes.leaves) > _WHOLE_UP_TO).drawing()
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
     return {
         "revision": history.revision,
         "title": f"Tree for {words.target}",
         "about": f"{leaves} · {rows} · {history.about_test}",
-        "picture": svg_text(framed(body, Legend(), _MARGIN)),
+        "picture": svg_text(framed(body, _MARGIN)),
         "key": marks.key(),
         "nodes": {
             node: {
@@ -99,7 +98,7 @@ def _outline(words: Wording, top: int, room: object) -> Outline:
         case [int(across), int(down)]:
             width, height = max(width, across), max(height, down)
     cards, inside = Cards(words, marks_of(words.outcome)), (width - 2 * _MARGIN, height - 2 * _MARGIN)
-    return as_much_as_fits(cards, top, inside, np.zeros(len(words.nodes), bool), joined=False)
+    return as_much_as_fits(cards, top, inside, np.zeros(len(words.nodes), bool), joined=False).shown
 
 
 def _with_signs(answer: str, column: Column) -> str:
