@@ -313,6 +313,7 @@ def test_a_teacher_learns_from_the_levels_that_min_cell_pools(options):
         {"criterion": "gini"},
         {"objective": "brier"},
         {"algorithm": "id3"},
+        {"search": "optimal"},
     ],
     ids=str,
 )
@@ -328,3 +329,25 @@ def test_an_option_that_overrules_the_goal_is_named_where_the_tree_is_useless(op
 def test_no_option_is_blamed_where_none_was_given():
     notices = " ".join(fit(findings(0, 600), min_sensitivity=0.99, max_depth=1).notices)
     assert "flagging nearly everyone" in notices and "fit again" not in notices
+
+
+@pytest.mark.parametrize("goal", [{"min_sensitivity": 0.8}, {"costs": {"fn": 10, "fp": 1}}])
+@pytest.mark.parametrize("prune", ["auto", "holdout"])
+def test_a_forced_first_split_shows_no_small_count(goal, prune):
+    for seed in range(4):
+        model = fit(graded(seed, 400), first_split="a", min_cell=10, prune=prune, **goal).model
+        counts = model._tree.nodes.counts
+        assert model.explain_split(0).column == "a" and counts[counts > 0].min() >= 10
+
+
+def test_the_first_split_is_made_even_where_every_row_has_one_answer():
+    result = fit(graded(0, 400), first_split="ward", costs={"fn": 100_000, "fp": 1})
+    assert result.model.explain_split(0).column == "ward" and "No split" not in str(result)
+
+
+@pytest.mark.parametrize("options", [{"shape": "list"}, {"min_sensitivity": 0.8}])
+def test_no_notice_counts_folds_where_a_teacher_took_their_place(options):
+    frame = graded(0, 400)
+    frame["ill"] = (frame.a >= frame.a.nlargest(8).min()) * 1
+    assert "uses 8 folds" in str(fit(frame).notices)
+    assert "folds" not in str(fit(frame, **options).notices)

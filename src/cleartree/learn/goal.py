@@ -54,7 +54,7 @@ def grows_for_goal(plan: Plan) -> bool:
     """Not where the user has said what growth is to go by, or has set a limit in units of plain impurity."""
     is_told = plan.prune == "none" or set(overruling_options(plan)) - {"prune"}
     may = plan.settings.shape == "list" or (_has_aim(plan) and not is_told)
-    return may and not plan.response.is_constant and plan.settings.search != "optimal"
+    return may and not plan.response.is_constant
 
 
 def overruling_options(plan: Plan) -> tuple[str, ...]:
@@ -67,6 +67,7 @@ def overruling_options(plan: Plan) -> tuple[str, ...]:
     given = {
         "criterion": settings.criterion,
         "objective": settings.objective,
+        "search": settings.search == "optimal",
         "prune": settings.prune != "auto",
         "ccp_alpha": settings.ccp_alpha,
         "min_impurity_decrease": rules.min_decrease,
@@ -92,8 +93,13 @@ def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], 
         )
     is_taught = settings.search == settings.prune == "auto" and not (is_large or is_plain)
     if is_taught or settings.shape == "list":
-        return _merged(*_taught(table, people), table)
-    return _merged(*_on_tilted_rows(table, people, grow_plainly), table)
+        choice, stakes = _taught(table, people)
+    else:
+        choice, stakes = _on_tilted_rows(table, people, grow_plainly)
+    if plan.rules.first_column >= 0 and len(choice.nodes) == 1:  # The real rows may still allow that split.
+        stump = _on_all_rows(table.grow(rules=plan.rules._replace(max_leaves=2)).nodes, table)
+        choice = replace(choice, nodes=stump, fold_leaves=(), min_leaf=0, size_by="for goal")
+    return _merged(choice, stakes, table)
 
 
 # With a teacher.
@@ -122,7 +128,8 @@ def _taught(table: TrainingTable, people: Array) -> tuple[Choice, Array]:
         stakes = np.clip([1 - threshold, threshold], LEAST_SHARE, 1)
         for nodes in _lists(table, top, search, stakes) if search else _trees(table, top, risks, stakes):
             choice, merit = _judged(replace(bare, nodes=nodes, size_by="for goal"), table, risks, stakes)
-            tried.append((merit - _PRICE_OF_A_LEAF[shape] * len(nodes.leaves), choice, stakes))
+            if len(nodes) > 1 or plan.rules.first_column < 0:
+                tried.append((merit - _PRICE_OF_A_LEAF[shape] * len(nodes.leaves), choice, stakes))
     return max(tried, key=lambda each: each[0], default=(0, bare, np.ones(2)))[1:]
 
 
@@ -283,7 +290,8 @@ def _on_all_rows(nodes: Nodes, table: TrainingTable) -> Nodes:
     nodes = RowsByNode(nodes, rows, _counting(plan), leaf).restate().without_figures(EXPECTED)
     nodes = replace(nodes, rival_feature=None, rival_gain=None)
     small = is_below_min_cell(nodes, plan.rules.min_cell) | (nodes.rows < plan.rules.min_leaf)
-    return nodes.collapse((small[nodes.left] | small[nodes.right]) & ~_kept(nodes, table), Stop.MIN_LEAF)
+    breaks = small[nodes.left] | small[nodes.right]
+    return nodes.collapse(breaks & ~table.given.among(nodes) if table.given else breaks, Stop.MIN_LEAF)
 
 
 def _totals(nodes: int, rows: LeafRows) -> Array:

@@ -51,7 +51,10 @@ def learn(
     if plan.settings.always_searches:
         plan, notices = plan_search(plan, prepared.in_memory)
     table, count, about_folds = prepare(prepared, plan)
-    tree, later = finish(grow_and_prune(table, count, clock=clock), table)
+    choice = grow_and_prune(table, count, clock=clock)
+    if count > 1 and choice.for_goal and not choice.folds:  # A teacher took the place of the folds.
+        about_folds = []
+    tree, later = finish(choice, table)
     return Learned(tree, [*notices, *about_folds, *later])
 
 
