@@ -14,6 +14,7 @@ from cleartree.learn.learner import learn
 from cleartree.learn.pruning import reduce_error
 from cleartree.options import Settings
 from cleartree.tree.checks import check_tree
+from tests import matrix
 from tests.learn.criteria import OBJECTIVES
 from tests.learn.tables import awkward_table, grow, schema_and_rows
 
@@ -193,3 +194,13 @@ def test_stability_is_the_share_of_folds_that_pick_the_same_column():
         shares.append(np.mean([stump.tree_.feature[0] == nodes.feature[0] for stump in stumps]))
         assert nodes.stability[0] == shares[-1]
     assert min(shares) < 1
+
+
+@pytest.mark.parametrize("algorithm", ["cart", "chaid"])
+def test_held_out_rows_bring_no_small_count_into_a_draft(algorithm):
+    options = {"features": matrix.FEATURES, "algorithm": algorithm, "prune": "holdout", "test_size": 0}
+    for seed in range(3):
+        draft = cleartree.Draft(matrix.table(seed), "ill", min_cell=5, **options)
+        draft.grow()
+        counts = draft.model._tree.nodes.counts
+        assert draft.model.n_leaves > 1 and counts[counts > 0].min() >= 5

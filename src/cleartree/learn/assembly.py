@@ -163,6 +163,12 @@ def is_below_min_cell(nodes: Nodes, min_cell: int) -> Array:
     return np.asarray((nodes.rows < min_cell) | ((nodes.counts > 0) & (nodes.counts < min_cell)).any(axis=1))
 
 
+def within_min_cell(nodes: Nodes, min_cell: int) -> Nodes:
+    """Without the questions that show a small count, as they may on rows that did not grow them."""
+    asking = nodes.asked_by[is_below_min_cell(nodes, min_cell)]
+    return nodes.collapse(np.isin(np.arange(len(nodes)), asking), Stop.MIN_LEAF)
+
+
 def sorted_by_leaf(nodes: Nodes, leaves: Array) -> tuple[Array, Array]:
     """An order of the rows that reach these leaves, and where each node's rows start and stop in it."""
     # NumPy sorts short integers by radix, which is several times quicker.

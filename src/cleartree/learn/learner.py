@@ -17,6 +17,7 @@ from cleartree.learn.assembly import (
     forks_of,
     is_below_min_cell,
     shape_of,
+    within_min_cell,
     without_empty_branches,
 )
 from cleartree.learn.binning import BinnedRows, Binner
@@ -31,7 +32,7 @@ from cleartree.options import Settings
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import REFITTED, noted
 from cleartree.tree.fitted import EXPECTED, OVERRULED_BY, FittedTree, Note, Training
-from cleartree.tree.nodes import Nodes, Stop
+from cleartree.tree.nodes import Nodes
 from cleartree.tree.question import without_tests
 from cleartree.tree.schema import Schema
 
@@ -214,8 +215,7 @@ def _that_hold(nodes: Nodes, min_cell: int) -> tuple[Nodes, list[str]]:
         which = f"{'leaf' if len(empty) == 1 else 'leaves'} {listed([*map(str, empty)], 8)}"
         notices.append(f"No row reaches {which}, so each has given way to the branch beside it.")
     nodes = without_empty_branches(nodes)
-    small = is_below_min_cell(nodes, min_cell)
-    smaller = nodes.collapse(np.isin(np.arange(len(nodes)), nodes.asked_by[small]), Stop.MIN_LEAF)
+    smaller = within_min_cell(nodes, min_cell)
     if gone := len(nodes.questions) - len(smaller.questions):
         notices.append(
             f"{counted(gone, 'split')} would show a count below {flag('min_cell', min_cell)}, and went."

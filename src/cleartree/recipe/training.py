@@ -18,6 +18,7 @@ from cleartree.learn.assembly import (
     RowsByNode,
     assemble,
     shape_of,
+    within_min_cell,
     without_empty_branches,
     without_features,
 )
@@ -281,7 +282,7 @@ class TrainingSet:
                 if choice.grown_by == "teacher" and settings.prune == "auto" and not settings.cv
                 else "below given"
             )
-        grown = replace(self.restate(grown), risk=grown.risk)
+        grown = within_min_cell(replace(self.restate(grown), risk=grown.risk), self.min_cell)
         return Growth(replace(choice, nodes=grown, sizes=(), without_fold=None, size_by=size_by), loss)
 
     def choice_of(self, nodes: Nodes, held_out: HeldOut | None, growth: Choice | None) -> Choice:
