@@ -101,3 +101,8 @@ def test_a_result_that_was_pickled_after_use_keeps_its_tree_and_scores(tmp_path)
         result.report(tmp_path / "report.html")
     assert results["effect"][0].evaluation.verdict.startswith("Its qini is")
     assert str(results["classes"][0].evaluation.by["g"]["x"].confusion_matrix)
+    asked = results["classes"][0]
+    assert "(PSI) is 0.013" in str(asked._drift) and sum(leaf.rows for leaf in asked._drift.leaves) == 100
+    asked.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "2 resamples of the training rows agree with this one 99%" in page and "boosted ensemble" in page

@@ -43,6 +43,9 @@ class ColumnDrift(Record):
         return {in_words("column"): title, "its own PSI": psi, in_words("now"): self.direction} if psi else {}
 
 
+LeafDrifts = ColumnDrifts = Records  # As the results that an earlier release pickled name them.
+
+
 class Drift(Document):
     """How differently new rows fall among a tree's leaves than its training rows did.
 

@@ -144,13 +144,29 @@ class Stability(Document):
         self.leaves = tuple(np.quantile(tally.sizes, (0.05, 0.5, 0.95), method="nearest").tolist())
         surrogates = [each for node in followed for each in _surrogates_at(tally, rows, node)]
         splits = [_recurrence(tally, node, surrogates) for node in followed]
-        self.columns = Records(ColumnUse, words, _column_uses(tally))
-        self.splits = Records(SplitRecurrence, words, splits, [_RECURS])
-        self.rules = Records(RuleAgreement, words, _rule_agreements(tally, words))
-        self.surrogates = Records(Surrogate, words, surrogates)
-        self.summary = " ".join(self._findings(words, asked))
+        caveats = []
+        if self.resamples < asked:
+            caveats.append(f"No tree could be grown on {asked - self.resamples:,} other resamples.")
+        if len(splits) < len(tally.tree.nodes.questions):
+            caveats.append(f"Only the {len(splits):,} splits with the most rows are followed.")
+        self._hold(words, _column_uses(tally), splits, _rule_agreements(tally, words), surrogates, caveats)
 
-    def _findings(self, words: Wording, asked: int) -> Iterator[str]:
+    def _hold(
+        self,
+        words: Wording,
+        columns: list[ColumnUse],
+        splits: list[SplitRecurrence],
+        rules: list[RuleAgreement],
+        surrogates: list[Surrogate],
+        caveats: list[str],
+    ) -> None:
+        self.columns = Records(ColumnUse, words, columns)
+        self.splits = Records(SplitRecurrence, words, splits, [_RECURS])
+        self.rules = Records(RuleAgreement, words, rules)
+        self.surrogates = Records(Surrogate, words, surrogates)
+        self.summary = " ".join([*self._findings(words), *caveats])
+
+    def _findings(self, words: Wording) -> Iterator[str]:
         tree, (fewest, usual, most) = words.tree, self.leaves
         units = "whole groups" if tree.schema.group else "the training rows"
         yield (
@@ -167,10 +183,6 @@ class Stability(Document):
             yield f"{percent(first.first)} also split first on {words.title_of[first.column]}."
         if words.is_forced.any():
             yield "Splits that were forced or made by hand were held fixed, so they always recur."
-        if self.resamples < asked:
-            yield f"No tree could be grown on {asked - self.resamples:,} other resamples."
-        if len(self.splits) < len(tree.nodes.questions):
-            yield f"Only the {len(self.splits):,} splits with the most rows are followed."
 
     def to_dict(self) -> dict[str, object]:
         """The figures as JSON data. Each set of records is a list for each field."""

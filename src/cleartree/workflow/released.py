@@ -1,8 +1,10 @@
 """Opening a result that an earlier release pickled, which names modules that are gone.
 
-Its model, scores, notices and methods are kept, with the evidence on classes and amounts. The rest is not.
+It keeps its model, notices, methods and scores, the evidence on classes and amounts, and any drift,
+stability and ceiling.
 """
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields
@@ -10,7 +12,11 @@ from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
+from cleartree.explain.drift import ColumnDrift, LeafDrift
+from cleartree.explain.questions import Wording
+from cleartree.explain.records import Records
 from cleartree.metrics.metric import Measure, undefined
 from cleartree.outcomes.scoring import Scores
 from cleartree.validation.evaluation import Evaluation
@@ -24,11 +30,13 @@ _MOVED = {
     name: module
     for module, names in {
         "disclosure.cells": "Block Pools Suppressed",
+        "metrics.engine": "Contrast",
         "metrics.metric": "Measure Metric",
         "metrics.tally": "Tally",
         "outcomes.amounts": "Residuals",
         "outcomes.classes.matrix": "MatrixScores",
         "outcomes.classes.risks": "Band Curve DecisionCurve Gain Gains",
+        "validation.comparison": "Comparison",
         "validation.subgroups": "ByLevel",
     }.items()
     for name in names.split()
@@ -58,9 +66,28 @@ def _successor(name: str) -> object:
     return getattr(import_module(f"cleartree.{_MOVED[name]}"), name) if name in _MOVED else Stored
 
 
-def evaluation_of(old: Stored) -> Evaluation:
+def upgraded(state: Mapping[str, Any]) -> dict[str, object]:
+    """The attributes of such a result, in today's form."""
+    kept = dict(state)
+    asked, words = kept.pop("_asked"), Wording(kept["model"]._tree)
+    kept["_protocol"] = kept.pop("_methods")
+    kept["evaluation"] = kept["evaluation"] and _evaluation(kept["evaluation"])
+    if drift := kept["_drift"]:
+        drift.leaves = Records(LeafDrift, words, drift.leaves._records)
+        # A column's index was its part of the leaves' index, which says nothing of its own.
+        columns = [ColumnDrift(each.column, math.nan, "") for each in drift.columns._records]
+        drift.columns = Records(ColumnDrift, words, columns)
+    if stability := asked.stability:
+        old = vars(stability)
+        stability._hold(
+            words, old["_columns"], old["_splits"], old["_rules"], old["_surrogates"], old["_caveats"]
+        )
+    return kept | {"_stability": stability, "_ceiling": asked.ceiling}
+
+
+def _evaluation(old: Stored) -> Evaluation:
     for levels in old.by.values():
-        levels.update({level: evaluation_of(each) for level, each in levels.items()})
+        levels.update({level: _evaluation(each) for level, each in levels.items()})
     return Evaluation(_scores(old._scores, old.task), old.by)
 
 

@@ -22,7 +22,7 @@ from cleartree.validation.comparison import Comparison, ceiling_in_folds, ceilin
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.refitting import CrossValidation, Procedure, bootstrap_trees
 from cleartree.validation.stability import RefitTally
-from cleartree.workflow.released import GoneModules, Stored, evaluation_of
+from cleartree.workflow.released import GoneModules, Stored, upgraded
 
 sys.meta_path.append(GoneModules())  # A pickle names this module before any of those.
 _Asked = Stored  # Released pickles name it.
@@ -153,11 +153,8 @@ class FitResult(Document):
     _ceiling: Comparison | None = None
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        if state.pop("_asked", None) is not None:  # An earlier release pickled it.
-            state["_protocol"] = state.pop("_methods")
-            old = state["evaluation"]
-            evaluation = evaluation_of(old) if isinstance(old, Stored) else None
-            state |= {"evaluation": evaluation, "_drift": None, "_retained": Retained()}
+        if "_asked" in state:  # An earlier release pickled it.
+            state = upgraded(state) | {"_retained": Retained()}
         vars(self).update(state)
 
     @property
