@@ -17,8 +17,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, Notices, OptionError, import_extra
 from cleartree._support.files import PathLike
 from cleartree._support.text import counted
-from cleartree.data.later_tables import feature_batches, missing_in_matrix, read_options
+from cleartree.data.later_tables import feature_batches, note_surprises, read_options
 from cleartree.data.read.frames import is_instance
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.export import warn_of_conversions
 from cleartree.outcomes.outputs import Outputs, Times, survival_names
 from cleartree.outcomes.prediction_intervals import prediction_intervals
@@ -327,7 +328,8 @@ class Model:
         ):
             leaves, met_missing = tree.router.apply_watching(data, data.shape[0], threads)
             if met_missing:
-                warn(missing_in_matrix(tree, data), stacklevel=5)
+                note_surprises(tree, MemoryParts([Rows(data, leaves)]), notices := Notices())
+                warn(notices, stacklevel=5)
             return leaves
         notices = Notices()
         batches = feature_batches(tree, data, read_options(reading), notices)
@@ -336,8 +338,6 @@ class Model:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _features(self, data: object, reading: Reading) -> tuple[Features, int]:
-        from cleartree.data.rows import Rows
-
         notices = Notices()
         batches = feature_batches(self._tree, data, read_options(reading), notices)
         rows = Rows.join([Rows(features, np.empty(batch.rows, np.int8)) for batch, features in batches])
@@ -565,11 +565,11 @@ class Model:
         569
         """
         from cleartree.explain.profile import profile_of
-        from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.on_table import loaded_for_scoring
         from cleartree.validation.scoring import with_test_rows
 
         with loaded_for_scoring([self._tree], data, every_column=True, **reading) as held:
-            rows = held.result.map(only_rows)
+            rows = held.parts
             tree = with_test_rows(self._tree, rows) if held.labelled else self._tree
             profile = profile_of(tree, rows, held.others, tested=held.labelled)
         if isinstance(data, str | os.PathLike) and not is_address(data):
@@ -691,11 +691,11 @@ class Model:
         >>> model.evaluate("examples/golf.csv", by="wind").by["wind"]["weak"].rows
         8
         """
-        from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.on_table import loaded_for_scoring
         from cleartree.validation.scoring import assess
 
         with loaded_for_scoring([self._tree], data, by=by, **reading) as held:
-            evaluation = assess(self._tree, held.result.map(only_rows), held.by)
+            evaluation = assess(self._tree, held.parts, held.by)
         warn(held.notices)
         return evaluation
 
@@ -724,10 +724,10 @@ class Model:
         """
         from cleartree.explain.drift import Drift
         from cleartree.validation.drift import Shift
-        from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.on_table import loaded_for_scoring
 
         with loaded_for_scoring([self._tree], data, labelled=False, **reading) as held:
-            shift = Shift.of(self._tree, held.result.map(only_rows))
+            shift = Shift.of(self._tree, held.parts)
         warn(held.notices)
         return Drift(shift)
 
@@ -826,14 +826,14 @@ class Model:
         >>> model.refit("examples/breast_cancer.csv").nodes()[0].rows
         569
         """
-        from cleartree.data.rows import Rows
         from cleartree.learn.learner import refit
-        from cleartree.validation.on_table import loaded_for_scoring, only_rows
+        from cleartree.validation.on_table import loaded_for_scoring
         from cleartree.validation.scoring import with_training_rows
 
         with loaded_for_scoring([self._tree], data, to_learn=True, **reading) as held:
-            tree, notices = refit(self._tree, Rows.join(held.result.collect(only_rows)))
-            tree = with_training_rows(tree, held.result.map(only_rows))
+            parts = held.parts
+            tree, notices = refit(self._tree, Rows.join(parts.collect(lambda rows: rows)))
+            tree = with_training_rows(tree, parts)
         warn([*held.notices, *notices])
         return Model(tree)
 

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, counted_rows, flag, quoted
 from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed
-from cleartree.data.infer.roles import Entry, code_key, named_by, read_codebook, sorted_levels
+from cleartree.data.infer.roles import Entry, code_key, sorted_levels
 from cleartree.data.notation import MARKERS
 from cleartree.data.raw import Batch, RawColumn, TableInfo, look_up
 from cleartree.data.rows import COSTS, Parts, Rows
@@ -28,9 +30,12 @@ from cleartree.data.values import (
     stray_cells,
 )
 from cleartree.tree.column import MISSING, UNSEEN, Column
-from cleartree.tree.schema import BLANK, Schema, Target
+from cleartree.tree.schema import BLANK, Target
 
-MOST_FREQUENCY = 2**32 - 1
+Columns = Sequence[Column | None]  # None stands for one that is not read.
+Readers = Mapping[str, Callable[[Batch], Array]]  # By their keys in `Rows.carried`.
+
+_MOST_FREQUENCY = 2**32 - 1
 _EXAMPLES = 3
 _ADDED_UP = ("strays", "newly_missing", "rows", "no_target", "zero_weight", "no_group", "no_follow_up")
 
@@ -43,12 +48,12 @@ _MOST_LEVELS = 200
 class CellProblems:
     """Counts by column name. Tallies of consecutive parts merge."""
 
-    typed_by_hand: bool
     min_cell: int = 0  # Under disclosure control, notices quote no cell and give no smaller count.
     strays: Counter[str] = field(default_factory=Counter)
     examples: dict[str, dict[str, int]] = field(default_factory=dict)  # A few stray cells, with their rows.
     respelled: dict[str, str] = field(default_factory=dict)  # A cell that was matched to a level loosely.
     newly_missing: Counter[str] = field(default_factory=Counter)
+    skipped_levels: dict[int, Array] = field(default_factory=dict)  # By feature: each level's skipped rows.
     rows: int = 0
     no_target: int = 0
     zero_weight: int = 0
@@ -59,6 +64,8 @@ class CellProblems:
         for name in _ADDED_UP:
             setattr(self, name, getattr(self, name) + getattr(later, name))
         self.respelled = later.respelled | self.respelled
+        for at, rows in later.skipped_levels.items():
+            self.skipped_levels[at] = rows + self.skipped_levels.get(at, 0)
         for name, examples in later.examples.items():
             self._keep_examples(name, examples.items())
         return self
@@ -70,48 +77,31 @@ class CellProblems:
                 break
             examples.setdefault(text, row)
 
-    def encode(
-        self,
-        batch: Batch,
-        column: Column,
-        first_row: int,
-        counts: Array | None = None,
-        *,
-        loosely: bool = False,
-    ) -> Array:
-        """Encode a column and note its strays, in the rows where the mask `counts` is true."""
-        raw = batch.columns[column.name]
-        encoded = encode_column(raw, column, loosely=loosely or self.typed_by_hand)
-        self._note_strays(raw, column, encoded, first_row, counts)
-        return encoded
-
-    def _note_strays(
-        self, raw: RawColumn, column: Column, encoded: Array, first_row: int, counts: Array | None
+    def note_strays(
+        self, batch: Batch, column: Column, encoded: Array, first_row: int, counts: Array | None = None
     ) -> None:
+        """In the rows where the mask `counts` is true."""
+        raw = batch.columns[column.name]
         if column.has_levels and (respelled := respelled_level(raw, column, encoded)):
             self.respelled.setdefault(column.name, respelled)
         strays = stray_cells(raw, column, encoded)
         if len(strays := strays if counts is None else strays[counts[strays]]):
             self.strays[column.name] += len(strays)
-            self._keep_examples(
-                column.name, ((cell_text(raw, at), first_row + at) for at in strays[:50].tolist())
-            )
+            cells = ((cell_text(raw, at), first_row + at) for at in strays[:50].tolist())
+            self._keep_examples(column.name, cells)
 
     def encode_features(
-        self, batch: Batch, columns: Sequence[Column | None], first_row: int, counts: Array | None = None
+        self, batch: Batch, columns: Columns, first_row: int, loosely: bool, counts: Array | None = None
     ) -> list[Array | None]:
         def values_of(column: Column | None) -> Array | None:
-            if column is None:
-                return None
-            return encode_column(batch.columns[column.name], column, loosely=self.typed_by_hand)
+            return encode_column(batch.columns[column.name], column, loosely=loosely) if column else None
 
         features = map_columns(values_of, columns, batch.rows)
         for column, encoded in zip(columns, features, strict=True):
-            if column is None or encoded is None:
-                continue
-            self._note_strays(batch.columns[column.name], column, encoded, first_row, counts)
-            if not column.had_missing:
-                self.count_missing(column.name, encoded if counts is None else encoded[counts])
+            if column and encoded is not None:
+                self.note_strays(batch, column, encoded, first_row, counts)
+                if not column.had_missing:
+                    self.count_missing(column.name, encoded if counts is None else encoded[counts])
         return features
 
     def count_missing(self, name: str, encoded: Array) -> None:
@@ -130,7 +120,7 @@ class CellProblems:
         return f"{self._rows(self.strays[name])}, such as {listed(cells)}"
 
     def report_features(
-        self, columns: Iterable[Column | None], notices: Notices, advice: str = "", *, guarded: bool = False
+        self, columns: Columns, notices: Notices, advice: str = "", guarded: bool = False
     ) -> None:
         way = "follow the largest branch, unless the printed tree says otherwise"
         if guarded:
@@ -158,7 +148,6 @@ class CellProblems:
                     f"{quoted(part.class_names[rest])}: {self.describe(name)}. "
                     "If one means a known label, spell it as training did."
                 )
-        columns = [part.column for part in encoder.target.read]
         skipping = [part.column for part in encoder.target.read if part.class_of_others is None]
         if self.no_follow_up:
             notices.add(
@@ -166,7 +155,7 @@ class CellProblems:
             )
         explained = self.no_follow_up + sum(self.strays[column.name] for column in skipping)
         if (blank := self.no_target - explained) > 0:
-            names = listed([repr(column.name) for column in columns], joiner="or")
+            names = listed([repr(part.column.name) for part in encoder.target.read], joiner="or")
             notices.add(f"Skipped {self._rows(blank)} with no value of {names}.")
         for column in skipping:
             if self.strays[column.name]:
@@ -182,102 +171,103 @@ class CellProblems:
             notices.add(f"{encoder.group.name!r} is missing in {rows}; each counts as a group of its own.")
 
 
-@dataclass(frozen=True, eq=False)
-class EncodedBatch:
+class EncodedBatch(NamedTuple):
     """Every row of a batch, with the mask of those that are not skipped."""
 
     rows: Rows
     kept: Array
     unmerged: Array  # As `rows.target`, but with each level as it was before classes were merged.
+    problems: CellProblems
 
 
 @dataclass(frozen=True)
 class RowEncoder:
-    origin: str
-    typed_by_hand: bool
-    features: tuple[Column | None, ...]
+    info: TableInfo
+    features: Columns
     target: Target
     weight: Column | None = None
     group: Column | None = None
     frequency: Column | None = None
+    costs: Sequence[Column] = ()
     labelled: bool = True  # If not, no target is read, and each row's is 0.
-    costs: tuple[Column, ...] = ()
 
-    def encode(self, batch: Batch, first_row: int, problems: CellProblems) -> EncodedBatch:
-        weight, frequency = (
-            read_column(column, batch).astype(np.float64) if column else None
-            for column in (self.weight, self.frequency)
-        )
-        counts = np.ones(batch.rows, bool)
+    def encode(self, batch: Batch, first_row: int) -> EncodedBatch:
+        def refuse(column: Column, wrong: Array, rule: str) -> None:
+            if len(found := np.flatnonzero(kept & wrong)):
+                cell = cell_text(batch.columns[column.name], found[0]).strip()
+                raise DataError(
+                    f"Column {column.name!r} of {self.info.origin} is {quoted(cell) if cell else 'empty'} in "
+                    f"row {first_row + found[0]:,}, but {rule}."
+                )
+
+        def amounts_in(column: Column) -> Array:
+            return read_column(column, batch).astype(np.float64)
+
+        weight, frequency = (amounts_in(each) if each else None for each in (self.weight, self.frequency))
+        problems, counts = CellProblems(), np.ones(batch.rows, bool)
         for amounts in (weight, frequency):
             if amounts is not None:
                 counts &= amounts != 0
         parts = self.target.read if self.labelled else ()
-        encoded = [self._encode_target(part, batch, first_row, problems, counts) for part in parts]
-        encoded = encoded or [(np.zeros(batch.rows, np.int32),) * 2]
-        kept = counts & ~np.logical_or.reduce([is_missing(values) for values, _ in encoded])
-        for part, (values, _) in zip(parts, encoded, strict=False):
-            rule = (
-                f"the target must be finite. Correct the cell, or list it in {flag('na')} to skip such rows"
-            )
-            self._refuse(batch, part.column, first_row, kept & np.isinf(values), rule)
+        unmerged = [
+            encode_column(batch.columns[part.column.name], part.column, loosely=True) for part in parts
+        ]
+        targets, kept = list(map(self._as_target, parts, unmerged)), counts.copy()
+        for part, cells, values in zip(parts, unmerged, targets, strict=True):
+            problems.note_strays(batch, part.column, cells, first_row, counts)
+            kept &= ~is_missing(values)
+        for part, values in zip(parts, targets, strict=True):
+            advice = f"Correct the cell, or list it in {flag('na')} to skip such rows"
+            refuse(part.column, np.isinf(values), f"the target must be finite. {advice}")
         if parts and (entry := self.target.entry):
-            (time, _), _, (entered, _) = encoded
-            rule = (
-                f"an entry cannot come after the time in {parts[0].column.name!r}. Correct or delete the row"
-            )
-            self._refuse(batch, entry, first_row, kept & (entered > time), rule)
+            time, _, entered = targets
+            rule = f"an entry cannot come after the time in {parts[0].column.name!r}"
+            refuse(entry, entered > time, f"{rule}. Correct or delete the row")
             copies = None if frequency is None else np.nan_to_num(frequency)
-            problems.no_follow_up += _people(kept & (entered == time), copies)
+            problems.no_follow_up = _people(kept & (entered == time), copies)
             kept &= entered < time
-        if self.weight and weight is not None:
-            rule = "a weight must be a finite number, 0 or more. Correct the cell"
-            self._refuse(batch, self.weight, first_row, kept & ~((weight > 0) & (weight < np.inf)), rule)
+        costs = list(map(amounts_in, self.costs))
+        for what, column, amounts in [
+            ("weight", self.weight, weight),
+            *zip(repeat("cost"), self.costs, costs),
+        ]:
+            if column and amounts is not None:
+                rule = f"a {what} must be a finite number, 0 or more. Correct the cell"
+                refuse(column, ~((amounts >= 0) & (amounts < np.inf)), rule)
         if self.frequency and frequency is not None:
-            whole = (frequency > 0) & (frequency <= MOST_FREQUENCY) & (frequency == np.floor(frequency))
-            rule = f"a frequency must be a whole number from 0 to {MOST_FREQUENCY:,}"
-            rule += f". Other weights go in {flag('weight')}"
-            self._refuse(batch, self.frequency, first_row, kept & ~whole, rule)
+            whole = (frequency > 0) & (frequency <= _MOST_FREQUENCY) & (frequency == np.floor(frequency))
+            rule = f"a frequency must be a whole number from 0 to {_MOST_FREQUENCY:,}"
+            refuse(self.frequency, ~whole, f"{rule}. Other weights go in {flag('weight')}")
             frequency = np.where(whole, frequency, 0).astype(np.int64)
-        costs = [read_column(column, batch).astype(np.float64) for column in self.costs]
-        for column, cost in zip(self.costs, costs, strict=True):
-            rule = "a cost must be a finite number, 0 or more. Correct the cell"
-            self._refuse(batch, column, first_row, kept & ~((cost >= 0) & (cost < np.inf)), rule)
         group = None
         if self.group:
             group = group_ids(batch.columns[self.group.name], self.group, first_row)
-            problems.no_group += _people(kept & (group < 0), frequency)
-        problems.rows += _people(counts, frequency) + int(np.count_nonzero(~counts))
-        problems.zero_weight += int(np.count_nonzero(~counts))
-        problems.no_target += _people(counts & ~kept, frequency)
-        features = problems.encode_features(batch, self.features, first_row, None if kept.all() else kept)
-        target, unmerged = (
-            np.column_stack(side) if len(side) > 1 else side[0] for side in zip(*encoded, strict=True)
+            problems.no_group = _people(kept & (group < 0), frequency)
+        problems.zero_weight = int(np.count_nonzero(~counts))
+        problems.rows = _people(counts, frequency) + problems.zero_weight
+        problems.no_target = _people(counts & ~kept, frequency)
+        features = problems.encode_features(
+            batch, self.features, first_row, self.info.typed_by_hand, None if kept.all() else kept
         )
         carried = {COSTS: np.column_stack(costs)} if costs else {}
-        return EncodedBatch(Rows(features, target, weight, group, frequency, carried), kept, unmerged)
+        rows = Rows(features, _side_by_side(targets, batch), weight, group, frequency, carried)
+        return EncodedBatch(rows, kept, _side_by_side(unmerged, batch), problems)
 
-    def _encode_target(
-        self, target: Target, batch: Batch, first_row: int, problems: CellProblems, counts: Array
-    ) -> tuple[Array, Array]:
-        values = problems.encode(batch, target.column, first_row, counts, loosely=True)
-        if not target.column.has_levels:
-            return (values := values.astype(np.float64, copy=False)), values
-        classes = np.array([*target.class_of_level, MISSING, MISSING], np.int32)
-        if target.class_of_others is not None:
-            classes[UNSEEN] = target.class_of_others
-        if self.target.outcome == "survival" and BLANK in target.column.levels:
-            classes[MISSING] = classes[target.column.levels.index(BLANK)]
-        return classes.take(values), values
+    def _as_target(self, part: Target, values: Array) -> Array:
+        if not part.column.has_levels:
+            return values.astype(np.float64, copy=False)
+        classes = np.array([*part.class_of_level, MISSING, MISSING], np.int32)
+        if part.class_of_others is not None:
+            classes[UNSEEN] = part.class_of_others
+        if self.target.outcome == "survival" and BLANK in part.column.levels:
+            classes[MISSING] = classes[part.column.levels.index(BLANK)]
+        return classes.take(values)
 
-    def _refuse(self, batch: Batch, column: Column, first_row: int, wrong: Array, rule: str) -> None:
-        if wrong.any():
-            at = int(np.argmax(wrong))
-            cell = cell_text(batch.columns[column.name], at).strip()
-            raise DataError(
-                f"Column {column.name!r} of {self.origin} is {quoted(cell) if cell else 'empty'} in row "
-                f"{first_row + at:,}, but {rule}."
-            )
+
+def _side_by_side(targets: Sequence[Array], batch: Batch) -> Array:
+    if len(targets) > 1:
+        return np.column_stack(targets)
+    return targets[0] if targets else np.zeros(batch.rows, np.int32)
 
 
 def _people(mask: Array, frequency: Array | None) -> int:
@@ -309,16 +299,10 @@ class Subgrouping:
 
     @staticmethod
     def of(
-        name: str,
-        parts: Parts[Batch],
-        markers: Collection[str],
-        words: Entry,
-        min_cell: int,
-        frequency: Column | None,
-        order: Sequence[str] = (),
+        column: Column, parts: Parts[Batch], words: Entry, min_cell: int, frequency: Column | None
     ) -> "Subgrouping":
-        """Levels keep any `order` that is known, or else the one that their words tell."""
-        missing = {code_key(marker) for marker in markers}
+        """The levels of an ordinal column keep their order, and others take the one that their words tell."""
+        name, missing = column.name, set(map(code_key, column.missing_markers))
         texts = parts.reduce(partial(_people_by_text, name, frequency), add)
         present = {text for text in texts if text and code_key(text) not in missing}
         pooled = frozenset(text for text in present if texts[text] < min_cell)
@@ -328,7 +312,8 @@ class Subgrouping:
                 f"{flag('by')} names {name!r}, which has more than {_MOST_LEVELS} values. "
                 "Put them in bands, in a column of their own."
             )
-        place = {code_key(level): at for at, level in enumerate(order or natural_order(levels))}
+        order = column.levels if column.kind == "ordinal" else natural_order(levels)
+        place = {code_key(level): at for at, level in enumerate(order)}
         levels = tuple(sorted(levels, key=lambda level: place.get(code_key(level), len(place))))
         titles = words.names_for(levels) or levels
         absent = f"({MISSING_LEVEL})" if MISSING_LEVEL in titles else MISSING_LEVEL
@@ -349,39 +334,6 @@ class Subgrouping:
         place = {level: at for at, level in enumerate(self.levels)}
         place |= dict.fromkeys(self.pooled, len(self.levels) + 1)
         return np.array([place.get(text.strip(), len(self.levels)) for text in [*texts, ""]], np.uint8)[codes]
-
-
-def order_of(name: str, columns: Sequence[Column]) -> Sequence[str]:
-    """The levels of the column of this name, if it is ordinal."""
-    return next((each.levels for each in columns if each.name == name and each.kind == "ordinal"), ())
-
-
-def later_subgroupings(
-    given: object,
-    schema: Schema,
-    info: TableInfo,
-    parts: Parts[Batch],
-    codebook: Mapping[str, Entry],
-    min_cell: int,
-) -> list[Subgrouping]:
-    """For a table that a model is scored on. A feature keeps its labels and missing codes."""
-    known, found = info.known, []
-    features = {known.find(column.name): column for column in schema.features} if given else {}
-    entries = {**read_codebook(None, info), **codebook}
-    frequency = known.own(schema.frequency)
-    for name in named_by(given, info):
-        column = features.get(name, Column(name))
-        markers = {
-            *MARKERS.difference(column.levels),
-            *column.missing_markers,
-            *info.missing_codes.get(name, ()),
-        }
-        own_words = Entry(dict(zip(column.levels, column.labels, strict=False)))
-        order = order_of(column.name, [*schema.features, *(part.column for part in schema.target.read)])
-        found.append(
-            Subgrouping.of(name, parts, markers, entries.get(name, own_words), min_cell, frequency, order)
-        )
-    return found
 
 
 def _people_by_text(name: str, frequency: Column | None, batch: Batch) -> Counter[str]:

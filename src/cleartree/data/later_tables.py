@@ -1,34 +1,86 @@
 """Reading a later table as a model read its first, to predict its rows or to be scored on them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import islice, repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 
-from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, DataError, Notices, flag, quoted, refuse_unknown_options
 from cleartree._support.text import listed
-from cleartree.data.encoding import CellProblems, RowEncoder
+from cleartree.data.encoding import CellProblems, Columns, Readers, RowEncoder, Subgrouping
 from cleartree.data.infer.column_types import Conventions
 from cleartree.data.infer.profile import Profile, ProfileRequest, TableProfile, profile_column
+from cleartree.data.infer.roles import Entry, named_by, read_codebook
 from cleartree.data.notation import MARKERS, cut_at_commas
 from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.read.frames import read_objects
 from cleartree.data.read.source import is_stored, open_table, refuse_query
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.values import encode_column
 from cleartree.options import ReadOptions
-from cleartree.tree.column import Column
+from cleartree.tree.column import UNSEEN, Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Features, columns_of
-from cleartree.tree.schema import Schema, Target
+from cleartree.tree.schema import Schema
 
-Columns = list[Column | None]
 
-Carried = Mapping[str, Callable[[Batch], Array]]
+def feature_batches(
+    tree: FittedTree, data: object, options: ReadOptions, notices: Notices, keep: Sequence[str] = ()
+) -> Iterator[tuple[Batch, Features]]:
+    """Every row, with the columns that the tree uses encoded. The batch has the `keep` columns of a file."""
+    if not is_stored(data):
+        refuse_query(data, options)
+        used = [tree.schema.features[index] for index in tree.used_features]
+        info, batch = read_objects(data, names_of(tree.schema.features), names_of(used))
+        yield from _encoded(tree, [batch], info, options, notices)
+        return
+    with open_table(data, as_in_training(options, tree.schema), keep_blank_rows=True) as source:
+        used_names, known = names_of(used_columns(tree, source.info)), source.info.known
+        kept = [known.require(name, f"{flag('keep')} names it") for name in cut_at_commas(keep, known.find)]
+        batches = source.batches([*kept, *used_names] or source.info.names[:1])
+        for batch, features in _encoded(tree, batches, source.info, options, notices):
+            yield Batch({name: batch.columns[name] for name in kept}, batch.rows), features
+        info, target = source.info, tree.schema.target.column.name
+    notices.of_reading(info.origin, info.notices)
+    if not info.had_header and len(info.names) > len(tree.schema.features) and target in info.names[:-1]:
+        notices.add(
+            f"Columns were matched by place, so the target {target!r} must be in its place, even if empty."
+        )
+
+
+def _encoded(
+    tree: FittedTree, batches: Iterable[Batch], info: TableInfo, options: ReadOptions, notices: Notices
+) -> Iterator[tuple[Batch, Features]]:
+    columns, tally = used_columns(tree, info), CellProblems(tree.training.min_cell)
+    for batch in batches:
+        if not tally.rows:
+            columns = LaterTable(info, MemoryParts([batch]), options, notices).adapted(columns, tree)
+        yield batch, tally.encode_features(batch, columns, tally.rows + 1, info.typed_by_hand)
+        tally.rows += batch.rows
+    tally.report_features(columns, notices, guarded=tree.guards_unknowns)
+
+
+def note_surprises(tree: FittedTree, parts: Parts[Rows], notices: Notices) -> None:
+    """In rows that are encoded already, count the cells in use of a kind that training never saw."""
+    used = {at: tree.schema.features[at] for at in tree.used_features}
+    min_cell = tree.training.min_cell
+
+    def count(rows: Rows) -> CellProblems:
+        problems, features = CellProblems(min_cell), columns_of(rows.features)
+        for at, column in used.items():
+            if column.has_levels:
+                problems.strays[column.name] = int(np.count_nonzero(features[at] == UNSEEN))
+            if not column.had_missing:
+                problems.count_missing(column.name, features[at])
+        return problems
+
+    problems = parts.reduce(count, CellProblems.merge)
+    problems.report_features([*used.values()], notices, guarded=tree.guards_unknowns)
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -36,60 +88,16 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def feature_batches(
-    tree: FittedTree, data: object, options: ReadOptions, notices: Notices, keep: Sequence[str] = ()
-) -> Iterator[tuple[Batch, Features]]:
-    """Every row, with the columns that the tree uses encoded. The batch has the `keep` columns of a file."""
-    used = [tree.schema.features[index] for index in tree.used_features]
-    if is_stored(data):
-        with open_table(data, as_in_training(options, tree.schema), keep_blank_rows=True) as source:
-            columns, known = used_columns(tree, source.info), source.info.known
-            kept = [
-                known.require(name, f"{flag('keep')} names it") for name in cut_at_commas(keep, known.find)
-            ]
-            names = list(dict.fromkeys([*kept, *names_of(columns)])) or source.info.names[:1]
-            for batch, features in _encoded(
-                tree, source.batches(names), columns, source.info, options, notices
-            ):
-                yield Batch({name: batch.columns[name] for name in kept}, batch.rows), features
-            notices.of_reading(source.info.origin, source.info.notices)
-            _note_places(tree.schema, source.info, notices)
-    else:
-        refuse_query(data, options)
-        info, batch = read_objects(data, names_of(tree.schema.features), names_of(used))
-        yield from _encoded(tree, iter([batch]), used_columns(tree, info), info, options, notices)
+def as_in_training(options: ReadOptions, schema: Schema) -> ReadOptions:
+    """A model grown on a file with no header expects none."""
+    return replace(options, header=False) if options.header is None and not schema.had_header else options
 
 
-def missing_in_matrix(tree: FittedTree, matrix: Features) -> Notices:
-    tally, notices, features = CellProblems(False), Notices(), tree.schema.features
-    for index in tree.used_features:
-        if not features[index].had_missing:
-            tally.count_missing(features[index].name, columns_of(matrix)[index])
-    tally.report_features(features, notices, guarded=tree.guards_unknowns)
-    return notices
+# A model's columns, under this table's names for them.
 
 
-def names_of(columns: Sequence[Column | None]) -> list[str]:
+def names_of(columns: Columns) -> list[str]:
     return [column.name for column in columns if column]
-
-
-def _encoded(
-    tree: FittedTree,
-    batches: Iterator[Batch],
-    columns: Columns,
-    info: TableInfo,
-    options: ReadOptions,
-    notices: Notices,
-) -> Iterator[tuple[Batch, Features]]:
-    tally = CellProblems(info.typed_by_hand, tree.training.min_cell)
-    for batch in batches:
-        if not tally.rows:
-            profiles = survey(batch, columns, options).columns
-            _check_percent_signs(tree, columns, profiles, notices)
-            columns = adapted(columns, profiles, info, options, notices)
-        yield batch, tally.encode_features(batch, columns, tally.rows + 1)
-        tally.rows += batch.rows
-    tally.report_features(columns, notices, guarded=tree.guards_unknowns)
 
 
 def used_columns(tree: FittedTree, info: TableInfo) -> Columns:
@@ -122,20 +130,197 @@ def used_columns(tree: FittedTree, info: TableInfo) -> Columns:
     ]
 
 
-def _note_places(schema: Schema, info: TableInfo, notices: Notices) -> None:
-    target = schema.target.column.name
-    if not info.had_header and len(info.names) > len(schema.features) and target in info.names[:-1]:
-        notices.add(
-            f"Columns were matched by place, so the target {target!r} must be in its place, even if empty."
+def target_columns(schema: Schema, info: TableInfo) -> list[Column]:
+    """Beside the features of a model that knows no names, they are the last."""
+    wanted, known = [part.column for part in schema.target.read], info.known
+    if not schema.named and len(info.names) == len(schema.features) + len(wanted):
+        lasts = zip(wanted, info.names[len(schema.features) :], strict=True)
+        return [replace(column, name=known.find(column.name) or last) for column, last in lasts]
+    return [
+        replace(each, name=known.require(each.name, "a model is scored against its target"))
+        for each in wanted
+    ]
+
+
+def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True) -> Columns:
+    """`used_columns`, then the target's, and the weight, group, frequency and costs if it has them."""
+    schema = tree.schema
+    targets = target_columns(schema, info) if labelled else []
+    roles = (schema.weight, schema.group, schema.frequency, *(schema.costs if labelled else ()))
+    return [*used_columns(tree, info), *targets, *map(info.known.own, roles)]
+
+
+def spare_columns(tree: FittedTree, info: TableInfo) -> Columns:
+    """The features that no split uses, where the table has them, and None for the others."""
+    features = enumerate(tree.schema.features)
+    return [None if at in tree.used_features else info.known.own(column) for at, column in features]
+
+
+# How this table writes their cells, and its rows.
+
+
+@dataclass(frozen=True)
+class LaterTable:
+    info: TableInfo
+    parts: Parts[Batch]
+    options: ReadOptions
+    notices: Notices
+
+    def adapted(self, columns: Columns, tree: FittedTree | None = None) -> Columns:
+        """With this table's decimal mark, date format and ways to write a missing value.
+
+        If a `tree` is given, they start with its features.
+        """
+        profiles = self._profiles(columns)
+        if tree:
+            _check_percent_signs(tree, columns, profiles, self.notices)
+        conventions = self._conventions(profiles)
+        return [column and self._adapt(column, profiles, conventions) for column in columns]
+
+    def adapted_quietly(self, columns: Columns) -> Columns:
+        """No answer rests on these columns, so one that cannot be read is simply None."""
+        quiet, profiles = replace(self, notices=Notices()), self._profiles(columns)
+        conventions = quiet._conventions(profiles)
+        readable: list[Column | None] = [None] * len(columns)
+        for at, column in enumerate(columns):
+            with suppress(DataError):
+                readable[at] = column and quiet._adapt(column, profiles, conventions)
+        return readable
+
+    def _profiles(self, columns: Columns) -> dict[str, Profile]:
+        return self.parts.reduce(partial(_survey, columns, self.options), TableProfile.merge).columns
+
+    def _conventions(self, profiles: Mapping[str, Profile]) -> Conventions:
+        decimal, date_format = self.options.decimal, self.options.date_format
+        return Conventions(profiles.values(), self.info.separator, decimal, date_format, self.notices)
+
+    def _adapt(self, column: Column, profiles: Mapping[str, Profile], conventions: Conventions) -> Column:
+        info, name, unit = self.info, column.name, column.unit
+        markers = (*column.missing_markers, *info.missing_codes.get(name, ()))
+        if info.typed_by_hand and column.has_levels:
+            markers += tuple(sorted(MARKERS.difference(map(str.strip, column.levels), markers)))
+        ranges = (*column.missing_ranges, *info.missing_ranges.get(name, ()))
+        trimmed = column.trimmed or info.typed_by_hand
+        column = replace(column, missing_markers=markers, missing_ranges=ranges, trimmed=trimmed)
+        if not (profile := profiles.get(name)) or not profile.rows:
+            return column
+        if unit and (others := profile.signs - {unit}):
+            if unit not in profile.signs:
+                raise DataError(
+                    f"Column {name!r} of {info.origin} is in {min(others)}, but the model was "
+                    f"grown on {unit}. Convert it or, if only the sign is wrong, remove that."
+                )
+            what = "The unit is not that of training, and was not converted"
+            self.notices.about(name, what, detail=f"{min(others)} for {unit}")
+        if column.clock and profile.bare:
+            self.notices.about(name, "Bare numbers in place of times or durations were read as seconds")
+        readable = max(profile.dates.values(), default=0) if column.kind == "date" else profile.numbers.count
+        if (profile.first_word or profile.numbers.count) and not readable and not column.has_levels:
+            raise _unreadable(column, profile, info.origin)
+        if column.kind == "date":
+            return replace(column, date_format=conventions.date_format(name, profile, column.date_format))
+        return replace(column, decimal=conventions.decimal(name, profile, column))
+
+    def subgroupings(self, by: object, schema: Schema, codebook: Mapping[str, Entry]) -> list[Subgrouping]:
+        """A column that the model knows keeps its labels, order and missing codes."""
+        info, found = self.info, []
+        columns = [*schema.features, *(part.column for part in schema.target.read)]
+        known = {info.known.find(column.name): column for column in columns} if by else {}
+        entries, frequency = {**read_codebook(None, info), **codebook}, info.known.own(schema.frequency)
+        for name in named_by(by, info):
+            column = known.get(name, Column(name))
+            markers = (
+                *MARKERS.difference(column.levels),
+                *column.missing_markers,
+                *info.missing_codes.get(name, ()),
+            )
+            words = entries.get(name, Entry(dict(zip(column.levels, column.labels, strict=False))))
+            column = replace(column, name=name, missing_markers=markers)
+            found.append(Subgrouping.of(column, self.parts, words, self.notices.min_cell, frequency))
+        return found
+
+    def rows_to_score(
+        self,
+        trees: Sequence[FittedTree],
+        carried: Readers,
+        *,
+        labelled: bool = True,
+        every_feature: bool = False,
+        to_learn: bool = False,
+    ) -> tuple[Parts[tuple[Rows, ...]], int, int]:
+        """The rows that have a target for every tree, as each reads them; their number; and that skipped.
+
+        The first tree's rows have what `carried` reads and, if asked, the features that it does not use.
+        Rows `to_learn` from must have the model's weights.
+        """
+        info, notices = self.info, self.notices
+        encoders = [self._encoder(tree, labelled, to_learn) for tree in trees]
+        spare = self.adapted_quietly(spare_columns(trees[0], info)) if every_feature else []
+        first_rows = TableProfile({}, self.parts.collect(attrgetter("rows"))).first_rows
+        encoded = self.parts.map(partial(_encode_for_each, encoders, carried, spare), first_rows)
+        tallies = encoded.reduce(itemgetter(1), lambda a, b: list(map(CellProblems.merge, a, b)))
+        notices.of_reading(info.origin, info.notices)
+        for scorer, encoder, tally in zip(trees, encoders, tallies, strict=True):
+            tally.min_cell = max(tree.training.min_cell for tree in trees)
+            tally.report_skipped(encoder, notices)
+            tally.report_features(encoder.features, notices, guarded=scorer.guards_unknowns)
+        scored = encoded.map(itemgetter(0))
+        if kept := sum(scored.collect(lambda rows: rows[0].people)):
+            return scored, kept, tallies[0].rows - kept
+        if not labelled:
+            raise DataError(f"There are no rows in {info.origin}.")
+        first = encoders[0].target.read[0]
+        name = first.column.name
+        found = f"It has {tallies[0].describe(name)}" if tallies[0].strays[name] else "Add rows that have one"
+        known = f" ({listed([*map(quoted, first.column.levels)], 8, 'or')})" if first.classes else ""
+        raise DataError(
+            f"No row of {info.origin} has a value of {name!r} that the model knows{known}. {found}."
         )
 
+    def _encoder(self, tree: FittedTree, labelled: bool, to_learn: bool) -> RowEncoder:
+        schema, target, origin = tree.schema, tree.schema.target, self.info.origin
+        read = iter(self.adapted(columns_to_score(tree, self.info, labelled=labelled), tree))
+        features = list(islice(read, len(schema.features)))
+        if labelled:
+            parts = [replace(part, column=next(read) or part.column) for part in target.read]
+            target = replace(target, parts=tuple(parts)) if target.parts else parts[0]
+        weight, group, frequency, *priced = read
+        for role, before, now in (
+            ("weights", schema.weight, weight),
+            ("groups", schema.group, group),
+            ("frequencies", schema.frequency, frequency),
+            *zip(repeat("costs"), schema.costs, priced),
+        ):
+            if before and not now and not to_learn:
+                self.notices.add(f"Scored with no {role}, because {origin} has no column {before.name!r}.")
+            elif before and not now and role in ("weights", "frequencies"):
+                raise AmbiguityError(
+                    f"The model was grown with the {role} in {before.name!r}, which {origin} lacks, so "
+                    "its leaves would describe another population.",
+                    otherwise="Add that column, with 1 in every row if these rows need none.",
+                )
+        costs = [*filter(None, priced)] if all(priced) else []
+        return RowEncoder(self.info, features, target, weight, group, frequency, costs, labelled)
 
-def as_in_training(options: ReadOptions, schema: Schema) -> ReadOptions:
-    """A model grown on a file with no header expects none."""
-    return replace(options, header=False) if options.header is None and not schema.had_header else options
+
+def _encode_for_each(
+    encoders: Sequence[RowEncoder], carried: Readers, spare: Columns, batch: Batch, first_row: int
+) -> tuple[tuple[Rows, ...], list[CellProblems]]:
+    encoded = [encoder.encode(batch, first_row) for encoder in encoders]
+    kept = np.logical_and.reduce([each.kept for each in encoded])
+    first, *others = (each.rows for each in encoded)
+    features, loosely = list(first.features), encoders[0].info.typed_by_hand
+    for at, column in enumerate(spare):
+        if column:
+            with suppress(DataError):
+                features[at] = encode_column(batch.columns[column.name], column, loosely=loosely)
+    extras = {key: read(batch) for key, read in carried.items()}
+    first = replace(first, features=features, carried={**first.carried, **extras})
+    scored = tuple(rows if kept.all() else rows.take(kept) for rows in (first, *others))
+    return scored, [each.problems for each in encoded]
 
 
-def survey(batch: Batch, columns: Sequence[Column | None], options: ReadOptions) -> TableProfile:
+def _survey(columns: Columns, options: ReadOptions, batch: Batch) -> TableProfile:
     """Profiles of the text that should spell numbers or dates."""
     profiles = {}
     for column in columns:
@@ -156,226 +341,28 @@ def _check_percent_signs(
     """A bare number is a share, as a spreadsheet saves it. One far past every cut may be a percentage."""
     for at, column in enumerate(columns[: len(tree.schema.features)]):
         if column and column.suffix == "%" and "%" not in (profile := profiles[column.name]).examples:
-            cuts = np.abs(tree.nodes.threshold[tree.nodes.feature == at])
-            largest = max(-profile.numbers.low, profile.numbers.high)
-            if profile.numbers.count and profile.numbers.low > max(1, cuts[np.isfinite(cuts)].max(initial=0)):
+            cuts, numbers = np.abs(tree.nodes.threshold[tree.nodes.feature == at]), profile.numbers
+            largest, last_cut = max(-numbers.low, numbers.high), cuts[np.isfinite(cuts)].max(initial=0)
+            if numbers.count and numbers.low > max(1, last_cut):
                 raise AmbiguityError(
                     f"{column.name!r} had a percent sign in training and has none here, so that "
                     f"{largest:g} may mean {largest:g}% or {100 * largest:g}%.",
                     otherwise="Give each cell its sign, or give shares, such as 0.05 for 5%.",
                 )
-            if largest > min(1, 10 * cuts[np.isfinite(cuts)].max(initial=0)):
+            if largest > min(1, 10 * last_cut):
                 what = "Numbers that had a percent sign in training have none here, so 5 was read as 500%"
                 notices.about(
                     column.name, what, "If they are percentages, add the sign or divide them by 100."
                 )
 
 
-def adapted(
-    columns: Sequence[Column | None],
-    profiles: dict[str, Profile],
-    info: TableInfo,
-    options: ReadOptions,
-    notices: Notices,
-) -> Columns:
-    """The columns with this table's decimal mark, date format and ways to write a missing value."""
-    conventions = Conventions(
-        profiles.values(), info.separator, options.decimal, options.date_format, notices
-    )
-
-    def adapt(column: Column) -> Column:
-        markers = (*column.missing_markers, *info.missing_codes.get(column.name, ()))
-        if info.typed_by_hand and column.has_levels:
-            markers += tuple(sorted(MARKERS.difference(map(str.strip, column.levels), markers)))
-        ranges = (*column.missing_ranges, *info.missing_ranges.get(column.name, ()))
-        trimmed = column.trimmed or info.typed_by_hand
-        column = replace(column, missing_markers=markers, missing_ranges=ranges, trimmed=trimmed)
-        if not (profile := profiles.get(column.name)) or not profile.rows:
-            return column
-        unit = column.unit
-        if unit and (others := profile.signs - {unit}):
-            if unit not in profile.signs:
-                raise DataError(
-                    f"Column {column.name!r} of {info.origin} is in {min(others)}, but the model was "
-                    f"grown on {unit}. Convert it or, if only the sign is wrong, remove that."
-                )
-            what = "The unit is not that of training, and was not converted"
-            notices.about(column.name, what, detail=f"{min(others)} for {unit}")
-        if column.clock and profile.bare:
-            notices.about(column.name, "Bare numbers in place of times or durations were read as seconds")
-        readable = max(profile.dates.values(), default=0) if column.kind == "date" else profile.numbers.count
-        if (profile.first_word or profile.numbers.count) and not readable and not column.has_levels:
-            raise _unreadable(column, profile, info.origin)
-        if column.kind == "date":
-            return replace(
-                column, date_format=conventions.date_format(column.name, profile, column.date_format)
-            )
-        return replace(column, decimal=conventions.decimal(column.name, profile, column))
-
-    return [column and adapt(column) for column in columns]
-
-
 def _unreadable(column: Column, profile: Profile, origin: str) -> DataError:
     """For a column of numbers or dates in which no cell is one."""
+    wanted = f"numbers such as {quoted(column.written(60))}" if column.unit or column.clock else "numbers"
     if column.kind == "date":
         wanted = f"dates. Correct it, or give {flag('date_format')}"
-    elif column.unit or column.clock:
-        wanted = f"numbers such as {quoted(column.written(60))}"
-    else:
-        wanted = "numbers"
     row, word = profile.first_word or (0, "")
     holds = f"text such as {quoted(word)} in row {row:,}" if row else "numbers"
     return DataError(
         f"Column {column.name!r} of {origin} holds {holds}, but the model was grown on {wanted}."
     )
-
-
-def columns_to_score(tree: FittedTree, info: TableInfo, *, labelled: bool = True) -> Columns:
-    """`used_columns`, then the target's, and the weight, group, frequency and costs if it has them."""
-    schema, known = tree.schema, info.known
-    wanted = [part.column for part in schema.target.read]
-    by_position = not schema.named and len(info.names) == len(schema.features) + len(wanted)
-    targets = [
-        replace(column, name=known.find(column.name) or last)
-        if by_position
-        else replace(column, name=known.require(column.name, "a model is scored against its target"))
-        for column, last in zip(wanted, [*[""] * len(wanted), *info.names][-len(wanted) :], strict=True)
-        if labelled
-    ]
-    roles = (schema.weight, schema.group, schema.frequency, *(schema.costs if labelled else ()))
-    return [*used_columns(tree, info), *targets, *map(known.own, roles)]
-
-
-def spare_columns(tree: FittedTree, info: TableInfo) -> Columns:
-    """The features that no split uses, where the table has them, and None for the others."""
-    return [
-        None if at in tree.used_features else info.known.own(column)
-        for at, column in enumerate(tree.schema.features)
-    ]
-
-
-def _with_columns(target: Target, columns: Columns) -> Target:
-    parts = [
-        replace(part, column=column) for part, column in zip(target.read, columns, strict=True) if column
-    ]
-    return replace(target, parts=tuple(parts)) if target.parts else parts[0]
-
-
-@dataclass(frozen=True, eq=False)
-class RowsByModel:
-    """The same rows of one part, as each of several models reads them."""
-
-    rows: tuple[Rows, ...]
-    tallies: tuple[CellProblems, ...]
-
-
-def rows_to_score(
-    trees: Sequence[FittedTree],
-    info: TableInfo,
-    parts: Parts[Batch],
-    options: ReadOptions,
-    notices: Notices,
-    *,
-    carried: Carried | None = None,
-    labelled: bool = True,
-    every_feature: bool = False,
-    to_learn: bool = False,
-) -> tuple[Parts[RowsByModel], int, int]:
-    """The rows that have a target for every tree, their number, and the number skipped.
-
-    The first tree's rows have what `carried` reads and, if asked, the features that it does not use.
-    Rows `to_learn` from must have the model's weights.
-    """
-    encoders = []
-    for tree in trees:
-        columns = columns_to_score(tree, info, labelled=labelled)
-        surveyed = parts.reduce(partial(survey, columns=columns, options=options), TableProfile.merge)
-        _check_percent_signs(tree, columns, surveyed.columns, notices)
-        schema, read = tree.schema, iter(adapted(columns, surveyed.columns, info, options, notices))
-        features = tuple(islice(read, len(schema.features)))
-        target = (
-            _with_columns(schema.target, [*islice(read, len(schema.target.read))])
-            if labelled
-            else schema.target
-        )
-        weight, group, frequency, *priced = read
-        costs = tuple(filter(None, priced)) if all(priced) else ()
-        encoders.append(
-            RowEncoder(
-                info.origin, info.typed_by_hand, features, target, weight, group, frequency, labelled, costs
-            )
-        )
-        for role, before, now in (
-            ("weights", schema.weight, weight),
-            ("groups", schema.group, group),
-            ("frequencies", schema.frequency, frequency),
-            *zip(repeat("costs"), schema.costs, priced),
-        ):
-            if before and not now and to_learn and role in ("weights", "frequencies"):
-                raise AmbiguityError(
-                    f"The model was grown with the {role} in {before.name!r}, which {info.origin} lacks, so "
-                    "its leaves would describe another population.",
-                    otherwise="Add that column, with 1 in every row if these rows need none.",
-                )
-            if before and not now and not to_learn:
-                notices.add(f"Scored with no {role}, because {info.origin} has no column {before.name!r}.")
-    spare = adapted_quietly(spare_columns(trees[0], info), info, parts, options) if every_feature else []
-    scored = parts.map(
-        partial(_encode_for_each, encoders=encoders, carried=carried or {}, spare=spare), surveyed.first_rows
-    )
-    kept, tallies = scored.reduce(_account, _merge_accounts)
-    notices.of_reading(info.origin, info.notices)
-    for scorer, encoder, tally in zip(trees, encoders, tallies, strict=True):
-        tally.min_cell = max(tree.training.min_cell for tree in trees)
-        tally.report_skipped(encoder, notices)
-        tally.report_features(encoder.features, notices, guarded=scorer.guards_unknowns)
-    if not kept and not labelled:
-        raise DataError(f"There are no rows in {info.origin}.")
-    if not kept:
-        first = encoders[0].target.read[0]
-        name = first.column.name
-        found = f"It has {tallies[0].describe(name)}" if tallies[0].strays[name] else "Add rows that have one"
-        known = f" ({listed([*map(quoted, first.column.levels)], 8, 'or')})" if first.classes else ""
-        raise DataError(
-            f"No row of {info.origin} has a value of {name!r} that the model knows{known}. {found}."
-        )
-    return scored, kept, tallies[0].rows - kept
-
-
-def adapted_quietly(columns: Columns, info: TableInfo, parts: Parts[Batch], options: ReadOptions) -> Columns:
-    """No answer rests on these columns, so one that cannot be read is simply None."""
-    profiles = parts.reduce(partial(survey, columns=columns, options=options), TableProfile.merge).columns
-    readable: Columns = [None] * len(columns)
-    for at, column in enumerate(columns):
-        with suppress(DataError):
-            [readable[at]] = adapted([column], profiles, info, options, Notices())
-    return readable
-
-
-def _encode_for_each(
-    batch: Batch, first_row: int, encoders: Sequence[RowEncoder], carried: Carried, spare: Columns
-) -> RowsByModel:
-    tallies = tuple(CellProblems(encoder.typed_by_hand) for encoder in encoders)
-    encoded = [
-        encoder.encode(batch, first_row, tally) for encoder, tally in zip(encoders, tallies, strict=True)
-    ]
-    kept = np.logical_and.reduce([each.kept for each in encoded])
-    first, *others = (each.rows for each in encoded)
-    features = list(first.features)
-    for at, column in enumerate(spare):
-        if column:
-            with suppress(DataError):
-                features[at] = CellProblems(encoders[0].typed_by_hand).encode(batch, column, first_row)
-    extras = {key: read(batch) for key, read in carried.items()}
-    first = replace(first, features=features, carried={**first.carried, **extras})
-    return RowsByModel(tuple(rows if kept.all() else rows.take(kept) for rows in (first, *others)), tallies)
-
-
-def _account(scored: RowsByModel) -> tuple[int, list[CellProblems]]:
-    return scored.rows[0].people, list(scored.tallies)
-
-
-def _merge_accounts(
-    a: tuple[int, list[CellProblems]], b: tuple[int, list[CellProblems]]
-) -> tuple[int, list[CellProblems]]:
-    return a[0] + b[0], list(map(CellProblems.merge, a[1], b[1]))

@@ -17,7 +17,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.runtime import announce
 from cleartree._support.text import clipped, counted, listed, printable
-from cleartree.data.later_tables import columns_to_score, names_of, rows_to_score
+from cleartree.data.later_tables import LaterTable, names_of, target_columns
 from cleartree.data.notation import MARKERS, read_numbers
 from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, output_cells
 from cleartree.data.read.frames import is_instance
@@ -32,7 +32,7 @@ from cleartree.options import ReadOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.on_table import loaded_for_scoring, loading_options, names_in_order, only_rows
+from cleartree.validation.on_table import loaded_for_scoring, loading_options, names_in_order
 from cleartree.validation.refitting import CrossValidation
 from cleartree.validation.scoring import scoring_of
 from cleartree.validation.verdict import OPTIMISTIC
@@ -174,7 +174,7 @@ def compare_on_table(
 ) -> tuple[Comparison, list[str]]:
     """The comparison, and the notices about the table."""
     with loaded_for_scoring([a, b], data, **options) as held:
-        return compare_trees(a, b, held.result.map(attrgetter("rows")), names), held.notices
+        return compare_trees(a, b, held.by_tree, names), held.notices
 
 
 def compare_with_other(
@@ -194,17 +194,14 @@ def compare_with_other(
             )
         batch = join_batches(parts.collect(lambda part: part))
     carried, adjusts = {POSITION: lambda _: np.arange(batch.rows)}, scoring_of(tree).adjusts
-    scored, _, _ = rows_to_score(
-        [tree], info, MemoryParts([batch]), reading, notices, carried=carried, every_feature=adjusts
-    )
-    [rows] = scored.collect(only_rows)
+    table = LaterTable(info, MemoryParts([batch]), reading, notices)
+    [rows] = table.rows_to_score([tree], carried, every_feature=adjusts)[0].collect(lambda each: each[0])
     cells = partial(_cells, batch, info, reading)
     if isinstance(other, str):
         role = "it should hold the second model's predictions, as no model file has that name"
         rival = OtherModel(cells(info.known.require(other, role)))
     elif hasattr(other, "predict"):
-        after_features = columns_to_score(tree, info)[len(tree.schema.features) :]
-        targets = names_of(after_features[: len(tree.schema.target.read)])
+        targets = names_of(target_columns(tree.schema, info))
         rival = _asked(other, _table_for(other, targets, data, info, cells))
     else:
         rival = OtherModel(_as_array(other))

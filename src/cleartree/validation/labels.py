@@ -15,8 +15,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
-from cleartree.data.encoding import CellProblems, RowEncoder
-from cleartree.data.later_tables import adapted, survey
+from cleartree.data.encoding import Columns, RowEncoder
+from cleartree.data.later_tables import LaterTable
 from cleartree.data.notation import (
     LOOSE_TRUTHS,
     MARKERS,
@@ -29,7 +29,7 @@ from cleartree.data.notation import (
 from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches
 from cleartree.data.read.frames import read_objects, spell_cell
 from cleartree.data.read.source import open_table
-from cleartree.data.rows import Rows
+from cleartree.data.rows import MemoryParts, Rows
 from cleartree.data.values import cell_text, distinct_cells
 from cleartree.metrics.engine import weights_of
 from cleartree.metrics.metric import WeightRange
@@ -300,13 +300,16 @@ def _numbers(
     batch: Batch, columns: Mapping[str, str], info: TableInfo, options: ReadOptions, notices: Notices
 ) -> tuple[Rows, Array]:
     """Every row, with its risk as its one feature, and the mask of those whose weight is not 0."""
-    wanted = [Column(columns[role]) if role in columns else None for role in ("risk", "weight", "frequency")]
+    wanted: Columns = [
+        Column(columns[role]) if role in columns else None for role in ("risk", "weight", "frequency")
+    ]
     with suppress(DataError):  # What cannot be read is named below, with its row.
-        wanted = adapted(wanted, survey(batch, wanted, options).columns, info, options, notices)
+        wanted = LaterTable(info, MemoryParts([batch]), options, notices).adapted(wanted)
     risk, weight, frequency = wanted
-    target, problems = Target(Column(columns["actual"])), CellProblems(info.typed_by_hand)
-    encoder = RowEncoder(info.origin, info.typed_by_hand, (risk,), target, weight, None, frequency, False)
-    encoded = encoder.encode(batch, 1, problems)
+    target = Target(Column(columns["actual"]))
+    encoder = RowEncoder(info, [risk], target, weight, frequency=frequency, labelled=False)
+    encoded = encoder.encode(batch, 1)
+    problems = encoded.problems
     problems.report_skipped(encoder, notices)
     if risk:
         values = np.asarray(encoded.rows.features[0])

@@ -4,20 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from cleartree._support.errors import Notices
-from cleartree.data.encoding import Subgrouping, later_subgroupings
+from cleartree.data.encoding import Readers, Subgrouping
 from cleartree.data.infer.plan import plan_table
 from cleartree.data.infer.roles import Entry, named_by
 from cleartree.data.later_tables import (
-    RowsByModel,
-    adapted_quietly,
+    LaterTable,
     as_in_training,
     columns_to_score,
     names_of,
     read_options,
-    rows_to_score,
     spare_columns,
 )
 from cleartree.data.raw import Batch, TableInfo
@@ -36,7 +35,7 @@ from cleartree.validation.scoring import scoring_of
 class TableToScore:
     """A table's rows as each tree reads them, and what reading them showed."""
 
-    result: Parts[RowsByModel]
+    by_tree: Parts[tuple[Rows, ...]]
     origin: str
     rows: int
     skipped: int
@@ -44,6 +43,11 @@ class TableToScore:
     by: Sequence[Subgrouping]
     labelled: bool
     others: Sequence[Column]  # With `every_column`, those that the model does not know. The rows carry them.
+
+    @property
+    def parts(self) -> Parts[Rows]:
+        """As the first tree reads them."""
+        return self.by_tree.map(itemgetter(0))
 
 
 def loading_options(given: Mapping[str, Any], schema: Schema) -> tuple[ReadOptions, dict[str, Any]]:
@@ -92,23 +96,19 @@ def loaded_for_scoring(
     in_order = names_in_order(schema, labelled=labelled)
     with load_table(data, options, names=needed, in_order=in_order, **holding) as (info, parts, said):
         notices.of_reading(info.origin, said)
-        columns = later_subgroupings(by, schema, info, parts, codebook or {}, notices.min_cell)
+        table = LaterTable(info, parts, options, notices)
+        columns = table.subgroupings(by, schema, codebook or {})
         others = _other_columns(schema, info, parts, options) if every_column else []
         if every_column and schema.named:
             labelled = all(info.known.find(part.column.name) for part in schema.target.read)
-        exposure = [] if labelled else adapted_quietly(_exposure(schema, info), info, parts, options)
-        scored, rows, skipped = rows_to_score(
-            trees,
-            info,
-            parts,
-            options,
-            notices,
-            carried={each.key: each for each in columns}
-            | {each.name: partial(read_column, each) for each in others}
-            | ({EXPOSURE: partial(read_column, exposure[0])} if exposure and exposure[0] else {}),
-            labelled=labelled,
-            to_learn=to_learn,
-            every_feature=every_feature or every_column,
+        exposure = [] if labelled else table.adapted_quietly(_exposure(schema, info))
+        read = {each.name: each for each in others} | ({EXPOSURE: exposure[0]} if any(exposure) else {})
+        carried: Readers = {
+            **{each.key: each for each in columns},
+            **{key: partial(read_column, column) for key, column in read.items() if column},
+        }
+        scored, rows, skipped = table.rows_to_score(
+            trees, carried, labelled=labelled, to_learn=to_learn, every_feature=every_feature or every_column
         )
         yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns, labelled, others)
 
@@ -130,7 +130,3 @@ def _other_columns(
         return []
     options = replace(FitOptions.of({"drop": known}), reading=reading)
     return plan_table(info, parts, options, read_target, Notices()).features
-
-
-def only_rows(scored: RowsByModel) -> Rows:
-    return scored.rows[0]

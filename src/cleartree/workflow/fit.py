@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -12,12 +13,13 @@ from cleartree._support.addresses import is_address, without_password
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, OptionError, flag
 from cleartree._support.runtime import announce, columns_on_threads, parse_bytes, thread_count
-from cleartree.data.encoding import Subgrouping, order_of
+from cleartree.data.encoding import Subgrouping
 from cleartree.data.infer.plan import TablePlan, plan_table
 from cleartree.data.infer.roles import Entry, Roles, as_texts
-from cleartree.data.raw import TableInfo
+from cleartree.data.later_tables import note_surprises
+from cleartree.data.raw import Batch, TableInfo
 from cleartree.data.read.source import is_database, open_table, table_files
-from cleartree.data.rows import TIME, MemoryParts, Parts, Rows, gathered
+from cleartree.data.rows import AS_GIVEN, POSITION, TIME, MemoryParts, Parts, Rows, gathered
 from cleartree.data.storage.loading import load_table
 from cleartree.explain.drift import Drift
 from cleartree.learn.learner import Learned, learn
@@ -25,11 +27,12 @@ from cleartree.model import Model, Storage
 from cleartree.options import OPTIONS, FitOptions, ReadOptions, Settings, takes_fit_options
 from cleartree.outcomes.prediction_intervals import with_training_errors, with_unseen_errors
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema, Target
 from cleartree.validation.drift import Shift
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.on_table import loaded_for_scoring, only_rows
+from cleartree.validation.on_table import loaded_for_scoring
 from cleartree.validation.refitting import CrossValidation, Learner, Procedure
 from cleartree.validation.scoring import (
     assess,
@@ -41,18 +44,9 @@ from cleartree.validation.scoring import (
 )
 from cleartree.validation.subgroups import with_subgroups
 from cleartree.validation.verdict import moves_text
-from cleartree.workflow.encoding import UNMERGED, LeakScreen, count_usable, recoded, training_schema
+from cleartree.workflow.encoding import UNMERGED, count_usable, recoded, training_schema, without_leaks
 from cleartree.workflow.groups import encode_in_groups, without_training_rows
-from cleartree.workflow.holdout import (
-    TEST,
-    TRAIN,
-    as_given,
-    hold_out,
-    note_shared_groups,
-    note_surprises,
-    time_reader,
-    with_doubts,
-)
+from cleartree.workflow.holdout import TEST, TRAIN, hold_out, note_shared_groups, time_reader, with_doubts
 from cleartree.workflow.result import FitResult, Protocol, Retained
 
 
@@ -171,31 +165,20 @@ def prepare(
         notices.of_reading(info.origin, [*info.notices, *where])
         plan = plan_table(info, parts, options, read_target, notices)
         assert plan.target is not None
-        roles, codebook = plan.roles, plan.inference.codebook
-        settings = _settings_for(options, roles, plan.target)
+        settings = _settings_for(options, plan.roles, plan.target)
         _check_test_data(options, plan.target)
         _note_counts_as_weights(plan, notices)
-        typed = [*plan.features, *(part.column for part in plan.target.read)]
-        by = [
-            Subgrouping.of(
-                name,
-                parts,
-                roles.markers(name),
-                codebook.get(name, Entry()),
-                notices.min_cell,
-                plan.frequency,
-                order_of(name, typed),
-            )
-            for name in roles.by
-        ]
+        by = [_subgrouping(name, plan, parts, notices.min_cell) for name in plan.roles.by]
         # Each form of the rows is let go as soon as the next exists.
-        carried = time_reader(plan) | {each.key: each for each in by}
-        plan, encoder, coded = encode_in_groups(plan, parts, carried, notices)
+        coded = encode_in_groups(
+            plan, parts, {**time_reader(plan), **{each.key: each for each in by}}, notices
+        )
         del parts
         announce("Setting test rows aside and checking for leaks")
-        people, skipped = count_usable(plan, encoder, coded, notices.min_cell, notices)
-        holdout = hold_out(coded.map(as_given) if by_position else coded, people, plan, options, notices)
-        schema, recodings = training_schema(plan, encoder, holdout, options, notices)
+        people, skipped = count_usable(coded, notices)
+        plan, rows = coded.plan, coded.rows.map(_as_given) if by_position else coded.rows
+        holdout = hold_out(rows, people, plan, options, notices)
+        schema, recodings = training_schema(coded, holdout, options, notices)
         keys = [each.key for each in by]
         training = recoded(
             holdout, TRAIN, recodings, [UNMERGED, *keys] if holdout.cross_validates else [TIME]
@@ -214,7 +197,7 @@ def prepare(
             notices=list(notices),
             arguments=_as_python(data, given),
         )
-        del coded, holdout, training
+        del coded, rows, holdout, training
         yield table
 
 
@@ -249,6 +232,17 @@ def _settings_for(options: FitOptions, roles: Roles, target: Target) -> Settings
     )
     outcome_of(target).learning(target, settings)  # Refuses what does not suit the outcome.
     return settings
+
+
+def _subgrouping(name: str, plan: TablePlan, parts: Parts[Batch], min_cell: int) -> Subgrouping:
+    typed = [*plan.features, *(part.column for part in (plan.target.read if plan.target else ()))]
+    column = next((each for each in typed if each.name == name), Column(name))
+    column = replace(column, missing_markers=tuple(plan.roles.markers(name)))
+    return Subgrouping.of(column, parts, plan.inference.codebook.get(name, Entry()), min_cell, plan.frequency)
+
+
+def _as_given(rows: Rows) -> Rows:
+    return replace(rows, carried={**rows.carried, AS_GIVEN: rows.carried[POSITION]})
 
 
 def _check_test_data(options: FitOptions, target: Target) -> None:
@@ -365,7 +359,7 @@ def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> tupl
         **storage_options(table.options),
     ) as held:
         notices.extend(f"In the test table: {notice}" for notice in held.notices)
-        whole = held.result.map(only_rows)
+        whole = held.parts
         test, copies = without_training_rows(whole, table.training, tree.schema.features)
         if is_all_copies := copies == held.rows:
             test, copies = whole, 0
@@ -410,7 +404,7 @@ def _cross_validate(
     result: FitResult, table: Prepared, procedure: Procedure, notices: Notices
 ) -> CrossValidation | None:
     tree, schema, rows = result._tree, table.schema, gathered(table.training)
-    screen = LeakScreen.of(schema.features, schema.target, table.plan.roles.pinned)
+    screen = partial(without_leaks, schema, table.plan.roles.pinned)
     try:
         [rows] = scoring_of(tree).adjusted(MemoryParts([rows])).collect(replace)
         folds = CrossValidation.run(procedure, rows, screen)

@@ -5,17 +5,17 @@ Both are looked for in a sample of the rows, and both become `Rows.group`.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, Notices, flag
 from cleartree._support.text import listed
-from cleartree.data.encoding import RowEncoder, group_ids
+from cleartree.data.encoding import Readers, group_ids
 from cleartree.data.infer.plan import TablePlan, is_named_like_identifier
 from cleartree.data.infer.profile import MAX_LEVELS
 from cleartree.data.infer.roles import name_words
@@ -25,7 +25,7 @@ from cleartree.data.rows import COPIES, Parts, Rows, digest_of, sample_rows
 from cleartree.data.values import encode_column, is_missing
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import columns_of
-from cleartree.workflow.encoding import CodedRows, encode_rows
+from cleartree.workflow.encoding import CodedTable, encode_rows
 
 _MOST_SAMPLED, _MOST_SAMPLED_CELLS = 20_000, 2_000_000
 _MANY_VALUES = 20
@@ -43,43 +43,34 @@ _A_PERSON = re.compile(
 )
 _SCALES = {"age", "date", "year", "yr", "quarter", "month", "week", "day", "hour", "time", "period", "dose"}
 
-Readers = Mapping[str, Callable[[Batch], Array]]
 
-
-def encode_in_groups(
-    plan: TablePlan, parts: Parts[Batch], carried: Readers, notices: Notices
-) -> tuple[TablePlan, RowEncoder, Parts[CodedRows]]:
+def encode_in_groups(plan: TablePlan, parts: Parts[Batch], carried: Readers, notices: Notices) -> CodedTable:
     """As `encode_rows`, with the plan and the rows given any groups that the table shows."""
     names = [name for name in plan.roles.candidates if _may_name_groups(plan, name)]
     is_measured = plan.frequency is None and any(_may_be_fine(plan, column) for column in plan.features)
     if plan.group is not None or not (names or is_measured):
-        return plan, *encode_rows(plan, parts, carried)
-    left_out = {
-        _key(name): partial(_read_ids, plan.text_column(name)) for name in names if name in plan.left_out
-    }
-    encoder, coded = encode_rows(plan, parts, {**carried, **left_out})
+        return encode_rows(plan, parts, carried)
+    left_out = {name: f"identifier {name}" for name in names if name in plan.left_out}
+    identifiers = {key: partial(_read_ids, plan.text_column(name)) for name, key in left_out.items()}
+    table = encode_rows(plan, parts, {**carried, **identifiers})
     most = min(_MOST_SAMPLED, _MOST_SAMPLED_CELLS // len(plan.features))
-    rows, total = sample_rows(coded.map(_one_each), most, 0), sum(coded.collect(len))
+    rows = sample_rows(table.rows.map(partial(replace, frequency=None)), most, 0)
     if len(rows) < _MANY_VALUES:
-        return plan, encoder, coded
+        return table
 
-    columns = _columns_in(rows, plan, encoder)
+    columns, total = _columns_in(rows, table), sum(table.rows.collect(len))
     repeats = _mean_copies(rows, columns, plan.features, total) if is_measured else 1.0
-    if found := _group_among(names, rows, columns, plan, len(rows) / total, has_copies=repeats > 1):
-        plan = _with_group(plan, found, notices)
-        return plan, *encode_rows(plan, parts, carried)
-    if repeats > 1:
-        notices.add(
-            "Rows that duplicate each other, down to finely measured columns, were taken for copies. They "
-            "are never on both sides of a test, and count once toward the tree's size and the intervals. "
-            f"If they are different people, give a column of counts as {flag('frequency')}."
-        )
-        coded = coded.map(partial(_as_copies, repeats))
-    return plan, encoder, coded
-
-
-def _key(name: str) -> str:
-    return f"identifier {name}"
+    values = {name: rows.carried[left_out[name]] if name in left_out else columns[name] for name in names}
+    if found := _group_among(values, columns, plan, len(rows) / total, has_copies=repeats > 1):
+        return encode_rows(_with_group(plan, found, notices), parts, carried)
+    if repeats == 1:
+        return table
+    notices.add(
+        "Rows that duplicate each other, down to finely measured columns, were taken for copies. They "
+        "are never on both sides of a test, and count once toward the tree's size and the intervals. "
+        f"If they are different people, give a column of counts as {flag('frequency')}."
+    )
+    return replace(table, rows=table.rows.map(partial(_as_copies, repeats)))
 
 
 def _read_ids(column: Column, batch: Batch) -> Array:
@@ -90,21 +81,17 @@ def _read_ids(column: Column, batch: Batch) -> Array:
     return np.where(ids < 0, np.nan, ids)
 
 
-def _one_each(rows: Rows) -> Rows:
-    return replace(rows, frequency=None)
-
-
-def _columns_in(rows: Rows, plan: TablePlan, encoder: RowEncoder) -> dict[str, Array]:
+def _columns_in(rows: Rows, table: CodedTable) -> dict[str, Array]:
     """The features and the targets by name, as floats with NaN for missing."""
     columns = {}
-    for column, coded, cells in zip(plan.features, encoder.features, columns_of(rows.features), strict=True):
-        assert coded is not None
-        values = cells.astype(float)
+    for column, coded, cells in zip(
+        table.plan.features, table.columns, columns_of(rows.features), strict=True
+    ):
         if coded.has_levels:
             numbers = np.arange(len(coded.levels)) if column.has_levels else read_numbers(coded.levels)
-            values = np.append(numbers, [np.nan, np.nan])[cells]
-        columns[column.name] = values
-    targets = zip(encoder.target.read, np.atleast_2d(rows.target.T), strict=True)
+            cells = np.append(numbers, [np.nan, np.nan])[cells]
+        columns[column.name] = cells.astype(float)
+    targets = zip(table.encoder.target.read, np.atleast_2d(rows.target.T), strict=True)
     return columns | {part.column.name: values.astype(float) for part, values in targets}
 
 
@@ -113,8 +100,12 @@ def _codes(values: Array) -> Array:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _distinct(columns: Sequence[Array]) -> int:
+def _distinct(*columns: Array) -> int:
     return len(np.unique(digest_of(columns, len(columns[0]))))
+
+
+def _seen(values: Array) -> Array:
+    return np.unique(values[np.isfinite(values)])
 
 
 # A column that tells whose rows these are.
@@ -137,11 +128,7 @@ def _may_name_groups(plan: TablePlan, name: str) -> bool:
     roles, profile = plan.roles, plan.profile.columns[name]
     if name in {*roles.pinned, *roles.categorical, *roles.numeric, *roles.ordinal, roles.latest}:
         return False
-    if (
-        profile.numbers.count
-        and (profile.numbers.rising or profile.numbers.falling)
-        and profile.numbers.whole
-    ):
+    if (numbers := profile.numbers).count and numbers.whole and (numbers.rising or numbers.falling):
         return False
     if name in plan.left_out:
         is_identifier = plan.left_out[name] in ("identifiers", f"having over {MAX_LEVELS:,} levels")
@@ -156,42 +143,38 @@ def _may_name_groups(plan: TablePlan, name: str) -> bool:
 
 
 def _group_among(
-    names: Sequence[str],
-    rows: Rows,
+    suspects: Mapping[str, Array],
     columns: Mapping[str, Array],
     plan: TablePlan,
     sampled: float,
-    *,
     has_copies: bool,
 ) -> Candidate | None:
+    """`sampled` is the share of the table's rows that these columns hold."""
     # Neighbours in the order of content are alike, so the rows of a level are paired at random.
-    shuffled = np.random.default_rng(0).permutation(len(rows))
+    shuffled = np.random.default_rng(0).permutation(len(next(iter(columns.values()))))
     codes = np.column_stack([_codes(values) for values in columns.values()])[shuffled]
     differ_by_chance = (codes[1:] != codes[:-1]).mean(axis=0)
     found = []
-    for name in names:
-        values = (columns[name] if name in columns else rows.carried[_key(name)])[shuffled]
+    for name, in_order in suspects.items():
+        values = in_order[shuffled]
         if not _has_many_small_levels(name, values, plan, sampled):
             continue
         order = np.argsort(values, kind="stable")[: np.count_nonzero(~is_missing(values))]
         pairs = np.flatnonzero(values[order[1:]] == values[order[:-1]])
         pairs = pairs[:: len(pairs) // _MOST_PAIRS + 1]
         differ = (codes[order[pairs]] != codes[order[pairs + 1]]).mean(axis=0)
-        is_constant = (differ <= _SLIPS * differ_by_chance) & (
-            len(pairs) * differ_by_chance >= _FEWEST_CHANCES
-        )
-        constant = {
-            other: codes[order, at] for at, other in enumerate(columns) if is_constant[at] and other != name
-        }
+        is_telling = len(pairs) * differ_by_chance >= _FEWEST_CHANCES
+        steady = compress(enumerate(columns), is_telling & (differ <= _SLIPS * differ_by_chance))
+        constant = {other: codes[order, at] for at, other in steady if other != name}
         candidate = Candidate(name, values, list(constant), _is_amount(name, values, plan))
         if _tells_people_apart(candidate, constant, plan):
             found.append(candidate)
     if named := [each for each in found if not each.is_amount]:
         return _the_one(named)
     if has_copies:  # An amount that only tells the copied rows apart adds nothing.
-        most = 0.9 * _distinct(list(columns.values()))
-        found = [each for each in found if _distinct([each.values]) < most]
-    return min(found, key=lambda each: _distinct([each.values]), default=None)
+        most = 0.9 * _distinct(*columns.values())
+        found = [each for each in found if _distinct(each.values) < most]
+    return min(found, key=lambda each: _distinct(each.values), default=None)
 
 
 def _has_many_small_levels(name: str, values: Array, plan: TablePlan, sampled: float) -> bool:
@@ -216,10 +199,6 @@ def _is_amount(name: str, values: Array, plan: TablePlan) -> bool:
     return bool((seen % 1).any() or np.ptp(seen) > 1.2 * len(seen))
 
 
-def _seen(values: Array) -> Array:
-    return np.unique(values[np.isfinite(values)])
-
-
 def _are_even(values: Array) -> bool:
     """Whether they are whole and lie as evenly as numbers that were handed out, which amounts seldom do."""
     seen = _seen(values)
@@ -242,11 +221,9 @@ def _tells_people_apart(candidate: Candidate, constant: Mapping[str, Array], pla
     if len(traits) < 2:
         return False
     # A town's county and state are only coarser names for it. A person's traits cut across each other.
-    together = _distinct(traits)
-    levels = _distinct([candidate.values])
-    return 2 * together >= levels or (
-        not candidate.is_amount and together > 1.5 * max(_distinct([codes]) for codes in traits)
-    )
+    together = _distinct(*traits)
+    cut_across = not candidate.is_amount and together > 1.5 * max(map(_distinct, traits))
+    return cut_across or 2 * together >= _distinct(candidate.values)
 
 
 def _the_one(found: Sequence[Candidate]) -> Candidate:
@@ -254,8 +231,8 @@ def _the_one(found: Sequence[Candidate]) -> Candidate:
     found = sorted(found, key=lambda each: not _names_people(each.name))
     rivals = list(found)
     for first, second in combinations(found, 2):
-        fewest = min(_distinct([first.values]), _distinct([second.values]))
-        if second in rivals and fewest >= 0.9 * _distinct([first.values, second.values]):
+        fewest = min(_distinct(first.values), _distinct(second.values))
+        if second in rivals and fewest >= 0.9 * _distinct(first.values, second.values):
             rivals.remove(second)
     if len(rivals) == 1:
         return rivals[0]
@@ -295,12 +272,15 @@ def _may_be_fine(plan: TablePlan, column: Column) -> bool:
     return not column.has_levels and (counts is None or len(counts) >= _MANY_VALUES)
 
 
-def _content(rows: Rows) -> Array:
-    digest = digest_of([*columns_of(rows.features), *np.atleast_2d(rows.target.T)], len(rows))
+def _content(rows: Rows, read: Sequence[int] | None = None) -> Array:
+    """A digest of the target, and of the features at the places `read` or else of all."""
+    features = columns_of(rows.features)
+    cells = features if read is None else [features[at] for at in read]
+    digest = digest_of([*cells, *np.atleast_2d(rows.target.T)], len(rows))
     return (digest >> np.uint64(1)).astype(np.int64)
 
 
-def _as_copies(repeats: float, rows: CodedRows) -> CodedRows:
+def _as_copies(repeats: float, rows: Rows) -> Rows:
     carried = {**rows.carried, COPIES: np.full(len(rows), repeats, np.float32)}
     return replace(rows, group=_content(rows), carried=carried)
 
@@ -377,23 +357,13 @@ def without_training_rows(
     if sample.frequency is not None or not fine:
         return test, 0
     read = [at for at, values in enumerate(columns_of(sample.features)) if values is not None]
-    tested = np.concatenate(test.collect(partial(_content_in, read)))
-    shared = np.concatenate(training.collect(partial(_among, read, np.unique(tested))))
+    tested = np.concatenate(test.collect(partial(_content, read=read)))
+    wanted = np.unique(tested)
+    shared = np.concatenate(training.collect(lambda rows: np.intersect1d(_content(rows, read), wanted)))
     twins = _chance_of_a_twin(fine) * sum(training.collect(len))
-    telling, is_shared = twins <= _UNLIKELY_TWIN, np.isin(tested, shared)
-    copies = np.count_nonzero(np.isin(_content_in(read, sample)[telling], shared))
+    telling = twins <= _UNLIKELY_TWIN
+    copies = np.count_nonzero(np.isin(_content(sample, read)[telling], shared))
     if copies < max(_FEWEST_COPIED, _BEYOND_CHANCE * twins[telling].sum()):
         return test, 0
-    return test.map(partial(_without, read, shared)), int(is_shared.sum())
-
-
-def _content_in(read: Sequence[int], rows: Rows) -> Array:
-    return _content(replace(rows, features=[columns_of(rows.features)[at] for at in read]))
-
-
-def _among(read: Sequence[int], wanted: Array, rows: Rows) -> Array:
-    return np.intersect1d(_content_in(read, rows), wanted)
-
-
-def _without(read: Sequence[int], unwanted: Array, rows: Rows) -> Rows:
-    return rows.take(np.flatnonzero(~np.isin(_content_in(read, rows), unwanted)))
+    others = test.map(lambda rows: rows.take(np.flatnonzero(~np.isin(_content(rows, read), shared))))
+    return others, int(np.isin(tested, shared).sum())

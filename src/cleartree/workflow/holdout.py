@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,14 +10,12 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, OptionError, flag
-from cleartree.data.encoding import CellProblems
+from cleartree.data.encoding import Readers
 from cleartree.data.infer.leaks import nearly_gives_away
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.roles import name_words
 from cleartree.data.partition import Partitioned, partition, partition_in_time
-from cleartree.data.raw import Batch
 from cleartree.data.rows import (
-    AS_GIVEN,
     POSITION,
     TIME,
     Parts,
@@ -33,7 +31,7 @@ from cleartree.metrics.metric import difference, mid_ranks
 from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores
-from cleartree.tree.column import UNSEEN, Column
+from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import columns_of
 from cleartree.tree.schema import Target
@@ -56,23 +54,26 @@ class Holdout:
     cross_validates: bool = False
 
     def test_positions(self) -> Array:
-        return np.concatenate(self.rows.collect(_test_positions))
+        return np.concatenate(self.rows.collect(lambda each: each[0].carried[POSITION][each[1] == TEST]))
 
 
 def hold_out(
     rows: Parts[Rows], people: int, plan: TablePlan, options: FitOptions, notices: Notices
 ) -> Holdout:
-    size, validation = _test_size(options), options.validation
+    validation = options.validation
+    size = validation.test_size  # A share below 1, or a number of rows.
+    if size is None and validation.test_data is None and validation.validation != "cv":
+        size = _USUAL_TEST_SHARE
     if validation.validation == "cv" and not can_gather(rows):
         raise OptionError(
             f"{flag('validation', 'cv')} needs all rows in memory at once, and this table is streamed. "
             f"Use a holdout, or a larger {flag('memory_limit')} on one machine."
         )
-    if any(rows.collect(_lacks_a_group)):
+    if any(rows.collect(lambda part: part.group is not None and (part.group < 0).any())):
         rows = rows.map(_with_own_groups, places_of(rows))
     if not size:
         return Holdout(rows.map(all_for_training), people, cross_validates=validation.validation == "cv")
-    share = size / people if size >= 1 else size
+    share = float(size / people if size >= 1 else size)
     if people * (1 - share) <= 0.5:
         raise DataError(
             f"{flag('test_size')} leaves none of the {people:,} rows to learn from. Make it smaller."
@@ -100,24 +101,8 @@ def hold_out(
     return Holdout(divided, people - test, test)
 
 
-def _test_size(options: FitOptions) -> float:
-    """A share below 1, or a number of rows."""
-    validation = options.validation
-    if validation.test_size is None:
-        return _USUAL_TEST_SHARE if validation.test_data is None and validation.validation != "cv" else 0
-    return float(validation.test_size)
-
-
 def all_for_training(rows: Rows) -> Partitioned:
     return rows, np.full(len(rows), TRAIN, np.int8)
-
-
-def as_given(rows: Rows) -> Rows:
-    return replace(rows, carried={**rows.carried, AS_GIVEN: rows.carried[POSITION]})
-
-
-def _lacks_a_group(rows: Rows) -> bool:
-    return rows.group is not None and bool((rows.group < 0).any())
 
 
 def _with_own_groups(rows: Rows, places: Array) -> Rows:
@@ -126,7 +111,7 @@ def _with_own_groups(rows: Rows, places: Array) -> Rows:
     return replace(rows, group=np.where(rows.group < 0, -1 - places.astype(np.int64), rows.group))
 
 
-def time_reader(plan: TablePlan) -> dict[str, Callable[[Batch], Array]]:
+def time_reader(plan: TablePlan) -> Readers:
     """What makes the rows carry the column that `test_latest` names."""
     if (name := plan.roles.latest) is None:
         return {}
@@ -145,10 +130,6 @@ def _count_test(target: Target, divided: Partitioned) -> Array:
     rows, is_test = divided[0], divided[1] == TEST
     is_case = outcome_of(target).scoring.cases(target, rows)
     return np.array([rows.count(mask.astype(np.int8), 2)[1] for mask in (is_test, is_test & is_case)])
-
-
-def _test_positions(divided: Partitioned) -> Array:
-    return np.asarray(divided[0].carried[POSITION][divided[1] == TEST])
 
 
 def _check_times(divided: Parts[Partitioned], test: int, plan: TablePlan, notices: Notices) -> None:
@@ -172,9 +153,8 @@ def _refuse_years_last(name: str, times: Array, plan: TablePlan) -> None:
     is_whole = (times % 1 == 0).all()
     digits = times if is_whole else np.round(times * 10_000, 3)
     start, year = np.divmod(digits, 10_000)
-    fits = (
-        (digits % 1 == 0) & (start >= 1) & (start <= (3112 if is_whole else 12)) & (abs(year - 2000) <= 100)
-    )
+    latest_start = 3112 if is_whole else 12
+    fits = (digits % 1 == 0) & (start >= 1) & (start <= latest_start) & (abs(year - 2000) <= 100)
     if not fits.all() or len(set(start)) < 2 or (start.max() <= 12 and len(set(year)) < 2):
         return
     forms = {"%m%Y" if is_whole else "%m.%Y": "months"}
@@ -183,13 +163,10 @@ def _refuse_years_last(name: str, times: Array, plan: TablePlan) -> None:
     profile = plan.profile.columns[name]
     # A format can read only text, and only where no leading zero is lost.
     is_readable = profile.storages == {"text"} and len(profile.widths) < 2
+    readings = [Choice(f"read them as {what}", {"date_format": form}) for form, what in forms.items()]
     raise AmbiguityError(
         f"The numbers in {name!r} seem to be dates that end in the year, so the largest are not the latest.",
-        *(
-            Choice(f"read them as {what}", {"date_format": form})
-            for form, what in forms.items()
-            if is_readable
-        ),
+        *(readings if is_readable else ()),
         Choice("take the largest numbers", {"numeric": [name]}),
         otherwise="" if is_readable else "To take the latest, convert the column to dates.",
     )
@@ -235,25 +212,6 @@ def _groups_and_targets(rows: Rows) -> Array:
         return np.zeros((2, 0), np.int64)
     pairs = digest_of([rows.group, *np.atleast_2d(rows.target.T)], len(rows)).view(np.int64)
     return np.unique(np.stack([rows.group, pairs])[:, rows.group >= 0], axis=1)
-
-
-def note_surprises(tree: FittedTree, test: Parts[Rows], notices: Notices) -> None:
-    """Count the test cells, in columns that the tree uses, of a kind that training never saw."""
-    used = {index: tree.schema.features[index] for index in tree.used_features}
-    problems = test.reduce(partial(_count_surprises, columns=used), CellProblems.merge)
-    replace(problems, min_cell=tree.training.min_cell).report_features(
-        used.values(), notices, guarded=tree.guards_unknowns
-    )
-
-
-def _count_surprises(rows: Rows, columns: Mapping[int, Column]) -> CellProblems:
-    problems = CellProblems(False)
-    for index, column in columns.items():
-        if (values := rows.features[index]) is not None:
-            problems.strays[column.name] = int((values == UNSEEN).sum()) if column.has_levels else 0
-            if not column.had_missing:
-                problems.count_missing(column.name, values)
-    return problems
 
 
 # What a verdict must say before any score: that the tree fails on later rows, or that one column decides.
@@ -307,11 +265,8 @@ def _gains(tree: FittedTree) -> Array:
 def _time_leaned_on(tree: FittedTree, training: Parts[Rows]) -> int | None:
     nodes, gains = tree.nodes, _gains(tree)
     by_feature = {at: gains[nodes.feature == at].sum() for at in tree.used_features}
-    times = [
-        at
-        for at, gain in by_feature.items()
-        if gain >= _SHARE_THAT_LEANS * gains.sum() and _is_time(tree.schema.features[at], at, training)
-    ]
+    leaned_on = (at for at, gain in by_feature.items() if gain >= _SHARE_THAT_LEANS * gains.sum())
+    times = [at for at in leaned_on if _is_time(tree.schema.features[at], at, training)]
     return max(times, key=by_feature.__getitem__, default=None)
 
 
@@ -339,23 +294,22 @@ def _on_the_latest_rows(
     """A sentence on a refit that is tested forward in time, and whether that clearly scores worse."""
     column = procedure.schema.features[feature].name
     leans, way_on = f"The tree leans on {column!r}", flag("test_latest", column)
-    divided = partition_in_time(training.map(partial(_timed, feature)), [1 - _LATEST_SHARE, _LATEST_SHARE])
+
+    def timed(rows: Rows) -> Rows:
+        return replace(rows, carried={**rows.carried, TIME: columns_of(rows.features)[feature].astype(float)})
+
+    divided = partition_in_time(training.map(timed), [1 - _LATEST_SHARE, _LATEST_SHARE])
+    earlier, latest = (divided.map(partial(_in_period, period)) for period in (0, 1))
     try:
-        earlier, latest = (divided.map(partial(_in_period, period)) for period in (0, 1))
         refitted = procedure.learner(earlier, procedure.schema, procedure.settings, brief=True).tree
         later = assess(refitted, latest, may_drift=False)._scores
     except DataError:
         later = replace(scores, metrics={})
     # A figure with a level of chance, such as R², means the same on rows of another spread or mix.
     names = sorted(scores.core, key=lambda name: math.isnan(scores.measures[name].chance))
-    known = [
-        name
-        for name in names
-        if all(name in each.metrics and each.metrics[name].is_known for each in (scores, later))
-    ]
-    if not known:
+    known = [{name for name, metric in each.metrics.items() if metric.is_known} for each in (scores, later)]
+    if not (name := next((name for name in names if name in known[0] & known[1]), "")):
         return f"{leans}, and its latest rows are too few to score, so nothing is known of later ones.", True
-    name = known[0]
     measure, random, late = scores.measures[name], scores.metrics[name], later.metrics[name]
     figure = later.text_with_interval(name)
     score = f"grown on the earlier training rows, its {measure.words} on the latest fifth is {figure}"
@@ -365,10 +319,6 @@ def _on_the_latest_rows(
         f"{leans} and does clearly worse on later rows: {score}, against {scores.text(name)} on random rows. "
         f"To forecast, give {way_on}; the scores that follow hold only within the period."
     ), True
-
-
-def _timed(feature: int, rows: Rows) -> Rows:
-    return replace(rows, carried={**rows.carried, TIME: columns_of(rows.features)[feature].astype(float)})
 
 
 def _in_period(period: int, divided: Partitioned) -> Rows:

@@ -1,7 +1,7 @@
 """What `fit` would see in a table."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -33,25 +33,24 @@ _WIDEST_NAME = 40
 def inspect_table(data: object, given: Mapping[str, object]) -> dict[str, Any]:
     """Takes the options of `fit`. Leaks can be found only if they include a target."""
     options = checked_options(given)
-    notices = Notices()
+    notices = Notices(options.settings.min_cell)
     with load_table(data, options.reading, **storage_options(options)) as (info, parts, where):
         notices.extend([*info.notices, *where])
         plan = plan_table(info, parts, options, read_target, notices)
         left_out = dict(plan.left_out)
         if plan.target is not None:
-            plan, encoder, coded = encode_in_groups(plan, parts, {}, notices)
-            people, _ = count_usable(plan, encoder, coded, options.settings.min_cell or 0, notices)
-            holdout = hold_out(coded, people, plan, options, notices)
-            _, kept = training_schema(plan, encoder, holdout, options, notices)
+            coded = encode_in_groups(plan, parts, {}, notices)
+            plan, (people, _) = coded.plan, count_usable(coded, notices)
+            _, kept = training_schema(
+                coded, hold_out(coded.rows, people, plan, options, notices), options, notices
+            )
             leaks = {column.name: "a leak" for at, column in enumerate(plan.features) if at not in kept}
             left_out = plan.left_out | leaks
         else:
-            problems = CellProblems(info.typed_by_hand)
-            for part in parts.collect(
+            found = parts.collect(
                 partial(_strays, plan.features, info.typed_by_hand), plan.profile.first_rows
-            ):
-                problems.merge(part)
-            problems.report_features(plan.features, notices)
+            )
+            reduce(CellProblems.merge, found).report_features(plan.features, notices)
         targets = [part.column for part in plan.target.read] if plan.target else []
         columns = [*filter(None, (plan.weight, plan.frequency, *targets, *plan.features))]
         measured = [column for column in columns if not column.has_levels]
@@ -81,9 +80,10 @@ def _positive(target: Target | None) -> str | None:
 
 
 def _strays(columns: Sequence[Column], typed_by_hand: bool, batch: Batch, first_row: int) -> CellProblems:
-    problems = CellProblems(typed_by_hand)
+    problems = CellProblems()
     for column in columns:
-        problems.encode(batch, column, first_row)
+        cells = encode_column(batch.columns[column.name], column, loosely=typed_by_hand)
+        problems.note_strays(batch, column, cells, first_row)
     return problems
 
 

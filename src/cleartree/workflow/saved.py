@@ -51,13 +51,13 @@ def report_on_table(model: Path, data: str, report: Path, command: str, **option
     """The test figures that the model was saved with give way to this table's."""
     from cleartree.explain.profile import profile_of
     from cleartree.explain.questions import LARGE
-    from cleartree.validation.on_table import loaded_for_scoring, only_rows
+    from cleartree.validation.on_table import loaded_for_scoring
     from cleartree.workflow.fit import score_on
     from cleartree.workflow.result import FitResult
 
     loaded = load(model)
     with loaded_for_scoring([loaded._tree], data, every_feature=True, **options) as held:
-        rows = held.result.map(only_rows)
+        rows = held.parts
         result = FitResult(
             loaded,
             evaluation=None,
