@@ -143,3 +143,21 @@ def test_the_commands_give_the_evidence_as_text_and_json(tmp_path, monkeypatch, 
     assert "Scores by site" in run("evaluate m.json t.csv --by site")
     assert json.loads(run("drift m.json t.csv --json"))["rows"] == 600
     assert json.loads(run("compare m.json y t.csv --json"))["metrics"]["accuracy"]["second"]["value"] == 1
+
+
+def test_a_columns_index_does_not_give_away_a_small_count():
+    random = np.random.default_rng(0)
+    old, north = random.integers(2, size=(2, 4000))
+    table = {"old": old, "region": np.where(north, "north", random.choice(["east", "west"], 4000))}
+    table["y"] = np.where(random.random(4000) < 0.1 + 0.4 * old + 0.4 * old * north, "yes", "no")
+    model = cleartree.fit(table, "y", min_cell=11, test_size=0, max_leaf_nodes=3, search="greedy").model
+
+    def region(west, size):
+        regions = ["west"] * west + ["east"] * (size - west) + ["north"] * (2 * size) + ["east"] * size
+        drift = model.drift({"old": [0] * (2 * size) + [1] * (2 * size), "region": regions})
+        return next(each for each in drift.columns if each.column == "region")
+
+    found = [region(west, 150) for west in range(1, 11)]
+    assert len({each.psi for each in found}) <= 2
+    assert {each.direction for each in found} == {'more "east"'}
+    assert np.isnan(region(3, 15).psi)

@@ -1,9 +1,12 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+import cleartree
 from cleartree import ConfusionMatrix
 from cleartree.tree.fitted import Decision, SizeScore
+from cleartree.validation.scoring import assess, with_scores
 from cleartree.validation.verdict import verdict_of
 from tests.trees import evaluate_tree
 from tests.validation.making import rows_of, tree_and_rows, tree_with, whole, with_training
@@ -103,3 +106,22 @@ def test_a_class_is_not_called_the_worst_while_a_rarer_one_is_missed_more():
     verdicts = [ConfusionMatrix.from_labels(actual, [*predicted, last]).verdict for last in "ca"]
     assert verdicts[0].startswith('It does worst on "b", missing 80%')
     assert verdicts[1].startswith('Rarer classes aside, it does worst on "b", missing 80%')
+
+
+def test_a_tree_that_still_holds_is_not_sent_to_be_refitted():
+    tree = tree_with(*GOOD)
+    tree = with_scores(tree, evaluate_tree(tree, whole(rows_of((350, 150), (150, 350))))._scores)
+    verdict = assess(tree, whole(rows_of((720, 180), (60, 240)))).verdict
+    assert "It still holds" in verdict and "a different population" in verdict
+    assert "refit" not in verdict.lower()
+
+
+def test_a_tree_for_costs_no_longer_holds_once_its_mistakes_cost_more():
+    random = np.random.default_rng(0)
+    x = random.integers(2, size=2000)
+    table = {"x": x, "y": np.where(random.random(2000) < 0.1 + 0.8 * x, "yes", "no")}
+    table["loss"] = random.uniform(1, 3, 2000)
+    model = cleartree.fit(table, "y", costs={"fn": "loss", "fp": 1}).model
+    later = {name: column[::2] for name, column in table.items()}
+    assert "It still holds, as far as these rows can tell: its cost is" in model.evaluate(later).verdict
+    assert "It no longer holds: its cost is" in model.evaluate(later | {"loss": 9 * later["loss"]}).verdict

@@ -103,7 +103,7 @@ class Measure:
     is_skill: bool = True  # Whether one model can be better in it than another.
     chance: float = math.nan  # What a model with no skill scores, if that is the same for any rows.
     aim: float = math.nan  # The best value, where a figure can be too high as well as too low.
-    overfit_lead: float = math.inf  # A lead of the training score that the verdict calls overfitting.
+    overfit_lead: float = math.inf  # The least fall, from training or its own test, that a verdict names.
     too_wide: float = math.inf  # The width of an interval that the verdict calls too wide to use.
 
     @property

@@ -77,12 +77,17 @@ class Bands:
             bands += values > np.float64(edge)
         return np.asarray(bands)
 
-    def shift(self, tree: FittedTree, before: Array, sums: Array, noise: float) -> ColumnShift:
+    def shift(self, tree: FittedTree, before: Array, sums: Array, noise: float, rows: int) -> ColumnShift:
         """`noise` is what chance adds to the index for each degree of freedom."""
-        now = sums[: len(before)] / sums.sum()
-        before = before / before.sum()
+        before, now, step = before / before.sum(), sums[: len(before)] / sums.sum(), _step(tree)
+        if min_cell := tree.training.min_cell:
+            # The exact index would give away each band's count, so it is of rounded shares, if those serve.
+            step = max(step, 2 * min_cell / rows)
+            if (np.count_nonzero(before) * step) ** 2 / 12 > _LEAST_MOVE:  # What the rounding adds to it.
+                return ColumnShift(self.feature)
+            now = np.rint(settle(now) / step) * step
         # An empty band has no logarithm, so it counts as half a row of the smaller sample.
-        old, new = (np.maximum(shares, max(min(noise, 0.1), _step(tree)) / 2) for shares in (before, now))
+        old, new = (np.maximum(shares, max(min(noise, 0.1), step) / 2) for shares in (before, now))
         psi = float((new - old) @ np.log(new / old))
         freedom = max(1, int(np.count_nonzero(before + now)) - 1)
         if psi < max(_LEAST_MOVE, _by_chance(freedom) * noise):
@@ -216,7 +221,7 @@ class Shift:
                 before, now = _note(tree, stored, bands.feature), weighted if heaviest else plain
                 if not before:
                     before, now = _note(tree, _PLAIN, bands.feature), plain
-                columns[bands.feature] = bands.shift(tree, np.array(before), now, noise)
+                columns[bands.feature] = bands.shift(tree, np.array(before), now, noise, total)
         ranked = sorted(columns.values(), key=lambda column: -np.nan_to_num(column.psi, nan=-1))
         return Shift(
             tree, expected, found / found.sum(), people, is_hidden, total, worth, ranked, by_exposure

@@ -42,15 +42,13 @@ class ByLevel(Document, dict[str, Evaluation]):
     Keys are levels as a reader sees them. A level's code, or the number itself, finds it too.
     """
 
-    def __init__(
-        self,
-        evaluations: Mapping[str, Evaluation],
-        column: Subgrouping,
-        shown: Mapping[str, Service],
-        remarks: Sequence[str],
-    ) -> None:
+    def __init__(self, evaluations: Mapping[str, Evaluation], column: Subgrouping) -> None:
         super().__init__(evaluations)
-        self._column, self._shown, self._remarks = column, shown, remarks
+        self._column = column
+        self._remarks = _served_worse(column.name, self._shown_scores())
+
+    def _shown_scores(self) -> dict[str, Scores]:
+        return {level: part._scores for level, part in self.items() if part.rows}
 
     def __missing__(self, level: object) -> Evaluation:
         title = self._column.title_of.get(code_key(spell_cell(level)))
@@ -70,10 +68,10 @@ class ByLevel(Document, dict[str, Evaluation]):
 
     def _table(self) -> Table:
         name, rows = printable(self._column.name), []
-        measures = list(dict.fromkeys(measure for metrics in self._shown.values() for measure in metrics))
+        main = {level: _main_scores(scores) for level, scores in self._shown_scores().items()}
+        measures = list(dict.fromkeys(measure for metrics in main.values() for measure in metrics))
         for level, part in self.items():
-            metrics = self._shown.get(level, {})
-            cells = [_cell(measure, metrics.get(measure)) for measure in measures]
+            cells = [_cell(measure, main.get(level, {}).get(measure)) for measure in measures]
             rows.append([printable(level), "hidden" if part.rows is None else f"{part.rows:,}", *cells])
         hiding = f"{flag('min_cell')} hides the levels that have a small count, or would give one away."
         return Table(
@@ -106,10 +104,10 @@ def with_subgroups(
     routed = with_safe_weights(routed.map(lambda part: Routed(part.index, replace(part.rows, features=[]))))
     cells_of = partial(_published_cell, tree.schema.target, predictions.answers)
     hidden = levels_to_hide(tree, predictions, routed, columns, cells_of, scoring(tree).tested_nodes)
-    by, remarks = {}, []
+    by = {}
     for column, hidden_levels in zip(columns, hidden, strict=True):
         levels = {}
-        for code in np.flatnonzero(np.sum(routed.collect(partial(_count, column)), axis=0)).tolist():
+        for code in np.unique(np.concatenate(routed.collect(partial(_codes, column.key)))).tolist():
             # A level shows all its counts or none.
             least = _HIDES_ALL if code in hidden_levels else 0
             guarded = replace(tree, training=replace(tree.training, min_cell=least))
@@ -117,19 +115,14 @@ def with_subgroups(
             scores = scores.countable() if min_cell else scores
             # The training scores and the advice about the tree are those of all rows.
             levels[column.titles[code]] = Evaluation(replace(scores, training={}, tree=None))
-        shown = {title: part._scores for title, part in levels.items() if part.rows}
-        served = {title: scores.service() for title, scores in shown.items()}
-        main = {title: _main_scores(shown[title], service) for title, service in served.items()}
-        worse = served_worse(column.name, served, {title: levels[title].rows or 0 for title in shown})
-        by[column.name] = ByLevel(levels, column, main, worse)
-        remarks += worse
-    return evaluation._with(by=by, remarks=remarks)
+        by[column.name] = ByLevel(levels, column)
+    return evaluation._with(by=by, remarks=[remark for levels in by.values() for remark in levels._remarks])
 
 
-def _main_scores(scores: Scores, service: Service) -> Service:
+def _main_scores(scores: Scores) -> Service:
     """Where there are scores for each class, they take the place of their averages."""
     headlines = [(scores.measures[name], scores.metrics[name]) for name in scores.core[: scores.headlines]]
-    if len(service) > _MOST_CLASSES:
+    if len(service := scores.service()) > _MOST_CLASSES:
         return dict(headlines)
     return {**dict(headlines[: 1 if len(service) > 2 else None]), **service}
 
@@ -141,8 +134,8 @@ def _published_cell(target: Target, answers: Array, part: Routed) -> Array:
     return outcome_of(target).learning.strata(part.rows).astype(np.int64)
 
 
-def _count(column: Subgrouping, part: Routed) -> Array:
-    return np.bincount(part.rows.carried[column.key], minlength=len(column.titles))
+def _codes(key: str, part: Routed) -> Array:
+    return np.flatnonzero(np.bincount(part.rows.carried[key]))
 
 
 def _of_level(key: str, code: int, part: Routed) -> Routed:
@@ -156,8 +149,10 @@ class _Gap(NamedTuple):
     reference: str
 
 
-def served_worse(column: str, served: Mapping[str, Service], rows: Mapping[str, int]) -> list[str]:
+def _served_worse(column: str, shown: Mapping[str, Scores]) -> list[str]:
     """For the levels furthest behind a large one, by more than chance allows among so many pairs."""
+    served = {level: scores.service() for level, scores in shown.items()}
+    rows = {level: scores.rows or 0 for level, scores in shown.items()}
     largest = sorted(rows, key=lambda level: -rows[level])
     enough = _SHARE_OF_A_REFERENCE * sum(rows.values())
     references = largest[:2] + [level for level in largest[2:] if rows[level] >= enough]

@@ -141,6 +141,8 @@ def _doubt(scores: Scores) -> tuple[str, str]:
             both = f"{measure.words} {measure.text(trained)} in training, {measure.text(metric)} here"
             if not trained.value > metric.high:
                 unsure = unsure or f"It may overfit ({both}), though that gap could be chance"
+            elif shift and _compared_with_test(scores):  # It does no worse than in its own test.
+                return other_rows, ""
             elif shift:
                 return f"It scores lower ({both}) on what is a different population ({shift})", _REFIT
             elif tree.training.notes.get("size_by") == "by hand":

@@ -191,11 +191,11 @@ def rate(tally: Tally, pools: Pools, above: Array, below: Array, reason: str = "
 
 
 def binary_rates(tally: Tally, pools: Pools, positive: str) -> dict[str, Metric]:
-    cells = np.arange(4)
-    return {
-        name: rate(tally, pools, np.isin(cells, above), np.isin(cells, below), reason.format(positive))
-        for name, (above, below, reason) in RATES.items()
-    }
+    rates = {}
+    for name, (*sides, reason) in RATES.items():
+        above, below = (np.bincount(cells, minlength=4) > 0 for cells in sides)
+        rates[name] = rate(tally, pools, above, below, reason.format(positive))
+    return rates
 
 
 def matrix_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[str, Metric]:

@@ -67,7 +67,9 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Target
 
-_COST = Measure("cost", "amount", "The mean cost of a row, under the given costs.", lower_is_better=True)
+_COST = Measure(
+    "cost", "amount", "The mean cost of a row, under the given costs.", lower_is_better=True, overfit_lead=0
+)
 _UNSEEN_MISTAKES = 2  # Rare mistakes may happen not to occur, so a margin allows for this many more.
 _NO_SLOPE = undefined("the two classes' risks do not overlap, or are all the same")
 
