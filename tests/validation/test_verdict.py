@@ -109,9 +109,9 @@ def test_a_class_is_not_called_the_worst_while_a_rarer_one_is_missed_more():
 
 
 def test_a_tree_that_still_holds_is_not_sent_to_be_refitted():
-    tree = tree_with(*GOOD)
-    tree = with_scores(tree, evaluate_tree(tree, whole(rows_of((350, 150), (150, 350))))._scores)
-    verdict = assess(tree, whole(rows_of((720, 180), (60, 240)))).verdict
+    tree = tree_with((980, 20), (350, 650))
+    tree = with_scores(tree, evaluate_tree(tree, whole(rows_of((350, 150), (200, 300))))._scores)
+    verdict = assess(tree, whole(rows_of((98, 2), (350, 650)))).verdict
     assert "It still holds" in verdict and "a different population" in verdict
     assert "refit" not in verdict.lower()
 
