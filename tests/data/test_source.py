@@ -205,6 +205,13 @@ def test_a_folder_is_one_table_in_natural_order(tmp_path):
         read(tmp_path)
 
 
+def test_notices_on_many_files_are_counted_where_they_are_not_shown(tmp_path):
+    for number in range(12):
+        saved(tmp_path, CSV + b",\n", f"part.{number}.csv")
+    _, *shown, last = read(tmp_path)[1].notices
+    assert len(shown) == 7 and all("1 blank row" in notice for notice in shown) and "5 more notices" in last
+
+
 def test_partitioned_parquet(tmp_path):
     pq.write_to_dataset(pa.table({"year": [2019, 2020], "x": [1.5, 2.5]}), tmp_path, ["year"])
     pq.write_table(pa.table({"x": pa.nulls(1)}), tmp_path / "year=2020" / "zz.parquet")

@@ -4,8 +4,9 @@ import math
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import accumulate
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NARROWEST = 60
@@ -31,6 +32,11 @@ def distinct(words: Sequence[str], codes: Sequence[str]) -> list[str]:
     """A codebook may give several codes one word; each then shows its code."""
     uses = Counter(words)
     return [word if uses[word] == 1 else f"{word} ({code})" for word, code in zip(words, codes, strict=True)]
+
+
+def filled_in(cells: Iterable[str]) -> Iterator[str]:
+    """Each blank takes the text before it, as that of a merged cell does."""
+    return accumulate(cells, lambda before, cell: cell or before)
 
 
 def bracketed(text: str, aside: str) -> str:

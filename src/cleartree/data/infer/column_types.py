@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from unicodedata import normalize
 
@@ -29,58 +29,51 @@ from cleartree.data.notation import (
 from cleartree.data.raw import RawColumn, TableInfo
 from cleartree.data.scales import natural_order
 from cleartree.data.values import distinct_cells, occurring
+from cleartree.options import ReadOptions
 from cleartree.tree.column import Column, Kind, Storage
 
 STRAY_SHARE = 0.1
 FEW_NUMBERS = 20
 _FEWEST_VALUES = 3
+_MOMENTS = {"date", "datetime"}
 _LETTERS = {*"ABCDEFXabcdefx"}  # As in the names 2A and 4x.
 _MULTIPLES = {"k", "m", "b", "bn", "mn", "million", "thousand", "billion", "lakh", "crore", "cr"}
 _RANKS = {"st", "nd", "rd", "th"}
 
 
 class Conventions:
+    """How a table writes numbers and dates. What one column proves settles those that are in doubt."""
+
     def __init__(
-        self,
-        profiles: Iterable[Profile],
-        separator: str,
-        decimal: str | None,
-        date_format: str | None,
-        notices: Notices,
+        self, profiles: Collection[Profile], separator: str, given: ReadOptions, notices: Notices
     ) -> None:
-        self._separator = separator
-        self._decimal = decimal
-        self._date_format = date_format
-        self._notices = notices
-        self._proved_marks: set[str] = set()
-        self._proved_formats: set[str] = set()
-        for profile in profiles:
-            if profile.numbers.count >= profile.words:
-                self._proved_marks |= profile.proved_marks
-            if len(formats := _likeliest_formats(profile)) == 1:
-                self._proved_formats.update(formats)
+        self._separator, self._given, self._notices = separator, given, notices
+        numeric = (profile for profile in profiles if profile.numbers.count >= profile.words)
+        self._proved_marks = {mark for profile in numeric for mark in profile.proved_marks}
+        self._proved_formats = {
+            formats[0] for formats in map(_likeliest_formats, profiles) if len(formats) == 1
+        }
 
     def decimal(self, name: str, profile: Profile, trained: Column | None = None) -> str:
         """`trained` is the column as a model knows it."""
         before, unit = (trained.decimal, trained.unit) if trained else (None, "")
+        about, given = partial(self._notices.about, name), self._given.decimal
         for sign in sorted(profile.signs - {unit}):
             cell = profile.examples[sign]
-            read = f"{quoted(cell)} as {spell_number(read_number(cell, self._decimal or '.'))}"
-            what = (
-                "Percentages were divided by 100"
-                if sign == "%"
-                else "Read as plain numbers, without their signs"
-            )
-            self._notices.about(name, what, cell=read)
+            read = f"{quoted(cell)} as {spell_number(read_number(cell, given or '.'))}"
+            if sign == "%":
+                about("Percentages were divided by 100", cell=read)
+            else:
+                about("Read as plain numbers, without their signs", cell=read)
         if "%" in profile.examples and profile.unsigned:
             what = "Some cells have no percent sign, and were read as shares, so that 5 is 500%"
-            self._notices.about(name, what, "If they are percentages, give each its sign.")
+            about(what, "If they are percentages, give each its sign.")
         own = profile.proved_marks
         if len(own) == 2:
             both = f"{quoted(profile.examples['.'])} and {quoted(profile.examples[','])}"
-            self._notices.about(name, "Both a point and a comma were read as decimal marks", cell=both)
-        if self._decimal or len(own) == 1:
-            return self._decimal or own.pop()
+            about("Both a point and a comma were read as decimal marks", cell=both)
+        if given or len(own) == 1:
+            return given or own.pop()
         doubtful = profile.examples.get("?", "")
         proved = next(iter(self._proved_marks)) if len(self._proved_marks) == 1 else None
         mark = proved or before or ("," if self._separator == ";" and "," in doubtful else ".")
@@ -93,8 +86,7 @@ class Conventions:
         ordinary = mark == "." and "," not in doubtful and (proved or self._separator != ";")
         is_price = mark == "." and doubtful.startswith(("$", "£")) and "," in doubtful
         if doubtful and not (ordinary or is_price):
-            self._notices.about(
-                name,
+            about(
                 f"Numbers that can be read two ways were read with {mark!r} as the decimal mark",
                 f"If that is wrong, use {flag('decimal', ',' if mark == '.' else '.')}.",
                 cell=f"{quoted(doubtful)} as {spell_number(read_number(doubtful, mark))}",
@@ -110,12 +102,12 @@ class Conventions:
         return chosen
 
     def _choose_date_format(self, name: str, profile: Profile, before: str | None) -> str:
-        formats = _likeliest_formats(profile)
-        for settled in (self._date_format, before):
+        formats, given = _likeliest_formats(profile), self._given.date_format
+        for settled in (given, before):
             if settled and (settled in formats or not formats):
                 return settled
-        if self._date_format and profile.dates[self._date_format]:
-            return self._date_format  # The cells that it cannot read are reported.
+        if given and profile.dates[given]:
+            return given  # The cells that it cannot read are reported.
         if not formats:
             return ""
         if len(formats) == 1 or len(formats) >= len(DATE_FORMATS):  # An ISO date fits them all.
@@ -131,25 +123,19 @@ class Conventions:
             return form in self._proved_formats, is_monthly, is_european
 
         formats.sort(key=evidence, reverse=True)
-        if "%m" in formats[0]:
-            if evidence(formats[0]) == evidence(formats[1]):
-                raise AmbiguityError(
-                    f"Dates in {name!r}, such as {quoted(cells[0])}, can be read two ways.",
-                    *(
-                        Choice(
-                            f"read the {'day' if form.startswith('%d') else 'month'} first",
-                            {"date_format": form},
-                        )
-                        for form in formats[:2]
-                    ),
-                )
-            self._notices.about(
-                name,
-                f"Dates that can be read two ways were read as {formats[0]}, "
-                f"so that {datetime(2020, 4, 3).strftime(formats[0])} is 3 April",
-                f"If that is wrong, use {flag('date_format', formats[1])}.",
+        best, other, *_ = formats
+        if "%m" not in best:
+            return best
+        if evidence(best) == evidence(other):
+            firsts = {form: "day" if form.startswith("%d") else "month" for form in (best, other)}
+            raise AmbiguityError(
+                f"Dates in {name!r}, such as {quoted(cells[0])}, can be read two ways.",
+                *(Choice(f"read the {first} first", {"date_format": form}) for form, first in firsts.items()),
             )
-        return formats[0]
+        example = datetime(2020, 4, 3).strftime(best)
+        what = f"Dates that can be read two ways were read as {best}, so that {example} is 3 April"
+        self._notices.about(name, what, f"If that is wrong, use {flag('date_format', other)}.")
+        return best
 
 
 def _days(cells: Iterable[str], date_format: str) -> list[datetime]:
@@ -159,22 +145,17 @@ def _days(cells: Iterable[str], date_format: str) -> list[datetime]:
 
 def _likeliest_formats(profile: Profile) -> list[str]:
     most = max(profile.dates.values(), default=0)
-    return [
-        form
-        for form in dict.fromkeys([*DATE_FORMATS, *profile.dates])
-        if most and profile.dates[form] == most
-    ]
+    forms = dict.fromkeys([*DATE_FORMATS, *profile.dates])
+    return [form for form in forms if most and profile.dates[form] == most]
 
 
 def frame_column(name: str, raw: RawColumn, *, categorical: bool) -> Column:
     """A column with the type that its frame gives it. Plain text and booleans are always categorical."""
-    if raw.clock and not categorical:
-        return Column(name, had_missing=bool(raw.is_null().any()), clock=raw.clock, formatted=True)
-    if not categorical and raw.storage not in ("text", "boolean"):
-        had_missing = bool(raw.is_null().any())
-        return Column(
-            name, "numeric" if raw.storage == "number" else "date", raw.storage, had_missing=had_missing
+    if not categorical and (raw.clock or raw.storage not in ("text", "boolean")):
+        column = Column(
+            name, had_missing=bool(raw.is_null().any()), clock=raw.clock, formatted=bool(raw.clock)
         )
+        return replace(column, kind="date", storage=raw.storage) if raw.storage in _MOMENTS else column
     codes, texts = distinct_cells(raw)
     *occurs, had_missing = occurring(codes, len(texts)).tolist()
     storage = "number" if raw.category_of_numbers else raw.storage
@@ -184,38 +165,41 @@ def frame_column(name: str, raw: RawColumn, *, categorical: bool) -> Column:
     return Column(name, "categorical", storage, levels, had_missing=had_missing)
 
 
-def is_declared(name: str, profile: Profile, roles: Roles, codebook: Mapping[str, Entry]) -> bool:
-    """Whether the user, the frame or a codebook says that the column has levels."""
-    if name in roles.categorical or name in roles.ordinal or profile.declared:
-        return True
-    markers = set(map(code_key, roles.given_markers(name)))
-    return any(code_key(code) not in markers for code in codebook.get(name, Entry()).labels)
-
-
 @dataclass(frozen=True)
 class TypeInference:
     """Decides each column's type from its whole profile, and says what it assumed."""
 
+    info: TableInfo
     roles: Roles
     codebook: Mapping[str, Entry]
-    conventions: Conventions
-    info: TableInfo
+    options: ReadOptions
+    profiles: dict[str, Profile]
+    amounts: dict[str, Column]  # The columns whose cells have units, limits or times.
     notices: Notices
-    amounts: Mapping[str, Column]  # The columns whose cells have units, limits or times.
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return Conventions(self.profiles.values(), self.info.separator, self.options, self.notices)
+
+    def entry(self, name: str) -> Entry:
+        return self.codebook.get(name, Entry())
+
+    def is_declared(self, name: str, profile: Profile) -> bool:
+        """Whether the user, the frame or a codebook says that the column has levels."""
+        if name in self.roles.categorical or name in self.roles.ordinal or profile.declared:
+            return True
+        markers = set(map(code_key, self.roles.given_markers(name)))
+        return any(code_key(code) not in markers for code in self.entry(name).labels)
 
     def kind(self, name: str, profile: Profile) -> Kind:
-        if (
-            name in self.roles.numeric
-            and profile.present
-            and not profile.numbers.count
-            and profile.storages != {"boolean"}
-        ):
+        has_no_numbers = profile.present and not profile.numbers.count and profile.storages != {"boolean"}
+        if name in self.roles.numeric and has_no_numbers:
             raise DataError(
                 f"{flag('numeric')} names {name!r}, which holds no numbers. Take it off that list."
             )
         if name in self.roles.numeric or name == self.roles.weight or name in self.amounts:
             return "numeric"
-        has_levels = is_declared(name, profile, self.roles, self.codebook)
+        has_levels = self.is_declared(name, profile)
         has_order = profile.declared == "ordinal" or (has_levels and name in self.info.ordered)
         if name in self.roles.ordinal or (has_order and name not in self.roles.categorical):
             return "ordinal"
@@ -223,7 +207,7 @@ class TypeInference:
             return "categorical"
         dates = max(profile.dates.values(), default=0)
         others = profile.words + profile.numbers.count - dates
-        if profile.storages & {"date", "datetime"} or (dates and others <= STRAY_SHARE * (dates + others)):
+        if profile.storages & _MOMENTS or (dates and others <= STRAY_SHARE * (dates + others)):
             return "date"
         return "numeric" if self._is_numeric(profile) else "categorical"
 
@@ -245,27 +229,21 @@ class TypeInference:
 
     def column(self, name: str, profile: Profile, kind: Kind) -> Column:
         """The column with every level that the table has."""
-        description = self.codebook.get(name, Entry()).description
+        description = self.entry(name).description
         ranges = () if name == self.roles.weight else self.info.missing_ranges.get(name, ())
         column = self.amounts.get(name, Column(name))
         column = replace(column, kind=kind, had_missing=True, description=description, missing_ranges=ranges)
         given = self.roles.given_markers(name)
         if kind == "date":
-            if profile.storages & {"date", "datetime"}:
-                column = replace(column, storage="datetime" if "datetime" in profile.storages else "date")
-            else:
-                column = replace(column, storage="datetime" if profile.timed else "date")
-            date_format = self.conventions.date_format(name, profile)
-            markers = tuple(
-                text
-                for text in given
-                if text in profile.marked or not math.isnan(read_moment(text, date_format))
+            is_timed = "datetime" in profile.storages if profile.storages & _MOMENTS else profile.timed
+            form = self.conventions.date_format(name, profile)
+            column = replace(column, storage="datetime" if is_timed else "date", date_format=form)
+            dates = (
+                text for text in given if text in profile.marked or not math.isnan(read_moment(text, form))
             )
-            return replace(column, date_format=date_format, missing_markers=markers)
+            return replace(column, missing_markers=tuple(dates))
         if kind == "numeric" or self._has_number_levels(profile):
-            numbers = (
-                respell_number(marker) or (marker if marker in profile.marked else None) for marker in given
-            )
+            numbers = (respell_number(text) or (text if text in profile.marked else "") for text in given)
             markers = tuple(dict.fromkeys(filter(None, numbers)))
             column = replace(column, missing_markers=markers, decimal=self.conventions.decimal(name, profile))
         else:
@@ -291,50 +269,47 @@ class TypeInference:
         return profile.numbers.whole or len(respelled) == len(profile.counts or ())
 
     def with_levels(self, column: Column, profile: Profile) -> Column:
-        name, entry = column.name, self.codebook.get(column.name, Entry())
+        name, entry = column.name, self.entry(column.name)
         if profile.counts is None:
             raise DataError(
                 f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
                 f"Merge its levels, or leave it out with {flag('drop')}."
             )
         levels = sorted_levels(level_counts(column, profile))
-        if lacking := [
-            level
-            for level, label in zip(levels, entry.label_of(levels), strict=True)
-            if entry.labels and not label
-        ]:
-            what = "Codes that have no label are shown as they are"
-            self.notices.about(name, what, cell=listed(lacking, 4))
-        if column.kind == "ordinal":
-            levels = ordered_levels(
-                column, levels, self.roles.ordinal.get(name, []), profile.declared_order, entry, self.notices
+        lacking = [level for level, label in zip(levels, entry.label_of(levels), strict=True) if not label]
+        if entry.labels and lacking:
+            self.notices.about(
+                name, "Codes that have no label are shown as they are", cell=listed(lacking, 4)
             )
+        if column.kind == "ordinal":
+            levels = self._in_order(replace(column, levels=levels), profile)
         column = replace(column, levels=levels, labels=entry.names_for(levels))
         self._note_levels(column, profile)
         return column
 
     def with_whole_scale(self, target: Column, profile: Profile) -> Column:
         """Ordered classes with those that are declared but that no row has, which keep their places."""
-        entry, given = self.codebook.get(target.name, Entry()), self.roles.ordinal[target.name]
-        scale = ordered_levels(target, target.levels, given, profile.declared_order, entry, self.notices)
-        unused = set(scale).difference(target.levels, target.missing_markers)
+        unused = set(self._in_order(target, profile)).difference(target.missing_markers)
         if target.storage != "text":
             unused = {
                 level for level in unused if target.storage == "number" and respell_number(level) == level
             }
         levels = sorted_levels({*target.levels, *unused})
-        return replace(target, levels=levels, labels=entry.names_for(levels))
+        return replace(target, levels=levels, labels=self.entry(target.name).names_for(levels))
 
     def with_order(self, target: Column, profile: Profile) -> Column:
         """A target's classes stay sorted, so the order in which to show them is kept beside them."""
-        name, levels = target.name, target.levels
-        if self.kind(name, profile) == "ordinal":
-            entry, given = self.codebook.get(name, Entry()), self.roles.ordinal.get(name, [])
-            ordered = ordered_levels(target, levels, given, profile.declared_order, entry, self.notices)
+        levels = target.levels
+        if self.kind(target.name, profile) == "ordinal":
+            ordered = self._in_order(target, profile)
         else:
             ordered = natural_order(levels) if target.storage == "text" and len(levels) > 2 else ()
         places = {level: at for at, level in enumerate(levels)}
         return replace(target, order=tuple(places[level] for level in ordered if level in places))
+
+    def _in_order(self, column: Column, profile: Profile) -> tuple[str, ...]:
+        given = self.roles.ordinal.get(column.name, [])
+        return ordered_levels(column, given, profile.declared_order, self.entry(column.name), self.notices)
 
     def _note_amounts(self, column: Column, profile: Profile) -> None:
         about = partial(self.notices.about, column.name)
@@ -359,27 +334,19 @@ class TypeInference:
             about("Whole numbers were rounded to about 16 digits", advice)
 
     def _note_levels(self, column: Column, profile: Profile) -> None:
-        name, about = column.name, self.notices.about
-        given = set(self.roles.given_markers(name))
-        words = sorted(
-            {marker.strip() for marker in profile.marked if marker.strip() in MARKERS} - given - {""}
-        )
+        name, about = column.name, partial(self.notices.about, column.name)
+        words = MARKERS.intersection(map(str.strip, profile.marked)) - {"", *self.roles.given_markers(name)}
         if words and column.storage == "text":
             advice = f"If one is a real level, as NA is for Namibia, keep it with {flag('keep_na')}."
-            about(name, "These words were read as missing", advice, listed([*map(quoted, words)]))
-        if twins := next((group for group in spelled_alike(column) if len(group) > 1), None):
+            about("These words were read as missing", advice, listed([*map(quoted, sorted(words))]))
+        twins = next((group[:2] for group in spelled_alike(column) if len(group) > 1), None)
+        if twins and name not in self.roles.targets:
             what = "Levels that differ only in letter case or in how they were typed were kept apart"
             # An accent may be part of its letter or follow it, which only escapes can show.
             show = ascii if normalize("NFC", twins[0]) == normalize("NFC", twins[1]) else quoted
-            if name not in self.roles.targets:
-                about(
-                    name,
-                    what,
-                    "If they mean the same, spell them alike.",
-                    cell=listed([*map(show, twins[:2])]),
-                )
+            about(what, "If they mean the same, spell them alike.", cell=listed([*map(show, twins)]))
         if (
-            is_declared(name, profile, self.roles, self.codebook)
+            self.is_declared(name, profile)
             or not profile.numbers.count
             or self._is_numeric(profile)  # Then its name made codes of it, which has been said.
             or name in (*self.roles.targets, *self.roles.special.values())
@@ -388,15 +355,11 @@ class TypeInference:
         advice = f"If they are amounts, name them in {flag('numeric')}."
         if profile.first_word and profile.numbers.count >= profile.words:
             row, word = profile.first_word
-            about(
-                name,
-                "Numbers mixed with text were taken as categories",
-                advice,
-                cell=f"{quoted(word)} in row {row:,}",
-            )
+            cell = f"{quoted(word)} in row {row:,}"
+            about("Numbers mixed with text were taken as categories", advice, cell=cell)
         elif not profile.words:
             how = "with leading zeros" if profile.padded else "held as text"
-            about(name, f"Numbers {how} were taken as categories", advice)
+            about(f"Numbers {how} were taken as categories", advice)
 
 
 def spelled_alike(column: Column) -> list[list[str]]:

@@ -142,8 +142,7 @@ class LeakEvidence:
 
     def _may_be_a_good_predictor(self, feature: int) -> bool:
         """Whether the rows are few, and the column has just one value for each class."""
-        table = self.tables[feature]
-        pairs = self.pairs[feature]
+        table, pairs = self.tables[feature], self.pairs[feature]
         assert pairs is not None
         if not self.screen.classes or self.totals.sum() >= _ROWS_TO_RULE_OUT_A_GOOD_PREDICTOR:
             return False
@@ -189,10 +188,8 @@ class LeakEvidence:
                 pure[at] = near[winner[at]] < 0.9 * near.sum()
         if pure.any():
             at = int(np.argmax(sizes * pure))
-            detail = (
-                f"{level_name(column, at)}: all {sizes[at]:,} training rows are "
-                f"{quoted(target.class_names[winner[at]])}"
-            )
+            label = quoted(target.class_names[winner[at]])
+            detail = f"{level_name(column, at)}: all {sizes[at]:,} training rows are {label}"
             advice = "That is often an artefact of how the data was collected, so check before relying on it."
             notices.about(column.name, "A large level is perfectly pure", advice, detail)
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -11,13 +11,7 @@ from operator import or_
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag, quoted
 from cleartree._support.runtime import announce
 from cleartree._support.text import listed
-from cleartree.data.infer.column_types import (
-    Conventions,
-    TypeInference,
-    column_of_amounts,
-    is_declared,
-    level_counts,
-)
+from cleartree.data.infer.column_types import TypeInference, column_of_amounts, level_counts
 from cleartree.data.infer.profile import (
     FEW_LEVELS,
     MAX_LEVELS,
@@ -27,11 +21,11 @@ from cleartree.data.infer.profile import (
     TableProfile,
     profile_batch,
 )
-from cleartree.data.infer.roles import Entry, Roles, name_words, read_codebook
+from cleartree.data.infer.roles import Roles, name_words, read_codebook
 from cleartree.data.notation import is_total, mentions_total, names_total, spell_number
 from cleartree.data.raw import Batch, TableInfo, texts_of
 from cleartree.data.rows import Parts
-from cleartree.options import FitOptions, cost_columns
+from cleartree.options import ColumnOptions, FitOptions, cost_columns
 from cleartree.tree.column import Column, Kind
 from cleartree.tree.schema import Target
 
@@ -114,21 +108,12 @@ def plan_table(
     amounts: dict[str, Column] = {}
 
     def survey(names: Iterable[str], many_levels: set[str]) -> TableProfile:
-        requests = {
-            name: ProfileRequest(
-                roles.markers(name),
-                MAX_LEVELS if name in many_levels else FEW_LEVELS,
-                options.date_format or "",
-                amounts.get(name),
-            )
-            for name in names
-        }
-        each = partial(
-            profile_batch,
-            requests=requests,
-            trimmed=info.typed_by_hand,
-            weight=roles.weight or roles.frequency,
-        )
+        def request(name: str) -> ProfileRequest:
+            most = MAX_LEVELS if name in many_levels else FEW_LEVELS
+            return ProfileRequest(roles.markers(name), most, options.date_format or "", amounts.get(name))
+
+        requests, weight = {name: request(name) for name in names}, roles.weight or roles.frequency
+        each = partial(profile_batch, requests=requests, trimmed=info.typed_by_hand, weight=weight)
         return parts.reduce(each, TableProfile.merge)
 
     # Listing the values of every measurement would be slow, so few are listed until a column needs more.
@@ -137,13 +122,10 @@ def plan_table(
     profiles = table.columns
     _refuse_empty(info, table, roles)
     note_odd_rows(table, notices)
-    amounts |= _columns_of_amounts(profiles, roles, codebook, given, notices)
+    inference = TypeInference(info, roles, codebook, options, profiles, amounts, notices)
+    amounts |= _columns_of_amounts(inference, chosen)
     if worded := [name for name in amounts if "text" in profiles[name].storages]:
         profiles.update(survey(worded, expected).columns)
-    conventions = Conventions(
-        profiles.values(), info.separator, options.decimal, options.date_format, notices
-    )
-    inference = TypeInference(roles, codebook, conventions, info, notices, amounts)
     kinds = {name: inference.kind(name, profiles[name]) for name in roles.candidates}
 
     def list_values(names: list[str]) -> None:
@@ -151,23 +133,13 @@ def plan_table(
         if again := [name for name in unlisted if profiles[name].distinct <= MAX_LEVELS]:
             profiles.update(survey(again, set(again)).columns)
 
-    plain = [
-        name for name in kinds if _holds_plain_whole_numbers(name, kinds[name], profiles[name], inference)
-    ]
+    plain = {name: profiles[name].numbers for name in kinds if _is_plain_whole(name, kinds[name], inference)}
     coded = [name for name in plain if _is_named_like_codes(name)]
-    dense = [
-        name
-        for name in plain
-        if profiles[name].numbers.count <= profiles[name].numbers.span <= 2 * profiles[name].numbers.count
-    ]
+    dense = [name for name, numbers in plain.items() if numbers.count <= numbers.span <= 2 * numbers.count]
     list_values([*coded, *dense, *(name for name in kinds if kinds[name] in ("categorical", "ordinal"))])
-    target = (
-        read_target(TargetSource(given, inference, profiles, list_values, parts)) if roles.targets else None
-    )
-    left_out = _useless_columns(kinds, profiles, inference)
-    for name, why in left_out.items():
-        advice = f"To use one, list it with the others in {flag('features')}."
-        notices.about(name, f"Left out as {why}", "" if why in ("empty", "constant") else advice)
+    source = TargetSource(given, inference, profiles, list_values, parts)
+    target = read_target(source) if roles.targets else None
+    left_out = _useless_columns(kinds, inference)
     for name in coded:
         # Codes recur, whereas a figure for each state or county need not. With two, it makes no difference.
         values, profile = len(profiles[name].counts or ()), profiles[name]
@@ -175,17 +147,11 @@ def plan_table(
             kinds[name] = "categorical"
             advice = f"If they are amounts, name them in {flag('numeric')}."
             notices.about(name, "Numbers were taken as codes, going by the column's name", advice)
-    features = [
-        inference.column(name, profiles[name], kind) for name, kind in kinds.items() if name not in left_out
-    ]
+    features = [inference.column(name, profiles[name], kinds[name]) for name in kinds if name not in left_out]
     for column in features:
-        note_codes(column, profiles[column.name], roles, notices)
-        if (
-            chosen.codebook is not None
-            and column.kind == "numeric"
-            and column.name not in roles.numeric
-            and profiles[column.name].numbers.whole
-        ):
+        _note_codes(column, profiles[column.name], roles, notices)
+        is_guessed = column.kind == "numeric" and column.name not in roles.numeric
+        if chosen.codebook is not None and is_guessed and profiles[column.name].numbers.whole:
             advice = f"If they are codes too, name them in {flag('categorical')}."
             notices.about(column.name, "Whole numbers that the codebook lacks were taken as amounts", advice)
     weight, frequency = (
@@ -220,64 +186,58 @@ def _refuse_empty(info: TableInfo, table: TableProfile, roles: Roles) -> None:
         )
 
 
-def _columns_of_amounts(
-    profiles: Mapping[str, Profile],
-    roles: Roles,
-    codebook: Mapping[str, Entry],
-    given: FitOptions,
-    notices: Notices,
-) -> Iterator[tuple[str, Column]]:
-    chosen, options = given.columns, given.reading
-    for name, profile in profiles.items():
-        is_numeric = name in roles.numeric or (name in roles.targets and chosen.task == "regression")
-        is_numeric |= name == roles.special.get("entry")
-        if name in roles.targets and not is_numeric:
+def _columns_of_amounts(inference: TypeInference, chosen: ColumnOptions) -> Iterator[tuple[str, Column]]:
+    roles, date_format = inference.roles, inference.options.date_format
+    asks_for_classes = chosen.task or (chosen.positive, chosen.negative) != (None, None)
+    numeric = {
+        *roles.numeric,
+        roles.special.get("entry"),
+        *(roles.targets if chosen.task == "regression" else ()),
+    }
+    for name, profile in inference.profiles.items():
+        if name in roles.targets:
             has_few = profile.counts is not None and len(profile.counts) <= _MOST_CLASSES_WITH_UNITS
-            if profile.words and (
-                has_few or chosen.task or (chosen.positive, chosen.negative) != (None, None)
-            ):
-                continue
-        elif not is_numeric and (name not in roles.candidates or is_declared(name, profile, roles, codebook)):
-            continue
-        if column := column_of_amounts(name, profile, options.date_format, notices, is_numeric=is_numeric):
+            is_open = not (profile.words and (has_few or asks_for_classes))
+        else:
+            is_open = name in roles.candidates and not inference.is_declared(name, profile)
+        if (name in numeric or is_open) and (
+            column := column_of_amounts(
+                name, profile, date_format, inference.notices, is_numeric=name in numeric
+            )
+        ):
             yield name, replace(column, missing_markers=tuple(roles.given_markers(name)))
 
 
-def _useless_columns(
-    kinds: Mapping[str, Kind], profiles: Mapping[str, Profile], inference: TypeInference
-) -> dict[str, str]:
-    reasons = {}
-    for name, kind in kinds.items():
-        profile, why = profiles[name], ""
-        if name in inference.roles.pinned:
-            continue
+def _useless_columns(kinds: Mapping[str, Kind], inference: TypeInference) -> dict[str, str]:
+    """The reason to leave each out, which is also said."""
+    roles, profiles, about = inference.roles, inference.profiles, inference.notices.about
+
+    def why_useless(name: str, profile: Profile) -> str:
         if not profile.present:
-            why = "empty"
-        elif len(profile.counts or ()) == 1 and profile.present == profile.rows - profile.absent:
-            why = "constant"  # One value beside missing ones is not, since a split can ask which it is.
-        elif kind == "numeric" and name not in inference.roles.numeric and name not in inference.amounts:
-            why = why_useless_numbers(name, profile)
-        elif (
-            kind == "categorical"
-            and name not in inference.roles.categorical
-            and not inference.codebook.get(name, Entry()).given
-        ):
-            why = why_useless_text(name, profile)
-        if why:
-            reasons[name] = why
+            return "empty"
+        if len(profile.counts or ()) == 1 and profile.present == profile.rows - profile.absent:
+            return "constant"  # One value beside missing ones is not, since a split can ask which it is.
+        if kinds[name] == "numeric" and name not in roles.numeric and name not in inference.amounts:
+            return _why_useless_numbers(name, profile)
+        is_given = name in roles.categorical or inference.entry(name).given
+        return _why_useless_text(name, profile) if kinds[name] == "categorical" and not is_given else ""
+
+    reasons = {
+        name: why for name in kinds if name not in roles.pinned and (why := why_useless(name, profiles[name]))
+    }
     if reasons and len(reasons) == len(kinds):
         # A tree needs something to split, and a lone sorted column is more likely a measurement.
         usable = [name for name in reasons if kinds[name] == "numeric" or profiles[name].counts is not None]
-        if not usable and inference.roles.targets:
-            name = next(iter(reasons))
+        if not usable and roles.targets:
             raise DataError(
-                f"No column is left to predict from: {name!r} has more than {MAX_LEVELS:,} levels, which is "
-                "the limit. Merge its levels, or add other columns."
+                f"No column is left to predict from: {next(iter(reasons))!r} has more than {MAX_LEVELS:,} "
+                "levels, which is the limit. Merge its levels, or add other columns."
             )
         for name in [name for name in usable if reasons[name] == "row numbers"] or usable[:1]:
-            inference.notices.about(
-                name, f"Kept for want of other columns, though it seems to be {reasons.pop(name)}"
-            )
+            about(name, f"Kept for want of other columns, though it seems to be {reasons.pop(name)}")
+    advice = f"To use one, list it with the others in {flag('features')}."
+    for name, why in reasons.items():
+        about(name, f"Left out as {why}", "" if why in ("empty", "constant") else advice)
     return reasons
 
 
@@ -288,9 +248,9 @@ def is_named_like_identifier(name: str) -> bool:
     return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
 
 
-def _holds_plain_whole_numbers(name: str, kind: Kind, profile: Profile, inference: TypeInference) -> bool:
-    """Whether they have no unit, and nobody has said that they are amounts."""
-    roles = inference.roles
+def _is_plain_whole(name: str, kind: Kind, inference: TypeInference) -> bool:
+    """Whether it holds whole numbers with no unit, and nobody has said that they are amounts."""
+    roles, profile = inference.roles, inference.profiles[name]
     is_amount = name in roles.numeric or name in inference.amounts or (roles.monotonic or {}).get(name)
     return kind == "numeric" and profile.numbers.whole and not (is_amount or profile.formatted)
 
@@ -302,7 +262,7 @@ def _is_named_like_codes(name: str) -> bool:
     return words[-1] in _CODE_WORDS or bool(_NAMED_LIKE_CODES("".join(words)))
 
 
-def why_useless_numbers(name: str, profile: Profile) -> str:
+def _why_useless_numbers(name: str, profile: Profile) -> str:
     """Distinct values alone prove nothing, since every fine measurement has them."""
     numbers, span = profile.numbers, profile.numbers.span
     if not numbers.whole or numbers.count < _ROWS_TO_BE_SURE:
@@ -322,15 +282,11 @@ def why_useless_numbers(name: str, profile: Profile) -> str:
     return "identifiers" if has_gaps else ""
 
 
-def why_useless_text(name: str, profile: Profile) -> str:
+def _why_useless_text(name: str, profile: Profile) -> str:
     if profile.present < _ROWS_TO_BE_SURE:
         return ""
     distinct = profile.present if profile.counts is None else len(profile.counts)
-    if (
-        profile.spaces >= 3 * profile.present
-        and 2 * distinct > profile.present
-        and distinct > 2 * _ROWS_TO_BE_SURE
-    ):
+    if profile.spaces >= 3 * profile.present and distinct > max(profile.present / 2, 2 * _ROWS_TO_BE_SURE):
         return "free text"
     if profile.counts is None and not is_named_like_identifier(name):
         return f"having over {MAX_LEVELS:,} levels"
@@ -366,19 +322,14 @@ def note_odd_rows(table: TableProfile, notices: Notices) -> None:
 
 
 def refuse_missing_codes(
-    name: str, profile: Profile, roles: Roles, named: Container[str] | None = None
+    name: str, profile: Profile, roles: Roles, named: Iterable[str] | None = None
 ) -> None:
     """For a target. If it has classes, `named` are those that the user has named, and so knows of."""
     is_amount = named is None
     if name in (roles.numeric if is_amount else {*roles.categorical, *roles.ordinal}):
         return
-    # Among classes, -1 is as good a label as any.
-    codes = [
-        code
-        for code in _codes_apart(profile.numbers)
-        if named is None or (code not in named and code != "-1")
-    ]
-    if codes:
+    known = () if named is None else {*named, "-1"}  # Among classes, -1 is as good a label as any.
+    if codes := [code for code in _codes_apart(profile.numbers) if code not in known]:
         kept = "amounts" if is_amount else "classes"
         raise AmbiguityError(
             f"{name!r} holds {listed(codes)}, far from its other values, which may mean missing.",
@@ -387,7 +338,7 @@ def refuse_missing_codes(
         )
 
 
-def note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices) -> None:
+def _note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices) -> None:
     """Point out numbers that may be no amounts, and levels that may be no answers."""
     name, numbers = column.name, profile.numbers
     if (

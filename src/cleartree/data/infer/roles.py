@@ -4,12 +4,12 @@ import math
 import re
 import string
 import unicodedata
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, OptionError, flag, quoted
-from cleartree._support.text import distinct, listed
+from cleartree._support.text import distinct, filled_in, listed
 from cleartree.data.notation import MARKERS, cut_at_commas, folded, read_number, read_numbers, respell_number
 from cleartree.data.raw import TableInfo
 from cleartree.data.read.frames import FRAME_ORIGIN, spell_cell
@@ -19,11 +19,6 @@ from cleartree.data.values import distinct_cells
 from cleartree.options import FitOptions, cost_columns
 from cleartree.tree.column import Column
 
-_CONFLICTS = {
-    "target": ("features", "drop", "first_split"),
-    "drop": ("features", "first_split"),
-    "numeric": ("categorical", "ordinal"),
-}
 ENTRY_NAME = re.compile(r"\b(t?start|begin|t?entry|enter|entered)\b|^(t|from|time)$|^entry|^start")
 
 
@@ -45,22 +40,16 @@ def as_texts(given: object) -> list[str]:
 
 def named_by(given: object, info: TableInfo) -> list[str]:
     """The columns that `by` names, in its order."""
-    known = info.known
-    names = [
-        known.require(name, f"{flag('by')} names it") for name in cut_at_commas(as_texts(given), known.find)
-    ]
-    return list(dict.fromkeys(names))
+    names = cut_at_commas(as_texts(given), info.known.find)
+    return list(dict.fromkeys(info.known.require(name, f"{flag('by')} names it") for name in names))
 
 
-def _in_both(name: str, option: str, other: str) -> OptionError:
-    return OptionError(f"{name!r} is named in both {flag(option)} and {flag(other)}. Remove it from one.")
-
-
-def _refuse_conflicts(**named: Collection[str | None]) -> None:
-    for one, others in _CONFLICTS.items():
-        for other in others:
-            if both := [name for name in named[one] if name is not None and name in named[other]]:
-                raise _in_both(min(both), one, other)
+def _refuse_both(option: str, names: Collection[str], **others: Collection[str | None]) -> None:
+    for other, its_names in others.items():
+        if both := [name for name in names if name in its_names]:
+            raise OptionError(
+                f"{min(both)!r} is named in both {flag(option)} and {flag(other)}. Remove it from one."
+            )
 
 
 class Roles:
@@ -69,9 +58,7 @@ class Roles:
         self._names, self._info = info.known, info
         self.targets = [*map(self._find_target, cut_at_commas(as_texts(chosen.target), self._names.find))]
         # By option: the column that has its role.
-        self.special = {
-            option: self._column(str(name), option) for option, name in options.named_columns.items()
-        }
+        self.special = {option: self._column(name, option) for option, name in options.named_columns.items()}
         self.costs = {
             key: self._column(cost, "costs") if isinstance(cost, str) else cost
             for key, cost in (options.settings.costs or {}).items()
@@ -79,10 +66,8 @@ class Roles:
         self.special |= {f"costs {key}": cost for key, cost in self.costs.items() if isinstance(cost, str)}
         self.weight, self.frequency, self.group = map(self.special.get, ("weight", "frequency", "group"))
         self.first_split = None if first is None else self._column(first, "first_split")
-        testing = options.validation
-        self.latest = (
-            None if testing.test_latest is None else self._column(str(testing.test_latest), "test_latest")
-        )
+        testing, latest = options.validation, options.validation.test_latest
+        self.latest = None if latest is None else self._column(latest, "test_latest")
         # A separate test table is the one that must have them.
         self.by = named_by(testing.by, info) if testing.test_data is None else []
         named, dropped = self._columns(chosen.features, "features"), self._columns(chosen.drop, "drop")
@@ -93,20 +78,16 @@ class Roles:
         self._na = self._markers(chosen.na)
 
         self.pinned = named | ({self.first_split} if self.first_split else set())  # Never left out unasked.
-        _refuse_conflicts(
-            target=self.targets,
-            features=named,
-            drop=dropped,
-            first_split={self.first_split},
-            numeric=self.numeric,
-            categorical=self.categorical,
-            ordinal=self.ordinal,
-        )
-        self._refuse_two_roles()
-        unused = (
-            {*self.targets, *self.special.values(), *dropped} if chosen.features is None else {*info.names}
-        )
-        self.candidates = [name for name in info.names if name in self.pinned or name not in unused]
+        _refuse_both("target", self.targets, features=named, drop=dropped, first_split=[self.first_split])
+        _refuse_both("drop", dropped, features=named, first_split=[self.first_split])
+        _refuse_both("numeric", self.numeric, categorical=self.categorical, ordinal=self.ordinal)
+        for option, name in self.special.items():
+            _refuse_both("target", self.targets, **{option.split()[0]: [name]})
+        if len(set(self.targets)) < len(self.targets):
+            raise OptionError(f"{flag('target')} names a column twice.")
+        unused = {*self.targets, *self.special.values(), *dropped}
+        offered = self.pinned | (set(info.names) - unused if chosen.features is None else set())
+        self.candidates = [name for name in info.names if name in offered]
         self.monotonic = self._directions(options.settings.monotonic_cst)
         self.pinned |= {name for name, direction in (self.monotonic or {}).items() if direction}
 
@@ -117,13 +98,6 @@ class Roles:
         if "event" in self.special:  # Rows that start late give wrong curves even if the start is left out.
             names += [name for name in self._info.names if ENTRY_NAME.search(plain_words(name))]
         return list(dict.fromkeys(name for name in names if name is not None))
-
-    def _refuse_two_roles(self) -> None:
-        for option, name in self.special.items():
-            if name in self.targets:
-                raise _in_both(name, "target", option.split()[0])
-        if len(set(self.targets)) < len(self.targets):
-            raise OptionError(f"{flag('target')} names a column twice.")
 
     @property
     def markers_with_commas(self) -> set[str]:
@@ -142,8 +116,8 @@ class Roles:
     def markers(self, name: str) -> frozenset[str]:
         return (MARKERS - self._keep_na).union(self.given_markers(name))
 
-    def _column(self, name: str, option: str) -> str:
-        return self._names.require(name, f"{flag(option)} names it")
+    def _column(self, name: object, option: str) -> str:
+        return self._names.require(str(name), f"{flag(option)} names it")
 
     def _columns(self, given: object, option: str) -> set[str]:
         return {self._column(name, option) for name in cut_at_commas(as_texts(given), self._names.find)}
@@ -170,7 +144,7 @@ class Roles:
     def _orders(self, given: object) -> dict[str, list[str]]:
         """Each ordinal column's levels as typed; none where the order is to be worked out."""
         if isinstance(given, Mapping):
-            return {self._column(str(name), "ordinal"): as_texts(levels) for name, levels in given.items()}
+            return {self._column(name, "ordinal"): as_texts(levels) for name, levels in given.items()}
         orders: dict[str, list[str]] = {}
         for value in as_texts(given):
             name, levels = (None, value) if self._names.find(value) else self._by_column(value)
@@ -185,9 +159,7 @@ class Roles:
         """By column, with None for all columns."""
         pairs: list[tuple[str | None, str]]
         if isinstance(given, Mapping):
-            pairs = [
-                (self._column(str(name), "na"), text) for name in given for text in as_texts(given[name])
-            ]
+            pairs = [(self._column(name, "na"), text) for name in given for text in as_texts(given[name])]
         else:
             pairs = [self._by_column(value) for value in as_texts(given)]
         markers: dict[str | None, list[str]] = {}
@@ -199,7 +171,7 @@ class Roles:
         if given is None:
             return None
         if isinstance(given, Mapping):
-            return {self._column(str(name), "monotonic_cst"): direction for name, direction in given.items()}
+            return {self._column(name, "monotonic_cst"): direction for name, direction in given.items()}
         if not hasattr(given, "__len__") or len(given) != len(self.candidates):
             raise OptionError(
                 f"{flag('monotonic_cst')} needs one entry for each of the {len(self.candidates)} columns, "
@@ -240,9 +212,9 @@ class Entry:
     given: bool = False  # By the user, and not by the data file.
 
     def label_of(self, levels: Sequence[str]) -> list[str | None]:
-        by_key = {code_key(code): label for code, label in self.labels.items()}
-        if not by_key:
+        if not self.labels:
             return [None] * len(levels)
+        by_key = {code_key(code): label for code, label in self.labels.items()}
         return [self.labels.get(level) or by_key.get(code_key(level)) for level in levels]
 
     def names_for(self, levels: Sequence[str]) -> tuple[str, ...]:
@@ -266,7 +238,7 @@ def read_codebook(codebook: object, info: TableInfo) -> dict[str, Entry]:
     for row, (column, code, label, description) in enumerate(lines, 1):
         if (name := names.find(column)) is None:
             continue
-        entry = given.setdefault(name, Entry(given=True))
+        entry = given.setdefault(name, Entry())
         entry.description = entry.description or description
         if code and label:
             before, where = first_seen.setdefault((name, code), (label, row))
@@ -285,9 +257,8 @@ def read_codebook(codebook: object, info: TableInfo) -> dict[str, Entry]:
         )
     for name, entry in given.items():
         own = entries.get(name, Entry())
-        entries[name] = Entry(
-            entry.labels or own.labels, entry.description or own.description, bool(entry.labels)
-        )
+        description = entry.description or own.description
+        entries[name] = Entry(entry.labels or own.labels, description, given=bool(entry.labels))
     return entries
 
 
@@ -320,14 +291,8 @@ def _lines(codebook: object) -> tuple[str, list[tuple[str, ...]]]:
         return [texts[code].strip() if code >= 0 else "" for code in codes.tolist()]
 
     columns, *rest = map(cells, found)
-    return origin, list(zip(_filled_down(columns), *rest, strict=True))
-
-
-def _filled_down(names: Sequence[str]) -> Iterator[str]:
-    """People often write a column's name only beside its first code."""
-    last = ""
-    for name in names:
-        yield (last := name or last)
+    # People often write a column's name only beside its first code.
+    return origin, list(zip(filled_in(columns), *rest, strict=True))
 
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
@@ -368,14 +333,10 @@ class LevelFinder:
 
 
 def ordered_levels(
-    column: Column,
-    levels: Sequence[str],
-    given: Sequence[str],
-    declared: Sequence[str],
-    entry: Entry,
-    notices: Notices,
+    column: Column, given: Sequence[str], declared: Sequence[str], entry: Entry, notices: Notices
 ) -> tuple[str, ...]:
     """An ordinal column's levels. Those that the table lacks stay, so that later rows find their place."""
+    levels = column.levels
     finder = LevelFinder(levels, entry.label_of(levels))
     if given:
         typed = finder.cut(given) if len(given) == 1 else given
@@ -387,22 +348,20 @@ def ordered_levels(
             )
         return order
     if declared:
-        return tuple(
-            dict.fromkeys([*(level for level in declared if level not in column.missing_markers), *levels])
-        )
+        unmarked = (level for level in declared if level not in column.missing_markers)
+        return tuple(dict.fromkeys([*unmarked, *levels]))
     if column.storage == "number":
         codes = filter(None, map(respell_number, entry.labels))
         return sorted_levels({*levels, *(code for code in codes if code not in column.missing_markers)})
     if column.storage != "text" or not any(math.isnan(read_number(level)) for level in levels):
-        return tuple(levels)
+        return levels
     if entry.labels:
-        return tuple(
-            dict.fromkeys([*(level for code in entry.labels for level in finder.find(code)), *levels])
-        )
+        labelled = (level for code in entry.labels for level in finder.find(code))
+        return tuple(dict.fromkeys([*labelled, *levels]))
     order = natural_order(levels) or _numbered_order(levels)
     if not order and len(levels) > 2:
         raise _unknown_order(column.name, levels)
-    order = order or tuple(levels)
+    order = order or levels
     advice = f"To choose another, list the levels: {flag('ordinal', {'size': ['S', 'M', 'L']})}."
     shown = " < ".join(order if len(order) <= 8 else [*order[:6], "…", order[-1]])
     notices.about(column.name, "This order of levels was assumed", advice, cell=shown)
@@ -420,14 +379,14 @@ def _numbered_order(levels: Sequence[str]) -> tuple[str, ...]:
     shared = len([*takewhile(lambda parts: len(set(parts)) == 1, zip(*keys.values(), strict=False))])
     ranked = sorted((tuple(key.zfill(20) for key in keys[level][shared:]), level) for level in levels)
     marks = [key[0].lstrip("0") or "0" if key else "" for key, _ in ranked]
-    distinct = list(dict.fromkeys(marks))
+    firsts = list(dict.fromkeys(marks))
     counted_off = any(
-        "".join(distinct) == "".join(map(str, run[: len(distinct)]))
+        "".join(firsts) == "".join(map(str, run[: len(firsts)]))
         for run in (range(100), range(1, 100), string.ascii_lowercase, "abcdf")
     )
     # Under one mark, only a further letter or digit tells the order. The year in 'Q1 2020' does not.
     are_short = all(len(part.lstrip("0")) < 2 for key, _ in ranked for part in key[1:])
-    is_clear = len(distinct) == len(levels) or (are_short and len({key for key, _ in ranked}) == len(levels))
+    is_clear = len(firsts) == len(levels) or (are_short and len({key for key, _ in ranked}) == len(levels))
     return tuple(level for _, level in ranked) if counted_off and is_clear else ()
 
 

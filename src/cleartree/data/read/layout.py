@@ -8,13 +8,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice, pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag, quoted
-from cleartree._support.text import counted, listed
+from cleartree._support.text import counted, filled_in, listed
 from cleartree.data.notation import MARKERS, names_total, read_numbers
 from cleartree.data.read.reader import check_columns, distinct_names
 
@@ -317,8 +317,7 @@ def _names(headings: Sequence[Row], origin: str) -> tuple[list[str], list[str]]:
     pairs = list(zip_longest(names, others[0], fillvalue="")) if others else []
     if others and (_repeats(names) or any(lower and not upper for upper, lower in pairs)):
         repeated = _repeats(others.pop(0))
-        # A merged cell is saved as its text and then blanks.
-        groups: Iterable[str] = accumulate([upper for upper, _ in pairs], lambda left, upper: upper or left)
+        groups = filled_in(upper for upper, _ in pairs)
         names = [
             f"{group} {lower}".strip() if lower and (lower in repeated or not repeated) else lower or upper
             for group, (upper, lower) in zip(groups, pairs, strict=True)

@@ -339,7 +339,10 @@ class ManyFiles(Source):
                     columns = {**batch.columns, **constants}
                     yield Batch({name: columns[name] for name in names}, batch.rows)
                 notices |= dict.fromkeys(source.info.notices)
-        self.info = replace(self.info, notices=tuple(notices)[:_MOST_NOTICES])
+        said = list(notices)
+        if len(said) > _MOST_NOTICES + 1:
+            said[_MOST_NOTICES:] = [f"There are {len(said) - _MOST_NOTICES:,} more notices on these files."]
+        self.info = replace(self.info, notices=tuple(said))
 
 
 def _constant(value: str, rows: int, info: TableInfo) -> RawColumn:
