@@ -191,8 +191,7 @@ class LaterTable:
         return self.parts.reduce(partial(_survey, columns, self.options), TableProfile.merge).columns
 
     def _conventions(self, profiles: Mapping[str, Profile]) -> Conventions:
-        decimal, date_format = self.options.decimal, self.options.date_format
-        return Conventions(profiles.values(), self.info.separator, decimal, date_format, self.notices)
+        return Conventions(profiles.values(), self.info.separator, self.options, self.notices)
 
     def _adapt(self, column: Column, profiles: Mapping[str, Profile], conventions: Conventions) -> Column:
         info, name, unit = self.info, column.name, column.unit
