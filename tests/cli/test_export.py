@@ -67,3 +67,12 @@ def test_a_terminal_gets_neither_bytes_nor_control_characters(capsys, monkeypatc
     assert run(["export", "model.json", "--to", "png"]) == 2
     assert run(["export", "model.json", "--to", "sql"]) == 0
     assert '"\\x1b[2J"' in capsys.readouterr().out
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch, capsys):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert run(["export", "model.json", "--output=~/tree.sql"]) == 0
+    assert (tmp_path / "tree.sql").read_text("utf-8").startswith("SELECT")
+    assert run(["prune", "model.json", "--max-leaf-nodes", "2", "--output=~/model.json"]) == 2
+    assert "would be overwritten" in capsys.readouterr().err

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import cleartree
 from cleartree import DataError
 from cleartree.data.rows import Rows
 from cleartree.explain.importance import importance
@@ -97,6 +98,18 @@ def test_runners_up_are_sorted_and_the_level_guard_is_explained():
     assert [rival.column for rival in found.runners_up] == ["town", "age"]
     assert re.search(r"town +0.2000\n +x +0.0901  ← chosen\n +age +0.0400", str(found))
     assert "town gains more, but a column with many levels" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("columns", "why"), [(["town", "x"], "town gains as much, but"), (["x", "town"], "Equal gains go to")]
+)
+def test_a_tie_is_put_down_to_the_order_of_columns_only_if_the_first_won(columns, why):
+    x = np.arange(120) % 12
+    table = {"town": np.array([*"abcdef"])[x // 2], "x": x, "y": (x > 5) ^ (np.arange(120) < 24)}
+    table = {name: table[name] for name in (*columns, "y")}
+    found = cleartree.fit(table, "y", search="greedy", test_size=0, max_depth=1).model.explain_split(0)
+    assert why in str(found) and found.to_dict()["column"] == "x"
+    assert found.to_dict()["runners_up"] == [{"column": "town", "gain": pytest.approx(0.18)}]
 
 
 def test_a_forced_split_claims_no_agreement():

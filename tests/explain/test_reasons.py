@@ -60,6 +60,7 @@ def test_the_nearer_threshold_is_offered(age, needs):
     ]
     assert [step.value for step in found.steps] == [0.5, 1]
     assert f"{needs} (it is now {age:g})" in str(found) and "+16.7" in str(found)
+    assert found.to_dict()["alternative"]["changes"][0]["condition"] == needs
 
 
 def test_a_lone_leaf_has_no_other_answer():

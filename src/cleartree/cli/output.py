@@ -86,16 +86,17 @@ def check_outputs(
     for output, kind in zip_longest(outputs, kinds):
         if not output:
             continue
-        path = Path(output).resolve()
-        if path.is_dir():
+        given = Path(output).expanduser()
+        if given.is_dir():
             raise DataError(f"Cannot write {output}: it is a folder. Give a file name.")
-        if Path(output).exists() and not Path(output).is_file():
+        if given.exists() and not given.is_file():
             continue  # A device or a pipe.
+        path = given.resolve()
         for other, role in taken.items():
             if path == other or (path.exists() and _is_among(path, other)):
                 raise OptionError(f"{output} is {role} too, and would be overwritten. Choose another name.")
         if not path.parent.is_dir():
-            raise DataError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
+            raise DataError(f"Cannot write {output}: there is no folder {given.parent}.")
         if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise DataError(f"Cannot write {output}: permission denied.")
         if kind:

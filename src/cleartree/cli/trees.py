@@ -1,7 +1,7 @@
 """The commands that show, export or change a saved tree."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -113,21 +113,16 @@ def show_command(
             root=node or 0,
         )
         return
-    shown: object
-    if merged:
-        shown = loaded.rules(exhaustive=exhaustive, merged=True)
-    elif view == "--rules":
-        shown = loaded.rules(exhaustive=exhaustive)
-    elif card:
-        shown = loaded.card()
-    elif node is not None:
-        shown = loaded.explain_split(node)
-    elif importance:
-        shown = loaded.importance()
-    elif sizes:
-        shown = loaded.sizes()
-    else:
-        shown = loaded.nodes() if suffix in _TABLES else tree_text(loaded._tree, max_depth=max_depth)
+    printed = partial(tree_text, loaded._tree, max_depth=max_depth)
+    makers: dict[str, Callable[[], object]] = {
+        "the tree": loaded.nodes if suffix in _TABLES else printed,
+        "--rules": partial(loaded.rules, exhaustive=exhaustive, merged=merged),
+        "--card": loaded.card,
+        "--node": partial(loaded.explain_split, node or 0),
+        "--importance": loaded.importance,
+        "--sizes": loaded.sizes,
+    }
+    shown = makers[view]()
     if not output:
         print(shown)
     elif suffix in _TABLES and isinstance(shown, Records):

@@ -330,15 +330,17 @@ def _why_chosen(words: Wording, node: int, better: list[int], ties: list[int]) -
         return _BY_RATIO
     if training.way.startswith("goal"):
         return "This gain did not choose the split, which was chosen to lessen the cost of wrong answers."
-    if not better:
+    earlier = [feature for feature in ties if feature < words.nodes.feature[node]]
+    if training.way not in ("greedy", "id3"):
+        return "The search gave up some gain here for a better tree below." if better else ""
+    if not (passed_over := better or earlier):
         return "Equal gains go to the column that comes first in the table." if ties else ""
-    if training.way != "greedy":
-        return "The search gave up some gain here for a better tree below."
-    names = listed([words.titles[feature] for feature in better])
-    if not all(words.tree.schema.features[feature].has_levels for feature in better):
-        return f"The split was not free to use {names}, as when {flag('first_split')} is given."
-    gains, it = ("gains", "it") if len(better) == 1 else ("gain", "them")
+    names = listed([words.titles[feature] for feature in passed_over])
+    if not all(words.tree.schema.features[feature].has_levels for feature in passed_over):
+        return f"The split was not free to use {names}." if better else ""
+    gains, it = ("gains", "it") if len(passed_over) == 1 else ("gain", "them")
+    more = "more" if better else "as much"
     return (
-        f"{names} {gains} more, but a column with many levels can be divided in so many ways that it gains "
+        f"{names} {gains} {more}, but a column with many levels can be divided in so many ways that it gains "
         f"something by luck alone. The level guard took that much off, which put {it} behind."
     )

@@ -14,8 +14,7 @@ from cleartree._support.runtime import stored_fields
 from cleartree._support.text import bracketed, distinct, percent, printable, rounded
 from cleartree.data.phrases import ColumnWords, Phrase, joined_by_and
 from cleartree.explain.leaves import leaves_of
-from cleartree.learn.cost_complexity import best_first, collapse_penalties, impurity_risk, savings
-from cleartree.metrics.tally import settle
+from cleartree.learn.cost_complexity import Path, best_first, impurity_risk, savings
 from cleartree.outcomes.leaf import is_weighted
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
@@ -26,9 +25,7 @@ BY_HAND = "†"
 DOZEN = 12
 LARGE = 16  # A tree with more leaves opens on its best dozen.
 _FEWEST_WORTH_SHOWING = 3
-_LEVELS_TO_ORDER = (
-    30  # Any number gives one order. With this many, other views can mostly use the same words.
-)
+_LEVELS_TO_ORDER = 30  # Any number gives one order. With this one, other views can mostly share the words.
 
 
 def checked_node(tree: FittedTree, node: int) -> int:
@@ -295,15 +292,14 @@ class Overview:
 def overview(tree: FittedTree, most: int = DOZEN, root: int = 0) -> Overview:
     """The leaves that `prune(max_leaf_nodes=most)` keeps, or would keep if the tree began at `root`."""
     nodes = tree.nodes
-    all_leaves = int(nodes.add_up(nodes.is_leaf.astype(np.int64))[root])
+    all_leaves = int(nodes.subtree_ends[root] - root + 1) // 2
     if all_leaves <= most:
         return Overview(np.zeros(len(nodes), bool), all_leaves, all_leaves, 1.0, False, root == 0)
     risk = impurity_risk(nodes) if nodes.risk is None else nodes.risk
-    branch = slice(root, root + 2 * all_leaves - 1)
+    branch = slice(root, nodes.subtree_ends[root])
     under = nodes.take(nodes.in_subtree(root, np.arange(len(nodes)))) if root else nodes
     saved = savings(nodes, risk)[branch]
-    penalty = settle(collapse_penalties(under, np.maximum(saved, 0)))
-    is_split = ~nodes.is_leaf[branch]
+    penalty, is_split = Path.of(under, risk[branch]).penalty, ~under.is_leaf
     splits = is_split & (penalty > max(0.0, np.sort(penalty[is_split])[-most]))
     # Splits that only pay together are pruned together, which may leave nothing to look at.
     is_best = splits.sum() + 1 >= min(most, _FEWEST_WORTH_SHOWING)

@@ -177,7 +177,8 @@ class Stability(Document):
         yield f"They typically have {counted(usual, 'leaf', 'leaves')}{spread}."
         if chosen := [split for split in self.splits if not words.is_forced[split.node]]:
             firm = sum(split.share >= 0.5 for split in chosen)
-            yield f"At least half of them have {firm:,} of the {counted(len(chosen), 'split')} that it chose."
+            splits, recur = counted(len(chosen), "split"), "recurs" if firm == 1 else "recur"
+            yield f"Of the {splits} that it chose, {firm:,} {recur} in at least half of them."
         if chosen and not words.is_forced[0]:
             first = next(use for use in self.columns if use.column == chosen[0].column)
             yield f"{percent(first.first)} also split first on {words.title_of[first.column]}."

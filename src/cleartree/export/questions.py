@@ -23,23 +23,17 @@ Raw = str | int | float | bool | date | datetime
 _Test = Literal["<=", ">", "in", "not in", "known", "missing"]
 
 
-@dataclass(frozen=True)
 class Field:
     """A column as an export is handed it."""
 
-    column: Column
-
-    @property
-    def name(self) -> str:
-        return self.column.name
-
-    @property
-    def storage(self) -> Storage:
-        return "number" if self.column.kind == "numeric" else self.column.storage
-
-    @property
-    def trimmed(self) -> bool:
-        return self.storage == "text" and self.column.trimmed
+    def __init__(self, column: Column) -> None:
+        self.column, self.name = column, column.name
+        self.storage: Storage = "number" if column.kind == "numeric" else column.storage
+        self.trimmed = self.storage == "text" and column.trimmed
+        # The missing-value markers that a cell of this type can hold.
+        self.markers = [
+            raw for raw in dict.fromkeys(map(self._raw, column.missing_markers)) if raw is not None
+        ]
 
     @cached_property
     def levels(self) -> list[Raw]:
@@ -50,21 +44,13 @@ class Field:
         return [value for value in values if value is not None]
 
     @cached_property
-    def markers(self) -> list[Raw]:
-        """The missing-value markers that a cell of this type can hold."""
-        values = map(self._raw, self.column.missing_markers)
-        return list(dict.fromkeys(value for value in values if value is not None))
-
-    @cached_property
     def ranges(self) -> list[tuple[float, float]]:
         """The ranges of numbers that are missing, ends included. They go round any level."""
         ranges = list(self.column.missing_ranges) if self.storage == "number" else []
         for level in map(self.as_double, self.levels) if ranges else ():
             below, above = math.nextafter(level, -math.inf), math.nextafter(level, math.inf)
-            halves = [
-                half for low, high in ranges for half in ((low, min(high, below)), (max(low, above), high))
-            ]
-            ranges = [(low, high) for low, high in halves if low <= high]
+            halves = [((low, min(high, below)), (max(low, above), high)) for low, high in ranges]
+            ranges = [(low, high) for pair in halves for low, high in pair if low <= high]
         return ranges
 
     @cached_property
