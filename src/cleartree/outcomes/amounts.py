@@ -30,13 +30,11 @@ from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.tally import averaged_counts, settle
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome
-from cleartree.outcomes.boosting import boosted_amounts
-from cleartree.outcomes.by_node import leaf_charts, observed_means
-from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, weighted
+from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, observed_means, weighted
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, Sample, SquaredError
 from cleartree.outcomes.prediction_intervals import likely_ranges, root_mean_squared_errors
-from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service
+from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service, leaf_charts
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
 
@@ -49,17 +47,13 @@ _MOST_CODES = 10
 Part = TypeVar("Part")
 
 
-def _centred(values: Array) -> Array:
-    """On the median, so that a constant group comes to exactly 0."""
-    return np.asarray(values - np.median(values))
+def _spread(centre: Callable[[Array], float], power: int, values: Array) -> float:
+    values = values - np.median(values)  # So that a constant group comes to exactly 0.
+    return float(np.mean(np.abs(values - centre(values)) ** power))
 
 
-def _variance(values: Array) -> float:
-    return float(_centred(values).var())
-
-
-def _distance_from(centre: Callable[[Array], float], values: Array) -> float:
-    return float(np.abs(_centred(values) - centre(_centred(values))).mean())
+_variance, _from_mean = partial(_spread, np.mean, 2), partial(_spread, np.mean, 1)
+_from_median = partial(_spread, np.median, 1)
 
 
 def _half_deviance(values: Array) -> float:
@@ -70,13 +64,13 @@ def _half_deviance(values: Array) -> float:
 
 class AmountLearning(Learning):
     criteria: ClassVar[Mapping[str, Criterion]] = {
-        "squared_error": Criterion(_variance),
-        "poisson": Criterion(_half_deviance),
-        "standard_deviation": Criterion(lambda values: math.sqrt(_variance(values)), streams=False),
-        "mean_absolute_deviation": Criterion(partial(_distance_from, np.mean), streams=False),
-        "absolute_error": Criterion(partial(_distance_from, np.median), streams=False),
+        "squared_error": Criterion(_variance, "variance"),
+        "poisson": Criterion(_half_deviance, "half Poisson deviance"),
+        "standard_deviation": Criterion(lambda y: _variance(y) ** 0.5, "standard deviation", streams=False),
+        "mean_absolute_deviation": Criterion(_from_mean, "mean distance from the mean", streams=False),
+        "absolute_error": Criterion(_from_median, "mean distance from the median", streams=False),
         # Friedman's score ranks cuts exactly as squared error does.
-        "friedman_mse": Criterion(_variance, native="squared_error"),
+        "friedman_mse": Criterion(_variance, "variance", native="squared_error"),
     }
     objectives: ClassVar[Sequence[str]] = ("squared_error", "absolute_error", "poisson")
 
@@ -88,9 +82,8 @@ class AmountLearning(Learning):
             self.objective = "poisson"  # A search grows by its objective.
 
     def _refusal(self, option: str) -> str:
-        return f"{flag(option)} is for classification, but the task is {self.target.task}. Leave it out" + (
-            f", or give {flag('task', 'classification')}." if self.target.task == "regression" else "."
-        )
+        instead = f"Leave it out, or give {flag('task', 'classification')}"
+        return f"{flag(option)} is for classification, but the task is {self.target.task}. {instead}."
 
     @staticmethod
     def read_target(source: TargetSource) -> Target | None:
@@ -263,7 +256,7 @@ class AmountScores(Scores):
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
         if tested and self.residuals:
             yield _residual_chart(self.residuals.counts, self.residuals.bin_width)
-            yield from leaf_charts(tested.nodes, observed_means(tested, True), "amount")
+            yield from leaf_charts(tested.nodes, observed_means(tested, True), "mean")
 
 
 def _residual_chart(counts: Array, width: float) -> Chart:
@@ -352,9 +345,6 @@ class AmountScoring(Scoring):
         of_constant = squared_error(np.average(rows.target, weights=weight)) if np.ptp(rows.target) else 0.0
         return lambda nodes: squared_error(self.tree.nodes.value[nodes, 0]), of_constant
 
-    def boosted(self, training: Rows, test: Rows) -> Array:
-        return boosted_amounts(self.tree, training, test)
-
 
 def _centre_and_unit(said: Array, routed: Parts[Routed]) -> tuple[float, float]:
     """The middle of the targets, and a unit in which tiny and huge ones and their errors can be squared."""
@@ -367,21 +357,11 @@ def _centre_and_unit(said: Array, routed: Parts[Routed]) -> tuple[float, float]:
 # The leaf.
 
 
-_IMPURITY_NAMES = {
-    "squared_error": "variance",
-    "friedman_mse": "variance",
-    "standard_deviation": "standard deviation",
-    "mean_absolute_deviation": "mean distance from the mean",
-    "absolute_error": "mean distance from the median",
-    "poisson": "half Poisson deviance",
-}
-
-
 def amount_leaf(tree: FittedTree) -> Leaf:
     nodes, column, criterion = tree.nodes, tree.schema.target.column, tree.training.criterion
     centre = "median" if criterion == "absolute_error" else "mean"
     digits = partial(rounded, spread=float(nodes.deviation[0]) * (100 if column.suffix == "%" else 1))
-    ranges = cache(partial(likely_ranges, tree))
+    ranges, known = cache(partial(likely_ranges, tree)), AmountLearning.criteria
 
     def figure(amount: float) -> str:
         return "" if math.isnan(amount) else printable(column.written(float(amount), digits))
@@ -399,7 +379,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
             axis=partial(Axis.around, f"{centre.capitalize()} of {printable(column.title)}"),
             noticeable=0.01 * float(nodes.deviation[0]),
         ),
-        impurity=Impurity(_IMPURITY_NAMES.get(criterion, "impurity")),
+        impurity=Impurity(known[criterion].words if criterion in known else "impurity"),
         evidence=lambda node, amount, tested: f"{'mean' if tested else centre} {amount or 'hidden'}",
         summary=summary,
         spread="deviation",

@@ -14,10 +14,12 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.text import count_text, rounded
 from cleartree.document.blocks import Axis, Chart
+from cleartree.metrics.metric import student
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
 NodeText = Callable[[int], str]
+_MEDIAN_ERROR = math.sqrt(math.pi / 2)  # A median's standard error over a mean's, for normal data.
 
 
 @dataclass(frozen=True)
@@ -202,6 +204,27 @@ def stored_intervals(tree: FittedTree, tested: bool) -> list[Observed]:
         return [Observed()] * len(nodes)
     low, high = figure_of(nodes, "interval", 2, tested=tested).T
     return Observed.by_node(centres[:, 0], low, high, np.full(len(nodes), centres[0, 0]))
+
+
+def observed_means(tree: FittedTree, tested: bool) -> list[Observed]:
+    nodes = tree.nodes
+    rows = nodes.test_rows if tested else nodes.rows
+    centres = nodes.test_observed if tested else nodes.observed
+    deviations = nodes.test_deviation if tested else nodes.deviation
+    if rows is None or centres is None or deviations is None:
+        return [Observed()] * len(nodes)
+    value = centres[:, 0]
+    if (reach := nodes.figures.get("test_reach" if tested else "reach")) is not None:
+        margin = reach[:, 0]
+    else:
+        quantiles = np.array([student(size - 1) for size in rows.tolist()])
+        margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
+    if tree.training.criterion == "absolute_error" and not tested:
+        margin = margin * _MEDIAN_ERROR
+    # The nodes do not keep the least amount, so it is taken to be never negative if no node's is.
+    floor = np.where((nodes.observed >= 0).all() & (value >= 0), 0, -np.inf)
+    low = np.maximum(value - margin, floor)
+    return Observed.by_node(value, low, value + margin, np.full(len(nodes), value[0]))
 
 
 def event_count(tree: FittedTree, node: int, tested: bool = False) -> str:

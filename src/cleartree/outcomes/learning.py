@@ -1,6 +1,5 @@
 """What the learner asks of an outcome: how its target is read, and what the grower is given."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.options import GOALS, ColumnOptions, Settings
-from cleartree.outcomes.losses import Loss, Sample
+from cleartree.outcomes.losses import Loss, Sample, below_one
 from cleartree.tree.checks import require
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
@@ -29,6 +28,7 @@ class Criterion:
     """A measure of impurity. The native criterion of the same name splits by it, unless it names another."""
 
     impurity: Callable[[Array], float]  # Of one group, for `cleartree.impurity`.
+    words: str = "impurity"
     streams: bool = True  # Whether it can do without all rows in memory at once.
     native: str = ""  # Where this is another name for a criterion.
     grown_as: str = ""  # Where it is a native criterion of the columns that `Response.columns` makes.
@@ -68,11 +68,6 @@ class Teaching(NamedTuple):
     least_leaf: int = 0  # In place of `Response.least_leaf`, if it is given.
 
 
-def amount_answers(rows: Rows) -> Rows:
-    """In a unit in which their squares are neither too large nor too small for a float."""
-    return replace(rows, target=np.ldexp(rows.target, -math.frexp(np.abs(rows.target).max())[1])[:, None])
-
-
 @dataclass(frozen=True, eq=False)
 class Response:
     """What the grower is given for one table. The defaults suit a single amount."""
@@ -89,7 +84,7 @@ class Response:
     # tree, or None where figures that only a reader needs may be left out.
     finish: Callable[[FittedTree, Sample | None], tuple[FittedTree, list[str]]] = lambda tree, _: (tree, [])
     # Some of `rows` as a teacher learns them: by the squared error of a target with a column for each output.
-    answers: Callable[[Rows], Rows] = amount_answers
+    answers: Callable[[Rows], Rows] = lambda rows: replace(rows, target=below_one(rows.target)[:, None])
     teaching: Teaching = field(default_factory=Teaching)
 
     # For a pseudo-response, whose weights are not sampling weights: the share of the rows that those are
@@ -127,7 +122,7 @@ class Learning(ABC):
 
     criteria: ClassVar[Mapping[str, Criterion]]  # The first is the default, as for objectives.
     objectives: ClassVar[Sequence[str]]
-    subject: ClassVar[str] = ""  # In messages, where that is not the task's name.
+    subject = ""  # In messages, where that is not the task's name.
     refuses: ClassVar[Sequence[str]] = (*GOALS, "class_weight")  # Settings that mean nothing here.
     forms: ClassVar[Sequence[tuple[int, ...]]] = [()]  # How many classes each of `Target.parts` may have.
 
@@ -140,14 +135,12 @@ class Learning(ABC):
         return learning
 
     def __init__(self, target: Target, settings: Settings) -> None:
-        self.target, self.settings = target, settings
+        self.target, self.settings, self.subject = target, settings, self.subject or target.task
         _check_algorithm(settings.algorithm, target)
         for name, known in (("criterion", self.criteria), ("objective", self.objectives)):
             if (value := getattr(settings, name)) is not None and value not in known:
-                raise OptionError(
-                    f"{flag(name, value)} is not for {self.subject or target.task}. "
-                    f"Use {listed([*known], joiner='or')}."
-                )
+                choices = listed([*known], joiner="or")
+                raise OptionError(f"{flag(name, value)} is not for {self.subject}. Use {choices}.")
         for name in self.refuses:
             if getattr(settings, name) is not None:
                 raise OptionError(self._refusal(name))
@@ -161,13 +154,7 @@ class Learning(ABC):
         self.criterion = self.criteria[asked].native or asked
 
     def _refusal(self, option: str) -> str:
-        subject = self.subject or self.target.task
-        if option == "min_cell":
-            return (
-                f"{flag(option)} does not work with {subject}, whose figures can give small counts away. "
-                f"{flag('min_samples_leaf')} keeps the leaves large."
-            )
-        return f"{flag(option)} does not apply to {subject}. Leave it out."
+        return f"{flag(option)} does not apply to {self.subject}. Leave it out."
 
     @staticmethod
     @abstractmethod

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +17,11 @@ from cleartree.tree.nodes import Nodes
 # predicted this share of the overall rate.
 _IN_PLACE_OF_ZERO = 0.01
 _MOST_STRAY = 0.19  # Under a fifth, even once it is rounded for print.
+
+
+def quotient(top: Array, bottom: Array) -> Array:
+    """0 where there is nothing to divide by."""
+    return np.asarray(np.divide(top, bottom, np.zeros(len(bottom)), where=bottom > 0))
 
 
 class LeafRows(NamedTuple):
@@ -116,21 +121,21 @@ class RowLoss(Loss):
     of_rows: Callable[[Array, Array], Array]
 
     def at_nodes(self, nodes: Nodes, values: Array, rows: Sample) -> NodeLosses:
-        weight, loss, squares = rows.total(
-            nodes, partial(self._sums, nodes.parent, values[..., 0], rows.unit)
-        )
-        return NodeLosses(loss, squares, weight[0, 0])
-
-    def _sums(self, parent: Array, values: Array, unit: float, rows: LeafRows) -> Array:
         """Such a loss does not add up the tree, so every row climbs it."""
-        node, target, weight = rows.leaf, rows.target, rows.weight * unit
-        sums = np.zeros((3, *values.shape))
-        while len(node):
-            loss = self.of_rows(target[:, None], values[node])
-            for power in range(3):
-                np.add.at(sums[power], node, weight[:, None] * loss**power)
-            node, target, weight = (array[node > 0] for array in (parent[node], target, weight))
-        return sums
+        parent, said, unit = nodes.parent, values[..., 0], rows.unit
+
+        def of_part(part: LeafRows) -> Array:
+            node, target, weight = part.leaf, part.target, part.weight * unit
+            sums = np.zeros((3, *said.shape))
+            while len(node):
+                loss = self.of_rows(target[:, None], said[node])
+                for power in range(3):
+                    np.add.at(sums[power], node, weight[:, None] * loss**power)
+                node, target, weight = (array[node > 0] for array in (parent[node], target, weight))
+            return sums
+
+        weight, loss, squares = rows.total(nodes, of_part)
+        return NodeLosses(loss, squares, weight[0, 0])
 
 
 class SquaredError(AdditiveLoss):
@@ -141,8 +146,13 @@ class SquaredError(AdditiveLoss):
 
     def at_nodes(self, nodes: Nodes, values: Array, rows: Sample) -> NodeLosses:
         """The binomial expansions of Σ w (y - v)² and Σ w (y - v)⁴, in the moments mₖ = Σ w yᵏ."""
-        centre, spread = nodes.observed[0, 0], nodes.deviation[0] or 1.0
-        powers = nodes.add_up(rows.total(nodes, partial(_sum_powers, len(nodes), centre, spread, rows.unit)))
+        centre, spread, unit, count = nodes.observed[0, 0], nodes.deviation[0] or 1.0, rows.unit, len(nodes)
+
+        def moments(part: LeafRows) -> Array:
+            terms = accumulate([(part.target - centre) / spread] * 4, np.multiply, initial=part.weight * unit)
+            return np.column_stack([np.bincount(part.leaf, term, count) for term in terms])
+
+        powers = nodes.add_up(rows.total(nodes, moments))
         m0, m1, m2, m3, m4 = powers.T[..., None]
         v = (values[..., 0] - centre) / spread
         loss, squares = m2 - v * (2 * m1 - v * m0), m4 - v * (4 * m3 - v * (6 * m2 - v * (4 * m1 - v * m0)))
@@ -150,32 +160,22 @@ class SquaredError(AdditiveLoss):
             return NodeLosses(loss * spread**2, squares * spread**2 * spread**2, powers[0, 0])
 
     def search_terms(self, target: Array, mass: Array) -> SearchLoss:
-        mass = on_grid(mass, least=1)
-        return sum_of_squares(_standardised(target, mass)[:, None], mass)
+        """The target is centred, and given a variance near 1."""
+        mass, y = on_grid(mass, least=1), below_one(target)
+        y = y - y[0]
+        y -= np.average(y, weights=mass)
+        y = np.ldexp(y, -math.frexp(math.sqrt(np.average(y * y, weights=mass)))[1])
+        return sum_of_squares(y[:, None], mass)
 
 
-def _sum_powers(nodes: int, centre: float, spread: float, unit: float, rows: LeafRows) -> Array:
-    standard, term, powers = (rows.target - centre) / spread, rows.weight * unit, np.empty((nodes, 5))
-    for power in range(5):
-        powers[:, power], term = np.bincount(rows.leaf, term, nodes), term * standard
-    return powers
-
-
-def _standardised(target: Array, mass: Array) -> Array:
-    """Centred, with a variance near 1. Scaling comes first too, so that nothing overflows."""
-    y = np.ldexp(target, -math.frexp(np.abs(target).max())[1])
-    y = y - y[0]
-    y -= np.average(y, weights=mass)
-    return np.asarray(np.ldexp(y, -math.frexp(math.sqrt(np.average(y * y, weights=mass)))[1]))
+def below_one(values: Array) -> Array:
+    """In a unit, a power of two, in which their squares are neither too large nor too small for a float."""
+    return np.asarray(np.ldexp(values, -math.frexp(np.abs(values).max())[1]))
 
 
 def sum_of_squares(values: Array, mass: Array) -> SearchLoss:
     """The squared error of several values for each row, which are to be of a size near 1."""
-    amounts = [
-        mass,
-        *(on_grid(mass * each) for each in values.T),
-        on_grid((mass * values.T * values.T).sum(0)),
-    ]
+    amounts = [mass, *map(on_grid, mass * values.T), on_grid((mass * values.T * values.T).sum(0))]
     reach = mass * (np.maximum(values - values.min(axis=0), values.max(axis=0) - values) ** 2).sum(axis=1)
     of_one_leaf = amounts[-1].sum() - sum(each.sum() ** 2 for each in amounts[1:-1]) / mass.sum()
     return _dense("squared_error", amounts, reach, of_one_leaf)
@@ -191,18 +191,24 @@ class PoissonDeviance(AdditiveLoss):
 
     def at_nodes(self, nodes: Nodes, values: Array, rows: Sample) -> NodeLosses:
         """A row's loss is linear in 1, log v and v, so three sums and their products give it for any v."""
-        overall = float(nodes.observed[0, 0]) or 1.0
-        sums = nodes.add_up(rows.total(nodes, partial(_sum_terms, len(nodes), overall)))
+        overall, count = float(nodes.observed[0, 0]) or 1.0, len(nodes)
+
+        def of_part(part: LeafRows) -> Array:
+            rate = part.target / overall
+            people = np.ones(len(rate)) if part.frequency is None else part.frequency
+            own_fit = rate * np.log(np.where(rate > 0, rate, 1)) - rate
+            terms = [part.weight * own_fit, part.weight * rate, part.weight.astype(float)]
+            products = [first * second / people for first in terms for second in terms]
+            return np.column_stack([np.bincount(part.leaf, t, count) for t in (people, *terms, *products)])
+
+        sums = nodes.add_up(rows.total(nodes, of_part))
         people, linear, products = sums[0, 0], sums[:, 1:4], sums[:, 4:].reshape(-1, 3, 3)
         rates = values[..., 0] / overall
         logs = np.log(np.where(rates > 0, rates, _IN_PLACE_OF_ZERO))
         factors = 2 * overall * np.stack([np.ones(rates.shape), -logs, rates], axis=-1)
-        weight = linear[0, 2]
+        weight, loss = linear[0, 2], np.einsum("nsi,ni->ns", factors, linear)
         # Squares are of what each person adds, since exposures differ too much to weigh squared losses by.
-        squares = np.einsum("nsi,nij,nsj->ns", factors, products, factors) * (
-            people / weight if weight else 0
-        )
-        loss = np.einsum("nsi,ni->ns", factors, linear)
+        squares = np.einsum("nsi,nij,nsj->ns", factors, products, factors) * (weight and people / weight)
         return NodeLosses(loss * rows.unit, squares * rows.unit, weight * rows.unit)
 
     def search_terms(self, target: Array, mass: Array) -> SearchLoss:
@@ -218,12 +224,3 @@ def deviance(events: Array, exposure: Array, rate: Array | float, overall: float
     expected = exposure * np.where(np.greater(rate, 0), rate, _IN_PLACE_OF_ZERO * overall)
     ratio = np.divide(events, expected, out=np.ones(len(events)), where=events > 0)
     return np.asarray(2 * (events * np.log(ratio) - events + exposure * rate))
-
-
-def _sum_terms(nodes: int, overall: float, rows: LeafRows) -> Array:
-    rate = rows.target / overall
-    people = np.ones(len(rate)) if rows.frequency is None else rows.frequency
-    own_fit = rate * np.log(np.where(rate > 0, rate, 1)) - rate
-    terms = [rows.weight * own_fit, rows.weight * rate, rows.weight.astype(float)]
-    products = [first * second / people for first in terms for second in terms]
-    return np.column_stack([np.bincount(rows.leaf, term, nodes) for term in (people, *terms, *products)])

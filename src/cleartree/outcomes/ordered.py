@@ -106,34 +106,31 @@ class OrderedLearning(ClassLearning):
         classes, order = len(self.target.classes), self.target.column.order
         # As for amounts, since the rows of a leaf seldom all agree.
         response = replace(super().response(rows), least_leaf=Response.least_leaf)
+
+        def answers(rows: Rows) -> Rows:
+            return replace(rows, target=1.0 * _is_above(order, rows.target))
+
+        def node_values(sums: Mapping[str, Array]) -> dict[str, Array]:
+            by_class = sums["classes"].reshape(len(sums["weight"]), -1, classes + 2 * (classes - 1))
+            return class_values(classes, {"weight": sums["weight"], "classes": by_class[..., :classes]})
+
         if self.objective == RANKED:
-            response = replace(
-                response, answers=lambda rows: replace(rows, target=1.0 * _is_above(order, rows.target))
-            )
+            response = replace(response, answers=answers)
         if self.criterion != RANKED:
             return response
         # The classes themselves come first. They weigh nothing, but are counted and keep to `min_cell`.
         # The grower takes the mean over all the columns, and Gini's impurity is twice Brier's score.
         return replace(
             response,
-            columns=partial(_with_questions, order),
+            columns=lambda target: np.column_stack([target, _is_above(order, target)]),
             class_counts=[classes, *[2] * (classes - 1)],
             column_weights=[_NEXT_TO_NOTHING, *[classes / (classes - 1) / 2] * (classes - 1)],
-            node_values=partial(_values_of_classes, classes),
+            node_values=node_values,
         )
 
 
 def _is_above(order: Sequence[int], classes: Array) -> Array:
     return np.asarray(np.argsort(order)[classes][:, None] > np.arange(len(order) - 1))
-
-
-def _with_questions(order: Sequence[int], classes: Array) -> Array:
-    return np.column_stack([classes, _is_above(order, classes)])
-
-
-def _values_of_classes(classes: int, sums: Mapping[str, Array]) -> dict[str, Array]:
-    by_class = sums["classes"].reshape(len(sums["weight"]), -1, classes + 2 * (classes - 1))
-    return class_values(classes, {"weight": sums["weight"], "classes": by_class[..., :classes]})
 
 
 # Scores.
@@ -174,18 +171,13 @@ class OrderedScoring(ClassScoring):
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> dict[str, Estimate[Array]]:
         cells = as_one_part(routed)
-        ordered = self._by_order(predictions, cells.index, cells.rows.target, mass_of(cells.rows))
-        return super().estimates(predictions, routed) | ordered
+        return super().estimates(predictions, routed) | self._by_order(predictions, cells.index, cells.rows)
 
-    def _by_order(
-        self, predictions: Predictions, index: Array, actual: Array, weight: Array
-    ) -> dict[str, Estimate[Array]]:
-        order = self.tree.schema.target.column.order
+    def _by_order(self, predictions: Predictions, index: Array, rows: Rows) -> dict[str, Estimate[Array]]:
+        order, actual, weight = self.tree.schema.target.column.order, rows.target, mass_of(rows)
         rank, losses = np.argsort(order), ranked_losses(predictions.value, order)[index, actual]
-        return {
-            _KAPPA: _weighted_kappa(rank[predictions.answers[index]], rank[actual], weight),
-            _SCORE: weighted_mean(losses, weight).on(log_scale),
-        }
+        kappa = _weighted_kappa(rank[predictions.answers[index]], rank[actual], weight)
+        return {_KAPPA: kappa, _SCORE: weighted_mean(losses, weight).on(log_scale)}
 
     def _compared(self, *, has_risks: bool) -> list[str]:
         return [*super()._compared(has_risks=has_risks), *(_MEASURES if has_risks else [_KAPPA])]
@@ -196,30 +188,23 @@ class OrderedScoring(ClassScoring):
         # Kappa is a figure of the confusion matrix, so it comes from the same counts.
         for name, tally in ((_KAPPA, found.left.tally), (_SCORE, found.for_risks)):
             index, actual = np.unravel_index(tally.cell, found.predictions.value.shape)
-            estimate = self._by_order(found.predictions, index, actual, tally.weight)[name]
+            estimate = self._by_order(found.predictions, index, Rows([], actual, tally.weight))[name]
             metric = estimate.metric(tally.margin(estimate.influence, actual))
             metrics[name] = found.published(metric, estimate.influence, tally) if metric.is_known else metric
         if not found.left.cell_pools.hides_all:
             tally = found.left.tally
             shares = tally.table(tally.weight, *found.counts.shape).sum(axis=0) / tally.total
             constant = Metric(float(shares @ ranked_losses(shares, found.target.column.order)))
-            baseline |= {
-                _KAPPA: Metric(0.0),
-                _SCORE: approximate(constant, 0.0) if found.left.hides else constant,
-            }
+            baseline[_KAPPA] = Metric(0.0)
+            baseline[_SCORE] = approximate(constant, 0.0) if found.left.hides else constant
         if tree:
             weights = training_weights(tree)[tree.nodes.leaves]
             leaf, actual = np.nonzero(weights)
-            trained = self._by_order(Predictions.of(tree), leaf, actual, weights[leaf, actual])
-            training |= {
-                name: Metric(trained[name].value)
-                for name in (_SCORE, _KAPPA)
-                if not math.isnan(trained[name].value)
-            }
-        measures = {**scores.measures, **_MEASURES}
-        return OrderedScores(
-            **vars(replace(scores, measures=measures, metrics=metrics, baseline=baseline, training=training))
-        )
+            trained = self._by_order(Predictions.of(tree), leaf, Rows([], actual, weights[leaf, actual]))
+            values = {name: trained[name].value for name in (_SCORE, _KAPPA)}
+            training |= {name: Metric(value) for name, value in values.items() if not math.isnan(value)}
+        scores = replace(scores, metrics=metrics, baseline=baseline, training=training)
+        return OrderedScores(**vars(replace(scores, measures={**scores.measures, **_MEASURES})))
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         order, weight = self.tree.schema.target.column.order, rows.total_weight

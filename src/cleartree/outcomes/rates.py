@@ -33,7 +33,6 @@ from cleartree.metrics.tally import Sums, settle
 from cleartree.outcomes import Outcome
 from cleartree.outcomes.amounts import AmountLearning
 from cleartree.outcomes.boosting import boosted_rates
-from cleartree.outcomes.by_node import leaf_charts, with_agreement
 from cleartree.outcomes.leaf import (
     Caption,
     Impurity,
@@ -47,13 +46,12 @@ from cleartree.outcomes.leaf import (
     weighted,
 )
 from cleartree.outcomes.learning import Criterion, Response, amount_values
-from cleartree.outcomes.losses import PoissonDeviance, Sample, deviance
-from cleartree.outcomes.scoring import Findings, Scores, Service
+from cleartree.outcomes.losses import PoissonDeviance, Sample, deviance, quotient
+from cleartree.outcomes.scoring import Findings, Scores, leaf_charts, with_agreement
 from cleartree.outcomes.two_columns import (
     NodeFigures,
     TwoColumnLearning,
     TwoColumnScoring,
-    at_leaves,
     joined,
     never_negative,
     pseudo_rows,
@@ -113,9 +111,7 @@ class RateLearning(TwoColumnLearning):
     def _poisson_response(self, rows: Parts[Rows]) -> Response:
         """For rows whose targets are events and exposure."""
         effective_share, mean_weight = weight_summary(rows)
-        people, events, exposure = sums_over(
-            rows, lambda part: [*weights_of(part) / mean_weight * part.target.T]
-        )
+        people, events, exposure = sums_over(rows, lambda own: weights_of(own) / mean_weight * own.target.T)
         if not events:
             raise DataError("The training rows hold no events, so there is nothing to learn from.")
         overall = float(events / exposure)
@@ -132,10 +128,8 @@ class RateLearning(TwoColumnLearning):
             return pseudo_rows(part, np.maximum(events / exposure, least), exposure, events > 0)
 
         def node_values(sums: Mapping[str, Array]) -> dict[str, Array]:
-            values = amount_values(sums)
-            return values | {
-                name: values[name] * (values[name] > 2 * least) for name in ("observed", "value")
-            }
+            rates = {name: sums[name] * (sums[name] > 2 * least) for name in {"centre", "bounded"} & {*sums}}
+            return amount_values({**sums, **rates})
 
         # A few events in next to no exposure swell the variance of the rates, and not the gain of a split.
         _, pearson, total_deviance = sums_over(rows, misfits)
@@ -148,7 +142,7 @@ class RateLearning(TwoColumnLearning):
 
         It is a score test with a sandwich variance, in which a row weighs 1 / (1 + damping × exposure).
         """
-        routed = rows.map(lambda part: at_leaves(nodes, replace(part, group=None)))
+        routed = routed_in(nodes, rows.map(partial(replace, group=None)))
         sums = LeafSums.of(nodes, routed, partial(_event_terms, damping=damping))
         counts, exposed, pairs = sums.totals[:3, sums.totals[0] > 0]
         if (pairs * exposed / counts - counts + 1).sum() < nodes.rows[0] - len(nodes.leaves):
@@ -163,9 +157,12 @@ class RateLearning(TwoColumnLearning):
 
 def _damping(rows: Parts[Rows]) -> float:
     """k times the rate, where a count's variance is m + k m². It is 0 unless large rows are much noisier."""
-    people, events, exposure, pairs, squares = sums_over(
-        rows, lambda part: [*part.target.T, _pairs(*part.target.T), part.target[:, 1] ** 2]
-    )
+
+    def terms(part: Rows) -> list[Array]:
+        events, exposure = part.target.T
+        return [events, exposure, events * (events - 1) / exposure, exposure**2]
+
+    people, events, exposure, pairs, squares = sums_over(rows, terms)
     damping = max(0.0, (pairs * exposure / events - events) / exposure)
     is_uneven = 1 + damping * squares / exposure > _NOISIER * (1 + damping * exposure / people)
     return float(damping) if is_uneven else 0.0
@@ -248,9 +245,7 @@ def rates_at(nodes: Nodes, routed: Parts[Routed], repeats: int = 1) -> NodeFigur
         variance = independent = np.fmax(unit * events * np.fmax(dispersion, 1), widened)
         if sums.group is not None:
             for node, own in enumerate(sums.entries()):
-                seen, exposed = (
-                    np.bincount(sums.group[own], term) for term in sums.totals[3:5, own] / repeats
-                )
+                seen, exposed = (np.bincount(sums.group[own], t / repeats) for t in sums.totals[3:5, own])
                 scatter[node] = np.square(seen - rate[node] * exposed).sum()
                 units[node] = exposed.sum() ** 2 / np.square(exposed).sum()
             variance = np.fmax(independent, _cautious(scatter, units))
@@ -265,12 +260,9 @@ def _event_terms(part: Routed, damping: float = 0.0) -> list[Array]:
     """Three plain terms; events and exposure by weight; their three products; and the two by weight again."""
     plain, weight = part.rows.target.T, weights_of(part.rows)
     events, exposure = plain * weight / (1 + damping * plain[1])
+    pairs = quotient(plain[0] * (plain[0] - 1), plain[1])
     squares = [events**2, events * exposure, exposure**2]
-    return [*plain, _pairs(*plain), events, exposure, *squares, weight * events, weight * exposure]
-
-
-def _pairs(events: Array, exposure: Array) -> Array:
-    return np.asarray(np.divide(events * (events - 1), exposure, np.zeros(len(events)), where=exposure > 0))
+    return [*plain, pairs, events, exposure, *squares, weight * events, weight * exposure]
 
 
 def _scatter(squares: Array, rate: Array) -> Array:
@@ -336,10 +328,6 @@ class RateScores(Scores):
             return Findings(f"It explains {share} of the deviance, which {how}.", errors)
         return Findings(f"With {share} of the deviance explained, it {how}.", errors)
 
-    def service(self) -> Service:
-        """The deviance that is left in a group depends on its rate more than on the tree."""
-        return {MEASURES["observed_to_expected"]: self.metrics["observed_to_expected"]}
-
     def details(self) -> Json:
         return {"events": self.events, "exposure": self.exposure, "expected": self.expected}
 
@@ -400,9 +388,7 @@ class RateScoring(TwoColumnScoring):
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         scores = super().score(predictions, routed)
-        sums = routed.reduce(
-            lambda part: weighted_sums(part.rows, [*part.rows.target.T], part.index), Sums.merge
-        )
+        sums = routed.reduce(lambda own: weighted_sums(own.rows, [*own.rows.target.T], own.index), Sums.merge)
         rates, (events, exposure) = predictions.value[sums.keys, 0], sums.totals() / predictions.repeats
         band = np.unique(bands_of(rates, exposure, _BANDS), return_inverse=True)[1]
         by_band = np.column_stack([np.bincount(band, term) for term in (rates * exposure, events, exposure)])
@@ -414,14 +400,11 @@ class RateScoring(TwoColumnScoring):
         return rates_at(self.tree.nodes, routed)
 
     def _training_scores(self) -> dict[str, float]:
-        nodes, leaves, overall = (
-            self.tree.nodes,
-            self.tree.nodes.leaves,
-            float(self.tree.nodes.observed[0, 0]),
-        )
+        nodes, leaves = self.tree.nodes, self.tree.nodes.leaves
         if not nodes.impurity[0] or np.isnan(figure_of(nodes, "events")[0]):
             return {}
-        moved = deviance(nodes.observed[leaves, 0], np.ones(len(leaves)), nodes.value[leaves, 0], overall)
+        own, said = nodes.observed[:, 0], nodes.value[:, 0]
+        moved = deviance(own[leaves], np.ones(len(leaves)), said[leaves], own[0])
         left = np.average(2 * nodes.impurity[leaves] + moved, weights=nodes.weight[leaves])
         return {"d2": float(1 - left / (2 * nodes.impurity[0]))}
 

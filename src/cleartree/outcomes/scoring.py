@@ -1,11 +1,12 @@
 """What an outcome supplies so that its trees can be scored, and the scores that come of it.
 
-A new outcome needs only `Scoring.measures` and `Scoring.estimates`. The engine in `metrics` does the rest.
+A new outcome needs only `Scoring.measures` and `Scoring.estimates`. The engine in `metrics` does the rest,
+and the other methods take the target to be an amount.
 """
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -13,17 +14,31 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.text import counted
+from cleartree._support.text import counted, rounded
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.document.blocks import Block
-from cleartree.metrics.engine import Contrast, Estimate, Estimates, Term, compare_on_rows, measure, totals
-from cleartree.metrics.metric import Json, Measure, Metric, Standing
+from cleartree.disclosure.cells import Pools, hidden_at_nodes
+from cleartree.document.blocks import Axis, Block, Chart
+from cleartree.metrics.engine import (
+    Contrast,
+    Estimate,
+    Estimates,
+    LeafSums,
+    Term,
+    compare_on_rows,
+    measure,
+    totals,
+    weights_of,
+)
+from cleartree.metrics.metric import Json, Measure, Metric, Moments, Standing
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
-from cleartree.outcomes.by_node import with_test_means, with_training_margins
+from cleartree.outcomes.boosting import boosted_amounts
+from cleartree.outcomes.leaf import Observed
+from cleartree.outcomes.losses import quotient
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes
+from cleartree.tree.nodes import HIDDEN, Nodes, largest, summed_up, with_test_intervals
 from cleartree.tree.schema import Target
 
+_MOST_LEAVES = 40  # In a chart.
 Service = Mapping[Measure, Metric]  # Some scores of one group.
 
 
@@ -89,8 +104,12 @@ class Scores:
         return f"{how[self.standing]} {baseline}"
 
     def service(self) -> Service:
-        """The scores by which one group can be said to be served worse than another."""
-        return {self.measures[name]: self.metrics[name] for name in self.core[:1]}
+        """The scores by which one group can be said to be served worse than another.
+
+        Those with an aim come first, since the misfit left in a group says more of the group than the tree.
+        """
+        aimed = [name for name in self.metrics if not math.isnan(self.measures[name].aim)]
+        return {self.measures[name]: self.metrics[name] for name in aimed or self.core[:1]}
 
     def countable(self) -> "Scores":
         """What a subgroup shows under `min_cell`, which guards only its matrix or else its strata."""
@@ -220,21 +239,47 @@ class Scoring:
             return np.asarray((part.rows.target - centre) / unit)
 
         weight, first, second = totals(routed, offset, lambda part: offset(part) ** 2)
-        mean, square = (first / weight).value, (second / weight).value
+        mean = (first / weight).value
         if not with_test or nodes.test_rows is None or nodes.test_observed is None:
-            return math.isclose(
-                math.sqrt(max(0.0, square - mean**2)) * unit, nodes.deviation[0], rel_tol=1e-7
-            )
+            spread = math.sqrt(max(0.0, (second / weight).value - mean**2)) * unit
+            return math.isclose(spread, nodes.deviation[0], rel_tol=1e-7)
         tested_share = nodes.test_rows[0] / (nodes.rows[0] + nodes.test_rows[0])
         return bool(abs((nodes.test_observed[0, 0] - centre) / unit * tested_share - mean) <= 1e-9)
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
         """The tree's nodes with their figures on these rows, less what `min_cell` hides."""
-        return with_test_means(self.tree.nodes, routed, self.tree.training.min_cell)
+        nodes, min_cell = self.tree.nodes, self.tree.training.min_cell
+        sums = _errors_by_leaf(nodes, routed)
+        counts = sums.at_leaves(sums.people).astype(np.int64)[nodes.leaves]
+        weight, error, squares = map(sums.at_leaves, sums.totals[:3])
+        shift = quotient(error, weight)
+        mean, scatter = nodes.value[:, 0] + shift, np.maximum(squares - error * shift, 0)
+        # Merging means and scatters, and not raw squares, keeps a small spread beside a large mean.
+        for tier in reversed(nodes.tiers):
+            splits = tier[~nodes.is_leaf[tier]]
+            left, right = nodes.left[splits], nodes.right[splits]
+            weight[splits] = weight[left] + weight[right]
+            pull, gap = quotient(weight[right], weight[splits]), mean[right] - mean[left]
+            mean[splits] = mean[left] + pull * gap
+            scatter[splits] = scatter[left] + scatter[right] + weight[left] * pull * gap**2
+        hidden = hidden_at_nodes(nodes, Pools.of(counts, min_cell, nodes.rows[nodes.leaves]))[:, 0]
+        known = np.where(hidden | (weight == 0), np.nan, 1.0)
+        is_plain = sums.group is None and len(sums.totals) == 3  # Then the spread gives the margin.
+        figures = {} if is_plain else {"test_reach": _margins_of_means(sums) * known[:, None]}
+        return replace(
+            with_test_intervals(nodes, figures),
+            test_rows=np.where(hidden, HIDDEN, summed_up(nodes, counts)),
+            test_counts=np.zeros((len(nodes), 0), np.int64),
+            test_observed=(mean * known)[:, None],
+            test_deviation=np.sqrt(scatter / (weight * known)),
+        )
 
     def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
         """The nodes with what the rules' intervals need, where the training rows have weights or groups."""
-        return with_training_margins(self.tree.nodes, routed)
+        nodes, sums = self.tree.nodes, _errors_by_leaf(self.tree.nodes, routed)
+        # A tree that was pruned on a holdout has counted only a part of these rows.
+        stretch = math.sqrt(sums.people.sum() / nodes.rows[0])
+        return nodes.with_figures(reach=_margins_of_means(sums) * stretch)
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         """For importance: the loss as a function of each row's node, and what a rise is measured against.
@@ -255,7 +300,7 @@ class Scoring:
 
     def boosted(self, training: Rows, test: Rows) -> Array:
         """A boosted ensemble's predictions for the test rows, in the form of `Nodes.value`."""
-        raise DataError("There is no boosted ensemble for this kind of outcome to compare the tree with.")
+        return boosted_amounts(self.tree, training, test)
 
     @staticmethod
     def cases(target: Target, rows: Rows) -> Array:
@@ -279,3 +324,71 @@ class Scoring:
     def reads_alike(self, rows: Rows, other: FittedTree, others_rows: Rows) -> bool:
         """Whether another tree reads the same targets from some rows as this one."""
         return np.array_equal(rows.target, others_rows.target)
+
+
+def _errors_by_leaf(nodes: Nodes, routed: Parts[Routed]) -> LeafSums:
+    """The weighted sums of 1, the error and its square, then the same with any weight squared."""
+    said = nodes.value[nodes.leaves, 0]
+
+    def terms(part: Routed) -> list[Array]:
+        error, weight = part.rows.target - said[part.index], weights_of(part.rows)
+        with np.errstate(over="ignore"):
+            once = [weight, weight * error, weight * error**2]
+            return once if part.rows.weight is None else [*once, *(weight * term for term in once)]
+
+    return LeafSums.of(nodes, routed, terms)
+
+
+def _margins_of_means(sums: LeafSums) -> Array:
+    """By node and end. A row's influence on the mean is its distance from it, over the node's weight."""
+    nodes = sums.nodes
+    said, margins = nodes.value[nodes.leaves[sums.leaf], 0], np.full((len(nodes), 2), np.nan)
+    for node, own in enumerate(sums.entries()):
+        if own.start == own.stop:
+            continue
+        by_weight, by_square = sums.totals[:3, own], sums.totals[-3:, own]
+        weight, gap = by_weight[0].sum(), said[own] - nodes.value[node, 0]
+        gap = gap - (by_weight[1] + by_weight[0] * gap).sum() / weight  # From the mean to each leaf's value.
+        variance, scatter = (
+            max((each[2] + 2 * gap * each[1] + gap**2 * each[0]).sum(), 0) / weight**2
+            for each in (by_square, by_weight)
+        )
+        groups = None
+        if sums.group is not None:
+            distances = np.bincount(sums.group[own], by_weight[1] + by_weight[0] * gap)
+            groups = distances / weight, np.bincount(sums.group[own], by_weight[0])
+        people = sums.people[own].sum()
+        margins[node] = Moments(people, weight, by_square[0].sum(), variance, scatter, groups).margin()
+    return margins
+
+
+def leaf_charts(nodes: Nodes, tested: Sequence[Observed], name: str, scale: float = 1) -> Iterator[Chart]:
+    """What the leaves predict against what their test rows show."""
+    known = [leaf for leaf in nodes.leaves.tolist() if math.isfinite(tested[leaf].value)]
+    if nodes.test_rows is None or len(known) < 2:
+        return
+    leaves = largest(np.array(known), nodes.test_rows, _MOST_LEAVES).tolist()
+    found = [(tested[leaf].value, tested[leaf].low, tested[leaf].high) for leaf in leaves]
+    dots = scale * np.column_stack([nodes.value[leaves, 0], found])
+    said, seen, intervals = dots[:, 0], dots[:, 1], dots[:, 2:]
+    # One leaf with few rows should not squeeze all the others into a corner.
+    reach = np.nanmedian(np.append(np.abs(intervals - seen[:, None]), 0))
+    ends = [*said, *np.clip(seen - reach, np.nanmin(np.append(intervals, seen)), None), *(seen + reach)]
+    which = "a leaf" if len(leaves) == len(known) else f"one of the {len(leaves)} largest leaves"
+    caption = f"Each dot is {which}, with its test rows' 95% interval. On the dashed line, the two agree."
+    axes = Axis.around("Predicted", ends), Axis.around(f"Observed {name}", ends)
+    tooltips = [
+        f"Leaf {leaf}: predicted {rounded(x)}, observed {rounded(y)} in {counted(rows, 'row')}"
+        for leaf, x, y, rows in zip(leaves, said, seen, nodes.test_rows[leaves].tolist(), strict=True)
+    ]
+    yield with_agreement(Chart("Predicted and observed", caption, *axes), dots, tooltips)
+
+
+def with_agreement(chart: Chart, dots: Array, tooltips: Sequence[str]) -> Chart:
+    """Each dot is a prediction, what was observed, and the ends of any interval of that."""
+    chart.line([chart.x.low, chart.x.high], [chart.y.low, chart.y.high], "guide")
+    for (said, seen, *ends), tooltip in zip(dots.tolist(), tooltips, strict=True):
+        if ends and np.isfinite(ends).all():
+            chart.line([said, said], np.clip(ends, chart.y.low, chart.y.high), "whisker")
+        chart.dot(said, seen, "dot", tooltip)
+    return chart

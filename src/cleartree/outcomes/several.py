@@ -16,7 +16,7 @@ from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, listed, printable, quoted
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows, gathered, one_target
-from cleartree.document.blocks import Block, Chart, Heading, Table, in_words
+from cleartree.document.blocks import Block, Chart, Table, in_words
 from cleartree.metrics.metric import Metric
 from cleartree.metrics.predictions import OtherModel, Paired, Part, Predictions, Routed
 from cleartree.metrics.tally import on_grid, settle
@@ -181,16 +181,11 @@ class MeanLoss(AdditiveLoss):
         return np.asarray(values / (np.abs(values).max() or 1))
 
 
-@dataclass(frozen=True)
 class _OneTarget:
     """A `Sample` with only the target at `place`."""
 
-    rows: Sample
-    place: int
-
-    @property
-    def unit(self) -> float:
-        return self.rows.unit
+    def __init__(self, rows: Sample, place: int) -> None:
+        self.rows, self.place, self.unit = rows, place, rows.unit
 
     def total(self, nodes: Nodes, of_part: Callable[[LeafRows], Array]) -> Array:
         return self.rows.total(nodes, lambda part: of_part(part._replace(target=part.target[:, self.place])))
@@ -268,16 +263,14 @@ class SeveralScores(Scores):
         return replace(self, parts={target: part.countable() for target, part in self.parts.items()})
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
-        first, lead = next(iter(self.parts.values())), self.core[0]
-        names = [*self.core, *(name for name in first.core if first.measures[name].unit == "amount")]
-        titles = [first.measures[name].title for name in names]
+        first = next(iter(self.parts.values()))
+        lead, *others = [*self.core, *(name for name in first.core if first.measures[name].unit == "amount")]
         table = []
         for target, part in list(self.parts.items())[:most]:
-            value, *others = (part.text(name) for name in names)
             interval = part.measures[lead].tile(lead, part.metrics[lead]).interval
-            table.append([printable(target), value, interval, *others])
-        header: list[str | Heading] = [in_words("Target", 22), titles[0], "95% interval", *titles[1:]]
-        yield Table(header, table, "Scores by target")
+            table.append([printable(target), part.text(lead), interval, *map(part.text, others)])
+        title, *titles = (first.measures[name].title for name in (lead, *others))
+        yield Table([in_words("Target", 22), title, "95% interval", *titles], table, "Scores by target")
         if not tested:
             return
         for (target, part), tree in list(zip(self.parts.items(), tested.parts, strict=True))[:_MOST_CHARTED]:
@@ -357,8 +350,10 @@ class SeveralScoring(Scoring):
         )
 
     def _each(self, parts: Parts[Part]) -> Iterator[tuple[Scoring, Parts[Part]]]:
-        for at, scoring in enumerate(self._parts):
-            yield scoring, parts.map(partial(_with_one_target, at))
+        def own(at: int, part: Part) -> Part:
+            return replace(part, rows=one_target(at, part.rows))
+
+        return ((scoring, parts.map(partial(own, at))) for at, scoring in enumerate(self._parts))
 
     def _divided(self, predictions: Predictions) -> Iterator[Predictions]:
         """Each target's share of the predictions."""
@@ -368,10 +363,6 @@ class SeveralScoring(Scoring):
                 yield replace(self._parts[at].predictions_of(trees[0]), repeats=predictions.repeats)
             else:
                 yield replace(predictions, value=value, answers=value.argmax(axis=1), trees=trees)
-
-
-def _with_one_target(at: int, part: Part) -> Part:
-    return replace(part, rows=one_target(at, part.rows))
 
 
 def _names(tree: FittedTree) -> Sequence[str]:
@@ -385,12 +376,11 @@ def several_leaf(tree: FittedTree) -> Leaf:
     """Where there is room for only one figure, it is about the first target."""
     target = tree.schema.target
     first = _outcome(target.parts[0]).leaf(tree.parts[0])
+    impurity = f"{first.impurity.name}, averaged over the targets"
     return Leaf(
         subject=f"{target.task.capitalize()} of {listed([*map(repr, _names(tree))], 6)}",
         estimate=replace(first.estimate, meaning="given for each target"),
-        impurity=replace(
-            first.impurity, name=f"{first.impurity.name}, averaged over the targets", working=None
-        ),
+        impurity=replace(first.impurity, name=impurity, working=None),
         evidence=first.evidence,
         about=(counted(len(target.parts), "target"), ""),
         skill=(f"mean {first.skill[0]}", first.skill[1]),

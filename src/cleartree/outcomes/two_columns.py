@@ -1,8 +1,7 @@
 """Targets with a second column that gives them their meaning, which are grown on a pseudo-response."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -10,10 +9,11 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows, can_gather, gathered
-from cleartree.metrics.engine import LeafSums, weights_of
+from cleartree.metrics.engine import LeafSums, weighted_sums, weights_of
 from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import Sums, settle
+from cleartree.options import Settings
 from cleartree.outcomes.amounts import amount_response, amount_target
 from cleartree.outcomes.leaf import figure_of
 from cleartree.outcomes.learning import STRATUM, Learning, Response
@@ -81,7 +81,13 @@ def joined(outcome: str, *parts: Target) -> Target:
 
 
 class TwoColumnLearning(Learning):
-    refuses: ClassVar[Sequence[str]] = (*Learning.refuses, "min_cell")
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
+        if settings.min_cell is not None:
+            raise OptionError(
+                f"{flag('min_cell')} does not work with {self.subject}, whose figures can give small counts "
+                f"away. {flag('min_samples_leaf')} keeps the leaves large."
+            )
 
     def _all_in_memory(self, rows: Parts[Rows]) -> Rows:
         if not can_gather(rows):
@@ -116,26 +122,17 @@ def pseudo_rows(rows: Rows, amount: Array, weight: Array, strata: Array) -> Rows
     return replace(rows, target=amount, weight=weights_of(rows) * weight, carried=carried)
 
 
-def sums_over(rows: Parts[Rows], terms: Callable[[Rows], Sequence[Array]]) -> list[float]:
+def sums_over(rows: Parts[Rows], terms: Callable[[Rows], Iterable[Array]]) -> Array:
     """The number of people, and then the exact sum of each term over them."""
-    sums = rows.reduce(
-        lambda part: Sums.of(np.zeros(len(part), int), terms(part), part.frequency), Sums.merge
-    )
-    return [sums.rows.sum(), *sums.totals().sum(axis=1)]
+    sums = rows.reduce(lambda part: weighted_sums(replace(part, weight=None), [*terms(part)]), Sums.merge)
+    return np.append(sums.rows.sum(), sums.totals().sum(axis=1))
 
 
 def weight_summary(rows: Parts[Rows]) -> tuple[float, float]:
     """Kish's effective share of the rows, (Σ w)² / (n Σ w²), and their mean weight."""
     heaviest = max(rows.collect(lambda part: float(weights_of(part).max(initial=0))))
-    people, weight, square = sums_over(
-        rows, lambda part: [(weights_of(part) / heaviest) ** n for n in (1, 2)]
-    )
-    return float(settle(np.array(weight**2 / square / people), 20)), float(heaviest * weight / people)
-
-
-def at_leaves(nodes: Nodes, rows: Rows) -> Routed:
-    leaves = Router(nodes).apply(rows.features, len(rows))
-    return Routed(np.searchsorted(nodes.leaves, leaves), replace(rows, features=[], carried={}))
+    people, weight, square = sums_over(rows, lambda part: [(w := weights_of(part) / heaviest), w**2])
+    return float(settle(weight**2 / square / people, 20)), float(heaviest * weight / people)
 
 
 def routed_in(nodes: Nodes, rows: Parts[Rows]) -> Parts[Routed]:
@@ -145,7 +142,8 @@ def routed_in(nodes: Nodes, rows: Parts[Rows]) -> Parts[Routed]:
     def routed(part: Rows) -> Routed:
         if (weight := part.weight) is not None:
             weight = weights.tamed(weight) if weights.is_extreme else weight / weights.heaviest
-        return at_leaves(nodes, replace(part, weight=weight))
+        leaves = np.searchsorted(nodes.leaves, Router(nodes).apply(part.features, len(part)))
+        return Routed(leaves, Rows([], part.target, weight, part.group, part.frequency))
 
     return rows.map(routed)
 
@@ -163,10 +161,8 @@ class NodeFigures:
         """The nodes count all these rows, whichever of them chose the splits."""
         (people, weight, total), observed = _census(nodes, training), self.observed[:, None]
         value = np.where(nodes.value == nodes.observed, observed, nodes.value)
-        nodes = replace(nodes, rows=people.astype(np.int64), observed=observed, value=value)
-        return nodes.with_figures(
-            population=weight, target_total=total, interval=self.interval, **self.others
-        )
+        figures = {"population": weight, "target_total": total, "interval": self.interval, **self.others}
+        return replace(nodes.with_figures(**figures), rows=people.astype(int), observed=observed, value=value)
 
 
 def _census(nodes: Nodes, routed: Parts[Routed]) -> Array:

@@ -7,7 +7,6 @@ if either the chance or the expected outcomes are.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -34,12 +33,6 @@ _FEWEST_TO_CENTRE, _FEWEST_TO_BOOST, _MOST_TO_FIT = 40, 400, 100_000
 _FEWEST_IN_A_SITE, _FEWEST_AT_AN_END = 20, 10
 
 
-class Chances(NamedTuple):
-    of_treatment: Array
-    confounders: tuple[str, ...] = ()  # The strongest first. With none, every row has the same chance.
-    sites: Array | None = None  # The groups as levels, where the arms were dealt within them.
-
-
 def as_amounts(target: Target, rows: Rows) -> Rows:
     """With two classes, the outcome becomes 1 for the positive one and 0 for the other."""
     if (positive := target.parts[0].positive) is None:
@@ -58,7 +51,7 @@ def with_adjustment(rows: Rows, chance: Array | None = None, expected: Array | N
 
 def adjusted_for_scoring(tree: FittedTree, rows: Rows, training: Rows | None) -> Rows:
     """`training` helps to learn both, if these rows were drawn from among them at random."""
-    known, count, seed = required_confounders(tree, rows), len(rows), tree.training.seed
+    known = required_confounders(tree, rows)
     if training is not None and not known:
         return with_adjustment(rows)
     pool = Rows.join([replace(each, carried={}) for each in (rows, training) if each is not None])
@@ -67,15 +60,15 @@ def adjusted_for_scoring(tree: FittedTree, rows: Rows, training: Rows | None) ->
             f"The chance of treatment varies with {confounders_text(known)}, and {pool.people} rows are too "
             f"few to allow for that. Score at least {_FEWEST_TO_CENTRE}."
         )
-    pool, fold = in_folds(replace(pool, carried={"position": np.arange(len(pool))}), seed)
+    pool = replace(pool, carried={"position": np.arange(len(pool))})
     try:
-        chances = chances_of_treatment(pool, fold, tree.schema, seed, known, checked=training is None)
+        fit = CrossFit(pool, tree.schema, tree.training.seed, known, checked=training is None)
     except AmbiguityError as error:  # Its choices are for a fit.
         raise DataError(f"These rows cannot be scored. {error.question} Leave such rows out.") from error
-    if not chances.confounders:
+    if not fit.confounders:
         return with_adjustment(rows)
-    expected = expected_outcomes(as_amounts(tree.schema.target, pool), fold, chances, seed)
-    own = with_adjustment(pool, chances.of_treatment, expected).take(pool.carried["position"] < count)
+    expected = fit.expected(as_amounts(tree.schema.target, fit.rows).target[:, 0], fit.fold)
+    own = with_adjustment(fit.rows, fit.chance, expected).take(fit.rows.carried["position"] < len(rows))
     return replace(own, carried=rows.take(own.carried["position"]).carried)
 
 
@@ -97,11 +90,6 @@ def required_confounders(tree: FittedTree, rows: Rows) -> tuple[str, ...]:
     return names
 
 
-def in_folds(rows: Rows, seed: int) -> tuple[Rows, Array]:
-    divided = partition(MemoryParts([rows]), [1.0] * ESTIMATING + [2.0], seed + 1, stratify=arm_of)
-    return divided.collect(tuple)[0]
-
-
 def arm_of(rows: Rows) -> Array:
     return rows.target[:, 1].astype(np.int8)
 
@@ -111,79 +99,111 @@ def columns_read(rows: Rows) -> dict[int, Array]:
     return {at: values for at, values in enumerate(columns_of(rows.features)) if values is not None}
 
 
-# The chance of treatment.
+class CrossFit:
+    """Some rows in folds, with their chances of treatment.
 
-
-def chances_of_treatment(
-    rows: Rows, fold: Array, schema: Schema, seed: int, known: Sequence[str] = (), *, checked: bool = True
-) -> Chances:
-    """Rows are ranked by a cross-fitted prediction of their arm, and get the treated share of their like.
-
+    Rows are ranked by a cross-fitted prediction of their arm, and get the treated share of their like.
     `known` are columns that explained the arm in other rows. If `checked`, the arms must overlap.
     """
-    from scipy.optimize import nnls
-    from scipy.special import chdtrc
-    from sklearn.isotonic import isotonic_regression
 
-    arm, mass = rows.target[:, 1], mass_of(rows) / weights_of(rows).max()
-    share = float(np.average(arm, weights=mass))
-    alike = Chances(np.full(len(rows), share))
-    if not np.ptp(arm) or rows.people < _FEWEST_TO_CENTRE:
-        return alike
-    columns = {schema.features[at].name: values for at, values in columns_read(rows).items()}
-    sites = _as_sites(rows) if schema.group else None
-    if schema.group and sites is not None:
-        columns[schema.group.name], rows = sites, replace(rows, group=None)
-        fold = _within_sites(rows, seed)
-    off = mass * (arm - share)
-    variance = mass * weights_of(rows) / weights_of(rows).max() * share * (1 - share)
-    variance *= _design_effect(rows, off)
+    def __init__(
+        self, rows: Rows, schema: Schema, seed: int, known: Sequence[str] = (), *, checked: bool = True
+    ) -> None:
+        divided = partition(MemoryParts([rows]), [1.0] * ESTIMATING + [2.0], seed + 1, stratify=arm_of)
+        [(rows, self.fold)] = divided.collect(tuple)
+        self.rows, self._seed, self._arm = rows, seed, rows.target[:, 1]
+        self._mass = mass_of(rows) / weights_of(rows).max()
+        self.chance = np.full(len(rows), np.average(self._arm, weights=self._mass))
+        self.confounders: tuple[str, ...] = ()  # The strongest first. With none, all have the same chance.
+        self._sites = _as_sites(rows) if schema.group else None
+        self._within_sites = np.random.default_rng(seed).integers(5, size=len(rows))  # Other folds.
+        if np.ptp(self._arm) and rows.people >= _FEWEST_TO_CENTRE:
+            self.confounders, score = self._explain_arms(schema, known)
+            if self.confounders:
+                self.chance = self._calibrated(score, schema.target if checked else None)
 
-    def imbalance(values: Array) -> tuple[float, float]:
-        """The p-value of Pearson's test of the arms in a column's bins, and the statistic negated."""
-        bins = _bins(values)
-        # In a bin of a few rows the rarer arm's count is far from normal.
-        large = rows.count(bins) * min(share, 1 - share) >= 3
-        statistic = float((np.bincount(bins, off)[large] ** 2 / np.bincount(bins, variance)[large]).sum())
-        return float(chdtrc(max(large.sum() - 1, 1), statistic)), -statistic
+    def _explain_arms(self, schema: Schema, known: Sequence[str]) -> tuple[tuple[str, ...], Array]:
+        """The columns that explain the arm, if any do, and a score that ranks the rows by their chance."""
+        from scipy.optimize import nnls
 
-    by_chance = {name: imbalance(values) for name, values in columns.items()}
-    ranked = sorted(columns, key=lambda name: by_chance[name])
-    telltales = [name for name in ranked if by_chance[name][0] * len(columns) < _SURPRISING or name in known]
-    # Among many columns of noise, a few that matter are better learned alone.
-    guesses, by_few = (
-        _out_of_fold(rows, arm - share, fold, [columns[name] for name in names], seed)
-        for names in (columns, telltales)
-    )
-    # In the variance of Σ (a - p) guess on noise, a pair of rows counts twice, as each predicts the other.
-    beyond = guesses - by_few
-    by_noise = _STANDARD_ERRORS * np.sqrt(2 * beyond**2 @ variance)
-    all_matter = (beyond * (arm - share - by_few)) @ mass > by_noise
-    if not (names := tuple(ranked if all_matter.any() else telltales)):
-        return alike
-    stacked, root = np.vstack([guesses, by_few]).T, np.sqrt(mass)
-    score = stacked @ nnls(stacked * root[:, None], (arm - share) * root)[0]
-    level = np.unique(np.rint(score * 2.0**20), return_inverse=True)[1]
-    people, treated = rows.count(level), np.bincount(level, rows.count(np.arange(len(rows))) * arm)
-    # Each end is pooled until it holds some of its rarer arm, so that no one row stands for all its like.
-    low, high = (
-        np.searchsorted(np.cumsum(rare), min(_FEWEST_AT_AN_END, rare.sum() / 10))
-        for rare in (treated, (people - treated)[::-1])
-    )
-    high = len(people) - 1 - high
-    alone = _in_one_arm(people, treated) + _in_one_arm(people[::-1], (people - treated)[::-1])
-    if checked and (alone or low > high):
-        raise AmbiguityError(
-            f"The arms of {schema.target.parts[1].column.name!r} do not overlap: going by "
-            f"{confounders_text(names)}, about {(alone or rows.people) / rows.people:.0%} of the rows "
-            "could have had only one arm, so they have nothing to be compared with.",
-            Choice(f"leave out {names[0]!r} as a part or a result of the treatment", {"drop": [names[0]]}),
-            otherwise="If it decided the arm, keep only the kinds of row that occur in both.",
-        )
-    level = np.clip(level, min(low, high), max(low, high)) - min(low, high)
-    weight = np.bincount(level, mass)
-    chance = settle(isotonic_regression(np.bincount(level, mass * arm) / weight, sample_weight=weight), 24)
-    return Chances(np.clip(chance, 1e-6, 1 - 1e-6)[level], names, sites)
+        rows, fold, mass, share = self.rows, self.fold, self._mass, float(self.chance[0])
+        columns = {schema.features[at].name: values for at, values in columns_read(rows).items()}
+        if schema.group and self._sites is not None:
+            columns[schema.group.name] = self._sites
+            rows, fold = replace(rows, group=None), self._within_sites
+        off = self._arm - share
+        variance = mass * weights_of(rows) / weights_of(rows).max() * share * (1 - share)
+        variance *= _design_effect(rows, mass * off)
+        tests = {name: _imbalance(rows, each, share, mass * off, variance) for name, each in columns.items()}
+        ranked = sorted(columns, key=lambda name: tests[name])
+        telltales = [name for name in ranked if tests[name][0] * len(columns) < _SURPRISING or name in known]
+        # Among many columns of noise, a few that matter are better learned alone.
+        by_all = _out_of_fold(rows, off, fold, [*columns.values()], self._seed)
+        by_few = _out_of_fold(rows, off, fold, [columns[name] for name in telltales], self._seed)
+        # In the variance of this sum on noise, a pair of rows counts twice, as each predicts the other.
+        beyond = by_all - by_few
+        all_matter = (beyond * (off - by_few)) @ mass > _STANDARD_ERRORS * np.sqrt(2 * beyond**2 @ variance)
+        guesses, root = np.vstack([by_all, by_few]).T, np.sqrt(mass)
+        score = guesses @ nnls(guesses * root[:, None], off * root)[0]
+        return tuple(ranked if all_matter.any() else telltales), score
+
+    def _calibrated(self, score: Array, target: Target | None) -> Array:
+        """Given the target, it refuses arms that do not overlap."""
+        from sklearn.isotonic import isotonic_regression
+
+        rows, arm, names = self.rows, self._arm, self.confounders
+        level = np.unique(np.rint(score * 2.0**20), return_inverse=True)[1]
+        people, treated = rows.count(level), np.bincount(level, rows.count(np.arange(len(rows))) * arm)
+        controls = (people - treated)[::-1]  # From the other end.
+        low, high = _pooled_end(treated), len(people) - 1 - _pooled_end(controls)
+        alone = _in_one_arm(people, treated) + _in_one_arm(people[::-1], controls)
+        if target and (alone or low > high):
+            raise AmbiguityError(
+                f"The arms of {target.parts[1].column.name!r} do not overlap: going by "
+                f"{confounders_text(names)}, about {(alone or rows.people) / rows.people:.0%} of the rows "
+                "could have had only one arm, so they have nothing to be compared with.",
+                Choice(f"leave out {names[0]!r} as part or result of the treatment", {"drop": [names[0]]}),
+                otherwise="If it decided the arm, keep only the kinds of row that occur in both.",
+            )
+        level = np.clip(level, min(low, high), max(low, high)) - min(low, high)
+        weight = np.bincount(level, self._mass)
+        chance = isotonic_regression(np.bincount(level, self._mass * arm) / weight, sample_weight=weight)
+        return np.asarray(np.clip(settle(chance, 24), 1e-6, 1 - 1e-6)[level])
+
+    def expected(self, outcome: Array, fold: Array) -> Array:
+        """The outcome to expect, by row and arm. Rows of fold -1 teach nothing."""
+        arm, columns, mass = self._arm, [*columns_read(self.rows).values()], mass_of(self.rows) * (fold >= 0)
+        sides = [mass * (1 - arm) / (1 - self.chance), mass * arm / self.chance]
+        if not all(side.any() for side in sides):
+            return np.full((len(arm), 2), np.average(outcome, weights=mass))
+        control, treated = (np.average(outcome, weights=side) for side in sides)
+        untreated = self._foreseen(outcome - (treated - control) * arm, fold, columns)
+        expected = np.column_stack([untreated, untreated + treated - control])
+        if not self.confounders:
+            return expected
+        for each in (0, 1):  # An effect that varies would leave a bias otherwise.
+            own_fold = np.where(arm == each, fold, -1)
+            expected[:, each] += self._foreseen(outcome - expected[:, each], own_fold, columns)
+        if self._sites is not None:  # A site lies in one fold, so only its own rows can show its level.
+            rest = outcome - np.where(arm, *expected.T[::-1])
+            expected += self._foreseen(rest, self._within_sites, [self._sites])[:, None]
+        return expected
+
+    def _foreseen(self, values: Array, fold: Array, columns: Sequence[Array]) -> Array:
+        mass = self._mass * (fold >= 0)
+        centre = float(np.average(values, weights=mass))
+        if not (scale := float(np.abs(values - centre)[fold >= 0].mean())):
+            return np.full(len(values), centre)
+        standard = (values - centre) / scale
+        _, said = _out_of_fold(self.rows, standard, fold, columns, self._seed)
+        # Where the columns say little, their predictions are mostly noise, which this takes out again.
+        fit, size = (mass @ (said * other) for other in (standard, said))
+        return np.asarray(centre + scale * said * (np.clip(fit / size, 0, 1) if size else 0))
+
+
+def _pooled_end(rarer_arm: Array) -> int:
+    """An end is pooled until it holds some of its rarer arm, so that no one row stands for all its like."""
+    return int(np.searchsorted(np.cumsum(rarer_arm), min(_FEWEST_AT_AN_END, rarer_arm.sum() / 10)))
 
 
 def confounders_text(names: Sequence[str]) -> str:
@@ -212,10 +232,6 @@ def _as_sites(rows: Rows) -> Array | None:
     return np.argsort(np.argsort(first))[group] if is_site[group].mean() > 0.5 else None
 
 
-def _within_sites(rows: Rows, seed: int) -> Array:
-    return np.random.default_rng(seed).integers(5, size=len(rows))
-
-
 def _design_effect(rows: Rows, off: Array) -> float:
     """Where whole groups were randomised, their rows are worth less than their number."""
     if rows.group is None:
@@ -224,48 +240,20 @@ def _design_effect(rows: Rows, off: Array) -> float:
     return max(1.0, float(by_group @ by_group / (off**2 / rows.count(np.arange(len(rows)))).sum()))
 
 
-def _bins(values: Array) -> Array:
-    """Bin 0 holds what is missing."""
-    if values.dtype.kind != "f":
-        return np.asarray(by_rank(values, _MOST_LEVELS) + 1)
-    present = np.sort(values[np.isfinite(values)])
-    cuts = np.unique(present[:: len(present) // _BINS + 1])
-    return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
+def _imbalance(rows: Rows, values: Array, share: float, off: Array, variance: Array) -> tuple[float, float]:
+    """The p-value of Pearson's test of the arms in a column's bins, and the statistic negated."""
+    from scipy.special import chdtrc
 
-
-# The outcome to expect.
-
-
-def expected_outcomes(rows: Rows, fold: Array, chances: Chances, seed: int) -> Array:
-    """By row and arm. Rows of fold -1 teach nothing."""
-    (outcome, arm), chance = rows.target.T[:2], chances.of_treatment
-    columns, mass = [*columns_read(rows).values()], mass_of(rows) * (fold >= 0)
-    sides = [mass * (1 - arm) / (1 - chance), mass * arm / chance]
-    if not all(side.any() for side in sides):
-        return np.full((len(rows), 2), np.average(outcome, weights=mass))
-    control, treated = (np.average(outcome, weights=side) for side in sides)
-    untreated = _cross_fitted(rows, outcome - (treated - control) * arm, fold, columns, seed)
-    expected = np.column_stack([untreated, untreated + treated - control])
-    for each in (0, 1) if chances.confounders else ():  # An effect that varies would leave a bias otherwise.
-        own_fold = np.where(arm == each, fold, -1)
-        expected[:, each] += _cross_fitted(rows, outcome - expected[:, each], own_fold, columns, seed)
-    if chances.sites is not None:  # A site lies in one fold, so only its own rows can show its level.
-        rest = outcome - np.where(arm, *expected.T[::-1])
-        expected += _cross_fitted(rows, rest, _within_sites(rows, seed), [chances.sites], seed)[:, None]
-    return expected
-
-
-def _cross_fitted(rows: Rows, values: Array, fold: Array, columns: Sequence[Array], seed: int) -> Array:
-    mass = mass_of(rows) / weights_of(rows).max() * (fold >= 0)
-    centre = float(np.average(values, weights=mass))
-    scale = float(np.abs(values - centre)[fold >= 0].mean())
-    if not scale:
-        return np.full(len(rows), centre)
-    standard = (values - centre) / scale
-    _, said = _out_of_fold(rows, standard, fold, columns, seed)
-    # Where the columns say little, their predictions are mostly noise, which this takes out again.
-    fit, size = (mass @ (said * other) for other in (standard, said))
-    return np.asarray(centre + scale * said * (np.clip(fit / size, 0, 1) if size else 0))
+    if values.dtype.kind == "f":
+        present = np.sort(values[np.isfinite(values)])
+        cuts = np.unique(present[:: len(present) // _BINS + 1])
+        bins = np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
+    else:
+        bins = by_rank(values, _MOST_LEVELS) + 1
+    # In a bin of a few rows the rarer arm's count is far from normal.
+    large = rows.count(bins) * min(share, 1 - share) >= 3
+    statistic = float((np.bincount(bins, off)[large] ** 2 / np.bincount(bins, variance)[large]).sum())
+    return float(chdtrc(max(large.sum() - 1, 1), statistic)), -statistic
 
 
 def _out_of_fold(rows: Rows, values: Array, fold: Array, columns: Sequence[Array], seed: int) -> Array:

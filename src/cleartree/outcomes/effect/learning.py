@@ -39,11 +39,9 @@ from cleartree.outcomes.effect.adjustment import (
     DOUBTED,
     ESTIMATING,
     LEAST_IN_AN_ARM,
+    CrossFit,
     arm_of,
     as_amounts,
-    chances_of_treatment,
-    expected_outcomes,
-    in_folds,
     required_confounders,
     with_adjustment,
 )
@@ -113,16 +111,14 @@ class EffectLearning(TwoColumnLearning):
     def response(self, rows: Parts[Rows]) -> Response:
         """(y - m(x)) / (a - e(x)), weighted by (a - e(x))², for the arm a and the chance of treatment e."""
         whole = as_amounts(self.target, self._all_in_memory(rows))
-        people, seed = whole.count(arm_of(whole), 2), self.settings.seed
+        people = whole.count(arm_of(whole), 2)
         if people.min() < 2:
             name = self.target.parts[1].class_names[people.argmin()]
             raise DataError(f"An effect needs both arms, and fewer than two training rows have {name!r}.")
-        whole, fold = in_folds(whole, seed)
-        chances = chances_of_treatment(whole, fold, self.schema, seed)
-        chooses = (fold < ESTIMATING) | (fold == ESTIMATING).all()
-        expected = expected_outcomes(whole, np.where(chooses, fold, -1), chances, seed)
-
-        outcome, arm, chance = whole.target[:, 0], arm_of(whole), chances.of_treatment
+        fit = CrossFit(whole, self.schema, self.settings.seed)
+        whole, chooses = fit.rows, (fit.fold < ESTIMATING) | (fit.fold == ESTIMATING).all()
+        outcome, arm, chance = whole.target[:, 0], arm_of(whole), fit.chance
+        expected = fit.expected(outcome, np.where(chooses, fit.fold, -1))
         foreseen, share = chance * expected[:, 1] + (1 - chance) * expected[:, 0], chance.mean()
         effect = settle((outcome - foreseen) / (arm - chance), 36)
         weight = (arm - chance) ** 2 / (share * (1 - share))
@@ -135,9 +131,9 @@ class EffectLearning(TwoColumnLearning):
         after = mass @ (outcome - np.where(arm, *expected.T[::-1])) ** 2
         tells_much = after < (1 - _WORTH_ADJUSTING) * before and self.target.parts[0].positive is None
         notes: dict[str, Note] = {BETTER: self.settings.better} if self.settings.better else {}
-        if chances.confounders or tells_much:
+        if fit.confounders or tells_much:
             whole = with_adjustment(whole, chance, expected)
-            notes |= {CONFOUNDERS: chances.confounders} if chances.confounders else {ADJUSTED: 1}
+            notes |= {CONFOUNDERS: fit.confounders} if fit.confounders else {ADJUSTED: 1}
         least = math.ceil(2.5 * LEAST_IN_AN_ARM / (people.min() / people.sum()))
         return replace(
             self._pseudo_response(grown_on, SquaredError(), worth),

@@ -30,11 +30,10 @@ from cleartree.metrics.metric import (
 )
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.outcomes.boosting import boosted_amounts
-from cleartree.outcomes.by_node import leaf_charts
 from cleartree.outcomes.effect.adjustment import adjusted_for_scoring, arm_of, as_amounts, with_adjustment
 from cleartree.outcomes.effect.leaf import Trial
 from cleartree.outcomes.leaf import figure_of, stored_intervals
-from cleartree.outcomes.scoring import Findings, Scores, Service
+from cleartree.outcomes.scoring import Findings, Scores, leaf_charts
 from cleartree.outcomes.two_columns import NodeFigures, TwoColumnScoring
 from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
@@ -65,11 +64,8 @@ class Arms:
             weight = np.bincount(arm, mass * balance, 2)
             shifts = np.bincount(arm, mass * balance * residuals, 2) / weight
             levels = np.array(expected) @ mass / mass.sum()
-        self.people, self.means, self._residuals = (
-            rows.count(arm, 2),
-            levels + shifts,
-            residuals - shifts[arm],
-        )
+        self.people, self.means = rows.count(arm, 2), levels + shifts
+        self._residuals = residuals - shifts[arm]
         self.influences = (expected - levels[:, None]) / mass.sum()  # By arm and row.
         self.influences[arm, np.arange(len(arm))] += balance * self._residuals / weight[arm]
         self.difference = float(self.means[1] - self.means[0])
@@ -274,10 +270,6 @@ class EffectScores(Scores):
         if is_borne_out:
             return f"The effect is shown to differ: in the scored rows it follows the tree's order{by_less}."
         return "The effect is not shown to differ: the gaps between the leaves may be chance."
-
-    def service(self) -> Service:
-        """A smaller effect is a fact about a group. The tree fails one whose effect it gets wrong."""
-        return {self.measures[_GAP]: self.metrics[_GAP]}
 
     def details(self) -> Json:
         shares, gains = self.qini_curve.tolist()

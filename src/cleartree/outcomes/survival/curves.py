@@ -22,6 +22,7 @@ from cleartree.metrics.metric import Z, around_share
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import Sums
 from cleartree.outcomes.leaf import figure_of
+from cleartree.outcomes.losses import quotient
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import leaf_ranges
 from cleartree.tree.schema import Target
@@ -63,11 +64,6 @@ def checked_times(times: object, target: Target) -> Array:
 
 def from_the_end(values: Array) -> Array:
     return np.cumsum(values[::-1])[::-1]
-
-
-def quotient(top: Array, bottom: Array) -> Array:
-    """0 where there is nothing to divide by."""
-    return np.asarray(np.divide(top, bottom, np.zeros(len(bottom)), where=bottom > 0))
 
 
 def _lines(rows: Rows) -> tuple[Array, Array, list[Array]]:
@@ -335,16 +331,16 @@ class Curves:
     """The curves of a tree's nodes, from its training rows."""
 
     def __init__(self, tree: FittedTree) -> None:
-        self._tree, self._made = tree, dict[int, Curve]()
+        self.tree, self._made = tree, dict[int, Curve]()
         self.has_competing = len(tree.schema.target.parts[1].classes) > COMPETING
         self.name = "Aalen–Johansen" if self.has_competing else "Kaplan–Meier"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Curves, (self._tree,)
+        return Curves, (self.tree,)
 
     @cached_property
     def _table(self) -> tuple[Array, Array]:
-        notes, spans = self._tree.training.notes, figure_of(self._tree.nodes, _SPAN, 2)
+        notes, spans = self.tree.training.notes, figure_of(self.tree.nodes, _SPAN, 2)
         try:
             exits = np.array(notes.get("life_exits"), float)
             usual = {"life_competing": 0 * exits, "life_weights": exits, "life_squares": exits}
@@ -352,7 +348,7 @@ class Curves:
         except (TypeError, ValueError):
             table = np.zeros(0)
         is_table = table.ndim == 2 and np.isfinite(table).all() and (table[:3] >= 0).all()
-        if len(self._tree.schema.target.parts) == 2:  # With no entries, somebody leaves on every line.
+        if len(self.tree.schema.target.parts) == 2:  # With no entries, somebody leaves on every line.
             is_table = is_table and (table[3:] > 0).all()
         starts, stops = spans.T
         if not (is_table and ((starts >= 0) & (starts + 1 <= stops) & (stops <= table.shape[1])).all()):
@@ -362,7 +358,7 @@ class Curves:
     def __getitem__(self, node: int) -> Curve:
         if node not in self._made:
             table, spans = self._table
-            clustering = float(np.fmax(figure_of(self._tree.nodes, "clustering")[node], 1))
+            clustering = float(np.fmax(figure_of(self.tree.nodes, "clustering")[node], 1))
             curve = Curve.of(*table[:, slice(*spans[node])])
             self._made[node] = replace(curve, has_competing=self.has_competing, clustering=clustering)
         return self._made[node]
@@ -370,31 +366,31 @@ class Curves:
     @cached_property
     def times(self) -> tuple[float, ...]:
         """At which the curves are quoted and scored. A draft's trial splits have no curves, and so none."""
-        return quoted_times(self._tree, self[0]) if _SPAN in self._tree.nodes.figures else ()
+        return quoted_times(self.tree, self[0]) if _SPAN in self.tree.nodes.figures else ()
 
     @cached_property
     def end(self) -> float:
         """Of the scores that run over time."""
-        return self[0].round_time_by_which(0.9, self._tree.schema.target)
+        return self[0].round_time_by_which(0.9, self.tree.schema.target)
 
     def written(self, time: float, digits: int = 7) -> str:
-        column = self._tree.schema.target.parts[0].column
+        column = self.tree.schema.target.parts[0].column
         return printable(column.written(time, partial(rounded, digits=digits)))
 
     def at(self, times: Array) -> Array:
         """Survival by node and time."""
-        return np.array([self[node].at(times) for node in range(len(self._tree.nodes))])
+        return np.array([self[node].at(times) for node in range(len(self.tree.nodes))])
 
     def extended(self, node: int, times: Array) -> Array:
         """A score needs an answer for every row, so a curve that ends goes on as its hazard says."""
         own, everyone = self[node], self[0]
         ended = everyone.last_known_at(np.minimum(times, own.times[-1]))
         fall = quotient(everyone.last_known_at(times), ended)
-        return np.asarray(own.last_known_at(times) * fall ** self._tree.nodes.value[node, 0])
+        return np.asarray(own.last_known_at(times) * fall ** self.tree.nodes.value[node, 0])
 
     def as_rows(self) -> Routed:
         """Rows that have the training rows' leaves, times and weight, which is negative for entries."""
-        (table, spans), leaves = self._table, self._tree.nodes.leaves
+        (table, spans), leaves = self._table, self.tree.nodes.leaves
         times, events, competing, _, weights, _ = table
         leaf = np.searchsorted(spans[leaves, 0], np.arange(len(times)), side="right") - 1
         target = np.column_stack([np.tile(times, 3), np.repeat([EVENT, COMPETING, CENSORED], len(times))])

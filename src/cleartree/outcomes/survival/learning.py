@@ -20,7 +20,7 @@ from cleartree.metrics.engine import mass_of
 from cleartree.metrics.predictions import Routed, as_one_part
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.learning import Response
-from cleartree.outcomes.losses import Sample
+from cleartree.outcomes.losses import Sample, quotient
 from cleartree.outcomes.rates import RateLearning, rates_at
 from cleartree.outcomes.survival.curves import (
     COMPETING,
@@ -32,7 +32,6 @@ from cleartree.outcomes.survival.curves import (
     checked_times,
     from_the_end,
     quoted_times,
-    quotient,
     spells,
 )
 from cleartree.outcomes.survival.reading import read_survival

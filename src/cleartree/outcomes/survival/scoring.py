@@ -19,18 +19,9 @@ from cleartree.metrics.metric import Json, Measure, bands_of, log_scale, or_null
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.tally import Sums, require_rows
 from cleartree.outcomes.boosting import boosted_rates
-from cleartree.outcomes.by_node import with_agreement
-from cleartree.outcomes.scoring import Findings, Scores
-from cleartree.outcomes.survival.curves import (
-    CENSORED,
-    COMPETING,
-    EVENT,
-    Curve,
-    Curves,
-    LifeTable,
-    quotient,
-    spells,
-)
+from cleartree.outcomes.losses import quotient
+from cleartree.outcomes.scoring import Findings, Scores, with_agreement
+from cleartree.outcomes.survival.curves import CENSORED, COMPETING, EVENT, Curve, Curves, LifeTable, spells
 from cleartree.outcomes.survival.leaf import in_percent
 from cleartree.outcomes.survival.learning import as_counts, hazards_at
 from cleartree.outcomes.two_columns import NodeFigures, TwoColumnScoring, refuse_negative
@@ -165,6 +156,8 @@ class _FollowUp:
     """
 
     def __init__(self, trained: Curves, predictions: Predictions, routed: Routed) -> None:
+        require_rows(Sums.of(routed.index))
+        refuse_negative(trained.tree.schema.target, routed.rows)
         self._trained, self._predictions, self._routed = trained, predictions, routed
         (self._entry, self._time, self._status), self._mass = spells(routed.rows), mass_of(routed.rows)
         self._pooled = Curve.of_rows(routed.rows)
@@ -305,21 +298,19 @@ class SurvivalScores(Scores):
         if not concordance.is_known:
             return Findings(f"These rows cannot show how well it ranks people: {concordance.reason}.")
         share, how = percent(concordance.value), self.set_against("a coin toss")
-        ranking = (
-            f"Of two people, it picks who has the event first {share} of the time (concordance), which {how}."
-        )
+        first = f"Of two people, it picks who has the event first {share} of the time"
+        ranking = f"{first} (concordance), which {how}."
         is_one_leaf = self.tree and len(self.tree.nodes) == 1
         return Findings(errors or ranking) if is_one_leaf else Findings(ranking, errors)
 
     def details(self) -> Json:
+        times, briers, baseline = self.over_time.tolist()
         return {
             "events": self.events,
             "horizon": self.trained.times[0],
             "times": list(self.trained.times),
             "end": self.trained.end,
-            "brier_over_time": dict(
-                zip(("times", "brier", "baseline"), self.over_time.tolist(), strict=True)
-            ),
+            "brier_over_time": {"times": times, "brier": briers, "baseline": baseline},
             "calibration": [
                 {name: or_null(value) for name, value in group._asdict().items()} | {"rows": group.rows}
                 for group in self.risk_groups
@@ -328,10 +319,8 @@ class SurvivalScores(Scores):
 
     def evidence(self, most: int, tested: FittedTree | None = None) -> Iterator[Block]:
         time, lines = self.trained.written(self.trained.times[0]), []
-        for rows, predicted, observed, low, high in self.risk_groups:
-            lines.append(
-                [percent(predicted, 1), f"{rows:,}", percent(observed, 1) or "–", in_percent(low, high)]
-            )
+        for rows, said, seen, low, high in self.risk_groups:
+            lines.append([percent(said, 1), f"{rows:,}", percent(seen, 1) or "–", in_percent(low, high)])
         header = in_words(f"Predicted risk by {time}"), "Rows", "Observed", "95% interval"
         yield Table(header, lines, f"Risk of the event by time {time}")
         if not tested:
@@ -364,17 +353,12 @@ class SurvivalScoring(TwoColumnScoring):
     def measures(self) -> Mapping[str, Measure]:  # type: ignore[override]
         return _measures(self._curves)
 
-    def _follow_up(self, predictions: Predictions, whole: Routed) -> _FollowUp:
-        require_rows(Sums.of(whole.index))
-        refuse_negative(self.tree.schema.target, whole.rows)
-        return _FollowUp(self._curves, predictions, whole)
-
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
-        return self._follow_up(predictions, as_one_part(routed)).estimates
+        return _FollowUp(self._curves, predictions, as_one_part(routed)).estimates
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         whole = as_one_part(routed)
-        found = self._follow_up(predictions, whole)
+        found = _FollowUp(self._curves, predictions, whole)
         events = whole.rows.count(whole.rows.target[:, 1].astype(np.intp), EVENT + 1)[EVENT]
         return SurvivalScores(
             **vars(self._scores_of(found.estimates, predictions, MemoryParts([whole]))),
