@@ -18,7 +18,7 @@ from cleartree._support.text import listed
 from cleartree.data.infer.roles import Entry, code_key, sorted_levels
 from cleartree.data.notation import MARKERS
 from cleartree.data.raw import Batch, RawColumn, TableInfo, look_up
-from cleartree.data.rows import COSTS, Parts, Rows
+from cleartree.data.rows import COSTS, Parts, Rows, people_in
 from cleartree.data.scales import natural_order
 from cleartree.data.values import (
     cell_text,
@@ -224,7 +224,7 @@ class RowEncoder:
             rule = f"an entry cannot come after the time in {parts[0].column.name!r}"
             refuse(entry, entered > time, f"{rule}. Correct or delete the row")
             copies = None if frequency is None else np.nan_to_num(frequency)
-            problems.no_follow_up = _people(kept & (entered == time), copies)
+            problems.no_follow_up = people_in(kept & (entered == time), copies)
             kept &= entered < time
         costs = list(map(amounts_in, self.costs))
         for what, column, amounts in [
@@ -242,10 +242,10 @@ class RowEncoder:
         group = None
         if self.group:
             group = group_ids(batch.columns[self.group.name], self.group, first_row)
-            problems.no_group = _people(kept & (group < 0), frequency)
+            problems.no_group = people_in(kept & (group < 0), frequency)
         problems.zero_weight = int(np.count_nonzero(~counts))
-        problems.rows = _people(counts, frequency) + problems.zero_weight
-        problems.no_target = _people(counts & ~kept, frequency)
+        problems.rows = people_in(counts, frequency) + problems.zero_weight
+        problems.no_target = people_in(counts & ~kept, frequency)
         features = problems.encode_features(
             batch, self.features, first_row, self.info.typed_by_hand, None if kept.all() else kept
         )
@@ -268,10 +268,6 @@ def _side_by_side(targets: Sequence[Array], batch: Batch) -> Array:
     if len(targets) > 1:
         return np.column_stack(targets)
     return targets[0] if targets else np.zeros(batch.rows, np.int32)
-
-
-def _people(mask: Array, frequency: Array | None) -> int:
-    return int(np.count_nonzero(mask) if frequency is None else frequency[mask].sum())
 
 
 def group_ids(raw: RawColumn, column: Column, first_row: int) -> Array:

@@ -87,6 +87,10 @@ class Rows:
         )
 
 
+def people_in(mask: Array, frequency: Array | None) -> int:
+    return int(np.count_nonzero(mask) if frequency is None else frequency[mask].sum())
+
+
 def one_target(at: int, rows: Rows) -> Rows:
     """The rows with only the target at one place among several."""
     return replace(rows, target=rows.target[:, at])

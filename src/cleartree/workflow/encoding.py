@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, product
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,14 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag
 from cleartree.data.encoding import CellProblems, Readers, RowEncoder
 from cleartree.data.infer.column_types import level_counts
-from cleartree.data.infer.leaks import FIRST_LEVEL, LeakCheck, LeakEvidence, note_skipped_levels, nothings_of
+from cleartree.data.infer.leaks import (
+    FIRST_LEVEL,
+    LeakCheck,
+    LeakEvidence,
+    nearly_gives_away,
+    note_skipped_levels,
+    nothings_of,
+)
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.profile import Profile
 from cleartree.data.infer.roles import sorted_levels
@@ -170,14 +178,18 @@ def without_leaks(schema: Schema, pinned: Container[str], rows: Rows) -> Rows:
 # From codes to the columns that the training rows show.
 
 
-def training_schema(
-    table: CodedTable, holdout: Holdout, options: FitOptions, notices: Notices
-) -> tuple[Schema, dict[int, Array | None]]:
-    """The columns but for leaks and, for each feature that is kept, a table from its codes to its values."""
+class Trained(NamedTuple):
+    schema: Schema  # Without the leaks.
+    recodings: dict[int, Array | None]  # For each of the plan's features that is kept: from codes to values.
+    telling_gaps: set[int]  # The schema's features that nearly give the class away by being blank or zero.
+
+
+def training_schema(table: CodedTable, holdout: Holdout, options: FitOptions, notices: Notices) -> Trained:
     plan, target, min_cell = table.plan, table.encoder.target, notices.min_cell
     evidence = _evidence(table.columns, target, holdout.rows)
     leaks = _leaks(table.columns, evidence, plan.roles.pinned)
-    features, recodings, of_targets = [], {}, evidence[: len(target.predicted)]
+    of_targets, first = evidence[: len(target.predicted)], evidence[0][1]
+    features, recodings, telling = list[Column](), {}, set()
     for at, (column, coded) in enumerate(zip(plan.features, table.columns, strict=True)):
         if at in leaks:
             what = f"Left out as leaks, because they restate {leaks[at]!r} or show it by being blank or zero"
@@ -185,13 +197,15 @@ def training_schema(
             continue
         for part, each in of_targets:
             each.note_suspects(at, coded, part, not column.has_levels, min_cell, notices)
-        people = evidence[0][1].tables[at].sum(axis=1)
+        people = first.tables[at].sum(axis=1)
         if column.has_levels and _has_rare_levels(column, people[FIRST_LEVEL:], plan, min_cell):
             what = f"Levels with fewer than {min_cell:,} training rows were pooled, and are not named"
             detail = "now without its order" if column.kind == "ordinal" else ""
             notices.about(column.name, what, detail=detail)
             column = replace(column, kind="categorical")  # The pool has no place on a scale.
         feature, recodings[at] = _as_trained(column, coded, people, max(min_cell, 1))
+        if len(target.classes) == 2 and _tells_by_gaps(feature, first, at):
+            telling.add(len(features))
         features.append(feature)
     trained = [
         outcome_of(part).learning.as_trained(part, options.columns, each.totals, notices)
@@ -203,7 +217,14 @@ def training_schema(
     schema = Schema(
         tuple(features), target, plan.weight, plan.group, frequency=plan.frequency, costs=plan.costs
     )
-    return replace(schema, had_header=plan.info.had_header), recodings
+    return Trained(replace(schema, had_header=plan.info.had_header), recodings, telling)
+
+
+def _tells_by_gaps(column: Column, evidence: LeakEvidence, at: int) -> bool:
+    blank = evidence.tables[at][:FIRST_LEVEL].sum(axis=0)
+    # A 0 beside a 1 is an answer, such as a test's result.
+    nothing = blank if column.has_levels or column.zero_one else blank + evidence.zeros[at]
+    return any(nearly_gives_away(np.stack([evidence.totals - gaps, gaps])) for gaps in (blank, nothing))
 
 
 def _has_rare_levels(column: Column, trained: Array, plan: TablePlan, min_cell: int) -> bool:

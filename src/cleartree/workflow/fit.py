@@ -1,7 +1,7 @@
 """`fit`, from top to bottom: prepare the table, learn the tree, and validate it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Container, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -28,7 +28,6 @@ from cleartree.options import OPTIONS, FitOptions, ReadOptions, Settings, takes_
 from cleartree.outcomes.prediction_intervals import with_training_errors, with_unseen_errors
 from cleartree.outcomes.registry import check_names, outcome_of, read_target
 from cleartree.tree.column import Column
-from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Schema, Target
 from cleartree.validation.drift import Shift
 from cleartree.validation.evaluation import Evaluation
@@ -112,6 +111,7 @@ class Prepared:
     training: Parts[Rows]
     test: Parts[Rows] | None  # Only `validate` may look at these. None with a separate test table, too.
     cross_validates: bool
+    telling_gaps: Container[int]
     by: Sequence[Subgrouping]
     test_positions: Array
     rows: Mapping[str, int | None]  # train, test and skipped. None where min_cell hides it.
@@ -170,27 +170,25 @@ def prepare(
         _note_counts_as_weights(plan, notices)
         by = [_subgrouping(name, plan, parts, notices.min_cell) for name in plan.roles.by]
         # Each form of the rows is let go as soon as the next exists.
-        coded = encode_in_groups(
-            plan, parts, {**time_reader(plan), **{each.key: each for each in by}}, notices
-        )
+        carried = {each.key: each for each in by}
+        coded = encode_in_groups(plan, parts, {**time_reader(plan), **carried}, notices)
         del parts
         announce("Setting test rows aside and checking for leaks")
         people, skipped = count_usable(coded, notices)
         plan, rows = coded.plan, coded.rows.map(_as_given) if by_position else coded.rows
         holdout = hold_out(rows, people, plan, options, notices)
-        schema, recodings = training_schema(coded, holdout, options, notices)
-        keys = [each.key for each in by]
-        training = recoded(
-            holdout, TRAIN, recodings, [UNMERGED, *keys] if holdout.cross_validates else [TIME]
-        )
+        schema, recodings, telling_gaps = training_schema(coded, holdout, options, notices)
+        in_training = [UNMERGED, *carried] if holdout.cross_validates else [TIME]
+        training = recoded(holdout, TRAIN, recodings, in_training)
         table = Prepared(
             options=options,
             settings=settings,
             plan=plan,
             schema=schema,
             training=MemoryParts([gathered(training)]) if holdout.cross_validates else training,
-            test=recoded(holdout, TEST, recodings, keys) if holdout.test else None,
+            test=recoded(holdout, TEST, recodings, carried) if holdout.test else None,
             cross_validates=holdout.cross_validates,
+            telling_gaps=telling_gaps,
             by=by,
             test_positions=holdout.test_positions(),
             rows={"train": holdout.train, "test": holdout.test, "skipped": skipped},
@@ -304,65 +302,51 @@ def validate(table: Prepared, learned: Learned, learner: Learner) -> FitResult:
         _test_positions=table.test_positions,
         _protocol=table.protocol,
     )
-    test, folds, doubts = table.test, None, list[str]()
+    test, folds, latest = table.test, None, table.plan.roles.latest
+    has_test_table = table.options.validation.test_data is not None
     if table.cross_validates:
         folds = _cross_validate(result, table, procedure, notices)
+    elif has_test_table:
+        test = _test_on_table(result, table, notices)
     elif test is not None:
-        among = table.training if table.plan.roles.latest is None else None
-        test = scoring_of(learned.tree).adjusted(test, among)
-        doubts = _test_on_holdout(result, table, test, notices)
-    elif table.options.validation.test_data is not None:
-        test, doubts = _test_on_table(result, table, notices)
+        tree = result._tree
+        test = scoring_of(tree).adjusted(test, table.training if latest is None else None)
+        note_surprises(tree, test, notices)
+        evaluation = score_on(result, test, table.by, may_drift=latest is not None)
+        if latest is not None:
+            result._how = f"the latest rows by {latest!r}"
+            result.evaluation = evaluation._with(
+                doubts=note_shared_groups(tree, table.training, test, notices)
+            )
 
     if result.evaluation is None:
-        tree = result._tree
-        nodes = with_training_errors(tree, table.training)
-        result.model = Model(replace(tree, nodes=nodes))
+        result.model = Model(replace(result._tree, nodes=with_training_errors(result._tree, table.training)))
         if table.by:
             notices.add(f"There are no test rows, so {flag('by')} has no scores to give.")
     else:
         result.validation = "cv" if folds else "holdout"
-        at_random = table.plan.roles.latest is None and table.options.validation.test_data is None
+        at_random = latest is None and not has_test_table
         result.evaluation = with_doubts(
-            result.evaluation._with(doubts=doubts),
-            result._tree,
-            table.training,
-            procedure,
-            at_random=at_random,
+            result.evaluation, result._tree, table.training, procedure, table.telling_gaps, at_random
         )
     result.notices = list(notices)
     result.rows = {name: None if count and count < min_cell else count for name, count in result.rows.items()}
-    result._retained = Retained.of(procedure, table.training, test, folds)
+    is_held = table.training.in_memory and (test is None or test.in_memory)
+    result._retained = Retained(procedure, table.training, test, folds) if is_held else Retained(procedure)
     return result
 
 
-def _test_on_holdout(result: FitResult, table: Prepared, test: Parts[Rows], notices: Notices) -> list[str]:
-    """It gives any doubts about the test."""
-    tree, latest = result._tree, table.plan.roles.latest
-    note_surprises(tree, test, notices)
-    if latest is not None:
-        result._how = f"the latest rows by {latest!r}"
-    score_on(result, test, table.by, may_drift=latest is not None)
-    return [] if latest is None else note_shared_groups(tree, table.training, test, notices)
-
-
-def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> tuple[Parts[Rows], list[str]]:
-    """It gives the rows that were scored, and any doubts about them."""
+def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Parts[Rows]:
+    """It gives the rows that were scored."""
     tree, options, codebook = result._tree, table.options.validation, table.plan.inference.codebook
+    loading = {**asdict(_reading(options.test_data, table.options)), **storage_options(table.options)}
     with loaded_for_scoring(
-        [tree],
-        options.test_data,
-        by=options.by,
-        codebook=codebook,
-        every_feature=True,
-        **asdict(_reading(options.test_data, table.options)),
-        **storage_options(table.options),
+        [tree], options.test_data, by=options.by, codebook=codebook, every_feature=True, **loading
     ) as held:
         notices.extend(f"In the test table: {notice}" for notice in held.notices)
-        whole = held.parts
-        test, copies = without_training_rows(whole, table.training, tree.schema.features)
+        test, copies = without_training_rows(held.parts, table.training, tree.schema.features)
         if is_all_copies := copies == held.rows:
-            test, copies = whole, 0
+            test, copies = held.parts, 0
         elif copies:
             notices.add(
                 f"The test table overlaps the training rows, so {notices.rows(copies)} of it went unscored."
@@ -370,13 +354,13 @@ def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> tupl
         doubts = note_shared_groups(tree, table.training, test, notices)
         evaluation = score_on(result, test, held.by)
     if is_all_copies:
-        result.evaluation = Evaluation(replace(evaluation._scores, on_training_rows=True), evaluation.by)
+        evaluation = Evaluation(replace(evaluation._scores, on_training_rows=True), evaluation.by)
+    result.evaluation, result._how = evaluation._with(doubts=doubts), "a separate table"
     skipped = table.rows["skipped"]
     is_hidden = any(0 < count < notices.min_cell for count in (held.skipped, copies))
     skipped = None if skipped is None or is_hidden else skipped + held.skipped
     result.rows |= {"test": held.rows - copies, "skipped": skipped}
-    result._how = "a separate table"
-    return test, doubts
+    return test
 
 
 def score_on(
@@ -418,20 +402,13 @@ def _cross_validate(
         result.evaluation = with_subgroups(result.evaluation, tree, folds.predictions, placed, table.by)
     unseen = [(grown, MemoryParts([held])) for grown, held in folds.unseen]
     nodes = with_unseen_errors(tree, unseen, folds.repeats)
-    record = replace(tree.training, permutation_importance=_importance_in_folds(tree, unseen))
-    result._how = str(folds)
-    result.model = Model(
-        with_scores(replace(tree, nodes=nodes, training=record), result.evaluation._scores, folds=result._how)
+    # A column's importance is its mean over the folds' trees, if this tree uses it.
+    found = [rises for each in unseen if (rises := permutation_importance(*each, tree.training.seed))]
+    means = np.mean(found, axis=0).tolist() if found else []
+    importance = tuple(mean if at in tree.used_features else 0.0 for at, mean in enumerate(means))
+    tree = replace(tree, nodes=nodes, training=replace(tree.training, permutation_importance=importance))
+    result.model, result._how = (
+        Model(with_scores(tree, result.evaluation._scores, folds=str(folds))),
+        str(folds),
     )
     return folds
-
-
-def _importance_in_folds(
-    tree: FittedTree, unseen: Sequence[tuple[FittedTree, Parts[Rows]]]
-) -> tuple[float, ...]:
-    """The mean over the folds' trees, for the columns that this tree uses."""
-    found = [permutation_importance(grown, rows, tree.training.seed) for grown, rows in unseen]
-    if not any(found):
-        return ()
-    means = np.mean([rises for rises in found if rises], axis=0).tolist()
-    return tuple(mean if at in tree.used_features else 0.0 for at, mean in enumerate(means))

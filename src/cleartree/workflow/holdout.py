@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,6 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, OptionError, flag
 from cleartree.data.encoding import Readers
-from cleartree.data.infer.leaks import nearly_gives_away
 from cleartree.data.infer.plan import TablePlan
 from cleartree.data.infer.roles import name_words
 from cleartree.data.partition import Partitioned, partition, partition_in_time
@@ -23,10 +22,11 @@ from cleartree.data.rows import (
     can_gather,
     digest_of,
     mean_copies,
+    people_in,
     places_of,
     sample_rows,
 )
-from cleartree.data.values import count_people, is_missing, read_column
+from cleartree.data.values import read_column
 from cleartree.metrics.metric import difference, mid_ranks
 from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
@@ -79,10 +79,11 @@ def hold_out(
             f"{flag('test_size')} leaves none of the {people:,} rows to learn from. Make it smaller."
         )
     assert plan.target is not None
-    if plan.roles.latest is None:
+    if (latest := plan.roles.latest) is None:
         strata = outcome_of(plan.target).learning.strata
         divided = partition(rows, [1 - share, share], options.settings.seed, stratify=strata)
     else:
+        _check_times(latest, rows, plan, notices)
         divided = partition_in_time(rows, [1 - share, share])
     test, cases = np.sum(divided.collect(partial(_count_test, plan.target)), axis=0).tolist()
     is_small = min(test / _FEWEST_TEST_ROWS, cases / _FEWEST_TEST_CASES) < mean_copies(rows)
@@ -90,11 +91,14 @@ def hold_out(
         if can_gather(rows):
             return Holdout(rows.map(all_for_training), people, cross_validates=True)
         notices.add("The test is small, but a table that is streamed cannot be cross-validated.")
-    if plan.roles.latest is not None:
-        _check_times(divided, test, plan, notices)
-    elif test in (0, people):
-        too_few = f"{plan.group.name!r} has too few groups" if plan.group else ""
-        cause = too_few if too_few and people * share >= 0.5 else "There are too few rows"
+    if latest is not None and not test:
+        raise DataError(
+            f"{flag('test_latest')} cannot divide the rows, because all have the same {latest!r}."
+        )
+    if test in (0, people):
+        cause = "There are too few rows"
+        if plan.group and people * share >= 0.5:
+            cause = f"{plan.group.name!r} has too few groups"
         if test:
             raise DataError(f"{cause} to set any aside for a test. Use {flag('test_size', 0)}.")
         notices.add(f"{cause} to set any aside for a test, so the tree is not evaluated.")
@@ -126,26 +130,21 @@ def time_reader(plan: TablePlan) -> Readers:
     return {TIME: partial(read_column, column)}
 
 
-def _count_test(target: Target, divided: Partitioned) -> Array:
+def _count_test(target: Target, divided: Partitioned) -> list[int]:
     rows, is_test = divided[0], divided[1] == TEST
     is_case = outcome_of(target).scoring.cases(target, rows)
-    return np.array([rows.count(mask.astype(np.int8), 2)[1] for mask in (is_test, is_test & is_case)])
+    return [people_in(mask, rows.frequency) for mask in (is_test, is_test & is_case)]
 
 
-def _check_times(divided: Parts[Partitioned], test: int, plan: TablePlan, notices: Notices) -> None:
-    name = plan.roles.latest
-    assert name is not None
+def _check_times(name: str, parts: Parts[Rows], plan: TablePlan, notices: Notices) -> None:
+    def some_times(rows: Rows) -> Array:
+        times = np.unique(rows.carried[TIME])
+        return np.asarray(times[np.isfinite(times)][:: len(times) // 1000 + 1], float)
+
     if name not in plan.roles.numeric and plan.inference.kind(name, plan.profile.columns[name]) != "date":
-        _refuse_years_last(name, np.unique(np.concatenate(divided.collect(_some_times))), plan)
-    if not test:
-        raise DataError(f"{flag('test_latest')} cannot divide the rows, because all have the same {name!r}.")
-    if undated := sum(divided.collect(_count_undated)):
+        _refuse_years_last(name, np.concatenate(parts.collect(some_times)), plan)
+    if undated := sum(parts.collect(lambda rows: people_in(np.isnan(rows.carried[TIME]), rows.frequency))):
         notices.add(f"{name!r} is missing in {notices.rows(undated)}, which count as the earliest.")
-
-
-def _some_times(divided: Partitioned) -> Array:
-    times = np.unique(divided[0].carried[TIME])
-    return np.asarray(times[np.isfinite(times)][:: len(times) // 1000 + 1], float)
 
 
 def _refuse_years_last(name: str, times: Array, plan: TablePlan) -> None:
@@ -172,12 +171,7 @@ def _refuse_years_last(name: str, times: Array, plan: TablePlan) -> None:
     )
 
 
-def _count_undated(divided: Partitioned) -> int:
-    rows = divided[0]
-    return int(rows.count(np.isnan(rows.carried[TIME]).astype(np.int8), 2)[1])
-
-
-# What would make the test too kind, or unlike the training rows.
+# Groups that would make the test too kind.
 
 
 def note_shared_groups(
@@ -231,7 +225,12 @@ _FEWEST_ROWS, _MOST_SAMPLED = 20, 5_000
 
 
 def with_doubts(
-    evaluation: Evaluation, tree: FittedTree, training: Parts[Rows], procedure: Procedure, *, at_random: bool
+    evaluation: Evaluation,
+    tree: FittedTree,
+    training: Parts[Rows],
+    procedure: Procedure,
+    telling_gaps: Container[int],
+    at_random: bool,
 ) -> Evaluation:
     """`at_random` says that the test rows lie among the training rows in time."""
     scores, doubts = evaluation._scores, []
@@ -246,7 +245,7 @@ def with_doubts(
             evaluation = evaluation._with(remarks=[sentence])
     root, features = int(tree.nodes.feature[0]), tree.schema.features
     root_decides = not (doubts and root == time) and _root_decides(tree, training, scores)
-    if telling := [root] if root_decides else _telling_by_gaps(tree, training):
+    if telling := [root] if root_decides else [at for at in tree.used_features if at in telling_gaps]:
         name, how = features[telling[0]].name, "" if root_decides else ", by being blank or zero"
         doubts.append(
             f"{name!r} alone all but gives the target away{how}. Unless that is the very rule that you seek, "
@@ -323,28 +322,6 @@ def _on_the_latest_rows(
 
 def _in_period(period: int, divided: Partitioned) -> Rows:
     return divided[0].take(np.flatnonzero(divided[1] == period))
-
-
-def _telling_by_gaps(tree: FittedTree, training: Parts[Rows]) -> list[int]:
-    """The columns in use that are blank or zero for nearly all of one class and hardly any of the other."""
-    if len(tree.schema.target.classes) != 2:
-        return []
-    used = {at: tree.schema.features[at] for at in tree.used_features}
-    tables = np.sum(training.collect(partial(_count_gaps, used)), axis=0)
-    return [at for at, own in zip(used, tables, strict=True) if any(map(nearly_gives_away, own))]
-
-
-def _count_gaps(columns: Mapping[int, Column], rows: Rows) -> Array:
-    """People by column, by whether 0 counts as a gap, by whether there is one, and by class."""
-    tables, classes = np.zeros((len(columns), 2, 2, 2), np.int64), rows.target.astype(np.int8)
-    for own, (at, column) in zip(tables, columns.items(), strict=True):
-        cells = columns_of(rows.features)[at]
-        is_blank = is_missing(cells)
-        # A 0 beside a 1 is an answer, such as a test's result.
-        is_nothing = is_blank if column.has_levels or column.zero_one else is_blank | (cells == 0)
-        for table, gaps in zip(own, (is_blank, is_nothing), strict=True):
-            table[:] = count_people(np.int8(2) * gaps + classes, 4, rows.frequency).reshape(2, 2)
-    return tables
 
 
 def _root_decides(tree: FittedTree, training: Parts[Rows], scores: Scores) -> bool:

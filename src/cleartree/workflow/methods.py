@@ -24,6 +24,7 @@ _TAUGHT = (
     "to lessen the cost of wrong answers, at the risks that a random forest blended with a ridge regression "
     "gave to the training rows and to synthetic rows made from them"
 )
+_TAUGHT_LOSSES = {"poisson": "squared error of events less those expected"}
 _FOR_A_GOAL = {
     "goal tree": f"greedily {_TAUGHT}",
     "goal list": f"as a list, by a search {_TAUGHT}",
@@ -70,11 +71,9 @@ def _names(names: list[str]) -> str:
 
 def _data(tree: FittedTree, rows: Mapping[str, int | None], source: str) -> Iterator[str]:
     schema, target = tree.schema, tree.schema.target
-    positive = (
-        ""
-        if target.positive is None
-        else f", with {target.class_names[target.positive]!r} as the positive class"
-    )
+    positive = ""
+    if target.positive is not None:
+        positive = f", with {target.class_names[target.positive]!r} as the positive class"
     yield (
         f"One {target.task} tree was fitted to {_rows(tree, rows['train'])} of {source} to "
         f"predict {_names([part.column.name for part in target.predicted])}{positive}."
@@ -125,7 +124,9 @@ def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
     }
     limits += [text for text, is_set in applies.items() if is_set]
     by_hand = edits.by_hand(tree)
-    measure = _taught_loss(tree) if training.way == "teacher" else f"{training.criterion} criterion"
+    measure = f"{training.criterion} criterion"
+    if training.way == "teacher":
+        measure = _TAUGHT_LOSSES.get(training.objective, f"{training.objective} objective")
     how = f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the {measure.replace('_', ' ')}"
     how = _FOR_A_GOAL.get(training.way, how)
     if training.algorithm == "chaid":
@@ -153,13 +154,6 @@ def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
     if training.notes.get("folds") == "forward":
         yield "Those folds ran forward in time, each scoring a tree that was grown on earlier rows."
     yield from edits.caveats(tree)
-
-
-def _taught_loss(tree: FittedTree) -> str:
-    objective = tree.training.objective
-    return (
-        "squared error of events less those expected" if objective == "poisson" else f"{objective} objective"
-    )
 
 
 def _answering(tree: FittedTree) -> Iterator[str]:

@@ -27,16 +27,7 @@ from cleartree.workflow.released import GoneModules, Stored, upgraded
 sys.meta_path.append(GoneModules())  # A pickle names this module before any of those.
 _Asked = Stored  # Released pickles name it.
 
-_TRAINING_IN_JSON = (
-    "criterion",
-    "objective",
-    "prune",
-    "folds",
-    "min_samples_leaf",
-    "smoothing",
-    "search",
-    "seed",
-)
+_RECORDED = ("criterion", "objective", "prune", "folds", "min_samples_leaf", "smoothing", "search", "seed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,42 +39,13 @@ class Retained:
     test: Parts[Rows] | None = None
     folds: CrossValidation | None = None
 
-    @staticmethod
-    def of(
-        procedure: Procedure, training: Parts[Rows], test: Parts[Rows] | None, folds: CrossValidation | None
-    ) -> "Retained":
-        in_memory = training.in_memory and (test is None or test.in_memory)
-        return Retained(procedure, training, test, folds) if in_memory else Retained(procedure)
-
     def __reduce__(self) -> tuple[Callable[[], "Retained"], tuple[()]]:
         return Retained, ()  # A pickle that is passed on must not carry the table with it.
 
     def __deepcopy__(self, memo: object) -> "Retained":
         return self
 
-    def stability(self, tree: FittedTree, resamples: int) -> Stability:
-        rows = self._training_rows("Stability")
-        assert self.procedure is not None
-        tally = RefitTally(tree, rows)
-        for refitted in bootstrap_trees(tree, self.procedure, rows, resamples):
-            tally.add(refitted)
-        if not tally.sizes:
-            raise DataError("No tree could be grown on any resample. The table is too small for its limits.")
-        return Stability(tally, rows, resamples)
-
-    def ceiling(self, tree: FittedTree, evaluation: Evaluation | None) -> Comparison:
-        rows = self._training_rows("The ceiling")
-        if self.folds is not None:
-            assert evaluation is not None
-            return ceiling_in_folds(tree, self.folds, evaluation)
-        if self.test is None:
-            raise DataError(
-                f"The ceiling needs unseen rows, and this fit has none. Give {flag('test_size')} above 0, "
-                f"or {flag('validation', 'cv')}."
-            )
-        return ceiling_on_test_rows(tree, rows, gathered(self.test))
-
-    def _training_rows(self, what: str) -> Rows:
+    def training_for(self, what: str) -> tuple[Procedure, Rows]:
         if self.procedure is None:
             raise DataError(
                 f"{what} needs the rows, which a pickled result does not hold. Ask before pickling."
@@ -93,7 +55,7 @@ class Retained:
                 f"{what} needs all rows in memory at once, and this table was streamed. "
                 f"Fit a sample of it, or give a larger {flag('memory_limit')} on one machine."
             )
-        return gathered(self.training)
+        return self.procedure, gathered(self.training)
 
 
 @dataclass(frozen=True)
@@ -162,12 +124,6 @@ class FitResult(Document):
         return self.model._tree
 
     @property
-    def _methods(self) -> str:
-        from cleartree.workflow.methods import methods_text
-
-        return self._protocol if isinstance(self._protocol, str) else methods_text(self, self._protocol)
-
-    @property
     def test_index(self) -> Array:
         """The positions in the table of the held-out rows, from 0 and in order.
 
@@ -202,7 +158,13 @@ class FitResult(Document):
             raise OptionError(
                 f"Stability needs a whole number of resamples, such as 200, and not {resamples!r}."
             )
-        self._stability = self._retained.stability(self._tree, int(resamples))
+        procedure, rows = self._retained.training_for("Stability")
+        tally = RefitTally(self._tree, rows)
+        for refitted in bootstrap_trees(self._tree, procedure, rows, int(resamples)):
+            tally.add(refitted)
+        if not tally.sizes:
+            raise DataError("No tree could be grown on any resample. The table is too small for its limits.")
+        self._stability = Stability(tally, rows, int(resamples))
         return self._stability
 
     def ceiling(self) -> Comparison:
@@ -221,8 +183,18 @@ class FitResult(Document):
         >>> cleartree.fit("examples/breast_cancer.csv", "diagnosis").ceiling().names
         ('the tree', 'the boosted ensemble')
         """
-        if self._ceiling is None:
-            self._ceiling = self._retained.ceiling(self._tree, self.evaluation)
+        if self._ceiling is not None:
+            return self._ceiling
+        _, rows = self._retained.training_for("The ceiling")
+        if self._retained.folds and self.evaluation:
+            self._ceiling = ceiling_in_folds(self._tree, self._retained.folds, self.evaluation)
+        elif self._retained.test is not None:
+            self._ceiling = ceiling_on_test_rows(self._tree, rows, gathered(self._retained.test))
+        else:
+            raise DataError(
+                f"The ceiling needs unseen rows, and this fit has none. Give {flag('test_size')} above 0, "
+                f"or {flag('validation', 'cv')}."
+            )
         return self._ceiling
 
     def methods(self) -> str:
@@ -239,7 +211,9 @@ class FitResult(Document):
         >>> cleartree.fit("examples/breast_cancer.csv", "diagnosis").methods()[:46]
         'One classification tree was fitted to 455 rows'
         """
-        return self._methods
+        from cleartree.workflow.methods import methods_text
+
+        return self._protocol if isinstance(self._protocol, str) else methods_text(self, self._protocol)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page about the tree.
@@ -284,7 +258,7 @@ class FitResult(Document):
             "depth": model.depth,
             "proved_optimal": model.proved_optimal,
             "cutoff": tree.decision.cutoff,
-            "training": {name: getattr(tree.training, name) for name in _TRAINING_IN_JSON},
+            "training": {name: getattr(tree.training, name) for name in _RECORDED},
             "columns": dict(self.columns),
             "notices": list(self.notices),
             "evaluation": None if self.evaluation is None else self.evaluation.to_dict(),

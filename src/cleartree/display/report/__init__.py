@@ -93,7 +93,7 @@ def report_html(result: FitResult, name: str = "report") -> str:
         ranking=ranking,
         ranked=[column for column in ranking if column.splits][:_MOST_COLUMNS_RANKED],
         settings=_settings(tree),
-        methods=result._methods,
+        methods=result.methods(),
         more_evidence=_more_evidence(result),
         **about_the_tree(Cards(words, marks, on_trial=True)),
         **_about_the_data(result),
@@ -216,7 +216,7 @@ def _profile(result: FitResult) -> list[Block]:
 
 def _more_evidence(result: FitResult) -> str:
     """How to ask for the kinds that a fit gives only on request."""
-    if not result._methods or not result.evaluation:
+    if not result.methods() or not result.evaluation:
         return ""
     in_shell = on_command_line.get()
     stability = "--stability N" if in_shell else "`result.stability()`"
