@@ -174,13 +174,13 @@ class LaterTable:
         profiles = self._profiles(columns)
         if tree:
             _check_percent_signs(tree, columns, profiles, self.notices)
-        conventions = self._conventions(profiles)
+        conventions = Conventions(profiles.values(), self.info.separator, self.options, self.notices)
         return [column and self._adapt(column, profiles, conventions) for column in columns]
 
     def adapted_quietly(self, columns: Columns) -> Columns:
         """No answer rests on these columns, so one that cannot be read is simply None."""
         quiet, profiles = replace(self, notices=Notices()), self._profiles(columns)
-        conventions = quiet._conventions(profiles)
+        conventions = Conventions(profiles.values(), self.info.separator, self.options, quiet.notices)
         readable: list[Column | None] = [None] * len(columns)
         for at, column in enumerate(columns):
             with suppress(DataError):
@@ -189,9 +189,6 @@ class LaterTable:
 
     def _profiles(self, columns: Columns) -> dict[str, Profile]:
         return self.parts.reduce(partial(_survey, columns, self.options), TableProfile.merge).columns
-
-    def _conventions(self, profiles: Mapping[str, Profile]) -> Conventions:
-        return Conventions(profiles.values(), self.info.separator, self.options, self.notices)
 
     def _adapt(self, column: Column, profiles: Mapping[str, Profile], conventions: Conventions) -> Column:
         info, name, unit = self.info, column.name, column.unit
