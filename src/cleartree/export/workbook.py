@@ -39,6 +39,7 @@ _RULE_WIDTH, _SUMMARY_WIDTH, _HINT_WIDTH = 70, 48, 64
 _RULES_TOP, _FORM_TOP = 3, 4
 _FORM_WORKING = 4  # The first column of the form's hidden working.
 _BLUE, _INPUT, _GREY, _RED = "#1F3A5F", "#FFF8DC", "#595959", "#A61C1C"
+_SHARES = ("probability", "survival")  # How the names of such answers start.
 _ENTRIES = {
     "text": ("@", "text"),
     "date": ("yyyy-mm-dd", "a date"),
@@ -132,12 +133,7 @@ class _Workbook:
         self.wrapped = style({"text_wrap": True, "align": "left", **top})
         # Numbers keep every digit, and show few.
         share, plain = (style({"align": "left", "num_format": form, **top}) for form in ("0.0%", "General"))
-        self.styles = {
-            name: share
-            if values.dtype.kind == "f" and name.startswith(("probability", "survival"))
-            else plain
-            for name, values in self.answers.items()
-        }
+        self.styles = {name: share if name.startswith(_SHARES) else plain for name in self.answers}
         self.lookups = Lookups(book, Questions(tree), self.heading)
 
     def write_rules(self) -> None:
@@ -187,7 +183,8 @@ class _Workbook:
         sheet.put_row(_FORM_TOP - 1, ["column", "value", "what to enter"], self.heading)
         for row, field in enumerate(lookups.fields, _FORM_TOP):
             form, hint = _entry(field)
-            sheet.put_row(row, [field.name, np.nan, hint], self.wrapped)
+            sheet.put(row, 0, field.name, self.wrapped)
+            sheet.put(row, 2, hint, self.wrapped)
             sheet.put(row, 1, np.nan, self.book.add_format(box | {"num_format": form}))
             sheet.grid.set_row(row, max(_height(field.name, 32), _height(hint, _HINT_WIDTH)))
             if choices := lookups.choices.get(field.name):
