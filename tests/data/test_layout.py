@@ -20,6 +20,10 @@ def total(rows, *labels):
     return [*labels, *(str(sum(int(row[at]) for row in rows)) for at in (1, 2)), ""]
 
 
+def means(rows):
+    return ["Average", *(f"{int(cell) / len(rows):.2f}" for cell in total(rows)[:2]), ""]
+
+
 def text_of(rows, sep=","):
     return "".join(sep.join(f'"{cell}"' if sep in cell else cell for cell in row) + "\n" for row in rows)
 
@@ -46,6 +50,8 @@ SAME_TABLE = {
     "types and roles": ([NAMES, ["text", "int", "int", "flag"], ["", "", "", "class"], *ROWS], "2 extra"),
     "title and units": ([["Catches"], [], NAMES, ["", "m", "kg", ""], *ROWS], "1 extra header row"),
     "total": ([NAMES, *ROWS, total(ROWS, "TOTAL")], "1 row of totals"),
+    "total and means": ([NAMES, *ROWS, total(ROWS, "Total"), means(ROWS)], "2 rows of totals"),
+    "means and total": ([NAMES, *ROWS, means(ROWS), total(ROWS, "Total")], "2 rows of totals"),
     "subtotals": (
         [
             NAMES,
@@ -93,6 +99,7 @@ def test_the_table_is_found_among_other_rows(tmp_path, name, form):
 LONG = ROWS * 40
 LONG_WITH_TOTALS = {
     "total": ([*LONG, total(LONG, "TOTAL")], "at 1,602 from"),
+    "means": ([*LONG, total(LONG, "Total"), means(LONG)], "at 1,602 and 1,603 from"),
     "no label": ([*LONG, total(LONG, "")], "at 1,602 from"),
     "notes below": ([*LONG, total(LONG, "All"), [], ["Source: survey"]], "at 1,602 from"),
     "subtotals": (

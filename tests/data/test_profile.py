@@ -28,3 +28,12 @@ def test_a_last_row_of_totals_is_not_quoted_under_disclosure_control(min_cell, s
     notices = Notices(min_cell)
     note_odd_rows(TableProfile({"c": profile}, [41]), notices)
     assert " ".join(notices).startswith(start)
+
+
+@pytest.mark.parametrize(("first_row", "is_said"), [(["kg", "m", "s"], True), (["about 5", 1, 2], False)])
+def test_one_stray_word_among_typed_numbers_is_no_second_header(first_row, is_said):
+    columns = (python_column([first, *range(40)]) for first in first_row)
+    profiles = [profile_column(column, ProfileRequest(), True) for column in columns]
+    notices = Notices()
+    note_odd_rows(TableProfile(dict(zip("abc", profiles, strict=True)), [41]), notices)
+    assert ("extra header row" in " ".join(notices)) == is_said

@@ -168,6 +168,12 @@ def test_json_lines_may_differ_in_keys_and_types(tmp_path):
         read(saved(tmp_path, text + "\n{", "t.jsonl"))
 
 
+@pytest.mark.parametrize("orient", ["columns", "split", "table"])
+def test_json_that_is_not_records_is_not_taken_for_one_row(tmp_path, orient):
+    with pytest.raises(DataError, match="Save a list of records"):
+        read(saved(tmp_path, pd.DataFrame(TYPED).to_json(orient=orient), "t.json"))
+
+
 def test_a_workbook_as_people_lay_it_out(tmp_path):
     book = openpyxl.Workbook()
     book.active.title, book.active["A1"] = "Notes", "Read me"

@@ -162,8 +162,12 @@ def _holds_for_a_third(numbers: Array, holds: Array) -> bool:
 def may_end_in_total(head: Sequence[Row], tail: Sequence[Row], width: int) -> bool:
     """Whether a long table's last row is so large that adding up all the others is worth the time."""
     numbers, is_labelled = _amounts([*filter(any, [*head[:_ROWS_COMPARED], *tail])], width)
-    last, others = np.abs(numbers[-1]), np.abs(numbers[:-1][~is_labelled[:-1]])
-    usual = 2 * others.max(axis=0, initial=0) if is_labelled[-1] else others.sum(axis=0)
+    sizes = np.abs(numbers)
+    others = sizes[:-1][~is_labelled[:-1]]
+    if is_labelled[-1]:  # It may be a row of means under one of totals.
+        last, usual = sizes[-2:].max(axis=0), 2 * others.max(axis=0, initial=0)
+    else:
+        last, usual = sizes[-1], others.sum(axis=0)
     return _holds_for_a_third(last, (last > usual) & (usual > 0))
 
 
@@ -175,13 +179,15 @@ def total_rows(rows: Iterable[tuple[int, Row]], width: int) -> list[int]:
         # So that a long table takes little memory, a run of plain rows within a block is held as its sum.
         starts = is_labelled | np.roll(is_labelled, 1)
         starts[:SAMPLE_ROWS] = starts[-3:] = True
-        indices = np.array([index for index, _ in block])
-        kept.append((indices[starts], np.add.reduceat(numbers, np.flatnonzero(starts)), is_labelled[starts]))
+        indices, at = np.array([index for index, _ in block]), np.flatnonzero(starts)
+        kept.append(
+            (indices[at], np.diff(at, append=len(block)), np.add.reduceat(numbers, at), is_labelled[at])
+        )
     if not kept:
         return []
-    indices, numbers, is_labelled = map(np.concatenate, zip(*kept, strict=True))
+    indices, lengths, numbers, is_labelled = map(np.concatenate, zip(*kept, strict=True))
     labelled = np.flatnonzero(is_labelled).tolist()
-    found = _if_sums(labelled, numbers) or _if_sums(_unlabelled_sums(numbers), numbers)
+    found = _if_sums(labelled, numbers, lengths) or _if_sums(_unlabelled_sums(numbers), numbers, lengths)
     return [int(indices[at]) for at in found]
 
 
@@ -206,22 +212,25 @@ def _unlabelled_sums(numbers: Array) -> list[int]:
     return next((chain for chain, above in chains if above >= 1000 or found.count(chain) > 1), [])
 
 
-def _if_sums(totals: list[int], numbers: Array) -> list[int]:
-    """The rows, if each holds sums, give or take rounding."""
-    addends = numbers.copy()
-    addends[totals] = 0
+def _if_sums(totals: list[int], numbers: Array, lengths: Array) -> list[int]:
+    """The rows, if each holds sums, give or take rounding. One of the last two may hold means instead.
 
-    def sums(section: Array, claimed: Array) -> bool:
-        agrees = np.isclose(section.sum(axis=0), claimed, rtol=2e-3, atol=0) & (
-            (section != 0).sum(axis=0) > 1
-        )
-        return _holds_for_a_third(claimed, agrees)
+    Each row of `numbers` stands for as many as `lengths` says.
+    """
+    addends, lengths = numbers.copy(), lengths.copy()
+    addends[totals] = lengths[totals] = 0
 
-    sections = pairwise([0, *totals])
-    are_sums = (
-        sums(addends[start:at], numbers[at]) or sums(addends[:at], numbers[at]) for start, at in sections
-    )
-    return totals if all(are_sums) else []
+    def add_up_to(claimed: Array, rows: slice) -> bool:
+        agrees = np.isclose(addends[rows].sum(axis=0), claimed, rtol=2e-3, atol=0)
+        return _holds_for_a_third(claimed, agrees & ((addends[rows] != 0).sum(axis=0) > 1))
+
+    has_sums = False
+    for start, at in pairwise([0, *totals]):
+        if add_up_to(numbers[at], slice(start, at)) or add_up_to(numbers[at], slice(at)):
+            has_sums = True
+        elif at < len(numbers) - 2 or not add_up_to(numbers[at] * lengths[:at].sum(), slice(at)):
+            return []
+    return totals if has_sums else []
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,16 @@ _CONSTANTS = {"NaN": None, "Infinity": inf, "-Infinity": -inf}
 def read_records(file: File) -> Source:
     """A key that a record lacks is a missing value."""
     names: dict[str, None] = {}
-    batches = []
+    batches: list[Batch] = []
     path, notices = as_utf8(file)
     records = _records(path, file.origin)
     while chunk := list(islice(records, _RECORDS_AT_ONCE)):
+        if (
+            len(chunk) == 1
+            and not batches
+            and all(isinstance(cell, dict | list) for cell in chunk[0].values())
+        ):
+            raise DataError(f"{file.origin} holds one nested object. Save a list of records, or one a line.")
         names |= {key: None for record in chunk for key in record}
         check_columns(len(names), file.origin)
         columns = {name: python_column([record.get(name) for record in chunk]) for name in names}
