@@ -181,3 +181,9 @@ def test_a_corner_of_a_larger_matrix_says_where_to_look():
     with pytest.raises(AttributeError, match="see `counts` or `per_class`"):
         _ = matrix.tp
     assert not hasattr(matrix, "roc_auc")
+
+
+@pytest.mark.parametrize("labels", [{"a": 1, "b": 0}, {1, 0}])
+def test_labels_that_have_no_order_of_rows_are_refused(labels):
+    with pytest.raises(DataError, match="must be a list or a column"):
+        ConfusionMatrix.from_labels(labels, [1, 0])

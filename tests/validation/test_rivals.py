@@ -122,3 +122,13 @@ def test_score_takes_risks_with_weights_or_frequencies(rival, tmp_path, capsys):
 def test_score_names_a_risk_that_is_no_probability(cell, tmp_path, capsys):
     table = NEW[:3].assign(risk=[0.2, cell, 0.4])
     assert "in row 2, but a risk must be" in scored(table, "--risk risk", tmp_path, capsys)
+
+
+def test_the_ceiling_of_a_tree_for_costs_that_vary_flags_by_their_means():
+    random = np.random.default_rng(0)
+    x = random.integers(3, size=1500)
+    table = {"x": x, "y": np.where(random.random(1500) < np.array([0.02, 0.3, 0.8])[x], "yes", "no")}
+    table["loss"] = random.uniform(4, 12, 1500)
+    result = cleartree.fit(table, "y", costs={"fn": "loss", "fp": 1})
+    both = result.ceiling().metrics["sensitivity"]
+    assert both.first.value == both.second.value > 0.9

@@ -75,6 +75,11 @@ class Predictions:
         return Predictions(found[:, :-1], found[:, -1].astype(np.int64), np.ones(len(found))), index.ravel()
 
 
+def answers_to(tree: FittedTree, value: Array) -> Array:
+    """What the tree's cutoff or costs make of another model's values. Costs that vary count as their means."""
+    return replace(tree, nodes=replace(tree.nodes, value=value, figures={})).answers
+
+
 @dataclass(frozen=True, eq=False)
 class OtherModel:
     """What a model of any other kind says of some rows, in its own terms."""

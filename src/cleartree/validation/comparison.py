@@ -27,7 +27,14 @@ from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
 from cleartree.metrics.engine import Contrast
 from cleartree.metrics.metric import HIDDEN_METRIC, Json, Measure
-from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, with_safe_weights
+from cleartree.metrics.predictions import (
+    OtherModel,
+    Paired,
+    Predictions,
+    Routed,
+    answers_to,
+    with_safe_weights,
+)
 from cleartree.options import ReadOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
@@ -221,9 +228,8 @@ def _cells(batch: Batch, info: TableInfo, reading: ReadOptions, name: str) -> Ar
         return output_cells(raw)
     texts = [text.strip() for text in raw.texts.tolist()]
     is_blank = np.array([text in MARKERS for text in texts] + [True])
-    numbers = np.append(
-        read_numbers(texts, reading.decimal or ("," if info.separator == ";" else ".")), np.nan
-    )
+    decimal = reading.decimal or ("," if info.separator == ";" else ".")
+    numbers = np.append(read_numbers(texts, decimal), np.nan)
     if (is_blank | ~np.isnan(numbers))[raw.values].all():
         return np.asarray(numbers[raw.values])
     codes = np.where(is_blank[raw.values], -1, raw.values)
@@ -283,20 +289,20 @@ def _as_array(predictions: Any) -> Array:
 
 def ceiling_on_test_rows(tree: FittedTree, training: Rows, test: Rows) -> Comparison:
     announce("Boosting")
-    ensemble, index = Predictions.of_rows(*_boosted(tree, training, test))
+    value = scoring_of(tree).boosted(training, test)
+    ensemble, index = Predictions.of_rows(value, answers_to(tree, value))
     return compare_with_tree(tree, test, ensemble, index, _CEILING)
 
 
 def ceiling_in_folds(tree: FittedTree, folds: CrossValidation, evaluation: Evaluation) -> Comparison:
     """`evaluation` is the one that the folds gave the tree."""
-    boosted: list[tuple[Array, Array]] = []
+    values: list[Array] = []
     for (grown, unseen), (rows, is_held_out) in zip(folds.unseen, folds.folds, strict=True):
-        announce(f"Boosting: fold {len(boosted) + 1} of {len(folds.trees)}")
-        boosted.append(_boosted(grown, rows.take(np.flatnonzero(~is_held_out)), unseen))
-    first, placed = folds.predictions, folds.placed
-    value, answers = map(np.concatenate, zip(*boosted, strict=True))
-    fold_of_row = np.repeat(np.arange(len(boosted)), [len(each) for each, _ in boosted])
-    second = Predictions(value, answers, np.ones(len(value)), repeats=first.repeats, fold=fold_of_row)
+        announce(f"Boosting: fold {len(values) + 1} of {len(folds.trees)}")
+        values.append(scoring_of(grown).boosted(rows.take(np.flatnonzero(~is_held_out)), unseen))
+    value, answers = np.concatenate(values), np.concatenate([*map(answers_to, folds.trees, values)])
+    first, placed, fold = folds.predictions, folds.placed, np.repeat(range(len(values)), [*map(len, values)])
+    second = Predictions(value, answers, np.ones(len(value)), repeats=first.repeats, fold=fold)
     paired = MemoryParts([Paired(placed.index, np.arange(len(value)), placed.rows)])
     comparison = compare_predictions(tree, first, second, paired, _CEILING)
     # A score has one interval wherever it is shown, except that `min_cell` hides more of a comparison.
@@ -305,9 +311,3 @@ def ceiling_in_folds(tree: FittedTree, folds: CrossValidation, evaluation: Evalu
         name: replace(both, first=own.get(name, both.first)) for name, both in comparison.metrics.items()
     }
     return replace(comparison, leaves=(len(tree.nodes.leaves), None), metrics=metrics)
-
-
-def _boosted(tree: FittedTree, training: Rows, test: Rows) -> tuple[Array, Array]:
-    """The ensemble's values, and the answers that the tree's cutoff or costs make of them."""
-    value = scoring_of(tree).boosted(training, test)
-    return value, replace(tree, nodes=replace(tree.nodes, value=value)).answers

@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -79,7 +79,10 @@ def _classified(
 ) -> tuple[list[str], Rows]:
     """The classes, positive first, and the `kept` rows. Their target is their cell of the matrix."""
     if not kept.any():
-        raise DataError(f"No row has both labels, {actual.name} and {predicted.name}, so none can be scored.")
+        which = "row" if rows.total_weight is None else "row with a weight above 0"
+        raise DataError(
+            f"No {which} has both labels, {actual.name} and {predicted.name}, so none can be scored."
+        )
     rows, first, second = rows.take(kept), actual.codes[kept], predicted.codes[kept]
     order, cases = _spelled(order), Counter[str]()
     sides = _respelled(actual, predicted, order)
@@ -221,7 +224,7 @@ def matrix_of_labels(
 
 
 def _column(cells: object, name: str) -> RawColumn:
-    if not isinstance(cells, Iterable) or isinstance(cells, str):
+    if not isinstance(cells, Iterable) or isinstance(cells, str | Mapping | Set):
         raise DataError(f"`{name}` must be a list or a column of labels, not {type(cells).__name__}.")
     array = np.asarray(cells) if hasattr(cells, "__array__") else np.array(list(cells), object)
     if array.ndim != 1 and array.shape[1:] != (1,):

@@ -35,7 +35,7 @@ from cleartree.metrics.metric import (
     share_scale,
     undefined,
 )
-from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part
+from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, answers_to, as_one_part
 from cleartree.metrics.tally import Sums, Tally, count_cells
 from cleartree.outcomes.boosting import boosted_classes
 from cleartree.outcomes.classes.counts import ClassCounts, tested_nodes, trained_nodes, training_weights
@@ -111,9 +111,8 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
         on_training_rows=matrix.rows is not None and found.include_training,
     )
     if (positive := target.positive) is not None:
-        scores = replace(
-            scores, decisions=DecisionCurve(found.left, value[leaf, positive], actual == positive)
-        )
+        decisions = DecisionCurve(found.left, value[leaf, positive], actual == positive)
+        scores = replace(scores, decisions=decisions)
         return _with_cutoffs(scores, found, positive) if classes_shown else scores
     if len(order) < 3 or not classes_shown:
         return scores
@@ -190,28 +189,27 @@ def _with_cutoffs(scores: ClassScores, found: ClassCounts, positive: int) -> Cla
 
 
 def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
-    leaves, place = tree.nodes.leaves, np.argsort(class_order(tree.schema.target))
-    weights = training_weights(tree)[leaves]
-    leaf, actual = np.nonzero(weights)
-    matrix = np.zeros((max(2, len(place)),) * 2)
-    np.add.at(matrix, (place[actual], place[tree.answers[leaves[leaf]]]), weights[leaf, actual])
-    risk = risk_estimates(
-        tree.nodes.value[leaves], leaf, actual, weights[leaf, actual], tree.schema.target.positive
-    )
+    target, leaves, weights = tree.schema.target, tree.nodes.leaves, training_weights(tree)[tree.nodes.leaves]
+    (leaf, actual), weight = np.nonzero(weights), weights[weights != 0]
+    _, matrix = _confusion(target, actual, tree.answers[leaves[leaf]], weight)
+    risk = risk_estimates(tree.nodes.value[leaves], leaf, actual, weight, target.positive)
     values = matrix_values(matrix) | {name: each.value for name, each in risk.items()}
     return {name: Metric(value) for name, value in values.items() if not np.isnan(value)}
+
+
+def _confusion(target: Target, actual: Array, answers: Array, weight: Array) -> tuple[Array, Array]:
+    """Each entry's cell of the confusion matrix, and the matrix."""
+    place, size = np.argsort(class_order(target)), max(2, len(target.classes))
+    cell = place[actual] * size + place[answers]
+    return cell, np.bincount(cell, weight, size * size).reshape(size, size)
 
 
 def _with_costs(
     scores: ClassScores, tree: FittedTree, found: ClassCounts, routed: Parts[Routed]
 ) -> ClassScores:
     """The scores with the mean cost, and with what it saves against giving every row one answer."""
-    costs, names, predictions, tally = (
-        Costs.of(tree),
-        found.target.class_names,
-        found.predictions,
-        found.tally,
-    )
+    costs, names = Costs.of(tree), found.target.class_names
+    predictions, tally = found.predictions, found.tally
     if costs.vary and not all(routed.collect(lambda part: COSTS in part.rows.carried)):
         return scores
     scores = replace(scores, measures={**scores.measures, "cost": _COST})
@@ -304,19 +302,16 @@ class ClassScoring(Scoring):
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> dict[str, Estimate[Array]]:
         """The metrics by which two classifiers are compared, where they are defined."""
         target, cells = self.tree.schema.target, as_one_part(routed)
-        place, actual, weight = np.argsort(class_order(target)), cells.rows.target, mass_of(cells.rows)
-        size = max(2, len(place))
-        in_matrix = place[actual] * size + place[predictions.answers[cells.index]]
-        matrix = np.bincount(in_matrix, weight, size * size).reshape(size, size)
+        index, actual, weight = cells.index, cells.rows.target, mass_of(cells.rows)
+        in_matrix, matrix = _confusion(target, actual, predictions.answers[index], weight)
         values = matrix_values(matrix)
         of_answers = {
             name: Estimate(values[name], influence.ravel()[in_matrix], is_discrete=True)
             for name, _, influence in matrix_influences(matrix)
             if name in _COMPARED and not math.isnan(values[name])
         }
-        return of_answers | risk_estimates(
-            predictions.value, cells.index, actual, weight, target.positive, predictions.fold
-        )
+        of_risks = risk_estimates(predictions.value, index, actual, weight, target.positive, predictions.fold)
+        return of_answers | of_risks
 
     def _compared(self, *, has_risks: bool) -> list[str]:
         is_binary = len(self.tree.schema.target.classes) == 2
@@ -404,25 +399,19 @@ class ClassScoring(Scoring):
         return np.ones(len(rows), bool) if target.positive is None else np.equal(rows.target, target.positive)
 
     def predictions_of(self, other: FittedTree) -> Predictions:
-        place, own = self._places_in(other), Predictions.of(other)
-        nodes, tested = other.nodes, other.nodes.test_counts
+        place, own, nodes = self._places_in(other), Predictions.of(other), other.nodes
         # The counts tell whether the scored rows are those that it was fitted on.
-        counted = replace(
-            nodes, counts=nodes.counts[:, place], test_counts=None if tested is None else tested[:, place]
-        )
-        reordered = replace(other, nodes=counted)
+        tested = None if nodes.test_counts is None else nodes.test_counts[:, place]
+        reordered = replace(other, nodes=replace(nodes, counts=nodes.counts[:, place], test_counts=tested))
         return Predictions(own.value[:, place], np.argsort(place)[own.answers], own.weight, (reordered,))
 
     def predictions_by(self, other: OtherModel) -> tuple[Predictions, Array]:
         """Probabilities that come without labels get their answers from the tree's cutoff or costs."""
-        tree, target, said = self.tree, self.tree.schema.target, other.answers
-        are_fractions = (
-            said.dtype.kind == "f" and (said % 1 > 0).any() and not np.isin(said, target.classes).all()
-        )
-        if said.ndim == 2 or (are_fractions and target.positive is not None):
+        target, said = self.tree.schema.target, other.answers
+        may_be_risks = target.positive is not None and said.dtype.kind == "f" and (said % 1 > 0).any()
+        if said.ndim == 2 or (may_be_risks and not np.isin(said, target.classes).all()):
             value = _probabilities(said, target)
-            answers = replace(tree, nodes=replace(tree.nodes, value=value, figures={})).answers
-            return Predictions.of_rows(value, answers)
+            return Predictions.of_rows(value, answers_to(self.tree, value))
         answers, certain = _classes_of(said, target), np.eye(len(target.classes))
         if other.chances is None or other.classes is None:
             predictions, index = Predictions.of_rows(certain[answers], answers)
