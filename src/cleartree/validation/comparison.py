@@ -14,15 +14,14 @@ from typing import Any
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, Notices, OptionError, flag
+from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.runtime import announce
 from cleartree._support.text import clipped, counted, listed, printable
-from cleartree.data.later_tables import LaterTable, names_of, target_columns
+from cleartree.data.later_tables import names_of, target_columns
 from cleartree.data.notation import MARKERS, read_numbers
-from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, output_cells
+from cleartree.data.raw import Batch, RawColumn, TableInfo, output_cells
 from cleartree.data.read.frames import is_instance
 from cleartree.data.rows import POSITION, MemoryParts, Parts, Rows
-from cleartree.data.storage.loading import load_table
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
 from cleartree.metrics.engine import Contrast
@@ -39,7 +38,7 @@ from cleartree.options import ReadOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.evaluation import Evaluation
-from cleartree.validation.on_table import loaded_for_scoring, loading_options, names_in_order
+from cleartree.validation.on_table import loaded_for_scoring
 from cleartree.validation.refitting import CrossValidation
 from cleartree.validation.scoring import scoring_of
 from cleartree.validation.verdict import OPTIMISTIC
@@ -154,9 +153,7 @@ def compare_trees(
 
     def pair(ours: Rows, theirs: Rows) -> Paired:
         if not task.scoring(a).reads_alike(ours, b, theirs):
-            raise DataError(
-                "The two models read different targets from these rows, so they cannot be compared."
-            )
+            raise DataError("The models read different targets from these rows, so they cannot be compared.")
         return Paired(Routed.in_tree(a, ours).index, Routed.in_tree(b, theirs).index, ours)
 
     paired = pairs.map(lambda both: pair(*both))
@@ -191,19 +188,13 @@ def compare_with_other(
 
     `other` is a fitted model, the name of a column of `data`, or a prediction for each row.
     """
-    reading, holding = loading_options(options, tree.schema)
-    notices = Notices(tree.training.min_cell)
-    with load_table(data, reading, in_order=names_in_order(tree.schema), **holding) as (info, parts, _):
-        if not parts.in_memory:
-            raise DataError(
-                "Comparing with another kind of model needs all rows in memory at once, and this table is "
-                f"streamed. Give a sample of it, or a larger {flag('memory_limit')} on one machine."
-            )
-        batch = join_batches(parts.collect(lambda part: part))
-    carried, adjusts = {POSITION: lambda _: np.arange(batch.rows)}, scoring_of(tree).adjusts
-    table = LaterTable(info, MemoryParts([batch]), reading, notices)
-    [rows] = table.rows_to_score([tree], carried, every_feature=adjusts)[0].collect(lambda each: each[0])
-    cells = partial(_cells, batch, info, reading)
+    with loaded_for_scoring([tree], data, in_one_part=True, **options) as held:
+        [rows], [batch], info = (
+            held.parts.collect(replace),
+            held.table.parts.collect(replace),
+            held.table.info,
+        )
+    cells = partial(_cells, batch, info, held.table.options)
     if isinstance(other, str):
         role = "it should hold the second model's predictions, as no model file has that name"
         rival = OtherModel(cells(info.known.require(other, role)))
@@ -218,7 +209,7 @@ def compare_with_other(
             f"{info.origin}. Give one for each row."
         )
     second, index = scoring_of(tree).predictions_by(rival.take(rows.carried[POSITION]))
-    return compare_with_tree(tree, rows, second, index, names), list(notices)
+    return compare_with_tree(tree, rows, second, index, names), held.notices
 
 
 def _cells(batch: Batch, info: TableInfo, reading: ReadOptions, name: str) -> Array:

@@ -7,7 +7,9 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from cleartree._support.errors import Notices
+import numpy as np
+
+from cleartree._support.errors import DataError, Notices, flag
 from cleartree.data.encoding import Readers, Subgrouping
 from cleartree.data.infer.plan import plan_table
 from cleartree.data.infer.roles import Entry, named_by
@@ -19,11 +21,11 @@ from cleartree.data.later_tables import (
     read_options,
     spare_columns,
 )
-from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.rows import EXPOSURE, Parts, Rows
+from cleartree.data.raw import TableInfo, join_batches
+from cleartree.data.rows import EXPOSURE, POSITION, MemoryParts, Parts, Rows
 from cleartree.data.storage.loading import load_table
 from cleartree.data.values import read_column
-from cleartree.options import FitOptions, ReadOptions
+from cleartree.options import FitOptions
 from cleartree.outcomes.registry import read_target
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
@@ -36,7 +38,7 @@ class TableToScore:
     """A table's rows as each tree reads them, and what reading them showed."""
 
     by_tree: Parts[tuple[Rows, ...]]
-    origin: str
+    table: LaterTable
     rows: int
     skipped: int
     notices: list[str]
@@ -50,19 +52,6 @@ class TableToScore:
         return self.by_tree.map(itemgetter(0))
 
 
-def loading_options(given: Mapping[str, Any], schema: Schema) -> tuple[ReadOptions, dict[str, Any]]:
-    """Those that say how to read a later table, and those that say where to hold it."""
-    holding = {name: given[name] for name in ("memory_limit", "scheduler", "n_jobs") if name in given}
-    reading = read_options({name: value for name, value in given.items() if name not in holding})
-    return as_in_training(reading, schema), holding
-
-
-def names_in_order(schema: Schema, *, labelled: bool = True) -> list[str]:
-    """What the columns of a bare array stand for: the features, and then the target's columns."""
-    targets = [part.column for part in schema.target.read] if labelled else []
-    return names_of([*schema.features, *targets])
-
-
 @contextmanager
 def loaded_for_scoring(
     trees: Sequence[FittedTree],
@@ -74,59 +63,62 @@ def loaded_for_scoring(
     every_feature: bool = False,
     to_learn: bool = False,
     every_column: bool = False,
+    in_one_part: bool = False,
     **reading: Any,
 ) -> Iterator[TableToScore]:
-    """`reading` is for `loading_options`. Rows that are streamed last only as long as the block.
+    """`reading` also says where to hold the table. Rows that are streamed last only as long as the block.
 
-    With `every_column`, the target is read only if it is there.
+    With `every_column`, the target is read only if it is there. With `in_one_part`, the table is there whole
+    for another kind of model to read, and the rows carry their `POSITION` in it.
     """
-
+    schema, notices = trees[0].schema, Notices(trees[0].training.min_cell)
     every_feature |= labelled and scoring_of(trees[0]).adjusts
+    exposure = [part.column for part in schema.target.parts[1:] if schema.target.outcome == "rate"]
 
     def needed(info: TableInfo) -> list[str]:
-        if every_column:
+        if every_column or in_one_part:
             return list(info.names)
         columns = [column for tree in trees for column in columns_to_score(tree, info, labelled=labelled)]
         columns += spare_columns(trees[0], info) if every_feature else []
-        columns += _exposure(schema, info)
+        columns += map(info.known.own, exposure)
         return list(dict.fromkeys([*names_of(columns), *named_by(by, info)])) or list(info.names[:1])
 
-    schema, notices = trees[0].schema, Notices(trees[0].training.min_cell)
-    options, holding = loading_options(reading, schema)
-    in_order = names_in_order(schema, labelled=labelled)
+    holding = {name: reading.pop(name) for name in ("memory_limit", "scheduler", "n_jobs") if name in reading}
+    options = as_in_training(read_options(reading), schema)
+    # What the columns of a bare array stand for.
+    in_order = names_of([*schema.features, *(part.column for part in schema.target.read if labelled)])
     with load_table(data, options, names=needed, in_order=in_order, **holding) as (info, parts, said):
         notices.of_reading(info.origin, said)
+        if in_one_part and not parts.in_memory:
+            raise DataError(
+                "Comparing with another kind of model needs all rows in memory at once, and this table is "
+                f"streamed. Give a sample of it, or a larger {flag('memory_limit')} on one machine."
+            )
+        parts = MemoryParts([join_batches(parts.collect(lambda part: part))]) if in_one_part else parts
         table = LaterTable(info, parts, options, notices)
         columns = table.subgroupings(by, schema, codebook or {})
-        others = _other_columns(schema, info, parts, options) if every_column else []
+        others = _other_columns(schema, table) if every_column else []
         if every_column and schema.named:
             labelled = all(info.known.find(part.column.name) for part in schema.target.read)
-        exposure = [] if labelled else table.adapted_quietly(_exposure(schema, info))
-        read = {each.name: each for each in others} | ({EXPOSURE: exposure[0]} if any(exposure) else {})
+        read: dict[str, Column | None] = {each.name: each for each in others}
+        if exposure and not labelled:
+            [read[EXPOSURE]] = table.adapted_quietly([*map(info.known.own, exposure)])
         carried: Readers = {
             **{each.key: each for each in columns},
             **{key: partial(read_column, column) for key, column in read.items() if column},
+            **({POSITION: lambda batch: np.arange(batch.rows)} if in_one_part else {}),
         }
         scored, rows, skipped = table.rows_to_score(
             trees, carried, labelled=labelled, to_learn=to_learn, every_feature=every_feature or every_column
         )
-        yield TableToScore(scored, info.origin, rows, skipped, list(notices), columns, labelled, others)
+        yield TableToScore(scored, table, rows, skipped, list(notices), columns, labelled, others)
 
 
-def _exposure(schema: Schema, info: TableInfo) -> list[Column | None]:
-    """A rate's, or None if the table lacks it."""
-    return [
-        info.known.own(part.column) for part in schema.target.parts[1:] if schema.target.outcome == "rate"
-    ]
-
-
-def _other_columns(
-    schema: Schema, info: TableInfo, parts: Parts[Batch], reading: ReadOptions
-) -> list[Column]:
+def _other_columns(schema: Schema, table: LaterTable) -> list[Column]:
     """The columns that have no part in a model, typed as `fit` would type them. It leaves identifiers out."""
     roles = [schema.weight, schema.group, schema.frequency, *(part.column for part in schema.target.read)]
-    known = [*filter(None, map(info.known.find, names_of([*schema.features, *roles])))]
-    if not schema.named or set(known) == set(info.names):
+    known = [*filter(None, map(table.info.known.find, names_of([*schema.features, *roles])))]
+    if not schema.named or set(known) == set(table.info.names):
         return []
-    options = replace(FitOptions.of({"drop": known}), reading=reading)
-    return plan_table(info, parts, options, read_target, Notices()).features
+    options = replace(FitOptions.of({"drop": known}), reading=table.options)
+    return plan_table(table.info, table.parts, options, read_target, Notices()).features

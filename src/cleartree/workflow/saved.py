@@ -64,7 +64,7 @@ def report_on_table(model: Path, data: str, report: Path, command: str, **option
             notices=held.notices,
             rows={"test": held.rows, "skipped": held.skipped},
             columns={column.name: column.kind for column in loaded._tree.schema.features},
-            _origin=held.origin,
+            _origin=held.table.info.origin,
             _command=command,
             _model_file=str(model),
         )
