@@ -76,7 +76,7 @@ class Predictions:
 
 
 def answers_to(tree: FittedTree, value: Array) -> Array:
-    """What the tree's cutoff or costs make of another model's values. Costs that vary count as their means."""
+    """What the tree's cutoff or costs make of another model's values. Varying costs count as their means."""
     return replace(tree, nodes=replace(tree.nodes, value=value, figures={})).answers
 
 

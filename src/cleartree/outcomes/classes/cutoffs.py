@@ -25,7 +25,6 @@ _STRIDE = 0.05  # The outer neighbours of a cutoff flag at least this much more 
 
 @dataclass(frozen=True)
 class CutoffPoint:
-    cutoff: float  # Infinite where nothing is flagged.
     cutoff_text: str
     leaves: int  # How many are flagged.
     flagged: float  # The share of rows.
@@ -56,17 +55,10 @@ def cutoff_stops(tree: FittedTree, scores: Scores | None) -> list[CutoffPoint]:
         # Nothing needs hiding here, because the scores' levels hold whole pools.
         matrix = tally.merged(2 * (tally.cell % 2) + (tally.cell // 2 >= point))
         rates = binary_rates(matrix, Pools.none(4), "positive")
-        stops.append(
-            CutoffPoint(
-                float(cutoffs[point]),
-                cutoff_text(risks, int((risks >= cutoffs[point]).sum()), _own_cutoff(tree)),
-                int(leaves[point]),
-                float(matrix.table(matrix.weight, 4)[::2].sum() / matrix.total),
-                matrix.counts(4),
-                [MEASURES[name].tile(name, rates[name]) for name in CORE],
-                bool(leaves[point] == saved),
-            )
-        )
+        text = cutoff_text(risks, int((risks >= cutoffs[point]).sum()), _own_cutoff(tree))
+        share = float(matrix.table(matrix.weight, 4)[::2].sum() / matrix.total)
+        tiles, count = [MEASURES[name].tile(name, rates[name]) for name in CORE], int(leaves[point])
+        stops.append(CutoffPoint(text, count, share, matrix.counts(4), tiles, is_saved=count == saved))
     return stops
 
 

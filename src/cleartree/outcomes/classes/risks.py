@@ -15,6 +15,7 @@ from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text
 from cleartree.metrics.engine import Estimate, weighted_mean
 from cleartree.metrics.metric import (
+    HIDDEN_METRIC,
     Json,
     Metric,
     Z,
@@ -26,6 +27,7 @@ from cleartree.metrics.metric import (
     undefined,
 )
 from cleartree.metrics.tally import Tally
+from cleartree.outcomes.classes.counts import ClassCounts
 from cleartree.outcomes.classes.matrix import rate
 
 AREAS = ("roc_auc", "average_precision")
@@ -34,6 +36,7 @@ _LEAST_CHANCE = np.finfo(float).eps  # As in scikit-learn, so that one confident
 
 _SUREST = 1e-6  # A risk of 0 or 1 has no log odds, so it is taken to be this far from certain.
 _NEWTON_STEPS = 50
+_NO_SLOPE = undefined("the two classes' risks do not overlap, or are all the same")
 DECISION_CUTOFFS = tuple(step / 100 for step in range(1, 100))
 
 
@@ -76,13 +79,13 @@ def levels_of(risk: Array) -> tuple[Array, Array]:
     return -cutoffs, level
 
 
-def curve_of(cutoffs: Array, level: Array, is_case: Array, weight: Array) -> Curve:
+def _curve(cutoffs: Array, level: Array, is_case: Array, weight: Array) -> Curve:
     """`level` is the place among the finite `cutoffs` of the highest that flags each entry."""
     sums = (np.bincount(level + 1, weight * side, len(cutoffs) + 1).cumsum() for side in (is_case, ~is_case))
     return Curve(np.append(np.inf, cutoffs), *sums)
 
 
-def areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Estimate[Array]]:
+def _areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Estimate[Array]]:
     """The ROC area, whose influences are DeLong's placements, and the average precision."""
     hits, false = curve.true_positives, curve.false_positives
     recall, alarms = curve.sensitivity, curve.false_positive_rate
@@ -108,8 +111,8 @@ def class_areas(
 ) -> dict[str, Estimate[Array]]:
     """`value` has a row for each leaf. `leaf`, `actual` and `weight` describe the entries of a tally."""
     cutoffs, level = levels_of(value[:, of])
-    curve = curve_of(cutoffs, level[leaf], actual == of, weight)
-    areas = areas_under(curve, level[leaf], actual == of) if curve.is_defined else {}
+    curve = _curve(cutoffs, level[leaf], actual == of, weight)
+    areas = _areas_under(curve, level[leaf], actual == of) if curve.is_defined else {}
     return areas if fold is None else areas | _area_in_folds(fold[leaf], level[leaf], actual == of, weight)
 
 
@@ -175,6 +178,92 @@ def risk_metrics(tally: Tally, estimates: dict[str, Estimate[Array]], actual: Ar
         else:
             metrics[name] = estimate.metric(margin)
     return metrics
+
+
+def published_risk_metrics(found: ClassCounts) -> dict[str, Metric]:
+    tally, value, positive = found.for_risks, found.predictions.value, found.target.positive
+    leaf, actual = np.divmod(tally.cell, value.shape[1])
+    estimates = risk_estimates(value, leaf, actual, tally.weight, positive, found.predictions.fold)
+    if positive is not None and "roc_auc" in estimates:
+        entries = value[leaf, positive], actual == positive, tally.weight
+        widest, on_widest = next(gaps := _gaps(*entries))
+        estimates["ks"] = Estimate(abs(widest), np.sign(widest) * on_widest, share_scale)
+        estimates |= _calibration_line(*entries)
+    metrics = risk_metrics(tally, estimates, actual)
+    influences = {name: estimate.influence for name, estimate in estimates.items()}
+    if positive is not None:
+        area = metrics["gini"] = metrics["roc_auc"]
+        if area.is_known:
+            metrics["gini"] = Metric(2 * area.value - 1, 2 * area.low - 1, 2 * area.high - 1)
+            influences["gini"] = 2 * influences["roc_auc"]
+        for name in ("ks", "calibration_slope", "calibration_intercept"):
+            metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else area)
+    if found.left.cell_pools.hides_all:
+        return dict.fromkeys(metrics, HIDDEN_METRIC)
+    shown = metrics | {name: found.published(metrics[name], on, tally) for name, on in influences.items()}
+    if "ks" in influences and shown["ks"].is_rounded and tally is found.left.tally:
+        # The hidden counts may put the widest gap at another cutoff.
+        shown["ks"] = approximate(metrics["ks"], max(found.left.doubt(on_gap) for _, on_gap in gaps))
+    return shown
+
+
+def _gaps(risk: Array, is_case: Array, weight: Array) -> Iterator[tuple[float, Array]]:
+    """Sensitivity less the false positive rate, and the influences on it.
+
+    The widest gap comes first. Then comes that at each cutoff, or at a hundred that are spread among more.
+    """
+    cutoffs, level = levels_of(risk)
+    curve = _curve(cutoffs, level, is_case, weight)
+    found, alarms = curve.sensitivity, curve.false_positive_rate
+    for point in (np.abs(found - alarms).argmax(), *range(1, len(found), 1 + len(cutoffs) // 100)):
+        on_cases = ((level < point) - found[point]) / curve.true_positives[-1]
+        on_others = (alarms[point] - (level < point)) / curve.false_positives[-1]
+        yield float(found[point] - alarms[point]), np.where(is_case, on_cases, on_others)
+
+
+def _calibration_line(risk: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:
+    """Its slope, where that is defined, and its intercept."""
+    clipped, figures = np.clip(risk, _SUREST, 1 - _SUREST), {}
+    odds, ones = np.log(clipped / (1 - clipped)), np.ones(len(risk))
+    # Unless the classes' risks overlap, no finite slope fits best.
+    if odds[is_case].min() < odds[~is_case].max() and odds[~is_case].min() < odds[is_case].max():
+        figures["calibration_slope"] = _last_coefficient(np.array([ones, odds]), 0 * odds, is_case, weight)
+    return figures | {"calibration_intercept": _last_coefficient(ones[None], odds, is_case, weight)}
+
+
+def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array) -> Estimate[Array]:
+    """Of a logistic regression, by Newton's method."""
+    coefficients = np.zeros(len(terms))
+    for _ in range(_NEWTON_STEPS):
+        chance = (1 + np.tanh((offset + coefficients @ terms) / 2)) / 2
+        curvature = (terms * weight * chance * (1 - chance)) @ terms.T
+        influence = np.linalg.pinv(curvature) @ (terms * (is_case - chance))
+        step = influence @ weight
+        # Far from the answer a whole step overshoots, so no log odds may move by much more than 2.
+        move = float(np.abs(step @ terms).max())
+        coefficients += step / max(1.0, math.sqrt(move / 2), move / 8)
+        if move < 1e-10:
+            break
+    return Estimate(float(coefficients[-1]), influence[-1])
+
+
+def ranked(found: ClassCounts, of: int) -> tuple[Curve, Tally, Array]:
+    """A class's curve, the tally by its levels, and each leaf's level.
+
+    Levels of risk are joined wherever a cutoff would divide a pool.
+    """
+    classes, left = found.counts.shape[1], found.left
+    risks, level = levels_of(found.predictions.value[:, of])
+    spans = np.hstack([left.cell_pools.spans(np.repeat(level, classes)), left.line_pools.spans(level)])
+    opened, closed = (np.bincount(end, minlength=len(risks)) for end in spans)
+    ends = np.cumsum(opened - closed) == 0
+    level = (np.cumsum(ends) - ends)[level]
+    leaf, actual = np.divmod(left.tally.cell, classes)
+    by_level = left.tally.merged(2 * level[leaf] + (actual != of))
+    curve = _curve(risks[ends], by_level.cell // 2, by_level.cell % 2 == 0, by_level.weight)
+    if not by_level.weighted:
+        curve = Curve(curve.cutoffs, np.rint(curve.true_positives), np.rint(curve.false_positives))
+    return curve, by_level, level
 
 
 def calibration(tally: Tally, said: Array, happened: Array) -> tuple[Band, ...]:
@@ -281,43 +370,3 @@ class DecisionCurve:
     def to_dict(self) -> Json:
         own, everyone = ([*map(or_null, side)] for side in self.points)
         return {"cutoffs": list(DECISION_CUTOFFS), "net_benefit": own, "flag_all": everyone}
-
-
-def gaps_of(risk: Array, is_case: Array, weight: Array) -> Iterator[tuple[float, Array]]:
-    """Sensitivity less the false positive rate, and the influences on it.
-
-    The widest gap comes first. Then comes that at each cutoff, or at a hundred that are spread among more.
-    """
-    cutoffs, level = levels_of(risk)
-    curve = curve_of(cutoffs, level, is_case, weight)
-    found, alarms = curve.sensitivity, curve.false_positive_rate
-    for point in (np.abs(found - alarms).argmax(), *range(1, len(found), 1 + len(cutoffs) // 100)):
-        on_cases = ((level < point) - found[point]) / curve.true_positives[-1]
-        on_others = (alarms[point] - (level < point)) / curve.false_positives[-1]
-        yield float(found[point] - alarms[point]), np.where(is_case, on_cases, on_others)
-
-
-def calibration_line(risk: Array, is_case: Array, weight: Array) -> dict[str, Estimate[Array]]:
-    """Its slope, where that is defined, and its intercept."""
-    clipped, figures = np.clip(risk, _SUREST, 1 - _SUREST), {}
-    odds, ones = np.log(clipped / (1 - clipped)), np.ones(len(risk))
-    # Unless the classes' risks overlap, no finite slope fits best.
-    if odds[is_case].min() < odds[~is_case].max() and odds[~is_case].min() < odds[is_case].max():
-        figures["calibration_slope"] = _last_coefficient(np.array([ones, odds]), 0 * odds, is_case, weight)
-    return figures | {"calibration_intercept": _last_coefficient(ones[None], odds, is_case, weight)}
-
-
-def _last_coefficient(terms: Array, offset: Array, is_case: Array, weight: Array) -> Estimate[Array]:
-    """Of a logistic regression, by Newton's method."""
-    coefficients = np.zeros(len(terms))
-    for _ in range(_NEWTON_STEPS):
-        chance = (1 + np.tanh((offset + coefficients @ terms) / 2)) / 2
-        curvature = (terms * weight * chance * (1 - chance)) @ terms.T
-        influence = np.linalg.pinv(curvature) @ (terms * (is_case - chance))
-        step = influence @ weight
-        # Far from the answer a whole step overshoots, so no log odds may move by much more than 2.
-        move = float(np.abs(step @ terms).max())
-        coefficients += step / max(1.0, math.sqrt(move / 2), move / 8)
-        if move < 1e-10:
-            break
-    return Estimate(float(coefficients[-1]), influence[-1])

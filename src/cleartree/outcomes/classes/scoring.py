@@ -24,17 +24,7 @@ from cleartree.metrics.engine import (
     swap_effects,
     totals,
 )
-from cleartree.metrics.metric import (
-    HIDDEN_METRIC,
-    Measure,
-    Metric,
-    Scale,
-    Z,
-    log_scale,
-    plain_scale,
-    share_scale,
-    undefined,
-)
+from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, Scale, Z, log_scale, plain_scale
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, answers_to, as_one_part
 from cleartree.metrics.tally import Sums, Tally, count_cells
 from cleartree.outcomes.boosting import boosted_classes
@@ -48,15 +38,12 @@ from cleartree.outcomes.classes.matrix import (
     matrix_values,
 )
 from cleartree.outcomes.classes.risks import (
-    Curve,
     DecisionCurve,
     Gains,
     calibration,
-    calibration_line,
     class_areas,
-    curve_of,
-    gaps_of,
-    levels_of,
+    published_risk_metrics,
+    ranked,
     risk_estimates,
     risk_metrics,
 )
@@ -71,7 +58,6 @@ _COST = Measure(
     "cost", "amount", "The mean cost of a row, under the given costs.", lower_is_better=True, overfit_lead=0
 )
 _UNSEEN_MISTAKES = 2  # Rare mistakes may happen not to occur, so a margin allows for this many more.
-_NO_SLOPE = undefined("the two classes' risks do not overlap, or are all the same")
 
 _COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "balanced_accuracy", "f1")
 _COMPARED_RISKS = ("roc_auc", "brier", "log_loss")
@@ -103,7 +89,7 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
         baseline[name] = metric if classes_shown else approximate(metric, found.left.doubt(each.influence))
     scores = replace(
         ClassScores.of_matrix(matrix),
-        metrics=matrix.metrics | _risk_metrics(found),
+        metrics=matrix.metrics | published_risk_metrics(found),
         baseline=baseline,
         training=_training_metrics(tree) if tree else {},
         tree=tree,
@@ -116,7 +102,7 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
         return _with_cutoffs(scores, found, positive) if classes_shown else scores
     if len(order) < 3 or not classes_shown:
         return scores
-    curves = {label: _ranked(found, index)[0] for index, label in zip(order, labels, strict=True)}
+    curves = {label: ranked(found, index)[0] for index, label in zip(order, labels, strict=True)}
     if pools.hides:
         return replace(scores, curves=curves)
     for index, label in zip(order, labels, strict=True):
@@ -126,54 +112,8 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
     return replace(scores, curves=curves, calibration=calibration(tally, value[leaf, said], said == actual))
 
 
-def _risk_metrics(found: ClassCounts) -> dict[str, Metric]:
-    tally, value, positive = found.for_risks, found.predictions.value, found.target.positive
-    leaf, actual = np.divmod(tally.cell, value.shape[1])
-    estimates = risk_estimates(value, leaf, actual, tally.weight, positive, found.predictions.fold)
-    if positive is not None and "roc_auc" in estimates:
-        entries = value[leaf, positive], actual == positive, tally.weight
-        widest, on_widest = next(gaps := gaps_of(*entries))
-        estimates["ks"] = Estimate(abs(widest), np.sign(widest) * on_widest, share_scale)
-        estimates |= calibration_line(*entries)
-    metrics = risk_metrics(tally, estimates, actual)
-    influences = {name: estimate.influence for name, estimate in estimates.items()}
-    if positive is not None:
-        area = metrics["gini"] = metrics["roc_auc"]
-        if area.is_known:
-            metrics["gini"] = Metric(2 * area.value - 1, 2 * area.low - 1, 2 * area.high - 1)
-            influences["gini"] = 2 * influences["roc_auc"]
-        for name in ("ks", "calibration_slope", "calibration_intercept"):
-            metrics[name] = metrics.pop(name, _NO_SLOPE if area.is_known else area)
-    if found.left.cell_pools.hides_all:
-        return dict.fromkeys(metrics, HIDDEN_METRIC)
-    shown = metrics | {name: found.published(metrics[name], on, tally) for name, on in influences.items()}
-    if "ks" in influences and shown["ks"].is_rounded and tally is found.left.tally:
-        # The hidden counts may put the widest gap at another cutoff.
-        shown["ks"] = approximate(metrics["ks"], max(found.left.doubt(on_gap) for _, on_gap in gaps))
-    return shown
-
-
-def _ranked(found: ClassCounts, of: int) -> tuple[Curve, Tally, Array]:
-    """A class's curve, the tally by its levels, and each leaf's level.
-
-    Levels of risk are joined wherever a cutoff would divide a pool.
-    """
-    classes, left = found.counts.shape[1], found.left
-    risks, level = levels_of(found.predictions.value[:, of])
-    spans = np.hstack([left.cell_pools.spans(np.repeat(level, classes)), left.line_pools.spans(level)])
-    opened, closed = (np.bincount(end, minlength=len(risks)) for end in spans)
-    ends = np.cumsum(opened - closed) == 0
-    level = (np.cumsum(ends) - ends)[level]
-    leaf, actual = np.divmod(left.tally.cell, classes)
-    by_level = left.tally.merged(2 * level[leaf] + (actual != of))
-    curve = curve_of(risks[ends], by_level.cell // 2, by_level.cell % 2 == 0, by_level.weight)
-    if not by_level.weighted:
-        curve = Curve(curve.cutoffs, np.rint(curve.true_positives), np.rint(curve.false_positives))
-    return curve, by_level, level
-
-
 def _with_cutoffs(scores: ClassScores, found: ClassCounts, positive: int) -> ClassScores:
-    curve, by_level, leaf_level = _ranked(found, positive)
+    curve, by_level, leaf_level = ranked(found, positive)
     level, is_case, said = by_level.cell // 2, by_level.cell % 2 == 0, curve.cutoffs[1:]
     risk, weight = found.predictions.value[:, positive], found.predictions.weight
     if (said[leaf_level] != risk).any():
