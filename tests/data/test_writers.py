@@ -72,6 +72,18 @@ def test_a_failure_part_way_leaves_the_older_file(tmp_path, suffix):
     assert (list(tmp_path.iterdir()), path.read_text("utf-8")) == ([path], "older")
 
 
+@pytest.mark.parametrize("shared", ["label", "leaf", "prediction"])
+def test_data_that_shares_a_name_with_the_results_is_not_replaced(tmp_path, shared):
+    rules = {name: np.array(["a"]) for name in ("leaf", "rule", "prediction", "label")}
+    (path := tmp_path / "t.csv").write_text(data := f"height,{shared}\n1,x\n2,y\n")
+    with pytest.raises(DataError, match="would replace a table of data"):
+        write_table([rules], path)
+    assert path.read_text("utf-8") == data
+    path.write_text("height,prediction,leaf\n1,x,2\n")
+    write_table([rules], path)
+    assert csv_rows(path)[0] == list(rules)
+
+
 def test_what_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(OptionError, match="End its name in"):
         write_table([BATCH], tmp_path / "t.xls")

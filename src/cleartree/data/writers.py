@@ -23,7 +23,8 @@ _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
 # What a spreadsheet would run. Signs alone, and signed numbers, are harmless and are often labels.
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@].|[-+](?![-+]*$|[\d.,]+(?:[eE][-+]?\d+)?%?\s*$))", re.DOTALL)
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")
-_RESULTS = ("prediction", "impurity")  # Among the columns of predictions and rules, and of nodes.
+# The marks of predictions, rules and nodes. A table of data may well have one such name.
+_RESULTS = ({"prediction", "leaf"}, {"prediction", "rule"}, {"leaf", "rule"}, {"node", "impurity"})
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
@@ -64,7 +65,7 @@ def _refuse_other_table(path: PathLike, names: list[str]) -> None:
             held = source.info.names
     except DataError:
         return  # It is no table, or it is one that was cut short.
-    if len(held) > 1 and not {names[-1], *_RESULTS}.intersection(held):
+    if len(held) > 1 and not any(marks <= set(held) for marks in (set(names[-2:]), *_RESULTS)):
         raise DataError(
             f"Cannot write {path}: it would replace a table of data, with the columns "
             f"{listed([*map(repr, held)], 3)}. Choose another name, or delete that file first."
