@@ -125,6 +125,15 @@ def test_copies_stay_on_one_side_and_count_once():
     assert not said(fit(copied.assign(n=1), frequency="n"), "copies")
 
 
+def test_a_later_copy_of_a_training_row_is_not_among_the_latest_rows():
+    table = pd.concat([noise(500)] * 4).sample(frac=1, random_state=0).assign(t=np.arange(2000))
+    result = fit(table, test_latest="t", prune="none")
+    assert set(np.bincount(table.index[result.test_index])) == {0, 4}
+    assert said(result, "copies") and result.evaluation.accuracy < 0.6
+    with pytest.raises(cleartree.DataError, match="copies of earlier rows"):
+        fit(pd.concat([noise(500).assign(t=wave) for wave in (1, 2)]), test_latest="t", drop="t")
+
+
 def test_an_oversampled_class_is_not_learned_by_heart():
     table = noise(1000).assign(y=(np.arange(1000) < 60) * 1)
     result = fit(pd.concat([table, table[:60].sample(880, replace=True, random_state=0)]))

@@ -62,6 +62,9 @@ class Rows:
         """How many people have each code, given each row's."""
         return np.bincount(codes, self.frequency, length).astype(np.int64, copy=False)
 
+    def carrying(self, key: str, values: Array) -> "Rows":
+        return replace(self, carried={**self.carried, key: values})
+
     def take(self, which: Array) -> "Rows":
         return Rows(
             take_rows(self.features, which),

@@ -175,7 +175,9 @@ def prepare(
         del parts
         announce("Setting test rows aside and checking for leaks")
         people, skipped = count_usable(coded, notices)
-        plan, rows = coded.plan, coded.rows.map(_as_given) if by_position else coded.rows
+        plan, rows = coded.plan, coded.rows
+        if by_position:
+            rows = rows.map(lambda part: part.carrying(AS_GIVEN, part.carried[POSITION]))
         holdout = hold_out(rows, people, plan, options, notices)
         schema, recodings, telling_gaps = training_schema(coded, holdout, options, notices)
         in_training = [UNMERGED, *carried] if holdout.cross_validates else [TIME]
@@ -237,10 +239,6 @@ def _subgrouping(name: str, plan: TablePlan, parts: Parts[Batch], min_cell: int)
     column = next((each for each in typed if each.name == name), Column(name))
     column = replace(column, missing_markers=tuple(plan.roles.markers(name)))
     return Subgrouping.of(column, parts, plan.inference.codebook.get(name, Entry()), min_cell, plan.frequency)
-
-
-def _as_given(rows: Rows) -> Rows:
-    return replace(rows, carried={**rows.carried, AS_GIVEN: rows.carried[POSITION]})
 
 
 def _check_test_data(options: FitOptions, target: Target) -> None:

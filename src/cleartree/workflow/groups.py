@@ -257,8 +257,8 @@ def _with_group(plan: TablePlan, found: Candidate, notices: Notices) -> TablePla
     if found.constant:
         why = f"its rows agree in {listed([*map(repr, found.constant)], 3)}"
     notices.add(
-        f"Rows with the same {name!r} were kept together as a group, because {why}. The scores are for new "
-        f"groups. If the rows are independent, name it in {flag(kind)}."
+        f"Rows with the same {name!r} were taken as a group, because {why}. Test rows that are drawn at "
+        f"random thus come from new groups. If the rows are independent, name it in {flag(kind)}."
     )
     left_out = {other: why for other, why in plan.left_out.items() if other != name}
     return replace(plan, features=features, left_out=left_out, group=plan.text_column(name))
@@ -281,8 +281,7 @@ def _content(rows: Rows, read: Sequence[int] | None = None) -> Array:
 
 
 def _as_copies(repeats: float, rows: Rows) -> Rows:
-    carried = {**rows.carried, COPIES: np.full(len(rows), repeats, np.float32)}
-    return replace(rows, group=_content(rows), carried=carried)
+    return replace(rows, group=_content(rows)).carrying(COPIES, np.full(len(rows), repeats, np.float32))
 
 
 def _chance_of_a_twin(fine: Sequence[Array]) -> Array:

@@ -79,22 +79,23 @@ def hold_out(
             f"{flag('test_size')} leaves none of the {people:,} rows to learn from. Make it smaller."
         )
     assert plan.target is not None
+    copies = mean_copies(rows)
     if (latest := plan.roles.latest) is None:
         strata = outcome_of(plan.target).learning.strata
         divided = partition(rows, [1 - share, share], options.settings.seed, stratify=strata)
     else:
         _check_times(latest, rows, plan, notices)
+        rows = _dated_by_first_copy(rows) if copies > 1 else rows
         divided = partition_in_time(rows, [1 - share, share])
     test, cases = np.sum(divided.collect(partial(_count_test, plan.target)), axis=0).tolist()
-    is_small = min(test / _FEWEST_TEST_ROWS, cases / _FEWEST_TEST_CASES) < mean_copies(rows)
+    is_small = min(test / _FEWEST_TEST_ROWS, cases / _FEWEST_TEST_CASES) < copies
     if validation.leaves_the_choice and is_small:
         if can_gather(rows):
             return Holdout(rows.map(all_for_training), people, cross_validates=True)
         notices.add("The test is small, but a table that is streamed cannot be cross-validated.")
     if latest is not None and not test:
-        raise DataError(
-            f"{flag('test_latest')} cannot divide the rows, because all have the same {latest!r}."
-        )
+        why = f"all have the same {latest!r}{', or are copies of earlier rows' if copies > 1 else ''}"
+        raise DataError(f"{flag('test_latest')} cannot divide the rows, because {why}.")
     if test in (0, people):
         cause = "There are too few rows"
         if plan.group and people * share >= 0.5:
@@ -145,6 +146,16 @@ def _check_times(name: str, parts: Parts[Rows], plan: TablePlan, notices: Notice
         _refuse_years_last(name, np.concatenate(parts.collect(some_times)), plan)
     if undated := sum(parts.collect(lambda rows: people_in(np.isnan(rows.carried[TIME]), rows.frequency))):
         notices.add(f"{name!r} is missing in {notices.rows(undated)}, which count as the earliest.")
+
+
+def _dated_by_first_copy(parts: Parts[Rows]) -> Parts[Rows]:
+    """A later copy of a row is nothing new, and in a test it would flatter the tree."""
+    groups, times = zip(*parts.collect(lambda rows: (rows.group, rows.carried[TIME])), strict=True)
+    ids, group = np.unique(np.concatenate(groups), return_inverse=True)
+    first = np.full(len(ids), np.inf)
+    np.minimum.at(first, group, np.nan_to_num(np.concatenate(times, dtype=float), nan=-np.inf))
+    by_part = np.split(first[group], np.cumsum([len(each) for each in groups])[:-1])
+    return parts.map(lambda rows, own: rows.carrying(TIME, own), by_part)
 
 
 def _refuse_years_last(name: str, times: Array, plan: TablePlan) -> None:
@@ -293,11 +304,8 @@ def _on_the_latest_rows(
     """A sentence on a refit that is tested forward in time, and whether that clearly scores worse."""
     column = procedure.schema.features[feature].name
     leans, way_on = f"The tree leans on {column!r}", flag("test_latest", column)
-
-    def timed(rows: Rows) -> Rows:
-        return replace(rows, carried={**rows.carried, TIME: columns_of(rows.features)[feature].astype(float)})
-
-    divided = partition_in_time(training.map(timed), [1 - _LATEST_SHARE, _LATEST_SHARE])
+    timed = training.map(lambda rows: rows.carrying(TIME, columns_of(rows.features)[feature].astype(float)))
+    divided = partition_in_time(timed, [1 - _LATEST_SHARE, _LATEST_SHARE])
     earlier, latest = (divided.map(partial(_in_period, period)) for period in (0, 1))
     try:
         refitted = procedure.learner(earlier, procedure.schema, procedure.settings, brief=True).tree
