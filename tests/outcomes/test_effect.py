@@ -251,3 +251,15 @@ def test_the_arms_on_a_card_differ_by_its_effect_and_one_leaf_has_no_qini_area()
     nodes = fit("trial")._tree.nodes
     assert np.diff(nodes.figures["arm_means"]) == pytest.approx(nodes.value)
     assert "Qini" not in str(fit_trial(simulated_trial(0), test_size=0.2))
+
+
+def test_a_few_rows_with_no_case_refute_nothing():
+    random = np.random.default_rng(3)
+    table = pd.DataFrame({"x": random.integers(0, 2, 2000), "arm": random.integers(0, 2, 2000)})
+    table["y"] = random.random(2000) < 0.03 + 0.25 * table["x"] * table["arm"]
+    few = table[~table["y"]].groupby(["x", "arm"]).head(3)
+    found = fit_trial(table).model.evaluate(few)
+    assert "Do not choose" not in found.verdict
+    assert found.metrics["qini"].reason == "every row has the same outcome"
+    assert found.metrics["treated"].high == pytest.approx(0.3903, abs=1e-4)  # Wilson's, for 0 of 6.
+    assert found.metrics["observed_less_predicted"].high > 0

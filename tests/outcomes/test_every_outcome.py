@@ -181,3 +181,14 @@ def test_a_file_whose_target_does_not_suit_its_outcome_is_refused(name, outcome,
     write_sealed(path, document)
     with pytest.raises(cleartree.DataError, match="is damaged: its target"):
         cleartree.load(path)
+
+
+@pytest.mark.parametrize("target", ["profit", ["profit", "cost"]])
+def test_a_means_interval_stops_at_zero_only_if_no_amount_is_negative(target, tmp_path):
+    table = pd.DataFrame({"x": np.repeat([0, 1], 4), "profit": [-9.5, 10.5, -9.5, 10.5, 40, 50, 40, 50.5]})
+    table["cost"] = [0, 0, 0, 20, 40, 50, 40, 50.5]
+    options = {"features": "x", "task": "regression", **UNPRUNED}
+    cleartree.fit(table, target, **options).model.save(tmp_path / "model.json")
+    # Both are the mean plus or minus 3.182 standard errors.
+    assert "(-17.9 to 18.9)" in str(cleartree.load(tmp_path / "model.json").rules())
+    assert "(0.0 to 20.9)" in str(cleartree.fit(table, "cost", **options).model.rules())

@@ -91,3 +91,11 @@ def test_the_forest_plot_lists_the_leaves_as_the_rules_do(tmp_path):
     model.plot(path := tmp_path / "forest.svg", kind="forest")
     drawn = re.findall(r'class="estimate" data-node="(\d+)"', path.read_text("utf-8"))
     assert [*map(int, drawn)] == [rule.leaf for rule in model.rules()]
+
+
+def test_a_few_right_answers_leave_weighted_kappa_in_doubt():
+    model, table = fit("recovery", max_depth=2, **UNPRUNED).model, example("recovery")
+    few = table[table[model._tree.schema.target.column.name] == model.predict(table)].head(8)
+    kappa = model.evaluate(few).metrics["weighted_kappa"]
+    assert kappa.value == 1
+    assert kappa.low < 0.8

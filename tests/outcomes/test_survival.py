@@ -383,3 +383,17 @@ def test_leaves_whose_events_never_overlap_have_finite_hazards(tmp_path):
     assert result.evaluation.concordance > 0.9 and "nan" not in str(
         cleartree.load(tmp_path / "model.json").rules()
     )
+
+
+def test_rows_with_few_events_claim_no_certainty():
+    random = np.random.default_rng(3)
+    x = random.integers(0, 2, 600)
+    table = pd.DataFrame({"x": x, "time": random.exponential(np.where(x, 5, 50))})
+    table = table.assign(died=table["time"] < 60, time=table["time"].clip(upper=60))
+    model = cleartree.fit(table, "time", event="died", times=[5], max_depth=1, **UNPRUNED).model
+    found = model.evaluate(pd.DataFrame({"x": [1, 0, 0], "time": [6, 40, 50], "died": [True, False, False]}))
+    concordance, ratio = found.metrics["concordance"], found.metrics["observed_to_expected"]
+    assert (concordance.value, concordance.low) == pytest.approx((1, 0.2065), abs=1e-4)  # Wilson's, 1 of 1.
+    assert "clearly beats" not in found.verdict
+    due = -np.log(model.predict_survival(pd.DataFrame({"x": [1, 0, 0]}), [5])).sum()
+    assert (ratio.value, ratio.high) == pytest.approx((0, 3.689 / due), rel=0.01)  # Garwood's, for none.

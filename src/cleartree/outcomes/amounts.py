@@ -30,7 +30,7 @@ from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.tally import averaged_counts, settle
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome
-from cleartree.outcomes.leaf import Impurity, Leaf, LeafEstimate, observed_means, weighted
+from cleartree.outcomes.leaf import SIGNED, Impurity, Leaf, LeafEstimate, observed_means, weighted
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, Sample, SquaredError
 from cleartree.outcomes.prediction_intervals import likely_ranges, root_mean_squared_errors
@@ -81,10 +81,6 @@ class AmountLearning(Learning):
         if settings.objective is None and settings.always_searches and self.criterion == "poisson":
             self.objective = "poisson"  # A search grows by its objective.
 
-    def _refusal(self, option: str) -> str:
-        instead = f"Leave it out, or give {flag('task', 'classification')}"
-        return f"{flag(option)} is for classification, but the task is {self.target.task}. {instead}."
-
     @staticmethod
     def read_target(source: TargetSource) -> Target | None:
         return amount_target(source.name, source) if holds_amounts(source.name, source) else None
@@ -98,12 +94,33 @@ class AmountLearning(Learning):
             loss = PoissonDeviance(per_impurity=2 if self.criterion == "poisson" else None)
         elif self.objective == "absolute_error":
             loss = RowLoss(_distance, per_impurity=1 if self.criterion in DISTANCES else None)
-        response, teaching = amount_response(self, rows, loss), Teaching(0.0036, least_leaf=3)
-        return replace(response, teaching=teaching, unsearchable=unsearchable, finish=_with_absolute_error)
+        lowest, highest = checked_range(self, rows)
+        return Response(
+            rows,
+            loss,
+            is_constant=lowest >= highest,
+            unsearchable=unsearchable,
+            finish=partial(self._finish, lowest < 0),
+            teaching=Teaching(0.0036, least_leaf=3),
+        )
+
+    def _finish(self, is_signed: bool, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
+        value, training = tree.nodes.value[:, 0], tree.training
+
+        def sums(part: LeafRows) -> Array:
+            errors = _distance(part.target, value[part.leaf])
+            return np.array([(part.weight * errors).sum(), part.weight.sum(dtype=float)])
+
+        if rows is not None:
+            error, weight = rows.total(tree.nodes, sums)
+            training = replace(training, absolute_error=float(settle(error / weight)))
+        if is_signed:
+            training = training.with_notes(**{SIGNED + self.target.column.name: 1})
+        return replace(tree, training=training), []
 
 
-def amount_response(learning: Learning, rows: Parts[Rows], loss: Loss) -> Response:
-    """For rows whose target is one amount, which must be within the range of the sums and the loss."""
+def checked_range(learning: Learning, rows: Parts[Rows]) -> tuple[float, float]:
+    """Of a target that is one amount, which must be within the range of the sums and the loss."""
     (lowest, highest), name = _range(rows, lambda part: part.target), learning.target.column.name
     if max(-lowest, highest) > _LARGEST_TARGET:
         raise DataError(f"The target {name!r} has a value beyond ±{_LARGEST_TARGET:g}. Rescale it.")
@@ -112,7 +129,7 @@ def amount_response(learning: Learning, rows: Parts[Rows], loss: Loss) -> Respon
             "Poisson deviance needs a target with no negative value and a sum above zero, and "
             f"{name!r} runs from {lowest:g} to {highest:g}."
         )
-    return Response(rows, loss, is_constant=lowest >= highest)
+    return lowest, highest
 
 
 def _distance(target: Array, prediction: Array) -> Array:
@@ -126,19 +143,6 @@ def _range(parts: Parts[Part], values: Callable[[Part], Array]) -> tuple[float, 
 
     lows, highs = zip(*parts.collect(ends), strict=True)
     return float(min(lows)), float(max(highs))
-
-
-def _with_absolute_error(tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
-    if rows is None:
-        return tree, []
-    value = tree.nodes.value[:, 0]
-
-    def sums(part: LeafRows) -> Array:
-        errors = _distance(part.target, value[part.leaf])
-        return np.array([(part.weight * errors).sum(), part.weight.sum(dtype=float)])
-
-    error, weight = rows.total(tree.nodes, sums)
-    return replace(tree, training=replace(tree.training, absolute_error=float(settle(error / weight)))), []
 
 
 def amount_target(name: str, source: TargetSource, role: str = "target") -> Target:

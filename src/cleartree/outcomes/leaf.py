@@ -19,6 +19,7 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
 NodeText = Callable[[int], str]
+SIGNED = "signed_"  # In `Training.notes`, before the name of a target that was negative in a training row.
 _MEDIAN_ERROR = math.sqrt(math.pi / 2)  # A median's standard error over a mean's, for normal data.
 
 
@@ -165,7 +166,6 @@ class Leaf:
     marks: Callable[[int, bool], Iterable[Caption | Bars | Steps]] = lambda node, is_end: ()  # On its card.
     marks_note: str = ""
     charts: Callable[[NodeText], Iterable[Chart]] = lambda rule: ()  # They stand beside the report's tree.
-    survival_at: Callable[[Array], Array] | None = None  # By node and time.
 
 
 def is_weighted(tree: FittedTree) -> bool:
@@ -221,8 +221,9 @@ def observed_means(tree: FittedTree, tested: bool) -> list[Observed]:
         margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
     if tree.training.criterion == "absolute_error" and not tested:
         margin = margin * _MEDIAN_ERROR
-    # The nodes do not keep the least amount, so it is taken to be never negative if no node's is.
-    floor = np.where((nodes.observed >= 0).all() & (value >= 0), 0, -np.inf)
+    # An older or imported tree has no note, and is taken to be of amounts never negative if no node's is.
+    is_signed = SIGNED + tree.schema.target.column.name in tree.training.notes
+    floor = np.where((nodes.observed >= 0).all() & (value >= 0) & (not is_signed), 0, -np.inf)
     low = np.maximum(value - margin, floor)
     return Observed.by_node(value, low, value + margin, np.full(len(nodes), value[0]))
 

@@ -141,9 +141,10 @@ class Learning(ABC):
             if (value := getattr(settings, name)) is not None and value not in known:
                 choices = listed([*known], joiner="or")
                 raise OptionError(f"{flag(name, value)} is not for {self.subject}. Use {choices}.")
+        instead = f", or give {flag('task', 'classification')}" if self.subject == "regression" else ""
         for name in self.refuses:
             if getattr(settings, name) is not None:
-                raise OptionError(self._refusal(name))
+                raise OptionError(f"{flag(name)} does not apply to {self.subject}. Leave it out{instead}.")
         if settings.shape == "list" and target.positive is None:
             raise OptionError(
                 f"{flag('shape', 'list')} needs a target of two classes. "
@@ -152,9 +153,6 @@ class Learning(ABC):
         self.objective = settings.objective or self.objectives[0]
         asked = settings.criterion or next(iter(self.criteria))
         self.criterion = self.criteria[asked].native or asked
-
-    def _refusal(self, option: str) -> str:
-        return f"{flag(option)} does not apply to {self.subject}. Leave it out."
 
     @staticmethod
     @abstractmethod

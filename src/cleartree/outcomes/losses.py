@@ -208,7 +208,7 @@ class PoissonDeviance(AdditiveLoss):
         factors = 2 * overall * np.stack([np.ones(rates.shape), -logs, rates], axis=-1)
         weight, loss = linear[0, 2], np.einsum("nsi,ni->ns", factors, linear)
         # Squares are of what each person adds, since exposures differ too much to weigh squared losses by.
-        squares = np.einsum("nsi,nij,nsj->ns", factors, products, factors) * (weight and people / weight)
+        squares = np.einsum("nsi,nij,nsj->ns", factors, products, factors) * (people / (weight or 1))
         return NodeLosses(loss * rows.unit, squares * rows.unit, weight * rows.unit)
 
     def search_terms(self, target: Array, mass: Array) -> SearchLoss:

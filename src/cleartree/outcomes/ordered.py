@@ -191,6 +191,8 @@ class OrderedScoring(ClassScoring):
             estimate = self._by_order(found.predictions, index, Rows([], actual, tally.weight))[name]
             metric = estimate.metric(tally.margin(estimate.influence, actual))
             metrics[name] = found.published(metric, estimate.influence, tally) if metric.is_known else metric
+        if metrics[_KAPPA].value == 1:  # With no miss to show a spread, it is plain kappa.
+            metrics[_KAPPA] = metrics["kappa"]
         if not found.left.cell_pools.hides_all:
             tally = found.left.tally
             shares = tally.table(tally.weight, *found.counts.shape).sum(axis=0) / tally.total

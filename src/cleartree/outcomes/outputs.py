@@ -10,8 +10,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.data.notation import spell_number
-from cleartree.outcomes.registry import outcome_of
-from cleartree.outcomes.survival.curves import checked_times
+from cleartree.outcomes.survival.curves import Curves, checked_times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Label
@@ -61,12 +60,10 @@ class Outputs:
 
     def survival_at(self, times: Array) -> Array:
         """Nodes by times: the chance of passing each time without the event, or NaN past its follow-up."""
-        if curves := outcome_of(self.tree.schema.target).leaf(self.tree).survival_at:
-            return curves(times).reshape(len(self.tree.nodes), len(times))
-        raise DataError(
-            "This tree has no survival curves, so it has nothing to say about times. "
-            "A tree has them if it was fitted with an `event` column."
-        )
+        if self.tree.schema.target.outcome != "survival":
+            raise DataError("This tree has no survival curves, since it was not fitted with `event`.")
+        curves = Curves(self.tree)
+        return np.array([curves[node].at(times) for node in range(len(self.tree.nodes))])
 
     def extras(self, times: Times = ()) -> dict[str, Array]:
         """The columns that follow the predictions and probabilities. Each is numbers or text."""

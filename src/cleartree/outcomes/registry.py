@@ -78,8 +78,8 @@ def impurity(counts: Sequence[float] | Array, criterion: str = "gini") -> float:
         raise OptionError(f"There is no criterion {criterion!r}. Use {listed(list(CRITERIA), joiner='or')}.")
     try:
         values = np.asarray(counts, float)
-    except (TypeError, ValueError) as error:
-        raise DataError("The impurity of a group needs a list of numbers.") from error
+    except (TypeError, ValueError):
+        values = np.zeros(0)
     if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
         raise DataError("The impurity of a group needs a flat list of one or more finite numbers.")
     return CRITERIA[criterion].impurity(values)

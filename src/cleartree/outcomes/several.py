@@ -103,6 +103,12 @@ class SeveralLearning(Learning):
         is_distance = self.objective == "absolute_error" and self.criterion in DISTANCES
         losses, per_impurity = [part.loss for part in parts], 1 if is_distance else None
         loss = MeanLoss(self.target, losses, self.objective, spreads, per_impurity=per_impurity)
+
+        def finish(tree: FittedTree, _: Sample | None) -> tuple[FittedTree, list[str]]:
+            for part in () if any(class_counts) else parts:  # Each amount notes whether it can be negative.
+                tree = part.finish(tree, None)[0]
+            return tree, []
+
         return Response(
             rows,
             loss,
@@ -110,6 +116,7 @@ class SeveralLearning(Learning):
             is_constant=all(part.is_constant for part in parts),
             least_leaf=parts[0].least_leaf,
             unsearchable=unsearchable,
+            finish=finish,
             class_counts=class_counts,
             column_weights=_unit_free(spreads, self.criterion).tolist(),
             node_values=partial(_class_values, class_counts) if any(class_counts) else amount_values,

@@ -14,7 +14,7 @@ from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import Sums, settle
 from cleartree.options import Settings
-from cleartree.outcomes.amounts import amount_response, amount_target
+from cleartree.outcomes.amounts import amount_target, checked_range
 from cleartree.outcomes.leaf import figure_of
 from cleartree.outcomes.learning import STRATUM, Learning, Response
 from cleartree.outcomes.losses import Loss
@@ -97,11 +97,11 @@ class TwoColumnLearning(Learning):
             )
         return gathered(rows)
 
-    def _pseudo_response(self, rows: Parts[Rows], loss: Loss, effective_share: float) -> Response:
+    def _pseudo_response(self, rows: Parts[Rows], loss: Loss, worth: float) -> Response:
         """For `pseudo_rows`. A proof about those would say nothing of the outcome, so no tree is optimal."""
         unsearchable = self.subject if self.settings.search == "optimal" else ""
-        response = amount_response(self, rows, loss)
-        return replace(response, effective_share=effective_share, unsearchable=unsearchable)
+        lowest, highest = checked_range(self, rows)
+        return Response(rows, loss, lowest >= highest, effective_share=worth, unsearchable=unsearchable)
 
     def _by_chance(self, nodes: Nodes, gain: Array, noise: Array) -> Array:
         """All splits but those whose χ², gain over noise, is beyond chance, and those that lead to them.
@@ -131,7 +131,7 @@ def sums_over(rows: Parts[Rows], terms: Callable[[Rows], Iterable[Array]]) -> Ar
 def weight_summary(rows: Parts[Rows]) -> tuple[float, float]:
     """Kish's effective share of the rows, (Σ w)² / (n Σ w²), and their mean weight."""
     heaviest = max(rows.collect(lambda part: float(weights_of(part).max(initial=0))))
-    people, weight, square = sums_over(rows, lambda part: [(w := weights_of(part) / heaviest), w**2])
+    people, weight, square = sums_over(rows, lambda own: [(weights_of(own) / heaviest) ** n for n in (1, 2)])
     return float(settle(weight**2 / square / people, 20)), float(heaviest * weight / people)
 
 

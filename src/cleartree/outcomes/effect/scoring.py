@@ -19,6 +19,7 @@ from cleartree.metrics.metric import (
     Json,
     Measure,
     Z,
+    around_share,
     clipped_scale,
     effective_rows,
     mid_ranks,
@@ -328,23 +329,38 @@ class EffectScoring(TwoColumnScoring):
         arms, mass = Arms(whole.rows, self._are_shares), mass_of(whole.rows)
         # The Qini area is the covariance of a person's effect with their place in the tree's order.
         places, said = _places_in_order(predictions, whole), predictions.value[whole.index, 0]
-        qini = float(mass @ (places * arms.influence)) if arms.people.all() else math.nan
-        on_qini = places * arms.influence - np.nan_to_num(qini) / mass.sum()
-        predicted = weighted_mean(said, mass)
-        gap, level = (clipped_scale(lowest, 1) if self._are_shares else plain_scale for lowest in (-1, 0))
+        qini, predicted = float(mass @ (places * arms.influence)), weighted_mean(said, mass)
+        gap = clipped_scale(-1, 1) if self._are_shares else plain_scale
+        # An arm of all or none shows no spread, so only Wilson's interval says how far its share may be off.
+        is_flat = np.isin(arms.means, (0, 1)) & self._are_shares
+        estimate = partial(Estimate, reason="one arm has no rows")
 
         def overall(value: float, margin: float) -> Interval:
             """The very interval that the root has, unless repeats would count each row twice."""
             return gap(value, margin) if predictions.repeats > 1 else arms.interval()
 
-        control, treated = arms.means.tolist()
-        estimate = partial(Estimate, reason="one arm has no rows")
+        def level(arm: int) -> Estimate[Array]:
+            found = estimate(float(arms.means[arm]), np.nan_to_num(arms.influences[arm]))
+            if is_flat[arm]:
+                return found.on(lambda share, _: around_share(share, arms.people[arm] / predictions.repeats))
+            return found.on(clipped_scale(0, 1) if self._are_shares else plain_scale)
+
+        def less_predicted(value: float, margin: float) -> Interval:
+            low, high = overall(arms.difference, margin)
+            return low - predicted.value, high - predicted.value
+
+        area = Estimate(qini, places * arms.influence - qini / mass.sum(), gap)
+        if not arms.people.all():
+            area = Estimate.undefined("one arm has no rows")
+        elif not np.ptp(whole.rows.target[:, 0]):
+            area = Estimate.undefined("every row has the same outcome")
+        off = estimate(arms.difference - predicted.value, arms.influence - predicted.influence)
         return {
             "effect": estimate(arms.difference, arms.influence, overall),
-            "qini": estimate(qini, on_qini, gap if np.ptp(places) else lambda *_: NO_INTERVAL),
-            "treated": estimate(treated, np.nan_to_num(arms.influences[1]), level),
-            "control": estimate(control, np.nan_to_num(arms.influences[0]), level),
-            _GAP: estimate(arms.difference - predicted.value, arms.influence - predicted.influence),
+            "qini": area if np.ptp(places) else area.on(lambda *_: NO_INTERVAL),
+            "treated": level(1),
+            "control": level(0),
+            _GAP: off.on(less_predicted) if is_flat.any() else off,
         }
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:

@@ -377,10 +377,6 @@ class Curves:
         column = self.tree.schema.target.parts[0].column
         return printable(column.written(time, partial(rounded, digits=digits)))
 
-    def at(self, times: Array) -> Array:
-        """Survival by node and time."""
-        return np.array([self[node].at(times) for node in range(len(self.tree.nodes))])
-
     def extended(self, node: int, times: Array) -> Array:
         """A score needs an answer for every row, so a curve that ends goes on as its hazard says."""
         own, everyone = self[node], self[0]

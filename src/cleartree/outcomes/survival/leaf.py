@@ -77,7 +77,6 @@ def survival_leaf(tree: FittedTree) -> Leaf:
         marks=words.marks,
         marks_note=f"{figures} {words.marks_note()}" if words.times else "",
         charts=words.charts,
-        survival_at=curves.at,
     )
 
 

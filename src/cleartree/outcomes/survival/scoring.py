@@ -14,8 +14,8 @@ from cleartree._support.text import counted, listed, percent
 from cleartree.data.notation import spell_number
 from cleartree.data.rows import MemoryParts, Parts, Rows
 from cleartree.document.blocks import Axis, Block, Chart, Table, in_words
-from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean
-from cleartree.metrics.metric import Json, Measure, bands_of, log_scale, or_null, share_scale
+from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean, weights_of
+from cleartree.metrics.metric import Json, Measure, around_share, bands_of, log_scale, or_null, share_scale
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.tally import Sums, require_rows
 from cleartree.outcomes.boosting import boosted_rates
@@ -30,7 +30,7 @@ from cleartree.tree.schema import Target
 
 _STEPS = 20
 _NOT_FOLLOWED = "nobody is followed so long"
-_MOST_RISK_GROUPS = 5
+_MOST_RISK_GROUPS, _FEWEST_EVENTS = 5, 5
 
 
 class Pairs:
@@ -174,9 +174,9 @@ class _FollowUp:
         hazard, fold = predictions.value[routed.index, 0], predictions.folds_of(routed.index)
         pairs = Pairs(routed.rows, hazard, observed, fold)
         self.estimates = {
-            "concordance": pairs.estimate(self._mass),
+            "concordance": self._concordance(pairs, np.ones(len(hazard)), hazard),
             "integrated_brier": Estimate.undefined(_NOT_FOLLOWED),
-            "uno_concordance": pairs.estimate(self._mass, (self._time <= trained.end) * self._ended**2),
+            "uno_concordance": self._concordance(pairs, (self._time <= trained.end) * self._ended**2, hazard),
         }
         if len(times):
             _, brier, baseline = self.over_time.mean(axis=1).tolist()
@@ -185,6 +185,14 @@ class _FollowUp:
             unknown = [Estimate.undefined(_NOT_FOLLOWED)] * 2
             ratio, at_horizon = self._at(horizon) if self._is_followed_to(horizon) else unknown
             self.estimates |= {f"observed_to_expected{suffix}": ratio, f"brier{suffix}": at_horizon}
+
+    def _concordance(self, pairs: Pairs, emphasis: Array, hazard: Array) -> Estimate[Array]:
+        """Where events are few, or pairs all right or all wrong, their spread is no guide to the margin."""
+        found, has_event = pairs.estimate(self._mass, emphasis), (self._status == EVENT) & (emphasis > 0)
+        events = self._routed.rows.count(has_event.astype(np.intp), 2)[1] / self._predictions.repeats
+        if np.ptp(hazard) and (events < _FEWEST_EVENTS or abs(found.value - 0.5) > 0.5 - 1e-9):
+            return found.on(lambda value, _: around_share(value, events))
+        return found
 
     def _is_followed_to(self, time: float) -> bool:
         """Whether these rows can say who has had the event by a time."""
@@ -224,7 +232,12 @@ class _FollowUp:
             return [Estimate.undefined("no event is predicted"), brier]
         ratio = seen.value / expected.value
         influence = (seen.influence - ratio * expected.influence) / expected.value
-        return [Estimate(ratio, influence, log_scale), brier]
+        if ratio:
+            return [Estimate(ratio, influence, log_scale), brier]
+        # No event at all is seen one time in 40 where log 40 are due.
+        worth = self._mass.sum() / (self._mass @ weights_of(self._routed.rows)) / self._predictions.repeats
+        due = float(self._mass @ self._hazard_while_at_risk(horizon) * worth)
+        return [Estimate(0.0, influence, lambda *_: (0.0, math.log(40) / due if due else math.inf)), brier]
 
     def _hazard_while_at_risk(self, horizon: float) -> Array:
         """From each row's own curve or, for a model that gives only hazards, from that of all rows."""
