@@ -164,7 +164,15 @@ def test_training_rows_in_a_test_table_are_not_scored():
     table, new = noise(500), noise(40, seed=1)
     result = fit(table, test_data=pd.concat([new, table[:60]]), prune="none")
     assert result.rows["test"] == 40 and result.evaluation.accuracy == result.model.evaluate(new).accuracy
-    assert "optimistic" in fit(table, test_data=table[:60], prune="none").evaluation.verdict
+    overlapping = fit(table, test_data=table[:60], prune="none")
+    assert "optimistic" in overlapping.evaluation.verdict and "played no part" in result.methods()
+    assert "optimistic" in overlapping.methods() and "played no part" not in overlapping.methods()
+
+
+def test_the_methods_give_limits_in_the_unit_that_they_count():
+    table = noise(300).assign(n=2)
+    methods = fit(table, frequency="n", min_samples_leaf=20, min_samples_split=0.1, test_size=0).methods()
+    assert "at least 20 people in a leaf and at least a share of 0.1 in a node that is split" in methods
 
 
 @pytest.mark.parametrize("name", ["week", "SalesWeekNo", "when"])

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from cleartree import __version__
 from cleartree._support.text import counted, exact, listed, printable, rounded
-from cleartree.options import Settings
+from cleartree.options import Settings, is_whole
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
@@ -113,9 +113,11 @@ def _predictors(tree: FittedTree, kinds: Mapping[str, str], left_out: Mapping[st
 def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
     training = tree.training
     limits = [text.format(value) for name, text in _LIMITS.items() if (value := getattr(settings, name))]
+    least = settings.min_samples_split
+    to_split = _rows(tree, int(least)) if is_whole(least) else f"a share of {least}"
     applies = {
-        f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
-        f"a least size to split of {settings.min_samples_split}": settings.min_samples_split != 2,
+        f"at least {_rows(tree, training.min_samples_leaf)} in a leaf": training.min_samples_leaf > 1,
+        f"at least {to_split} in a node that is split": least != 2,
         f"no count in a leaf between 1 and {training.min_cell - 1:,}": training.min_cell > 1,
         f"its first split on {settings.first_split!r}": settings.first_split is not None,
         "monotonic constraints": settings.monotonic_cst is not None,
@@ -197,7 +199,10 @@ def _validation(result: FitResult, protocol: Protocol) -> Iterator[str]:
             "fitted to all rows."
         )
     elif protocol.has_test_table:
-        yield f"Performance was measured on a separate table of {test}, which played no part in the fit."
+        part = "played no part in the fit"
+        if evaluation._scores.on_training_rows:
+            part = "seem to include the training rows, so that the scores are optimistic"
+        yield f"Performance was measured on a separate table of {test}, which {part}."
     else:
         which = "chosen at random" if latest is None else f"the latest by {latest!r}"
         yield f"Performance was measured on {test} that were held out, {which}, and took no part in the fit."

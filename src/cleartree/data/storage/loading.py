@@ -78,9 +78,8 @@ def _load_here(
 def _read(source: Source, names: Wanted, limit: int, threads: int) -> Parts[Batch]:
     """Batches gather in memory until they prove too many, so no estimate can be wrong."""
     room = max(limit - _PROGRAM_BYTES, limit // 4)
-    batches = _announced(
-        source.batches(names, min(BATCH_CELLS, max(room // 100, _LEAST_BATCH_CELLS))), source.info.origin
-    )
+    cells = min(BATCH_CELLS, max(room // 100, _LEAST_BATCH_CELLS))
+    batches = _announced(source.batches(names, cells), source.info.origin)
     held: list[Batch] = []
     needed = 0
     for batch in batches:
@@ -95,9 +94,7 @@ def _read(source: Source, names: Wanted, limit: int, threads: int) -> Parts[Batc
     from cleartree.data.storage.disk import DiskParts
 
     threads = min(threads, max(room // 2 // _THREAD_BYTES, 1))
-    return DiskParts.write(
-        chain(drained, batches), threads, fetch_bytes=min(room // 3, MemoryParts.fetch_bytes)
-    )
+    return DiskParts.write(chain(drained, batches), threads, min(room // 3, MemoryParts.fetch_bytes))
 
 
 def _announced(batches: Iterator[Batch], origin: str) -> Iterator[Batch]:
