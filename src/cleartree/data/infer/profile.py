@@ -44,14 +44,10 @@ _MOST_UNITS = 50
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?([:h]\d\d(?!\d|\s?m).*|[\d:.]*\s?[ap]\.?m\.?)").fullmatch
 _BEYOND_A_CAST = re.compile(r"[^-+.0-9eEinfINFtyTY]").search
 # What people write for a missing measurement.
+_NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 2, 3, 0.1, 0.01)]
+_REPEATS = [int(digit * count) for digit in "678" for count in (3, 4, 5)]
 _CODES = np.array(
-    [
-        sign * (10.0**digits - less)
-        for sign in (1, -1)
-        for digits in range(2, 10)
-        for less in (1, 2, 3, 0.1, 0.01)
-    ]
-    + [sign * int(digit * count) for sign in (1, -1) for digit in "678" for count in (3, 4, 5)]
+    [sign * code for sign in (1, -1) for code in _NINES + _REPEATS]
     + [-1, -7, -8, -9, -77, -88, -999.25, -32768, -32767, 32767, 65535, 2**31 - 1, -(2**31), 1e20]
 )
 
@@ -286,11 +282,7 @@ def _profile_distinct(profile: Profile, raw: RawColumn, request: ProfileRequest,
             profile.counts[level] += count
 
     values[~real] = np.nan
-    if (
-        raw.storage == "text"
-        and request.date_format
-        and _are_dates_in_digits(levels[:_HEAD], request.date_format)
-    ):
+    if raw.storage == "text" and _are_dates_in_digits(levels[:_HEAD], request.date_format):
         values[:] = np.nan
     if (numeric := ~np.isnan(values)).any():
         # Only a column with no repeats can be strictly sorted, so only then is every row looked up.
@@ -307,16 +299,14 @@ def _summarise(values: Array, counts: Array, in_order: Array) -> Numbers:
     if not len(values):
         return Numbers()
     counts = np.broadcast_to(counts, values.shape)
-    summary = Numbers(
-        int(counts.sum()), False, float(values.min()), float(values.max()), rising=False, falling=False
-    )
-    codes = _CODES.astype(values.dtype)
-    usual = values[~np.isin(values, codes)] if summary.low in codes or summary.high in codes else None
-    if usual is not None:
+    low, high, codes = float(values.min()), float(values.max()), _CODES.astype(values.dtype)
+    summary = Numbers(int(counts.sum()), False, low, high, low, high, rising=False, falling=False)
+    if low in codes or high in codes:
+        usual = values[~np.isin(values, codes)]
+        summary.usual_low = float(usual.min(initial=math.inf))
+        summary.usual_high = float(usual.max(initial=-math.inf))
         summary.codes = frozenset(_CODES[np.isin(codes, values)].tolist())
-    summary.usual_low = summary.low if usual is None else float(usual.min(initial=math.inf))
-    summary.usual_high = summary.high if usual is None else float(usual.max(initial=-math.inf))
-    finite = math.isfinite(summary.low) and math.isfinite(summary.high)
+    finite = math.isfinite(low) and math.isfinite(high)
     if finite and all((np.floor(part) == part).all() for part in (values[:_HEAD], values)):
         summary.whole = True
         with np.errstate(over="ignore", invalid="ignore"):
@@ -343,9 +333,8 @@ def _note_spelling(profile: Profile, texts: Sequence[str], counts: Array, values
                 break
     if profile.numbers.whole:
         profile.widths = set(map(len, texts))
-        profile.padded = int(
-            counts[[text[0] == "0" and bool(_PADDED.fullmatch(text)) for text in texts]].sum()
-        )
+        is_padded = [text[0] == "0" and bool(_PADDED.fullmatch(text)) for text in texts]
+        profile.padded = int(counts[is_padded].sum())
 
 
 def _note_words(
@@ -397,9 +386,8 @@ def _note_units(profile: Profile, words: Sequence[str], rows: Array) -> None:
 def _are_dates_in_digits(texts: Sequence[str], date_format: str) -> bool:
     """Whether numbers are really dates such as 20200403, which only a given format can show."""
     model = datetime(2020, 4, 3).strftime(date_format)
+    if not model.replace(".", "", 1).isdecimal():
+        return False
     # Where no mark divides the fields, only their widths do.
-    fitting = [
-        (len(text) == len(model) or "." in model) and not math.isnan(read_moment(text, date_format))
-        for text in texts
-    ]
-    return model.replace(".", "", 1).isdecimal() and 2 * sum(fitting) > len(fitting)
+    alike = (text for text in texts if len(text) == len(model) or "." in model)
+    return 2 * sum(not math.isnan(read_moment(text, date_format)) for text in alike) > len(texts)

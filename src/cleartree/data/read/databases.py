@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -99,11 +100,8 @@ class _SqliteSource(Source):
         rows = min(rows, _SQLITE_CELLS_AT_ONCE // len(self.info.names))
         fetch = partial(self._cursor.fetchmany, rows)
         with _querying(self.info.origin, sqlite3.Error):
-            held = fetch()
-            while True:
+            for held in chain([fetch()], iter(fetch, [])):  # The first may be empty.
                 yield Batch({name: self._column(held, place) for name, place in places.items()}, len(held))
-                if not (held := fetch()):
-                    return
 
     def _column(self, rows: Sequence[Sequence[object]], place: int) -> RawColumn:
         cells = [row[place] for row in rows]
@@ -115,13 +113,10 @@ class _SqliteSource(Source):
 @contextmanager
 def open_sqlite(file: File) -> Iterator[Source]:
     """Python's own driver gives each cell as it is stored, where ADBC fails on a column of mixed types."""
-    with _querying(file.origin, sqlite3.Error):
-        connection = sqlite3.connect(f"{file.path.absolute().as_uri()}?mode=ro", uri=True)
-    with closing(connection):
+    address = f"{file.path.absolute().as_uri()}?mode=ro"
+    with _querying(file.origin, sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
         connection.set_progress_handler(lambda: None, 1_000_000)  # Python heeds Ctrl-C only while it runs.
-        with _querying(file.origin, sqlite3.Error):
-            source = _SqliteSource(connection, file.options.query, file.origin)
-        yield source
+        yield _SqliteSource(connection, file.options.query, file.origin)
 
 
 @contextmanager

@@ -380,14 +380,9 @@ class DelimitedSource(Source):
     def _column(self, cells: pa.ChunkedArray, name: str) -> RawColumn:
         if cells.type != CODED:
             mark = self._marks.get(name) or _decimal_mark(cells)
-            is_varied = (
-                name in self._marks or len(cells.slice(0, 4 * _MANY_DISTINCT).unique()) > _MANY_DISTINCT
-            )
-            if (
-                is_varied
-                and (not mark or self._file.options.decimal in (None, mark))
-                and (numbers := _plain_numbers(cells, mark))
-            ):
+            is_varied = name in self._marks or len(cells[: 4 * _MANY_DISTINCT].unique()) > _MANY_DISTINCT
+            is_allowed = not mark or self._file.options.decimal in (None, mark)
+            if is_varied and is_allowed and (numbers := _plain_numbers(cells, mark)):
                 self._marks[name] = mark
                 return numbers
             cells = cells.dictionary_encode()
@@ -408,9 +403,8 @@ def _gathered(blocks: Iterator[pa.Table], rows: int) -> Iterator[tuple[pa.Table,
 def _rows_like(table: pa.Table, row: Sequence[str]) -> Array:
     """Which rows have just these cells. An empty `row` matches none."""
     alike = np.full(len(table), bool(row))
-    for cells, wanted in sorted(
-        zip(table.columns, row, strict=False), key=lambda pair: pair[0].type != CODED
-    ):
+    pairs = zip(table.columns, row, strict=False)
+    for cells, wanted in sorted(pairs, key=lambda pair: pair[0].type != CODED):
         if cells.type == CODED:
             column = dictionary_column(cells)
             alike &= np.array([text.strip() == wanted for text in texts_of(column)], bool)[column.values]

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -64,16 +65,13 @@ def read_workbook(file: File) -> Source:
 
 def sheet_names(path: Path) -> list[str]:
     """There are none in any other kind of file, or in a damaged workbook, which reading will report."""
-    if path.suffix.lower() not in SUFFIXES or not path.is_file():
-        return []
-    calamine = import_extra("python_calamine", "excel", f"Reading {path.name}")
-    try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
+    if path.suffix.lower() in SUFFIXES and path.is_file():
+        calamine = import_extra("python_calamine", "excel", f"Reading {path.name}")
+        with suppress(calamine.CalamineError), calamine.CalamineWorkbook.from_path(path) as book:
             return [
                 each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet
             ]
-    except calamine.CalamineError:
-        return []
+    return []
 
 
 def _spelled(row: Sequence[object]) -> list[str]:
