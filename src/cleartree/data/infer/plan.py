@@ -312,7 +312,11 @@ def note_odd_rows(table: TableProfile, notices: Notices) -> None:
         elif 0 < rows <= most and (is_plain or (rows > 1 and profile.counts is not None)):
             advice = "If they sum other rows, delete them, because they were read as data."
             notices.about(name, "Some rows may be totals", advice, cell=listed([*map(quoted, labels)], 4))
-    figures = [p for p in table.columns.values() if p.numbers.count > 9 * p.words]
+    # A flag that is typed as a number has no unit to show.
+    columns = (
+        p for p in table.columns.values() if "text" in p.storages or p.counts is None or p.distinct > 2
+    )
+    figures = [p for p in columns if p.numbers.count > 9 * p.words]
     topped = [p for p in figures if p.first_word and p.first_word[0] == 1 and p.words <= 3]
     if 2 * len(topped) > len(figures):
         notices.add(
