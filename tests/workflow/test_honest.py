@@ -169,6 +169,24 @@ def test_training_rows_in_a_test_table_are_not_scored():
     assert "optimistic" in overlapping.methods() and "played no part" not in overlapping.methods()
 
 
+@pytest.mark.parametrize(
+    ("nothing", "others", "is_doubted"),
+    [
+        (np.nan, [0.5, 1.5, 7.25], True),
+        (0, [0.5, 1.5, 7.25], True),
+        (0, [1, 2, 9], True),
+        (None, ["a", "b"], True),
+        (0, [1], False),  # An answer of no, beside one of yes.
+    ],
+)
+def test_a_column_that_is_blank_or_zero_for_nearly_all_of_a_class_is_doubted(nothing, others, is_doubted):
+    table, random = noise(1000), np.random.default_rng(1)
+    is_filled = (table.y == 1) != (random.random(1000) < 0.04)
+    table["paid"] = [random.choice(others) if filled else nothing for filled in is_filled]
+    verdict = fit(table.assign(copy=table.y)[["copy", "a", "paid", "y"]]).evaluation.verdict
+    assert ("'paid' alone all but gives the target away, by being blank or zero" in verdict) == is_doubted
+
+
 def test_the_methods_give_limits_in_the_unit_that_they_count():
     table = noise(300).assign(n=2)
     methods = fit(table, frequency="n", min_samples_leaf=20, min_samples_split=0.1, test_size=0).methods()

@@ -159,7 +159,7 @@ def _summarise_any(check: LeakCheck, divided: Partitioned) -> LeakEvidence:
 
 
 def _leaks(columns: Sequence[Column], evidence: Evidence, pinned: Container[str]) -> dict[int, str]:
-    """The features to leave out, each with the column that it restates. None, if nothing would be left."""
+    """The features to leave out, each with the column that it restates, unless no other would be left."""
     leaks: dict[int, str] = {}
     for (at, column), (part, each) in product(enumerate(columns), evidence):
         if column.name not in pinned and each.leaks(at):
