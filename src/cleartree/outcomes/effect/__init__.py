@@ -1,8 +1,7 @@
 """The effect of a treatment on an amount or on one of two classes."""
 
 from cleartree.outcomes import Outcome
-from cleartree.outcomes.effect.leaf import effect_leaf
 from cleartree.outcomes.effect.learning import EffectLearning
-from cleartree.outcomes.effect.scoring import EffectScoring
+from cleartree.outcomes.effect.scoring import EffectScoring, effect_leaf
 
 EFFECT = Outcome("effect", EffectLearning, EffectScoring, effect_leaf)

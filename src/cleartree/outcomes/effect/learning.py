@@ -32,7 +32,7 @@ from cleartree.outcomes.classes.target import (
     names_a_side,
     positive_level,
 )
-from cleartree.outcomes.effect.adjustment import (
+from cleartree.outcomes.effect.estimation import (
     ADJUSTED,
     BETTER,
     CONFOUNDERS,
@@ -42,10 +42,10 @@ from cleartree.outcomes.effect.adjustment import (
     CrossFit,
     arm_of,
     as_amounts,
+    effects_at,
     required_confounders,
     with_adjustment,
 )
-from cleartree.outcomes.effect.scoring import effects_at
 from cleartree.outcomes.learning import Criterion, Response
 from cleartree.outcomes.losses import Sample, SquaredError
 from cleartree.outcomes.two_columns import (

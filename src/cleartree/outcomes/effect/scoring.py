@@ -1,4 +1,4 @@
-"""The difference between two arms, the Qini curve, and whether the effect is shown to differ."""
+"""What is said of a trial: its Qini curve, whether the effect is shown to differ, and a leaf's two arms."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.text import bracketed
+from cleartree._support.colours import INK, MUTED
+from cleartree._support.text import bracketed, percent, printable, rounded
 from cleartree.data.phrases import ColumnWords
 from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, one_target
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean, weights_of
+from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean
 from cleartree.metrics.metric import (
     NO_INTERVAL,
     Interval,
@@ -21,120 +22,81 @@ from cleartree.metrics.metric import (
     Z,
     around_share,
     clipped_scale,
-    effective_rows,
     mid_ranks,
     plain_scale,
     standing,
-    student,
     undefined,
-    wilson,
 )
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.outcomes.boosting import boosted_amounts
-from cleartree.outcomes.effect.adjustment import adjusted_for_scoring, arm_of, as_amounts, with_adjustment
-from cleartree.outcomes.effect.leaf import Trial
-from cleartree.outcomes.leaf import figure_of, stored_intervals
+from cleartree.outcomes.effect.estimation import (
+    ADJUSTED,
+    BETTER,
+    DOUBTED,
+    LEAST_IN_AN_ARM,
+    Arms,
+    adjusted_for_scoring,
+    as_amounts,
+    confounders_of,
+    confounders_text,
+    effects_at,
+)
+from cleartree.outcomes.leaf import (
+    Bar,
+    Bars,
+    Impurity,
+    Leaf,
+    LeafEstimate,
+    Observed,
+    Statistic,
+    figure_of,
+    is_weighted,
+    node_size,
+    position,
+    stored_intervals,
+)
 from cleartree.outcomes.scoring import Findings, Scores, leaf_charts
 from cleartree.outcomes.two_columns import NodeFigures, TwoColumnScoring
 from cleartree.tree.edits import REFITTED
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import Nodes, node_slices
 from cleartree.tree.question import Paths
 from cleartree.tree.schema import Target
 
 _MOST_QINI_POINTS = 100
-_LONG_TAIL, _SURE_VARIANCE = 8, 50  # A kurtosis, and the rows for each unit of it that fix a variance.
 _GAP = "observed_less_predicted"
 
 
-class Arms:
-    """The mean outcome if all the rows had one arm, by augmented inverse probability weighting (AIPW):
+class Trial:
+    """What a tree keeps of its trial, and how its effects are written."""
 
-    the mean of what is expected under that arm, plus its own rows' mean residual, each weighted by 1 over its
-    chance of that arm. Arrays are by arm, with the control first. An arm with no rows has a mean of NaN.
-    """
+    def __init__(self, tree: FittedTree) -> None:
+        self.tree, self.confounders = tree, confounders_of(tree)
+        self.are_shares = tree.schema.target.parts[0].positive is not None  # Of a class, and not means.
+        self.unit = " points" if self.are_shares else ""
+        self.good_sign = {"higher": 1, "lower": -1}.get(str(tree.training.notes.get(BETTER)), 0)
+        self._largest = np.nanmax(np.abs([*figure_of(tree.nodes, "interval", 2)[0], *tree.nodes.value[:, 0]]))
+        self.assumption = printable(
+            f"The chance of treatment varies with {confounders_text(self.confounders)}, so the effects are "
+            "adjusted. That assumes that every column was fixed before the treatment, and that nothing "
+            "outside the table bears on both the arm and the outcome."
+        )
 
-    def __init__(self, rows: Rows, are_shares: bool) -> None:
-        adjusted = with_adjustment(rows) if rows.target.shape[1] == 2 else rows
-        outcome, treated, chance, *expected = adjusted.target.T
-        arm, mass = arm_of(rows).astype(np.intp), mass_of(rows)
-        self._rows, self._arm, self._mass, self._are_shares = rows, arm, mass, are_shares
-        self._balance = balance = 1 / np.where(treated, chance, 1 - chance)
-        residuals = outcome - np.where(treated, *expected[::-1])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            weight = np.bincount(arm, mass * balance, 2)
-            shifts = np.bincount(arm, mass * balance * residuals, 2) / weight
-            levels = np.array(expected) @ mass / mass.sum()
-        self.people, self.means = rows.count(arm, 2), levels + shifts
-        self._residuals = residuals - shifts[arm]
-        self.influences = (expected - levels[:, None]) / mass.sum()  # By arm and row.
-        self.influences[arm, np.arange(len(arm))] += balance * self._residuals / weight[arm]
-        self.difference = float(self.means[1] - self.means[0])
-        self.influence: Array = self.influences[1] - self.influences[0]
+    def size(self, size: float) -> str:
+        """In points for shares, or else to three digits of the largest effect."""
+        if self.are_shares:
+            return f"{100 * size:z.{1 if self._largest > 0.01 else 2}f}"
+        return printable(self.tree.schema.target.parts[0].column.written(float(size), self._digits))
 
-    def interval(self) -> Interval:
-        """Welch's for amounts and Newcombe's for shares, widened as far as weights or groups call for."""
-        if self.people.min() < 2:
-            return NO_INTERVAL
-        rows, arm, mass, weight = self._rows, self._arm, self._mass, weights_of(self._rows)
-        balanced = mass * self._balance
-        sums, squares = np.bincount(arm, balanced), np.bincount(arm, balanced * weight * self._balance)
-        worth = np.array([*map(effective_rows, sums, squares)])
-        freedom = np.maximum(worth - 1, 1)
-        variances = np.bincount(arm, mass * weight * self.influence**2) * (freedom + 1) / freedom
-        are_counts = self._are_shares and rows.weight is None and not np.ptp(self._balance[arm == 0])
-        margin = 0.0 if are_counts else _margin(variances.sum(), variances, freedom)
-        if margin and not self._are_shares:
-            margin = max(margin, self._pooled_margin(worth))
-        if rows.group is not None:
-            margin = float(np.maximum(margin, self._between_groups(rows.group)))
-        if not self._are_shares:
-            return plain_scale(self.difference, margin)
-        shares = np.clip(self.means, 0, 1)
-        ends = np.array([*map(wilson, shares * worth, worth)]) - shares[:, None]
-        below, above = np.maximum(margin, np.hypot(ends[1], ends[0, ::-1])).tolist()
-        low, high = np.clip([self.difference - below, self.difference + above], -1, 1).tolist()
-        return low, high
+    def _digits(self, size: float) -> str:
+        if not 1e-6 < self._largest < 1e15:
+            return rounded(size)
+        return f"{size:z,.{max(0, 2 - math.floor(math.log10(self._largest)))}f}"
 
-    def _pooled_margin(self, worth: Array) -> float:
-        """A small arm mostly lacks the far end of a long tail, so both are given the variance of all rows."""
-        unit = float(np.abs(self._residuals).max()) or 1.0
-        second, fourth = (np.average((self._residuals / unit) ** n, weights=self._mass) for n in (2, 4))
-        if fourth <= max(_LONG_TAIL, worth.min() / _SURE_VARIANCE) * second**2:
-            return 0.0
-        return Z * unit * math.sqrt(second * (1 / worth).sum())
-
-    def _between_groups(self, groups: Array) -> float:
-        """The same margin with groups for rows. A group may hold one arm or both."""
-        group = np.unique(groups, return_inverse=True)[1]
-        totals, weights = np.zeros((2, group.max() + 1, 2))
-        np.add.at(totals, (group, self._arm), self._mass * self.influence)
-        np.add.at(weights, (group, self._arm), self._mass)
-        shares = weights / weights.sum(axis=0)
-        if np.count_nonzero(shares, axis=0).min() < 2 or shares.max() >= 1:
-            return math.nan  # An arm that lies in one group says nothing of how groups differ.
-        scaled = totals / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
-        freedom = np.maximum(1 / np.square(shares).sum(axis=0) - 1, 1)
-        return _margin(np.square(scaled.sum(axis=1)).sum(), np.square(scaled).sum(axis=0), freedom)
+    def signed(self, effect: float) -> str:
+        return "" if math.isnan(effect) else ("-" if effect < 0 else "+") + self.size(abs(effect))
 
 
-def _margin(variance: float, by_arm: Array, freedom: Array) -> float:
-    """With Satterthwaite's degrees of freedom for the sum of the two arms' variances."""
-    if not variance:
-        return 0.0
-    degrees = 1 / float((np.square(by_arm / by_arm.sum()) / freedom).sum())
-    return student(max(1.0, degrees)) * math.sqrt(variance)
-
-
-def effects_at(nodes: Nodes, routed: Routed, are_shares: bool, at_root: Rows | None = None) -> NodeFigures:
-    order = np.argsort(routed.index, kind="stable")
-    effects = np.full(len(nodes), np.nan)
-    intervals, people, means = np.full((3, len(nodes), 2), np.nan)
-    for node, own in enumerate(node_slices(nodes, routed.index[order])):
-        arms = Arms(routed.rows.take(order[own]) if node or at_root is None else at_root, are_shares)
-        effects[node], intervals[node] = arms.difference, arms.interval()
-        people[node], means[node] = arms.people, arms.means
-    return NodeFigures(effects, intervals, {"arm_rows": people, "arm_means": means})
+# Scores.
 
 
 class _InPoints(Measure):
@@ -392,3 +354,112 @@ class EffectScoring(TwoColumnScoring):
         """With two classes, the positives."""
         outcome = as_amounts(target, rows).target[:, 0]
         return np.asarray((outcome > 0) | (not target.parts[0].classes))
+
+
+# The leaf.
+
+
+_ARMS = ("control", "treated")
+_ADJUSTED_NOTE = "are adjusted for chance imbalance between the arms in other columns."
+_CONFOUNDED_NOTE = (
+    "Means and effects are adjusted for the chance of treatment, assuming that the columns account for it."
+)
+_DOUBTED_NOTE = "The arms were not alike, and these effects do not allow for it. Fit the tree again."
+_HONEST_NOTE = " Below the root, figures are from the 40% of the rows that did not choose the splits."
+
+
+def effect_leaf(tree: FittedTree) -> Leaf:
+    nodes, (outcome, treatment), trial = tree.nodes, tree.schema.target.parts, Trial(tree)
+    title, arm_title = printable(tree.schema.target.column.title), printable(treatment.column.title)
+    are_shares, is_adjusted = trial.are_shares, ADJUSTED in tree.training.notes
+    is_confounded, is_honest = bool(trial.confounders), REFITTED not in tree.training.notes
+    better = {1: "; higher is better", -1: "; lower is better", 0: ""}[trial.good_sign]
+    people, means = (
+        [figure_of(nodes, name, 2, tested=tested) for tested in (False, True)]
+        for name in ("arm_rows", "arm_means")
+    )
+    low, high = (float(end(np.append(means[0], 0))) for end in (np.nanmin, np.nanmax))
+    bar_ends = low, 1.0 if are_shares and high > 0.5 else high
+
+    def level(arm: int, node: int, tested: bool = False) -> str:
+        mean = means[tested][node, arm]
+        return "" if math.isnan(mean) else percent(mean, 1) if are_shares else trial.size(mean)
+
+    def level_of_all(arm: int, node: int) -> str:
+        count = people[0][node, arm]
+        return "" if math.isnan(count) else f"{level(arm, node) or '–'} of {count:,.0f}"
+
+    def observed(tested: bool) -> list[Observed]:
+        found = zip(stored_intervals(tree, tested), people[tested].min(axis=1), strict=True)
+        return [Observed() if fewest == 0 else seen for seen, fewest in found]
+
+    def evidence(node: int, effect: str, tested: bool) -> str:
+        said = [
+            f"{level(arm, node, tested)} in {count:,.0f} {_ARMS[arm]}" if count else f"no {_ARMS[arm]}"
+            for arm in (1, 0)
+            if not math.isnan(count := people[tested][node, arm])
+        ]
+        return ", ".join([*said, f"effect {effect}{trial.unit}"] if effect else said)
+
+    def bar(node: int, arm: int, colour: str) -> Bar:
+        length = position(means[0][node, arm], bar_ends)
+        return Bar(f"{people[0][node, arm]:,.0f} {_ARMS[arm]}", length, level(arm, node), colour)
+
+    def marks(node: int, is_end: bool) -> Iterator[Bars]:
+        if is_end and not np.isnan(means[0][node]).any():
+            yield Bars([bar(node, 0, MUTED), bar(node, 1, INK)])
+
+    def axis(effects: Sequence[float]) -> Axis:
+        if not are_shares:
+            return Axis.around(f"Effect on {title}{better}", [0, *effects])
+        found = Axis.around(f"Effect on {title}, in points{better}", [0, *effects])
+        return replace(found, ticks={tick: f"{round(tick * 100, 6):g}" for tick in found.ticks})
+
+    control, treated = map(printable, treatment.class_names)
+    measure = f"the mean of {title}"
+    if outcome.positive is not None:
+        measure = f"the share with {title}={printable(outcome.class_names[outcome.positive])}"
+    contrast = f"{measure} for {arm_title}={treated} (treated) less {arm_title}={control} (control)"
+    # A model from an earlier release has plain means, and only a note where the columns explained the arm.
+    adds_up = np.allclose(np.diff(means[0][0]), nodes.observed[0], atol=0)
+    caveats = {
+        "Means are weighted too.": is_weighted(tree),
+        f"{'Means and effects' if adds_up else 'Effects'} {_ADJUSTED_NOTE}": is_adjusted,
+        _CONFOUNDED_NOTE: is_confounded,
+        _DOUBTED_NOTE: DOUBTED in tree.training.notes,
+    }
+    estimation = "as the difference between the arms"
+    if is_adjusted or is_confounded:
+        chance = "a cross-fitted chance of treatment" if is_confounded else "one chance of treatment for all"
+        estimation = f"by augmented inverse probability weighting, with that prediction and {chance}"
+    return Leaf(
+        subject=f"Effect of {treatment.column.name!r} on {outcome.column.name!r}",
+        estimate=LeafEstimate(
+            name="effect",
+            figure=trial.signed,
+            unit=trial.unit,
+            observed=observed,
+            meaning="treated less control" + (", in percentage points" if are_shares else ""),
+            axis=axis,
+            is_difference=True,
+            is_honest=is_honest,
+            good_sign=trial.good_sign,
+        ),
+        impurity=Impurity(
+            "variance of the rows' own estimates of the effect",
+            working=lambda node: ([f"the rows that chose the splits weigh {node_size(tree, node)}"], ""),
+        ),
+        evidence=evidence,
+        method=f"The tree predicts a treatment's effect: {contrast}. A random 60% of those rows chose the "
+        "splits, on the outcome centred by a cross-fitted prediction from the predictors, with at least "
+        f"{LEAST_IN_AN_ARM} of each arm in each part of a leaf. Each leaf's effect was estimated on the "
+        f"other 40%, {estimation}.{f' {trial.assumption}' if is_confounded else ''}",
+        about=("effect of", arm_title),
+        caveat=" ".join(note for note, holds in caveats.items() if holds),
+        skill=("Qini area", "0 is one effect for all"),
+        statistics=[Statistic(_ARMS[arm], partial(level_of_all, arm), partial(level, arm)) for arm in (0, 1)],
+        statistics_note=f"The effect is {contrast}{', in points' if are_shares else ''}{better}."
+        + (_HONEST_NOTE if len(nodes) > 1 and is_honest else ""),
+        marks=marks,
+        marks_note=f"The effect is {contrast}{better}.",
+    )

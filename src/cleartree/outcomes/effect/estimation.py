@@ -1,10 +1,11 @@
-"""What the other columns say of each row's arm and outcome, learned from other rows (cross-fitting).
+"""The difference between two arms, adjusted for what the other columns say of each row's arm and outcome.
 
-Adjusted rows have five columns of target: the outcome, the arm, the chance of treatment, and the outcome to
-expect under control and under treatment. An effect that is estimated from them is doubly robust: it is right
-if either the chance or the expected outcomes are.
+That is learned from other rows (cross-fitting). Adjusted rows have five columns of target: the outcome, the
+arm, the chance of treatment, and the outcome to expect under control and under treatment. An effect that is
+estimated from them is doubly robust: it is right if either the chance or the expected outcomes are.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,10 +17,13 @@ from cleartree._support.text import listed
 from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Rows
 from cleartree.metrics.engine import mass_of, weights_of
+from cleartree.metrics.metric import NO_INTERVAL, Interval, Z, effective_rows, plain_scale, student, wilson
+from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.boosting import by_rank
+from cleartree.outcomes.two_columns import NodeFigures
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import columns_of
+from cleartree.tree.nodes import Nodes, columns_of, node_slices
 from cleartree.tree.schema import Schema, Target
 
 # In `Training.notes`: the columns that explain the arm, if any do, or else whether the effects are adjusted
@@ -31,6 +35,7 @@ _SURPRISING, _STANDARD_ERRORS = 0.002, 3.1  # One column, or all together, seldo
 _BINS, _MOST_LEVELS, _MOST_LEVEL_TERMS = 8, 200, 12
 _FEWEST_TO_CENTRE, _FEWEST_TO_BOOST, _MOST_TO_FIT = 40, 400, 100_000
 _FEWEST_IN_A_SITE, _FEWEST_AT_AN_END = 20, 10
+_LONG_TAIL, _SURE_VARIANCE = 8, 50  # A kurtosis, and the rows for each unit of it that fix a variance.
 
 
 def as_amounts(target: Target, rows: Rows) -> Rows:
@@ -97,6 +102,99 @@ def arm_of(rows: Rows) -> Array:
 def columns_read(rows: Rows) -> dict[int, Array]:
     """A later table need not have the columns that the tree does not split."""
     return {at: values for at, values in enumerate(columns_of(rows.features)) if values is not None}
+
+
+class Arms:
+    """The mean outcome if all the rows had one arm, by augmented inverse probability weighting (AIPW):
+
+    the mean of what is expected under that arm, plus its own rows' mean residual, each weighted by 1 over its
+    chance of that arm. Arrays are by arm, with the control first. An arm with no rows has a mean of NaN.
+    """
+
+    def __init__(self, rows: Rows, are_shares: bool) -> None:
+        adjusted = with_adjustment(rows) if rows.target.shape[1] == 2 else rows
+        outcome, treated, chance, *expected = adjusted.target.T
+        arm, mass = arm_of(rows).astype(np.intp), mass_of(rows)
+        self._rows, self._arm, self._mass, self._are_shares = rows, arm, mass, are_shares
+        self._balance = balance = 1 / np.where(treated, chance, 1 - chance)
+        residuals = outcome - np.where(treated, *expected[::-1])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            weight = np.bincount(arm, mass * balance, 2)
+            shifts = np.bincount(arm, mass * balance * residuals, 2) / weight
+            levels = np.array(expected) @ mass / mass.sum()
+        self.people, self.means = rows.count(arm, 2), levels + shifts
+        self._residuals = residuals - shifts[arm]
+        self.influences = (expected - levels[:, None]) / mass.sum()  # By arm and row.
+        self.influences[arm, np.arange(len(arm))] += balance * self._residuals / weight[arm]
+        self.difference = float(self.means[1] - self.means[0])
+        self.influence: Array = self.influences[1] - self.influences[0]
+
+    def interval(self) -> Interval:
+        """Welch's for amounts and Newcombe's for shares, widened as far as weights or groups call for."""
+        if self.people.min() < 2:
+            return NO_INTERVAL
+        rows, arm, mass, weight = self._rows, self._arm, self._mass, weights_of(self._rows)
+        balanced = mass * self._balance
+        sums, squares = np.bincount(arm, balanced), np.bincount(arm, balanced * weight * self._balance)
+        worth = np.array([*map(effective_rows, sums, squares)])
+        freedom = np.maximum(worth - 1, 1)
+        variances = np.bincount(arm, mass * weight * self.influence**2) * (freedom + 1) / freedom
+        are_counts = self._are_shares and rows.weight is None and not np.ptp(self._balance[arm == 0])
+        margin = 0.0 if are_counts else _margin(variances.sum(), variances, freedom)
+        if margin and not self._are_shares:
+            margin = max(margin, self._pooled_margin(worth))
+        if rows.group is not None:
+            margin = float(np.maximum(margin, self._between_groups(rows.group)))
+        if not self._are_shares:
+            return plain_scale(self.difference, margin)
+        shares = np.clip(self.means, 0, 1)
+        ends = np.array([*map(wilson, shares * worth, worth)]) - shares[:, None]
+        below, above = np.maximum(margin, np.hypot(ends[1], ends[0, ::-1])).tolist()
+        low, high = np.clip([self.difference - below, self.difference + above], -1, 1).tolist()
+        return low, high
+
+    def _pooled_margin(self, worth: Array) -> float:
+        """A small arm mostly lacks the far end of a long tail, so both are given the variance of all rows."""
+        unit = float(np.abs(self._residuals).max()) or 1.0
+        second, fourth = (np.average((self._residuals / unit) ** n, weights=self._mass) for n in (2, 4))
+        if fourth <= max(_LONG_TAIL, worth.min() / _SURE_VARIANCE) * second**2:
+            return 0.0
+        return Z * unit * math.sqrt(second * (1 / worth).sum())
+
+    def _between_groups(self, groups: Array) -> float:
+        """The same margin with groups for rows. A group may hold one arm or both."""
+        group = np.unique(groups, return_inverse=True)[1]
+        totals, weights = np.zeros((2, group.max() + 1, 2))
+        np.add.at(totals, (group, self._arm), self._mass * self.influence)
+        np.add.at(weights, (group, self._arm), self._mass)
+        shares = weights / weights.sum(axis=0)
+        if np.count_nonzero(shares, axis=0).min() < 2 or shares.max() >= 1:
+            return math.nan  # An arm that lies in one group says nothing of how groups differ.
+        scaled = totals / np.sqrt(1 - shares)  # Each group has pulled its arm's mean toward itself.
+        freedom = np.maximum(1 / np.square(shares).sum(axis=0) - 1, 1)
+        return _margin(np.square(scaled.sum(axis=1)).sum(), np.square(scaled).sum(axis=0), freedom)
+
+
+def _margin(variance: float, by_arm: Array, freedom: Array) -> float:
+    """With Satterthwaite's degrees of freedom for the sum of the two arms' variances."""
+    if not variance:
+        return 0.0
+    degrees = 1 / float((np.square(by_arm / by_arm.sum()) / freedom).sum())
+    return student(max(1.0, degrees)) * math.sqrt(variance)
+
+
+def effects_at(nodes: Nodes, routed: Routed, are_shares: bool, at_root: Rows | None = None) -> NodeFigures:
+    order = np.argsort(routed.index, kind="stable")
+    effects = np.full(len(nodes), np.nan)
+    intervals, people, means = np.full((3, len(nodes), 2), np.nan)
+    for node, own in enumerate(node_slices(nodes, routed.index[order])):
+        arms = Arms(routed.rows.take(order[own]) if node or at_root is None else at_root, are_shares)
+        effects[node], intervals[node] = arms.difference, arms.interval()
+        people[node], means[node] = arms.people, arms.means
+    return NodeFigures(effects, intervals, {"arm_rows": people, "arm_means": means})
+
+
+# Cross-fitting.
 
 
 class CrossFit:
