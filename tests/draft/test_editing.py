@@ -116,7 +116,7 @@ def test_growing_gives_a_weak_signal_the_second_try_that_fit_does():
         draft = new_draft("loss", table)
         draft.grow()
         assert str(draft.finish()) == str(cleartree.fit(table, "loss", **COLUMNS, test_size=0, cv=3))
-        seconds.append(draft._history.stage.growth.choice.large_leaves)
+        seconds.append(draft._history.stage.growth.large_leaves)
     assert any(seconds)
 
 

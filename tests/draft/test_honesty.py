@@ -105,7 +105,7 @@ def test_a_draft_that_is_edited_after_its_test_says_so_for_good(tmp_path):
 def test_seen_scores_are_mentioned_just_when_the_predictions_changed(options, has_changed, tmp_path):
     edited(autosave=tmp_path / "r.json").finish()
     resumed = cleartree.Draft(TABLE, autosave=tmp_path / "r.json", **options)
-    assert resumed._history.about_test == "test scores seen"
+    assert resumed._history.about_test[0] == "test scores seen"
     resumed.label(2, "Accept")
     resumed.lock(1)
     resumed.split(2, "income")

@@ -43,14 +43,14 @@ def edit_command(
     from cleartree.draft.editor import page
     from cleartree.draft.editor.folder import Recent
     from cleartree.draft.editor.server import Server, listening
-    from cleartree.draft.editor.session import Destinations
-    from cleartree.draft.editor.workspace import Work, Workspace
+    from cleartree.draft.editor.session import Destinations, Session
+    from cleartree.draft.editor.workspace import Workspace
     from cleartree.draft.history import History, recipe_file
     from cleartree.workflow.fit import checked_options
 
     named_recipe, notes = options.pop("recipe", None), list[str]()
 
-    def as_commanded(data: str, chosen: Mapping[str, object]) -> Work:
+    def as_commanded(data: str, chosen: Mapping[str, object]) -> Session:
         recipe = Path(named_recipe or recipe_file(Path(), data, chosen, start)).expanduser()
         inputs = [data, start, options.get("test_data"), options.get("codebook")]
         check_outputs([recipe, output, report], inputs, ["recipe", "model", "report"])
@@ -62,7 +62,7 @@ def edit_command(
         notes.extend(history.notices)
         notes.append(f"{'Resuming from' if resumes else 'Every step is saved in'} {recipe}.")
         notes.append(f"Finishing saves {places.model} and {places.report}.")
-        return Work.of(history, places)
+        return Session(history, places)
 
     has_target = "target" in options
     if not (data and has_target) and named_recipe and Path(named_recipe).expanduser().is_file():

@@ -258,7 +258,7 @@ class Draft:
         >>> draft.undo(), draft.model.n_leaves
         (True, 1)
         """
-        return self._history.undo()
+        return self._history.move(-1)
 
     def redo(self) -> bool:
         """Take again the step that was last undone.
@@ -275,7 +275,7 @@ class Draft:
         >>> draft.undo(), draft.redo(), draft.redo()
         (True, True, False)
         """
-        return self._history.redo()
+        return self._history.move(1)
 
     @property
     def model(self) -> Model:

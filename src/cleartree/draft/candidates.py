@@ -12,8 +12,7 @@ from cleartree.explain.records import Cells, Record, Records
 from cleartree.learn.assembly import Grown
 from cleartree.recipe import Json
 from cleartree.recipe.actions import stump_question
-from cleartree.recipe.conditions import feature_named, spell_cut
-from cleartree.recipe.questions import arguments_of
+from cleartree.recipe.conditions import arguments_of, feature_named, spell_cut
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 

@@ -5,18 +5,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate, count
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from cleartree._support.addresses import without_password
 from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.files import PathLike, write_whole
+from cleartree._support.files import PathLike, numbered, write_whole
 from cleartree.model import Model, load
 from cleartree.recipe import Recipe, read_recipe
 from cleartree.recipe.actions import (
     ACTIONS,
+    learn_by,
     learned_at,
-    learner_of,
     marks_seen,
     predictions_mark,
     replay_step,
@@ -30,7 +31,7 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.workflow.fit import prepare, validate
 from cleartree.workflow.result import FitResult
 
-_SUFFIXES = re.compile(r"(\.[a-z]\w*)?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
+TABLE_SUFFIXES = re.compile(r"(\.[a-z]\w*)?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 _ABOUT_KINDS = ("categorical", "ordinal", "numeric", "codebook")
 
 
@@ -108,22 +109,13 @@ class History:
         stage = ACTIONS[action](self.stage, self.stage.find(node), **arguments)
         self._move_to([*self._stages[: self._at + 1], stage], self._at + 1, self._tested)
 
-    @property
-    def can_undo(self) -> bool:
-        return self._at > 0
+    def can_move(self, steps: int) -> bool:
+        return 0 <= self._at + steps < len(self._stages)
 
-    @property
-    def can_redo(self) -> bool:
-        return self._at + 1 < len(self._stages)
-
-    def undo(self) -> bool:
-        if possible := self.can_undo:
-            self._move_to(self._stages, self._at - 1, self._tested)
-        return possible
-
-    def redo(self) -> bool:
-        if possible := self.can_redo:
-            self._move_to(self._stages, self._at + 1, self._tested)
+    def move(self, steps: int) -> bool:
+        """Back to undo and on to redo, if there are so many steps."""
+        if possible := self.can_move(steps):
+            self._move_to(self._stages, self._at + steps, self._tested)
         return possible
 
     @contextmanager
@@ -131,7 +123,7 @@ class History:
         """The scores count as seen only if the block, which hands the result over, does not fail."""
         self._require_own_file()
         learned = learned_at(self.stage, self._mark, self._tested)
-        result = validate(self._table, learned, learner_of(self.recipe))
+        result = validate(self._table, learned, partial(learn_by, self.recipe))
         result._command = f"{self.as_python()}\nresult = draft.finish()"
         yield result
         seen = (f"{self._mark}-{predictions_mark(learned.tree)}",) if result.evaluation is not None else ()
@@ -179,37 +171,24 @@ class History:
     # In words.
 
     @property
-    def were_tests_seen(self) -> bool:
-        return bool(marks_seen(self.stage, self._mark, self._tested))
-
-    @property
-    def _has_test_rows(self) -> bool:
-        return self._table.test is not None or self._table.options.validation.test_data is not None
-
-    @property
-    def about_test(self) -> str:
-        if self.were_tests_seen:
-            return "test scores seen"
-        return "test rows sealed" if self._has_test_rows else "no test rows"
-
-    @property
-    def before_finishing(self) -> str:
-        if self.were_tests_seen:
-            return "Test scores have been seen already. If the predictions have changed, the report says so."
+    def about_test(self) -> tuple[str, str]:
+        """How the test rows stand in a few words, and what finishing would do."""
+        table = self._table
+        if marks_seen(self.stage, self._mark, self._tested):
+            seen = "Test scores have been seen already. If the predictions have changed, the report says so."
+            return "test scores seen", seen
         later = "You can go on editing. If the predictions change, the report will say that you saw these."
-        if self._has_test_rows:
-            return f"Finishing opens the test rows, and scores the tree on them. {later}"
-        if self._table.cross_validates:
-            return f"No rows were set aside, so finishing scores the recipe by cross-validation. {later}"
-        return "No rows were set aside, so the tree will have no test scores."
+        if table.test is not None or table.options.validation.test_data is not None:
+            return "test rows sealed", f"Finishing opens the test rows, and scores the tree on them. {later}"
+        scores = f"finishing scores the recipe by cross-validation. {later}"
+        so = scores if table.cross_validates else "the tree will have no test scores."
+        return "no test rows", f"No rows were set aside, so {so}"
 
     def as_python(self) -> str:
-        stage = self.stage
-        lines = enumerate(step.as_python() for step in stage.steps)
-        steps = (f"# {line}" if at in stage.skipped else line for at, line in lines)
-        return "\n".join(
-            ["import cleartree", "", f"draft = cleartree.Draft({self._table.arguments})", *steps]
-        )
+        lines = ["import cleartree", "", f"draft = cleartree.Draft({self._table.arguments})"]
+        for at, step in enumerate(self.stage.steps):
+            lines.append(f"# {step.as_python()}" if at in self.stage.skipped else step.as_python())
+        return "\n".join(lines)
 
 
 # The files of a piece of work.
@@ -230,10 +209,11 @@ def recipe_file(
         same_query = options.get("query") in (None, recipe.options.get("query"))
         return same_target and same_query and recipe.table in ("", table) and mark in ("", recipe.start)
 
-    source = _SUFFIXES.sub("", Path(data).name) if is_path(data) else without_password(data).split("://")[-1]
+    source = (
+        TABLE_SUFFIXES.sub("", Path(data).name) if is_path(data) else without_password(data).split("://")[-1]
+    )
     stem = _words(source, options.get("sheet"), *targets(options))
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(filter(is_for_this, (folder / f"{name}.recipe.json" for name in names)))
+    return next(filter(is_for_this, numbered(folder, stem, ".recipe.json")))
 
 
 def _words(*names: object) -> str:
@@ -266,7 +246,4 @@ def _options_after(tree: FittedTree, given: Mapping[str, object]) -> dict[str, o
     if all(given.get(name) is None for name in _ABOUT_KINDS):
         for kind in ("categorical", "ordinal"):
             inherited[kind] = [each.name for each in used if each.kind == kind and each.storage == "number"]
-    return {
-        **given,
-        **{name: value for name, value in inherited.items() if value and given.get(name) is None},
-    }
+    return dict(given) | {name: each for name, each in inherited.items() if each and given.get(name) is None}

@@ -6,16 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cleartree._support.text import (
-    aligned,
-    clipped,
-    counted,
-    percent,
-    printable,
-    rounded,
-    terminal_width,
-    wrapped,
-)
+from cleartree._support.text import aligned, clipped, counted, percent, printable, rounded
+from cleartree.document.blocks import Notes
+from cleartree.document.terminal import text_of
 from cleartree.explain.questions import Wording
 from cleartree.recipe import Step
 from cleartree.recipe.stage import Stage
@@ -57,10 +50,8 @@ def gain_text(training: TrainingSet, impurity: float, gain: float) -> str:
 
 def loss_text(stage: Stage, loss: float) -> str:
     """With the same decimals all through a draft, so that a change is easy to see."""
-    loss, scale = (
-        _shown(stage.training, loss),
-        _shown(stage.training, abs(stage.training.loss_of_one_leaf or 1)),
-    )
+    training = stage.training
+    loss, scale = _shown(training, loss), _shown(training, abs(training.loss_of_one_leaf or 1))
     return f"{loss:,.{max(0, 3 - math.floor(math.log10(scale)))}f}" if 1e-6 < scale < 1e15 else f"{loss:.4g}"
 
 
@@ -99,19 +90,12 @@ def outline(stage: Stage, tree: FittedTree) -> str:
     scores = [f"{each.name}: {each.figure}{each.below and f' ({each.below})'}." for each in scores_of(stage)]
     notes = [" ".join(scores), running_note(stage), *edits.caveats(tree), *map(printable, stage.notices)]
     return "\n".join(
-        [
-            f"Draft of a tree for {words.target}",
-            "",
-            *lines,
-            "",
-            *(line for note in notes if note for line in wrapped(note, terminal_width())),
-        ]
+        [f"Draft of a tree for {words.target}", "", *lines, "", text_of([Notes(notes)], wide=True)]
     )
 
 
 def _rows(stage: Stage, words: Wording) -> Iterator[list[str]]:
-    nodes, by_hand = stage.nodes, edits.by_hand(words.tree)
-    waiting = [(0, 0, "all rows")]
+    nodes, by_hand, waiting = stage.nodes, words.by_hand, [(0, 0, "all rows")]
     while waiting:
         node, depth, condition = waiting.pop()
         number, is_leaf = stage.numbers[node], nodes.is_leaf[node]

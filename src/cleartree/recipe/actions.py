@@ -1,10 +1,9 @@
 """Carrying out a recipe's steps. Each takes a stage and a node, and gives the next stage."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from typing import NamedTuple
+from functools import reduce
 
 import numpy as np
 
@@ -16,11 +15,17 @@ from cleartree.data.raw import Names
 from cleartree.data.rows import Parts, Rows
 from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, without_empty_branches
 from cleartree.learn.learner import Learned
-from cleartree.learn.plan import Plan
 from cleartree.options import Settings
 from cleartree.recipe import Json, Recipe, Step, digest
-from cleartree.recipe.conditions import feature_named, where_is
-from cleartree.recipe.questions import ALONE, arguments_of, as_list, read_question, with_missing
+from cleartree.recipe.conditions import (
+    ALONE,
+    arguments_of,
+    feature_named,
+    one_or_more,
+    read_question,
+    where_is,
+    with_missing,
+)
 from cleartree.recipe.stage import NUMBER, OPTIMISM, Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
@@ -29,7 +34,6 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import JOINT, Nodes, Stop
 from cleartree.tree.question import Fork, Paths, Question, chain_under, heaviest, without_tests
 from cleartree.tree.schema import Schema
-from cleartree.validation.refitting import Learner
 
 # Splitting.
 
@@ -76,9 +80,7 @@ def split(
     arguments = arguments_of(question, described)
     arguments |= {"keep_below": True} if heirs else {}
     arguments |= {} if by_hand else {"by_hand": False}
-    return replace(stage_after, nodes=nodes).after(
-        stage.step("split", node, column=described.name, **arguments)
-    )
+    return replace(stage_after, nodes=nodes).after("split", node, column=described.name, **arguments)
 
 
 def best_question(training: TrainingSet, feature: int, rows: Array) -> Question:
@@ -112,13 +114,8 @@ def _settled(question: Question, training: TrainingSet, rows: Array, values: Arr
     return question, weights
 
 
-class _Inherited(NamedTuple):
-    node: int  # The old branch.
-    is_untouched: bool  # Whether the new one has just the same rows.
-
-
-def _heirs(stage: Stage, node: int, question: Question, values: Array) -> dict[int, _Inherited]:
-    """For each new branch that has one, the old branch whose splits, label and lock it takes over."""
+def _heirs(stage: Stage, node: int, question: Question, values: Array) -> dict[int, tuple[int, bool]]:
+    """By new branch, the old one whose splits, label and lock it takes, and whether it has the same rows."""
     nodes, column = stage.nodes, stage.training.schema.features[question.feature]
     if nodes.feature[node] != question.feature:
         return {}
@@ -133,11 +130,11 @@ def _heirs(stage: Stage, node: int, question: Question, values: Array) -> dict[i
     else:  # Each is the other's largest part.
         largest = enumerate(shared.argmax(axis=1).tolist())
         pairs = [(new, old) for new, old in largest if shared[:, old].argmax() == new]
-    return {new: _Inherited(branches[old], bool(same[new, old])) for new, old in pairs}
+    return {new: (branches[old], bool(same[new, old])) for new, old in pairs}
 
 
 def _replaced(
-    stage: Stage, node: int, forks: list[Fork | None], by_hand: bool, heirs: Mapping[int, _Inherited]
+    stage: Stage, node: int, forks: list[Fork | None], by_hand: bool, heirs: dict[int, tuple[int, bool]]
 ) -> Nodes:
     """The tree with a new chain of splits at the node. Below it is only what the `heirs` take over."""
     nodes, chain, places = stage.nodes, shape_of(forks, stage.nodes), np.arange(len(stage.nodes))
@@ -195,28 +192,29 @@ def _check_split(
     nodes: Nodes, branches: Sequence[int], top: int, question: Question, training: TrainingSet
 ) -> None:
     """Refuse a tree in which the question at `top` has just made these branches."""
-    plan, small = training.plan, _too_small(nodes, training)
+    rules, settings, small = training.plan.rules, training.plan.settings, _too_small(nodes, training)
     for branch in branches:
         if small[branch]:
             name = training.wording(nodes).step(branch, 6, top).statement
             raise DataError(f"The branch for {name} {_shortfall(nodes, branch, training)}.")
-    _check_size(nodes, plan)
-    column, direction = plan.schema.features[question.feature], plan.rules.direction[question.feature]
-    if top == 0 and plan.rules.first_column not in (-1, question.feature):
-        raise DataError(
-            f"The root must split on the column of {flag('first_split', plan.settings.first_split)}."
-        )
+    leaves, depth = len(nodes.leaves), int(nodes.question_depth.max())
+    if 0 < (most := rules.max_leaves) < leaves:
+        raise DataError(f"The tree would have {leaves:,} leaves, beyond {flag('max_leaf_nodes', most)}.")
+    if settings.max_depth and depth > rules.max_depth:  # CHAID's own limit does not bind a person.
+        raise DataError(f"The tree would have depth {depth}, beyond {flag('max_depth', rules.max_depth)}.")
+    column, direction = training.schema.features[question.feature], rules.direction[question.feature]
+    if top == 0 and rules.first_column not in (-1, question.feature):
+        raise DataError(f"The root must split on the column of {flag('first_split', settings.first_split)}.")
     if not direction:
         return
+    constraint = flag("monotonic_cst")
     if column.has_levels and (np.diff(question.branch_of(column, np.arange(len(column.levels)))) < 0).any():
-        raise DataError(
-            f"{flag('monotonic_cst')} constrains {column.name!r}, so its levels must stay in order."
-        )
+        raise DataError(f"{constraint} constrains {column.name!r}, so its levels must stay in order.")
     ordered = np.array(branches[: question.value_branches])
     if _against_direction(nodes, ordered[:-1], ordered[1:], direction).any():
         raise DataError(
             f"That split breaks the monotonic constraint on {column.name!r}: the outcome moves the other way "
-            f"than {flag('monotonic_cst')} allows."
+            f"than {constraint} allows."
         )
 
 
@@ -228,21 +226,9 @@ def _shortfall(nodes: Nodes, node: int, training: TrainingSet) -> str:
     if is_below_min_cell(nodes, training.min_cell)[node]:
         return f"would show a count below {flag('min_cell', training.min_cell)}"
     if rows < training.min_leaf:
-        return (
-            f"would have {counted(rows, 'row')}, and a leaf needs at least {training.min_leaf:,} "
-            f"({flag('min_samples_leaf')})"
-        )
+        least = f"{training.min_leaf:,} ({flag('min_samples_leaf')})"
+        return f"would have {counted(rows, 'row')}, and a leaf needs at least {least}"
     return f"would weigh less than {flag('min_weight_fraction_leaf', rules.min_weight_share)} allows"
-
-
-def _check_size(nodes: Nodes, plan: Plan) -> None:
-    leaves, depth, rules = len(nodes.leaves), int(nodes.question_depth.max()), plan.rules
-    if 0 < rules.max_leaves < leaves:
-        raise DataError(
-            f"The tree would have {leaves:,} leaves, beyond {flag('max_leaf_nodes', rules.max_leaves)}."
-        )
-    if plan.settings.max_depth and depth > rules.max_depth:  # CHAID's own limit does not bind a person.
-        raise DataError(f"The tree would have depth {depth}, beyond {flag('max_depth', rules.max_depth)}.")
 
 
 # The other steps.
@@ -259,31 +245,29 @@ def grow(
             raise OptionError(f"`max_depth` must be a whole number of at least 0, but it is {max_depth!r}.")
         arguments["max_depth"] = depth = int(max_depth)
     if drop is not None:
-        names = [drop] if (listed := as_list(drop)) is None else listed
-        features = frozenset(feature_named(training.schema, name) for name in names)
+        features = frozenset(feature_named(training.schema, name) for name in one_or_more(drop))
         arguments["drop"] = [training.schema.features[feature].name for feature in sorted(features)]
         stage = replace(stage, dropped={**stage.dropped, stage.numbers[node]: features})
     if rule is not None:
         arguments["prune"] = rule
-    step = stage.step("grow", node, **arguments)
+    stage = stage.after("grow", node, **arguments)
     if depth == 0:  # Only what is left out has changed.
-        return stage.after(step)
-    under = nodes.leaves[nodes.in_subtree(node, nodes.leaves)].tolist()
-    open_leaves = {leaf: stage.dropped_at(leaf) for leaf in under if not stage.is_held(leaf)}
-    growth = training.grow_below(nodes, open_leaves, depth, rule)
-    grown, loss = stage.with_nodes(growth.choice.nodes), growth.loss
+        return stage
+    open_leaves = {leaf: stage.dropped_at(leaf) for leaf in stage.open_leaves(node)}
+    growth, loss = training.grow_below(nodes, open_leaves, depth, rule)
+    grown = stage.with_nodes(growth.nodes)
 
     # The new splits were chosen on all folds, so scoring them as fixed would flatter them.
     old_splits = [stage.numbers[split] for split in np.flatnonzero(~nodes.is_leaf)]
     new = ~grown.nodes.is_leaf & ~np.isin(grown.numbers, old_splits)
     if not new.any() and len(nodes) > 1:
-        return stage.after(step)
+        return stage
     if new.any() and loss is not None and grown.held_out:
         optimism = np.where(new, (loss - grown.held_out.loss) / new.sum(), grown.figure(OPTIMISM))
         grown = replace(grown, nodes=grown.nodes.with_figures(**{OPTIMISM: optimism}))
         if not training.plan.brief:
             grown = _scored_at_once(grown, new, depth, rule)
-    return replace(grown, growth=growth, is_as_grown=True).after(step)
+    return replace(grown, growth=growth, is_as_grown=True)
 
 
 def _scored_at_once(stage: Stage, new: Array, asked_depth: int | None, prune: str | None) -> Stage:
@@ -306,27 +290,24 @@ def _scored_at_once(stage: Stage, new: Array, asked_depth: int | None, prune: st
         for leaf, top in zip(base.nodes.leaves.tolist(), tops, strict=True)
         if grown[top] or not stage.is_held(top)
     }
-    once = stage.training.grow_below(base.nodes, open_leaves, depth, prune)
-    splits = (_splits_of(stage.training.bare_tree(each)) for each in (nodes, once.choice.nodes))
-    if once.loss is None or stage.held_out is None or len(set(splits)) > 1:
+    once, loss = stage.training.grow_below(base.nodes, open_leaves, depth, prune)
+    splits = (_splits_of(stage.training.bare_tree(each)) for each in (nodes, once.nodes))
+    if loss is None or stage.held_out is None or len(set(splits)) > 1:
         return stage
-    optimism = np.where(grown, (once.loss - stage.held_out.loss) / grown.sum(), optimism)
+    optimism = np.where(grown, (loss - stage.held_out.loss) / grown.sum(), optimism)
     return replace(stage, nodes=nodes.with_figures(**{OPTIMISM: optimism}))
 
 
 def collapse(stage: Stage, node: int) -> Stage:
-    step = stage.step("collapse", node)
-    if stage.nodes.is_leaf[node]:
-        return stage.after(step)
-    smaller = stage.nodes.collapse(np.arange(len(stage.nodes)) == node, Stop.BY_HAND)
-    return stage.with_nodes(smaller).after(step)
+    if not stage.nodes.is_leaf[node]:
+        stage = stage.with_nodes(stage.nodes.collapse(np.arange(len(stage.nodes)) == node, Stop.BY_HAND))
+    return stage.after("collapse", node)
 
 
 def lock(stage: Stage, node: int, locked: object = True) -> Stage:
-    number = stage.numbers[node]
     if _checked_switch(locked, "locked"):
-        return replace(stage, locked=stage.locked | {number}).after(stage.step("lock", node))
-    return replace(stage, locked=stage.locked - {number}).after(stage.step("lock", node, locked=False))
+        return replace(stage, locked=stage.locked | {stage.numbers[node]}).after("lock", node)
+    return replace(stage, locked=stage.locked - {stage.numbers[node]}).after("lock", node, locked=False)
 
 
 def label(stage: Stage, node: int, text: object) -> Stage:
@@ -337,7 +318,7 @@ def label(stage: Stage, node: int, text: object) -> Stage:
         raise DataError("A label is one line of text, with no control characters.")
     labels = {**stage.labels, stage.numbers[node]: text}
     labelled = replace(stage, labels={number: each for number, each in labels.items() if each})
-    return labelled.after(stage.step("label", node, text=text))
+    return labelled.after("label", node, text=text)
 
 
 def _checked_switch(given: object, keyword: str) -> bool:
@@ -349,11 +330,7 @@ def _checked_switch(given: object, keyword: str) -> bool:
 # Replaying a recipe, on the rows that it was made from or on others.
 
 ACTIONS: dict[str, Callable[..., Stage]] = {
-    "split": split,
-    "grow": grow,
-    "collapse": collapse,
-    "lock": lock,
-    "label": label,
+    each.__name__: each for each in (split, grow, collapse, lock, label)
 }
 
 
@@ -365,7 +342,7 @@ def replay_step(stage: Stage, step: Step) -> Stage:
     if step.action == "grow" and (drop := step.arguments.get("drop")) is not None:
         # A column that has gone is left out already.
         known = Names((column.name for column in stage.training.schema.features), "")
-        arguments["drop"] = [each for each in as_list(drop) or [drop] if known.find(str(each))]
+        arguments["drop"] = [each for each in one_or_more(drop) if known.find(str(each))]
     try:
         if step.action == "split":
             _check_kind(stage.training.schema, step)
@@ -392,19 +369,10 @@ def _check_kind(schema: Schema, step: Step) -> None:
         )
 
 
-def learner_of(recipe: Recipe) -> Learner:
-    """What `learn` is to an automatic tree."""
-    return partial(_learn, recipe)
-
-
-def _learn(
-    recipe: Recipe,
-    rows: Parts[Rows],
-    schema: Schema,
-    settings: Settings,
-    *,
-    brief: bool = False,
+def learn_by(
+    recipe: Recipe, rows: Parts[Rows], schema: Schema, settings: Settings, *, brief: bool = False
 ) -> Learned:
+    """What `learn` is to an automatic tree."""
     return replayed(recipe, TrainingSet(rows, schema, settings, brief=brief)).learned
 
 
@@ -419,10 +387,9 @@ def steps_of(tree: FittedTree) -> Iterator[Step]:
     for node in nodes.questions.tolist():
         column = schema.features[nodes.feature[node]]
         question = Question.of(nodes, chain_under(nodes, node).splits, column)
-        arguments = {"column": column.name, **arguments_of(question, column)}
-        yield Step(
-            "split", where_is(paths, schema, node), arguments | ({} if by_hand[node] else {"by_hand": False})
-        )
+        copied = {} if by_hand[node] else {"by_hand": False}
+        arguments = {"column": column.name, **arguments_of(question, column), **copied}
+        yield Step("split", where_is(paths, schema, node), arguments)
     for node, text in enumerate(labels):
         if text and not nodes.joints[node] and (not node or text != labels[nodes.asked_by[node]]):
             yield Step("label", where_is(paths, schema, node), {"text": text})

@@ -10,7 +10,7 @@ from cleartree._support.text import listed
 from cleartree.data.read.source import is_database
 from cleartree.options import GOALS, OPTIONS
 from cleartree.recipe import Json
-from cleartree.recipe.questions import as_list
+from cleartree.recipe.conditions import as_list
 
 _PAIRS = "cleartree_pairs"  # Holds a mapping whose keys are not all text, as JSON's must be.
 _NOT_KEPT = ("recipe", "n_jobs", "memory_limit", "scheduler")  # They belong to one run on one machine.

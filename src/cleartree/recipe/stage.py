@@ -10,9 +10,10 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.learn.learner import Learned
+from cleartree.learn.pruning import Choice
 from cleartree.recipe import Json, Step
 from cleartree.recipe.conditions import node_where, where_is
-from cleartree.recipe.training import Growth, HeldOut, TrainingSet
+from cleartree.recipe.training import HeldOut, TrainingSet
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import JOINT, Nodes
@@ -34,7 +35,7 @@ class Stage:
     locked: frozenset[int] = frozenset()
     labels: Mapping[int, str] = field(default_factory=dict)
     dropped: Mapping[int, frozenset[int]] = field(default_factory=dict)  # Features that a branch leaves out.
-    growth: Growth | None = None  # How the latest growing chose its size and smoothing.
+    growth: Choice | None = None  # How the latest growing chose its size and smoothing.
     is_as_grown: bool = False  # Whether no split has changed since then.
     notices: tuple[str, ...] = ()  # About steps that did not apply as they were written.
     skipped: frozenset[int] = frozenset()  # The places of the steps that did not apply at all.
@@ -77,16 +78,20 @@ class Stage:
     def is_held(self, node: int) -> bool:
         return not self.locked.isdisjoint(self.lineage(node))
 
+    def open_leaves(self, node: int) -> list[int]:
+        """Those under the node that growing may fill in."""
+        leaves = self.nodes.leaves[self.nodes.in_subtree(node, self.nodes.leaves)]
+        return [leaf for leaf in leaves.tolist() if not self.is_held(leaf)]
+
     def label_of(self, node: int) -> str:
         return next((self.labels[number] for number in self.lineage(node) if number in self.labels), "")
 
     def dropped_at(self, node: int) -> frozenset[int]:
         return next((self.dropped[n] for n in self.lineage(node) if n in self.dropped), frozenset())
 
-    def step(self, action: str, node: int, **arguments: Json) -> Step:
-        return Step(action, where_is(Paths(self.nodes), self.training.schema, node), arguments)
-
-    def after(self, step: Step) -> "Stage":
+    def after(self, action: str, node: int, **arguments: Json) -> "Stage":
+        """With the step that led here. A step changes nothing above its node, whose conditions so name it."""
+        step = Step(action, where_is(Paths(self.nodes), self.training.schema, node), arguments)
         return replace(self, steps=(*self.steps, step))
 
     def with_nodes(self, nodes: Nodes) -> "Stage":
@@ -111,18 +116,19 @@ class Stage:
     @cached_property
     def learned(self) -> Learned:
         """The tree as a model has it."""
-        own = (NUMBER, OPTIMISM)
-        figures = {name: values for name, values in self.nodes.figures.items() if name not in own}
-        nodes = replace(self.nodes, figures=figures)
+        training, own = self.training, (NUMBER, OPTIMISM)
+        nodes = replace(self.nodes, figures={k: v for k, v in self.nodes.figures.items() if k not in own})
         if self.growth and self.is_as_grown:
-            learned = self.training.finished(replace(self.growth.choice, nodes=nodes))
+            tree, notices = training.finished(replace(self.growth, nodes=nodes))
         else:
-            earlier = self.growth.choice if self.growth else None
-            learned = self.training.finished(self.training.choice_of(nodes, self.held_out, earlier))
-        tree = learned.tree
+            tree, notices = training.finished(training.choice_of(nodes, self.held_out, self.growth))
         if self.labels:
             tree = edits.with_labels(tree, [self.label_of(node) for node in range(len(nodes))])
-        return Learned(self._with_caveats(tree), [*self.notices, *self.training.notices, *learned.notices])
+        shaping = (step for step in self.steps if step.action in ("split", "collapse", "lock"))
+        are_copied = {step.arguments.get("by_hand") is False for step in shaping}
+        for is_copied in sorted(are_copied):
+            tree = edits.noted(tree, edits.FROM_MODEL if is_copied else edits.DRAFTED)
+        return Learned(tree, [*self.notices, *training.notices, *notices])
 
     @property
     def withheld_rows(self) -> int:
@@ -136,10 +142,3 @@ class Stage:
         figures = tree.nodes.figures
         marks = {name: figures[name] for name in (edits.SPLIT_BY_HAND, edits.LABEL, JOINT) if name in figures}
         return replace(tree, nodes=replace(self.nodes, figures=marks))
-
-    def _with_caveats(self, tree: FittedTree) -> FittedTree:
-        shaped = [step for step in self.steps if step.action in ("split", "collapse", "lock")]
-        copied = [step for step in shaped if step.arguments.get("by_hand") is False]
-        if len(shaped) > len(copied):
-            tree = edits.noted(tree, edits.DRAFTED)
-        return edits.noted(tree, edits.FROM_MODEL) if copied else tree

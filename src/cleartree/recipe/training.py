@@ -1,7 +1,7 @@
 """The training rows of a draft, and all that it asks of the learner about them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,22 +42,12 @@ _ALONG = ("low", "high", "gain", "left_rows")
 _FIRST_REACH = 64  # Few trees that are built by hand have more leaves, so the folds are seldom grown twice.
 
 
-@dataclass(frozen=True)
-class HeldOut:
+class HeldOut(NamedTuple):
     """How fixed splits do in the folds."""
 
     folds: list[Fold]
-    losses: Array  # For each strength of smoothing.
-
-    @property
-    def loss(self) -> float:
-        """At the strength at which sizes are compared."""
-        return float(self.losses[0])
-
-
-class Growth(NamedTuple):
-    choice: Choice
-    loss: float | None  # When the tree is grown afresh in each fold.
+    loss: float  # At the strength of smoothing at which sizes are compared.
+    best_strength: float
 
 
 class Cuts(NamedTuple):
@@ -151,17 +141,13 @@ class TrainingSet:
         while waiting:
             forks.append(Fork(0, np.inf) if (count := waiting.pop()) > 1 else None)
             waiting += [count // 2, count - count // 2] if count > 1 else []
-        shape = shape_of(forks)
-        return RowsByNode(
-            shape, without_features(self.whole).take(rows), self.plan, shape.leaves[group]
-        ).restate()
+        shape, own = shape_of(forks), without_features(self.whole).take(rows)
+        return RowsByNode(shape, own, self.plan, shape.leaves[group]).restate()
 
     def bare_tree(self, nodes: Nodes) -> FittedTree:
         """Enough of a tree for its nodes to be worded."""
-        task, scale = self.plan.learning, self.plan.scale
-        return FittedTree(
-            nodes, self.schema, Training(task.criterion, task.objective, weighted=scale.weighted)
-        )
+        task, weighted = self.plan.learning, self.plan.scale.weighted
+        return FittedTree(nodes, self.schema, Training(task.criterion, task.objective, weighted=weighted))
 
     def wording(self, nodes: Nodes) -> Wording:
         return Wording(self.bare_tree(nodes))
@@ -221,7 +207,8 @@ class TrainingSet:
         trees = (without_empty_branches(by_node.restate(fold)) for fold in range(self.folds))
         folds = [score_fold(self.table, Grown(tree), fold, strengths) for fold, tree in enumerate(trees)]
         losses = sum(fold.held_out.loss[fold.path.nodes.leaves].sum(axis=0) for fold in folds)
-        return HeldOut(folds, np.asarray(losses / sum(fold.held_out.weight for fold in folds)))
+        losses = np.asarray(losses / sum(fold.held_out.weight for fold in folds))
+        return HeldOut(folds, float(losses[0]), strengths[int(np.argmin(losses))])
 
     @cached_property
     def loss_of_one_leaf(self) -> float:
@@ -252,13 +239,12 @@ class TrainingSet:
     # Growing and finishing.
 
     def grow_below(
-        self,
-        nodes: Nodes,
-        open_leaves: Mapping[int, frozenset[int]],
-        max_depth: int | None,
-        prune: str | None,
-    ) -> Growth:
-        """The larger tree. `open_leaves` gives the features that each leaf's branch leaves out."""
+        self, nodes: Nodes, open_leaves: Mapping[int, frozenset[int]], depth: int | None, prune: str | None
+    ) -> tuple[Choice, float | None]:
+        """The larger tree, and its loss when it is grown afresh in each fold.
+
+        `open_leaves` gives the features that each leaf's branch leaves out.
+        """
         settings = replace(self.plan.settings, prune=prune or self.plan.prune)
         settings.check()
         settings = settings.for_algorithm()
@@ -268,42 +254,37 @@ class TrainingSet:
         # As in `fit`, only pruning and CHAID bring a least size of leaf by default.
         if settings.prune == "none" and settings.algorithm != "chaid":
             table = table.with_min_leaf(self.min_leaf)
-        given = GivenSplits(nodes, table, open_leaves, max_depth)
+        given = GivenSplits(nodes, table, open_leaves, depth)
         choice = grow_and_prune(table, self.folds, below=given)
         choice = replace(choice, min_leaf=choice.min_leaf or table.plan.rules.min_leaf)
         loss = next((size.loss for size in choice.sizes if size.leaves == len(choice.nodes.leaves)), None)
         grown = self.at_whole_numbers(given.handed_back(choice.nodes), ~given.among(choice.nodes))
-        if len(nodes) == 1 and choice.without_fold is None:
-            return Growth(replace(choice, nodes=grown), loss)
-        size_by = choice.size_by
         if len(nodes) > 1:
-            size_by = (
-                "taught below given"
-                if choice.grown_by == "teacher" and settings.prune == "auto" and not settings.cv
-                else "below given"
-            )
+            is_taught = choice.grown_by == "teacher" and settings.prune == "auto" and not settings.cv
+            choice = replace(choice, size_by="taught below given" if is_taught else "below given")
+        elif choice.without_fold is None:
+            return replace(choice, nodes=grown), loss
         grown = within_min_cell(replace(self.restate(grown), risk=grown.risk), self.min_cell)
-        return Growth(replace(choice, nodes=grown, sizes=(), without_fold=None, size_by=size_by), loss)
+        return replace(choice, nodes=grown, sizes=(), without_fold=None), loss
 
     def choice_of(self, nodes: Nodes, held_out: HeldOut | None, growth: Choice | None) -> Choice:
         """What `finish` needs to know of fixed splits. Grown ones keep the smoothing chosen for them."""
-        strengths = strengths_to_try(self.plan)
         nodes = risk_path(self.table, Grown(nodes), None).nodes
         if held_out is None:
-            return Choice(nodes, strength=min(strengths), size_by=_BY_HAND)
-        strength = growth.strength if growth else strengths[int(np.argmin(held_out.losses))]
-        folds = held_out.folds if self.plan.settings.goal else []
+            return Choice(nodes, strength=min(strengths_to_try(self.plan)), size_by=_BY_HAND)
+        growth = growth or Choice(nodes, "none", held_out.best_strength)
+        folds, strength = held_out.folds if self.plan.settings.goal else [], growth.strength
         leaves = [fold_leaves_of(fold, fold.path.nodes.is_leaf, strength, self.plan) for fold in folds]
-        prune, count = growth.prune if growth else "none", self.folds if self.folds > 1 else 0
-        grown_by = growth.grown_by if growth else ""
-        return Choice(nodes, prune, strength, (), count, leaves, size_by=_BY_HAND, grown_by=grown_by)
+        count = self.folds if self.folds > 1 else 0
+        return Choice(
+            nodes, growth.prune, strength, (), count, leaves, size_by=_BY_HAND, grown_by=growth.grown_by
+        )
 
     def finished(self, choice: Choice) -> Learned:
         """As `finish` gives it, but claiming no least size of leaf that a split by hand has gone below."""
         least = min(choice.min_leaf or self.plan.rules.min_leaf, int(choice.nodes.rows.min()))
-        return finish(
-            replace(choice, min_leaf=least), self.table.with_min_leaf(min(least, self.plan.rules.min_leaf))
-        )
+        table = self.table.with_min_leaf(min(least, self.plan.rules.min_leaf))
+        return finish(replace(choice, min_leaf=least), table)
 
 
 def _losses_by_size(fold: Fold) -> Array:

@@ -94,7 +94,7 @@ def _replay(data: object, given: Mapping[str, object]) -> FitResult:
         announce("Growing the tree")
         stage = actions.replayed(recipe, TrainingSet(table.training, table.schema, table.settings))
         learned = actions.learned_at(stage, actions.table_mark(table.plan), recipe.tested)
-        return validate(table, learned, actions.learner_of(recipe))
+        return validate(table, learned, partial(actions.learn_by, recipe))
 
 
 # Before the tree: from a table to training rows and sealed test rows.

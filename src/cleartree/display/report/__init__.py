@@ -95,7 +95,7 @@ def report_html(result: FitResult, name: str = "report") -> str:
         settings=_settings(tree),
         methods=result.methods(),
         more_evidence=_more_evidence(result),
-        **about_the_tree(Cards(words, marks, on_trial=True)),
+        **about_the_tree(Cards(words, marks, on_trial=bool(marks.flagging))),
         **_about_the_data(result),
         **_about_the_scores(result),
         **_commands(result, name),

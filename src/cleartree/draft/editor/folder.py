@@ -3,19 +3,18 @@
 import filecmp
 import re
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from cleartree._support.errors import DataError
-from cleartree._support.files import whole_file
+from cleartree._support.files import numbered, whole_file
 from cleartree._support.runtime import spell_bytes
 from cleartree._support.text import counted, listed
 from cleartree.data.infer.roles import as_texts
 from cleartree.draft.editor.session import Destinations
+from cleartree.draft.history import TABLE_SUFFIXES
 from cleartree.recipe import Recipe, digest, read_recipe
 
 LARGEST_UPLOAD = 500 * 10**6
@@ -23,7 +22,6 @@ TOO_LARGE = (
     f"The page takes files of up to {spell_bytes(LARGEST_UPLOAD)}. "
     "To open a larger one where it lies, run: cleartree edit FILE"
 )
-_SUFFIXES = re.compile(r"(\.\w+)?(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 _LONGEST_NAME = 60  # Characters may take four bytes each, and a file system allows 255.
 
 
@@ -60,20 +58,21 @@ class Folder:
 
     def keep(self, file: Path, name: str) -> Path:
         """A copy of a table. Its name comes from the page, so it can lead to no other folder."""
-        name = (
-            re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(" .") or "table"
-        )
-        stem = _SUFFIXES.sub("", name, count=1)
-        copies = _numbered(self.tables, stem, name.removeprefix(stem))
+        name = re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", name)[-1])
+        name = name[-_LONGEST_NAME:].strip(" .") or "table"
+        stem = TABLE_SUFFIXES.sub("", name, count=1)
+        copies = numbered(self.tables, stem, name.removeprefix(stem))
         copy = next(each for each in copies if not each.exists() or filecmp.cmp(each, file, shallow=False))
         if not copy.exists():
+            self.tables.mkdir(parents=True, exist_ok=True)
             with whole_file(copy, "table") as scratch:
                 shutil.copyfile(file, scratch)
         return copy
 
     def unused(self, recipe: str) -> Path:
+        self.path.mkdir(parents=True, exist_ok=True)
         stem = recipe.removesuffix(".recipe.json")
-        return next(each for each in _numbered(self.path, stem, ".recipe.json") if not each.exists())
+        return next(each for each in numbered(self.path, stem, ".recipe.json") if not each.exists())
 
     @property
     def recent(self) -> list[Recent]:
@@ -88,8 +87,3 @@ class Folder:
     def tested(self) -> tuple[str, ...]:
         """The marks of all test scores that were seen here, since starting again does not unsee them."""
         return tuple(sorted({mark for each in self.recent for mark in each.recipe.tested}))
-
-
-def _numbered(folder: Path, stem: str, suffix: str) -> Iterator[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    return (folder / (f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))

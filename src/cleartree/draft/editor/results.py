@@ -3,9 +3,9 @@
 import shlex
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from shutil import copyfile
-from typing import NamedTuple
 
 from cleartree._support.errors import DataError, DataWarning, flags, naming_controls
 from cleartree.data.later_tables import as_in_training, read_options
@@ -18,36 +18,33 @@ from cleartree.draft.history import History
 from cleartree.model import Model, load
 from cleartree.workflow.saved import report_on_table, write_predictions
 
-
-class Download(NamedTuple):
-    ending: str
-    about: str
-    write: Callable[[Model, Path], object] | None  # None for a file that finishing has saved.
-
-
-_DOWNLOADS = {
-    "Workbook": Download(
-        ".xlsx", "Excel formulas that score pasted rows", lambda model, to: to.write_bytes(model._workbook())
+# Each has an ending, what it is for, and a way to write it unless finishing has saved it.
+_DOWNLOADS: dict[str, tuple[str, str, Callable[[Model, Path], object] | None]] = {
+    "Workbook": (
+        ".xlsx",
+        "Excel formulas that score pasted rows",
+        lambda model, to: to.write_bytes(model._workbook()),
     ),
-    "Card": Download(".card.pdf", "A checklist on one page", lambda model, to: model.plot(to, kind="card")),
-    "Slide": Download(".pptx", "Editable, for PowerPoint", Model.plot),
-    "Picture": Download(".png", "For a document", Model.plot),
-    "SQL": Download(
-        ".sql", "One query for a database", lambda model, to: to.write_text(model.to_sql(), "utf-8")
+    "Card": (".card.pdf", "A checklist on one page", partial(Model.plot, kind="card")),
+    "Slide": (".pptx", "Editable, for PowerPoint", Model.plot),
+    "Picture": (".png", "For a document", Model.plot),
+    "SQL": (".sql", "One query for a database", lambda model, to: to.write_text(model.to_sql(), "utf-8")),
+    "Rules": (
+        ".rules.txt",
+        "Each leaf in words",
+        lambda model, to: to.write_text(f"{model.rules()}\n", "utf-8"),
     ),
-    "Rules": Download(
-        ".rules.txt", "Each leaf in words", lambda model, to: to.write_text(f"{model.rules()}\n", "utf-8")
-    ),
-    "Report": Download(".report.html", "One page, to send on", None),
-    "Model": Download(".model.json", "For cleartree to load", None),
+    "Report": (".report.html", "One page, to send on", None),
+    "Model": (".model.json", "For cleartree to load", None),
 }
 
 
 def finished_view(data: str, history: History, places: Destinations) -> Message:
     has_card = history.tree.schema.target.positive is not None
+    downloads = [[what, use] for what, (_, use, _) in _DOWNLOADS.items() if what != "Card" or has_card]
     files = {"recipe": history.file, "output": places.model, "report": places.report}
     return {
-        "downloads": [[what, each.about] for what, each in _DOWNLOADS.items() if what != "Card" or has_card],
+        "downloads": downloads,
         "report": places.report.read_text(encoding="utf-8"),
         "command": shlex.join(["cleartree", "fit", data, *flags(files)]),
         "python": f"{history.as_python()}\nresult = draft.finish()\nprint(result)",

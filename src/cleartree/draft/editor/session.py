@@ -1,9 +1,9 @@
 """What the page may ask of a draft, and the reply to each request. No request names a file."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from cleartree._support.errors import DataError
 from cleartree._support.runtime import announce
@@ -14,13 +14,11 @@ from cleartree.draft.history import History
 from cleartree.recipe import ARGUMENTS
 from cleartree.recipe.conditions import feature_named
 from cleartree.recipe.stage import Stage
-from cleartree.workflow.result import FitResult
 
 _STALE = "The tree was changed elsewhere, so that was not done. The page now shows the tree as it stands."
 
 
-@dataclass(frozen=True)
-class Destinations:
+class Destinations(NamedTuple):
     """Where finishing saves."""
 
     model: Path
@@ -33,18 +31,16 @@ class Destinations:
 
 
 class Session:
-    def __init__(self, history: History, destinations: Destinations | None = None) -> None:
-        self._history = history
-        self._destinations = destinations or (
-            history.file and Destinations.beside(history.file, history.stem)
-        )
+    def __init__(self, history: History, places: Destinations | None = None) -> None:
+        self.history = history
+        self.places = places or (Destinations.beside(history.file, history.stem) if history.file else None)
         if history.stage.training.folds:
             announce("Scoring the automatic tree")
             history.stage.training.automatic_loss(1)  # Now, so that the first split need not wait for it.
 
     def respond(self, request: Message) -> Message:
         """A reply has an `error` or what was asked for, and a `view` if the page is to be drawn again."""
-        history, before = self._history, self._history.stage
+        history, before = self.history, self.history.stage
 
         def view() -> Message:
             chosen = _survivor(reply.pop("chosen", request.get("chosen")), before, history.stage)
@@ -57,7 +53,7 @@ class Session:
         return reply
 
     def _answer(self, request: Message) -> Message:
-        history, stage, node = self._history, self._history.stage, request.get("node")
+        history, stage, node = self.history, self.history.stage, request.get("node")
         match action := str(request.get("do")):
             case "show" | "catch_up":
                 history.catch_up()
@@ -71,10 +67,9 @@ class Session:
                 return views.column_view(stage, stage.find(node), feature)
             case "preview":
                 return views.preview(stage, stage.find(node), _arguments("split", request))
-            case "undo":
-                return {} if history.undo() else {"said": "There is nothing to undo."}
-            case "redo":
-                return {} if history.redo() else {"said": "There is nothing to redo."}
+            case "undo" | "redo":
+                has_moved = history.move(-1 if action == "undo" else 1)
+                return {} if has_moved else {"said": f"There is nothing to {action}."}
             case "finish":
                 return self._finish()
             case _ if action in ARGUMENTS:
@@ -82,17 +77,16 @@ class Session:
         raise DataError(f"The editor has no action {action!r}.")
 
     def _edit(self, request: Message) -> Message:
-        action, before = str(request["do"]), self._history.stage
+        action, before = str(request["do"]), self.history.stage
         node = before.find(request.get("node"))
-        self._history.edit(action, request.get("node"), **_arguments(action, request))
-        stage = self._history.stage
+        self.history.edit(action, request.get("node"), **_arguments(action, request))
+        stage = self.history.stage
         added = len(stage.nodes.leaves) - len(before.nodes.leaves)
         if action == "grow" and request.get("max_depth") != 0:
-            if added:
-                return {"said": f"Growing added {counted(added, 'leaf', 'leaves')}."}
-            return {
-                "said": f"Growing added nothing: {views.why_nothing_grew(stage, node, request.get('prune'))}."
-            }
+            what = counted(added, "leaf", "leaves")
+            if not added:
+                what = f"nothing: {views.why_nothing_grew(stage, node, request.get('prune'))}"
+            return {"said": f"Growing added {what}."}
         if action == "split" and added < 0:
             return {"said": f"The tree has {counted(-added, 'leaf', 'leaves')} fewer. Undo brings them back."}
         if action == "split" and before.nodes.is_leaf[node]:
@@ -102,18 +96,18 @@ class Session:
         return {}
 
     def _finish(self) -> Message:
-        with self._history.finishing() as result:
-            if paths := self._destinations:
+        said = "In Python, draft.finish() gives this result."
+        with self.history.finishing() as result, TemporaryDirectory() as scratch:
+            paths = self.places or Destinations.beside(Path(scratch, "tree"))
+            if self.places:
                 result._model_file = str(paths.model)
-                model, report = _saved(result, paths)
-                said = f"Saved {listed([*map(str, (paths.model, self._history.file, paths.report))])}."
-            else:
-                with TemporaryDirectory() as folder:
-                    model, report = _saved(result, Destinations.beside(Path(folder, "tree")))
-                said = "In Python, draft.finish() gives this result."
+                said = f"Saved {listed([*map(str, (paths.model, self.history.file, paths.report))])}."
+            result.model.save(paths.model)
+            result.report(paths.report)
+            model, report = (path.read_text(encoding="utf-8") for path in paths)
         files = [
             {"what": "model", "name": "model.json", "text": model},
-            {"what": "recipe", "name": "recipe.json", "text": self._history.recipe.text()},
+            {"what": "recipe", "name": "recipe.json", "text": self.history.recipe.text()},
             {"what": "report", "name": "report.html", "text": report},
         ]
         return {"said": said, "files": files}
@@ -131,20 +125,12 @@ def or_error(work: Callable[[], Message]) -> Message:
         return {"error": f"cleartree failed, and the fault is its own ({type(error).__name__}: {error})."}
 
 
-def _saved(result: FitResult, paths: Destinations) -> list[str]:
-    """Write the model and the report, and give their texts."""
-    result.model.save(paths.model)
-    result.report(paths.report)
-    return [path.read_text(encoding="utf-8") for path in (paths.model, paths.report)]
-
-
 def _arguments(action: str, request: Mapping[str, object]) -> Message:
     return {name: request[name] for name in ARGUMENTS[action] if request.get(name) is not None}
 
 
 def _survivor(number: object, before: Stage, now: Stage) -> int:
     """The place in `now` of the node with this number or, if an edit took it away, the nearest above it."""
-    lineage = (
-        before.lineage(before.find(number)) if isinstance(number, int) and number in before.numbers else []
-    )
+    was_there = isinstance(number, int) and number in before.numbers
+    lineage = before.lineage(before.find(number)) if was_there else []
     return now.find(next(each for each in (number, *lineage, 0) if each in now.numbers))

@@ -1,7 +1,6 @@
 """Before there is a tree: the examples, the options that the page may set, and a table's columns."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 from cleartree._support.errors import AmbiguityError, DataError, naming_controls
 from cleartree._support.text import counted, distinct, percent
@@ -40,26 +39,19 @@ CONTROLS = {
     **dict.fromkeys(("negative", "query", "decimal", "algorithm", "min_sensitivity"), ""),
 }
 _MOST_LEVELS = 200  # That a menu offers.
-
-
-class Example(NamedTuple):
-    title: str
-    about: str
-    options: dict[str, object]
-
-
-EXAMPLES = {
-    "breast_cancer.csv": Example(
+# A title, what the table is, and the options.
+EXAMPLES: dict[str, tuple[str, str, dict[str, object]]] = {
+    "breast_cancer.csv": (
         "Which tumours are malignant?",
         "569 biopsies, by Wolberg, Mangasarian, Street and Street (UCI, CC BY 4.0)",
         {"target": "diagnosis"},
     ),
-    "recovery.csv": Example(
+    "recovery.csv": (
         "Who recovers well?",
         "Segments of 600 simulated patients",
         {"target": "recovery", "algorithm": "chaid"},
     ),
-    "relapse.csv": Example(
+    "relapse.csv": (
         "How long until a relapse?",
         "Times to an event, for 600 simulated patients",
         {"target": "months", "event": "relapsed"},

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,8 +22,7 @@ from cleartree.explain.leaves import leaves_of
 from cleartree.explain.questions import Outline, Wording
 from cleartree.learn.assembly import is_below_min_cell
 from cleartree.recipe.actions import ACTIONS, best_question
-from cleartree.recipe.conditions import spell_cut
-from cleartree.recipe.questions import ALONE, arguments_of
+from cleartree.recipe.conditions import ALONE, arguments_of, spell_cut
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree import edits
@@ -39,6 +39,7 @@ _MOST_BINS, _ROWS_FOR_A_BIN = 12, 15  # Few enough for each to show its figure.
 _MOST_STOPS = 400  # About one to a pixel.
 _MOST_LEVELS = 200
 _LEVELS_IN_A_NAME = 3
+_four_digits = partial(rounded, digits=4)
 _BAR_COLOUR = "#7db9e3"  # These bars have a scale of their own, so the picture's colours would mislead.
 
 
@@ -52,16 +53,23 @@ def tree_view(history: History, chosen: int, top: int, room: object = None) -> M
     if not top <= chosen < ends[top] or nodes.is_leaf[top] or len(nodes.leaves) <= _WHOLE_UP_TO:
         top = 0
     chosen, top = (int(nodes.asked_by[node]) if nodes.joints[node] else node for node in (chosen, top))
-    shown = _outline(words, top, room)
+    is_large, (width, height) = len(nodes.leaves) > _WHOLE_UP_TO, _LEAST_ROOM
+    match room:
+        case [int(across), int(down)]:
+            width, height = max(width, across), max(height, down)
+    cards, inside = Cards(words, marks_of(words.outcome)), (width - 2 * _MARGIN, height - 2 * _MARGIN)
+    fitting = partial(as_much_as_fits, cards, room=inside, left_out=np.zeros(len(nodes), bool), joined=False)
+    shown = fitting(top).shown if is_large else Outline(words, joined=False)
     while chosen not in (shown.nodes if nodes.is_leaf[chosen] else shown.branches):
-        shown = _outline(words, top := max(each for each in shown.branches[top] if each <= chosen), room)
+        shown = fitting(top := max(each for each in shown.branches[top] if each <= chosen)).shown
     marks = marks_of(words.outcome, shown.nodes)
-    body = Layout(Cards(words, marks), shown, is_tight=len(nodes.leaves) > _WHOLE_UP_TO).drawing()
+    body = Layout(Cards(words, marks), shown, is_tight=is_large).drawing()
     leaves, rows = counted(len(nodes.leaves), "leaf", "leaves"), counted(int(nodes.rows[0]), "training row")
+    about_test, before_finishing = history.about_test
     return {
         "revision": history.revision,
         "title": f"Tree for {words.target}",
-        "about": f"{leaves} · {rows} · {history.about_test}",
+        "about": f"{leaves} · {rows} · {about_test}",
         "picture": svg_text(framed(body, _MARGIN)),
         "key": marks.key(),
         "nodes": {
@@ -84,21 +92,10 @@ def tree_view(history: History, chosen: int, top: int, room: object = None) -> M
         "has_skipped": bool(stage.notices),
         "notices": history.notices,
         "python": history.as_python(),
-        "can_undo": history.can_undo,
-        "can_redo": history.can_redo,
-        "before_finishing": history.before_finishing,
+        "can_undo": history.can_move(-1),
+        "can_redo": history.can_move(1),
+        "before_finishing": before_finishing,
     }
-
-
-def _outline(words: Wording, top: int, room: object) -> Outline:
-    if len(words.nodes.leaves) <= _WHOLE_UP_TO:
-        return Outline(words, joined=False)
-    width, height = _LEAST_ROOM
-    match room:
-        case [int(across), int(down)]:
-            width, height = max(width, across), max(height, down)
-    cards, inside = Cards(words, marks_of(words.outcome)), (width - 2 * _MARGIN, height - 2 * _MARGIN)
-    return as_much_as_fits(cards, top, inside, np.zeros(len(words.nodes), bool), joined=False).shown
 
 
 def _with_signs(answer: str, column: Column) -> str:
@@ -122,7 +119,6 @@ def node_view(stage: Stage, node: int) -> Message:
         return replace(each, condition=" · ".join(answers[:-1]), gain=gain, by_chance=False)
 
     best = max((each.gain for each in candidates if not each.by_chance), default=0.0)
-    end = nodes.subtree_ends[node]
     by_name = {column.name: column for column in columns}
     if is_leaf:
         heading = f"Leaf {node} predicts {words.outcome.prediction(node)}"
@@ -135,12 +131,12 @@ def node_view(stage: Stage, node: int) -> Message:
         "summary": words.outcome.summary(node),
         "is_leaf": is_leaf,
         "in_python": "" if number == node else f"The draft's methods know this node as {number}.",
-        "loses": _lost(stage, stage.numbers[node + 1 : end]),
+        "loses": _lost(stage, stage.numbers[node + 1 : nodes.subtree_ends[node]]),
         "locked": number in stage.locked,
         "label": stage.labels.get(number, ""),
         "inherited_label": stage.label_of(node),
         "dropped": [columns[feature].name for feature in stage.dropped_at(node)],
-        "can_grow": any(not stage.is_held(leaf) for leaf in nodes.leaves.tolist() if node <= leaf < end),
+        "can_grow": bool(stage.open_leaves(node)),
         "candidates": [
             {
                 "column": each.column,
@@ -167,10 +163,7 @@ def _lost(stage: Stage, numbers: Sequence[int]) -> str:
 
 def why_nothing_grew(stage: Stage, node: int, prune: object) -> str:
     nodes, training, rules = stage.nodes, stage.training, stage.training.plan.rules
-    leaves = [
-        leaf for leaf in nodes.leaves.tolist() if nodes.in_subtree(node, leaf) and not stage.is_held(leaf)
-    ]
-    if not leaves:
+    if not (leaves := stage.open_leaves(node)):
         return "every leaf here is locked, or lies under a lock"
     if 0 < rules.max_leaves <= len(nodes.leaves):
         return f"the tree has as many leaves as {flag('max_leaf_nodes', rules.max_leaves)} allows"
@@ -192,34 +185,24 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
     training, nodes = stage.training, stage.nodes
     column, rows = training.schema.features[feature], training.rows_at(nodes, node)
     is_current = bool(nodes.feature[node] == feature)
-    if is_current:
-        splits, branches = chain_under(nodes, node)
-        question = Question.of(nodes, splits, column)
-        has_splits_below = not nodes.is_leaf[branches].all()
-    else:
-        question = best_question(training, feature, rows)
-        has_splits_below = False
+    splits, branches = chain_under(nodes, node) if is_current else ([], [])
+    question = Question.of(nodes, splits, column) if is_current else best_question(training, feature, rows)
     values = training.values(feature, rows)
     is_missing = training.is_missing(feature, values)
     missing = int(training.people(rows[is_missing]).sum())
     missing_rows = "a few" if missing < training.min_cell else counted(missing, "row")
     side = ALONE if question.alone else question.missing if missing else None
-    arguments = {
-        **arguments_of(question, column),
-        "column": column.name,
-        "missing": side,
-        "keep_below": is_current,
-    }
+    arguments = arguments_of(question, column) | {"column": column.name, "missing": side}
     along = _levels if column.has_levels else _bins
     return {
         "node": stage.numbers[node],
         "name": column.name,
         "kind": column.kind,
         "is_current": is_current,
-        "has_splits_below": has_splits_below,
+        "has_splits_below": not nodes.is_leaf[branches].all(),
         "missing": side,
         "missing_rows": missing_rows if missing else "",
-        "preview": preview(stage, node, arguments),
+        "preview": preview(stage, node, arguments | {"keep_below": is_current}),
         **along(training, question, rows, values, ~is_missing),
     }
 
@@ -239,9 +222,8 @@ def preview(stage: Stage, node: int, arguments: Mapping[str, object]) -> Message
     gain = gain_text(training, nodes.impurity[node], nodes.impurity[node] - nodes.impurity_after[node])
     effect = f"Here, {gain}"
     if stage.loss is not None and after.loss is not None:
-        effect += (
-            f" · Tree's {loss_name(training)} {loss_text(stage, stage.loss)} → {loss_text(stage, after.loss)}"
-        )
+        losses = f"{loss_text(stage, stage.loss)} → {loss_text(stage, after.loss)}"
+        effect += f" · Tree's {loss_name(training)} {losses}"
     loses = _lost(stage, sorted(set(stage.numbers) - set(after.numbers)))
     return {"branches": shown, "effect": effect, "loses": loses}
 
@@ -292,9 +274,7 @@ def _bins(training: TrainingSet, question: Question, rows: Array, values: Array,
     stops = []
     if len(cuts.gain):
         reach, best = shares[np.searchsorted(distinct_values, cuts.low)], int(np.argmax(cuts.gain))
-        chosen = (
-            np.union1d(_evenly(reach, _MOST_STOPS), [best]) if len(reach) > _MOST_STOPS else range(len(reach))
-        )
+        spread = _evenly(reach, _MOST_STOPS) if len(reach) > _MOST_STOPS else np.arange(len(reach))
         stops = [
             {
                 "at": spell_cut(column, float(cuts.at[at])),
@@ -302,13 +282,9 @@ def _bins(training: TrainingSet, question: Question, rows: Array, values: Array,
                 "share": reach[at],
                 "gain": max(0.0, cuts.gain[at]) / cuts.gain[best] if cuts.gain[best] > 0 else 0,
             }
-            for at in chosen
+            for at in np.union1d(spread, [best])
         ]
     return {"at": [spell_cut(column, cut) for cut in question.cuts], "bins": bins, "stops": stops}
-
-
-def _four_digits(number: float) -> str:
-    return rounded(number, 4)
 
 
 def _evenly(shares: Array, count: int) -> Array:

@@ -5,32 +5,19 @@ from collections.abc import Callable, Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
 
 from cleartree._support.errors import AmbiguityError, DataError
 from cleartree._support.runtime import spell_bytes
 from cleartree.data.read.workbooks import sheet_names
 from cleartree.draft.editor import results, setup
 from cleartree.draft.editor.folder import LARGEST_UPLOAD, TOO_LARGE, Folder
-from cleartree.draft.editor.session import Destinations, Session, or_error
+from cleartree.draft.editor.session import Session, or_error
 from cleartree.draft.editor.views import Message
 from cleartree.draft.history import History, recipe_file
 from cleartree.recipe import Recipe
 from cleartree.recipe.options import with_options
 
 _ELSEWHERE = "Another tab has opened other work, so that was not done. Reload this page."
-
-
-class Work(NamedTuple):
-    history: History
-    places: Destinations
-    session: Session
-
-    @staticmethod
-    def of(history: History, places: Destinations | None = None) -> "Work":
-        assert history.file is not None
-        places = places or Destinations.beside(history.file, history.stem)
-        return Work(history, places, Session(history, places))
 
 
 class Workspace:
@@ -45,12 +32,12 @@ class Workspace:
         scratch: Path,
         data: str | None,
         options: Mapping[str, object],
-        first: Callable[[str, Mapping[str, object]], Work] | None = None,
+        first: Callable[[str, Mapping[str, object]], Session] | None = None,
     ) -> None:
         self._folder, self._scratch, self._first = Folder(folder), scratch, first
         self._for_every_table = {} if data else dict(options)
         self._data, self._options = data, dict(options)
-        self._work: Work | None = None
+        self._work: Session | None = None
         self._uploads: list[Path] = []
         self._queries: list[object] = []
         self._turn = 0  # Of the table and the work, as a draft's revision is of its steps.
@@ -92,18 +79,16 @@ class Workspace:
             return setup.question(error, options)
 
     def _about_work(self, request: Message, options: Mapping[str, object]) -> Message:
-        if not self._work:
+        if not (work := self._work) or not (places := work.places):
             raise DataError("No tree has been started.")
-        history, places, session = self._work
-        if request.get("do") == "download":
+        if (action := request.get("do")) in ("download", "score"):
             scratch = Path(mkdtemp(dir=self._scratch))
-            return results.download(places, str(request.get("what")), scratch / history.stem)
-        if request.get("do") == "score":
-            scratch = Path(mkdtemp(dir=self._scratch))
-            return results.score(places.model, self._upload(request), options, scratch)
-        reply = session.respond(request)
+            if action == "score":
+                return results.score(places.model, self._upload(request), options, scratch)
+            return results.download(places, str(request.get("what")), scratch / work.history.stem)
+        reply = work.respond(request)
         if reply.pop("files", None):
-            reply |= results.finished_view(str(self._data), history, places)
+            reply |= results.finished_view(str(self._data), work.history, places)
         return reply
 
     def _upload(self, request: Message) -> Path:
@@ -117,14 +102,15 @@ class Workspace:
             data = str(self._upload(request))
         elif request["do"] == "example" and name in setup.EXAMPLES:
             with as_file(files("cleartree.draft.editor") / "examples" / name) as file:
-                data, options = str(self._folder.keep(file, name)), options | setup.EXAMPLES[name].options
+                data, (_, _, own) = str(self._folder.keep(file, name)), setup.EXAMPLES[name]
+            options = options | own
         elif recent := next((each for each in self._folder.recent if each.view[0] == name), None):
-            return self._take_up(recent.data, {}, Work.of(History(recent.data, {}, file=recent.file)))
+            return self._take_up(recent.data, {}, Session(History(recent.data, {}, file=recent.file)))
         else:
             raise DataError(f"There is no example or recent work called {name!r}.")
         return self._take_up(data, options)
 
-    def _take_up(self, data: str, options: Mapping[str, object], work: Work | None = None) -> None:
+    def _take_up(self, data: str, options: Mapping[str, object], work: Session | None = None) -> None:
         with with_options(work.history.recipe.options if work else {}, data, options) as self._options:
             self._data, self._work = data, work
         self._turn += 1
@@ -137,7 +123,7 @@ class Workspace:
         else:
             file = self._folder.unused(recipe_file(self._folder.path, data, options).name)
             blank = Recipe(tested=self._folder.tested).to_dict()
-            work = Work.of(History(data, {**options, "recipe": blank}, file=file))
+            work = Session(History(data, {**options, "recipe": blank}, file=file))
         if grown and not work.history.stage.steps:
             work.history.edit("grow", 0)
         self._first = None
@@ -149,7 +135,7 @@ class Workspace:
             "turn": self._turn,
             "folder": str(folder),
             "limit": {"bytes": LARGEST_UPLOAD, "words": spell_bytes(LARGEST_UPLOAD), "refusal": TOO_LARGE},
-            "examples": [[name, each.title, each.about] for name, each in setup.EXAMPLES.items()],
+            "examples": [[name, title, about] for name, (title, about, _) in setup.EXAMPLES.items()],
             "recent": [each.view for each in self._folder.recent if Path(each.data).exists()],
             "table": self._data and Path(self._data).name,
             "sheets": sheet_names(Path(self._data)) if self._data else [],
