@@ -72,12 +72,16 @@ def test_a_tree_has_one_score_however_it_was_grown(by_hand):
     stages = []
     for depths in ([1, 1, 1], [1, 2], [3]):
         draft = edited() if by_hand else cleartree.Draft(TABLE, "default", **OPTIONS)
+        start = draft._history.stage
         for depth in depths:
             draft.grow(max_depth=depth, prune="none")
         stages.append(draft._history.stage)
+    _, afresh = start.training.grow_below(
+        start.nodes, dict.fromkeys(start.open_leaves(0), frozenset()), 3, "none"
+    )
     for stage in stages:
         np.testing.assert_array_equal(stage.nodes.threshold, stages[-1].nodes.threshold)
-        assert stage.loss == pytest.approx(stages[-1].growth.loss)
+        assert stage.loss == pytest.approx(afresh)
 
 
 def test_a_draft_that_is_edited_after_its_test_says_so_for_good(tmp_path):
