@@ -97,7 +97,7 @@ def test_a_finish_that_fails_leaves_the_test_rows_sealed(tmp_path):
     history = History(TABLE, {**COLUMNS, "target": "default", "test_size": 0.2}, file=tmp_path / "r.json")
     asker(history)("split", node=0, column="age")
     (tmp_path / "r.model.json").mkdir()
-    assert "error" in asker(history)("finish") and history.about_test == "test rows sealed"
+    assert "error" in asker(history)("finish") and history.about_test[0] == "test rows sealed"
     assert "tested" not in (tmp_path / "r.json").read_text("utf-8")
 
 
