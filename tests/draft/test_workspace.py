@@ -18,8 +18,7 @@ import cleartree
 from cleartree._support.runtime import announce
 from cleartree.draft.editor.folder import LARGEST_UPLOAD
 from cleartree.draft.editor.server import Server, listening, own_hosts
-from cleartree.draft.editor.setup import EXAMPLES
-from cleartree.draft.editor.workspace import Workspace
+from cleartree.draft.editor.workspace import EXAMPLES, Workspace
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=200).round(2)

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cleartree._support.errors import flag, on_command_line
-from cleartree._support.text import counted, printable
+from cleartree._support.text import bracketed, counted, printable
 from cleartree.display.text import brief_tree_text, tree_text
 from cleartree.document.blocks import Block, Bullets, Image, Notes, Text
 from cleartree.document.terminal import text_of
+from cleartree.explain.leaves import leaves_of
 from cleartree.explain.questions import DOZEN, LARGE, Wording, overview
 from cleartree.outcomes.classes.cutoffs import cutoff_table
 from cleartree.tree import edits
@@ -92,30 +93,25 @@ def _views(words: Wording) -> Iterator[str]:
 
 
 def _about_the_data(result: FitResult) -> str:
-    tree, rows = result._tree, result.rows
-    few = f"fewer than {tree.training.min_cell:,}"
-    counts = [f"{few + ' rows' if rows['train'] is None else counted(rows['train'], 'row')} for training"]
-    counts += [
-        f"{few if rows[key] is None else format(rows[key], ',')} {what}"
-        for key, what in (("test", "for testing"), ("skipped", "skipped"))
-        if rows[key] != 0
-    ]
+    tree, few = result._tree, f"fewer than {result._tree.training.min_cell:,}"
+    rows = {name: few if count is None else f"{count:,}" for name, count in result.rows.items()}
+    uses = {"train": f"{'row' if rows['train'] == '1' else 'rows'} for training", "test": "for testing"}
+    counts = ", ".join(f"{count} {uses.get(name, name)}" for name, count in rows.items() if count != "0")
     how = f" The scores come from {result._how}." if result._how else ""
     ignored = sum(kind == "ignored" for kind in result.columns.values())
-    columns = counted(len(tree.schema.features), "column") + (
-        f" ({ignored:,} more left out)" if ignored else ""
+    columns = bracketed(
+        counted(len(tree.schema.features), "column"), f"{ignored:,} more left out" if ignored else ""
     )
-    return (
-        f"{Wording(tree).outcome.leaf.subject}, from {columns} of {result._origin}: {', '.join(counts)}.{how}"
-    )
+    return f"{leaves_of(tree).leaf.subject}, from {columns} of {result._origin}: {counts}.{how}"
 
 
 def _about_the_growth(tree: FittedTree) -> str:
     training = tree.training
+    methods = {"chaid": "CHAID", "id3": f"ID3, criterion {training.criterion}"}
     choices = {
-        {"chaid": "CHAID", "id3": f"ID3, criterion {training.criterion}"}.get(
-            training.algorithm, f"Criterion {training.criterion}"
-        ): not training.way.startswith("goal"),
+        methods.get(training.algorithm, f"Criterion {training.criterion}"): not training.way.startswith(
+            "goal"
+        ),
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
         search_words(tree): training.way not in ("greedy", training.algorithm),
         "proved optimal": training.proved_optimal,

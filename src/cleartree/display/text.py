@@ -2,10 +2,10 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from cleartree._support.arrays import Array
 from cleartree._support.text import (
     aligned,
     cells_wide,
@@ -31,8 +31,7 @@ _MOST_CROWDING = 2
 _WIDEST_HEADING, _WIDEST_CLASS_HEADING, _WIDEST_TARGET = 20, 14, 16
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     node: int
     branch: str  # The guide lines before the entry's first line.
     rails: str  # And before its later lines.
@@ -60,7 +59,7 @@ def tree_text(tree: FittedTree, *, width: int | None = None, max_depth: int | No
     if any(entry.is_cut_short for entry in entries):
         notes.append("The rules list every level.")
     footer = _wrapped(notes, width)
-    return "\n".join([*wrapped(_title(words), width), "", *lines, *([""] if footer else []), *footer])
+    return "\n".join([*_title(words, width), "", *lines, *([""] if footer else []), *footer])
 
 
 def brief_tree_text(words: Wording, shown: Overview, lines_a_node: int) -> str:
@@ -81,7 +80,7 @@ def brief_tree_text(words: Wording, shown: Overview, lines_a_node: int) -> str:
         are_whole.append(is_whole)
     notes = [*table.notes(), "" if all(are_whole) else "The rules give each condition in full."]
     footer = _wrapped([" ".join(filter(None, notes)), shown.note], width)
-    return "\n".join([*wrapped(_title(words), width), *lines, *table.below, *footer])
+    return "\n".join([*_title(words, width), *lines, *table.below, *footer])
 
 
 def _brief_lines(versions: list[_Entry], room: int, most_lines: int) -> tuple[list[str], bool]:
@@ -104,9 +103,9 @@ def _wrapped(notes: Sequence[str], width: int) -> list[str]:
     return [line for note in notes if note for line in wrapped(note, width)]
 
 
-def _title(words: Wording) -> str:
+def _title(words: Wording, width: int) -> list[str]:
     leaves = counted(len(words.nodes.leaves), "leaf", "leaves")
-    return f"Tree for {words.target}: {leaves} (*), depth {words.nodes.question_depth.max()}"
+    return wrapped(f"Tree for {words.target}: {leaves} (*), depth {words.nodes.question_depth.max()}", width)
 
 
 def _fits_beside(entry: _Entry, room: int) -> bool:
@@ -115,11 +114,10 @@ def _fits_beside(entry: _Entry, room: int) -> bool:
 
 def _entry_lines(entry: _Entry, figures: str, room: int, width: int) -> list[str]:
     """A label wraps beside its figures if `room` leaves it enough, and otherwise stands above them."""
-    if cells_wide(entry.branch + entry.label) <= room:
-        return [f"{padded(entry.branch + entry.label, room)}  {figures}"]
-    beside = _fits_beside(entry, room)
-    first, *rest = wrapped(entry.label, (room if beside else width) - len(entry.rails))
-    lines = [entry.branch + first, *(entry.rails + line for line in rest)]
+    beside, lines = _fits_beside(entry, room), [entry.branch + entry.label]
+    if cells_wide(lines[0]) > room:
+        first, *rest = wrapped(entry.label, (room if beside else width) - len(entry.rails))
+        lines = [entry.branch + first, *(entry.rails + line for line in rest)]
     if beside:
         return [f"{padded(lines[0], room)}  {figures}", *lines[1:]]
     return [*lines, f"{padded(entry.rails[:room], room)}  {figures}"]
@@ -141,9 +139,8 @@ def _entries(
                 for from_last, (child, phrase) in enumerate(reversed(answers.items())):
                     fork, rail = ("├─ ", "│  ") if from_last else ("└─ ", "   ")
                     mark = f"{BY_HAND} " if words.by_hand[words.nodes.parent[child]] else ""
-                    stack.append(
-                        (child, rails + fork, rails + rail, mark + phrase.statement, phrase.is_cut_short)
-                    )
+                    said = mark + phrase.statement
+                    stack.append((child, rails + fork, rails + rail, said, phrase.is_cut_short))
             elif not outline.is_end[node]:
                 label += " [continued below]"
                 blocks.append(node)
@@ -160,21 +157,21 @@ class _Table:
     def __init__(
         self, outline: Outline, entries: list[_Entry], width: int, crowding: int, *, is_bare: bool = False
     ) -> None:
-        self._words, self._shown = outline.words, [entry.node for entry in entries]
-        self._is_end: Array = outline.is_end
+        self._words, self._is_end, self._shown = (
+            outline.words,
+            outline.is_end,
+            [each.node for each in entries],
+        )
         self._layout = _layout(outline.words.outcome, width, crowding)
-        columns = self._columns(crowding, is_bare)
-        cells = [[column.heading, *map(column.cell, self._shown)] for column in columns]
-        used = [at for at, column in enumerate(cells) if any(column[1:])]
-        left = [place for place, at in enumerate(used) if columns[at].is_text]
-        heading, *self.rows = aligned(list(zip(*(cells[at] for at in used), strict=True)), left)
+        cells = ((each, [*map(each.cell, self._shown)]) for each in self._columns(crowding, is_bare))
+        used = [(column, figures) for column, figures in cells if any(figures)]
+        rows: list[Sequence[str]] = [*zip(*([each.heading, *figures] for each, figures in used), strict=True)]
+        heading, *self.rows = aligned(rows, [at for at, (column, _) in enumerate(used) if column.is_text])
 
         self.margin = max(len("node"), len(str(len(outline.words.nodes)))) + 1
         self._width = width - self.margin
         longest = max(cells_wide(entry.branch + entry.label) for entry in entries)
-        self.room = max(
-            0, min(longest, width - self.margin - 2 - max(map(cells_wide, [heading, *self.rows])))
-        )
+        self.room = max(0, min(longest, self._width - 2 - max(map(cells_wide, [heading, *self.rows]))))
         self.has_room = self.room == longest
         self.header = f"{padded('node', self.margin + self.room)}  {heading}"
 
@@ -189,17 +186,16 @@ class _Table:
         words, layout, outcome = self._words, self._layout, self._words.outcome
         longest_label = _LONGEST_LEAF_LABEL // (1 + crowding // _MOST_CROWDING)
 
+        def marked_prediction(node: int) -> str:
+            return f"{self._mark(node)} {layout.prediction(node)}"
+
         def own_figure(node: int) -> str:
             return outcome.own_figure(node) if self._is_end[node] and not is_bare else ""
 
         return [
             Statistic("rows", lambda node: f"{words.nodes.rows[node]:,}"),
             *([] if is_bare else layout.before),
-            Statistic(
-                f"  {layout.heading}",
-                lambda node: f"{self._mark(node)} {layout.prediction(node)}",
-                is_text=True,
-            ),
+            Statistic(f"  {layout.heading}", marked_prediction, is_text=True),
             *layout.after,
             Statistic(outcome.own_heading, own_figure),
             Statistic("label", lambda node: clipped(words.label(node), longest_label), is_text=True),
@@ -209,12 +205,10 @@ class _Table:
         return "*" if self._words.nodes.is_leaf[node] else "+" if self._is_end[node] else " "
 
     def numbered(self, entry: _Entry, lines: list[str]) -> list[str]:
-        if entry.test:
-            lines = [
-                *lines,
-                *(entry.rails + line for line in wrapped(entry.test, self._width - len(entry.rails))),
-            ]
-        return [f"{'' if at else entry.node:>{self.margin - 1}} {line}" for at, line in enumerate(lines)]
+        test = [entry.rails + line for line in _wrapped([entry.test], self._width - len(entry.rails))]
+        return [
+            f"{'' if at else entry.node:>{self.margin - 1}} {line}" for at, line in enumerate(lines + test)
+        ]
 
     def notes(self) -> Iterator[str]:
         words, figures = self._words, "\n".join([self.header, *self.rows])
@@ -222,18 +216,18 @@ class _Table:
             yield "+ has more leaves under it."
         if words.by_hand[words.nodes.parent[self._shown[1:]]].any():
             yield words.hand_key
-        for short, name in self._layout.abbreviations.items():
-            if short in figures:
-                yield f"{short} is {name}."
+        yield from (f"{short} is {name}." for short, name in self._layout.abbreviations if short in figures)
         yield from self._layout.notes
-        yield words.significance_note
-        yield words.outcome.adjustment_note
-        yield words.outcome.decision_note
-        yield words.routing_note
+        outcome = words.outcome
+        yield from (
+            words.significance_note,
+            outcome.adjustment_note,
+            outcome.decision_note,
+            words.routing_note,
+        )
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(NamedTuple):
     """What a printed tree shows of each node, after its number of rows."""
 
     before: Sequence[Statistic]
@@ -241,7 +235,7 @@ class _Layout:
     after: Sequence[Statistic]
     notes: Sequence[str]
     heading: str = "prediction"
-    abbreviations: Mapping[str, str] = field(default_factory=dict)  # Each is explained if it is printed.
+    abbreviations: Sequence[tuple[str, str]] = ()  # Each is explained if it is printed.
 
 
 def _layout(leaves: Leaves, width: int, crowding: int) -> _Layout:
@@ -295,7 +289,7 @@ def _layout_of_classes(leaves: ClassLeaves, width: int, crowding: int) -> _Layou
     chance, notes = "chance" if positive is None else f"chance of {headings[positive]}", []
     if positive is not None and (cells_wide(chance) > _WIDEST_HEADING or crowding == _MOST_CROWDING):
         chance, notes = "chance", [f"The chance is that of {leaves.focus_name}."]
-    shortened = {short: name for short, name in zip(names, classes.names, strict=True) if short != name}
+    shortened = [(short, name) for short, name in zip(names, classes.names, strict=True) if short != name]
     after = [Statistic(chance, leaves.chance)]
     return _Layout(before, lambda node: names[leaves.answers[node]], after, notes, abbreviations=shortened)
 

@@ -48,8 +48,6 @@ _NOTEBOOK_STYLE = (
     "summary{margin-top:8px;cursor:pointer}.lead{margin:14px 0 8px;color:inherit;font-weight:600}"
 )
 
-HeatCell = tuple[str, str]  # Its text and its style.
-
 
 @cache
 def style_sheet() -> str:
@@ -75,7 +73,7 @@ def _block(block: Block, folded: bool) -> str:
         case Notes():
             return _notes(block.notes)
         case Lines():
-            return _listing(block)
+            return _line(block)
         case Bullets():
             items = "".join(f"<li>{prose(item)}</li>" for item in block.items)
             return items and f'{_lead(block.title)}<ul class="notices">{items}</ul>'
@@ -90,7 +88,9 @@ def _block(block: Block, folded: bool) -> str:
         case Section():
             return _lead(block.title) + html_of(block.blocks, folded=folded)
         case Image():
-            return _image(block)
+            # An <img> is shown even where a notebook does not trust the output.
+            source = "data:image/svg+xml;base64," + b64encode(block.svg.encode(errors="replace")).decode()
+            return f'<img src="{source}" alt="{escape(block.description)}" style="max-width:100%">'
         case Chart():
             return _chart(block)
 
@@ -122,19 +122,10 @@ def _scrolling(name: str, content: str) -> str:
     return f'<div class="scrolls" role="group" aria-label="{escape(name)}" tabindex="0">{content}</div>'
 
 
-def _listing(block: Lines) -> str:
-    items = [f"<li>{escape(line) if isinstance(line, str) else _nested(line)}</li> " for line in block.lines]
-    return f'<ul class="lines">{"".join(items)}</ul>'
-
-
-def _nested(block: Lines | Table) -> str:
-    return _listing(block) if isinstance(block, Lines) else table_html(block)
-
-
-def _image(image: Image) -> str:
-    """An <img> is shown even where a notebook does not trust the output."""
-    source = "data:image/svg+xml;base64," + b64encode(image.svg.encode(errors="replace")).decode()
-    return f'<img src="{source}" alt="{escape(image.description)}" style="max-width:100%">'
+def _line(line: str | Lines | Table) -> str:
+    if isinstance(line, Lines):
+        return f'<ul class="lines">{"".join([f"<li>{_line(each)}</li> " for each in line.lines])}</ul>'
+    return escape(line) if isinstance(line, str) else table_html(line)
 
 
 # Tables
@@ -152,13 +143,11 @@ def _titled_table(table: Table, folded: bool) -> str:
 
 def table_html(table: Table) -> str:
     """The bare table. On a phone each row of a wide one becomes a card, so its cells carry their headings."""
-    headings, is_wide = table.headings, len(table.header) > 3
-    header, attributes = [], []
-    for heading in headings:
+    is_wide, header, attributes = len(table.header) > 3, [], []
+    for heading in table.headings:
         text, kind = heading.text, ' class="text"' if heading.is_words else ""
-        header.append(
-            f'<th scope="col"{kind}>{escape(text[0].upper() + text[1:])}</th>' if text else "<td></td>"
-        )
+        title = escape(text[:1].upper() + text[1:])
+        header.append(f'<th scope="col"{kind}>{title}</th>' if text else "<td></td>")
         attributes.append((kind, f' data-heading="{escape(text)}"' if is_wide and text else ""))
     (_, own), *others = attributes
     rows = []
@@ -233,8 +222,8 @@ def _matrix(matrix: Matrix, caption: str = "") -> str:
     return _scrolling("Confusion matrix", table)
 
 
-def heat_cells(counts: Array) -> list[list[HeatCell]]:
-    """Shade is a cell's share of its row: blue if right, and red if wrong."""
+def heat_cells(counts: Array) -> list[list[tuple[str, str]]]:
+    """Each cell's text and style. Shade is its share of its row: blue if right, and red if wrong."""
     rows = []
     for actual, row in enumerate(counts.tolist()):
         total, cells = sum(count for count in row if count > 0), []

@@ -1,8 +1,9 @@
 """Blocks as lines of text."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 from cleartree._support.text import (
     aligned,
@@ -38,13 +39,9 @@ _WIDEST_CLASS = 22
 _CLASSES_IN_BRIEF = 5
 
 
-@dataclass(frozen=True)
-class _Room:
+class _Room(NamedTuple):
     tables: int
     prose: int
-
-    def indented(self) -> "_Room":
-        return _Room(self.tables - len(_INDENT), self.prose - len(_INDENT))
 
 
 def text_of(blocks: Iterable[Block], *, wide: bool = False) -> str:
@@ -74,7 +71,8 @@ def _lines(block: Block, room: _Room) -> list[str]:
         case Section(style="folded"):
             return _spaced([[block.title], *(_lines(each, room) for each in block.blocks)])
         case Section():
-            body = _spaced(_lines(each, room.indented()) for each in block.blocks)
+            inside = _Room(room.tables - len(_INDENT), room.prose - len(_INDENT))
+            body = _spaced(_lines(each, inside) for each in block.blocks)
             gap = [""] if block.style == "spaced" else []
             return [*_prose([block.title], room), *gap, *((_INDENT + line).rstrip() for line in body)]
     return []  # Only a page shows the others.
@@ -181,33 +179,25 @@ def _scoreboard(board: Scoreboard, room: _Room) -> list[str]:
     # A table has no place for a tile's qualifier.
     notes = [f"Rates are each a {each}." for each in sorted({tile.qualifier for tile in board.tiles} - {""})]
     notes += board.notes
+    matrices = [_matrix(matrix, room, board.is_brief) for matrix in board.matrices]
     if board.is_brief:
-        matrices = [_brief_matrix(matrix, room) for matrix in board.matrices]
         return _spaced([*matrices, *tables, [*core, *_prose([" ".join(notes)], room)]])
-    matrices = [_matrix(matrix, room) for matrix in board.matrices]
     return _spaced([*matrices, *tables, core, further, _prose(notes, room)])
 
 
-def _brief_matrix(matrix: Matrix, room: _Room) -> list[str]:
-    whole = _whole_matrix(matrix, room) if len(matrix.labels) <= _CLASSES_IN_BRIEF else []
-    return whole or _mistakes(matrix.mistakes(_CLASSES_IN_BRIEF - 1), room)
-
-
-def _matrix(matrix: Matrix, room: _Room) -> list[str]:
-    if (whole := _whole_matrix(matrix, room)) or matrix.weighted:
+def _matrix(matrix: Matrix, room: _Room, is_brief: bool = False) -> list[str]:
+    most = _CLASSES_IN_BRIEF if is_brief else _NARROW // 3
+    whole = _whole_matrix(matrix, room) if len(matrix.labels) <= most else []
+    if whole or (matrix.weighted and not is_brief):
         return whole
+    mistakes = matrix.mistakes(_CLASSES_IN_BRIEF - 1) if is_brief else matrix.mistakes()
+    lines = _table(mistakes, room) if mistakes.rows else []
     where = "the report and the JSON have" if len(matrix.labels) <= MOST_CLASSES else "the JSON has"
-    return [*_mistakes(matrix.mistakes(), room), f"The whole matrix is too wide to print; {where} it."]
-
-
-def _mistakes(mistakes: Table, room: _Room) -> list[str]:
-    return _table(mistakes, room) if mistakes.rows else []
+    return lines if is_brief else [*lines, f"The whole matrix is too wide to print; {where} it."]
 
 
 def _whole_matrix(matrix: Matrix, room: _Room) -> list[str]:
     """No lines, if it is too wide even with numbers for the predicted classes."""
-    if len(matrix.labels) > _NARROW // 3:
-        return []
     corner = in_words("The same, weighted" if matrix.weighted else "Actual \\ predicted")
     names = [clipped(printable(label), _WIDEST_CLASS) for label in matrix.labels]
     if len(names) == 2:

@@ -13,7 +13,7 @@ from cleartree._support.addresses import without_password
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.files import PathLike, numbered, write_whole
 from cleartree.model import Model, load
-from cleartree.recipe import Recipe, read_recipe
+from cleartree.recipe import Recipe, is_path, kept_options, read_recipe, targets, with_options
 from cleartree.recipe.actions import (
     ACTIONS,
     learn_by,
@@ -24,7 +24,6 @@ from cleartree.recipe.actions import (
     steps_of,
     table_mark,
 )
-from cleartree.recipe.options import is_path, kept_options, targets, with_options
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
 from cleartree.tree.fitted import FittedTree

@@ -19,7 +19,7 @@ from cleartree.data.notation import MICROSECONDS_A_DAY, microseconds_of, plain_t
 from cleartree.data.phrases import exact_cell
 from cleartree.data.raw import Names
 from cleartree.options import is_whole
-from cleartree.recipe import Json, Where
+from cleartree.recipe import Json, Where, as_list
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.question import Condition, Paths, Question
@@ -208,14 +208,6 @@ def branch_number(given: object, branches: int, keyword: str) -> int:
         f"`{keyword}` must be {words} or the number of one of the {counted(branches, 'branch', 'branches')}, "
         f"counting from 0, and is {given!r}."
     )
-
-
-def as_list(given: object) -> list[object] | None:
-    if isinstance(given, set | frozenset):
-        return sorted(given, key=str)
-    if isinstance(given, np.ndarray):
-        return list(given) if given.ndim else None
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str | bytes) else None
 
 
 def one_or_more(given: object) -> list[object]:

@@ -82,8 +82,7 @@ def fit(data: object, target: str | int | Sequence[str] | None = None, **options
 
 
 def _replay(data: object, given: Mapping[str, object]) -> FitResult:
-    from cleartree.recipe import actions, read_recipe
-    from cleartree.recipe.options import with_options
+    from cleartree.recipe import actions, read_recipe, with_options
     from cleartree.recipe.training import TrainingSet
 
     recipe = read_recipe(given["recipe"])
