@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from pdfminer.high_level import extract_pages
 from PIL import Image
 
+import cleartree
 from cleartree import DataError, DataWarning, Model
 from cleartree._support import colours
 from cleartree.data.rows import Rows
@@ -21,6 +22,7 @@ from cleartree.explain.questions import Outline, Wording
 from cleartree.outcomes.leaf import Bar, Bars, Steps
 from cleartree.tree.column import Column
 from cleartree.validation.scoring import with_test_rows
+from tests import matrix
 from tests.display.pages import inside, letters_in, overlap
 from tests.trees import chain_tree, random_tree, tree_of
 from tests.validation.making import tree_and_rows, whole
@@ -290,3 +292,21 @@ def test_colours_differ_in_greyscale():
     assert lightness(colours.NEGATIVE) - lightness(colours.POSITIVE) > 20
     assert np.diff(sorted(map(lightness, colours.CLASSES))).min() > 8
     assert np.diff([lightness(colours.Palette().ramp(step / 10)) for step in range(11)]).max() < -4
+
+
+def test_forest_plots_name_their_targets_and_those_left_out():
+    targets = ["ill", "kind", "grade", "arm", "end"]
+    tree = cleartree.fit(
+        matrix.table(), targets, features=["age"], max_depth=1, prune="none", test_size=0
+    ).model._tree
+    drawing = drawing_of(tree, Look("forest"))
+    assert written(drawing, "target") == targets[:4]
+    assert "Only the first 4 targets are drawn" in " ".join(written(drawing, "notes"))
+
+
+def test_a_figure_that_the_rows_cannot_give_is_not_called_hidden():
+    options = {"features": ["age", "dose"], "prune": "none", "max_leaf_nodes": 6, "test_size": 0.015}
+    model = cleartree.fit(matrix.table(), "pressure", treatment="arm", **options).model
+    assert any(rule.test_rows and np.isnan(rule.test_observed) for rule in model.rules())
+    assert "hidden" not in written(drawing_of(model._tree, Look("forest")), "estimate")
+    assert "hidden" not in str(model.rules()) + model.rules()._repr_html_().partition("<style")[0]

@@ -136,10 +136,11 @@ class Evidence(NamedTuple):
 
     def cells(self, outcome: Leaves) -> dict[str, str]:
         hidden = "" if outcome.nodes.test_rows is None else "hidden"
+        may_be_hidden = self.rows is None or (self.rows and outcome.tree.training.min_cell)
         return {
             "rows": hidden if self.rows is None else f"{self.rows:,}",
             "share": percent(self.share, 1),
-            "observed": outcome.figure(self.observed) or ("" if self.rows == 0 else hidden),
+            "observed": outcome.figure(self.observed) or (hidden if may_be_hidden else ""),
             "95% interval": outcome.interval(self.low, self.high),
             "lift": f"{self.lift:.2f}" if self.lift < 100 else rounded(self.lift),
         }

@@ -11,6 +11,7 @@ from cleartree.display.picture.cards import LEVELS_IN_A_LABEL, Cards, small_widt
 from cleartree.display.picture.marks import Answer
 from cleartree.display.picture.shapes import (
     SMALLEST_TEXT,
+    TEXT_SIZE,
     Box,
     Drawing,
     Group,
@@ -43,6 +44,8 @@ def forest_notes(cards: Cards, ends: Sequence[int]) -> Iterator[str]:
     if REFITTED in outcome.tree.training.notes:
         which = " on which the leaves were refitted"
     yield f"{outcome.observed_note}, with 95% intervals. Squares are training rows{which}{circles}."
+    if (drawn := len(cards.marks.parts)) < len(outcome.parts):
+        yield f"Only the first {drawn} targets are drawn, and the rules give them all."
     yield cards.words.routing_note
     if any(cards.words.rule(end, LEVELS_IN_A_LABEL) != cards.words.rule(end) for end in ends):
         yield "Long lists of levels are shortened here, and given in full by the rules."
@@ -56,6 +59,10 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
         estimates = {end: list(_estimates(marks.leaves, end)) for end in sorted(ends, key=marks.leaves.rank)}
         every = [each for found in estimates.values() for each in found]
         forest = _Forest(replace(cards, marks=marks), every, width)
+        if marks is not cards.marks:
+            name, height = paragraphs([marks.leaves.target], width, TEXT_SIZE, INK, bold=True)
+            groups.append(Group("target", name, (0, y)))
+            y += height
         groups.append(Group("columns", forest.column_headings(), (0, y)))
         y += _LINE + 6
         for end, found in estimates.items():
@@ -75,7 +82,8 @@ def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
         seen = outcome.observed(node, tested=tested)
         rows = outcome.tested_rows(node) if tested else int(outcome.nodes.rows[node])
         interval = outcome.interval(seen.low, seen.high)
-        figure = outcome.figure(seen.value) or ("–" if rows == 0 else "hidden")
+        may_be_hidden = rows is None or (rows and outcome.tree.training.min_cell)
+        figure = outcome.figure(seen.value) or ("hidden" if may_be_hidden else "–")
         yield _Estimate(seen, "hidden" if rows is None else f"{rows:,}", bracketed(figure, interval), tested)
 
 
