@@ -187,3 +187,11 @@ def test_long_work_shows_its_step_and_can_be_cancelled():
 
 def test_on_port_80_a_host_needs_no_port():
     assert "127.0.0.1" in own_hosts(80) and "127.0.0.1" not in own_hosts(8080)
+
+
+def test_a_lack_of_memory_is_not_called_a_fault_of_the_program(ask, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Workspace, "_answer", exhausted)
+    assert ask("show")["error"] == "There is not enough memory. Use a sample of the table."

@@ -39,6 +39,11 @@ def filled_in(cells: Iterable[str]) -> Iterator[str]:
     return accumulate(cells, lambda before, cell: cell or before)
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def bracketed(text: str, aside: str) -> str:
     """The text, followed by the aside in brackets if there is one."""
     return f"{text} ({aside})" if aside else text
@@ -61,6 +66,11 @@ def rounded(number: float, digits: int = 3, spread: float = 0.0) -> str:
         return f"{number:.{min(17, digits + round(extra))}g}"
     text = f"{number + 0.0:,.{max(0, digits - 1 - math.floor(math.log10(scale)))}f}"
     return text.rstrip("0").rstrip(".") if "." in text and not spread else text
+
+
+def steady_format(scale: float) -> str:
+    """For figures that are read against each other: each gets the decimals of four digits of `scale`."""
+    return f",.{max(0, 3 - math.floor(math.log10(scale)))}f" if 1e-6 < scale < 1e15 else ".4g"
 
 
 def count_text(count: float) -> str:

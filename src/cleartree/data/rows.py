@@ -90,6 +90,21 @@ class Rows:
         )
 
 
+def people_of(rows: Rows) -> Array:
+    """How many people each row stands for."""
+    return np.ones(len(rows), np.int64) if rows.frequency is None else rows.frequency
+
+
+def weights_of(rows: Rows) -> Array:
+    """The weight of one person in each row."""
+    return np.ones(len(rows)) if rows.weight is None else rows.weight
+
+
+def mass_of(rows: Rows) -> Array:
+    """The weight of all the people in each row."""
+    return np.ones(len(rows)) if rows.total_weight is None else rows.total_weight.astype(float)
+
+
 def people_in(mask: Array, frequency: Array | None) -> int:
     return int(np.count_nonzero(mask) if frequency is None else frequency[mask].sum())
 
@@ -152,6 +167,11 @@ class MemoryParts(Generic[T_co]):
 def mean_copies(parts: Parts[Rows]) -> float:
     copies = parts.collect(lambda rows: rows.carried.get(COPIES, np.ones(0))[:1])
     return float(np.concatenate(copies).max(initial=1))
+
+
+def heaviest_weight(parts: Parts[Rows]) -> float:
+    """Of one person, or 0 if the rows have no weights."""
+    return max(parts.collect(lambda rows: 0.0 if rows.weight is None else float(rows.weight.max(initial=0))))
 
 
 def can_gather(parts: Parts[Rows]) -> bool:

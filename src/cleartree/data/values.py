@@ -90,6 +90,11 @@ def is_missing(encoded: Array) -> Array:
     return np.asarray(np.isnan(encoded) if encoded.dtype.kind == "f" else encoded == MISSING)
 
 
+def is_known(encoded: Array) -> Array:
+    """Neither missing nor an unseen level."""
+    return np.asarray(~np.isnan(encoded) if encoded.dtype.kind == "f" else encoded >= 0)
+
+
 def count_cells(codes: Array, texts: int) -> Array:
     """How often each code occurs, with -1 last."""
     return _core.count_codes(codes if codes.itemsize <= 4 else codes.astype(np.int32), texts)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cleartree._support.errors import flag, on_command_line
-from cleartree._support.text import bracketed, counted, printable
+from cleartree._support.text import bracketed, capitalised, counted, printable
 from cleartree.display.text import brief_tree_text, tree_text
 from cleartree.document.blocks import Block, Bullets, Image, Notes, Text
 from cleartree.document.terminal import text_of
@@ -118,7 +118,7 @@ def _about_the_growth(tree: FittedTree) -> str:
         "the first split forced": training.notes.get("first_split"),
     }
     made = ", ".join(choice for choice, was_made in choices.items() if was_made)
-    return f"{made[0].upper()}{made[1:]}."
+    return f"{capitalised(made)}."
 
 
 def _wide(block: Block) -> str:

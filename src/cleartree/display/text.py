@@ -145,7 +145,7 @@ def _entries(
                 label += " [continued below]"
                 blocks.append(node)
             elif count_hidden and not words.nodes.is_leaf[node]:
-                label += f" [{words.leaves_under[node]:,} leaves hidden]"
+                label += f" [{words.nodes.leaves_under[node]:,} leaves hidden]"
             test = ", ".join(words.significance(node)) if opens else ""
             rails += "│ " if opens else "  "
             yield _Entry(node, branch, rails, label, is_cut_short, node == top, test)

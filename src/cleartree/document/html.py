@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cleartree._support.arrays import Array
 from cleartree._support.colours import CLASSES, INK, PAPER, POSITIVE, mixed
-from cleartree._support.text import count_text, printable
+from cleartree._support.text import capitalised, count_text, printable
 from cleartree.document.blocks import (
     MOST_CLASSES,
     Block,
@@ -146,8 +146,7 @@ def table_html(table: Table) -> str:
     is_wide, header, attributes = len(table.header) > 3, [], []
     for heading in table.headings:
         text, kind = heading.text, ' class="text"' if heading.is_words else ""
-        title = escape(text[:1].upper() + text[1:])
-        header.append(f'<th scope="col"{kind}>{title}</th>' if text else "<td></td>")
+        header.append(f'<th scope="col"{kind}>{escape(capitalised(text))}</th>' if text else "<td></td>")
         attributes.append((kind, f' data-heading="{escape(text)}"' if is_wide and text else ""))
     (_, own), *others = attributes
     rows = []

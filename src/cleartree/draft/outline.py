@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cleartree._support.text import aligned, clipped, counted, percent, printable, rounded
+from cleartree._support.text import aligned, clipped, counted, percent, printable, rounded, steady_format
 from cleartree.document.blocks import Notes
 from cleartree.document.terminal import text_of
 from cleartree.explain.questions import Wording
@@ -52,7 +52,7 @@ def loss_text(stage: Stage, loss: float) -> str:
     """With the same decimals all through a draft, so that a change is easy to see."""
     training = stage.training
     loss, scale = _shown(training, loss), _shown(training, abs(training.loss_of_one_leaf or 1))
-    return f"{loss:,.{max(0, 3 - math.floor(math.log10(scale)))}f}" if 1e-6 < scale < 1e15 else f"{loss:.4g}"
+    return format(loss, steady_format(scale))
 
 
 def scores_of(stage: Stage) -> list[RunningScore]:

@@ -16,14 +16,13 @@ from cleartree._support.errors import DataError, flag
 from cleartree._support.files import PathLike
 from cleartree._support.text import bracketed, count_text, distinct, percent, printable, rounded
 from cleartree.data.phrases import exact_cell
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import Parts, Rows, mass_of, weights_of
 from cleartree.data.writers import write_table
 from cleartree.disclosure.cells import ALONE, Pools, Suppressed
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Heading, Lines, Notes, Table, in_words
 from cleartree.explain.leaves import Leaves
 from cleartree.explain.questions import Wording
-from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.metrics.metric import or_null
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import BUNDLES, Tally

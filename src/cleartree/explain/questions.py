@@ -253,10 +253,6 @@ class Wording:
             return f"{self.titles[self.nodes.feature[split]]}, in {len(branches):,} branches"
         return self.step(branches[0], most_levels).statement
 
-    @cached_property
-    def leaves_under(self) -> Array:
-        return self.nodes.add_up(self.nodes.is_leaf.astype(np.int64))
-
 
 @dataclass(frozen=True, eq=False)
 class Overview:
@@ -292,7 +288,7 @@ class Overview:
 def overview(tree: FittedTree, most: int = DOZEN, root: int = 0) -> Overview:
     """The leaves that `prune(max_leaf_nodes=most)` keeps, or would keep if the tree began at `root`."""
     nodes = tree.nodes
-    all_leaves = int(nodes.subtree_ends[root] - root + 1) // 2
+    all_leaves = int(nodes.leaves_under[root])
     if all_leaves <= most:
         return Overview(np.zeros(len(nodes), bool), all_leaves, all_leaves, 1.0, False, root == 0)
     risk = impurity_risk(nodes) if nodes.risk is None else nodes.risk

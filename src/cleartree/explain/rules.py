@@ -401,7 +401,7 @@ def regions_of(words: Wording, leaves: list[int]) -> list[Region]:
     nodes, inside = words.nodes, np.zeros(len(words.nodes), np.int64)
     inside[leaves] = 1
     inside = nodes.add_up(inside)
-    is_wholly_in = inside == words.leaves_under
+    is_wholly_in = inside == words.nodes.leaves_under
     tops = np.flatnonzero(is_wholly_in & ((nodes.parent < 0) | ~is_wholly_in[nodes.parent])).tolist()
 
     def stays_inside(region: Region) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree.data.values import is_known
 from cleartree.learn.plan import Plan
 from cleartree.learn.risks import Risks
 from cleartree.outcomes.classes.operating_point import Rates
@@ -194,15 +195,15 @@ def _answers(steps: Sequence[Step], last: bool) -> Array:
 
 def _binned(weight: Array, cells: Array, levels: int, edges: Array) -> tuple[Array, Array]:
     """Each row's bin, and either the bin of each level or the greatest value in each bin but the last."""
-    is_known = ~np.isnan(cells) if cells.dtype.kind == "f" else cells >= 0
+    known = is_known(cells)
     if levels >= 0:  # The rarest levels share a bin.
-        order = np.argsort(-np.bincount(cells[is_known], minlength=levels), kind="stable")
+        order = np.argsort(-np.bincount(cells[known], minlength=levels), kind="stable")
         bin_of = np.minimum(np.argsort(order) + 1, _BINS - 1)
         return np.append(bin_of, [0, 0])[cells], bin_of
-    values, place = np.unique(cells[is_known], return_inverse=True)
+    values, place = np.unique(cells[known], return_inverse=True)
     cuts = values[:-1]
     if len(values) >= _BINS:
-        so_far = np.cumsum(np.bincount(place, weight[is_known]))
+        so_far = np.cumsum(np.bincount(place, weight[known]))
         places = np.searchsorted(so_far, so_far[-1] * np.linspace(0, 1, _BINS - _EDGES)[1:-1])
         cuts = np.union1d(values[places], edges[np.isfinite(edges)])
-    return np.where(is_known, 1 + np.searchsorted(cuts, cells), 0), cuts
+    return np.where(known, 1 + np.searchsorted(cuts, cells), 0), cuts

@@ -12,7 +12,7 @@ from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import listed
 from cleartree.data.partition import has_groups
-from cleartree.data.rows import Parts, Rows, mean_copies
+from cleartree.data.rows import Parts, Rows, mean_copies, weights_of
 from cleartree.metrics.tally import settle
 from cleartree.options import Settings, is_whole
 from cleartree.outcomes.learning import Learning, Response
@@ -187,7 +187,7 @@ class Scale:
         if not self.weighted:
             return rows.frequency
         factors = np.ones(1) if self.class_factors is None else self.class_factors[rows.target]
-        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        weight = weights_of(rows)
         if self.divisor is not None:
             weight = settle(weight / self.divisor, _RATIO_BITS)
         if self.are_whole:  # Rounding before multiplying keeps a weight of three equal to three rows.

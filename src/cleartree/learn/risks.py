@@ -8,10 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import COSTS, Rows, sample_rows
+from cleartree.data.rows import COSTS, Rows, mass_of, sample_rows, weights_of
 from cleartree.learn.plan import Plan
 from cleartree.learn.teacher import MOST_PEOPLE, Lesson, teach
-from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.classes.learning import ClassLearning
 from cleartree.outcomes.classes.operating_point import Rates

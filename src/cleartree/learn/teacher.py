@@ -12,13 +12,12 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows, gathered, mean_copies
+from cleartree.data.rows import Rows, gathered, mean_copies, people_of, weights_of
 from cleartree.learn.assembly import bare
 from cleartree.learn.binning import BinnedRows, choose_edges, with_pools
 from cleartree.learn.grower import ROWS_WORTH_BINS, SPARE_BYTES
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.learn.ranking import rank_rows
-from cleartree.metrics.engine import weights_of
 from cleartree.metrics.tally import settle
 from cleartree.tree.nodes import Nodes, Router, columns_of
 
@@ -146,7 +145,7 @@ def _in_order(rows: Rows, plan: Plan, random: np.random.Generator) -> tuple[Rows
     if plan.scale.class_factors is not None:
         rows = rows.take(np.flatnonzero(plan.scale.class_factors[rows.target]))
     rank = rank_rows(BinnedRows(rows.features, rows.target, None), plan.schema.features).merged
-    people = np.ones(len(rows), np.int64) if rows.frequency is None else rows.frequency
+    people = people_of(rows)
     keys = [weights_of(rows), rank]
     if rows.group is not None:  # A group's id is arbitrary, so equal rows go by what else their groups hold.
         group = np.unique(rows.group, return_inverse=True)[1]

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import Parts, Rows, weights_of
 from cleartree.metrics.metric import (
     Measure,
     Metric,
@@ -98,16 +98,6 @@ class Estimate(Generic[Influence]):
 
 Estimates = Mapping[str, Estimate[Array | Term]]
 Estimator = Callable[[Predictions, Parts[Routed]], Estimates]
-
-
-def weights_of(rows: Rows) -> Array:
-    """The weight of one person in each row."""
-    return np.ones(len(rows)) if rows.weight is None else rows.weight
-
-
-def mass_of(rows: Rows) -> Array:
-    """The weight of all the people in each row."""
-    return np.ones(len(rows)) if rows.total_weight is None else rows.total_weight.astype(float)
 
 
 def weighted_sums(rows: Rows, terms: Sequence[Array], keys: Array | None = None) -> Sums:

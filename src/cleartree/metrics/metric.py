@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.text import count_text, dashed, percent, rounded
+from cleartree._support.text import capitalised, count_text, dashed, percent, rounded
 from cleartree.document.blocks import Shortenable, Tile
 
 Standing = Literal["better", "worse", "unclear"]
@@ -108,7 +108,7 @@ class Measure:
 
     @property
     def title(self) -> str:
-        return self.words[0].upper() + self.words[1:]
+        return capitalised(self.words)
 
     def standing(self, change: Metric) -> Standing:
         """Whether a change in this figure is clearly for the better or the worse."""

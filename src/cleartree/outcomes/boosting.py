@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows
-from cleartree.metrics.engine import mass_of
+from cleartree.data.rows import Rows, mass_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import columns_of
 

@@ -19,9 +19,10 @@ _IN_PLACE_OF_ZERO = 0.01
 _MOST_STRAY = 0.19  # Under a fifth, even once it is rounded for print.
 
 
-def quotient(top: Array, bottom: Array) -> Array:
-    """0 where there is nothing to divide by."""
-    return np.asarray(np.divide(top, bottom, np.zeros(len(bottom)), where=bottom > 0))
+def quotient(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+    """It is `otherwise` where there is nothing to divide by."""
+    result = np.full(np.broadcast(top, bottom).shape, otherwise)
+    return np.asarray(np.divide(top, bottom, result, where=bottom > 0))
 
 
 class LeafRows(NamedTuple):

@@ -19,13 +19,13 @@ from cleartree._support.text import rounded
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import approximate
-from cleartree.metrics.engine import Estimate, mass_of, weighted_mean
+from cleartree.metrics.engine import Estimate, weighted_mean
 from cleartree.metrics.metric import Measure, Metric, clipped_scale, log_scale
-from cleartree.metrics.predictions import Predictions, Routed, as_one_part
+from cleartree.metrics.predictions import Predictions
 from cleartree.metrics.tally import on_grid
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome
-from cleartree.outcomes.classes.counts import ClassCounts, training_weights
+from cleartree.outcomes.classes.counts import ClassCounts
 from cleartree.outcomes.classes.leaf import class_leaf
 from cleartree.outcomes.classes.learning import ClassLearning, ClassLoss, class_values, first_column
 from cleartree.outcomes.classes.matrix import CORE, MEASURES
@@ -169,26 +169,30 @@ class OrderedScores(ClassScores):
 class OrderedScoring(ClassScoring):
     measures = MEASURES | _MEASURES
 
-    def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> dict[str, Estimate[Array]]:
-        cells = as_one_part(routed)
-        return super().estimates(predictions, routed) | self._by_order(predictions, cells.index, cells.rows)
+    def _beyond_the_matrix(
+        self, predictions: Predictions, index: Array, actual: Array, weight: Array
+    ) -> dict[str, Estimate[Array]]:
+        entries = predictions, index, actual, weight
+        return super()._beyond_the_matrix(*entries) | self._by_order(*entries)
 
-    def _by_order(self, predictions: Predictions, index: Array, rows: Rows) -> dict[str, Estimate[Array]]:
-        order, actual, weight = self.tree.schema.target.column.order, rows.target, mass_of(rows)
+    def _by_order(
+        self, predictions: Predictions, index: Array, actual: Array, weight: Array
+    ) -> dict[str, Estimate[Array]]:
+        order = self.tree.schema.target.column.order
         rank, losses = np.argsort(order), ranked_losses(predictions.value, order)[index, actual]
         kappa = _weighted_kappa(rank[predictions.answers[index]], rank[actual], weight)
-        return {_KAPPA: kappa, _SCORE: weighted_mean(losses, weight).on(log_scale)}
+        return {_SCORE: weighted_mean(losses, weight).on(log_scale), _KAPPA: kappa}
 
     def _compared(self, *, has_risks: bool) -> list[str]:
         return [*super()._compared(has_risks=has_risks), *(_MEASURES if has_risks else [_KAPPA])]
 
     def _of_counts(self, found: ClassCounts, tree: FittedTree | None = None) -> ClassScores:
         scores = super()._of_counts(found, tree)
-        metrics, baseline, training = dict(scores.metrics), dict(scores.baseline), dict(scores.training)
+        metrics, baseline = dict(scores.metrics), dict(scores.baseline)
         # Kappa is a figure of the confusion matrix, so it comes from the same counts.
         for name, tally in ((_KAPPA, found.left.tally), (_SCORE, found.for_risks)):
             index, actual = np.unravel_index(tally.cell, found.predictions.value.shape)
-            estimate = self._by_order(found.predictions, index, Rows([], actual, tally.weight))[name]
+            estimate = self._by_order(found.predictions, index, actual, tally.weight)[name]
             metric = estimate.metric(tally.margin(estimate.influence, actual))
             metrics[name] = found.published(metric, estimate.influence, tally) if metric.is_known else metric
         if metrics[_KAPPA].value == 1:  # With no miss to show a spread, it is plain kappa.
@@ -199,14 +203,8 @@ class OrderedScoring(ClassScoring):
             constant = Metric(float(shares @ ranked_losses(shares, found.target.column.order)))
             baseline[_KAPPA] = Metric(0.0)
             baseline[_SCORE] = approximate(constant, 0.0) if found.left.hides else constant
-        if tree:
-            weights = training_weights(tree)[tree.nodes.leaves]
-            leaf, actual = np.nonzero(weights)
-            trained = self._by_order(Predictions.of(tree), leaf, Rows([], actual, weights[leaf, actual]))
-            values = {name: trained[name].value for name in (_SCORE, _KAPPA)}
-            training |= {name: Metric(value) for name, value in values.items() if not math.isnan(value)}
-        scores = replace(scores, metrics=metrics, baseline=baseline, training=training)
-        return OrderedScores(**vars(replace(scores, measures={**scores.measures, **_MEASURES})))
+        measures = {**scores.measures, **_MEASURES}
+        return OrderedScores(**vars(replace(scores, metrics=metrics, baseline=baseline, measures=measures)))
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
         order, weight = self.tree.schema.target.column.order, rows.total_weight

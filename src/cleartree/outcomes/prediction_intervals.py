@@ -10,8 +10,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
-from cleartree.data.rows import Parts, Rows, one_target, sample_rows
-from cleartree.metrics.engine import weights_of
+from cleartree.data.rows import Parts, Rows, one_target, people_of, sample_rows, weights_of
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
@@ -83,7 +82,7 @@ def _with_errors(tree: FittedTree, unseen: Unseen, repeats: int, stretch: float 
     if rows.people < _FEWEST_ROWS * repeats:
         return nodes
     (leaves, errors), weight = map(np.asarray, rows.features), weights_of(rows) / weights_of(rows).max()
-    people = np.ones(len(rows)) if rows.frequency is None else rows.frequency
+    people = people_of(rows)
     worth = (people @ weight) ** 2 / (people @ weight**2) / rows.people / repeats
     # Errors are pooled in units of each leaf's own spread, so a leaf borrows only the shape of the others'.
     unit, counts = _steady_spread(tree), np.bincount(leaves, people, len(nodes))

@@ -15,18 +15,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import clipped, count_text, percent, printable, rounded
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import EXPOSURE, Parts, Rows
+from cleartree.data.rows import EXPOSURE, Parts, Rows, mass_of, weights_of
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.engine import (
-    Estimate,
-    Estimates,
-    LeafSums,
-    Term,
-    mass_of,
-    totals,
-    weighted_sums,
-    weights_of,
-)
+from cleartree.metrics.engine import Estimate, Estimates, LeafSums, Term, totals, weighted_sums
 from cleartree.metrics.metric import Interval, Json, Measure, Z, bands_of, explained_scale, log_scale
 from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.tally import Sums, settle

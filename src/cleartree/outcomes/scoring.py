@@ -15,7 +15,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree._support.text import counted, rounded
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows, weights_of
 from cleartree.disclosure.cells import Pools, hidden_at_nodes
 from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.engine import (
@@ -27,7 +27,6 @@ from cleartree.metrics.engine import (
     compare_on_rows,
     measure,
     totals,
-    weights_of,
 )
 from cleartree.metrics.metric import Json, Measure, Metric, Moments, Standing
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, as_one_part

@@ -8,8 +8,8 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError, flag
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import Parts, Rows, can_gather, gathered
-from cleartree.metrics.engine import LeafSums, weighted_sums, weights_of
+from cleartree.data.rows import Parts, Rows, can_gather, gathered, heaviest_weight, weights_of
+from cleartree.metrics.engine import LeafSums, weighted_sums
 from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import Sums, settle
@@ -130,7 +130,7 @@ def sums_over(rows: Parts[Rows], terms: Callable[[Rows], Iterable[Array]]) -> Ar
 
 def weight_summary(rows: Parts[Rows]) -> tuple[float, float]:
     """Kish's effective share of the rows, (Σ w)² / (n Σ w²), and their mean weight."""
-    heaviest = max(rows.collect(lambda part: float(weights_of(part).max(initial=0))))
+    heaviest = heaviest_weight(rows) or 1.0
     people, weight, square = sums_over(rows, lambda own: [(weights_of(own) / heaviest) ** n for n in (1, 2)])
     return float(settle(weight**2 / square / people, 20)), float(heaviest * weight / people)
 

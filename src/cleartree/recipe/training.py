@@ -11,6 +11,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.data.rows import Parts, Rows
+from cleartree.data.values import is_missing
 from cleartree.explain.questions import Wording
 from cleartree.learn.answering import strengths_to_try
 from cleartree.learn.assembly import (
@@ -31,7 +32,7 @@ from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, sco
 from cleartree.learn.search import refuse_unsupported
 from cleartree.options import Settings
 from cleartree.recipe import digest
-from cleartree.tree.column import MISSING, UNSEEN
+from cleartree.tree.column import UNSEEN
 from cleartree.tree.fitted import FittedTree, Training
 from cleartree.tree.nodes import Nodes, Router, Stop, columns_of
 from cleartree.tree.question import Fork
@@ -104,7 +105,7 @@ class TrainingSet:
         saw_missing = np.zeros(len(nodes), bool)
         for feature in np.unique(nodes.feature[~nodes.is_leaf]).tolist():
             if self.schema.features[feature].had_missing:
-                missing = self.is_missing(feature, self.values(feature, slice(None)))
+                missing = is_missing(self.values(feature, slice(None)))
                 below = nodes.add_up(np.bincount(by_node.leaves[missing], minlength=len(nodes)))
                 saw_missing |= (nodes.feature == feature) & (below > 0)
         return replace(by_node.restate(), saw_missing=saw_missing)
@@ -124,9 +125,6 @@ class TrainingSet:
         if not (column := self.schema.features[feature]).has_levels:
             return values.astype(float)
         return np.where(values == len(column.levels), UNSEEN, values)  # The grower's code for rare levels.
-
-    def is_missing(self, feature: int, values: Array) -> Array:
-        return np.asarray(values == MISSING if self.schema.features[feature].has_levels else np.isnan(values))
 
     def people(self, rows: Array) -> Array:
         return np.ones(len(rows), np.int64) if self.whole.frequency is None else self.whole.frequency[rows]

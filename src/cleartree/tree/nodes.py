@@ -183,10 +183,13 @@ class Nodes:
         return after
 
     @cached_property
+    def leaves_under(self) -> Array:
+        return self.add_up(self.is_leaf.astype(np.int64))
+
+    @cached_property
     def subtree_ends(self) -> Array:
         """For each node, the first that follows its subtree."""
-        leaves_below = self.add_up(self.is_leaf.astype(np.int64))
-        return np.asarray(np.arange(len(self)) + 2 * leaves_below - 1)
+        return np.asarray(np.arange(len(self)) + 2 * self.leaves_under - 1)
 
     def in_subtree(self, top: int, places: Array) -> Array:
         """Whether each of some nodes is `top` or lies below it."""
@@ -316,7 +319,7 @@ def with_test_intervals(nodes: Nodes, figures: Mapping[str, Array]) -> Nodes:
 def leaf_ranges(nodes: Nodes) -> tuple[Array, Array]:
     """For each node, the number of its first leaf, and that of the leaf after its last."""
     first = np.cumsum(nodes.is_leaf) - nodes.is_leaf
-    return first, first + nodes.add_up(nodes.is_leaf.astype(int))
+    return first, first + nodes.leaves_under
 
 
 def node_slices(nodes: Nodes, sorted_leaves: Array) -> list[slice]:

@@ -9,10 +9,9 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.text import listed, printable, quoted
-from cleartree.data.rows import EXPOSURE, Parts, Rows
+from cleartree.data.rows import EXPOSURE, Parts, Rows, heaviest_weight, mass_of, people_of, weights_of
 from cleartree.data.values import count_people
 from cleartree.disclosure.cells import ALONE, Pools
-from cleartree.metrics.engine import mass_of, weights_of
 from cleartree.metrics.tally import settle
 from cleartree.tree.column import MISSING
 from cleartree.tree.fitted import FittedTree, Note
@@ -117,7 +116,7 @@ def with_column_shares(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     step, notes = _step(tree), dict[str, Note]()
     ways = {_WEIGHTED: rows} | ({_EXPOSED: rows.map(_exposed)} if _has_exposure(tree, rows) else {})
     for way, weighed in ways.items():
-        heaviest = _heaviest(weighed)
+        heaviest = heaviest_weight(weighed)
         sums: Array = weighed.reduce(partial(_band_sums, bands, heaviest), np.add)
         for own, sides in zip(bands, sums, strict=True):
             notes[f"{_EDGES} {own.feature}"] = own.edges
@@ -127,12 +126,8 @@ def with_column_shares(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
     return replace(tree, training=tree.training.with_notes(**notes))
 
 
-def _heaviest(rows: Parts[Rows]) -> float:
-    return max(rows.collect(lambda part: 0.0 if part.weight is None else float(part.weight.max(initial=0))))
-
-
 def _has_exposure(tree: FittedTree, rows: Parts[Rows]) -> bool:
-    return tree.schema.target.outcome == "rate" and _heaviest(rows.map(_exposed)) > 0
+    return tree.schema.target.outcome == "rate" and heaviest_weight(rows.map(_exposed)) > 0
 
 
 def _exposed(rows: Rows) -> Rows:
@@ -168,7 +163,7 @@ def _arrivals(tree: FittedTree, rows: Parts[Rows], unit: float) -> tuple[Array, 
     def of_part(part: Rows) -> tuple[Array, Array, float, Array]:
         leaves, size = tree.apply(part.features, len(part)), len(tree.nodes)
         each = weights_of(part) / unit
-        weight = each if part.frequency is None else each * part.frequency
+        weight = each * people_of(part)
         groups = np.unique([] if part.group is None else part.group)
         return part.count(leaves, size), np.bincount(leaves, weight, size), float(weight @ each), groups
 
@@ -195,13 +190,13 @@ class Shift:
 
     @staticmethod
     def of(tree: FittedTree, rows: Parts[Rows]) -> "Shift":
-        lacks_weights = bool(tree.schema.weight) and not _heaviest(rows)
+        lacks_weights = bool(tree.schema.weight) and not heaviest_weight(rows)
         expected = tree.nodes.rows if lacks_weights else tree.population
         stored = _WEIGHTED if tree.schema.weight and not lacks_weights else _PLAIN
         if by_exposure := _has_exposure(tree, rows):
             rows, stored = rows.map(_exposed), _EXPOSED
             expected = tree.nodes.figures.get("exposure", tree.extent) if lacks_weights else tree.extent
-        heaviest, leaves = _heaviest(rows), tree.nodes.leaves
+        heaviest, leaves = heaviest_weight(rows), tree.nodes.leaves
         people, found, worth = _arrivals(tree, rows, heaviest or 1.0)
         expected, pools = expected[leaves] / expected[leaves].sum(), _pools(tree, people)
         if (is_hidden := pools.pool != ALONE).any():

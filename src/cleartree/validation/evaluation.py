@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from cleartree._support.errors import DataError, OptionError, flag
-from cleartree._support.text import bracketed, listed, printable, quoted
+from cleartree._support.text import bracketed, capitalised, listed, printable, quoted
 from cleartree.document import Document
 from cleartree.document.blocks import (
     MOST_CLASSES,
@@ -372,7 +372,7 @@ def _notes(scores: Scores, shown: Iterable[str]) -> Iterator[str]:
             by_reason.setdefault((metric.is_known, metric.reason), []).append(scores.measures[name].words)
     for (known, reason), names in by_reason.items():
         subject = f"{listed(names)} {'is' if len(names) == 1 else 'are'}"
-        yield printable(f"{subject[0].upper()}{subject[1:]} {'' if known else 'undefined: '}{reason}.")
+        yield printable(f"{capitalised(subject)} {'' if known else 'undefined: '}{reason}.")
     if hides:
         yield (
             f"{flag('min_cell')} hides small counts, and others that would give them away. "

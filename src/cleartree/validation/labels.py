@@ -16,6 +16,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, DataWarning, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.encoding import Columns, RowEncoder
+from cleartree.data.infer.roles import as_texts
 from cleartree.data.later_tables import LaterTable
 from cleartree.data.notation import (
     LOOSE_TRUTHS,
@@ -27,11 +28,10 @@ from cleartree.data.notation import (
     respell_number,
 )
 from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches
-from cleartree.data.read.frames import read_objects, spell_cell
+from cleartree.data.read.frames import read_objects
 from cleartree.data.read.source import open_table
-from cleartree.data.rows import MemoryParts, Rows
+from cleartree.data.rows import MemoryParts, Rows, weights_of
 from cleartree.data.values import cell_text, distinct_cells
-from cleartree.metrics.engine import weights_of
 from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Predictions
 from cleartree.metrics.tally import Tally, count_cells
@@ -84,12 +84,12 @@ def _classified(
             f"No {which} has both labels, {actual.name} and {predicted.name}, so none can be scored."
         )
     rows, first, second = rows.take(kept), actual.codes[kept], predicted.codes[kept]
-    order, cases = _spelled(order), Counter[str]()
+    order, cases = as_texts(order), Counter[str]()
     sides = _respelled(actual, predicted, order)
     for label, count in zip(sides[0], rows.count(first).tolist(), strict=False):
         cases[label] += count
     labels = _ordered({*sides[0], *sides[1]}, order)
-    classes = _classes(labels, _spelled(positive), cases)
+    classes = _classes(labels, as_texts(positive), cases)
     place = {label: index for index, members in enumerate(classes.values()) for label in members}
     for twins in _twins(labels, order):
         if len({place[label] for label in twins}) > 1:
@@ -145,12 +145,6 @@ def _doubt_twins(twins: Sequence[str]) -> None:
         )
     notice = f"Labels that differ only in case or spacing were kept apart: {_some(twins)}."
     warnings.warn(notice, DataWarning, stacklevel=5)
-
-
-def _spelled(given: object) -> list[str]:
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        return [*map(spell_cell, given)]
-    return [] if given is None else [spell_cell(given)]
 
 
 def _loosely(label: str) -> str:

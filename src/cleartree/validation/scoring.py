@@ -10,8 +10,8 @@ import numpy as np
 
 from cleartree._support.text import counted, printable
 from cleartree.data.encoding import Subgrouping
-from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, sample_rows
-from cleartree.metrics.engine import LeafSums, weights_of
+from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, sample_rows, weights_of
+from cleartree.metrics.engine import LeafSums
 from cleartree.metrics.metric import Metric, Z
 from cleartree.metrics.predictions import Predictions, Routed, with_safe_weights
 from cleartree.metrics.tally import settle

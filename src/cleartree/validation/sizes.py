@@ -1,12 +1,11 @@
 """The sizes that were open to a tree, and how each scored."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cleartree._support.errors import flag
-from cleartree._support.text import counted, listed, printable
+from cleartree._support.text import counted, listed, printable, steady_format
 from cleartree.document.blocks import Section, Table, in_words
 from cleartree.document.terminal import text_of
 from cleartree.tree.fitted import FittedTree, SizeScore
@@ -98,8 +97,7 @@ def larger_tree(tree: FittedTree) -> str:
 
 
 def _loss_format(sizes: Sequence[SizeScore]) -> str:
-    scale = abs(min(size.loss for size in sizes)) or abs(sizes[0].loss) or 1.0
-    return f",.{max(0, 3 - math.floor(math.log10(scale)))}f" if 1e-6 < scale < 1e15 else ".4g"
+    return steady_format(abs(min(size.loss for size in sizes)) or abs(sizes[0].loss) or 1.0)
 
 
 def size_table(tree: FittedTree) -> str:

@@ -8,7 +8,9 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Rows
+from cleartree.data.rows import Rows, people_of
+from cleartree.data.values import is_known
+from cleartree.outcomes.losses import quotient
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes, columns_of
 from cleartree.tree.question import chain_under
@@ -109,7 +111,7 @@ class RefitTally:
         sums, weights = (
             np.bincount(leaf, terms, len(nodes))[nodes.leaves] for terms in (values * weight, weight)
         )
-        return np.asarray(np.divide(sums, weights, np.full(len(sums), np.nan), where=weights > 0))
+        return quotient(sums, weights, np.nan)
 
     def _twins(self, other: Nodes, mine: Array, theirs: Array, weight: Array) -> Iterator[tuple[int, int]]:
         """Pairs of splits that ask about one column for much the same rows, each the other's best match."""
@@ -121,7 +123,7 @@ class RefitTally:
             np.column_stack([np.bincount(theirs[at], weight[at], len(other)) for at in spans])
         )
         either = shared[:, :1] + shared[:1] - shared
-        overlap = np.divide(shared, either, np.zeros_like(shared), where=either > 0)
+        overlap = quotient(shared, either)
         overlap *= (
             np.equal.outer(other.feature, self.tree.nodes.feature[self.splits]) & ~other.joints[:, None]
         )
@@ -166,15 +168,15 @@ def best_surrogates(
     A row that is missing in the other column counts against that column.
     """
     features, own = columns_of(rows.features), int(tree.nodes.feature[node])
-    asked = _is_present(features[own]) | np.isinf(tree.nodes.threshold[node])
-    people = (np.ones(len(rows), np.int64) if rows.frequency is None else rows.frequency)[asked]
+    asked = is_known(features[own]) | np.isinf(tree.nodes.threshold[node])
+    people = people_of(rows)[asked]
     goes_left, weight = goes_left[asked], weight[asked]
     total = weight.sum()
     by_majority = max(weight[goes_left].sum(), weight[~goes_left].sum())
     found = []
     for feature, column in enumerate(tree.schema.features):
         values = features[feature][asked]
-        if feature == own or not (present := _is_present(values)).any():
+        if feature == own or not (present := is_known(values)).any():
             continue
         best_split = _best_subset if column.kind == "categorical" else _best_cut
         cut, agrees = best_split(values[present], goes_left[present], weight[present], people[present])
@@ -184,10 +186,6 @@ def best_surrogates(
             cut = np.nan if column.has_levels else cut
             found.append(SurrogateSplit(feature, cut, float(agreeing / total), float(adjusted), misses))
     return sorted(found, key=lambda surrogate: -round(surrogate.agreement, 9))[:_MOST_SURROGATES]
-
-
-def _is_present(values: Array) -> Array:
-    return np.asarray(~np.isnan(values) if values.dtype.kind == "f" else values >= 0)
 
 
 def _best_subset(codes: Array, goes_left: Array, weight: Array, people: Array) -> tuple[float, Array]:

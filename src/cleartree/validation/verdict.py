@@ -6,7 +6,7 @@ It reads only figures that are published, so it cannot give away a hidden count.
 import math
 
 from cleartree._support.errors import flag
-from cleartree._support.text import bracketed, counted, listed, rounded
+from cleartree._support.text import bracketed, capitalised, counted, listed, rounded
 from cleartree.metrics.metric import Metric, difference
 from cleartree.outcomes.scoring import Findings, Scores
 from cleartree.tree import edits
@@ -112,7 +112,7 @@ def _next_step(scores: Scores, findings: Findings) -> str:
         if _checked_for_overfitting(scores) and not may_have_guided:
             doubt = "It shows no clear sign of overfitting"
     said = "; ".join(filter(None, [doubt, advice]))
-    return f"{said[0].upper()}{said[1:]}." if said else ""
+    return f"{capitalised(said)}." if said else ""
 
 
 def _usable(scores: Scores) -> dict[str, Metric]:

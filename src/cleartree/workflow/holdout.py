@@ -27,13 +27,14 @@ from cleartree.data.rows import (
     sample_rows,
 )
 from cleartree.data.values import read_column
+from cleartree.learn.cost_complexity import impurity_risk, savings
 from cleartree.metrics.metric import difference, mid_ranks
 from cleartree.options import FitOptions
 from cleartree.outcomes.registry import outcome_of
 from cleartree.outcomes.scoring import Scores
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
-from cleartree.tree.nodes import columns_of
+from cleartree.tree.nodes import Nodes, columns_of
 from cleartree.tree.schema import Target
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.refitting import Procedure
@@ -265,15 +266,12 @@ def with_doubts(
     return evaluation._with(doubts=doubts)
 
 
-def _gains(tree: FittedTree) -> Array:
-    """The fall in impurity at each node, which is 0 at a leaf."""
-    nodes = tree.nodes
-    impurity = nodes.weight / nodes.weight[0] * nodes.impurity
-    return np.where(nodes.is_leaf, 0, np.abs(impurity - impurity[nodes.left] - impurity[nodes.right]))
+def _gains(nodes: Nodes) -> Array:
+    return np.abs(savings(nodes, impurity_risk(nodes)))
 
 
 def _time_leaned_on(tree: FittedTree, training: Parts[Rows]) -> int | None:
-    nodes, gains = tree.nodes, _gains(tree)
+    nodes, gains = tree.nodes, _gains(tree.nodes)
     by_feature = {at: gains[nodes.feature == at].sum() for at in tree.used_features}
     leaned_on = (at for at, gain in by_feature.items() if gain >= _SHARE_THAT_LEANS * gains.sum())
     times = [at for at in leaned_on if _is_time(tree.schema.features[at], at, training)]
@@ -339,7 +337,7 @@ def _root_decides(tree: FittedTree, training: Parts[Rows], scores: Scores) -> bo
         return False
     root = int(nodes.feature[0])
     its_own = nodes.remaining(nodes.feature != root) & (nodes.feature == root)
-    is_enough = _gains(tree)[its_own].sum() >= (1 - _IMPURITY_LEFT) * nodes.impurity[0]
+    is_enough = _gains(nodes)[its_own].sum() >= (1 - _IMPURITY_LEFT) * nodes.impurity[0]
     # Enough splits of any column fit the training rows, so the test must agree.
     tested = [scores.metrics[name].value for name in ("accuracy", "r2") if name in scores.metrics]
     if is_enough and not target.parts and not any(value < _LEAST_SCORE for value in tested):

@@ -94,7 +94,7 @@ def drawing_of(tree: FittedTree, look: Look, room: Point | None = None) -> Drawi
     if not (best := max(filter(None, fits), key=lambda fit: fit[0], default=None)):
         raise OptionError("There is no room for even one leaf in 7-point type. Make the figure larger.")
     ends, drawing = best
-    shows = f"The figure shows {ends} of {words.leaves_under[look.root]:,} leaves"
+    shows = f"The figure shows {ends} of {words.nodes.leaves_under[look.root]:,} leaves"
     advice, caller = "Give it more room to show more.", 4
     if look.elbows:
         advice, caller = f"To show more in smaller type, give {flag('max_leaves')}.", 5
@@ -106,7 +106,7 @@ def _sizes(words: Wording, look: Look) -> range:
     """Depths or numbers of leaves, from what was asked for down."""
     if look.max_depth is not None:
         return range(min(look.max_depth, int(words.nodes.question_depth.max()) + 1), -1, -1)
-    leaves = int(words.leaves_under[look.root])
+    leaves = int(words.nodes.leaves_under[look.root])
     return range(min(leaves, look.max_leaves or (leaves if leaves <= WHOLE_UP_TO else DOZEN)), 0, -1)
 
 
@@ -163,7 +163,7 @@ def _composed(words: Wording, look: Look, size: int, width: float, room: Point |
     else:
         body = Layout(cards, shown, look.is_tight, bool(look.left_to_right), look.elbows).drawing()
         notes = [*cards.reading_notes(), *cards.level_notes(shown)]
-    leaves = counted(int(words.leaves_under[root]), "leaf", "leaves")
+    leaves = counted(int(words.nodes.leaves_under[root]), "leaf", "leaves")
     under = f", under node {root}: {words.rule(root, LEVELS_IN_A_LABEL)}" if root else ""
     about = f"{counted(int(words.nodes.rows[root]), 'training row')}, {leaves}{under}"
     if look.is_tight and room and math.isfinite(room[1]):

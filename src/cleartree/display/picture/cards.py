@@ -190,7 +190,7 @@ class Cards:
         if any(by_hand := [words.by_hand[split] for split in splits]):
             yield Caption("✎ by hand" if all(by_hand) else "✎ partly by hand")
         if not splits and not is_leaf:
-            yield Caption(f"▾ {words.leaves_under[node]:,} leaves")
+            yield Caption(f"▾ {words.nodes.leaves_under[node]:,} leaves")
 
     def _labels(self, node: int, *branches: int) -> dict[int, Card]:
         """Each names as many levels as fit in a few lines. One that leaves some out has a tooltip."""

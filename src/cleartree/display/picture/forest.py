@@ -125,7 +125,7 @@ class _Forest:
         room = self.width if self.is_stacked else self.left - _GAP
         after = f" “{label}”" if (label := words.label(node)) else ""
         if not words.nodes.is_leaf[node]:
-            after = f" (▾ {words.leaves_under[node]:,} leaves)"
+            after = f" (▾ {words.nodes.leaves_under[node]:,} leaves)"
         shapes: list[Shape] = [Box(0, 0, self.width, 0.7, LINE)]
         y = 0.0
         for role, (answer, _) in answers.items():

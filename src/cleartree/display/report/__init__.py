@@ -110,7 +110,7 @@ def _about_the_data(result: FitResult) -> dict[str, object]:
     return {
         "origin": Path(result._origin).name or result._origin,
         "rows": {
-            name: f"fewer than {least}" if n is None or 0 < n < least else f"{n:,}"
+            name: f"fewer than {least:,}" if n is None or 0 < n < least else f"{n:,}"
             for name, n in result.rows.items()
         },
         "columns": {

@@ -60,7 +60,7 @@ def about_the_tree(cards: Cards) -> dict[str, object]:
 
 def _readable(cards: Cards, root: int) -> tuple[Layout, str]:
     words = cards.words
-    if (leaves := words.leaves_under[root]) <= WHOLE_UP_TO:
+    if (leaves := words.nodes.leaves_under[root]) <= WHOLE_UP_TO:
         whole = Layout(cards, Outline(words, root=root))
         if leaves <= LARGE or whole.width <= _WIDEST_WHOLE:
             return whole, ""

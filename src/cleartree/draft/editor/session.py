@@ -119,6 +119,8 @@ def or_error(work: Callable[[], Message]) -> Message:
         return work()
     except DataError as error:
         return {"error": str(error)}
+    except MemoryError:
+        return {"error": "There is not enough memory. Use a sample of the table."}
     except OSError as error:
         return {"error": f"{error.filename or 'Cannot go on'}: {error.strerror or error}."}
     except Exception as error:

@@ -10,6 +10,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, distinct, listed, printable, rounded
 from cleartree.data.phrases import exact_cell
+from cleartree.data.values import is_missing
 from cleartree.display.picture import as_much_as_fits
 from cleartree.display.picture.cards import Cards
 from cleartree.display.picture.layout import Layout
@@ -188,8 +189,8 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
     splits, branches = chain_under(nodes, node) if is_current else ([], [])
     question = Question.of(nodes, splits, column) if is_current else best_question(training, feature, rows)
     values = training.values(feature, rows)
-    is_missing = training.is_missing(feature, values)
-    missing = int(training.people(rows[is_missing]).sum())
+    absent = is_missing(values)
+    missing = int(training.people(rows[absent]).sum())
     missing_rows = "a few" if missing < training.min_cell else counted(missing, "row")
     side = ALONE if question.alone else question.missing if missing else None
     arguments = arguments_of(question, column) | {"column": column.name, "missing": side}
@@ -203,7 +204,7 @@ def column_view(stage: Stage, node: int, feature: int) -> Message:
         "missing": side,
         "missing_rows": missing_rows if missing else "",
         "preview": preview(stage, node, arguments | {"keep_below": is_current}),
-        **along(training, question, rows, values, ~is_missing),
+        **along(training, question, rows, values, ~absent),
     }
 
 

@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 from cleartree._support.errors import AmbiguityError, DataError, DataWarning, flags, naming_controls
 from cleartree._support.runtime import spell_bytes
-from cleartree._support.text import counted, distinct, percent
+from cleartree._support.text import capitalised, counted, distinct, percent
 from cleartree.data.later_tables import as_in_training, read_options
 from cleartree.data.raw import Names
 from cleartree.data.read.source import open_table
@@ -220,7 +220,7 @@ def _from_page(options: object, queries: Collection[object]) -> dict[str, object
 def _question(error: AmbiguityError, options: Mapping[str, object]) -> Message:
     """Each choice comes with all the options of the next try."""
     labels = distinct(
-        [each.label[0].upper() + each.label[1:] for each in error.choices],
+        [capitalised(each.label) for each in error.choices],
         [", ".join(map(str, each.options.values())) for each in error.choices],
     )
     choices = [

@@ -12,9 +12,8 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, Notices, OptionError, flag, quoted
 from cleartree._support.text import counted, listed
 from cleartree.data.infer.plan import TargetSource
-from cleartree.data.rows import COSTS, Parts, Rows
+from cleartree.data.rows import COSTS, Parts, Rows, mass_of
 from cleartree.data.values import count_people
-from cleartree.metrics.engine import mass_of
 from cleartree.metrics.tally import on_grid, settle
 from cleartree.options import ColumnOptions, Settings, cost_columns
 from cleartree.outcomes.classes.operating_point import choose_cutoff

@@ -29,6 +29,7 @@ from cleartree.metrics.metric import (
 from cleartree.metrics.tally import Tally
 from cleartree.outcomes.classes.counts import ClassCounts
 from cleartree.outcomes.classes.matrix import rate
+from cleartree.outcomes.losses import quotient
 
 AREAS = ("roc_auc", "average_precision")
 BANDS = 10  # Of risk, for calibration and gains.
@@ -54,15 +55,15 @@ class Curve:
 
     @property
     def sensitivity(self) -> Array:
-        return _share(self.true_positives, self.true_positives[-1])
+        return quotient(self.true_positives, self.true_positives[-1], np.nan)
 
     @property
     def false_positive_rate(self) -> Array:
-        return _share(self.false_positives, self.false_positives[-1])
+        return quotient(self.false_positives, self.false_positives[-1], np.nan)
 
     @property
     def precision(self) -> Array:
-        return _share(self.true_positives, self.true_positives + self.false_positives)
+        return quotient(self.true_positives, self.true_positives + self.false_positives, np.nan)
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _areas_under(curve: Curve, level: Array, is_case: Array) -> dict[str, Estima
     precision = np.nan_to_num(curve.precision[1:])
     average = float(found @ precision)
     # A row also changes the precision at every cutoff below its own.
-    reach = np.nan_to_num(_share(found, (hits + false)[1:]))
+    reach = quotient(found, (hits + false)[1:])
     up, down = (np.cumsum((reach * side)[::-1])[::-1] for side in (1 - precision, precision))
     on_average = np.where(is_case, (precision[level] - average) / hits[-1] + up[level], -down[level])
     return {
@@ -278,10 +279,6 @@ def calibration(tally: Tally, said: Array, happened: Array) -> tuple[Band, ...]:
         )
         for number in np.unique(band)
     )
-
-
-def _share(part: Array, whole: Array) -> Array:
-    return np.asarray(np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0))
 
 
 @dataclass(frozen=True)

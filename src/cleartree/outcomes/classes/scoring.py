@@ -11,7 +11,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed, quoted
 from cleartree.data.read.frames import read_objects, spell_cell
-from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows
+from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows, mass_of
 from cleartree.data.values import distinct_cells, match_levels
 from cleartree.disclosure.cells import Suppressed, approximate
 from cleartree.metrics.engine import (
@@ -19,7 +19,6 @@ from cleartree.metrics.engine import (
     Estimate,
     Term,
     difference_on_cells,
-    mass_of,
     measure,
     swap_effects,
     totals,
@@ -72,7 +71,7 @@ def class_order(target: Target) -> Array:
 
 
 def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassScores:
-    """Everything is computed from what `min_cell` leaves. `tree` gives the training scores and advice."""
+    """Everything is computed from what `min_cell` leaves. `tree` gives the advice."""
     predictions, tally, pools = found.predictions, found.left.tally, found.left.cell_pools
     target, order = found.target, class_order(found.target)
     labels, place = [target.class_names[index] for index in order], np.argsort(order)
@@ -91,7 +90,6 @@ def score_classes(found: ClassCounts, tree: FittedTree | None = None) -> ClassSc
         ClassScores.of_matrix(matrix),
         metrics=matrix.metrics | published_risk_metrics(found),
         baseline=baseline,
-        training=_training_metrics(tree) if tree else {},
         tree=tree,
         groups=tally.groups,
         on_training_rows=matrix.rows is not None and found.include_training,
@@ -126,15 +124,6 @@ def _with_cutoffs(scores: ClassScores, found: ClassCounts, positive: int) -> Cla
         gains=Gains.of(curve, by_level) if curve.is_defined else Gains(),
         by_level=by_level,
     )
-
-
-def _training_metrics(tree: FittedTree) -> dict[str, Metric]:
-    target, leaves, weights = tree.schema.target, tree.nodes.leaves, training_weights(tree)[tree.nodes.leaves]
-    (leaf, actual), weight = np.nonzero(weights), weights[weights != 0]
-    _, matrix = _confusion(target, actual, tree.answers[leaves[leaf]], weight)
-    risk = risk_estimates(tree.nodes.value[leaves], leaf, actual, weight, target.positive)
-    values = matrix_values(matrix) | {name: each.value for name, each in risk.items()}
-    return {name: Metric(value) for name, value in values.items() if not np.isnan(value)}
 
 
 def _confusion(target: Target, actual: Array, answers: Array, weight: Array) -> tuple[Array, Array]:
@@ -250,8 +239,22 @@ class ClassScoring(Scoring):
             for name, _, influence in matrix_influences(matrix)
             if name in _COMPARED and not math.isnan(values[name])
         }
-        of_risks = risk_estimates(predictions.value, index, actual, weight, target.positive, predictions.fold)
-        return of_answers | of_risks
+        return of_answers | self._beyond_the_matrix(predictions, index, actual, weight)
+
+    def _beyond_the_matrix(
+        self, predictions: Predictions, index: Array, actual: Array, weight: Array
+    ) -> dict[str, Estimate[Array]]:
+        """Given each entry's prediction, class and weight."""
+        positive = self.tree.schema.target.positive
+        return risk_estimates(predictions.value, index, actual, weight, positive, predictions.fold)
+
+    def _training_metrics(self) -> dict[str, Metric]:
+        predictions, weights = Predictions.of(self.tree), training_weights(self.tree)[self.tree.nodes.leaves]
+        (leaf, actual), weight = np.nonzero(weights), weights[weights != 0]
+        _, matrix = _confusion(self.tree.schema.target, actual, predictions.answers[leaf], weight)
+        others = self._beyond_the_matrix(predictions, leaf, actual, weight)
+        values = matrix_values(matrix) | {name: each.value for name, each in others.items()}
+        return {name: Metric(value) for name, value in values.items() if not math.isnan(value)}
 
     def _compared(self, *, has_risks: bool) -> list[str]:
         is_binary = len(self.tree.schema.target.classes) == 2
@@ -264,6 +267,8 @@ class ClassScoring(Scoring):
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> ClassScores:
         found = ClassCounts.of(self.tree, predictions, routed)
         scores = self._of_counts(found, self.tree if predictions.trees else None)
+        if predictions.trees:
+            scores = replace(scores, training=self._training_metrics())
         if self.tree.decision.goal != "costs":
             return scores
         return _with_costs(scores, self.tree, found, routed)

@@ -15,8 +15,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import AmbiguityError, Choice, DataError
 from cleartree._support.text import listed
 from cleartree.data.partition import partition
-from cleartree.data.rows import MemoryParts, Rows
-from cleartree.metrics.engine import mass_of, weights_of
+from cleartree.data.rows import MemoryParts, Rows, mass_of, people_of, weights_of
 from cleartree.metrics.metric import NO_INTERVAL, Interval, Z, effective_rows, plain_scale, student, wilson
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import settle
@@ -251,7 +250,7 @@ class CrossFit:
 
         rows, arm, names = self.rows, self._arm, self.confounders
         level = np.unique(np.rint(score * 2.0**20), return_inverse=True)[1]
-        people, treated = rows.count(level), np.bincount(level, rows.count(np.arange(len(rows))) * arm)
+        people, treated = rows.count(level), np.bincount(level, people_of(rows) * arm)
         controls = (people - treated)[::-1]  # From the other end.
         low, high = _pooled_end(treated), len(people) - 1 - _pooled_end(controls)
         alone = _in_one_arm(people, treated) + _in_one_arm(people[::-1], controls)
@@ -335,7 +334,7 @@ def _design_effect(rows: Rows, off: Array) -> float:
     if rows.group is None:
         return 1.0
     by_group = np.bincount(np.unique(rows.group, return_inverse=True)[1], off)
-    return max(1.0, float(by_group @ by_group / (off**2 / rows.count(np.arange(len(rows)))).sum()))
+    return max(1.0, float(by_group @ by_group / (off**2 / people_of(rows)).sum()))
 
 
 def _imbalance(rows: Rows, values: Array, share: float, off: Array, variance: Array) -> tuple[float, float]:

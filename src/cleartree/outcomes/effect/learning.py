@@ -19,8 +19,7 @@ from cleartree._support.text import listed
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.infer.roles import name_words
 from cleartree.data.notation import LOOSE_TRUTHS
-from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.metrics.engine import mass_of
+from cleartree.data.rows import MemoryParts, Parts, Rows, mass_of, people_of
 from cleartree.metrics.predictions import as_one_part
 from cleartree.metrics.tally import settle
 from cleartree.options import ColumnOptions
@@ -146,7 +145,7 @@ class EffectLearning(TwoColumnLearning):
     def _unsupported(self, rows: Rows, chooses: Array, effective_share: float, nodes: Nodes) -> Array:
         """It looks at the arms of the estimating rows, and never at their outcomes."""
         leaves, people = Router(nodes).apply(rows.features, len(rows), 1), np.zeros((len(nodes), 2, 2), int)
-        np.add.at(people, (leaves, chooses.astype(int), arm_of(rows)), rows.count(np.arange(len(rows))))
+        np.add.at(people, (leaves, chooses.astype(int), arm_of(rows)), people_of(rows))
         lacks_an_arm = nodes.add_up(people).min(axis=(1, 2)) < LEAST_IN_AN_ARM
         too_thin = (lacks_an_arm[nodes.left] | lacks_an_arm[nodes.right]) & ~nodes.is_leaf
         if self.settings.prune != "auto":

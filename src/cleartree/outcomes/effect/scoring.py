@@ -11,9 +11,9 @@ from cleartree._support.arrays import Array
 from cleartree._support.colours import INK, MUTED
 from cleartree._support.text import bracketed, percent, printable, rounded
 from cleartree.data.phrases import ColumnWords
-from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, one_target
+from cleartree.data.rows import MemoryParts, Parts, Rows, gathered, mass_of, one_target
 from cleartree.document.blocks import Axis, Block, Chart
-from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean
+from cleartree.metrics.engine import Estimate, Estimates, weighted_mean
 from cleartree.metrics.metric import (
     NO_INTERVAL,
     Interval,

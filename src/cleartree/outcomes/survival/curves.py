@@ -16,8 +16,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, OptionError
 from cleartree._support.text import printable, rounded
-from cleartree.data.rows import Rows
-from cleartree.metrics.engine import weights_of
+from cleartree.data.rows import Rows, weights_of
 from cleartree.metrics.metric import Z, around_share
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import Sums

@@ -15,8 +15,7 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.text import listed
-from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.metrics.engine import mass_of
+from cleartree.data.rows import MemoryParts, Parts, Rows, mass_of
 from cleartree.metrics.predictions import Routed, as_one_part
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.learning import Response

@@ -12,9 +12,9 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.text import counted, listed, percent
 from cleartree.data.notation import spell_number
-from cleartree.data.rows import MemoryParts, Parts, Rows
+from cleartree.data.rows import MemoryParts, Parts, Rows, mass_of, weights_of
 from cleartree.document.blocks import Axis, Block, Chart, Table, in_words
-from cleartree.metrics.engine import Estimate, Estimates, mass_of, weighted_mean, weights_of
+from cleartree.metrics.engine import Estimate, Estimates, weighted_mean
 from cleartree.metrics.metric import Json, Measure, around_share, bands_of, log_scale, or_null, share_scale
 from cleartree.metrics.predictions import Predictions, Routed, as_one_part
 from cleartree.metrics.tally import Sums, require_rows
