@@ -74,3 +74,7 @@ def test_a_coin_toss_is_called_unstable():
     found = importance(replace(tree, nodes=replace(tree.nodes, stability=shares)))
     assert [(split.depth, split.share) for split in found.stability] == [(0, 1), (1, 0.5)]
     assert "50%  unstable" in str(found) and "100%  unstable" not in str(found)
+
+
+def test_a_table_with_no_rows_says_so():
+    assert str(importance(random_tree(leaves=1)).stability) == "There is nothing to list."

@@ -192,3 +192,19 @@ def test_a_means_interval_stops_at_zero_only_if_no_amount_is_negative(target, tm
     # Both are the mean plus or minus 3.182 standard errors.
     assert "(-17.9 to 18.9)" in str(cleartree.load(tmp_path / "model.json").rules())
     assert "(0.0 to 20.9)" in str(cleartree.fit(table, "cost", **options).model.rules())
+
+
+@every_outcome
+def test_what_a_model_says_survives_pickling_and_compares_by_its_figures(name):
+    model, data = fitted(name).model, example(name)
+    row, split, leaf = (
+        model.explain(data[:1]),
+        model.explain_split(0),
+        model.explain_split(model.rules()[0].leaf),
+    )
+    for found in (row, split, leaf, model.profile(data), model.drift(data), model.evaluate(data)):
+        copy = pickle.loads(pickle.dumps(found))
+        assert (str(copy), json.dumps(copy.to_dict())) == (str(found), json.dumps(found.to_dict()))
+    elsewhere = data[model.apply(data) != row.leaf][:1]
+    assert row == model.explain(data[:1]) != model.explain(elsewhere)
+    assert len({split, leaf, model.explain_split(0), model.explain_split(leaf.node)}) == 2

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -13,7 +13,7 @@ from cleartree.document import Document
 from cleartree.document.blocks import Block, Lines, Table, in_words
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import Wording, shown_node
-from cleartree.explain.records import Cells, Record, Records, defined
+from cleartree.explain.records import Cells, Explanation, Record, Records
 from cleartree.outcomes.leaf import is_weighted, node_size, weighted
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import LEAF, RIVAL_P, Nodes, Stop
@@ -160,7 +160,7 @@ class RunnerUp:
     gain: float
 
 
-class SplitExplanation(Document):
+class SplitExplanation(Document, Explanation):
     """The sums behind one node. Printing it shows them worked through.
 
     Attributes
@@ -194,22 +194,14 @@ class SplitExplanation(Document):
         self.column = None if is_leaf else columns[nodes.feature[node]].name
         self.branches = () if is_leaf else tuple(chain_under(nodes, node).branches)
         sides = nodes.impurity[list(self.branches)].tolist() or [math.nan]
-        self.impurity, self.left_impurity, self.right_impurity = (
-            float(nodes.impurity[node]),
-            sides[0],
-            sides[-1],
-        )
+        self.impurity = float(nodes.impurity[node])
+        self.left_impurity, self.right_impurity = sides[0], sides[-1]
         self.weighted_impurity = float(nodes.impurity_after[node])
         self.gain = self.impurity - self.weighted_impurity
         self.runners_up = tuple(RunnerUp(columns[at].name, gain) for at, gain in _rivals(nodes, node).items())
         self.stop = _why_a_leaf(tree, node) if is_leaf else None
         self.statistic, df, error_df, _, self.p_value = split_test(nodes, node) or _NO_TEST
         self.df = df if math.isnan(error_df) else (df, error_df)
-
-    def to_dict(self) -> dict[str, object]:
-        """The attributes as JSON data, with None for what is undefined."""
-        figures = {name: defined(value) for name, value in vars(self).items() if not name.startswith("_")}
-        return figures | {"runners_up": [asdict(each) for each in self.runners_up]}
 
     def _blocks(self) -> list[Block]:
         heading = (
@@ -237,9 +229,8 @@ def working(words: Wording, node: int) -> tuple[Lines, ...]:
     gain = float(nodes.impurity[node] - nodes.impurity_after[node])
     before, after, gained = map(measure.figure, (nodes.impurity[node], nodes.impurity_after[node], gain))
     sums = [f"Weighted by size: {terms} = {after}", f"{measure.gain}: {before} − {after} = {gained}"]
-    if (
-        tree.training.criterion == "gain_ratio"
-    ):  # Quinlan's: the gain over the entropy of the branches' sizes.
+    if tree.training.criterion == "gain_ratio":
+        # Quinlan's: the gain over the entropy of the branches' sizes.
         shares = nodes.weight[branches] / nodes.weight[node]
         information = float(-np.sum(shares * np.log2(shares)))
         formula = " − ".join(f"{fraction} log₂({fraction})" for fraction in fractions.values())

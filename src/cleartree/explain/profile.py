@@ -3,11 +3,11 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,16 @@ _FALSE_MARKS = 0.01  # The chance of any mark on a column that is alike in all l
 _MARKS = {1: "▲ ", 0: "", -1: "▼ "}
 
 
+class _Shown(NamedTuple):
+    """A `_Line` as plain data, so that a profile can be pickled."""
+
+    name: str
+    values: list[float]
+    marks: list[int]
+    printed: list[str]  # The title and the cells.
+    saved: list[float | str]
+
+
 @dataclass(frozen=True, eq=False)
 class _Line:
     """One row of the profile. Arrays are by leaf, and then have an entry for all rows. NaN is unknown."""
@@ -53,14 +63,14 @@ class _Line:
     marks: Array | int = 0  # 1 where a leaf is clearly above the rest, and -1 where below.
     is_date: bool = False
 
-    def at(self, places: list[int]) -> "_Line":
+    def at(self, places: list[int]) -> _Shown:
         """For some leaves, without the last digits, which depend on the order in which rows were added."""
-        values = np.array([float(f"{value:.12g}") for value in self.values[places]])
-        return replace(self, values=values, marks=np.broadcast_to(self.marks, len(self.values))[places])
-
-    def cells(self) -> list[str]:
-        pairs = zip(self.values.tolist(), np.ravel(self.marks).tolist(), strict=True)
-        return ["–" if math.isnan(value) else _MARKS[mark] + self.figure(value) for value, mark in pairs]
+        values = [float(f"{value:.12g}") for value in self.values[places]]
+        marks = np.broadcast_to(self.marks, len(self.values))[places].tolist()
+        pairs = zip(values, marks, strict=True)
+        cells = ["–" if math.isnan(value) else _MARKS[mark] + self.figure(value) for value, mark in pairs]
+        saved = [self.figure(value) if self.is_date and not math.isnan(value) else value for value in values]
+        return _Shown(self.name, values, marks, [self.title, *cells], saved)
 
 
 class Profile(Document):
@@ -81,15 +91,15 @@ class Profile(Document):
     _is_wide = True
     _source: Path | None = None  # The file that it describes.
 
-    def __init__(self, words: Wording, leaves: list[int], lines: list[_Line], notes: Sequence[str]) -> None:
+    def __init__(self, words: Wording, leaves: list[int], lines: list[_Shown], notes: Sequence[str]) -> None:
         names = distinct([line.name for line in lines], [str(at) for at in range(len(lines))])
         self._lines = named = dict(zip(names, lines, strict=True))
         self._labels, self.notes = {leaf: words.label(leaf) for leaf in leaves}, [*filter(None, notes)]
         rules = {leaf: words.rule(leaf) for leaf in sorted(leaves)}
         self.rules = {leaf: rules[leaf] for leaf in leaves}
-        self.overall = {name: float(line.values[-1]) for name, line in named.items()}
+        self.overall = {name: line.values[-1] for name, line in named.items()}
         self.marked = {
-            leaf: {name: mark for name, line in named.items() if (mark := int(np.take(line.marks, at)))}
+            leaf: {name: line.marks[at] for name, line in named.items() if line.marks[at]}
             for at, leaf in enumerate(leaves)
         }
 
@@ -110,9 +120,7 @@ class Profile(Document):
         return {
             "leaves": list(self.rules),
             "rules": list(self.rules.values()),
-            "figures": {
-                name: [*map(or_null, line.values[:-1].tolist())] for name, line in self._lines.items()
-            },
+            "figures": {name: [*map(or_null, line.values[:-1])] for name, line in self._lines.items()},
             "overall": {name: or_null(value) for name, value in self.overall.items()},
             "marked": list(self.marked.values()),
             "notes": self.notes,
@@ -131,16 +139,14 @@ class Profile(Document):
         else:
             header, rows = [*header, "sets apart"], [[*row, ""] for row in rows]
             for name, line in self._lines.items():
-                values = line.values.tolist()
-                cells = [line.figure(v) if line.is_date and not math.isnan(v) else v for v in values]
                 apart = [f"{_MARKS[own[name]]}leaf {at}" for at, own in self.marked.items() if name in own]
-                rows.append([name, *cells, ", ".join(apart)])
+                rows.append([name, *line.saved, ", ".join(apart)])
         columns = zip(header, zip(*rows, strict=True), strict=True)
         write_table([{name: np.array(cells, object) for name, cells in columns}], path)
 
     def _table(self) -> Table:
         header: list[str | Heading] = [in_words("", 34), *(f"Leaf {leaf}" for leaf in self.rules), "All"]
-        rows = [[line.title, *line.cells()] for line in self._lines.values()]
+        rows = [line.printed for line in self._lines.values()]
         return Table(header, rows, can_divide=True, most_on_a_page=_MOST_LINES_ON_A_PAGE)
 
     def _blocks(self) -> list[Block]:

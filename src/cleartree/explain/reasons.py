@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from cleartree._support.text import aligned, counted, terminal_width, wrapped
 from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
+from cleartree.explain.records import Explanation
 from cleartree.options import is_whole
 from cleartree.outcomes.outputs import Outputs
 from cleartree.tree.fitted import FittedTree
@@ -69,7 +70,7 @@ class Alternative:
     changes: tuple[Change, ...]
 
 
-class RowExplanation:
+class RowExplanation(Explanation):
     """Why one row got its prediction. Printing it shows the path as a table.
 
     Attributes
@@ -91,12 +92,9 @@ class RowExplanation:
         path = [int(tree.apply(features, 1)[0])]
         while path[-1]:
             path.append(int(tree.nodes.asked_by[path[-1]]))
-        self.leaf, self.prediction, values = (
-            path[0],
-            words.outcome.label(path[0]),
-            words.outcome.values(path[0]),
-        )
-        self.base, self.value = float(values[0]), float(values[self.leaf])
+        self.leaf, values = path[0], words.outcome.values(path[0])
+        self.prediction = words.outcome.label(self.leaf)
+        self.value, self.base = float(values[self.leaf]), float(values[0])
         self.steps = tuple(self._step(above, node, values) for above, node in pairwise(reversed(path)))
         other = _nearest_other(words, self._cells, self.leaf)
         self.alternative = None if other is None else self._way_to(other)
@@ -119,12 +117,6 @@ class RowExplanation:
     def _named_cell(self, feature: int) -> tuple[str, str]:
         words = self._words.columns[feature]
         return words.column.name, words.cell(self._cells[feature])
-
-    def to_dict(self) -> dict[str, object]:
-        """The attributes as JSON data."""
-        figures = {name: getattr(self, name) for name in ("leaf", "prediction", "value", "base")}
-        alternative = self.alternative and asdict(self.alternative)
-        return {**figures, "steps": [*map(asdict, self.steps)], "alternative": alternative}
 
     def __repr__(self) -> str:
         width, likely = terminal_width(), self._words.likely(self.leaf)

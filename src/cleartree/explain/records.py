@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from cleartree.document import Document
@@ -131,12 +131,38 @@ class Records(Document, Sequence[R]):
 
     def _blocks(self) -> list[Block]:
         table = self._table()
-        return [table, Notes(self.notes)] if table.rows else [Notes(self.notes)]
+        return (
+            [table, Notes(self.notes)] if table.rows else [Notes(self.notes or ["There is nothing to list."])]
+        )
 
     def _abridged(self, title: str, most_printed: int = _MOST_ABRIDGED) -> list[Table]:
         """The table as one of several in a result, unless it has no rows."""
         table = replace(self._table(), title=title, notes=self.notes, most_printed=most_printed)
         return [table] if table.rows else []
+
+
+class Explanation:
+    """Its public attributes are its figures, and two with the same figures are equal."""
+
+    def to_dict(self) -> dict[str, object]:
+        """The attributes as JSON data, with None for what is undefined."""
+        return _attributes(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Explanation) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def _attributes(holder: object) -> dict[str, object]:
+    return {name: _as_data(value) for name, value in vars(holder).items() if not name.startswith("_")}
+
+
+def _as_data(value: object) -> object:
+    if isinstance(value, tuple):
+        return [*map(_as_data, value)]
+    return _attributes(value) if is_dataclass(value) else defined(value)
 
 
 def defined(value: object) -> object:

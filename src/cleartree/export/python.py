@@ -61,10 +61,8 @@ def _predictors(outputs: Outputs) -> tuple[list[str], list[str]]:
     """The constants and functions behind `predict` and `predict_proba`."""
     targets, is_alone = outputs.predictions, len(outputs.predictions) == 1
     names = (_Code(f"found[{name!r}]") for name in outputs.columns())
-    answers, shares = (
-        [next(names) for _ in targets],
-        [[next(names) for _ in each.classes] for each in targets],
-    )
+    answers = [next(names) for _ in targets]
+    shares = [[next(names) for _ in each.classes] for each in targets]
 
     def by_target(values: Sequence[object]) -> str:
         return _literal(values[0] if is_alone else values)

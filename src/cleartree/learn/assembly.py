@@ -46,9 +46,7 @@ def assemble(flat: Mapping[str, Array], plan: Plan) -> Grown:
         arrays["rival_feature"] = flat["rival_feature"].reshape(count, -1)
         arrays["rival_gain"] = flat["rival_gain"].reshape(count, -1) / weight[:, None]
     figures = {}
-    if (
-        "merit" in flat
-    ):  # The criterion ranks columns by gain over a divisor. The runners-up follow the split.
+    if "merit" in flat:  # The criterion ranks by gain over a divisor. The runners-up follow the split.
         figures["split_least_gain"] = flat["least_gain"] / weight
         figures["split_divisor"] = flat["divisor"].reshape(count, -1)
         figures["split_merit"] = flat["merit"].reshape(count, -1) / weight[:, None]

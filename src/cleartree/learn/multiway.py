@@ -43,9 +43,7 @@ class _Levels(NamedTuple):
     def of(column: Column, values: Array, people: Array, in_bands: bool) -> "_Levels":
         if column.has_levels:
             codes, no_bands = np.maximum(values, -1).astype(np.int32) + 1, np.zeros(0)
-            count = max(
-                len(column.levels), int(codes.max())
-            )  # With the pool of rare levels, if there is one.
+            count = max(len(column.levels), int(codes.max()))  # With any pool of rare levels.
             return _Levels(codes.astype(np.min_scalar_type(count)), count + 1, no_bands, no_bands)
         codes, known = np.zeros(len(values), np.int32), ~np.isnan(values)
         distinct, place = np.unique(values[known].astype(float), return_inverse=True)
@@ -66,15 +64,11 @@ class _Node:
     depth: int
     stop: Stop = Stop.NONE
     fork: Fork | None = None
-    below: list["_Node"] = field(
-        default_factory=list
-    )  # The joints and branches of its question, in preorder.
+    below: list["_Node"] = field(default_factory=list)  # Its question's joints and branches, in preorder.
     is_joint: bool = False
     saw_missing: bool = False
     test: Sequence[float] = (math.nan,) * _TEST_FIGURES
-    rivals: Sequence[tuple[int, float, float]] = (
-        _NO_RIVAL,
-    ) * _RIVALS  # The column, gain and p-value of each.
+    rivals: Sequence[tuple[int, float, float]] = (_NO_RIVAL,) * _RIVALS  # Each a column, gain and p-value.
 
 
 class _Offer(NamedTuple):

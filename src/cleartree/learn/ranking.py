@@ -168,9 +168,8 @@ def problem_of(
         quotas += [0, 1]
     direction = rules.direction[[order.feature for order in ranking.orders]]
     is_constrained = len(quotas) > loss.width or direction.any()
-    if (
-        min_rows := min(max(least, rules.min_leaf), int(people.sum()))
-    ) > 1:  # The search knows this last one.
+    min_rows = min(max(least, rules.min_leaf), int(people.sum()))
+    if min_rows > 1:  # The search knows this last one.
         slots.append(np.full(len(target), len(quotas)))
         quotas += [0]
     may_be_zero = np.greater(quotas, 1)  # Those of `min_cell`, which a class that is absent meets too.

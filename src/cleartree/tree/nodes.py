@@ -246,10 +246,8 @@ class Nodes:
         for name in figures:
             if name.startswith("split_"):
                 figures[name][~splits[kept]] = np.nan
-        start, codes = (
-            np.append(0, np.cumsum((sizes * splits)[kept])),
-            self.level_codes[np.repeat(splits, sizes)],
-        )
+        start = np.append(0, np.cumsum((sizes * splits)[kept]))
+        codes = self.level_codes[np.repeat(splits, sizes)]
         return Nodes(**arrays, level_start=start, level_codes=codes, figures=figures)
 
     def graft(self, leaf: int, branch: "Nodes") -> "Nodes":

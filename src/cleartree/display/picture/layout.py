@@ -145,9 +145,8 @@ class Layout:
     def _foot(self, parent: int) -> tuple[float, _Tier]:
         """Where its card ends, and the tier of its branches."""
         card, depth = self._boxes[parent], self.shown.depth[parent]
-        return self._tiers[depth].cards + (card.width if self.is_turned else card.height), self._tiers[
-            depth + 1
-        ]
+        length = card.width if self.is_turned else card.height
+        return self._tiers[depth].cards + length, self._tiers[depth + 1]
 
     def _ribbons(self, parent: int) -> Iterator[Group]:
         """Siblings leave their parent side by side, so that together they are as wide as its own ribbon."""
@@ -186,15 +185,11 @@ class Layout:
     def _nodes(self) -> Iterator[Group]:
         nodes = self.cards.words.nodes
         for node, card in self._boxes.items():
-            across, along, label = (
-                self._across[node],
-                self._tiers[self.shown.depth[node]].cards,
-                self._labels[node],
-            )
+            across, along = self._across[node], self._tiers[self.shown.depth[node]].cards
             left, top = (
                 (along, across - card.height / 2) if self.is_turned else (across - card.width / 2, along)
             )
-            if label.shapes:
+            if (label := self._labels[node]).shapes:
                 inset = (card.width - label.width) / 2
                 corner = left + (max(0, inset) if self.is_turned else inset), top - self._headroom(node)
                 yield Group("branch", label.shapes, corner, {"node": node}, label.tooltip)
