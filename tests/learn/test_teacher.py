@@ -12,7 +12,7 @@ from tests import matrix
 
 def lesson_of(table, target="y", **options):
     with prepare(table, target, {"test_size": 0, **options}) as ready:
-        return teach(make_plan(ready.training, ready.schema, ready.settings)[0])
+        return teach(make_plan(ready.training, ready.schema, ready.settings))
 
 
 def test_its_answers_are_near_the_truth_and_its_noise_is_the_real_one():

@@ -9,12 +9,13 @@ from cleartree._support.text import listed, printable, rounded
 from cleartree.document.blocks import Heading, in_words
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Cells, Record, Records
-from cleartree.learn.assembly import Grown
+from cleartree.learn.assembly import CHANCE
 from cleartree.recipe import Json
 from cleartree.recipe.actions import stump_question
 from cleartree.recipe.conditions import arguments_of, feature_named, spell_cut
 from cleartree.recipe.stage import Stage
 from cleartree.recipe.training import TrainingSet
+from cleartree.tree.nodes import Nodes
 
 _MOST_LEVELS, _WIDEST_CONDITION = 4, 40
 
@@ -55,11 +56,10 @@ def best_splits(stage: Stage, node: int) -> Records[Candidate]:
     if lucky := [printable(each.column) for each in records if each.by_chance]:
         note = f"With as many levels to choose from, chance alone would gain as much as {listed(lucky, 8)}."
     # With many classes, the figures are of the class that is commonest at this node.
-    return Records(Candidate, training.wording(stumps[0].nodes if stumps else stage.nodes), records, [note])
+    return Records(Candidate, training.wording(stumps[0] if stumps else stage.nodes), records, [note])
 
 
-def _record(grown: Grown, training: TrainingSet) -> Candidate:
-    stump = grown.nodes
+def _record(stump: Nodes, training: TrainingSet) -> Candidate:
     words, column = training.wording(stump), training.schema.features[stump.feature[0]]
     arguments = arguments_of(stump_question(stump, training), column)
     return Candidate(
@@ -72,7 +72,7 @@ def _record(grown: Grown, training: TrainingSet) -> Candidate:
         rows=tuple(stump.rows[1:].tolist()),
         values=tuple(words.outcome.values(0)[1:].tolist()),
         predictions=(words.outcome.label(1), words.outcome.label(2)),
-        by_chance=grown.chance_share is not None and bool(grown.chance_share[0] >= 1),
+        by_chance=CHANCE in stump.figures and bool(stump.figures[CHANCE][0] >= 1),
     )
 
 

@@ -15,6 +15,8 @@ from cleartree.tree.column import Column
 from cleartree.tree.nodes import JOINT, LEAF, Nodes, Router, Stop, children_of, columns_of
 from cleartree.tree.question import Fork
 
+# A figure of a growing tree: the share of each split's gain that the level guard puts down to chance.
+CHANCE = "split_chance"
 # Microseconds in a day, an hour, a minute, a second and less.
 _CLOCK_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)
 _SECONDS = (86_400.0, 3_600.0, 900.0, 300.0, 60.0, 1.0)
@@ -23,14 +25,7 @@ _STATISTICS = ("rows", "weight", "classes", "centre", "variance", "impurity")
 _FIGURES = ("rows", "weight", "counts", "observed", "value", "deviation", "impurity")
 
 
-class Grown(NamedTuple):
-    nodes: Nodes
-    # The share of each split's gain that the level guard puts down to chance. Pruning gives no credit for it.
-    chance_share: Array | None = None
-    kept: Array | None = None  # A mask of splits that pruning must keep, with their ancestors.
-
-
-def assemble(flat: Mapping[str, Array], plan: Plan) -> Grown:
+def assemble(flat: Mapping[str, Array], plan: Plan) -> Nodes:
     """`flat` is a FlatTree of the native core."""
     count, weight, columns = len(flat["left"]), flat["weight"].astype(float), plan.schema.features
     arrays = {
@@ -50,12 +45,11 @@ def assemble(flat: Mapping[str, Array], plan: Plan) -> Grown:
         figures["split_least_gain"] = flat["least_gain"] / weight
         figures["split_divisor"] = flat["divisor"].reshape(count, -1)
         figures["split_merit"] = flat["merit"].reshape(count, -1) / weight[:, None]
-    nodes, penalty = Nodes(**arrays, figures=figures), flat.get("penalty", np.zeros(0))
-    if not plan.rules.guard or not penalty.any():
-        return Grown(nodes)
-    total = weight * nodes.impurity
-    gain = total - total[nodes.left] - total[nodes.right]
-    return Grown(nodes, np.divide(penalty, np.maximum(gain, penalty), np.zeros(count), where=penalty > 0))
+    if plan.rules.guard and (penalty := flat.get("penalty", np.zeros(0))).any():
+        total = weight * flat["impurity"]
+        gain = np.maximum(total - total[flat["left"]] - total[flat["right"]], penalty)
+        figures[CHANCE] = np.divide(penalty, gain, np.zeros(count), where=penalty > 0)
+    return Nodes(**arrays, figures=figures)
 
 
 def _in_terms_of(columns: Sequence[Column], arrays: dict[str, Array], flat: Mapping[str, Array]) -> None:
@@ -232,7 +226,7 @@ def nodes_from_splits(forks: Sequence[Fork | None], rows: BinnedRows, plan: Plan
     flat = dict(shape.arrays(), low=shape.threshold, high=np.array(high), saw_missing=np.array(saw_missing))
     flat |= {name: sums[name].reshape(len(forks), -1)[list(cuts)].ravel() for name in _STATISTICS}
     stop = np.select([~shape.is_leaf, flat["impurity"] == 0], [Stop.NONE, Stop.PURE], Stop.SEARCH)
-    return assemble(flat | {"stop": stop.astype(np.int8)}, plan).nodes
+    return assemble(flat | {"stop": stop.astype(np.int8)}, plan)
 
 
 class _Cut(NamedTuple):

@@ -92,17 +92,8 @@ class Binner:
         target = np.require(self.columns(rows.target), np.int32 if self.rules.classes else float, ["C", "A"])
         weight = self.scale.whole_numbers(rows)
         features = with_pools(rows.features, self.rules) if self.pools else rows.features
-        binned = BinnedRows(
-            features,
-            target,
-            weight,
-            rows.frequency,
-            None,
-            fold,
-            self.forward,
-            rows.group,
-            rows.carried.get(COSTS),
-        )
+        dealt = (fold, self.forward, rows.group, rows.carried.get(COSTS))
+        binned = BinnedRows(features, target, weight, rows.frequency, None, *dealt)
         return binned if self.edges is None else binned.with_codes(self.rules, self.edges, 1)
 
 

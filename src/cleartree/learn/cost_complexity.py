@@ -15,7 +15,7 @@ from cleartree import _core
 from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree.learn.answering import guarding_unknowns
-from cleartree.learn.assembly import Grown
+from cleartree.learn.assembly import CHANCE
 from cleartree.metrics.tally import on_grid, settle
 from cleartree.options import is_number, is_whole
 from cleartree.outcomes.losses import Loss, Sample
@@ -49,13 +49,14 @@ def impurity_risk(nodes: Nodes) -> Array:
     return np.asarray(nodes.weight / nodes.weight[0] * nodes.impurity)
 
 
-def training_risk(grown: Grown, loss: Loss, rows: Sample) -> Array:
+def training_risk(nodes: Nodes, loss: Loss, rows: Sample) -> Array:
     """Each node's loss on the rows that grew it, per unit of all weight."""
-    nodes, risk = grown.nodes, loss.training_risk(grown.nodes, rows)
-    if grown.chance_share is None:
+    risk = loss.training_risk(nodes, rows)
+    if CHANCE not in nodes.figures:
         return risk
     # Gain that chance would have brought is taken off the risk of the split's node and of its ancestors.
-    unearned = np.cumsum(np.append(0.0, np.maximum(savings(nodes, risk), 0) * grown.chance_share))
+    by_chance = np.maximum(savings(nodes, risk), 0) * np.nan_to_num(nodes.figures[CHANCE])
+    unearned = np.cumsum(np.append(0.0, by_chance))
     return np.asarray(risk - (unearned[nodes.subtree_ends] - unearned[:-1]))
 
 
@@ -65,12 +66,10 @@ class Path:
     penalty: Array  # A split stands while the penalty per leaf is below this.
 
     @staticmethod
-    def of(nodes: Nodes, risk: Array, kept: Array | None = None) -> "Path":
+    def of(nodes: Nodes, risk: Array, kept: Array | bool = False) -> "Path":
         """No penalty removes the splits of the mask `kept`."""
         saved = savings(nodes, risk)
         saved[saved < 1e-12 * risk] = 0
-        if kept is None:
-            return Path(nodes, settle(collapse_penalties(nodes, saved)))
         # A kept split must not cap the penalties below it, so it saves more than all others together.
         saved[kept] = (saved.sum() or 1) * len(nodes)
         penalty = settle(collapse_penalties(nodes, saved))
@@ -101,19 +100,16 @@ class Path:
         """Which nodes are leaves or gone at this penalty."""
         return np.asarray(self.penalty <= min(alpha, _LARGEST))
 
+    def within(self, leaves: int) -> Nodes:
+        """The whole tree, or else the largest subtree on the path, with at most so many leaves."""
+        if leaves >= len(self.nodes.leaves):
+            return self.nodes
+        return self.nodes.collapse(self.cut(self.alphas[self.splits_at(self.alphas) < leaves][-1]))
+
 
 def impurity_penalties(nodes: Nodes) -> Array:
     """scikit-learn's effective alphas, unrounded."""
     return collapse_penalties(nodes, savings(nodes, impurity_risk(nodes)))
-
-
-def cut_by_impurity(grown: Grown, ccp_alpha: float) -> Grown:
-    nodes = grown.nodes
-    made_leaves = impurity_penalties(nodes) <= ccp_alpha * (1 + 1e-12)
-    share = grown.chance_share
-    if share is not None:
-        share = share[np.append(True, ~made_leaves[nodes.parent[1:]])]
-    return Grown(nodes.collapse(made_leaves), share)
 
 
 def impurity_path(nodes: Nodes) -> tuple[Array, Array]:
@@ -143,13 +139,12 @@ def prune_to(
     if max_leaf_nodes is not None:
         if not is_whole(max_leaf_nodes) or max_leaf_nodes < 1:
             raise OptionError(f"{flag('max_leaf_nodes')} must be a whole number of at least 1.")
-        within = path.alphas[path.splits_at(path.alphas) < min(max_leaf_nodes, len(nodes))]
-        alpha = -1.0 if max_leaf_nodes >= len(nodes.leaves) else within[-1]
+        smaller = path.within(max_leaf_nodes)
     elif ccp_alpha is not None and (is_number(ccp_alpha) or ccp_alpha == np.inf):
-        alpha = ccp_alpha * (1 + 1e-8) or -1.0  # As in scikit-learn, 0 prunes nothing.
+        # As in scikit-learn, 0 prunes nothing.
+        smaller = nodes.collapse(path.cut(ccp_alpha * (1 + 1e-8) or -1.0))
     else:
         raise OptionError(f"{flag('ccp_alpha')} must be a number of at least 0.")
-    smaller = nodes.collapse(path.cut(alpha))
     return tree if len(smaller) == len(nodes) else _with_fewer_nodes(tree, smaller)
 
 
@@ -180,10 +175,9 @@ def with_cutoff(tree: FittedTree, cutoff: float) -> FittedTree:
         raise OptionError("A cutoff divides two classes by their risk, and this tree does not predict two.")
     if not is_number(cutoff, 0, 1):
         raise OptionError(f"The cutoff must be a risk from 0 to 1, such as 0.3, but it is {cutoff!r}.")
-    figures = {name: values for name, values in tree.nodes.figures.items() if name != OWN_COSTS}
     notes = {name: note for name, note in tree.training.notes.items() if name != COST_COLUMNS}
     moved = FittedTree(
-        replace(tree.nodes, figures=figures),
+        tree.nodes.without_figures(OWN_COSTS),
         replace(tree.schema, costs=()),
         replace(tree.training, notes=notes),
         Decision("cutoff", float(cutoff), float(cutoff)),

@@ -97,7 +97,7 @@ def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], 
     else:
         choice, stakes = _on_tilted_rows(table, people, grow_plainly)
     if plan.rules.first_column >= 0 and len(choice.nodes) == 1:  # The real rows may still allow that split.
-        stump = _on_all_rows(table.grow(rules=plan.rules._replace(max_leaves=2)).nodes, table)
+        stump = _on_all_rows(table.grow(rules=plan.rules._replace(max_leaves=2)), table)
         choice = replace(choice, nodes=stump, fold_leaves=(), min_leaf=0, size_by="for goal")
     return _merged(choice, stakes, table)
 
@@ -173,11 +173,10 @@ def _trees(table: TrainingTable, top: Top, risks: Risks, stakes: Array) -> Itera
             nodes = _with_branch(nodes, leaf, forks, risks, plan)
     nodes = _on_all_rows(nodes, table)
     if len(nodes.leaves) > most:  # The branches below given splits share the leaves.
-        path = Path.of(nodes, _risk(nodes, stakes, plan), _kept(nodes, table))
-        nodes = nodes.collapse(path.cut(path.alphas[path.splits_at(path.alphas) < most][-1]))
+        nodes = Path.of(nodes, _risk(nodes, stakes, plan), _kept(nodes, table)).within(most)
     yield nodes
     if rules.min_cell > 1:  # Only a grower of real classes can steer clear of small counts.
-        yield _on_all_rows(_with_large_leaves(_tilted(table, stakes), most).grow().nodes, table)
+        yield _on_all_rows(_with_large_leaves(_tilted(table, stakes), most).grow(), table)
 
 
 def _with_branch(nodes: Nodes, leaf: int, forks: Sequence[Fork | None], risks: Risks, plan: Plan) -> Nodes:
@@ -203,7 +202,7 @@ def _on_tilted_rows(
     most = plan.rules.max_leaves or (0 if is_ample else given + _LEAVES)
     for _ in range(_TRIALS if plan.settings.chooses_cutoff else 0):  # Each shows where the goal is just met.
         trial = _with_large_leaves(_tilted(table, stakes), most or given + _TRIAL_LEAVES)
-        nodes = _on_all_rows(trial.grow().nodes, table)
+        nodes = _on_all_rows(trial.grow(), table)
         tree = _answered(Choice(nodes, strength=_STRENGTH), table)
         risks = tree.nodes.value[nodes.leaves, plan.schema.target.positive]
         threshold = np.clip(tree.decision.cutoff or 0, risks.min(), risks.max())
@@ -290,8 +289,7 @@ def _on_all_rows(nodes: Nodes, table: TrainingTable) -> Nodes:
     nodes = RowsByNode(nodes, rows, _counting(plan), leaf).restate().without_figures(EXPECTED)
     nodes = replace(nodes, rival_feature=None, rival_gain=None)
     small = is_below_min_cell(nodes, plan.rules.min_cell) | (nodes.rows < plan.rules.min_leaf)
-    breaks = small[nodes.left] | small[nodes.right]
-    return nodes.collapse(breaks & ~table.given.among(nodes) if table.given else breaks, Stop.MIN_LEAF)
+    return nodes.collapse((small[nodes.left] | small[nodes.right]) & ~table.kept(nodes), Stop.MIN_LEAF)
 
 
 def _totals(nodes: int, rows: LeafRows) -> Array:
@@ -314,7 +312,7 @@ def _answered(choice: Choice, table: TrainingTable) -> FittedTree:
 def _kept(nodes: Nodes, table: TrainingTable) -> Array:
     """The splits that the user asked for."""
     is_first = (np.arange(len(nodes)) == 0) & (table.plan.rules.first_column >= 0)
-    return np.asarray((is_first | table.given.among(nodes) if table.given else is_first) & ~nodes.is_leaf)
+    return np.asarray((is_first | table.kept(nodes)) & ~nodes.is_leaf)
 
 
 def _risk(nodes: Nodes, stakes: Array, plan: Plan) -> Array:

@@ -13,9 +13,9 @@ from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import MemoryParts, Parts, Rows
-from cleartree.learn.assembly import Grown, RowsByNode, assemble, bare, grafted, without_empty_branches
+from cleartree.learn.assembly import CHANCE, RowsByNode, assemble, bare, grafted, without_empty_branches
 from cleartree.learn.binning import SAMPLE_ROWS, BinnedRows, Binner, choose_edges
-from cleartree.learn.cost_complexity import cut_by_impurity, with_best_splits
+from cleartree.learn.cost_complexity import impurity_penalties, with_best_splits
 from cleartree.learn.multiway import MultiwayGrower
 from cleartree.learn.plan import UNLIMITED, GrowthRules, Plan
 from cleartree.outcomes.losses import LeafRows
@@ -23,12 +23,9 @@ from cleartree.tree.nodes import Nodes, Router, SparseFeatures, columns_of
 
 _RANGE, _TALLY, _HISTOGRAMS, _GATHER = range(4)  # Question in native/grow/engine.hpp.
 _MOST_FETCHES = 24
-
-
 ROWS_WORTH_BINS = 1_500
-# Figures of a tree that grows below given splits: each given node's number among them, and `chance_share`.
-_PLACE, _CHANCE = "place", "split_chance"
 SPARE_BYTES = 256 << 20
+_PLACE = "place"  # A figure of a tree that grows below given splits: each given node's number among them.
 
 
 class Opening(NamedTuple):
@@ -66,19 +63,14 @@ class GivenSplits:
         assert table.whole is not None
         self.nodes = nodes.with_figures(**{_PLACE: np.arange(len(nodes))})
         self.rows = RowsByNode(self.nodes, table.whole, table.plan)
-        depths = np.minimum(
-            max_depth or UNLIMITED, table.plan.rules.max_depth - nodes.question_depth.astype(np.int64)
-        )
-        self._openings = {
-            leaf: Opening(int(depths[leaf]), without)
-            for leaf, without in open_leaves.items()
-            if depths[leaf] > 0
-        }
+        room = table.plan.rules.max_depth - nodes.question_depth.astype(np.int64)
+        depths = np.minimum(max_depth or UNLIMITED, room).tolist()
+        self._openings = {at: Opening(depths[at], out) for at, out in open_leaves.items() if depths[at] > 0}
 
     def top(self, without_fold: int | None) -> Top:
-        nodes = (
-            self.nodes if without_fold is None else without_empty_branches(self.rows.restate(without_fold))
-        )
+        nodes = self.nodes
+        if without_fold is not None:
+            nodes = without_empty_branches(self.rows.restate(without_fold))
         places = {leaf: int(nodes.figures[_PLACE][leaf]) for leaf in nodes.leaves.tolist()}
         openings = {leaf: self._openings[place] for leaf, place in places.items() if place in self._openings}
         return Top(nodes, len(self.nodes.leaves), openings)
@@ -94,8 +86,7 @@ class GivenSplits:
             if self.nodes.stability is not None:
                 before = self.nodes.stability[np.nan_to_num(grown.figures[_PLACE]).astype(int)]
             grown = replace(grown, stability=np.where(self.among(grown), before, grown.stability))
-        figures = {name: each for name, each in grown.figures.items() if name not in (_PLACE, _CHANCE)}
-        return replace(grown, figures=figures)
+        return grown.without_figures(_PLACE, CHANCE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,113 +99,88 @@ class TrainingTable:
     edges: Array | None  # Of the bins, where binning pays.
     forward: bool  # Whether the folds follow one another in time.
     dealt: Parts[Partitioned] | None = None  # The rows in memory as they came, with their folds.
+    folds: int = 0  # One is a hold-out.
     given: GivenSplits | None = None  # What every tree of this table begins with.
 
     @staticmethod
     def of(
-        rows: Parts[Rows], plan: Plan, folds: Parts[Partitioned] | None = None, *, forward: bool = False
+        plan: Plan, dealt: Parts[Partitioned] | None = None, folds: int = 0, forward: bool = False
     ) -> "TrainingTable":
-        """`folds` are the same rows with the fold of each."""
-        folded: Parts[Rows | Partitioned] = rows if folds is None else folds
-        binner = Binner(
-            plan.scale, plan.rules, plan.response.columns, forward, pools=bool(plan.settings.min_cell)
-        )
+        """`dealt` are the plan's rows with the fold of each."""
+        rows, pools = plan.response.rows, bool(plan.settings.min_cell)
+        folded: Parts[Rows | Partitioned] = rows if dealt is None else dealt
+        binner = Binner(plan.scale, plan.rules, plan.response.columns, forward, pools=pools)
         if not rows.in_memory:
             every = max(1, sum(rows.collect(len)) // SAMPLE_ROWS)
             sample = Rows.join(rows.collect(partial(_sample, every)))
             edges = choose_edges(BinnedRows(sample.features, sample.target, None), plan.rules, plan.threads)
-            return TrainingTable(plan, folded.map(replace(binner, edges=edges)), None, edges, forward)
+            parts = folded.map(replace(binner, edges=edges))
+            return TrainingTable(plan, parts, None, edges, forward, None, folds)
         whole = BinnedRows.join(folded.collect(binner))
         additive = plan.learning.criteria[plan.learning.criterion].streams and len(plan.rules.outputs) == 1
         worth_bins = len(whole) >= ROWS_WORTH_BINS and not isinstance(whole.features, SparseFeatures)
         if not worth_bins or not additive or plan.rules.random_cuts or plan.settings.algorithm != "cart":
-            return TrainingTable(plan, MemoryParts([whole]), whole, None, forward, folds)
+            return TrainingTable(plan, MemoryParts([whole]), whole, None, forward, dealt, folds)
         edges = choose_edges(whole, plan.rules, plan.threads)
         whole = whole.with_codes(plan.rules, edges, plan.threads)
-        return TrainingTable(plan, MemoryParts([whole]), whole, edges, forward, folds)
+        return TrainingTable(plan, MemoryParts([whole]), whole, edges, forward, dealt, folds)
 
     def with_min_leaf(self, min_leaf: int) -> "TrainingTable":
         return replace(self, plan=replace(self.plan, rules=self.plan.rules._replace(min_leaf=min_leaf)))
 
+    def kept(self, nodes: Nodes) -> Array:
+        """The mask of the splits that pruning must keep."""
+        return np.zeros(len(nodes), bool) if self.given is None else self.given.among(nodes)
+
     def grow(
         self, without_fold: int | None = None, threads: int | None = None, *, rules: GrowthRules | None = None
-    ) -> Grown:
+    ) -> Nodes:
         """The greedy tree within the plan's limits or `rules`, on all rows or all but one fold."""
+        rules, threads = rules or self.plan.rules, threads or self.plan.threads
         if self.given is None:
-            return self.grow_from_root(without_fold, threads, rules=rules)
-        return self._grow_below(self.given, without_fold, threads, rules or self.plan.rules)
-
-    def grow_from_root(
-        self,
-        without_fold: int | None = None,
-        threads: int | None = None,
-        *,
-        rules: GrowthRules | None = None,
-        times: Array | None = None,
-    ) -> Grown:
-        """As `grow`, but heeding no given splits.
-
-        For a table in memory, `times` counts each row that many times: a mask, or a resample's counts.
-        """
-        plan, whole = self.plan, self.whole
-        rules, threads = rules or plan.rules, threads or plan.threads
-        if without_fold is not None and plan.prune != "holdout":
-            rules = rules._replace(rival_depth=0)
-        if plan.settings.algorithm != "cart":
-            assert whole is not None and (times is None or times.dtype == bool)
-            if without_fold is not None:  # A fold's own rows must not shape the bands.
-                kept = np.flatnonzero(whole.training_for(without_fold))
-                whole, times = whole.take(kept), None if times is None else times[kept]
-            places = np.arange(len(whole)) if times is None else np.flatnonzero(times)
-            return Grown(MultiwayGrower(whole, plan, rules).grow(places))
-        if whole is None:
-            assert self.edges is not None and times is None
-            remote = RemoteRows(self.parts, rules, self.edges, without_fold, plan.rows, threads)
-            spare = min(SPARE_BYTES, max(self.parts.fetch_bytes // 2, SPARE_BYTES // 4))
-            flat = _core.grow_remotely(rules, self.edges, remote, spare, threads)
-        else:
-            used = None if without_fold is None else whole.training_for(without_fold)
-            if times is not None:
-                used = times > 0 if used is None else used & (times > 0)
-            if times is not None and times.dtype != bool:
-                whole, rules = (
-                    _repeated(whole, np.maximum(times, 1)),
-                    rules._replace(weighted=True, counted=True),
-                )
-            slot = None if used is None else used.astype(np.int32) - np.int32(1)
-            flat = _core.grow(rules, self.edges, whole, slot, SPARE_BYTES, threads)
-        grown = assemble(flat, plan)
-        return cut_by_impurity(grown, plan.settings.ccp_alpha) if plan.settings.ccp_alpha else grown
-
-    def _grow_below(
-        self, given: GivenSplits, without_fold: int | None, threads: int | None, rules: GrowthRules
-    ) -> Grown:
-        top = given.top(without_fold)
+            return self.grow_branch(rules, threads, without_fold)
+        top = self.given.top(without_fold)
         room = rules.max_leaves - top.leaves if rules.max_leaves else UNLIMITED
-        lower, upper = top.nodes.bounds(top.nodes.observed[:, -1], self.plan.rules.direction)
+        lower, upper = top.nodes.bounds(top.nodes.observed[:, -1], rules.direction)
         nodes, to_grow = top.nodes, top.openings if room > 0 else {}
-        for leaf in sorted(to_grow, reverse=True):  # A graft moves only later nodes.
-            place, (depth, without) = int(top.nodes.figures[_PLACE][leaf]), top.openings[leaf]
-            here, allowed = given.rows.leaves == place, np.ones(len(rules.levels), bool)
-            allowed[list(without)] = False
-            own = self.rules_for(np.flatnonzero(here))._replace(
-                max_depth=depth,
+        for leaf, opening in sorted(to_grow.items(), reverse=True):  # A graft moves only later nodes.
+            place = top.nodes.figures[_PLACE][leaf]
+            here = self.given.rows.leaves == place
+            own = opening.within(self.rules_for(np.flatnonzero(here)))._replace(
                 min_leaf=rules.min_leaf,
                 max_leaves=room + 1 if rules.max_leaves else 0,
                 first_column=-1 if place else rules.first_column,
-                allowed=allowed,
                 lower=lower[leaf],
                 upper=upper[leaf],
             )
-            branch, chance, _ = self.grow_from_root(without_fold, threads, rules=own, times=here)
-            nodes = grafted(
-                nodes, leaf, branch if chance is None else branch.with_figures(**{_CHANCE: chance})
-            )
-        if rules.max_leaves:  # The spare leaves go to the best splits of all the branches.
-            kept = given.among(nodes)
-            nodes = with_best_splits(nodes, int(kept.sum()) + room, kept)
-        chance = np.nan_to_num(nodes.figures.get(_CHANCE, np.zeros(len(nodes))))
-        return Grown(nodes, chance if chance.any() else None, given.among(nodes))
+            nodes = grafted(nodes, leaf, self.grow_branch(own, threads, without_fold, here))
+        kept = self.kept(nodes)  # The spare leaves go to the best splits of all the branches.
+        return with_best_splits(nodes, int(kept.sum()) + room, kept) if rules.max_leaves else nodes
+
+    def grow_branch(
+        self, rules: GrowthRules, threads: int, without_fold: int | None = None, used: Array | None = None
+    ) -> Nodes:
+        """A tree that heeds no given splits. Of a table in memory, it may use only the rows of a mask."""
+        plan, whole = self.plan, self.whole
+        if without_fold is not None and plan.prune != "holdout":
+            rules = rules._replace(rival_depth=0)
+        if whole is None:
+            assert self.edges is not None and used is None
+            remote = RemoteRows(self.parts, rules, self.edges, without_fold, plan.rows, threads)
+            spare = min(SPARE_BYTES, max(self.parts.fetch_bytes // 2, SPARE_BYTES // 4))
+            flat = _core.grow_remotely(rules, self.edges, remote, spare, threads)
+        elif plan.settings.algorithm != "cart":
+            trained = whole.training_for(without_fold)  # A fold's own rows must not shape the bands.
+            rows = whole if without_fold is None else whole.take(np.flatnonzero(trained))
+            places = np.arange(len(rows)) if used is None else np.flatnonzero(used[trained])
+            return MultiwayGrower(rows, plan, rules).grow(places)
+        else:
+            if without_fold is not None:
+                used = whole.training_for(without_fold) & (True if used is None else used)
+            slot = None if used is None else used.astype(np.int32) - np.int32(1)
+            flat = _core.grow(rules, self.edges, whole, slot, SPARE_BYTES, threads)
+        nodes, alpha = assemble(flat, plan), plan.settings.ccp_alpha
+        return nodes.collapse(impurity_penalties(nodes) <= alpha * (1 + 1e-12)) if alpha else nodes
 
     def rules_for(self, rows: Array) -> GrowthRules:
         """The limits of the whole tree, for a grower that sees only the rows at these positions."""
@@ -238,39 +204,34 @@ class TrainingTable:
         return [at for at, whole in zip(numeric, are_whole, strict=True) if whole]
 
     def trained(self, without_fold: int | None = None) -> "FoldSample":
-        return FoldSample(self.parts, self.plan.scale.unit, without_fold, False, self.plan.threads)
+        mask = None if without_fold is None else partial(BinnedRows.training_for, fold=without_fold)
+        return FoldSample(self.parts, self.plan.scale.unit, mask, self.plan.threads)
 
     def held_out(self, fold: int) -> "FoldSample":
-        return FoldSample(self.parts, self.plan.scale.unit, fold, True, self.plan.threads)
+        return replace(self.trained(), mask=partial(BinnedRows.in_fold, fold=fold))
+
+
+Mask = Callable[[BinnedRows], Array]
 
 
 @dataclass(frozen=True)
 class FoldSample:
-    """One side of a fold, as a loss's `Sample`."""
+    """All rows or one side of a fold, as a loss's `Sample`."""
 
     parts: Parts[BinnedRows]
     unit: float
-    fold: int | None
-    held_out: bool
+    mask: Mask | None = None
     threads: int = 1
 
     def total(self, nodes: Nodes, of_part: Callable[[LeafRows], Array]) -> Array:
         threads = self.threads if self.parts.in_memory else 1  # Elsewhere, the parts share the threads.
-        on_landing = partial(_on_landing, of_part, Router(nodes), self.fold, self.held_out, threads)
-        return self.parts.reduce(on_landing, np.add)
+        return self.parts.reduce(partial(_on_landing, of_part, Router(nodes), self.mask, threads), np.add)
 
 
 def _on_landing(
-    function: Callable[[LeafRows], Array],
-    router: Router,
-    fold: int | None,
-    held_out: bool,
-    threads: int,
-    part: BinnedRows,
+    function: Callable[[LeafRows], Array], router: Router, mask: Mask | None, threads: int, part: BinnedRows
 ) -> Array:
-    which = None
-    if fold is not None:
-        which = np.flatnonzero(part.in_fold(fold) if held_out else part.training_for(fold))
+    which = None if mask is None else np.flatnonzero(mask(part))
     leaves = router.apply(part.features, len(part), threads, which)
     chosen = slice(None) if which is None else which
     weight = np.ones(len(leaves), np.int64) if part.weight is None else part.weight[chosen]
@@ -283,28 +244,31 @@ def _are_whole(features: Sequence[int], part: BinnedRows) -> Array:
     return np.array([not (np.floor(columns[at]) < columns[at]).any() for at in features])
 
 
-def _repeated(rows: BinnedRows, times: Array) -> BinnedRows:
-    times = times.astype(np.int64)
-    weight, frequency = (times if own is None else own * times for own in (rows.weight, rows.frequency))
-    return replace(rows, weight=weight, frequency=frequency)
-
-
 def _sample(every: int, rows: Rows) -> Rows:
     return rows.take(np.arange(0, len(rows), every))
 
 
-class _Slots(NamedTuple):
-    """Finds which of some nodes each row is in, or -1."""
+class _Pass(NamedTuple):
+    """What each part is sent, to work on those of its rows that are in some nodes of the growing tree."""
 
+    rules: GrowthRules
+    edges: Array
     router: Router
-    of_node: Array
+    slot_of_node: Array  # -1 for the other nodes.
     without_fold: int | None
 
-    def __call__(self, part: BinnedRows) -> Array:
-        slot = self.of_node[self.router.apply(part.features, len(part), 1)]
+    def _slots(self, part: BinnedRows) -> Array:
+        slot = self.slot_of_node[self.router.apply(part.features, len(part), 1)]
         if self.without_fold is not None:
             slot[~part.training_for(self.without_fold)] = -1
         return np.asarray(slot)
+
+    def answer(self, question: int, nodes: int, detail: Array, part: BinnedRows) -> Array:
+        return _core.answer(self.rules, self.edges, part, self._slots(part), question, nodes, detail)
+
+    def rows(self, part: BinnedRows) -> tuple[BinnedRows, Array]:
+        which = np.flatnonzero((slot := self._slots(part)) >= 0)
+        return part.take(which), slot[which]
 
 
 @dataclass(frozen=True)
@@ -330,39 +294,20 @@ class RemoteRows:
 
     def ask(self, tree: dict[str, Array], nodes: Array, question: int, detail: Array) -> Array:
         announce(f"Growing: {counted(len(tree['left']) // 2 + 1, 'leaf', 'leaves')} so far")
-        slots = self._slots(tree, nodes)
-        answer = partial(_answer, self.rules, self.edges, slots, question, len(nodes), detail)
+        answer = partial(self._pass(tree, nodes).answer, question, len(nodes), detail)
         if question == _GATHER:
             return np.concatenate(self.parts.collect(answer))
         wide = question == _TALLY or (self.rules.weighted and not self.rules.classes)
         return self.parts.reduce(answer, _widest if question == _RANGE else _add_128 if wide else _add_64)
 
     def fetch(self, tree: dict[str, Array], nodes: Array) -> tuple[BinnedRows, Array]:
-        pieces, slots = zip(*self.parts.collect(partial(_rows_in, self._slots(tree, nodes))), strict=True)
+        pieces, slots = zip(*self.parts.collect(self._pass(tree, nodes).rows), strict=True)
         return BinnedRows.join(pieces).with_codes(self.rules, self.edges, self.threads), np.concatenate(slots)
 
-    def _slots(self, tree: dict[str, Array], nodes: Array) -> _Slots:
+    def _pass(self, tree: dict[str, Array], nodes: Array) -> _Pass:
         of_node = np.full(len(tree["left"]), -1, np.int32)
         of_node[nodes] = np.arange(len(nodes))
-        return _Slots(Router(bare(tree)), of_node, self.without_fold)
-
-
-def _answer(
-    rules: GrowthRules,
-    edges: Array,
-    slots: _Slots,
-    question: int,
-    nodes: int,
-    detail: Array,
-    part: BinnedRows,
-) -> Array:
-    return _core.answer(rules, edges, part, slots(part), question, nodes, detail)
-
-
-def _rows_in(slots: _Slots, part: BinnedRows) -> tuple[BinnedRows, Array]:
-    slot = slots(part)
-    which = np.flatnonzero(slot >= 0)
-    return part.take(which), slot[which]
+        return _Pass(self.rules, self.edges, Router(bare(tree)), of_node, self.without_fold)
 
 
 def _widest(first: Array, second: Array) -> Array:
@@ -371,9 +316,8 @@ def _widest(first: Array, second: Array) -> Array:
 
 def _add_64(first: Array, second: Array) -> Array:
     sums = first.view(np.int64)
-    return np.asarray(
-        np.add(sums, second.view(np.int64), out=sums if sums.flags.writeable else None).view(np.uint8)
-    )
+    total = np.add(sums, second.view(np.int64), out=sums if sums.flags.writeable else None)
+    return np.asarray(total.view(np.uint8))
 
 
 def _add_128(first: Array, second: Array) -> Array:

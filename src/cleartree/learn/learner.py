@@ -1,7 +1,6 @@
 """Learning a tree from encoded rows: grow it, choose its size and finish it; or refit its leaves."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from cleartree._support.text import counted, listed
 from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows, gathered
 from cleartree.learn.answering import guarding_unknowns, smoothed, with_own_costs
 from cleartree.learn.assembly import (
-    Grown,
+    CHANCE,
     RowsByNode,
     forks_of,
     is_below_min_cell,
@@ -23,7 +22,7 @@ from cleartree.learn.assembly import (
 from cleartree.learn.binning import BinnedRows, Binner
 from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.goal import grow_for_goal, grows_for_goal, overruling_options
-from cleartree.learn.grower import FoldSample, GivenSplits, TrainingTable
+from cleartree.learn.grower import FoldSample, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
 from cleartree.learn.pruning import Choice, met_a_limit, prepare
 from cleartree.learn.search import Clock, Prover, Searcher, plan_search
@@ -45,40 +44,38 @@ class Learned(NamedTuple):
 def learn(
     rows: Parts[Rows], schema: Schema, settings: Settings, *, folds: Array | None = None, brief: bool = False
 ) -> Learned:
-    plan, prepared = make_plan(rows, schema, settings, folds=folds, brief=brief)
-    if not prepared.in_memory and can_be_taught(plan):  # Where the rows lie must not change the tree.
-        plan, prepared = make_plan(MemoryParts([gathered(rows)]), schema, settings, brief=brief)
+    plan = make_plan(rows, schema, settings, folds=folds, brief=brief)
+    if not plan.response.rows.in_memory and can_be_taught(plan):
+        # Where the rows lie must not change the tree.
+        plan = make_plan(MemoryParts([gathered(rows)]), schema, settings, brief=brief)
     clock, notices = Clock(plan.settings), list[str]()
     if plan.settings.always_searches:
-        plan, notices = plan_search(plan, prepared.in_memory)
-    table, count, about_folds = prepare(prepared, plan)
-    choice = grow_and_prune(table, count, clock=clock)
-    if count > 1 and choice.for_goal and not choice.folds:  # A teacher took the place of the folds.
+        plan, notices = plan_search(plan)
+    table, about_folds = prepare(plan)
+    choice = grow_and_prune(table, clock)
+    if table.folds > 1 and choice.for_goal and not choice.folds:  # A teacher took the place of the folds.
         about_folds = []
     tree, later = finish(choice, table)
     return Learned(tree, [*notices, *about_folds, *later])
 
 
-def grow_and_prune(
-    table: TrainingTable, folds: int, below: GivenSplits | None = None, clock: Clock | None = None
-) -> Choice:
+def grow_and_prune(table: TrainingTable, clock: Clock | None = None) -> Choice:
     """A tree of the right size.
 
-    Under the splits `below`, all branches pay one penalty for a leaf, as they would in a tree grown from the
-    root, so that a small branch need not prove itself alone.
+    Below given splits, all branches pay one penalty for a leaf, as they would in a tree grown from the root,
+    so that a small branch need not prove itself alone.
     """
-    table, settings = replace(table, given=below), table.plan.settings
-    grow = partial(_grow_plainly, folds=folds, clock=clock or Clock(settings))
+    clock = clock or Clock(table.plan.settings)
+    searcher = {"lookahead": Searcher, "optimal": Prover}.get(table.plan.settings.search)
+
+    def grow(table: TrainingTable) -> Choice:
+        return searcher(table, clock).choose() if searcher else choose_automatically(table, clock)
+
     return grow_for_goal(table, grow) if grows_for_goal(table.plan) else grow(table)
 
 
-def _grow_plainly(table: TrainingTable, folds: int, clock: Clock) -> Choice:
-    searcher = {"lookahead": Searcher, "optimal": Prover}.get(table.plan.settings.search)
-    return searcher(table, clock).choose(folds) if searcher else choose_automatically(table, folds, clock)
-
-
 def finish(choice: Choice, table: TrainingTable) -> Learned:
-    plan, nodes = table.plan, choice.nodes
+    plan, nodes = table.plan, choice.nodes.without_figures(CHANCE)
     if choice.without_fold is not None and is_below_min_cell(nodes, plan.settings.min_cell or 0)[0]:
         raise DataError(
             f"No tree can meet {flag('min_cell', plan.settings.min_cell)} on the part of the training rows "
@@ -168,14 +165,16 @@ def refit(tree: FittedTree, rows: Rows) -> Learned:
     if tree.schema.costs and COSTS not in rows.carried:
         names = listed([repr(column.name) for column in tree.schema.costs])
         raise DataError(f"The leaves answer by their rows' costs, so a refit needs {names} in the table.")
-    plan, prepared = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
-    binned = BinnedRows.join(prepared.collect(Binner(plan.scale, plan.rules, plan.response.columns)))
+    plan = make_plan(MemoryParts([rows]), tree.schema, _settings_of(tree))
+    binned = BinnedRows.join(
+        plan.response.rows.collect(Binner(plan.scale, plan.rules, plan.response.columns))
+    )
     old, training = tree.nodes, tree.training
     figures = without_tests(old.without_figures("test_", EXPECTED).figures)
     shape = replace(shape_of(forks_of(old)), saw_missing=old.saw_missing, figures=figures)
     nodes, notices = _that_hold(RowsByNode(shape, binned, plan).restate(), training.min_cell)
-    sample = FoldSample(MemoryParts([binned]), plan.scale.unit, None, held_out=False)
-    nodes = replace(nodes, risk=training_risk(Grown(nodes), plan.loss, sample))
+    sample = FoldSample(MemoryParts([binned]), plan.scale.unit)
+    nodes = replace(nodes, risk=training_risk(nodes, plan.loss, sample))
     if training.smoothing:
         nodes = replace(nodes, value=smoothed(nodes, [training.smoothing], plan)[:, 0])
     training = replace(

@@ -232,8 +232,7 @@ class Plan:
 
 def make_plan(
     rows: Parts[Rows], schema: Schema, settings: Settings, *, folds: Array | None = None, brief: bool = False
-) -> tuple[Plan, Parts[Rows]]:
-    """Also gives the rows as the grower is to see them."""
+) -> Plan:
     settings.check()
     check_names(settings)
     settings = settings.for_algorithm()
@@ -256,8 +255,7 @@ def make_plan(
     rules = _rules(learning, response, count, scale, counted, brief)
     small = count * len(schema.features) < _CELLS_WORTH_THREADS
     threads = 1 if small and not settings.always_searches else thread_count(settings.n_jobs)
-    plan = Plan(schema, settings, learning, response, count, grouped, scale, rules, threads, folds, brief)
-    return plan, prepared
+    return Plan(schema, settings, learning, response, count, grouped, scale, rules, threads, folds, brief)
 
 
 def least_leaf(response: Response, settings: Settings) -> int:

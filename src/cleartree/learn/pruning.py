@@ -13,7 +13,7 @@ from cleartree._support.text import counted
 from cleartree.data.partition import Partitioned, partition, partition_in_time
 from cleartree.data.rows import TIME, Parts, Rows
 from cleartree.learn.answering import smoothed, strengths_to_try
-from cleartree.learn.assembly import Grown
+from cleartree.learn.assembly import CHANCE
 from cleartree.learn.cost_complexity import Path, training_risk
 from cleartree.learn.grower import TrainingTable
 from cleartree.learn.plan import Plan
@@ -24,7 +24,7 @@ from cleartree.tree.fitted import SizeScore
 from cleartree.tree.nodes import Nodes, Stop
 
 # Grows a tree without one fold, or on all rows, with this many threads.
-Grow = Callable[[int | None, int], Grown]
+Grow = Callable[[int | None, int], Nodes]
 
 HELD_OUT = 0.25  # The share of the training rows that `prune="holdout"` prunes with.
 _VALUES_AT_ONCE = 2_000_000
@@ -35,21 +35,23 @@ _WEAK_GAIN = 0.1  # As a share of one leaf's held-out loss.
 _MOST_LARGE_LEAVES = 20
 
 
-@dataclass(frozen=True)
-class Fold:
-    path: Path
-    held_out: NodeLosses
+def prepare(plan: Plan) -> tuple[TrainingTable, list[str]]:
+    """Bin the rows, and deal them into as many folds as the plan needs: none, a hold-out, or several."""
+    needs_folds = plan.prune != "none" or plan.settings.chooses_cutoff or len(strengths_to_try(plan)) > 1
+    if (needs_folds or plan.settings.search == "auto") and not plan.response.is_constant:
+        return table_in_folds(plan)
+    return TrainingTable.of(plan), []
 
 
-def table_in_folds(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, list[str]]:
-    """The binned rows, their number of folds, and notices. One fold is a hold-out; none means no division."""
-    holdout = plan.prune == "holdout"
+def table_in_folds(plan: Plan) -> tuple[TrainingTable, list[str]]:
+    """The binned rows, in folds if there are enough of them, and notices."""
+    rows, holdout = plan.response.rows, plan.prune == "holdout"
     if plan.given_folds is not None and not holdout:
         folds = rows.map(lambda whole, folds: (whole, folds), [plan.given_folds])
-        return TrainingTable.of(rows, plan, folds), int(plan.given_folds.max()) + 1, []
+        return TrainingTable.of(plan, folds, int(plan.given_folds.max()) + 1), []
     count, notices = _count_folds(rows, plan)
     if not count:
-        return TrainingTable.of(rows, plan), 0, notices
+        return TrainingTable.of(plan), notices
     if holdout and not plan.brief:
         notices = ["The tree grew on three quarters of the training rows, and the rest pruned it."]
     if all(rows.collect(_has_times)):
@@ -57,11 +59,11 @@ def table_in_folds(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, l
         used = np.unique(np.concatenate(periods.collect(_periods_used)))
         if len(used) > (1 if holdout else 2):
             folds = periods.map(partial(_as_forward_folds, used))
-            return TrainingTable.of(rows, plan, folds, forward=True), len(used) - 1, notices
+            return TrainingTable.of(plan, folds, len(used) - 1, forward=True), notices
         notices.append("The folds are random, because the training rows hold too few distinct times.")
     shares = [HELD_OUT, 1 - HELD_OUT] if holdout else [1.0] * count
     folds = partition(rows, shares, plan.rules.seed, stratify=partial(_strata, plan.learning.strata))
-    return TrainingTable.of(rows, plan, folds), 1 if holdout else count, notices
+    return TrainingTable.of(plan, folds, 1 if holdout else count), notices
 
 
 def _strata(of_outcome: Callable[[Rows], Array], rows: Rows) -> Array:
@@ -82,10 +84,8 @@ def _as_forward_folds(used: Array, folded: Partitioned) -> Partitioned:
 
 def _count_folds(rows: Parts[Rows], plan: Plan) -> tuple[int, list[str]]:
     wanted = plan.settings.cv or (10 if plan.rows <= 100_000 else 5 if plan.rows <= 1_000_000 else 3)
-    limits = {
-        f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2,
-        **plan.response.fold_limits,
-    }
+    limits = {f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2}
+    limits |= plan.response.fold_limits
     if plan.grouped:
         groups = len(np.unique(np.concatenate(rows.collect(partial(_some_groups, wanted)))))
         limits[f"the training rows hold only {counted(groups, 'group')}"] = groups
@@ -101,9 +101,27 @@ def _some_groups(most: int, rows: Rows) -> Array:
     return np.zeros(0, np.int64) if rows.group is None else np.unique(rows.group)[:most]
 
 
-def score_fold(table: TrainingTable, grown: Grown, fold: int, strengths: Sequence[float]) -> Fold:
-    nodes, loss_of = grown.nodes, table.plan.loss
-    path = Path.of(nodes, training_risk(grown, loss_of, table.trained(fold)), grown.kept)
+@dataclass(frozen=True)
+class Fold:
+    """A tree that grew without one fold, and its losses there. Totals are of those and of their squares."""
+
+    path: Path
+    held_out: NodeLosses
+
+    @property
+    def totals(self) -> Array:
+        """Of the whole tree, by strength."""
+        leaves = self.path.nodes.leaves
+        return np.array([each[leaves].sum(axis=0) for each in (self.held_out.loss, self.held_out.squares)])
+
+    def totals_at(self, alphas: Array) -> list[Array]:
+        """By penalty and strength."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return [self.path.total_at(alphas, each) for each in (self.held_out.loss, self.held_out.squares)]
+
+
+def score_fold(table: TrainingTable, nodes: Nodes, fold: int, strengths: Sequence[float]) -> Fold:
+    path, loss_of = risk_path(table, nodes, fold), table.plan.loss
     # With hundreds of classes, a value for each node, strength and class would fill memory.
     step = max(_VALUES_AT_ONCE // nodes.observed.size, 1)
     wants_outcomes = table.plan.settings.goal is not None
@@ -123,11 +141,9 @@ def _without_values(fold: Fold) -> Fold:
     return replace(fold, path=replace(fold.path, nodes=nodes))
 
 
-def grow_folds(
-    table: TrainingTable, grow: Grow, count: int, strengths: Sequence[float]
-) -> tuple[Grown, list[Fold]]:
+def grow_folds(table: TrainingTable, grow: Grow, strengths: Sequence[float]) -> tuple[Nodes, list[Fold]]:
     """The tree on all rows, and the folds' trees."""
-    plan = table.plan
+    plan, count = table.plan, table.folds
 
     def one_fold(fold: int, threads: int = 1) -> Fold:
         announce(f"Cross-validating: fold {fold + 1} of {count}")
@@ -154,27 +170,39 @@ def grow_folds(
 class SizeLosses:
     """Held-out loss by size (smallest first) and strength."""
 
+    leaves: Array
+    alphas: Array  # The least penalty that gives each size.
     loss: Array
     standard_error: Array
     gain_error: Array  # By size: the standard error of its lead over the smallest, paired fold by fold.
 
     @staticmethod
-    def pool(losses: Array, squares: Array, weights: Array, rows: float, grouped: bool) -> "SizeLosses":
-        """From each fold's sums of loss and squared loss, and its weight.
+    def along(path: Path, folds: Sequence[Fold], plan: Plan, *, whole: bool = False) -> "SizeLosses":
+        """Of each subtree. With `whole`, the last is the whole tree, even if some splits save nothing."""
+        leaves, least = path.splits_at(path.alphas) + 1, path.alphas
+        if whole and leaves[-1] < len(path.nodes.leaves):
+            leaves, least = np.append(leaves, len(path.nodes.leaves)), np.append(least, 0)
+        # Other trees stand in for this one in the folds, but a hold-out scores it as it is.
+        alphas = _typical_alphas(path)[: len(leaves)] if len(folds) > 1 else least
+        totals = np.array([fold.totals_at(alphas) for fold in folds])
+        return SizeLosses.pool(leaves, least, totals, folds, plan)
 
-        The variance of the mean loss is (mean l² - (mean l)²) / n.
-        """
+    @staticmethod
+    def pool(leaves: Array, alphas: Array, totals: Array, folds: Sequence[Fold], plan: Plan) -> "SizeLosses":
+        """From each fold's totals, by size. The variance of the mean loss is (mean l² - (mean l)²) / n."""
+        (losses, squares), weights = totals.swapaxes(0, 1), np.array([each.held_out.weight for each in folds])
+        rows = plan.rows if len(folds) > 1 else plan.rows * HELD_OUT
         total = weights.sum()
         loss = np.maximum(losses.sum(axis=0) / total, 0)
         with np.errstate(over="ignore", invalid="ignore"):
             variance = np.nan_to_num(np.maximum(squares.sum(axis=0) / total - loss**2, 0), posinf=0) / rows
-        if grouped and len(weights) > 1:  # Rows of a group err together, which only whole folds show.
+        if plan.grouped and len(folds) > 1:  # Rows of a group err together, which only whole folds show.
             between = np.square(losses - loss * weights[:, None, None]).sum(axis=0) / total**2
             variance = np.maximum(variance, between * len(weights) / (len(weights) - 1))
         leads = (losses[:, :1, 0] - losses[..., 0]) / total
         spread = leads - np.outer(weights / total, leads.sum(axis=0))
         gain_error = np.hypot.reduce(spread, axis=0) * np.sqrt(len(weights) / max(1, len(weights) - 1))
-        return SizeLosses(settle(loss), settle(np.sqrt(variance)), settle(gain_error, 20))
+        return SizeLosses(leaves, alphas, settle(loss), settle(np.sqrt(variance)), settle(gain_error, 20))
 
     def choose(self, plan: Plan) -> tuple[int, int]:
         """The size that the pruning rule picks at the first strength, and the best strength at that size."""
@@ -184,7 +212,9 @@ class SizeLosses:
             size = int(np.argmax(loss <= loss[best] + self.standard_error[best, 0]))
         elif plan.prune == "auto" and not plan.settings.chooses_cutoff:  # A goal needs every level of risk.
             gain = loss[0] - loss
-            is_real = gain[best] > _standard_errors_asked(plan) * self.gain_error[best]
+            # Noise seldom beats one leaf at all. A few heavy rows can, so uneven weights must show more.
+            errors = 0.5 + 1.25 * max(0.0, 1 - plan.scale.copies / plan.rows)
+            is_real = gain[best] > errors * self.gain_error[best]
             size = int(np.argmax(gain >= KEPT_GAIN * gain[best])) if is_real else 0
         elif plan.prune == "none":
             size = len(loss) - 1
@@ -202,30 +232,17 @@ class SizeLosses:
             return "goal"
         return "no gain" if plan.prune == "auto" and not size else ""
 
-    def table(self, leaves: Array, alphas: Array) -> tuple[SizeScore, ...]:
-        columns = (leaves, alphas, self.loss[:, 0], self.standard_error[:, 0])
+    def table(self) -> tuple[SizeScore, ...]:
+        columns = (self.leaves, self.alphas, self.loss[:, 0], self.standard_error[:, 0])
         return tuple(SizeScore(*row) for row in zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _standard_errors_asked(plan: Plan) -> float:
-    """Noise seldom beats one leaf at all. A few heavy rows can, so uneven weights must show more."""
-    return 0.5 + 1.25 * max(0.0, 1 - plan.scale.copies / plan.rows)
-
-
-def typical_alphas(path: Path) -> Array:
-    """A penalty inside the range that gives each subtree, at which the folds' trees stand in for it.
+def _typical_alphas(path: Path) -> Array:
+    """A penalty inside the range that gives each subtree, and last one that removes nothing.
 
     It is the geometric mean of the range's ends, as in CART.
     """
-    return np.append(np.inf, np.sqrt(path.alphas[:-1]) * np.sqrt(path.alphas[1:]))
-
-
-def score_sizes(folds: Sequence[Fold], alphas: Array, plan: Plan, rows: float) -> SizeLosses:
-    losses = np.array([fold.path.total_at(alphas, fold.held_out.loss) for fold in folds])
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = np.array([fold.path.total_at(alphas, fold.held_out.squares) for fold in folds])
-    weights = np.array([fold.held_out.weight for fold in folds])
-    return SizeLosses.pool(losses, squares, weights, rows, plan.grouped)
+    return np.concatenate([[np.inf], np.sqrt(path.alphas[:-1]) * np.sqrt(path.alphas[1:]), [-1]])
 
 
 def reduce_error(nodes: Nodes, loss: Array) -> tuple[Array, int]:
@@ -234,18 +251,17 @@ def reduce_error(nodes: Nodes, loss: Array) -> tuple[Array, int]:
     for tier in reversed(nodes.tiers):
         splits = tier[~nodes.is_leaf[tier]]
         below = totals[nodes.left[splits]] + totals[nodes.right[splits]]
-        made_leaves[splits] = cut = (loss[splits, 0] <= below[:, 0] + 1e-12 * loss[0, 0]) & ~nodes.joints[
-            splits
-        ]
+        gains_nothing = loss[splits, 0] <= below[:, 0] + 1e-12 * loss[0, 0]
+        made_leaves[splits] = cut = gains_nothing & ~nodes.joints[splits]
         totals[splits[~cut]] = below[~cut]
     return made_leaves, int(np.argmin(settle(totals[0])))
 
 
-def stability(nodes: Nodes, others: Sequence[Nodes]) -> Array:
-    """For each top split, the share of other trees that use the same columns down to it and at it."""
+def with_stability(nodes: Nodes, folds: Sequence[Fold]) -> Nodes:
+    """For each top split, the share of the folds' trees that use the same columns down to it and at it."""
     agreeing = np.where(~nodes.is_leaf & (nodes.depth < _DEPTH), 0.0, np.nan)
-    for other in others:
-        pairs = [(0, 0)]
+    for fold in folds:
+        other, pairs = fold.path.nodes, [(0, 0)]
         while pairs:
             node, twin = pairs.pop()
             if np.isnan(agreeing[node]) or nodes.feature[node] != other.feature[twin]:
@@ -259,7 +275,7 @@ def stability(nodes: Nodes, others: Sequence[Nodes]) -> Array:
                 if mostly_listed != (nodes.others_left[node] == other.others_left[twin]):
                     twins.reverse()
             pairs += zip((nodes.left[node], nodes.right[node]), twins, strict=True)
-    return agreeing / len(others)
+    return replace(nodes, stability=agreeing / len(folds))
 
 
 @dataclass(frozen=True)
@@ -282,95 +298,48 @@ class Choice:
     proved_optimal: bool = False
 
 
-def prepare(rows: Parts[Rows], plan: Plan) -> tuple[TrainingTable, int, list[str]]:
-    """Bin the rows, and deal them into as many folds as the plan needs: none, a hold-out, or several."""
-    needs_folds = plan.prune != "none" or plan.settings.chooses_cutoff or len(strengths_to_try(plan)) > 1
-    needs_folds |= plan.settings.search == "auto"
-    if not needs_folds or plan.response.is_constant:
-        return TrainingTable.of(rows, plan), 0, []
-    return table_in_folds(rows, plan)
-
-
-def choose(table: TrainingTable, grow: Grow, folds: int) -> Choice:
-    def grow_supported(without_fold: int | None, threads: int) -> Grown:
+def choose(table: TrainingTable, grow: Grow) -> Choice:
+    def grow_supported(without_fold: int | None, threads: int) -> Nodes:
         return supported(table, grow(without_fold, threads))
 
-    if folds > 1:
-        return _by_cross_validation(table, grow_supported, folds)
-    if folds:
-        return _by_hold_out(table, grow_supported)
+    if table.folds:
+        return (_by_cross_validation if table.folds > 1 else _by_hold_out)(table, grow_supported)
     announce("Growing the tree")
-    return Choice(grow_supported(None, table.plan.threads).nodes, strength=min(strengths_to_try(table.plan)))
+    return Choice(grow_supported(None, table.plan.threads), strength=min(strengths_to_try(table.plan)))
 
 
-def supported(table: TrainingTable, grown: Grown) -> Grown:
+def supported(table: TrainingTable, nodes: Nodes) -> Nodes:
     """The tree without the splits that its outcome rules out."""
-    nodes, chance_share, kept = grown
-    if table.plan.response.unsupported_splits is None:
-        return grown
-    unsupported = table.plan.response.unsupported_splits(nodes)
-    made_leaves = unsupported if kept is None else unsupported & ~kept
-    left = nodes.remaining(made_leaves)
-    return Grown(
-        nodes.collapse(made_leaves, Stop.MIN_LEAF if table.plan.prune == "none" else Stop.PRUNED),
-        *(None if by_node is None else (by_node * ~made_leaves)[left] for by_node in (chance_share, kept)),
-    )
+    if (unsupported := table.plan.response.unsupported_splits) is None:
+        return nodes
+    why = Stop.MIN_LEAF if table.plan.prune == "none" else Stop.PRUNED
+    return nodes.collapse(unsupported(nodes) & ~table.kept(nodes), why)
 
 
-def sizes_in_folds(
-    path: Path, folds: Sequence[Fold], plan: Plan, *, whole: bool
-) -> tuple[SizeLosses, Array, Array, Array]:
-    """For each subtree: its losses, its penalty in the folds, its leaves, and its own least penalty.
-
-    With `whole`, the last is the whole tree, even if some of its splits save nothing.
-    """
-    alphas, leaves, least = typical_alphas(path), path.splits_at(path.alphas) + 1, path.alphas
-    if whole and leaves[-1] < len(path.nodes.leaves):
-        alphas, least = np.append(alphas, -1), np.append(least, 0)
-        leaves = np.append(leaves, len(path.nodes.leaves))
-    return score_sizes(folds, alphas, plan, plan.rows), alphas, leaves, least
-
-
-def _by_cross_validation(table: TrainingTable, grow: Grow, count: int) -> Choice:
+def _by_cross_validation(table: TrainingTable, grow: Grow) -> Choice:
     plan, strengths = table.plan, strengths_to_try(table.plan)
-    grown, folds = grow_folds(table, grow, count, strengths)
-    path = risk_path(table, grown, None)
-    scores, alphas, leaves, least = sizes_in_folds(path, folds, plan, whole=plan.prune == "none")
-    size, strength = scores.choose(plan)
-    nodes = path.nodes
+    grown, folds = grow_folds(table, grow, strengths)
+    path = risk_path(table, grown)
+    scores, nodes = SizeLosses.along(path, folds, plan, whole=plan.prune == "none"), path.nodes
+    size, best = scores.choose(plan)
     if plan.prune != "none":
-        nodes = nodes.collapse(_keeping_first_split(nodes, path.cut(least[size]), plan))
+        nodes = nodes.collapse(_keeping_first_split(nodes, path.cut(scores.alphas[size]), plan))
     if plan.settings.algorithm == "cart":  # Branches that were merged in another way have no counterparts.
-        nodes = replace(nodes, stability=stability(nodes, [fold.path.nodes for fold in folds]))
-    fold_leaves = [
-        fold_leaves_of(fold, fold.path.cut(alphas[size]), strengths[strength], plan)
-        for fold in folds
-        if plan.settings.goal
-    ]
-    sizes, reason = (
-        scores.table(leaves, least),
-        scores.reason(size, plan, capped=met_a_limit(grown.nodes, plan)),
-    )
-    return Choice(nodes, plan.prune, strengths[strength], sizes, count, fold_leaves, size_by=reason)
+        nodes = with_stability(nodes, folds)
+    leaves = fold_leaves(folds, strengths[best], plan, _typical_alphas(path)[size])
+    reason = scores.reason(size, plan, capped=met_a_limit(grown, plan))
+    return Choice(nodes, plan.prune, strengths[best], scores.table(), len(folds), leaves, size_by=reason)
 
 
 def _by_hold_out(table: TrainingTable, grow: Grow) -> Choice:
-    plan, strengths = table.plan, strengths_to_try(table.plan)
-    grown = grow(0, plan.threads)
-    fold = score_fold(table, grown, 0, strengths)
-    made_leaves, strength = reduce_error(grown.nodes, fold.held_out.loss)
-    if grown.kept is not None:
-        made_leaves &= ~grown.kept
-    nodes = grown.nodes.collapse(_keeping_first_split(grown.nodes, made_leaves, plan))
-    # The table of sizes follows the path of the pruned tree.
-    fold = score_fold(table, Grown(nodes), 0, [strengths[strength]])
-    path = risk_path(table, Grown(nodes), 0)
-    scores = score_sizes([fold], path.alphas, plan, plan.rows * HELD_OUT)
-    sizes = scores.table(path.splits_at(path.alphas) + 1, path.alphas)
-    fold_leaves = (
-        [fold_leaves_of(fold, nodes.is_leaf, strengths[strength], plan)] if plan.settings.goal else []
-    )
-    return Choice(path.nodes, "holdout", strengths[strength], sizes, 0, fold_leaves, without_fold=0)
+    plan, strengths, grown = table.plan, strengths_to_try(table.plan), grow(0, table.plan.threads)
+    made_leaves, best = reduce_error(grown, score_fold(table, grown, 0, strengths).held_out.loss)
+    nodes = grown.collapse(_keeping_first_split(grown, made_leaves & ~table.kept(grown), plan))
+    # The table of sizes follows the path of the pruned tree, whose splits the hold-out has borne out.
+    fold = score_fold(table, nodes.without_figures(CHANCE), 0, [strengths[best]])
+    sizes = SizeLosses.along(fold.path, [fold], plan).table()
+    leaves = fold_leaves([fold], strengths[best], plan)
+    return Choice(fold.path.nodes, "holdout", strengths[best], sizes, 0, leaves, without_fold=0)
 
 
 def met_a_limit(nodes: Nodes, plan: Plan) -> bool:
@@ -379,10 +348,10 @@ def met_a_limit(nodes: Nodes, plan: Plan) -> bool:
     return bool(limited and ((nodes.stop == Stop.MAX_DEPTH) | (nodes.stop == Stop.MAX_LEAF_NODES)).any())
 
 
-def risk_path(table: TrainingTable, grown: Grown, without_fold: int | None) -> Path:
+def risk_path(table: TrainingTable, nodes: Nodes, without_fold: int | None = None) -> Path:
     """The path of a tree that keeps its risks, so that it can be pruned further without its rows."""
-    risk = training_risk(grown, table.plan.loss, table.trained(without_fold))
-    return Path.of(replace(grown.nodes, risk=risk), risk, grown.kept)
+    risk = training_risk(nodes, table.plan.loss, table.trained(without_fold))
+    return Path.of(replace(nodes, risk=risk), risk, table.kept(nodes))
 
 
 def _keeping_first_split(nodes: Nodes, made_leaves: Array, plan: Plan) -> Array:
@@ -390,32 +359,35 @@ def _keeping_first_split(nodes: Nodes, made_leaves: Array, plan: Plan) -> Array:
     return np.asarray(made_leaves & ~is_first) if plan.rules.first_column >= 0 else made_leaves
 
 
-def fold_leaves_of(fold: Fold, made_leaves: Array, strength: float, plan: Plan) -> FoldLeaves:
-    nodes: Nodes = fold.path.nodes
-    ends = _keeping_first_split(nodes, made_leaves, plan) | nodes.is_leaf
-    leaves = ends & np.append(True, ~ends[nodes.parent[1:]])
-    assert fold.held_out.outcomes is not None
-    trained = nodes.observed * nodes.weight[:, None]
-    return FoldLeaves(
-        smoothed(nodes, [strength], plan)[leaves, 0], trained[leaves], fold.held_out.outcomes[leaves]
-    )
+def fold_leaves(
+    folds: Sequence[Fold], strength: float, plan: Plan, alpha: float = -np.inf
+) -> list[FoldLeaves]:
+    """What a goal needs of the folds' trees, each pruned at a penalty."""
+    found = []
+    for fold in folds if plan.settings.goal else ():
+        nodes, outcomes = fold.path.nodes, fold.held_out.outcomes
+        assert outcomes is not None
+        ends = _keeping_first_split(nodes, fold.path.cut(alpha), plan) | nodes.is_leaf
+        leaves = ends & np.append(True, ~ends[nodes.parent[1:]])
+        value, trained = smoothed(nodes, [strength], plan)[:, 0], nodes.observed * nodes.weight[:, None]
+        found.append(FoldLeaves(value[leaves], trained[leaves], outcomes[leaves]))
+    return found
 
 
-def choose_greedily(table: TrainingTable, folds: int) -> Choice:
+def choose_greedily(table: TrainingTable) -> Choice:
     """The pruned greedy tree where no teacher runs: whichever of two tries gained more in the folds.
 
     On a weak or rare signal, a greedy tree spends its splits on small pockets of chance. They outbid the real
     splits along the pruning path, so that no subtree beats one leaf. Large leaves cannot chase such pockets.
     """
-    plan, choice = table.plan, choose(table, table.grow, folds)
+    plan, choice = table.plan, choose(table, table.grow)
     min_leaf = plan.rows // _MOST_LARGE_LEAVES
-    is_free = (
-        choice.prune == "auto" and plan.settings.min_samples_leaf is None and min_leaf > plan.rules.min_leaf
-    )
-    if not is_free or len(choice.nodes.leaves) > _MOST_LARGE_LEAVES or _gain(choice) >= _WEAK_GAIN:
+    is_free = choice.prune == "auto" and plan.settings.min_samples_leaf is None
+    is_small = len(choice.nodes.leaves) <= _MOST_LARGE_LEAVES
+    if not (is_free and is_small and min_leaf > plan.rules.min_leaf and _gain(choice) < _WEAK_GAIN):
         return choice
     coarse = table.with_min_leaf(min_leaf)
-    second = choose(coarse, coarse.grow, choice.folds)
+    second = choose(coarse, coarse.grow)
     return replace(second, min_leaf=min_leaf, large_leaves=True) if _gain(second) > _gain(choice) else choice
 
 

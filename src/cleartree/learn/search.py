@@ -10,12 +10,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree import _search
-from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, parse_bytes
 from cleartree._support.text import counted, listed
 from cleartree.learn.answering import strengths_to_try
-from cleartree.learn.assembly import Grown, RowsByNode, grafted, nodes_from_splits
+from cleartree.learn.assembly import CHANCE, RowsByNode, grafted, nodes_from_splits
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.grower import Opening, Top, TrainingTable
@@ -25,12 +24,12 @@ from cleartree.learn.pruning import (
     Fold,
     SizeLosses,
     choose,
-    fold_leaves_of,
+    fold_leaves,
     met_a_limit,
     risk_path,
     score_fold,
-    stability,
     supported,
+    with_stability,
 )
 from cleartree.learn.ranking import Problem, Ranking, pose, rank_rows
 from cleartree.options import Settings
@@ -55,9 +54,9 @@ Found = tuple[float, list[Fork | None]]  # A tree's loss, and its splits in preo
 Search = Callable[[Problem, int, Sequence[int]], list[Found]]  # Given a depth, for each of ascending sizes.
 
 
-def plan_search(plan: Plan, in_memory: bool) -> tuple[Plan, list[str]]:
+def plan_search(plan: Plan) -> tuple[Plan, list[str]]:
     """Refuse what a search would have to ignore, and settle the defaults that are its own."""
-    refuse_unsupported(plan, in_memory)
+    refuse_unsupported(plan)
     settings, notices = plan.settings, list[str]()
     if settings.search != "optimal":
         return plan, notices
@@ -91,9 +90,9 @@ def _working_bytes(plan: Plan) -> int:
     return 4 * copies * plan.rows * (len(plan.schema.features) + 4)
 
 
-def refuse_unsupported(plan: Plan, in_memory: bool) -> None:
+def refuse_unsupported(plan: Plan) -> None:
     search, greedy = flag("search", plan.settings.search), flag("search", "greedy")
-    if not in_memory or _cache_bytes(plan) < 0:
+    if not plan.response.rows.in_memory or _cache_bytes(plan) < 0:
         raise OptionError(
             f"{search} needs all rows in memory on one machine, and {_working_bytes(plan) / 1e6:,.1f} MB to "
             f"work in. Give it a sample of the rows or a larger {flag('memory_limit')}, or use {greedy}."
@@ -202,12 +201,11 @@ class Searcher:
     def _posed(self, without_fold: int | None) -> Problem:
         return pose(self._ranking, self._rows.training_for(without_fold), self._rows, self.plan)
 
-    def choose(self, folds: int) -> Choice:
-        table = self.table
-        if folds > 1:
-            choice = by_trees_of_each_size([self], choose(table, table.grow, folds), folds)
+    def choose(self) -> Choice:
+        if self.table.folds > 1:
+            choice = by_trees_of_each_size([self], choose(self.table, self.table.grow))
         else:
-            choice = choose(table, lambda fold, _: self.final_tree(self.most_leaves, fold), folds)
+            choice = choose(self.table, lambda fold, _: self.final_tree(self.most_leaves, fold))
         return replace(choice, notices=self.clock.notices)
 
     def fold_trees(self, fold: int, sizes: Sequence[int], share: float, step: str) -> list[Nodes]:
@@ -217,13 +215,13 @@ class Searcher:
             return [self._greedy(size, fold) for size in sizes]
         return self._trees(problem, fold, sizes, partial(self._look_ahead, _QUICK_WORK, share, step))
 
-    def final_tree(self, leaves: int, without_fold: int | None = None) -> Grown:
+    def final_tree(self, leaves: int, without_fold: int | None = None) -> Nodes:
         """The best tree that is found of at most so many leaves or, if time is short, the greedy one."""
         nodes = self._greedy(leaves, without_fold)
         with suppress(OutOfTime):
             if leaves > self.fewest_leaves:
                 nodes = self._improve_on(nodes, leaves, without_fold)
-        return Grown(nodes, kept=self.given_splits(nodes))
+        return nodes
 
     def _improve_on(self, greedy: Nodes, leaves: int, without_fold: int | None) -> Nodes:
         self.clock.check()
@@ -298,13 +296,10 @@ class Searcher:
 
     def _borne_out(self, nodes: Nodes) -> Nodes:
         """Without the splits that real rows do not support. A teacher may divide rows that all agree."""
-        needless, given = ~nodes.is_leaf & (nodes.impurity == 0), self.given_splits(nodes)
+        needless = ~nodes.is_leaf & (nodes.impurity == 0)
         if needless.any() and not needless[0]:  # The square of a tiny target is zero throughout.
-            nodes = nodes.collapse(needless if given is None else needless & ~given, Stop.PURE)
-        return supported(self.table, Grown(nodes, kept=self.given_splits(nodes))).nodes
-
-    def given_splits(self, nodes: Nodes) -> Array | None:
-        return None if self.table.given is None else self.table.given.among(nodes)
+            nodes = nodes.collapse(needless & ~self.table.kept(nodes), Stop.PURE)
+        return supported(self.table, nodes)
 
     def _top(self, without_fold: int | None) -> Top | None:
         """The splits that are not the search's to choose. `first_split` takes its column's best."""
@@ -313,7 +308,7 @@ class Searcher:
         if rules.first_column < 0 or (top is not None and (top.leaves > 1 or not top.openings)):
             return top
         depth, without = Opening(rules.max_depth) if top is None else top.openings[0]
-        stump = self.table.grow(without_fold, rules=rules._replace(max_leaves=2)).nodes
+        stump = self.table.grow(without_fold, rules=rules._replace(max_leaves=2)).without_figures(CHANCE)
         below = stump.leaves.tolist() if len(stump) > 1 and depth > 1 else []
         return Top(stump, 2, dict.fromkeys(below, Opening(depth - 1, without)))
 
@@ -340,7 +335,7 @@ class Searcher:
 
     def _greedy(self, leaves: int, without_fold: int | None) -> Nodes:
         rules = self.plan.rules._replace(max_leaves=max(2, leaves)) if leaves < self.most_leaves else None
-        nodes = supported(self.table, self.table.grow(without_fold, rules=rules)).nodes
+        nodes = supported(self.table, self.table.grow(without_fold, rules=rules)).without_figures(CHANCE)
         return nodes if leaves > 1 else nodes.collapse(~nodes.is_leaf, Stop.SEARCH)
 
     def _share_lost(self, nodes: Nodes, without_fold: int | None) -> float:
@@ -349,7 +344,7 @@ class Searcher:
         if self.plan.rules.direction.any():  # Bounds may have moved the leaves' values.
             risk = loss.at_nodes(nodes, nodes.value[:, None], rows).loss[:, 0]
         else:
-            risk = training_risk(Grown(nodes), loss, rows)
+            risk = training_risk(nodes, loss, rows)
         return float(risk[nodes.leaves].sum() / (risk[0] or 1))
 
     def _effort(self, problem: Problem, leaves: int, work: float) -> tuple[int, int, int]:
@@ -394,15 +389,15 @@ class Prover(Searcher):
     _uncovered: Sequence[int] = ()  # Features with subsets of levels that went untried.
     _leaves = 0  # The limit on the final tree's.
 
-    def choose(self, folds: int) -> Choice:
-        choice = super().choose(folds)
+    def choose(self) -> Choice:
+        choice = super().choose()
         doubt = self._doubt(choice)
         return replace(choice, notices=(doubt,) if doubt else (), proved_optimal=not doubt)
 
-    def final_tree(self, leaves: int, without_fold: int | None = None) -> Grown:
-        grown = super().final_tree(leaves, without_fold)
-        self._leaves, self._is_blurred = leaves, self._blurs(grown.nodes, without_fold)
-        return grown
+    def final_tree(self, leaves: int, without_fold: int | None = None) -> Nodes:
+        nodes = super().final_tree(leaves, without_fold)
+        self._leaves, self._is_blurred = leaves, self._blurs(nodes, without_fold)
+        return nodes
 
     def _blurs(self, nodes: Nodes, without_fold: int | None) -> bool:
         """Sums are rounded in proportion to the root's loss, which an outlier can make huge."""
@@ -478,7 +473,7 @@ class Prover(Searcher):
         return ""
 
 
-def by_trees_of_each_size(searchers: Sequence[Searcher], greedy: Choice, count: int) -> Choice:
+def by_trees_of_each_size(searchers: Sequence[Searcher], greedy: Choice) -> Choice:
     """The first searcher's tree, unless a second clearly beats it in the folds.
 
     Pruning one searched tree tests worse, since its top splits were chosen for the sake of those below.
@@ -487,46 +482,34 @@ def by_trees_of_each_size(searchers: Sequence[Searcher], greedy: Choice, count: 
     table, plan, strengths = searcher.table, searcher.plan, strengths_to_try(searcher.plan)
     sizes, scored = _sizes_to_try(searcher, greedy), list[list[list[Fold]]]()  # By fold, searcher and size.
     with suppress(OutOfTime):
-        for fold in range(count):
-            step = f"Cross-validating: fold {fold + 1} of {count}"
+        for fold in range(table.folds):
+            step = f"Cross-validating: fold {fold + 1} of {table.folds}"
             trees = [each.fold_trees(fold, sizes, _FOLDS_SHARE, step) for each in searchers]
-            scored.append(
-                [[score_fold(table, Grown(nodes), fold, strengths) for nodes in own] for own in trees]
-            )
+            scored.append([[score_fold(table, nodes, fold, strengths) for nodes in own] for own in trees])
     if len(scored) < 2:  # There was no time to search them.
-        nodes = risk_path(table, searcher.final_tree(len(greedy.nodes.leaves)), None).nodes
+        nodes = risk_path(table, searcher.final_tree(len(greedy.nodes.leaves))).nodes
         return replace(greedy, nodes=nodes, grown_by=searcher.way if searcher.searched else "")
 
-    by_searcher = list(zip(*scored, strict=True))
-    first, *rivals = (_totals(folds, "loss")[..., 0] for folds in by_searcher)
-    folds = by_searcher[0]
-    for rival in rivals:
-        lead = first[:, first.sum(axis=0).argmin()] - rival[:, rival.sum(axis=0).argmin()]
-        if lead.mean() > lead.std(ddof=1) / np.sqrt(len(lead)):
-            searcher, folds = searchers[-1], by_searcher[-1]
-    losses, squares = _totals(folds, "loss"), _totals(folds, "squares")
-    weights = np.array([row[0].held_out.weight for row in folds])
-    scores = SizeLosses.pool(losses, squares, weights, plan.rows, plan.grouped)
-    size, best = scores.choose(plan)
-    path, chosen = risk_path(table, searcher.final_tree(sizes[size]), None), [row[size] for row in folds]
-    nodes = replace(path.nodes, stability=stability(path.nodes, [fold.path.nodes for fold in chosen]))
-    fold_leaves = [
-        fold_leaves_of(fold, fold.path.nodes.is_leaf, strengths[best], plan)
-        for fold in chosen
-        if plan.settings.goal
-    ]
+    # By searcher, fold, the loss or its squares, size and strength.
+    totals = np.array([[[each.totals for each in own] for own in fold] for fold in scored])
+    totals = totals.transpose(1, 0, 3, 2, 4)
+    first, last = (losses[:, losses.sum(axis=0).argmin()] for losses in totals[[0, -1], :, 0, :, 0])
+    winner = -1 if (first - last).mean() > (first - last).std(ddof=1) / np.sqrt(len(scored)) else 0
+    smallest = [each[winner][0] for each in scored]
+    scores = SizeLosses.pool(np.array(sizes), np.zeros(len(sizes)), totals[winner], smallest, plan)
+    (size, best), searcher = scores.choose(plan), searchers[winner]
+    path, folds = risk_path(table, searcher.final_tree(sizes[size])), [each[winner][size] for each in scored]
     # The penalty that prunes the final tree to each size, or below it.
     alphas = path.alphas[np.maximum(np.searchsorted(path.splits_at(path.alphas), sizes) - 1, 0)]
-    reason = scores.reason(size, plan, capped=met_a_limit(nodes, plan))
-    size_table = () if plan.prune == "none" else scores.table(np.array(sizes), alphas)
-    choice = Choice(nodes, plan.prune, strengths[best], size_table, len(chosen), fold_leaves, size_by=reason)
-    return replace(choice, grown_by=searcher.way)
-
-
-def _totals(folds: Sequence[Sequence[Fold]], name: str) -> Array:
-    """By fold, size and strength: the held-out `loss`, or its `squares`."""
-    return np.array(
-        [[getattr(f.held_out, name)[f.path.nodes.leaves].sum(axis=0) for f in row] for row in folds]
+    return Choice(
+        with_stability(path.nodes, folds),
+        plan.prune,
+        strengths[best],
+        sizes=() if plan.prune == "none" else replace(scores, alphas=alphas).table(),
+        folds=len(folds),
+        fold_leaves=fold_leaves(folds, strengths[best], plan),
+        size_by=scores.reason(size, plan, capped=met_a_limit(path.nodes, plan)),
+        grown_by=searcher.way,
     )
 
 

@@ -11,20 +11,19 @@ import numpy as np
 from cleartree.data.partition import Partitioned
 from cleartree.data.rows import Rows, mean_copies
 from cleartree.learn.answering import strengths_to_try
-from cleartree.learn.assembly import Grown
 from cleartree.learn.binning import BinnedRows
 from cleartree.learn.cost_complexity import Path, collapse_penalties, impurity_risk, savings
 from cleartree.learn.grower import Opening, TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import (
     Choice,
+    SizeLosses,
     choose,
     choose_greedily,
     grow_folds,
     met_a_limit,
     risk_path,
-    sizes_in_folds,
-    stability,
+    with_stability,
 )
 from cleartree.learn.ranking import Problem, problem_of, rank_rows
 from cleartree.learn.search import Clock, OutOfTime, Searcher, by_trees_of_each_size, unsupported_option
@@ -55,18 +54,18 @@ def can_be_taught(plan: Plan) -> bool:
     )
 
 
-def choose_automatically(table: TrainingTable, folds: int, clock: Clock) -> Choice:
+def choose_automatically(table: TrainingTable, clock: Clock) -> Choice:
     """A taught tree, unless it would be very large, or a greedy tree does as well as the teacher itself."""
     plan, settings = table.plan, table.plan.settings
-    if folds < 2 or not can_be_taught(plan):
-        return choose_greedily(table, folds)
-    greedy = choose(table, table.grow, folds)
+    if table.folds < 2 or not can_be_taught(plan):
+        return choose_greedily(table)
+    greedy = choose(table, table.grow)
     if len(greedy.nodes.leaves) > _MOST_LEAVES:
         return greedy
-    if settings.cv is None and folds > 5:  # Each fold needs a teacher, so they go in pairs.
+    if settings.cv is None and table.folds > 5:  # Each fold needs a teacher, so they go in pairs.
         assert table.dealt is not None
-        paired = TrainingTable.of(plan.response.rows, plan, table.dealt.map(_paired), forward=table.forward)
-        table, folds = replace(paired, given=table.given), (folds + 1) // 2
+        paired = TrainingTable.of(plan, table.dealt.map(_paired), (table.folds + 1) // 2, table.forward)
+        table = replace(paired, given=table.given)
     least = round(plan.response.teaching.least_leaf * mean_copies(plan.response.rows))
     if least and plan.prune == "auto" and settings.min_samples_leaf is None:
         table = table.with_min_leaf(max(least, settings.min_cell or 0))
@@ -76,14 +75,14 @@ def choose_automatically(table: TrainingTable, folds: int, clock: Clock) -> Choi
     if plan.prune != "none" and (plan.prune != "auto" or settings.cv):
         # A forest is slow to see columns that matter only together, which the plain lookahead finds.
         # To charge it for signal as well as noise would shut out good columns of many levels.
-        choice = by_trees_of_each_size([student, Searcher(table, clock, share_lost / 2)], greedy, folds)
+        choice = by_trees_of_each_size([student, Searcher(table, clock, share_lost / 2)], greedy)
     else:
         lesson = student.lesson
         # Where the truth is itself a small tree, a teacher would only blur its sharp edges.
         if not lesson.variance or (lesson.has_signal and share_lost * lesson.variance <= lesson.noise):
             return greedy
         leaves = len(greedy.nodes.leaves) if plan.prune == "none" else student.size()
-        choice = student.choice(min(leaves, student.most_leaves, _MOST_LEAVES), folds)
+        choice = student.choice(min(leaves, student.most_leaves, _MOST_LEAVES))
     nodes = choice.nodes if plan.brief else _with_rivals(choice.nodes, table)
     return replace(choice, nodes=nodes, min_leaf=table.plan.rules.min_leaf, notices=clock.notices)
 
@@ -124,7 +123,7 @@ class Student(Searcher):
         nodes, lesson = super()._borne_out(nodes), self.lesson
         risk = impurity_risk(nodes)
         least = _SHARE_OF_CHANCE * risk[0] * lesson.noise / lesson.variance / lesson.rows
-        is_slight = Path.of(nodes, risk, self.given_splits(nodes)).cut(least)
+        is_slight = Path.of(nodes, risk, self.table.kept(nodes)).cut(least)
         return nodes.collapse(is_slight & (nodes.depth > 0), Stop.SEARCH)
 
     def size(self) -> int:
@@ -145,7 +144,7 @@ class Student(Searcher):
             leaves += int((collapse_penalties(nodes, saved) > lesson.noise * (by_chance + too_slight)).sum())
         return leaves
 
-    def choice(self, leaves: int, folds: int) -> Choice:
+    def choice(self, leaves: int) -> Choice:
         """The tree of that size or, where the teacher found nothing, just the splits that were given.
 
         The folds decide nothing here. They tell a reader how each size scores, and how stable the splits are.
@@ -158,7 +157,7 @@ class Student(Searcher):
         is_shut = plan.prune == "auto" and not self.lesson.has_signal
         kept = self.fewest_leaves if is_shut else leaves
         tried = min(max(leaves, self.fewest_leaves + 1), self.most_leaves)
-        path = risk_path(table, self.final_tree(kept), None)
+        path = risk_path(table, self.final_tree(kept))
         size_by = "taught limit" if met_a_limit(path.nodes, plan) else "teacher"
         if is_shut:
             size_by = "no signal" if kept == 1 else "forced"
@@ -168,19 +167,17 @@ class Student(Searcher):
         if plan.brief:
             return choice
 
-        def grow(fold: int | None, threads: int) -> Grown:
-            if fold is None and tried != kept:
-                return self.final_tree(tried)
-            nodes = path.nodes if fold is None else self.fold_trees(fold, [tried], 0.9, "Cross-validating")[0]
-            return Grown(nodes, kept=self.given_splits(nodes))
+        def grow(fold: int | None, threads: int) -> Nodes:
+            if fold is None:
+                return path.nodes if tried == kept else self.final_tree(tried)
+            return self.fold_trees(fold, [tried], 0.9, "Cross-validating")[0]
 
         try:
-            grown, scored = grow_folds(table, grow, folds, [strength])
+            grown, folds = grow_folds(table, grow, [strength])
         except OutOfTime:
             return choice
-        scores, _, *by_size = sizes_in_folds(risk_path(table, grown, None), scored, plan, whole=True)
-        nodes = replace(path.nodes, stability=stability(path.nodes, [fold.path.nodes for fold in scored]))
-        return replace(choice, nodes=nodes, sizes=scores.table(*by_size), folds=folds)
+        sizes = SizeLosses.along(risk_path(table, grown), folds, plan, whole=True).table()
+        return replace(choice, nodes=with_stability(path.nodes, folds), sizes=sizes, folds=len(folds))
 
 
 def _training_for(fold: int, forward: bool, dealt: Partitioned) -> Rows:
@@ -210,7 +207,7 @@ def _with_rivals(nodes: Nodes, table: TrainingTable) -> Nodes:
     features, gains = np.full((len(nodes), 3), LEAF, np.int32), np.zeros((len(nodes), 3))
     for node in np.flatnonzero(~nodes.is_leaf & (nodes.depth < rules.rival_depth)).tolist():
         own = rules._replace(max_depth=1, first_column=-1)
-        stump = table.grow_from_root(threads=1, rules=own, times=nodes.in_subtree(node, leaf)).nodes
+        stump = table.grow_branch(own, 1, used=nodes.in_subtree(node, leaf))
         if len(stump) > 1 and stump.rival_feature is not None and stump.rival_gain is not None:
             feature = np.append(stump.feature[0], stump.rival_feature[0])
             gain = np.append(savings(stump, impurity_risk(stump))[0], stump.rival_gain[0])

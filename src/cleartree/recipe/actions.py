@@ -87,7 +87,7 @@ def best_question(training: TrainingSet, feature: int, rows: Array) -> Question:
     column = training.schema.features[feature]
     if not (stumps := training.stumps(rows, feature)):
         raise DataError(f"No split on {column.name!r} divides this node within the limits.")
-    return stump_question(stumps[0].nodes, training)
+    return stump_question(stumps[0], training)
 
 
 def stump_question(stump: Nodes, training: TrainingSet) -> Question:

@@ -15,7 +15,6 @@ from cleartree.data.values import is_missing
 from cleartree.explain.questions import Wording
 from cleartree.learn.answering import strengths_to_try
 from cleartree.learn.assembly import (
-    Grown,
     RowsByNode,
     assemble,
     shape_of,
@@ -28,7 +27,7 @@ from cleartree.learn.cost_complexity import best_first, savings
 from cleartree.learn.grower import SPARE_BYTES, GivenSplits
 from cleartree.learn.learner import Learned, finish, grow_and_prune
 from cleartree.learn.plan import GrowthRules, make_plan
-from cleartree.learn.pruning import Choice, Fold, fold_leaves_of, risk_path, score_fold, table_in_folds
+from cleartree.learn.pruning import Choice, Fold, fold_leaves, risk_path, score_fold, table_in_folds
 from cleartree.learn.search import refuse_unsupported
 from cleartree.options import Settings
 from cleartree.recipe import digest
@@ -74,10 +73,11 @@ class TrainingSet:
                 f"larger {flag('memory_limit')}."
             )
         self.schema, self.min_cell = schema, int(settings.min_cell or 0)
-        self.plan, prepared = make_plan(rows, schema, settings, brief=brief)
+        self.plan = make_plan(rows, schema, settings, brief=brief)
         if settings.always_searches:
-            refuse_unsupported(self.plan, in_memory=True)
-        self.table, self.folds, self.notices = table_in_folds(prepared, self.plan)
+            refuse_unsupported(self.plan)
+        self.table, self.notices = table_in_folds(self.plan)
+        self.folds = self.table.folds
         assert self.table.whole is not None
         self.whole: BinnedRows = self.table.whole
         # The tool's cuts are made whole as they are found, so that a person's can stay as they were given.
@@ -152,7 +152,7 @@ class TrainingSet:
 
     # Candidates.
 
-    def stumps(self, rows: Array, feature: int = -1) -> list[Grown]:
+    def stumps(self, rows: Array, feature: int = -1) -> list[Nodes]:
         """The best split of these rows by each column that has one, or by just one column."""
         slot = np.full(len(self.whole), -1, np.int32)
         slot[rows] = 0
@@ -160,11 +160,10 @@ class TrainingSet:
         flat = _core.candidates(rules, self.table.edges, self.whole, slot, SPARE_BYTES, self.plan.threads)
         if not len(flat["left"]):
             return []
-        nodes, chance, _ = assemble(flat, self.plan)
-        nodes = self.at_whole_numbers(nodes)
+        nodes = self.at_whole_numbers(assemble(flat, self.plan))
         every = np.arange(len(nodes))
         masks = (np.isin(every, stump) for stump in every.reshape(-1, 3))  # A split and its two leaves.
-        return [Grown(nodes.take(mask), None if chance is None else chance[mask]) for mask in masks]
+        return list(map(nodes.take, masks))
 
     def gains_along(self, rows: Array, feature: int, order: Array | None = None) -> Cuts:
         """Levels are cut in the `order` of their codes that is given, and `low` is then a place in it."""
@@ -203,8 +202,8 @@ class TrainingSet:
             return None
         by_node, strengths = RowsByNode(nodes, self.whole, self.plan), strengths_to_try(self.plan)
         trees = (without_empty_branches(by_node.restate(fold)) for fold in range(self.folds))
-        folds = [score_fold(self.table, Grown(tree), fold, strengths) for fold, tree in enumerate(trees)]
-        losses = sum(fold.held_out.loss[fold.path.nodes.leaves].sum(axis=0) for fold in folds)
+        folds = [score_fold(self.table, tree, fold, strengths) for fold, tree in enumerate(trees)]
+        losses = sum(fold.totals[0] for fold in folds)
         losses = np.asarray(losses / sum(fold.held_out.weight for fold in folds))
         return HeldOut(folds, float(losses[0]), strengths[int(np.argmin(losses))])
 
@@ -253,7 +252,7 @@ class TrainingSet:
         if settings.prune == "none" and settings.algorithm != "chaid":
             table = table.with_min_leaf(self.min_leaf)
         given = GivenSplits(nodes, table, open_leaves, depth)
-        choice = grow_and_prune(table, self.folds, below=given)
+        choice = grow_and_prune(replace(table, given=given))
         choice = replace(choice, min_leaf=choice.min_leaf or table.plan.rules.min_leaf)
         loss = next((size.loss for size in choice.sizes if size.leaves == len(choice.nodes.leaves)), None)
         grown = self.at_whole_numbers(given.handed_back(choice.nodes), ~given.among(choice.nodes))
@@ -267,12 +266,12 @@ class TrainingSet:
 
     def choice_of(self, nodes: Nodes, held_out: HeldOut | None, growth: Choice | None) -> Choice:
         """What `finish` needs to know of fixed splits. Grown ones keep the smoothing chosen for them."""
-        nodes = risk_path(self.table, Grown(nodes), None).nodes
+        nodes = risk_path(self.table, nodes).nodes
         if held_out is None:
             return Choice(nodes, strength=min(strengths_to_try(self.plan)), size_by=_BY_HAND)
         growth = growth or Choice(nodes, "none", held_out.best_strength)
-        folds, strength = held_out.folds if self.plan.settings.goal else [], growth.strength
-        leaves = [fold_leaves_of(fold, fold.path.nodes.is_leaf, strength, self.plan) for fold in folds]
+        strength = growth.strength
+        leaves = fold_leaves(held_out.folds, strength, self.plan)
         count = self.folds if self.folds > 1 else 0
         return Choice(
             nodes, growth.prune, strength, (), count, leaves, size_by=_BY_HAND, grown_by=growth.grown_by
