@@ -99,19 +99,17 @@ def _about_the_data(result: FitResult) -> str:
     counts = ", ".join(f"{count} {uses.get(name, name)}" for name, count in rows.items() if count != "0")
     how = f" The scores come from {result._how}." if result._how else ""
     ignored = sum(kind == "ignored" for kind in result.columns.values())
-    columns = bracketed(
-        counted(len(tree.schema.features), "column"), f"{ignored:,} more left out" if ignored else ""
-    )
+    left_out = f"{ignored:,} more left out" if ignored else ""
+    columns = bracketed(counted(len(tree.schema.features), "column"), left_out)
     return f"{leaves_of(tree).leaf.subject}, from {columns} of {result._origin}: {counts}.{how}"
 
 
 def _about_the_growth(tree: FittedTree) -> str:
     training = tree.training
     methods = {"chaid": "CHAID", "id3": f"ID3, criterion {training.criterion}"}
+    method = methods.get(training.algorithm, f"Criterion {training.criterion}")
     choices = {
-        methods.get(training.algorithm, f"Criterion {training.criterion}"): not training.way.startswith(
-            "goal"
-        ),
+        method: not training.way.startswith("goal"),
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
         search_words(tree): training.way not in ("greedy", training.algorithm),
         "proved optimal": training.proved_optimal,

@@ -201,10 +201,8 @@ class Axis:
         return Axis(label, ticks[0], ticks[-1], {tick: _tick_text(tick, step) for tick in ticks})
 
     def share(self, values: ArrayLike) -> Array:
-        low, high, values = (
-            np.log(v) if self.is_log else np.asarray(v) for v in (self.low, self.high, values)
-        )
-        return np.asarray((values - low) / (high - low))
+        scaled = np.log if self.is_log else np.asarray
+        return np.asarray((scaled(values) - scaled(self.low)) / (scaled(self.high) - scaled(self.low)))
 
 
 @dataclass(frozen=True)

@@ -89,9 +89,8 @@ def outline(stage: Stage, tree: FittedTree) -> str:
     lines = aligned([["node", "", "rows", "prediction", ""], *_rows(stage, words)], left=(1, 3, 4))
     scores = [f"{each.name}: {each.figure}{each.below and f' ({each.below})'}." for each in scores_of(stage)]
     notes = [" ".join(scores), running_note(stage), *edits.caveats(tree), *map(printable, stage.notices)]
-    return "\n".join(
-        [f"Draft of a tree for {words.target}", "", *lines, "", text_of([Notes(notes)], wide=True)]
-    )
+    below = text_of([Notes(notes)], wide=True)
+    return "\n".join([f"Draft of a tree for {words.target}", "", *lines, "", below])
 
 
 def _rows(stage: Stage, words: Wording) -> Iterator[list[str]]:

@@ -143,11 +143,8 @@ class Cards:
     def _card(self, node: int, *splits: int) -> Card:
         """`splits` make up its question. With none it is an end: a leaf, or a branch that is cut off."""
         words = self.words
-        titles = (
-            {"question": Answer(words.titles[words.nodes.feature[node]], "")}
-            if splits
-            else self.answers(node)
-        )
+        column = words.titles[words.nodes.feature[node]] if splits else ""
+        titles = {"question": Answer(column, "")} if splits else self.answers(node)
         headings = [(_heading_lines(text), fill, role) for role, (text, fill) in titles.items() if text]
         stack = [(mark, *_clipped(mark)) for mark in self._stack(node, splits)]
         widths = [_head_width(line) for lines, _, _ in headings for line in lines]
@@ -228,10 +225,8 @@ class Cards:
 
     def level_notes(self, shown: Outline) -> Iterator[str]:
         """The levels that the labels had no room for."""
-        labels = (
-            each for node in shown.branches for each in self.labels(node, *shown.branches[node]).items()
-        )
-        shortened = sorted(branch for branch, label in labels if label.tooltip)
+        under = (self.labels(node, *branches) for node, branches in shown.branches.items())
+        shortened = sorted(branch for labels in under for branch, label in labels.items() if label.tooltip)
         for branch in shortened[:_MOST_LEVEL_NOTES]:
             yield f"#{branch}: {self.words.step(branch, _LEVELS_IN_A_NOTE, shown.parent[branch]).statement}"
         if len(shortened) > _MOST_LEVEL_NOTES:

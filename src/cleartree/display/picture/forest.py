@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from cleartree._support.colours import INK, LINE, MUTED, PAPER, TRACK, mixed
@@ -72,9 +73,8 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
         axis, height = forest.axis_shapes()
         groups.append(Group("axis", axis, (0, y)))
         y, widest = y + height + _BETWEEN_PLOTS, max(widest, forest.width)
-    return Drawing(
-        widest, math.ceil(y - _BETWEEN_PLOTS + 4), f"Leaves of the tree for {cards.words.target}", groups
-    )
+    title = f"Leaves of the tree for {cards.words.target}"
+    return Drawing(widest, math.ceil(y - _BETWEEN_PLOTS + 4), title, groups)
 
 
 def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
@@ -127,15 +127,11 @@ class _Forest:
         if not words.nodes.is_leaf[node]:
             after = f" (▾ {words.nodes.leaves_under[node]:,} leaves)"
         shapes: list[Shape] = [Box(0, 0, self.width, 0.7, LINE)]
-        y = 0.0
+        write, y = partial(paragraphs, room=room, size=SMALLEST_TEXT, colour=INK), 0.0
         for role, (answer, _) in answers.items():
-            texts, end = paragraphs(
-                [f"#{node}: {answer}{after}"], room, SMALLEST_TEXT, INK, (0, 4), True, role
-            )
+            texts, end = write([f"#{node}: {answer}{after}"], corner=(0, 4), bold=True, role=role)
             shapes, y = shapes + texts, max(y, end)
-        rule, y = paragraphs(
-            [with_signs(words.rule(node, LEVELS_IN_A_LABEL))], room, SMALLEST_TEXT, INK, (0, y)
-        )
+        rule, y = write([with_signs(words.rule(node, LEVELS_IN_A_LABEL))], corner=(0, y))
         lines = _LINE * len(estimates)
         height = (y + lines if self.is_stacked else max(y, 4 + lines)) + 5
         top = y if self.is_stacked else (height - lines) / 2

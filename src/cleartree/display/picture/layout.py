@@ -137,10 +137,8 @@ class Layout:
     def drawing(self) -> Drawing:
         """The tree alone, with no margin, heading or notes."""
         branches = self._elbows if self.elbows else self._ribbons
-        edges = [group for parent in self.shown.branches for group in branches(parent)]
-        return Drawing(
-            self.width, self.height, f"Tree for {self.cards.words.target}", [*edges, *self._nodes()]
-        )
+        groups = [group for parent in self.shown.branches for group in branches(parent)] + [*self._nodes()]
+        return Drawing(self.width, self.height, f"Tree for {self.cards.words.target}", groups)
 
     def _foot(self, parent: int) -> tuple[float, _Tier]:
         """Where its card ends, and the tier of its branches."""
@@ -165,30 +163,22 @@ class Layout:
 
     def _elbows(self, parent: int) -> Iterator[Group]:
         """A program may turn an elbow halfway, so a stem first leads past any longer cards of the tier."""
-        (foot, tier), across, children = self._foot(parent), self._across[parent], self.shown.branches[parent]
-        widths = {node: max(1, _THINNING * self._ribbon_width(node)) for node in children}
+        (foot, tier), across = self._foot(parent), self._across[parent]
+        widths = {node: max(1, _THINNING * self._ribbon_width(node)) for node in self.shown.branches[parent]}
         start, turn, thickest = tier.bend[0], sum(tier.bend) / 2, max(widths.values())
         if start > foot:
             corner, size = self._turned([(across - thickest / 2, foot), (thickest, start - foot)])
             yield Group("stem", [Box(*corner, *size, _ELBOW)], data={"node": parent})
         for node, width in widths.items():
-            points = [
-                (across, start),
-                (across, turn),
-                (self._across[node], turn),
-                (self._across[node], tier.cards),
-            ]
-            yield Group(
-                "edge", [Line(self._turned(points), width, _ELBOW)], data={"node": node, "parent": parent}
-            )
+            to = self._across[node]
+            points = self._turned([(across, start), (across, turn), (to, turn), (to, tier.cards)])
+            yield Group("edge", [Line(points, width, _ELBOW)], data={"node": node, "parent": parent})
 
     def _nodes(self) -> Iterator[Group]:
         nodes = self.cards.words.nodes
         for node, card in self._boxes.items():
-            across, along = self._across[node], self._tiers[self.shown.depth[node]].cards
-            left, top = (
-                (along, across - card.height / 2) if self.is_turned else (across - card.width / 2, along)
-            )
+            breadth, tier = card.height if self.is_turned else card.width, self._tiers[self.shown.depth[node]]
+            [(left, top)] = self._turned([(self._across[node] - breadth / 2, tier.cards)])
             if (label := self._labels[node]).shapes:
                 inset = (card.width - label.width) / 2
                 corner = left + (max(0, inset) if self.is_turned else inset), top - self._headroom(node)

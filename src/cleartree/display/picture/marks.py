@@ -57,9 +57,8 @@ def marks_of(leaves: Leaves, shown: Sequence[int] | None = None, palette: Palett
     """For one picture, whose scales span the nodes that are `shown`: by default, all."""
     palette = palette or Palette()
     if len(leaves.parts) > 1:
-        return _SeveralMarks(
-            leaves, [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
-        )
+        parts = [marks_of(part, shown, palette) for part in leaves.parts[:_MOST_TARGETS]]
+        return _SeveralMarks(leaves, parts)
     if isinstance(leaves, ClassLeaves):
         return _RiskMarks(leaves, palette) if leaves.classes.goes_by_risk else _ClassMarks(leaves, palette)
     return _NumberMarks(leaves, shown or range(len(leaves.nodes)), palette)
@@ -168,9 +167,8 @@ class _NumberMarks(Marks):
             yield Caption(leaves.range_text(node) or f"{'' if is_end else own} ± {deviation}")
         else:
             yield Span(low, at, high, self.colour(node), compared)
-            yield Caption(
-                leaves.own_interval(node) if is_end else f"{leaves.noun} {own}{leaves.estimate.unit}"
-            )
+            figure = f"{leaves.noun} {own}{leaves.estimate.unit}"
+            yield Caption(leaves.own_interval(node) if is_end else figure)
 
     def notes(self) -> list[str]:
         leaves = self.leaves
@@ -211,10 +209,8 @@ class _ClassMarks(Marks):
         chosen = palette.named([(str(labels[at]), self._classes.names[at]) for at in order], usual)
         self._colours = dict(zip(order, chosen, strict=False))  # Empty where they are too many to tell apart.
         if (positive := leaves.positive) is not None:
-            flag, clear = (
-                Answer(self._classes.names[at], self._colours[at]) for at in (positive, 1 - positive)
-            )
-            self.flagging = Flagging(leaves.values(0), leaves.answers == positive, flag, clear)
+            answers = [Answer(self._classes.names[at], self._colours[at]) for at in (positive, 1 - positive)]
+            self.flagging = Flagging(leaves.values(0), leaves.answers == positive, *answers)
 
     def colour(self, node: int) -> str:
         answer = int(self.leaves.answers[node])

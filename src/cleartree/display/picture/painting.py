@@ -37,10 +37,8 @@ def painted(drawing: Drawing, kind: str) -> bytes:
         warnings.simplefilter("always")
         figure = Figure((width * points / 72, height * points / 72), facecolor=PAPER)
         paint(drawing, figure.add_axes((0, 0, 1, 1)))
-        undated = {"CreationDate": None} if kind == "pdf" else {}
-        figure.savefig(
-            content, format=kind, dpi=72 * zoom / points, metadata={"Title": drawing.title, **undated}
-        )
+        about = {"Title": drawing.title, **({"CreationDate": None} if kind == "pdf" else {})}
+        figure.savefig(content, format=kind, dpi=72 * zoom / points, metadata=about)
     if any("missing from" in str(complaint.message) for complaint in complaints):
         notice = "No installed font has some of the tree's letters, so they are drawn as boxes. Write SVG."
         warnings.warn(notice, DataWarning, stacklevel=2)

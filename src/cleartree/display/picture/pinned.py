@@ -59,11 +59,8 @@ def _body(card: Checklist, colours: Mapping[bool, str], width: float) -> Drawing
         action = card._action(step)
         room = width - _NUMBER_WIDTH - (_ACTION_WIDTH + _PAD if action else 0)
         lines, end = paragraphs([*map(with_signs, words)], room, _STEP_SIZE, INK, (_NUMBER_WIDTH, pad))
-        shapes: list[Shape] = [Box(0, 0, width, 0.7, LINE)] if number > 1 else []
-        shapes.append(
-            Text(_NUMBER_WIDTH - _PAD, pad + _STEP_SIZE, f"{number}.", _STEP_SIZE, MUTED, True, "end")
-        )
-        shapes += lines
+        numeral = Text(_NUMBER_WIDTH - _PAD, pad + _STEP_SIZE, f"{number}.", _STEP_SIZE, MUTED, True, "end")
+        shapes = [Box(0, 0, width, 0.7, LINE), numeral, *lines] if number > 1 else [numeral, *lines]
         if action:
             left, fill = width - _ACTION_WIDTH, colours[step.flags]
             shapes.append(Box(left, pad, _ACTION_WIDTH, 19, fill, radius=4))

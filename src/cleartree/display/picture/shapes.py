@@ -177,9 +177,8 @@ def svg_text(drawing: Drawing) -> str:
     size = f'width="{width}" height="{height}"'
     if drawing.points_per_pixel:
         scale = drawing.points_per_pixel * MILLIMETRES_PER_POINT
-        size = (
-            f'width="{round(drawing.width * scale, 2):g}mm" height="{round(drawing.height * scale, 2):g}mm"'
-        )
+        across, down = (round(side * scale, 2) for side in (drawing.width, drawing.height))
+        size = f'width="{across:g}mm" height="{down:g}mm"'
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="cleartree" viewBox="0 0 {width} {height}" '
         f'{size} role="img" aria-label="{escape(drawing.title)}" '

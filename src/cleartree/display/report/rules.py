@@ -82,9 +82,8 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> _Row:
         cells[each.heading.capitalize()] = _Cell(each.figure(leaf), each.detail(leaf), each.value(leaf))
     for (side, tested), evidence in zip(_sides(outcome).items(), training_and_test(rule), strict=False):
         rows, share, observed, interval, lift = evidence.cells(outcome).values()
-        cells[f"{side} rows"] = _Cell(
-            rows, share, math.nan if evidence.rows is None else evidence.rows, tested
-        )
+        count = math.nan if evidence.rows is None else evidence.rows
+        cells[f"{side} rows"] = _Cell(rows, share, count, tested)
         if len(outcome.parts) == 1:
             cells[f"{side} observed"] = _Cell(observed, interval, evidence.observed, tested)
             cells[f"{side} lift"] = _Cell(lift, "", evidence.lift, tested)

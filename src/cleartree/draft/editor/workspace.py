@@ -317,15 +317,10 @@ def _score(model: Path, table: Path, reading: Mapping[str, object], scratch: Pat
     reply: Message = {"file": file, "name": file.name}
     if all(Names(names, table.name).find(part.column.name) for part in schema.target.read):
         report = scratch / f"{table.stem}.report.html"
-        command = [
-            "cleartree",
-            "evaluate",
-            str(model),
-            str(table),
-            *flags({**reading, "report": report.name}),
-        ]
+        arguments = [str(model), str(table), *flags({**reading, "report": report.name})]
+        command = shlex.join(["cleartree", "evaluate", *arguments])
         try:
-            result = report_on_table(model, str(table), report, shlex.join(command), **reading)
+            result = report_on_table(model, str(table), report, command, **reading)
         except DataError as error:  # Such as an outcome that has not been filled in yet.
             notices.append(f"The rows were scored, but the tree could not be evaluated on them. {error}")
         else:
