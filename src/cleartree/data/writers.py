@@ -25,7 +25,8 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@].|[-+](?![-+]*$|[\d.,]+(?:[eE][-+]?\d+)
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")
 # The marks of predictions, rules and nodes. A table of data may well have one such name.
 _RESULTS = ({"prediction", "leaf"}, {"prediction", "rule"}, {"leaf", "rule"}, {"node", "impurity"})
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
+SHEET_ROWS, LONGEST_CELL = 1_048_576, 32_767  # Excel's limits.
+SHEET_LIMITS = f"{SHEET_ROWS:,} rows, 16,384 columns and {LONGEST_CELL:,} characters a cell"
 
 
 def write_table(batches: Iterable[Columns], path: PathLike | None) -> None:
@@ -144,10 +145,7 @@ def _write_parquet(batches: Iterable[Columns], scratch: Path, path: PathLike) ->
 
 def _write_workbook(names: list[str], batches: Iterable[Columns], scratch: Path, path: PathLike) -> None:
     xlsxwriter = import_extra("xlsxwriter", "excel", f"Writing {path}")
-    too_large = DataError(
-        f"Cannot write {path}: a sheet holds {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} columns and "
-        f"{_SHEET_CHARACTERS:,} characters a cell. Write CSV or Parquet."
-    )
+    too_large = DataError(f"Cannot write {path}: a sheet holds {SHEET_LIMITS}. Write CSV or Parquet.")
     with tempfile.TemporaryDirectory(prefix="cleartree-") as folder, scratch.open("wb") as file:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}

@@ -14,6 +14,7 @@ from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
 from cleartree._support.errors import DataError
 from cleartree._support.text import listed
 from cleartree.data.notation import TRUTHS
+from cleartree.data.writers import LONGEST_CELL, SHEET_LIMITS, SHEET_ROWS
 from cleartree.explain.questions import Wording
 from cleartree.explain.reasons import outputs_with_reasons
 from cleartree.export.formula import (
@@ -31,7 +32,6 @@ from cleartree.outcomes.outputs import Times
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767  # Excel's limits.
 PREPARED_ROWS = 1000
 _MOST_FORMULAS = 200_000  # A very deep or wide tree gets fewer rows, so that the file opens promptly.
 _FEWEST_ROWS, _PASTED_COLUMNS, _MOST_HEADINGS = 20, 1000, 100
@@ -111,8 +111,7 @@ class Sheet:
     def _check(self, status: int) -> None:
         if status:
             raise DataError(
-                f"This tree is too large for a workbook, whose sheets hold {MOST_ROWS:,} rows, "
-                f"{MOST_COLUMNS:,} columns and {LONGEST_CELL:,} characters a cell. Prune it."
+                f"This tree is too large for a workbook, whose sheets hold {SHEET_LIMITS}. Prune it."
             )
 
 
@@ -231,7 +230,7 @@ class _Workbook:
         for row in range(1, rows + 1):
             own, is_live = f"{address(row, pasted)}:${last}{row + 1}", address(row, live)
             # A blank row among filled ones is a row of missing values.
-            below = f"{address(row, pasted)}:${last}${MOST_ROWS}"
+            below = f"{address(row, pasted)}:${last}${SHEET_ROWS}"
             formulas = [f'AND({lacking}="",IF(COUNTA({own})>0,TRUE,COUNTA({below})>0))']
             cells = [f"INDEX({own},1,{lookups.columns.cell(place, 1)})" for place in range(1, len(used) + 1)]
             copies = [address(row, column) for column in range(live + 1, first)]
@@ -250,7 +249,7 @@ class _Workbook:
         sheet.put(rows + 1, 0, more, self.aside)
         # Nobody would see that note from the top of a long table.
         top, filled = (f"${xl_col_to_name(column)}:${xl_col_to_name(column)}" for column in (pasted, live))
-        unanswered = f"COUNTA(INDEX({top},COUNTA({filled})+1):${last}${MOST_ROWS})>0"
+        unanswered = f"COUNTA(INDEX({top},COUNTA({filled})+1):${last}${SHEET_ROWS})>0"
         alert = f'"Fill down from row "&COUNTA({filled})&" for the rest"'
         sheet.formula(0, live - 1, f"IF({unanswered},{alert},{literal(headings[-1])})", self.heading)
         sheet.grid.freeze_panes(1, live if live <= 6 else 0)
