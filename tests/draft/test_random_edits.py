@@ -82,7 +82,9 @@ def check_random_edits(name, seed, folder):
     saved(cleartree.fit(LATER, **options, recipe=recipe).model, folder)
 
 
-@pytest.mark.parametrize("name", ["weights", "min_cell", "monotonic", "a time to an event"])
+@pytest.mark.parametrize(
+    "name", ["weights", "min_cell", "monotonic", "groups and a goal", "a time to an event"]
+)
 def test_edits_and_their_replays_give_one_tree(name, tmp_path):
     check_random_edits(name, 0, tmp_path)
 

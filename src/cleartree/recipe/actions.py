@@ -71,9 +71,9 @@ def split(
     if heirs:
         nodes = _within_limits(nodes, node, training)
     splits, branches = chain_under(nodes, node)
-    if training.plan.settings.goal:  # It gives missing values a way of its own, unless one was chosen here.
+    if training.plan.settings.goal:  # It gives missing values a way of its own, unless the step records one.
         marks = nodes.figures.get(edits.MISSING_BY_HAND, np.full(len(nodes), np.nan)).copy()
-        marks[splits] = np.nan if missing is None else 1
+        marks[splits] = np.nan if question.missing is None else 1
         nodes = nodes.with_figures(**{edits.MISSING_BY_HAND: marks})
     _check_split(nodes, branches, node, question, training)
 
