@@ -1,7 +1,6 @@
 """The report's main jobs in a real Firefox, which Mozilla's Marionette drives."""
 
 import io
-import shlex
 from base64 import b64decode
 from unittest.mock import patch
 
@@ -88,7 +87,7 @@ def test_the_cutoff_moves_and_the_focus_stays_in_view(visit, tmp_path):
     assert stays_apart(tab.call(TEXT_BOXES)) and tab.numbers("#viewer .changed") == []
 
     tab.press(END, on="#slider")
-    cutoff = float(shlex.split(tab.find("#keep-cutoff pre").text)[3])
+    cutoff = float(tab.find("#keep-cutoff var").text)
     before, after = (model.nodes() for model in (result.model, result.model.with_cutoff(cutoff)))
     changed = [
         a.node for a, b in zip(before, after, strict=True) if a.is_leaf and a.prediction != b.prediction

@@ -1,8 +1,10 @@
 """Blocks as HTML, for the report and for a notebook. `blocks.css` styles it."""
 
+import math
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -241,7 +243,8 @@ def heat_cells(counts: Array) -> list[list[tuple[str, str]]]:
 
 def _sides(chart: Chart) -> tuple[int, int, int]:
     """Where the plot starts and stops, and the whole width."""
-    return (96, 796, 820) if chart.is_wide else (58, 344, 360)
+    width = 820 if chart.is_wide else 360
+    return (96, width - 24, width) if chart.counts else (58, width - 16, width)
 
 
 def across(chart: Chart, values: ArrayLike) -> list[float]:
@@ -255,13 +258,27 @@ def up(chart: Chart, values: ArrayLike) -> list[float]:
 
 
 def _chart(chart: Chart) -> str:
-    title, caption = escape(chart.title), escape(chart.caption)
+    """A wide one is drawn twice, and the screen's width decides which is seen."""
+    kind, drawn = "chart", _svg(chart)
+    if chart.is_wide:
+        kind, drawn = "chart full", drawn + _svg(_for_phones(chart))
+    below = f"{_key(chart)}<figcaption>{escape(chart.caption)}</figcaption>"
+    return f'<figure class="{kind}"><h3>{escape(chart.title)}</h3>{drawn}{below}</figure>\n'
+
+
+def _svg(chart: Chart) -> str:
     marks = "\n".join([*_axes(chart), *_counts(chart), *(_trace(chart, trace) for trace in chart.traces)])
     box = f"0 0 {_sides(chart)[2]} {_HEIGHT + (_LINE * (len(chart.counts) + 1) if chart.counts else 0)}"
-    drawn = f'<svg viewBox="{box}" role="img" aria-label="{title}. {caption}">{marks}</svg>'
-    kind, drawn = ("chart full", _scrolling(chart.title, drawn)) if chart.is_wide else ("chart", drawn)
-    below = f"{_key(chart)}<figcaption>{caption}</figcaption>"
-    return f'<figure class="{kind}"><h3>{title}</h3>{drawn}{below}</figure>\n'
+    label = escape(f"{chart.title}. {chart.caption}")
+    return f'<svg viewBox="{box}" role="img" aria-label="{label}">{marks}</svg>'
+
+
+def _for_phones(chart: Chart) -> Chart:
+    """With at most four ticks, so that the counts under them stay apart."""
+    step = math.ceil(len(chart.x.ticks) / 4)
+    axis = replace(chart.x, ticks=dict(list(chart.x.ticks.items())[::step]))
+    counts = [(colour, [name, *figures[::step]]) for colour, (name, *figures) in chart.counts]
+    return replace(chart, x=axis, counts=counts, is_wide=False)
 
 
 def _counts(chart: Chart) -> Iterator[str]:

@@ -218,7 +218,7 @@ class _CurveWords:
         for number in range(count):
             leaves, part = ranked[number::count], f" ({number + 1} of {count})" if count > 1 else ""
             chart = Chart(title + part, caption, across, up, is_wide=True, counts_title="At risk")
-            chart.key.append(("", ["", *(each.heading.capitalize() for each in self.quoted)]))
+            chart.key.append(("", ["Curve", *(each.heading.capitalize() for each in self.quoted)]))
             for leaf, colour in zip(leaves.tolist(), CURVES, strict=False):
                 self._draw(chart, leaf, colour, f"Leaf {leaf}: {rule(leaf)}")
             if len(nodes) > 1:
