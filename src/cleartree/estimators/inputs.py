@@ -131,8 +131,9 @@ def training_rows(
     target = given[0] if len(given) == 1 else np.column_stack(given)
     if classify and len(given) > 1 and estimator.class_weight is not None:
         weight = _class_weights(estimator.class_weight, classes, given) * (1.0 if weight is None else weight)
-    kept = None if weight is None or weight.all() else np.flatnonzero(weight)
-    if kept is not None and weight is not None:
+    kept = None
+    if weight is not None and not weight.all():
+        kept = np.flatnonzero(weight)
         target, weight = target[kept], weight[kept]
     columns, features, named = encoded_features(table, kept, estimator)
     return Schema(columns, Target.of_all(targets), named=named), Rows(features, target, weight), classes
@@ -194,9 +195,8 @@ def _class_weights(class_weight: object, classes: list[Array], indices: list[Arr
 
 
 def _checked_target(y: Array, classify: bool) -> Array:
-    if y.dtype.kind not in ("iubU" if classify else "iub") and not (
-        y.dtype in FLOATS and np.isfinite(y).all()
-    ):
+    is_finite = y.dtype.kind in "iub" or (y.dtype in FLOATS and np.isfinite(y).all())
+    if not is_finite and not (classify and y.dtype.kind == "U"):
         y = check_array(y, ensure_2d=False, dtype=None if classify else np.float64, input_name="y")
     if classify and y.dtype.kind not in "iubU":
         if y.dtype.kind == "O" and any(label is None for label in y):
@@ -353,10 +353,8 @@ def _spells_numbers(column: Column) -> bool:
 def _array_column(values: Array, categorical: bool) -> RawColumn:
     if values.dtype in FLOATS or values.dtype.kind in "iu":
         return RawColumn("number", values)
-    try:
+    with as_data_errors():
         return python_column(values.tolist()) if categorical else RawColumn("number", values.astype(float))
-    except ValueError as error:
-        raise DataError(str(error)) from None
 
 
 def _categorical(given: Chosen | None, names: Sequence[str]) -> set[int]:

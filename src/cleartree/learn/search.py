@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree import _search
+from cleartree._support.arrays import Array
 from cleartree._support.errors import OptionError, flag
 from cleartree._support.runtime import announce, parse_bytes
 from cleartree._support.text import counted, listed
@@ -490,15 +491,14 @@ def by_trees_of_each_size(searchers: Sequence[Searcher], greedy: Choice) -> Choi
         nodes = risk_path(table, searcher.final_tree(len(greedy.nodes.leaves))).nodes
         return replace(greedy, nodes=nodes, grown_by=searcher.way if searcher.searched else "")
 
-    # By searcher, fold, the loss or its squares, size and strength.
-    totals = np.array([[[each.totals for each in own] for own in fold] for fold in scored])
-    totals = totals.transpose(1, 0, 3, 2, 4)
-    first, last = (losses[:, losses.sum(axis=0).argmin()] for losses in totals[[0, -1], :, 0, :, 0])
-    winner = -1 if (first - last).mean() > (first - last).std(ddof=1) / np.sqrt(len(scored)) else 0
-    smallest = [each[winner][0] for each in scored]
-    scores = SizeLosses.pool(np.array(sizes), np.zeros(len(sizes)), totals[winner], smallest, plan)
-    (size, best), searcher = scores.choose(plan), searchers[winner]
-    path, folds = risk_path(table, searcher.final_tree(sizes[size])), [each[winner][size] for each in scored]
+    by_searcher = list(zip(*scored, strict=True))
+    lead = _at_best_size(by_searcher[0]) - _at_best_size(by_searcher[-1])
+    winner = -1 if lead.mean() > lead.std(ddof=1) / np.sqrt(len(lead)) else 0
+    searcher, by_fold = searchers[winner], by_searcher[winner]
+    totals = np.array([np.stack([each.totals for each in by_size], axis=1) for by_size in by_fold])
+    scores = SizeLosses.pool(np.array(sizes), np.zeros(0), totals, [each[0] for each in by_fold], plan)
+    size, best = scores.choose(plan)
+    path, folds = risk_path(table, searcher.final_tree(sizes[size])), [each[size] for each in by_fold]
     # The penalty that prunes the final tree to each size, or below it.
     alphas = path.alphas[np.maximum(np.searchsorted(path.splits_at(path.alphas), sizes) - 1, 0)]
     return Choice(
@@ -511,6 +511,12 @@ def by_trees_of_each_size(searchers: Sequence[Searcher], greedy: Choice) -> Choi
         size_by=scores.reason(size, plan, capped=met_a_limit(path.nodes, plan)),
         grown_by=searcher.way,
     )
+
+
+def _at_best_size(by_fold: Sequence[Sequence[Fold]]) -> Array:
+    """Each fold's loss, at the first strength and the size that loses least in all."""
+    losses = np.array([[each.totals[0, 0] for each in by_size] for by_size in by_fold])
+    return np.asarray(losses[:, losses.sum(axis=0).argmin()])
 
 
 def _sizes_to_try(searcher: Searcher, greedy: Choice) -> Sequence[int]:
