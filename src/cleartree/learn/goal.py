@@ -98,7 +98,8 @@ def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], 
         choice, stakes = _on_tilted_rows(table, people, grow_plainly)
     if plan.rules.first_column >= 0 and len(choice.nodes) == 1:  # The real rows may still allow that split.
         stump = _on_all_rows(table.grow(rules=plan.rules._replace(max_leaves=2)), table)
-        choice = replace(choice, nodes=stump, fold_leaves=(), min_leaf=0, size_by="for goal")
+        if len(stump) > 1:
+            choice = replace(choice, nodes=stump, fold_leaves=(), min_leaf=0, size_by="for goal")
     return _merged(choice, stakes, table)
 
 
