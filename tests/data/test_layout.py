@@ -128,6 +128,18 @@ def test_a_total_is_found_under_a_cell_of_two_lines(tmp_path):
     assert read(saved(tmp_path, text))[0]["site"][-2:] == ["Bb Cc", "Far\nout"]
 
 
+@pytest.mark.parametrize(
+    "last_rows",
+    [[["Men", "3"]], [["Men", "900000"]], [["Total", "3"]] * 500, [['"Two\nlines"', "3"], ["Men", "3"]]],
+    ids=["ids", "an outlier", "sorted by a level named Total", "only the last line is sure to be a row"],
+)
+def test_a_long_table_that_ends_in_data_is_not_added_up(tmp_path, monkeypatch, last_rows):
+    monkeypatch.setattr(delimited, "total_rows", lambda *_: pytest.fail("Every row was scanned."))
+    rows = [["Men", "2"]] * 60_000 + last_rows
+    text = text_of([["id", "sex", "visits"], *([str(number), *row] for number, row in enumerate(rows))])
+    assert len(read(saved(tmp_path, text))[0]["id"]) == len(rows)
+
+
 @pytest.mark.parametrize("site", ["Total", "Zz"])
 def test_a_large_last_row_of_a_long_table_stays_if_it_is_no_sum(tmp_path, site):
     cells, info = read(saved(tmp_path, text_of([NAMES, *LONG, [site, "90000", "80000", "no"]])))
@@ -179,8 +191,10 @@ def test_notes_are_found_under_a_long_table(tmp_path, monkeypatch, sep):
 
 
 @pytest.mark.parametrize("copies", [1, 40])
-def test_the_headers_of_files_that_were_joined_are_no_rows(tmp_path, copies):
-    cells, info = read(saved(tmp_path, text_of([NAMES, *ROWS * copies] * 3)))
+@pytest.mark.parametrize("sep", [",", " "])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_the_headers_of_files_that_were_joined_are_no_rows(tmp_path, copies, sep, mark):
+    cells, info = read(saved(tmp_path, ((mark + text_of([NAMES, *ROWS * copies], sep)) * 3).encode()))
     assert cells == {name: column * copies * 3 for name, column in CELLS.items()}
     assert "2 repeated header rows" in info.notices[0]
 

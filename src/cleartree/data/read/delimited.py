@@ -107,6 +107,7 @@ def _are_columns(words: list[list[str]]) -> bool:
 
 def parsed(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """No more lines are taken than the rows need."""
+    lines = (line.removeprefix("\ufeff") for line in lines)  # Files that were joined keep their marks.
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -171,6 +172,8 @@ class Body:
         def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
             return "error" if row.text.replace('""', "").strip(f"{self.separator} \t\r\n\x1a") else "skip"
 
+        if codecs.BOM_UTF8[:1] in content:  # As in `parsed`. One byte is much quicker to seek than four.
+            content = content.replace(b"\n" + codecs.BOM_UTF8, b"\n")
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(
@@ -225,7 +228,7 @@ class Body:
 
     def _check_row(self, row: list[str], lines: list[str], place: str, is_data: bool) -> None:
         if len(lines) > 1:
-            unpadded = (re.sub('" +', '"', line) for line in lines)
+            unpadded = (re.sub('" +', '"', line.removeprefix("\ufeff")) for line in lines)
             try:
                 list(csv.reader(unpadded, delimiter=self.separator, skipinitialspace=True, strict=True))
             except csv.Error as error:

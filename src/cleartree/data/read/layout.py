@@ -33,6 +33,7 @@ _NO_VALUE = {*MARKERS, "-", "."}
 _MOST_EXTRA_HEADERS = 4
 _COLUMNS_COMPARED = 200
 _MOST_COLUMNS_OF_SUMS = 30
+_MOST_TOTALS_IN_A_RUN = 5  # Of nested sections, and then of the whole.
 _ROWS_ADDED_AT_ONCE = 20_000
 _LARGEST_ADDEND = 1e200  # So that no sum overflows.
 _NUMBERED_QUESTION = re.compile(r"\d+\w?[.):] \D")
@@ -161,14 +162,20 @@ def _holds_for_a_third(numbers: Array, holds: Array) -> bool:
 
 def may_end_in_total(head: Sequence[Row], tail: Sequence[Row], width: int) -> bool:
     """Whether a long table's last row is so large that adding up all the others is worth the time."""
-    numbers, is_labelled = _amounts([*filter(any, [*head[:_ROWS_COMPARED], *tail])], width)
+    rows = [*filter(any, [*head[:_ROWS_COMPARED], *tail])]
+    numbers, is_labelled = _amounts(rows, width)
     sizes = np.abs(numbers)
-    others = sizes[:-1][~is_labelled[:-1]]
-    if is_labelled[-1]:  # It may be a row of means under one of totals.
-        last, usual = sizes[-2:].max(axis=0), 2 * others.max(axis=0, initial=0)
-    else:
-        last, usual = sizes[-1], others.sum(axis=0)
-    return _holds_for_a_third(last, (last > usual) & (usual > 0))
+    # In a longer run of rows, the word is a level by which the table is sorted.
+    if is_labelled[-1] and not is_labelled[-_MOST_TOTALS_IN_A_RUN - 1 :].all():
+        last = sizes[-2:].max(axis=0)  # It may be a row of means under one of totals.
+        usual = 2 * sizes[~is_labelled].max(axis=0, initial=0)
+        return _holds_for_a_third(last, (last > usual) & (usual > 0))
+    last, usual = sizes[-1], sizes[:-1].sum(axis=0)
+    is_large, seen = (last > usual) & (usual > 0), {cell for row in rows[:-1] for cell in row}
+    if all(cell not in _NO_VALUE and (cell in seen or is_figure(cell)) for cell in rows[-1]):
+        # With no blank and no word of its own, it is data unless all its numbers could be sums.
+        return bool(is_large.any() and is_large[last > 0].all())
+    return _holds_for_a_third(last, is_large)
 
 
 def total_rows(rows: Iterable[tuple[int, Row]], width: int) -> list[int]:

@@ -53,7 +53,7 @@ def read_workbook(file: File) -> Source:
         len(rows) <= SAMPLE_ROWS or may_end_in_total(head, tail[: len(tail) - len(footer)], width)
     ):
         totals = total_rows(enumerate(map(_spelled, rows[first:end]), first), width)
-    body = [rows[index] for index in range(first, end) if index not in totals]
+    body = [rows[index] for index in sorted(set(range(first, end)).difference(totals))]
     filled = [index for index, row in enumerate(body) if row.count(None) < len(row)]
     kept = body[: max(filled, default=-1) + 1] if file.keep_blank_rows else [body[index] for index in filled]
     columns = {name: _column([row[p] for row in kept]) for name, p in layout.positions.items()}
