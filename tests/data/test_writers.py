@@ -84,6 +84,12 @@ def test_data_that_shares_a_name_with_the_results_is_not_replaced(tmp_path, shar
     assert csv_rows(path)[0] == list(rules)
 
 
+def test_the_predictions_of_several_targets_are_replaced(tmp_path):
+    (path := tmp_path / "t.csv").write_text("prediction_cost,prediction_days,leaf\n1,2,3\n")
+    write_table([{name: np.array([1]) for name in ("prediction", "leaf")}], path)
+    assert csv_rows(path)[0] == ["prediction", "leaf"]
+
+
 def test_what_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(OptionError, match="End its name in"):
         write_table([BATCH], tmp_path / "t.xls")

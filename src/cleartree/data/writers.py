@@ -66,7 +66,9 @@ def _refuse_other_table(path: PathLike, names: list[str]) -> None:
             held = source.info.names
     except DataError:
         return  # It is no table, or it is one that was cut short.
-    if len(held) > 1 and not any(marks <= set(held) for marks in (set(names[-2:]), *_RESULTS)):
+    # Several targets have a prediction each.
+    found = {*held, *("prediction" for name in held if name.startswith("prediction_"))}
+    if len(held) > 1 and not any(marks <= found for marks in (set(names[-2:]), *_RESULTS)):
         raise DataError(
             f"Cannot write {path}: it would replace a table of data, with the columns "
             f"{listed([*map(repr, held)], 3)}. Choose another name, or delete that file first."
