@@ -172,6 +172,13 @@ def test_weights_are_checked_and_zero_is_an_absent_row():
     assert (matrix.counts.tolist(), matrix.weighted_counts.tolist()) == ([[1, 0], [0, 1]], [[2, 0], [0, 3]])
 
 
+@pytest.mark.parametrize("absent", [("pending", "yes"), ("yes", "0.5")])
+def test_a_label_that_only_absent_rows_have_is_no_class(absent):
+    actual, predicted = zip(("yes", "yes"), ("yes", "no"), ("no", "no"), absent, strict=True)
+    matrix = from_labels(actual, predicted, weights=[1, 1, 1, 0])
+    assert (matrix.labels, matrix.sensitivity) == (("yes", "no"), 0.5)
+
+
 def test_it_pickles():
     assert pickle.loads(pickle.dumps(from_counts(tp=1, fn=3, fp=3, tn=4))).sensitivity == 0.25
 
