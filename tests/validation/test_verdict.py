@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cleartree
@@ -125,3 +126,19 @@ def test_a_tree_for_costs_no_longer_holds_once_its_mistakes_cost_more():
     later = {name: column[::2] for name, column in table.items()}
     assert "It still holds, as far as these rows can tell: its cost is" in model.evaluate(later).verdict
     assert "It no longer holds: its cost is" in model.evaluate(later | {"loss": 9 * later["loss"]}).verdict
+
+
+@pytest.mark.parametrize(
+    ("target", "options"), [("ill", {}), ("ill", {"prune": "none"}), ("ill", {"min_cell": 5}), ("cost", {})]
+)
+def test_most_of_the_training_rows_cannot_show_that_a_tree_holds(target, options):
+    random = np.random.default_rng(0)
+    x, z, noise = random.normal(size=(3, 12_000))
+    table = pd.DataFrame({"x": x, "z": z, "cost": x + z + noise, "ill": x + z + noise > 0})
+    result = cleartree.fit(table[:2000], target, features=["x", "z"], search="greedy", cv=3, **options)
+    most = table[:2000].drop(index=result.test_index)[100:]
+    for overlapping in (most, table[100:2000], pd.concat([most, table[-100:]])):
+        verdict = result.model.evaluate(overlapping).verdict
+        assert "optimistic" in verdict and "holds" not in verdict
+    for start in range(2000, 12_000, 2000):
+        assert "optimistic" not in result.model.evaluate(table[start : start + 1600]).verdict

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from statistics import NormalDist
 
 import numpy as np
@@ -31,6 +32,8 @@ _FALSE_ALARMS = 0.02  # The chance that any leaf is said to have moved when none
 _FLATTERY = 2
 _FEWEST_ROWS = 10  # The spread of fewer amounts is no guide to their mean.
 _MOVE_THAT_MATTERS = 0.05  # Of the range of the nodes' figures.
+_MOST_UNSHARED = 0.35  # The mean square is about the share of the two tables' rows that only one has.
+_TOO_CLOSE = 0.005  # The chance that new rows are taken for the training rows.
 
 _MOST_SHUFFLED = 20_000
 _MOST_SHUFFLES = 10
@@ -60,11 +63,41 @@ def assess(
         shift = Shift.of(here if tree.training.min_cell else tree, rows)  # It says what to hide.
         if shift.is_clear:
             scores = replace(scores, shift=f"stability index {shift.psi:.2f}{shift.chiefly}")
-        if not scores.on_training_rows and scores.rows is not None:
+        if scores.rows is not None and (scores.on_training_rows or _follows_training(here)):
+            scores = replace(scores, on_training_rows=True)
+        elif scores.rows is not None:
             earlier = {} if ON_TRAINING_ROWS in tree.training.notes else tested_scores(tree)
             tested = {name: metric for name, metric in earlier.items() if metric.is_known}
             scores = replace(scores, tested=tested, moved=moved_leaves(here, has_shifted=shift.is_clear))
     return with_subgroups(Evaluation(scores), tree, predictions, routed, by) if by else Evaluation(scores)
+
+
+def _follows_training(tree: FittedTree) -> bool:
+    """Whether its test rows agree with its training rows too closely for chance, as shared rows would.
+
+    Each split's share of rows and each leaf's outcome give a standard score, whose square averages 1 on new
+    rows. A figure that agrees exactly is passed over, since a study's design may fix it.
+    """
+    from scipy.special import chdtr
+
+    nodes, before, now = tree.nodes, tree.nodes.rows, np.asarray(tree.nodes.test_rows)
+    if 2 * now[0] < before[0]:
+        return False
+    is_enough = np.minimum(before, now) >= _FEWEST_ROWS
+    splits = np.flatnonzero(~nodes.is_leaf & is_enough[nodes.left] & is_enough[nodes.right])
+    old, new = (rows[nodes.left[splits]] / rows[splits] for rows in (before, now))
+    squares = ((new - old) ** 2 / (old * (1 - old) * (1 / before[splits] + 1 / now[splits]))).tolist()
+    for part in tree.parts:
+        observed = outcome_of(part.schema.target).leaf(part).estimate.observed
+        leaves = compress(zip(observed(False), observed(True), strict=True), is_enough & nodes.is_leaf)
+        for was, found in leaves:
+            # A lopsided interval is too wide on its longer side. That of a pure leaf has no other.
+            reaches = [min(each.high - each.value, each.value - each.low) for each in (was, found)]
+            if all(reaches):
+                squares.append((Z * (found.value - was.value) / math.hypot(*reaches)) ** 2)
+    squares = [square for square in squares if square > 0]
+    count, total = len(squares), sum(squares)
+    return bool(total < _MOST_UNSHARED * count and chdtr(count, total) < _TOO_CLOSE)
 
 
 def with_test_rows(tree: FittedTree, rows: Parts[Rows]) -> FittedTree:
