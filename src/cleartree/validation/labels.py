@@ -4,63 +4,45 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable
-from collections.abc import Mapping
-from collections.abc import Sequence
-from collections.abc import Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
+
 import numpy as np
+
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
-from cleartree._support.errors import DataWarning
-from cleartree._support.errors import Notices
-from cleartree._support.errors import OptionError
-from cleartree._support.errors import flag
-from cleartree._support.errors import quoted
-from cleartree._support.text import counted
-from cleartree._support.text import listed
-from cleartree.data.encoding import Columns
-from cleartree.data.encoding import RowEncoder
+from cleartree._support.errors import DataError, DataWarning, Notices, OptionError, flag, quoted
+from cleartree._support.text import counted, listed
+from cleartree.data.encoding import Columns, RowEncoder
 from cleartree.data.infer.roles import as_texts
 from cleartree.data.later_tables import LaterTable
-from cleartree.data.notation import LOOSE_TRUTHS
-from cleartree.data.notation import MARKERS
-from cleartree.data.notation import TRUTHS
-from cleartree.data.notation import cut_at_commas
-from cleartree.data.notation import folded
-from cleartree.data.notation import read_number
-from cleartree.data.notation import respell_number
-from cleartree.data.raw import Batch
-from cleartree.data.raw import RawColumn
-from cleartree.data.raw import TableInfo
-from cleartree.data.raw import join_batches
+from cleartree.data.notation import (
+    LOOSE_TRUTHS,
+    MARKERS,
+    TRUTHS,
+    cut_at_commas,
+    folded,
+    read_number,
+    respell_number,
+)
+from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches
 from cleartree.data.read.frames import read_objects
 from cleartree.data.read.source import open_table
-from cleartree.data.rows import MemoryParts
-from cleartree.data.rows import Rows
-from cleartree.data.rows import weights_of
-from cleartree.data.values import cell_text
-from cleartree.data.values import distinct_cells
+from cleartree.data.rows import MemoryParts, Rows, weights_of
+from cleartree.data.values import cell_text, distinct_cells
 from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Predictions
-from cleartree.metrics.tally import Tally
-from cleartree.metrics.tally import count_cells
+from cleartree.metrics.tally import Tally, count_cells, distinct
 from cleartree.options import ReadOptions
 from cleartree.outcomes.classes.counts import ClassCounts
-from cleartree.outcomes.classes.matrix import ANY_OTHER
-from cleartree.outcomes.classes.matrix import MatrixScores
+from cleartree.outcomes.classes.matrix import ANY_OTHER, MatrixScores
 from cleartree.outcomes.classes.scoring import score_classes
-from cleartree.outcomes.classes.target import MAX_CLASSES
-from cleartree.outcomes.classes.target import default_positive
+from cleartree.outcomes.classes.target import MAX_CLASSES, default_positive
 from cleartree.tree.column import Column
 from cleartree.tree.schema import Target
-from cleartree.validation.evaluation import ConfusionMatrix
-from cleartree.validation.evaluation import Evaluation
-from cleartree.data.read.frames import spell_cell
-from cleartree.metrics.tally import distinct
+from cleartree.validation.evaluation import ConfusionMatrix, Evaluation
 
 _OPPOSITES = {"0": "1", "no": "yes", "false": "true"}
 _CUTOFF = 0.5
