@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -129,19 +129,23 @@ class Card(NamedTuple):
 
 @dataclass
 class Cards:
-    """The cards and labels of one tree. The latest are kept, since fitting a page tries many layouts."""
+    """The cards and labels of one tree. They are kept, since fitting a page tries many layouts."""
 
     words: Wording
     marks: Marks
     intervals: bool = False
     on_trial: bool = False  # Whether an end also holds its answer at another cutoff, for a page to show.
     brief: bool = False  # Whether a question's card leaves out its marks, so that a deep tree is less tall.
+    _cards: dict[tuple[int, ...], Card] = field(default_factory=dict, init=False)
+    _labels: dict[tuple[int, ...], dict[int, Card]] = field(default_factory=dict, init=False)
 
-    def __post_init__(self) -> None:
-        self.card, self.labels = lru_cache(_MOST_KEPT)(self._card), lru_cache(_MOST_KEPT)(self._labels)
-
-    def _card(self, node: int, *splits: int) -> Card:
+    def card(self, node: int, *splits: int) -> Card:
         """`splits` make up its question. With none it is an end: a leaf, or a branch that is cut off."""
+        if (key := (node, *splits)) not in self._cards:
+            self._cards[key] = self._card(node, splits)
+        return self._cards[key]
+
+    def _card(self, node: int, splits: Sequence[int]) -> Card:
         words = self.words
         column = words.titles[words.nodes.feature[node]] if splits else ""
         titles = {"question": Answer(column, "")} if splits else self.answers(node)
@@ -189,8 +193,10 @@ class Cards:
         if not splits and not is_leaf:
             yield Caption(f"▾ {words.nodes.leaves_under[node]:,} leaves")
 
-    def _labels(self, node: int, *branches: int) -> dict[int, Card]:
+    def labels(self, node: int, *branches: int) -> dict[int, Card]:
         """Each names as many levels as fit in a few lines. One that leaves some out has a tooltip."""
+        if labels := self._labels.setdefault((node, *branches), {}):
+            return labels
         whole = self.words.answers(node, branches, 1000)
         lines = {each: _label_lines(whole[each].answer) for each in branches}
         room = 2 * _LABEL_LINES  # A label may be longer if it then leaves nothing out.
@@ -200,7 +206,6 @@ class Cards:
             answers, room = self.words.answers(node, branches, most), _LABEL_LINES
             too_long += [each for each in branches if whole[each].is_the_rest]
             lines |= {each: _label_lines(answers[each].answer) for each in too_long}
-        labels = {}
         for branch in branches:
             shown = _at_most(lines[branch], 2 * _LABEL_LINES)
             is_whole = shown == _label_lines(whole[branch].answer)

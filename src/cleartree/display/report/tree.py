@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from cleartree.display.picture import CUT_NOTE, WHOLE_UP_TO, as_much_as_fits
@@ -42,7 +43,8 @@ def about_the_tree(cards: Cards) -> dict[str, object]:
     pictures: dict[int, _Picture] = {}  # One from the root and from each node at which one is cut.
     waiting, drawn = deque([0]), 0
     while waiting and drawn < _MOST_NODES:
-        laid, note = _readable(cards, root := waiting.popleft())
+        root = waiting.popleft()
+        laid, note = _readable(replace(cards), root)  # A copy, so that its cards are not all kept.
         pictures[root] = _Picture(laid.shown, svg_text(framed(laid.drawing(), _MARGIN)), note)
         waiting += laid.shown.cut_off
         drawn += 2 * len(laid.shown.ends) - 2
