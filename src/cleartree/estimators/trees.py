@@ -239,6 +239,36 @@ class BaseTree(BaseDecisionTree):  # type: ignore[misc]
         alphas, impurities = impurity_path(whole.fit(X, y, sample_weight)._fitted.nodes)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
+    def get_depth(self) -> int:
+        """Count the splits on the longest way to a leaf.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> tree = cleartree.DecisionTreeRegressor().fit([[1], [2], [8]], [5, 5, 9])
+        >>> tree.get_depth()
+        1
+        """
+        return self._fitted_model.depth
+
+    def get_n_leaves(self) -> int:
+        """Count the leaves.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> tree = cleartree.DecisionTreeRegressor().fit([[1], [2], [8]], [5, 5, 9])
+        >>> tree.get_n_leaves()
+        2
+        """
+        return self._fitted_model.n_leaves
+
     @property
     def tree_(self) -> ReadOnlyTree:
         """The nodes as scikit-learn's `Tree`, read-only. A boolean is cut at 0.5.
