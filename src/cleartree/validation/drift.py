@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from cleartree._support.arrays import Array
+from cleartree._support.runtime import map_columns
 from cleartree._support.text import listed, printable, quoted
 from cleartree.data.rows import EXPOSURE, Parts, Rows, heaviest_weight, mass_of, people_of, weights_of
 from cleartree.data.values import count_people
@@ -150,10 +151,13 @@ def _band_sums(bands: Sequence[Bands], unit: float, rows: Rows) -> Array:
     """By column, then the people and their weight, then by band."""
     sums, columns = np.zeros((len(bands), 2, _MOST_LEVELS + 2)), columns_of(rows.features)
     weight = None if rows.weight is None else mass_of(rows) / unit
-    for own, each in zip(sums, bands, strict=True):
-        band = each.band_of(np.asarray(columns[each.feature]))
+
+    def add_up(at: int) -> None:
+        own, band = sums[at], bands[at].band_of(np.asarray(columns[bands[at].feature]))
         own[0] = count_people(band.view(np.int8), len(own[0]), rows.frequency)
         own[1] = 0 if weight is None else np.bincount(band, weight, len(own[1]))
+
+    map_columns(add_up, range(len(bands)), len(rows))
     return sums
 
 
