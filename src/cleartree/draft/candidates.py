@@ -44,7 +44,7 @@ class Candidate(Record):
             "rows": f"{self.rows[0]:,}",
             Heading(name): figure(self.values[0]),  # A class may have the name of another heading.
             "other rows": f"{self.rows[1]:,}",
-            Heading(f"{name} there"): figure(self.values[1]),
+            Heading(f"{name} in those"): figure(self.values[1]),
         }
 
 
