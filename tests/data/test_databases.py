@@ -8,7 +8,7 @@ import sqlite3
 import sys
 import threading
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -23,7 +23,10 @@ import pytest
 import cleartree
 from cleartree import DataError, cli
 from cleartree._support.addresses import split_passwords
+from cleartree._support.runtime import interruptibly
+from cleartree.data.read.source import open_table
 from cleartree.draft.history import recipe_file
+from cleartree.options import ReadOptions
 from tests.data.reading import read, saved
 from tests.export.servers import Postgres
 
@@ -279,22 +282,53 @@ def test_a_result_that_stops_midway_gives_no_tree(postgres, cell, message):
         cleartree.fit(postgres.data, "y", query=query)
 
 
+def sleeping_at(row):
+    return f"SELECT n, CASE n WHEN {row} THEN pg_sleep(600)::text END FROM generate_series(1, 50000) n"
+
+
+def comes_to_have_asleep(postgres, queries):
+    """The server starts and stops a query in its own time."""
+    sleeping = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    return any(postgres.run(sleeping) == f"{queries}\n" for _ in range(500))
+
+
 @pytest.mark.parametrize("row", [1, 50_000])
 def test_ctrl_c_stops_the_query_on_the_server(postgres, row):
-    sleeping = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
-
     def interrupt():
-        if any(postgres.run(sleeping) == "1\n" for _ in range(500)):
+        if comes_to_have_asleep(postgres, 1):
             _thread.interrupt_main()
 
     (thread := threading.Thread(target=interrupt)).start()
-    query = f"SELECT n, CASE n WHEN {row} THEN pg_sleep(600)::text END FROM generate_series(1, 50000) n"
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
-        read(postgres.data, query=query)
+        read(postgres.data, query=sleeping_at(row))
     signal.signal(signal.SIGINT, before)
     thread.join()
-    assert postgres.run(sleeping) == "0\n"
+    assert comes_to_have_asleep(postgres, 0)
+
+
+@pytest.mark.parametrize("ending", [KeyboardInterrupt, DataError, None])
+def test_a_job_that_ends_between_two_reads_stops_the_query_on_the_server(postgres, ending):
+    options = ReadOptions(query=sleeping_at(2000))  # Enough rows to be sent, and too few to fill a socket.
+    with suppress(KeyboardInterrupt, DataError), open_table(postgres.data, options):
+        assert comes_to_have_asleep(postgres, 1)
+        if ending:
+            raise ending("stop")
+    assert comes_to_have_asleep(postgres, 0)
+
+
+def test_ctrl_c_cancels_until_the_work_heeds_it():
+    cancels = threading.Semaphore(0)
+
+    def work():
+        _thread.interrupt_main()
+        heeded.append(all(cancels.acquire(timeout=60) for _ in range(3)))
+
+    heeded, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        interruptibly(work, cancels.release)
+    signal.signal(signal.SIGINT, before)
+    assert heeded == [True]
 
 
 def test_each_form_of_address_logs_in(postgres, monkeypatch):

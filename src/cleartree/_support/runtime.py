@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from pathlib import Path
+from threading import Thread
 from typing import TypeVar
 
 from cleartree._support.errors import NoMemoryError, OptionError, flag, setting
@@ -137,14 +138,26 @@ def interruptibly(call: Callable[[], U], cancel: Callable[[], object] | None) ->
     """A library that blocks is deaf to Ctrl-C, so if it can be cancelled it runs on another thread."""
     if cancel is None:
         return call()
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(call)
-        try:
-            while not future.done():
-                wait([future], timeout=0.1)  # A signal does not always wake a thread that waits without end.
-        finally:
-            if not future.done():
-                cancel()
+    future: Future[U] = Future()  # A pool's would be lost to a Ctrl-C that came while its thread started.
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+
+    try:
+        Thread(target=run).start()
+        while not future.done():
+            wait([future], timeout=0.1)  # A signal does not always wake a thread that waits without end.
+    finally:
+        future.cancel()
+        while (
+            not future.done()
+        ):  # Again and again, since nothing heeds one that comes before the work starts.
+            cancel()
+            wait([future], timeout=0.1)
     return future.result()
 
 

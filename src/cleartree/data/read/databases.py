@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -161,7 +161,12 @@ def open_postgres(address: str, query: str | None) -> Iterator[Source]:
     with (
         _connect(origin, passwords or held_passwords.get(origin, {})) as connection,
         connection.cursor() as cursor,
+        ExitStack() as stack,
     ):
+        cancel = partial(_cancel, connection)
+        stack.callback(
+            cancel
+        )  # Closing the connection would leave an unfinished query running on the server.
         querying = partial(_on_server, origin, connection)
         with querying():
             cursor.execute("SET TRANSACTION READ ONLY")
@@ -173,8 +178,8 @@ def open_postgres(address: str, query: str | None) -> Iterator[Source]:
             kinds = (field.metadata[b"POSTGRESQL:type"].decode() for field in schema)
             casts = (_POSTGRES_CASTS.get(kind, "{0}::text") + " AS {0}" for kind in kinds)
             columns = map(str.format, casts, names)
-            interruptibly(partial(cursor.execute, f"SELECT {', '.join(columns)} {rows}"), cursor.adbc_cancel)
-            source = StreamSource(cursor.fetch_record_batch(), origin, querying, cursor.adbc_cancel)
+            interruptibly(partial(cursor.execute, f"SELECT {', '.join(columns)} {rows}"), cancel)
+            source = StreamSource(cursor.fetch_record_batch(), origin, querying, cancel)
         yield source
 
 
@@ -203,17 +208,20 @@ def _connect(origin: str, passwords: dict[str, str]) -> "Connection":
     raise DataError(f"Cannot connect to {origin}: {reason}.")
 
 
+def _cancel(connection: "Connection") -> None:
+    with suppress(connection.Error):  # The server is gone, and its query with it.
+        connection.adbc_cancel()
+
+
 @contextmanager
 def _on_server(origin: str, connection: "Connection") -> Iterator[None]:
-    from adbc_driver_manager import Error
-
     try:
-        with _querying(origin, Error, OSError, ArrowException):
+        with _querying(origin, connection.Error, OSError, ArrowException):
             yield
     except DataError as error:
         try:
             connection.rollback()  # It fails only if the server is gone.
-        except Error:
+        except connection.Error:
             raise DataError(
                 f"The connection to {origin} was lost before all the rows had come. Run again."
             ) from error.__cause__
