@@ -213,6 +213,20 @@ def test_structure_is_checked_even_under_a_right_checksum(place, value, message,
         file.load(path)
 
 
+@pytest.mark.parametrize(
+    "place", ["decision", "decision.cutoff", "training.min_cell", "schema.target.column.missing_markers"]
+)
+def test_a_member_that_is_left_out_does_not_take_a_default(place, path):
+    document = holder = json.loads(path.read_bytes())
+    *steps, last = place.split(".")
+    for step in steps:
+        holder = holder[step]
+    del holder[last]
+    write_sealed(path, document)
+    with pytest.raises(DataError, match=f"has no {last}"):
+        file.load(path)
+
+
 ODD_VALUES = [None, True, 0, 1, -1, -2, 3, 2**31, 2**63, 0.5, 1e308, -1e308, "", "inf", "date", [], [[]], {}]
 
 

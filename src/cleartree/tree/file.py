@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import MISSING, fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -21,7 +21,7 @@ from cleartree._support.files import PathLike, write_whole
 from cleartree._support.text import printable
 from cleartree.tree.checks import Damage, check_tree, require
 from cleartree.tree.column import Column
-from cleartree.tree.fitted import FittedTree, Note
+from cleartree.tree.fitted import FittedTree, Note, Training
 from cleartree.tree.nodes import Nodes
 from cleartree.tree.schema import Label, Schema, Target
 
@@ -155,18 +155,24 @@ _KINDS: dict[object, dict[str, object]] = {
     },
 }
 
-_NEW_IN_VERSION_2 = ("outcome", "parts", "frequency", "notes", "figures")  # Version 1 gets their defaults.
+# Version 1 lacks these, and gets their defaults. Every other member must be there.
+_ADDED: dict[type, tuple[str, ...]] = {
+    Column: ("prefix", "suffix", "clock", "limits", "formatted", "missing_ranges", "order"),
+    Target: ("outcome", "parts"),
+    Schema: ("frequency", "costs"),
+    Training: ("notes",),
+    Nodes: ("figures",),
+}
 
 
 @cache
-def _record(kind: object) -> tuple[type, dict[str, object], list[str]]:
-    """The class behind an object of the file, the kind of each member, and the members that it must have."""
+def _record(kind: object) -> tuple[type, dict[str, object]]:
+    """The class behind an object of the file, and the kind of each member."""
     make = kind if isinstance(kind, type) else Target
     kinds = get_type_hints(make) | _KINDS.get(kind, {})
-    required = [each.name for each in fields(make) if each.default is each.default_factory is MISSING]
     # The long arrays go last, so that the top of the file is what a person wants to read.
-    names = sorted(kinds, key=lambda name: (name == "nodes", name not in (*required, *_NEW_IN_VERSION_2)))
-    return make, {name: kinds[name] for name in names if kinds[name]}, required
+    names = sorted(kinds, key=lambda name: name == "nodes")
+    return make, {name: kinds[name] for name in names if kinds[name]}
 
 
 def _narrowed(kind: object, value: object) -> object:
@@ -213,11 +219,11 @@ def _read(kind: object, value: object, where: str) -> object:
     """`where` is the value's place in the file, for messages."""
     kind = _narrowed(kind, value)
     if kind is _Part or (isinstance(kind, type) and is_dataclass(kind)):
-        (make, kinds, required), members = _record(kind), _typed(value, dict, where)
+        (make, kinds), members = _record(kind), _typed(value, dict, where)
         for name in members:
             require(name in kinds, f"{where} has an unknown member {name[:40]!r}")
-        for name in required:
-            require(name in members, f"{where} has no {name}")
+        for name in kinds:
+            require(name in members or name in _ADDED.get(make, ()), f"{where} has no {name}")
         return make(**{name: _read(kinds[name], each, f"{where}.{name}") for name, each in members.items()})
     if isinstance(kind, type) and issubclass(kind, np.generic):
         return _array(_typed(value, list, where), kind, where)
