@@ -1,6 +1,8 @@
 """One decision tree that a person can read, an honest account of it, and exports that run anywhere."""
 
+import sys
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,3 +51,16 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+class _GoneModules:
+    """`pickle` finds a class by importing its module. Python asks this last, for one that is not there."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith("cleartree.") or name.startswith("cleartree._"):  # The latter is not built.
+            return None
+        spec: ModuleSpec | None = import_module("cleartree.workflow.released").stand_in(name)
+        return spec
+
+
+sys.meta_path.append(_GoneModules())

@@ -7,6 +7,8 @@ model's thresholds, and that release gave the answers.
 import json
 import lzma
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -106,3 +108,22 @@ def test_a_result_that_was_pickled_after_use_keeps_its_tree_and_scores(tmp_path)
     asked.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "2 resamples of the training rows agree with this one 99%" in page and "boosted ensemble" in page
+
+
+def test_scores_that_were_pickled_alone_open_in_a_fresh_python():
+    """Each is stored beside the JSON that its release gave for it."""
+    program = (
+        "import json, lzma, pickle, sys\n"
+        "for stored, was in pickle.load(lzma.open(sys.argv[1])).values():\n"
+        "    scores = pickle.loads(pickle.dumps(pickle.loads(stored)))\n"
+        "    print(json.dumps([type(scores).__name__, str(scores), scores.to_dict(), was]))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, RELEASED / "7dd40b4/scores.pickle.xz"])
+    kinds, texts, *answers = zip(*map(json.loads, printed.splitlines()), strict=True)
+    assert kinds == ("Evaluation",) * 3 + ("ConfusionMatrix",) * 2
+    assert "RMSE" in texts[1] and "four missed cases in five" in texts[4]
+    for now, was in zip(*answers, strict=True):
+        for part in was.keys() & {"rows", "baseline", "training", "counts", "labels"}:
+            assert now[part] == was[part]
+        assert {name: now["metrics"][name] for name in was["metrics"]} == was["metrics"]
+        assert now.get("by", {}).keys() == was.get("by", {}).keys()

@@ -1,6 +1,6 @@
-"""Opening a result that an earlier release pickled, which names modules that are gone.
+"""Opening a result or scores that an earlier release pickled, which name modules that are gone.
 
-It keeps its model, notices, methods and scores, the evidence on classes and amounts, and any drift,
+A result keeps its model, notices, methods and scores, the evidence on classes and amounts, and any drift,
 stability and ceiling.
 """
 
@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import fields
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -18,8 +18,12 @@ from cleartree.explain.drift import ColumnDrift, LeafDrift
 from cleartree.explain.questions import Wording
 from cleartree.explain.records import Records
 from cleartree.metrics.metric import Measure, undefined
+from cleartree.outcomes import amounts
+from cleartree.outcomes.classes.matrix import MatrixScores, measures_for
+from cleartree.outcomes.classes.summary import ClassScores
 from cleartree.outcomes.scoring import Scores
-from cleartree.validation.evaluation import Evaluation
+from cleartree.outcomes.several import SeveralScores
+from cleartree.validation.evaluation import ConfusionMatrix, Evaluation
 
 _GONE = re.compile(
     r"cleartree\.(stats|table|tasks|validate|tree\.routing|workflow\.retained"
@@ -50,20 +54,34 @@ class Stored(SimpleNamespace):
         pass
 
 
-class GoneModules(MetaPathFinder, Loader):
-    """Stands in for each, since `pickle` finds a class by importing its module."""
+class _StoredScores(Evaluation):
+    """Becomes today's `Evaluation` or `ConfusionMatrix`, once `pickle` hands it the old one's attributes."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if _GONE.fullmatch(name) else None
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        new: object
+        if "_matrix" in state:
+            new = ConfusionMatrix(_matrix(state["_matrix"]))
+        else:
+            new = Evaluation(_scores(state["_scores"], state["task"]), state["by"])
+        vars(self).update(vars(new))
+        object.__setattr__(self, "__class__", type(new))
 
+
+class _GoneModule(Loader):
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__getattr__"] = _successor
+
+
+def stand_in(module: str) -> ModuleSpec | None:
+    return ModuleSpec(module, _GoneModule(), is_package=True) if _GONE.fullmatch(module) else None
 
 
 def _successor(name: str) -> object:
     if name.startswith("__"):
         raise AttributeError(name)
-    return getattr(import_module(f"cleartree.{_MOVED[name]}"), name) if name in _MOVED else Stored
+    if name in _MOVED:
+        return getattr(import_module(f"cleartree.{_MOVED[name]}"), name)
+    return _StoredScores if name in ("Evaluation", "ConfusionMatrix") else Stored
 
 
 def upgraded(state: Mapping[str, Any]) -> dict[str, object]:
@@ -71,7 +89,6 @@ def upgraded(state: Mapping[str, Any]) -> dict[str, object]:
     kept = dict(state)
     asked, words = kept.pop("_asked"), Wording(kept["model"]._tree)
     kept["_protocol"] = kept.pop("_methods")
-    kept["evaluation"] = kept["evaluation"] and _evaluation(kept["evaluation"])
     if drift := kept["_drift"]:
         drift.leaves = Records(LeafDrift, words, drift.leaves._records)
         # A column's index was its part of the leaves' index, which says nothing of its own.
@@ -85,25 +102,18 @@ def upgraded(state: Mapping[str, Any]) -> dict[str, object]:
     return kept | {"_stability": stability, "_ceiling": asked.ceiling}
 
 
-def _evaluation(old: Stored) -> Evaluation:
-    for levels in old.by.values():
-        levels.update({level: _evaluation(each) for level, each in levels.items()})
-    return Evaluation(_scores(old._scores, old.task), old.by)
+def _matrix(old: MatrixScores) -> MatrixScores:
+    old.flagged = undefined("an earlier release did not record it")
+    return old
 
 
 def _scores(old: Stored, task: str) -> Scores:
-    from cleartree.outcomes import amounts
-    from cleartree.outcomes.classes.matrix import measures_for
-    from cleartree.outcomes.classes.summary import ClassScores
-    from cleartree.outcomes.several import SeveralScores
-
     if old.parts:
         return SeveralScores.of({name: _scores(part, task) for name, part in old.parts.items()}, old.tree)
     kind: type[Scores] = Scores
     known: Mapping[str, Measure] = {}
     if hasattr(old, "matrix"):
-        kind, known = ClassScores, measures_for(old.matrix.labels)
-        old.matrix.flagged = undefined("an earlier release did not record it")
+        kind, known = ClassScores, measures_for(_matrix(old.matrix).labels)
     elif hasattr(old, "residuals"):
         kind, known = amounts.AmountScores, amounts.MEASURES
     elif task == "effect":  # The verdict takes the first metric to be the one whose standing is stored.

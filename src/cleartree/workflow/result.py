@@ -1,6 +1,5 @@
 """What `fit` returns."""
 
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
@@ -22,12 +21,12 @@ from cleartree.validation.comparison import Comparison, ceiling_in_folds, ceilin
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.refitting import CrossValidation, Procedure, bootstrap_trees
 from cleartree.validation.stability import RefitTally
-from cleartree.workflow.released import GoneModules, Stored, upgraded
-
-sys.meta_path.append(GoneModules())  # A pickle names this module before any of those.
-_Asked = Stored  # Released pickles name it.
 
 _RECORDED = ("criterion", "objective", "prune", "folds", "min_samples_leaf", "smoothing", "search", "seed")
+
+
+class _Asked:
+    """Released pickles name it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +115,8 @@ class FitResult(Document):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         if "_asked" in state:  # An earlier release pickled it.
+            from cleartree.workflow.released import upgraded
+
             state = upgraded(state) | {"_retained": Retained()}
         vars(self).update(state)
 
