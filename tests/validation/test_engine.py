@@ -14,7 +14,7 @@ import cleartree
 from cleartree.metrics.engine import sign_flip_p, totals
 from cleartree.metrics.metric import Measure, plain_scale
 from cleartree.metrics.predictions import Paired, Predictions, Routed
-from cleartree.outcomes.scoring import Scoring
+from cleartree.outcomes.scoring import EngineScoring
 from cleartree.validation.verdict import verdict_of
 from tests.outcomes.tables import EXAMPLES, example, fit
 from tests.validation.making import in_parts, leaves_of, tree_and_rows, whole
@@ -80,7 +80,7 @@ def test_the_ceilings_differences_for_ordered_classes_are_the_ensembles_score_le
         assert both.difference.value == pytest.approx(both.second.value - both.first.value, abs=1e-12), name
 
 
-class PinballScoring(Scoring):
+class PinballScoring(EngineScoring):
     measures = {"pinball": Measure("pinball loss", "loss", lower_is_better=True)}  # noqa: RUF012
 
     def estimates(self, predictions, routed):

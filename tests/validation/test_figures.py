@@ -210,3 +210,17 @@ def test_a_target_with_a_class_for_nearly_every_row_is_refused():
     table = pd.DataFrame({"x": np.arange(200) % 7, "y": [f"name {at}" for at in range(200)]})
     with pytest.raises(cleartree.DataError, match=r"too many to learn.*task="):
         cleartree.fit(table, "y")
+
+
+@pytest.mark.parametrize(("least", "has_lift"), [(-3, False), (0, True)])
+def test_only_an_amount_that_is_never_negative_has_a_lift(least, has_lift, tmp_path):
+    shop = np.arange(400) % 2
+    # Both means are above zero, so only the rows can tell.
+    table = pd.DataFrame({"shop": shop, "profit": least + 9 * shop + np.arange(400) % 7 * 1.5})
+    result = cleartree.fit(table, "profit", search="greedy", validation="holdout")
+    rules = result.model.rules()
+    assert {math.isnan(lift) for rule in rules for lift in (rule.lift, rule.test_lift)} == {not has_lift}
+    result.report(tmp_path / "report.html")
+    for text in (str(rules), rules._repr_html_(), (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert bool(re.search(r"\blift\b", text, re.IGNORECASE)) == has_lift
+    assert ("index" in str(result.model.profile(table))) == has_lift

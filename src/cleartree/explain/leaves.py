@@ -48,7 +48,8 @@ class Leaves:
         self.figure, self._observed = estimate.figure, cache(estimate.observed)
         self._figures = cache(self.figures)  # A report gives a node's on its card, and in two sums.
         self.noun = estimate.ratio_of or estimate.name or "prediction"
-        self.has_lift = not (estimate.ratio_of or estimate.is_difference)  # Those are comparisons already.
+        # A ratio or a difference is a comparison already.
+        self.has_lift = not (estimate.ratio_of or estimate.is_difference or estimate.is_signed)
         self.parts: Sequence[Leaves] = (self,)  # One for each target.
         self.answers: Array = tree.nodes.value[:, 0]  # Equal for the nodes that give the same answer.
 

@@ -195,12 +195,13 @@ def profile_of(
     chosen = sorted(largest(leaves, tree.nodes.rows, most_leaves or len(leaves)).tolist(), key=outcome.rank)
     places, is_cut = [*np.searchsorted(leaves, chosen).tolist(), -1], len(chosen) < len(leaves)
     seen = (part.observed(node, tested=tested) for part in outcome.parts for node in (0, *chosen))
+    has_index = any(part.has_lift for part in outcome.parts)
     is_rough = tested and any(each.is_rounded for each in seen)
     notes = [
         f"These are the {len(chosen)} largest of {len(leaves):,} leaves." if is_cut else "",
         "Every figure but the rows is weighted." if is_weighted else "",
         "" if tested else f"Outcomes are those of the training rows. {outcome.flattery_note}",
-        "An index is the leaf's outcome over that of all rows, times 100." if outcome.has_lift else "",
+        "An index is the leaf's outcome over that of all rows, times 100." if has_index else "",
         f"▲ and ▼ mark a leaf that is above or below the other rows by at least {_LEAST_DIFFERENCE} standard "
         "deviations, and by more than chance.",
         f"{flag('min_cell')} hides (–) what would give away a count under {min_cell}." if min_cell else "",

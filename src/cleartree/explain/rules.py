@@ -164,7 +164,7 @@ class Rule(Record):
     observed, low, high
         The share or mean in those rows, weighted if they are, and its 95% interval.
     lift
-        `observed` over the same figure for all rows.
+        `observed` over the same figure for all rows, or NaN for an amount that can be negative.
     test_rows, test_share, test_observed, test_low, test_high, test_lift
         The same on test rows. They are None or NaN if there were none, or if `min_cell` hides them.
     label

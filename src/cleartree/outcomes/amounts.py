@@ -30,11 +30,11 @@ from cleartree.metrics.predictions import Predictions, Routed
 from cleartree.metrics.tally import averaged_counts, settle
 from cleartree.options import Settings
 from cleartree.outcomes import Outcome
-from cleartree.outcomes.leaf import SIGNED, Impurity, Leaf, LeafEstimate, observed_means, weighted
+from cleartree.outcomes.leaf import SIGNED, Impurity, Leaf, LeafEstimate, is_signed, observed_means, weighted
 from cleartree.outcomes.learning import Criterion, Learning, Response, Teaching, require_counts
 from cleartree.outcomes.losses import LeafRows, Loss, PoissonDeviance, RowLoss, Sample, SquaredError
 from cleartree.outcomes.prediction_intervals import likely_ranges, root_mean_squared_errors
-from cleartree.outcomes.scoring import Findings, Scores, Scoring, Service, leaf_charts
+from cleartree.outcomes.scoring import EngineScoring, Findings, Scores, Service, leaf_charts
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.schema import Target
 
@@ -104,7 +104,9 @@ class AmountLearning(Learning):
             teaching=Teaching(0.0036, least_leaf=3),
         )
 
-    def _finish(self, is_signed: bool, tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
+    def _finish(
+        self, has_negative: bool, tree: FittedTree, rows: Sample | None
+    ) -> tuple[FittedTree, list[str]]:
         value, training = tree.nodes.value[:, 0], tree.training
 
         def sums(part: LeafRows) -> Array:
@@ -114,7 +116,7 @@ class AmountLearning(Learning):
         if rows is not None:
             error, weight = rows.total(tree.nodes, sums)
             training = replace(training, absolute_error=float(settle(error / weight)))
-        if is_signed:
+        if has_negative:
             training = training.with_notes(**{SIGNED + self.target.column.name: 1})
         return replace(tree, training=training), []
 
@@ -280,7 +282,7 @@ def _residual_chart(counts: Array, width: float) -> Chart:
     return chart
 
 
-class AmountScoring(Scoring):
+class AmountScoring(EngineScoring):
     measures = MEASURES
 
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
@@ -382,6 +384,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
             meaning=weighted(tree, f"{centre}s"),
             axis=partial(Axis.around, f"{centre.capitalize()} of {printable(column.title)}"),
             noticeable=0.01 * float(nodes.deviation[0]),
+            is_signed=is_signed(tree),
         ),
         impurity=Impurity(known[criterion].words if criterion in known else "impurity"),
         evidence=lambda node, amount, tested: f"{'mean' if tested else centre} {amount or 'hidden'}",

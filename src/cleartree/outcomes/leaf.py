@@ -52,6 +52,7 @@ class LeafEstimate:
     noticeable: float = 0.0  # A leaf shows its rows' own figure where its prediction is further off.
     ratio_of: str = ""  # Set if it is a multiple of that of all rows, as a hazard is.
     is_difference: bool = False  # Whether it has a sign, and 0 means none.
+    is_signed: bool = False  # Whether it is of amounts that can be negative, whose ratios mean nothing.
     good_sign: int = 0  # That of a difference which helps, or 0 if neither is known to.
     is_honest: bool = False  # Whether it comes from rows that did not choose the splits.
 
@@ -206,6 +207,13 @@ def stored_intervals(tree: FittedTree, tested: bool) -> list[Observed]:
     return Observed.by_node(centres[:, 0], low, high, np.full(len(nodes), centres[0, 0]))
 
 
+def is_signed(tree: FittedTree) -> bool:
+    """Whether its amount can be negative. An older or imported tree has no note, so goes by its nodes."""
+    nodes, is_noted = tree.nodes, SIGNED + tree.schema.target.column.name in tree.training.notes
+    means = nodes.observed if nodes.test_observed is None else np.append(nodes.observed, nodes.test_observed)
+    return is_noted or bool((means < 0).any())
+
+
 def observed_means(tree: FittedTree, tested: bool) -> list[Observed]:
     nodes = tree.nodes
     rows = nodes.test_rows if tested else nodes.rows
@@ -221,10 +229,7 @@ def observed_means(tree: FittedTree, tested: bool) -> list[Observed]:
         margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
     if tree.training.criterion == "absolute_error" and not tested:
         margin = margin * _MEDIAN_ERROR
-    # An older or imported tree has no note, and is taken to be of amounts never negative if no node's is.
-    is_signed = SIGNED + tree.schema.target.column.name in tree.training.notes
-    floor = np.where((nodes.observed >= 0).all() & (value >= 0) & (not is_signed), 0, -np.inf)
-    low = np.maximum(value - margin, floor)
+    low = np.maximum(value - margin, -np.inf if is_signed(tree) else 0)
     return Observed.by_node(value, low, value + margin, np.full(len(nodes), value[0]))
 
 

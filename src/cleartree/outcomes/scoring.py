@@ -1,10 +1,10 @@
 """What an outcome supplies so that its trees can be scored, and the scores that come of it.
 
-A new outcome needs only `Scoring.measures` and `Scoring.estimates`. The engine in `metrics` does the rest,
-and the other methods take the target to be an amount.
+A new outcome needs only the `measures` and `estimates` of an `EngineScoring`.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -153,11 +153,10 @@ class Contrasts:
     on_training_rows: bool  # Of either model.
 
 
-class Scoring:
+class Scoring(ABC):
     """An outcome's metrics. `tree` gives the target and `min_cell`; the predictions need not be its own."""
 
-    measures: Mapping[str, Measure]
-    streams: ClassVar[bool] = True  # If not, `estimates` is given all its rows as one part.
+    streams: ClassVar[bool] = True  # If not, it needs all its rows as one part.
     adjusts: ClassVar[bool] = False  # Whether `adjusted` reads the columns that the tree does not split.
 
     def __init__(self, tree: FittedTree) -> None:
@@ -170,12 +169,68 @@ class Scoring:
         """
         return rows
 
+    @abstractmethod
+    def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
+        """The metrics with their intervals, and any evidence that is the outcome's own."""
+
+    @abstractmethod
+    def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
+        """Two models' metrics on the same rows, with an interval for each difference."""
+
+    @abstractmethod
+    def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
+        """The tree's nodes with their figures on these rows, less what `min_cell` hides."""
+
+    @abstractmethod
+    def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
+        """The nodes with what the rules' intervals need, where the training rows have weights or groups."""
+
+    @abstractmethod
+    def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
+        """For importance: the loss as a function of each row's node, and what a rise is measured against.
+
+        That is the loss of the best constant answer, or 1 for a score that needs no scale. It is 0 if these
+        rows cannot tell one answer from another. It is called often, so an outcome may give a quicker form.
+        """
+
+    def boosted(self, training: Rows, test: Rows) -> Array:
+        """A boosted ensemble's predictions for the test rows, in the form of `Nodes.value`."""
+        return boosted_amounts(self.tree, training, test)
+
+    @staticmethod
+    def cases(target: Target, rows: Rows) -> Array:
+        """Which rows are the positives or events, too few of which make a test worthless. Else all rows."""
+        return np.ones(len(rows), bool)
+
+    def predictions_of(self, other: FittedTree) -> Predictions:
+        """Another tree's predictions of the same target, in this tree's terms."""
+        return Predictions.of(other)
+
+    def predictions_by(self, other: OtherModel) -> tuple[Predictions, Array]:
+        """Any other model's predictions in this tree's terms, and the index of each row's among them."""
+        try:
+            value = other.answers.astype(float).reshape(len(other.answers), -1)
+        except (TypeError, ValueError):
+            value = np.full((1, 1), np.nan)
+        if value.shape[1] != self.tree.nodes.value.shape[1] or not np.isfinite(value).all():
+            raise DataError("The second model must predict one finite number for each row, as the tree does.")
+        return Predictions.of_rows(value)
+
+    def reads_alike(self, rows: Rows, other: FittedTree, others_rows: Rows) -> bool:
+        """Whether another tree reads the same targets from some rows as this one."""
+        return np.array_equal(rows.target, others_rows.target)
+
+
+class EngineScoring(Scoring):
+    """The engine in `metrics` does all that follows from `estimates`. The rest suits a single amount."""
+
+    measures: Mapping[str, Measure]
+
+    @abstractmethod
     def estimates(self, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
         """The value, influences and scale of each of `measures`."""
-        raise NotImplementedError
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
-        """The metrics with their intervals. An outcome extends this to add evidence of its own."""
         routed = routed if self.streams else MemoryParts([as_one_part(routed)])
         return self._scores_of(self.estimates(predictions, routed), predictions, routed)
 
@@ -212,7 +267,6 @@ class Scoring:
         return min(self.measures, key=lambda name: math.isnan(self.measures[name].chance))
 
     def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
-        """Two models' metrics on the same rows, with an interval for each difference."""
         sides = [paired.map(Paired.of_first), paired.map(Paired.of_second)]
         if not self.streams:
             ours, theirs = map(as_one_part, sides)
@@ -246,7 +300,6 @@ class Scoring:
         return bool(abs((nodes.test_observed[0, 0] - centre) / unit * tested_share - mean) <= 1e-9)
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
-        """The tree's nodes with their figures on these rows, less what `min_cell` hides."""
         nodes, min_cell = self.tree.nodes, self.tree.training.min_cell
         sums = _errors_by_leaf(nodes, routed)
         counts = sums.at_leaves(sums.people).astype(np.int64)[nodes.leaves]
@@ -274,18 +327,12 @@ class Scoring:
         )
 
     def trained_nodes(self, routed: Parts[Routed]) -> Nodes:
-        """The nodes with what the rules' intervals need, where the training rows have weights or groups."""
         nodes, sums = self.tree.nodes, _errors_by_leaf(self.tree.nodes, routed)
         # A tree that was pruned on a holdout has counted only a part of these rows.
         stretch = math.sqrt(sums.people.sum() / nodes.rows[0])
         return nodes.with_figures(reach=_margins_of_means(sums) * stretch)
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
-        """For importance: the loss as a function of each row's node, and what a rise is measured against.
-
-        That is the loss of the best constant answer, or 1 for a score that needs no scale. It is 0 if these
-        rows cannot tell one answer from another. It is called often, so an outcome may give a quicker form.
-        """
         name, nodes, predictions = self._main_metric, self.tree.nodes, Predictions.of(self.tree)
 
         def estimate(leaves: Array) -> Estimate[Array | Term]:
@@ -296,33 +343,6 @@ class Scoring:
         constant = estimate(np.full(len(rows), nodes.leaves[0]))
         scale = 1.0 if math.isnan(constant.baseline) else constant.baseline
         return lambda leaves: sign * estimate(leaves).value, 0.0 if math.isnan(constant.value) else scale
-
-    def boosted(self, training: Rows, test: Rows) -> Array:
-        """A boosted ensemble's predictions for the test rows, in the form of `Nodes.value`."""
-        return boosted_amounts(self.tree, training, test)
-
-    @staticmethod
-    def cases(target: Target, rows: Rows) -> Array:
-        """Which rows are the positives or events, too few of which make a test worthless. Else all rows."""
-        return np.ones(len(rows), bool)
-
-    def predictions_of(self, other: FittedTree) -> Predictions:
-        """Another tree's predictions of the same target, in this tree's terms."""
-        return Predictions.of(other)
-
-    def predictions_by(self, other: OtherModel) -> tuple[Predictions, Array]:
-        """Any other model's predictions in this tree's terms, and the index of each row's among them."""
-        try:
-            value = other.answers.astype(float).reshape(len(other.answers), -1)
-        except (TypeError, ValueError):
-            value = np.full((1, 1), np.nan)
-        if value.shape[1] != self.tree.nodes.value.shape[1] or not np.isfinite(value).all():
-            raise DataError("The second model must predict one finite number for each row, as the tree does.")
-        return Predictions.of_rows(value)
-
-    def reads_alike(self, rows: Rows, other: FittedTree, others_rows: Rows) -> bool:
-        """Whether another tree reads the same targets from some rows as this one."""
-        return np.array_equal(rows.target, others_rows.target)
 
 
 def _errors_by_leaf(nodes: Nodes, routed: Parts[Routed]) -> LeafSums:

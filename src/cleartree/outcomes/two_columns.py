@@ -1,5 +1,6 @@
 """Targets with a second column that gives them their meaning, which are grown on a pseudo-response."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,7 @@ from cleartree.outcomes.amounts import amount_target, checked_range
 from cleartree.outcomes.leaf import figure_of
 from cleartree.outcomes.learning import STRATUM, Learning, Response
 from cleartree.outcomes.losses import Loss
-from cleartree.outcomes.scoring import Scoring
+from cleartree.outcomes.scoring import EngineScoring
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes, Router
 from cleartree.tree.schema import Target
@@ -171,9 +172,10 @@ def _census(nodes: Nodes, routed: Parts[Routed]) -> Array:
     return sums.at_nodes(np.vstack([sums.people, sums.totals]))
 
 
-class TwoColumnScoring(Scoring):
+class TwoColumnScoring(EngineScoring):
+    @abstractmethod
     def _figures(self, routed: Parts[Routed]) -> NodeFigures:
-        raise NotImplementedError
+        """What these rows show at each node."""
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
         nodes, found = self.tree.nodes, self._figures(routed)
