@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import cleartree
 from cleartree import cli
+from cleartree.validation.drift import Bands
 from tests.validation.populations import fitted, people
 
 NEW = people(2000, seed=1)
@@ -161,3 +162,13 @@ def test_a_columns_index_does_not_give_away_a_small_count():
     assert len({each.psi for each in found}) <= 2
     assert {each.direction for each in found} == {'more "east"'}
     assert np.isnan(region(3, 15).psi)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_value_beside_an_edge_of_drift_falls_in_the_band_that_the_tree_gives_it(kind):
+    edges = (-1e300, -0.1, 0.1, 0.15, 0.5, 1e300)
+    near = np.array([-0.1, 0.1, 0.15, 0.5], kind)
+    values = np.concatenate([near, *(np.nextafter(near, kind(end)) for end in (-np.inf, np.inf))])
+    values = np.resize(np.append(values, np.array([-np.inf, np.inf, np.nan], kind)), 70_000)
+    wanted = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values.astype(float)))
+    assert np.array_equal(Bands(0, False, edges).band_of(values), wanted)

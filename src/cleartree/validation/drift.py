@@ -22,6 +22,7 @@ MODERATE, LARGE = 0.1, 0.25  # The customary thresholds of the population stabil
 _LEAST_MOVE = 0.02  # A column whose index is lower has not moved enough to be given a direction.
 _MOST_CUTS, _MOST_LEVELS = 9, 30
 _MOST_LEFT_OUT = 0.02
+_ROWS_IN_CACHE = 1 << 16
 # In `Training.notes`, each followed by a feature's number.
 _EDGES, _PLAIN, _WEIGHTED, _EXPOSED = "bands", "shares", "weighted shares", "exposure shares"
 
@@ -72,10 +73,17 @@ class Bands:
             table = np.full(int(max([values.max(initial=0), *self.edges])) + 3, rest, np.uint8)
             table[np.array(self.edges, int)], table[MISSING] = range(rest), rest + 1
             return table.take(values)
-        bands = np.isnan(values) * np.uint8(rest + 1)
-        for edge in self.edges:
-            bands += values > np.float64(edge)
-        return np.asarray(bands)
+        edges = np.array(self.edges)
+        if values.dtype == np.float32:  # Edges that are rounded down divide them alike, with no widening.
+            with np.errstate(over="ignore"):
+                nearest = edges.astype(np.float32)
+            edges = np.where(nearest > edges, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        bands = np.empty(len(values), np.uint8)
+        for start in range(0, len(values), _ROWS_IN_CACHE):
+            block = np.ascontiguousarray(values[start : start + _ROWS_IN_CACHE])
+            passed = (block > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+            bands[start : start + len(block)] = passed + np.isnan(block) * np.uint8(rest + 1)
+        return bands
 
     def shift(self, tree: FittedTree, before: Array, sums: Array, noise: float, rows: int) -> ColumnShift:
         """`noise` is what chance adds to the index for each degree of freedom."""
