@@ -122,7 +122,7 @@ def test_a_survival_tree_of_eight_leaves_is_whole(tmp_path):
 
 
 @pytest.mark.parametrize("left_to_right", [False, True])
-def test_a_connector_that_turns_halfway_passes_behind_no_card(left_to_right, tmp_path):
+def test_a_connector_that_turns_halfway_passes_behind_no_card_or_label(left_to_right, tmp_path):
     """LibreOffice turns every elbow halfway, and so does PowerPoint once a card is moved."""
     model = fit("relapse", max_leaf_nodes=5, prune="none", search="greedy").model
     model.plot(tmp_path / "tree.pptx", max_leaves=5, left_to_right=left_to_right)
@@ -135,8 +135,9 @@ def test_a_connector_that_turns_halfway_passes_behind_no_card(left_to_right, tmp
 
     spans = {shape.shape_id: span(shape) for shape in shapes_in(slide)}
     ends = [pair for shape in slide.shapes if (pair := shape.element.xpath(".//a:stCxn | .//a:endCxn"))]
-    cards = [spans[child.id] for _, child in ends]
-    assert len({stop - start for start, stop in cards}) > 1
+    boxes = [span(shape) for group in slide.shapes if group.name.startswith("Node") for shape in group.shapes]
+    assert len({stop - start for start, stop in boxes}) > 1
     for parent, child in ends:
-        halfway = (spans[parent.id][1] + spans[child.id][0]) / 2
-        assert not any(start < halfway < stop for start, stop in cards)
+        leaves, arrives = spans[parent.id][1], spans[child.id][0]
+        assert leaves < arrives
+        assert not any(start < (leaves + arrives) / 2 < stop for start, stop in boxes)

@@ -162,17 +162,25 @@ class Layout:
             yield Group("edge", ribbons, data={"node": node})
 
     def _elbows(self, parent: int) -> Iterator[Group]:
-        """A program may turn an elbow halfway, so a stem first leads past any longer cards of the tier."""
+        """A program may turn an elbow halfway, so each spans only the gap that has no card or label.
+
+        A stem leads to it past any longer cards of the tier and, from the top down, on from its label.
+        """
         (foot, tier), across = self._foot(parent), self._across[parent]
         widths = {node: max(1, _THINNING * self._ribbon_width(node)) for node in self.shown.branches[parent]}
-        start, turn, thickest = tier.bend[0], sum(tier.bend) / 2, max(widths.values())
+        (start, stop), turn, thickest = tier.bend, sum(tier.bend) / 2, max(widths.values())
         if start > foot:
             corner, size = self._turned([(across - thickest / 2, foot), (thickest, start - foot)])
             yield Group("stem", [Box(*corner, *size, _ELBOW)], data={"node": parent})
         for node, width in widths.items():
             to = self._across[node]
-            points = self._turned([(across, start), (across, turn), (to, turn), (to, tier.cards)])
+            points = self._turned([(across, start), (across, turn), (to, turn), (to, stop)])
             yield Group("edge", [Line(points, width, _ELBOW)], data={"node": node, "parent": parent})
+            if not self.is_turned:
+                top = stop + self._labels[node].height
+                yield Group(
+                    "tie", [Box(to - width / 2, top, width, tier.cards - top, _ELBOW)], data={"node": node}
+                )
 
     def _nodes(self) -> Iterator[Group]:
         nodes = self.cards.words.nodes
@@ -181,7 +189,8 @@ class Layout:
             [(left, top)] = self._turned([(self._across[node] - breadth / 2, tier.cards)])
             if (label := self._labels[node]).shapes:
                 inset = (card.width - label.width) / 2
-                corner = left + (max(0, inset) if self.is_turned else inset), top - self._headroom(node)
+                y = tier.bend[1] if self.elbows and not self.is_turned else top - self._headroom(node)
+                corner = left + (max(0, inset) if self.is_turned else inset), y
                 yield Group("branch", label.shapes, corner, {"node": node}, label.tooltip)
             role = "split" if node in self.shown.branches else "leaf" if nodes.is_leaf[node] else "cut"
             data = {"node": node, "last": int(nodes.subtree_ends[node]) - 1}

@@ -8,8 +8,6 @@ from pptx import Presentation
 from pptx.dml.color import RGBColor
 from pptx.enum.shapes import MSO_CONNECTOR, MSO_SHAPE
 from pptx.enum.text import MSO_AUTO_SIZE, PP_ALIGN
-from pptx.oxml import parse_xml
-from pptx.oxml.ns import nsdecls
 from pptx.shapes.autoshape import Shape as SlideShape
 from pptx.shapes.shapetree import GroupShapes, SlideShapes
 from pptx.slide import Slide
@@ -75,21 +73,21 @@ class _Painter:
         return Emu(Pt(self.corner[0]) + across), Emu(Pt(self.corner[1]) + down)
 
     def paint(self) -> None:
-        """A node's card, label and stem are one group, so that they move together."""
+        """A node's card, label and stems are one group, so that they move together."""
         nodes: dict[int | None, SlideShapes | GroupShapes] = {None: self.shapes}
-        cards: dict[int, SlideShape] = {}
-        stems: dict[int, SlideShape] = {}
+        boxes: dict[tuple[str, int | None], SlideShape] = {}  # By the kind of group, and its node.
         for group in (each for each in self.drawing.groups if each.role != "edge"):
             if (node := group.data.get("node")) not in nodes:
                 together = self.shapes.add_group_shape()
                 together.name, nodes[node] = f"Node {node}", together.shapes
             made = [self.add(nodes[node], group, each) for each in _runs(group.shapes)]
-            if group.role.startswith(("node", "stem")):
-                (stems if group.role == "stem" else cards)[group.data["node"]] = made[0]
+            boxes[group.role.split()[0], node] = made[0]
         for edge in (each for each in self.drawing.groups if each.role == "edge"):
-            [line], parent = edge.shapes, edge.data["parent"]
+            [line], parent, child = edge.shapes, edge.data["parent"], edge.data["node"]
             assert isinstance(line, Line)
-            self.connect(stems.get(parent, cards[parent]), cards[edge.data["node"]], line)
+            is_down = line.points[0][0] == line.points[1][0]
+            start = boxes.get(("stem", parent), boxes["node", parent])
+            self.connect(start, boxes["branch" if is_down else "node", child], line, is_down)
 
     def add(self, shapes: SlideShapes | GroupShapes, group: Group, run: list[Shape]) -> SlideShape:
         first = run[0]
@@ -133,19 +131,13 @@ class _Painter:
             run.font.size, run.font.color.rgb = self.length(line.size), _rgb(line.colour)
         return made
 
-    def connect(self, parent: SlideShape, child: SlideShape, line: Line) -> None:
-        start, turn, _, end = line.points
-        is_down = start[0] == turn[0]
+    def connect(self, parent: SlideShape, child: SlideShape, line: Line, is_down: bool) -> None:
         elbow = self.shapes.add_connector(MSO_CONNECTOR.ELBOW, *[Emu(0)] * 4)
         elbow.begin_connect(parent, _BOTTOM if is_down else _RIGHT)
         elbow.end_connect(child, _TOP if is_down else _LEFT)
         elbow.line.color.rgb, elbow.line.width = _rgb(line.colour), self.length(line.width)
         element = elbow.element
         element.remove(element.xpath("p:style")[0])
-        along = 1 if is_down else 0
-        share = (turn[along] - start[along]) / (end[along] - start[along])
-        guide = parse_xml(f'<a:gd {nsdecls("a")} name="adj1" fmla="val {round(100_000 * share)}"/>')
-        element.xpath(".//a:avLst")[0].append(guide)
         if is_down:  # An elbow sets out sideways, so one that sets out downward is stored turned.
             to_right, across, down = elbow.end_x > elbow.begin_x, elbow.width, elbow.height
             shift = (across - down) // 2
