@@ -66,7 +66,8 @@ def large_report(shared: Path, folder: Path) -> list[str]:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
         steps = []
         for step in (
-            lambda: page.goto(path.as_uri()),
+            # The page goes on unpacking after the browser calls it loaded.
+            lambda: (page.goto(path.as_uri()), page.wait_for_function("viewer.matches('.live')")),
             lambda: page.locator("#viewer .cut").first.press("Space"),
             lambda: page.locator("#slider").press("End"),
             lambda: page.get_by_role("button", name="Training rows").press("Enter"),

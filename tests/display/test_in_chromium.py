@@ -10,6 +10,8 @@ from pdfminer.high_level import extract_pages
 
 import cleartree
 from cleartree.display.picture import Look, tree_svg
+from cleartree.document.blocks import Bullets
+from cleartree.document.html import notebook_html
 from cleartree.explain.nodes import SplitExplanation
 from cleartree.explain.questions import Outline, Wording, overview
 from cleartree.tree.fitted import Decision
@@ -305,6 +307,8 @@ def test_a_packed_report_opens_whole_and_the_keyboard_keeps_its_place_in_the_rul
     tree, rows = tree_and_rows(classes=0, leaves=110)
     page = visit(tree, rows, address=f"#node-{tree.nodes.leaves[-1]}")
     assert f"Leaf {tree.nodes.leaves[-1]} " in page.inner_text("#panel h3")
+    assert page.locator("#viewer .chosen").is_visible() and page.locator("#back").is_visible()
+    assert not page.locator("#arithmetic h3").count()  # Building them all would keep the reader waiting.
     page.press("#all-rules", "Enter")
     links = page.locator(".rules > tbody > tr > th a:visible")
     assert links.count() == 110 and links.nth(10).evaluate("link => link === document.activeElement")
@@ -312,3 +316,12 @@ def test_a_packed_report_opens_whole_and_the_keyboard_keeps_its_place_in_the_rul
     for _ in range(20):
         page.keyboard.press("Shift+Tab")
         assert page.evaluate(IS_IN_VIEW, ":focus")
+
+
+def test_a_notebooks_output_styles_nothing_outside_itself(browser):
+    page = browser.new_page()
+    page.set_content(notebook_html([Bullets("Notices", ["One"])]))
+    selectors = page.evaluate("[...document.styleSheets[0].cssRules].map(rule => rule.selectorText)")
+    assert selectors == [".cleartree.cleartree.cleartree"]
+    assert page.locator(".notices").evaluate("list => getComputedStyle(list).paddingLeft") == "18px"
+    page.close()

@@ -1,10 +1,14 @@
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-for (const packed of all('script[type="application/zlib"]')) {
-  const bytes = Uint8Array.from(atob(packed.textContent), (letter) => letter.charCodeAt(0));
-  packed.outerHTML = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+async function unpack(packed) {
+  const letters = atob(packed.textContent);
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at); // Far quicker than Uint8Array.from.
+  packed.outerHTML = await new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).text();
 }
+
+await Promise.all(all('script[type="application/zlib"]').map(unpack));
 for (const element of all("[data-needs-script]")) element.hidden = false;
 
 // Paper cannot be unfolded.

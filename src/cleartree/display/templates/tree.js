@@ -1,6 +1,6 @@
 // Moving through the tree. The address says what is on show, so that links and the browser's Back work:
 // #branch-5 is the picture that starts at node 5, and #node-5 is that node with its panel open.
-const articles = new Map(all("#arithmetic article").map((article) => [Number(article.id.slice(5)), article]));
+const articles = new Map(all("#arithmetic > [data-card]").map((article) => [Number(article.id.slice(5)), article]));
 for (const article of articles.values()) article.removeAttribute("id"); // Or the browser would jump to it.
 const TALLEST_PATH = 80; // Three lines.
 const pictures = new Map();
@@ -13,14 +13,16 @@ let onPicture = () => {};
 
 const factOf = (number, name) => articles.get(number).dataset[name];
 const parentOf = (number) => (number ? Number(factOf(number, "parent")) : undefined);
+const built = (tag, source) => Object.assign(document.createElement(tag), { innerHTML: source.innerHTML });
+const articleOf = (number) => built("article", articles.get(number));
 
 function pictureAt(number) {
   if (!pictures.has(number)) {
-    const template = one(`#picture-${number}`);
-    const svg = number ? document.importNode(template.content.firstElementChild, true) : firstPicture.svg;
-    pictures.set(number, { svg: prepare(svg), note: number ? template.dataset.note : firstPicture.note });
+    const source = one(`#picture-${number}`);
+    const svg = number ? built("div", source).firstElementChild : firstPicture.svg;
+    pictures.set(number, { svg: prepare(svg), note: number ? source.dataset.note : firstPicture.note });
     for (const node of all(".node", svg)) {
-      const names = [factOf(numberOf(node), "step"), one("h3", articles.get(numberOf(node))).textContent];
+      const names = [factOf(numberOf(node), "step"), one("h3", articleOf(numberOf(node))).textContent];
       node.setAttribute("aria-label", names.filter(Boolean).join(": "));
       one("title", node).textContent += node.matches(".cut") ? ". Choose it to open this branch." : "";
     }
@@ -73,7 +75,7 @@ function showPanel(number) {
   panel.hidden = chosen === undefined;
   if (panel.hidden) return;
   const others = [...articles.keys()].filter((other) => other !== number && Number(factOf(other, "card")) === chosen);
-  one("div", panel).replaceChildren(...[number, ...others].map((each) => articles.get(each).cloneNode(true)));
+  one("div", panel).replaceChildren(...[number, ...others].map(articleOf));
   one("div", panel).scrollTop = 0;
   onPicture();
 }
