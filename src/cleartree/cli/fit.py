@@ -8,7 +8,8 @@ from typer import Context, Option
 
 from cleartree.cli import options as shared
 from cleartree.cli.output import check_outputs, notify, print_json, progress
-from cleartree.options import ColumnOptions, declared
+from cleartree.options import ColumnOptions
+from cleartree.options.declaration import declared
 
 _more = partial(Option, rich_help_panel="More output")
 _ROLES = [name for name in declared(ColumnOptions) if name != "target"]

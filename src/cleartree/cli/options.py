@@ -13,7 +13,8 @@ from typer.core import TyperCommand
 from typer.models import OptionInfo
 
 from cleartree import __version__
-from cleartree.options import OPTIONS, Group, ReadOptions, declared
+from cleartree.options import OPTIONS, ReadOptions
+from cleartree.options.declaration import Group, declared
 
 Data = Annotated[
     str,

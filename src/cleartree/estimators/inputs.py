@@ -35,7 +35,7 @@ from cleartree.data.read.reader import distinct_names
 from cleartree.data.rows import Rows
 from cleartree.data.values import encode_column, occurring
 from cleartree.export.sklearn import target_of_classes
-from cleartree.options import is_whole
+from cleartree.options.declaration import is_whole
 from cleartree.tree.column import Column
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Features, SparseFeatures, columns_of

@@ -38,7 +38,8 @@ from cleartree.learn.cost_complexity import impurity_path
 from cleartree.learn.learner import learn
 from cleartree.learn.plan import feature_count
 from cleartree.model import Model, warn
-from cleartree.options import Settings, is_whole
+from cleartree.options import Settings
+from cleartree.options.declaration import is_whole
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import SparseFeatures
 from cleartree.tree.question import column_values, step_into

@@ -15,7 +15,7 @@ from cleartree.data.notation import MICROSECONDS_A_DAY
 from cleartree.explain.leaves import Prediction
 from cleartree.explain.questions import BY_HAND, Wording
 from cleartree.explain.records import Explanation
-from cleartree.options import is_whole
+from cleartree.options.declaration import is_whole
 from cleartree.outcomes.outputs import Outputs
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Features

@@ -17,7 +17,7 @@ from cleartree._support.errors import OptionError, flag
 from cleartree.learn.answering import guarding_unknowns
 from cleartree.learn.assembly import CHANCE
 from cleartree.metrics.tally import on_grid, settle
-from cleartree.options import is_number, is_whole
+from cleartree.options.declaration import is_number, is_whole
 from cleartree.outcomes.losses import Loss, Sample
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree.edits import TRIMMED, noted

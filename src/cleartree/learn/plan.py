@@ -14,7 +14,8 @@ from cleartree._support.text import listed
 from cleartree.data.partition import has_groups
 from cleartree.data.rows import Parts, Rows, mean_copies, weights_of
 from cleartree.metrics.tally import settle
-from cleartree.options import Settings, is_whole
+from cleartree.options import Settings
+from cleartree.options.declaration import is_whole
 from cleartree.outcomes.learning import Learning, Response
 from cleartree.outcomes.losses import Loss
 from cleartree.outcomes.registry import check_names, outcome_of

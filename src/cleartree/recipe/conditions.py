@@ -18,7 +18,7 @@ from cleartree._support.text import counted, listed
 from cleartree.data.notation import MICROSECONDS_A_DAY, microseconds_of, plain_text, read_number, spell_number
 from cleartree.data.phrases import exact_cell
 from cleartree.data.raw import Names
-from cleartree.options import is_whole
+from cleartree.options.declaration import is_whole
 from cleartree.recipe import Json, Where, as_list
 from cleartree.tree.column import Column
 from cleartree.tree.nodes import Nodes

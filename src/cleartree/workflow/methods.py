@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 from cleartree import __version__
 from cleartree._support.text import counted, exact, listed, printable, rounded
-from cleartree.options import Settings, is_whole
+from cleartree.options import Settings
+from cleartree.options.declaration import is_whole
 from cleartree.outcomes.registry import outcome_of
 from cleartree.tree import edits
 from cleartree.tree.fitted import FittedTree

@@ -15,7 +15,8 @@ from cleartree.explain.drift import Drift
 from cleartree.explain.profile import Profile
 from cleartree.explain.stability import Stability
 from cleartree.model import Model
-from cleartree.options import Settings, is_whole
+from cleartree.options import Settings
+from cleartree.options.declaration import is_whole
 from cleartree.tree.fitted import FittedTree
 from cleartree.validation.comparison import Comparison, ceiling_in_folds, ceiling_on_test_rows
 from cleartree.validation.evaluation import Evaluation

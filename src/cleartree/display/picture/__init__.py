@@ -36,7 +36,7 @@ from cleartree.display.picture.shapes import (
 )
 from cleartree.explain.checklist import checklist
 from cleartree.explain.questions import DOZEN, Outline, Wording, checked_depth, overview, shown_node
-from cleartree.options import is_number, is_whole
+from cleartree.options.declaration import is_number, is_whole
 from cleartree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:
