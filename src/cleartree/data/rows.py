@@ -26,6 +26,7 @@ _MOST_CELLS_COMPARED, _MOST_COLUMNS_COMPARED = 2_000_000, 1_000
 _BYTES_TO_SORT_A_ROW = 80
 _SMALL_BYTES = 16 << 20  # May be gathered under any limit. It holds any table that gets a teacher.
 _MOST_SLICES = 64
+_THIN_SAMPLE, _BITS_COUNTED = 0.03, 20
 _ROWS_IN_CACHE = 1 << 15
 _ODD = np.int64(0x2545F4914F6CDD1D)
 
@@ -199,9 +200,17 @@ def places_of(parts: Parts[Rows], strata_of: Callable[[Rows], Array] | None = No
     A small table is sorted by the features themselves, so that their units make no difference. A large one
     is sorted by a digest of them, a slice of the digests at a time, so that few bytes travel at once.
     """
-    shapes = parts.collect(lambda rows: (len(rows), rows.people, len(columns_of(rows.features))))
-    lengths, people, columns = zip(*shapes, strict=True)
-    is_large = sum(people) * columns[0] > _MOST_CELLS_COMPARED or columns[0] > _MOST_COLUMNS_COMPARED
+    return _places(parts, strata_of, _is_large(parts))
+
+
+def _is_large(parts: Parts[Rows]) -> bool:
+    shapes = parts.collect(lambda rows: (rows.people, len(columns_of(rows.features))))
+    people, columns = zip(*shapes, strict=True)
+    return bool(sum(people) * columns[0] > _MOST_CELLS_COMPARED or columns[0] > _MOST_COLUMNS_COMPARED)
+
+
+def _places(parts: Parts[Rows], strata_of: Callable[[Rows], Array] | None, is_large: bool) -> list[Array]:
+    lengths, people = zip(*parts.collect(lambda rows: (len(rows), rows.people)), strict=True)
     keys = parts.map(partial(_sort_keys, strata_of=strata_of, is_large=is_large))
     slices = 1
     if is_large and not parts.in_memory:
@@ -241,7 +250,28 @@ def sample_rows(parts: Parts[Rows], most: int, seed: int, features: Container[in
     if (people := sum(parts.collect(lambda rows: rows.people))) <= most:
         return gathered(parts)
     chosen = np.sort(np.random.default_rng(seed).choice(people, most, replace=False))
-    return in_order(Rows.join(parts.collect(partial(_people_at, chosen), places_of(parts))))
+    is_large = _is_large(parts)
+    if is_large and parts.in_memory and most < _THIN_SAMPLE * people:
+        parts, chosen = _near_places(parts, chosen)
+    return in_order(Rows.join(parts.collect(partial(_people_at, chosen), _places(parts, None, is_large))))
+
+
+def _near_places(parts: Parts[Rows], places: Array) -> tuple[Parts[Rows], Array]:
+    """The rows around some places in the order of a large table, and what those places become among them.
+
+    Counting the first bits of the digests shows where each place lies, so the other rows need no sorting.
+    """
+
+    def first_bits(rows: Rows) -> Array:
+        digest = next(_present(_sort_keys(rows, None, True).features))
+        return (digest >> np.uint64(64 - _BITS_COUNTED)).view(np.int64)
+
+    bands = parts.collect(first_bits)
+    people = reduce(np.add, parts.collect(partial(Rows.count, length=1 << _BITS_COUNTED), bands))
+    wanted, is_near = np.searchsorted(np.cumsum(people), places, "right"), np.zeros(len(people), bool)
+    is_near[wanted] = True
+    near = parts.map(lambda rows, band: rows.take(np.flatnonzero(is_near[band])), bands)
+    return near, places - np.cumsum(np.where(is_near, 0, people))[wanted]
 
 
 def sorting_order(keys: Iterable[Array], count: int) -> Array:
