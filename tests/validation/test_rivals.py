@@ -132,3 +132,40 @@ def test_the_ceiling_of_a_tree_for_costs_that_vary_flags_by_their_means():
     result = cleartree.fit(table, "y", costs={"fn": "loss", "fp": 1})
     both = result.ceiling().metrics["sensitivity"]
     assert both.first.value == both.second.value > 0.9
+
+
+@pytest.mark.parametrize("miss", [4, "loss"])
+def test_costs_are_compared_whichever_model_has_them(model, miss):
+    train, new = (each.assign(loss=1 + np.arange(len(each)) % 7) for each in (TRAIN, NEW))
+    result = fitted(train, costs={"fn": miss, "fp": 1})
+    priced, is_case = result.model, new.y == result.model.positive
+
+    def cost(answers):
+        return ((answers != new.y) * np.where(is_case, new.get(miss, miss), 1)).mean()
+
+    ours, theirs = cost(priced.predict(new)), cost(model.predict(new))
+    found = cleartree.compare(priced, model, new).metrics["cost"]
+    assert (found.first.value, found.second.value) == pytest.approx((ours, theirs))
+    assert found.first.high == pytest.approx(priced.evaluate(new).metrics["cost"].high)
+    assert found.difference.low < theirs - ours < found.difference.high
+    assert cleartree.compare(model, priced, new).metrics["cost"].second.value == pytest.approx(ours)
+    assert seconds(cleartree.compare(priced, model.predict(new), new))["cost"] == pytest.approx(theirs)
+    assert "cost" not in cleartree.compare(model, model, new).metrics
+
+
+def test_the_ceiling_gives_the_cost():
+    result = cleartree.fit(TRAIN, "y", features=COLUMNS, costs={"fn": 4}, test_size=0.3)
+    assert result.ceiling().metrics["cost"].first.value == pytest.approx(result.evaluation.cost)
+
+
+def test_a_cost_that_would_give_a_small_count_away_is_hidden(model):
+    priced = fitted(TRAIN, costs={"fn": 4}, min_cell=10).model
+    assert cleartree.compare(priced, model, NEW[:40]).metrics["cost"].first.is_hidden
+
+
+def test_most_of_a_trees_own_table_is_known_for_what_it_is(model):
+    table = people(2000, seed=2)
+    own = cleartree.fit(table, "y", features=COLUMNS, prune="none", max_leaf_nodes=20).model
+    for rows, is_seen in ((table, True), (table[:1800], True), (people(1800, seed=3), False)):
+        for pair in ((own, model), (model, own), (own, rows.y)):
+            assert ("optimistic" in cleartree.compare(*pair, rows).verdict) == is_seen

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree.data.rows import Parts, Rows
+from cleartree.data.rows import COSTS, Parts, Rows
 from cleartree.metrics.metric import WeightRange
 from cleartree.tree.fitted import FittedTree
 
@@ -139,7 +139,7 @@ def as_one_part(routed: Parts[Routed]) -> Routed:
 
 
 def _bare(rows: Rows) -> Rows:
-    return replace(rows, features=[], carried={})
+    return replace(rows, features=[], carried={COSTS: rows.carried[COSTS]} if COSTS in rows.carried else {})
 
 
 def with_safe_weights(parts: Parts[Part]) -> Parts[Part]:

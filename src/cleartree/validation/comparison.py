@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from cleartree.data.later_tables import names_of, target_columns
 from cleartree.data.notation import MARKERS, read_numbers
 from cleartree.data.raw import Batch, RawColumn, TableInfo, output_cells
 from cleartree.data.read.frames import is_instance
-from cleartree.data.rows import POSITION, MemoryParts, Parts, Rows
+from cleartree.data.rows import COSTS, POSITION, MemoryParts, Parts, Rows
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Section, Table, Text, in_words
 from cleartree.metrics.engine import Contrast
@@ -40,7 +40,7 @@ from cleartree.tree.fitted import FittedTree
 from cleartree.validation.evaluation import Evaluation
 from cleartree.validation.on_table import loaded_for_scoring
 from cleartree.validation.refitting import CrossValidation
-from cleartree.validation.scoring import scoring_of
+from cleartree.validation.scoring import follows_training, scoring_of, with_test_rows
 from cleartree.validation.verdict import OPTIMISTIC
 
 _CEILING = ("the tree", "the boosted ensemble")
@@ -154,7 +154,8 @@ def compare_trees(
     def pair(ours: Rows, theirs: Rows) -> Paired:
         if not task.scoring(a).reads_alike(ours, b, theirs):
             raise DataError("The models read different targets from these rows, so they cannot be compared.")
-        return Paired(Routed.in_tree(a, ours).index, Routed.in_tree(b, theirs).index, ours)
+        priced = ours if a.decision.goal == "costs" else replace(ours, carried=theirs.carried)
+        return Paired(Routed.in_tree(a, ours).index, Routed.in_tree(b, theirs).index, priced)
 
     paired = pairs.map(lambda both: pair(*both))
     if task.scoring.adjusts:
@@ -167,7 +168,8 @@ def compare_with_tree(
     tree: FittedTree, rows: Rows, second: Predictions, index: Array, names: tuple[str, str]
 ) -> Comparison:
     """A tree against any other model. `index` says which of that model's predictions each row got."""
-    rows = replace(rows, carried={POSITION: index})
+    costs = {name: cells for name, cells in rows.carried.items() if name == COSTS}
+    rows = replace(rows, carried={POSITION: index, **costs})
     [rows] = scoring_of(tree).adjusted(MemoryParts([rows])).collect(replace)
     paired = Paired(Routed.in_tree(tree, rows).index, rows.carried[POSITION], rows)
     return compare_predictions(tree, Predictions.of(tree), second, MemoryParts([paired]), names)
@@ -178,7 +180,17 @@ def compare_on_table(
 ) -> tuple[Comparison, list[str]]:
     """The comparison, and the notices about the table."""
     with loaded_for_scoring([a, b], data, **options) as held:
-        return compare_trees(a, b, held.by_tree, names), held.notices
+        comparison = compare_trees(a, b, held.by_tree, names)
+        for at, tree in enumerate((a, b)):
+            comparison = _doubted(comparison, tree, held.by_tree.map(itemgetter(at)))
+        return comparison, held.notices
+
+
+def _doubted(comparison: Comparison, tree: FittedTree, rows: Parts[Rows]) -> Comparison:
+    """With a warning if the rows, without being the very table that made the tree, share most of its rows."""
+    if comparison._on_training_rows or comparison.rows is None:
+        return comparison
+    return replace(comparison, _on_training_rows=follows_training(with_test_rows(tree, rows)))
 
 
 def compare_with_other(
@@ -209,7 +221,8 @@ def compare_with_other(
             f"{info.origin}. Give one for each row."
         )
     second, index = scoring_of(tree).predictions_by(rival.take(rows.carried[POSITION]))
-    return compare_with_tree(tree, rows, second, index, names), held.notices
+    comparison = compare_with_tree(tree, rows, second, index, names)
+    return _doubted(comparison, tree, MemoryParts([rows])), held.notices
 
 
 def _cells(batch: Batch, info: TableInfo, reading: ReadOptions, name: str) -> Array:

@@ -63,7 +63,7 @@ def assess(
         shift = Shift.of(here if tree.training.min_cell else tree, rows)  # It says what to hide.
         if shift.is_clear:
             scores = replace(scores, shift=f"stability index {shift.psi:.2f}{shift.chiefly}")
-        if scores.rows is not None and (scores.on_training_rows or _follows_training(here)):
+        if scores.rows is not None and (scores.on_training_rows or follows_training(here)):
             scores = replace(scores, on_training_rows=True)
         elif scores.rows is not None:
             earlier = {} if ON_TRAINING_ROWS in tree.training.notes else tested_scores(tree)
@@ -72,7 +72,7 @@ def assess(
     return with_subgroups(Evaluation(scores), tree, predictions, routed, by) if by else Evaluation(scores)
 
 
-def _follows_training(tree: FittedTree) -> bool:
+def follows_training(tree: FittedTree) -> bool:
     """Whether its test rows agree with its training rows too closely for chance, as shared rows would.
 
     Each split's share of rows and each leaf's outcome give a standard score, whose square averages 1 on new

@@ -1,7 +1,7 @@
 """How predicted classes and risks are scored and compared, from counts by prediction and class."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,9 @@ from cleartree.disclosure.cells import Suppressed, approximate
 from cleartree.metrics.engine import (
     Contrast,
     Estimate,
+    Estimates,
     Term,
+    compare_on_rows,
     difference_on_cells,
     measure,
     swap_effects,
@@ -133,33 +135,42 @@ def _confusion(target: Target, actual: Array, answers: Array, weight: Array) -> 
     return cell, np.bincount(cell, weight, size * size).reshape(size, size)
 
 
-def _with_costs(
-    scores: ClassScores, tree: FittedTree, found: ClassCounts, routed: Parts[Routed]
-) -> ClassScores:
+def _can_price(tree: FittedTree, routed: Parts[Routed]) -> bool:
+    """Whether the tree was given costs, and the rows have any columns that hold them."""
+    return tree.decision.goal == "costs" and (
+        not Costs.of(tree).vary or all(routed.collect(lambda part: COSTS in part.rows.carried))
+    )
+
+
+def _cost_of(costs: Costs, answers: Array, part: Routed) -> Array:
+    """For each row, given the answer of each prediction."""
+    cells = part.rows.carried[COSTS] if costs.vary else None
+    return costs.of_answer(answers[part.index], part.rows.target, cells)
+
+
+def _mean_cost(total: Estimate[Term], scale: Scale, costs: Costs, tally: Tally) -> Estimate[Term]:
+    """The last axis of the tally's cells is the class."""
+    classes = len(costs.matrix)
+    mass, square = tally.by_stratum(tally.cell % classes, classes)
+    dearest = np.ptp(costs.matrix, axis=1) * square / np.where(mass > 0, mass, 1) / tally.total
+    padding = Z * math.sqrt(_UNSEEN_MISTAKES) * float(dearest.max())
+    return total.on(lambda value, margin: scale(value, math.hypot(margin, padding)))
+
+
+def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: Parts[Routed]) -> ClassScores:
     """The scores with the mean cost, and with what it saves against giving every row one answer."""
-    costs, names = Costs.of(tree), found.target.class_names
-    predictions, tally = found.predictions, found.tally
-    if costs.vary and not all(routed.collect(lambda part: COSTS in part.rows.carried)):
-        return scores
+    names, predictions = found.target.class_names, found.predictions
     scores = replace(scores, measures={**scores.measures, "cost": _COST})
     if scores.rows is None or (scores.matrix.counts < 0).any():  # The cost would give a hidden count away.
         return replace(scores, metrics={"cost": HIDDEN_METRIC, **scores.metrics})
-
-    def cost_of(answer: int | None, part: Routed) -> Array:
-        answers = predictions.answers[part.index] if answer is None else answer
-        return costs.of_answer(answers, part.rows.target, part.rows.carried[COSTS] if costs.vary else None)
-
-    weight, own, *single = totals(routed, *(partial(cost_of, each) for each in (None, *range(len(names)))))
-    mass, square = tally.by_stratum(tally.cell % len(names), len(names))
-    dearest = np.ptp(costs.matrix, axis=1) * square / np.where(mass > 0, mass, 1) / tally.total
-    padding = Z * math.sqrt(_UNSEEN_MISTAKES) * float(dearest.max())
-
-    def mean(total: Estimate[Term], scale: Scale) -> Estimate[Term]:
-        return (total / weight).on(lambda value, margin: scale(value, math.hypot(margin, padding)))
-
+    answers = [predictions.answers, *(np.full(len(predictions), each) for each in range(len(names)))]
+    weight, own, *single = totals(routed, *(partial(_cost_of, costs, each) for each in answers))
     cheapest = int(np.argmin([each.value for each in single]))
     rivals = (0, 1) if len(names) == 2 else (cheapest,)
-    means = {"cost": mean(own, log_scale)} | {f"{at}": mean(single[at] - own, plain_scale) for at in rivals}
+    means = {
+        f"{at}": _mean_cost((single[at] - own) / weight, plain_scale, costs, found.tally) for at in rivals
+    }
+    means["cost"] = _mean_cost(own / weight, log_scale, costs, found.tally)
     metrics, _ = measure(means, dict.fromkeys(means, _COST), predictions, routed)
     return replace(
         scores,
@@ -167,6 +178,11 @@ def _with_costs(
         baseline={**scores.baseline, "cost": Metric(single[cheapest].value / weight.value)},
         savings={names[at]: metrics[f"{at}"] for at in rivals},
     )
+
+
+def _cost_estimates(costs: Costs, tally: Tally, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
+    weight, total = totals(routed, partial(_cost_of, costs, predictions.answers))
+    return {"cost": _mean_cost(total / weight, log_scale, costs, tally)}
 
 
 def _suppressed(a: Predictions, b: Predictions, joint: Tally, min_cell: int) -> tuple[Suppressed, Tally]:
@@ -269,9 +285,9 @@ class ClassScoring(Scoring):
         scores = self._of_counts(found, self.tree if predictions.trees else None)
         if predictions.trees:
             scores = replace(scores, training=self._training_metrics())
-        if self.tree.decision.goal != "costs":
+        if not _can_price(self.tree, routed):
             return scores
-        return _with_costs(scores, self.tree, found, routed)
+        return _with_costs(scores, Costs.of(self.tree), found, routed)
 
     def compare(self, first: Predictions, second: Predictions, paired: Parts[Paired]) -> Contrasts:
         shape, min_cell = (len(first), *second.value.shape), self.tree.training.min_cell
@@ -282,9 +298,11 @@ class ClassScoring(Scoring):
 
         joint = Tally.of(paired.reduce(count, Sums.merge), first.inflation)
         found = {name: figures for name, figures, _ in self._contrasts(first, second, joint)}
+        hides = False
         if min_cell:
             left, filled = _suppressed(first, second, joint, min_cell * first.repeats)
-            for name, figures, influences in self._contrasts(first, second, filled) if left.hides else ():
+            hides = left.hides
+            for name, figures, influences in self._contrasts(first, second, filled) if hides else ():
                 # Only a tree's leaves are published. Other risks name no group of rows that could be counted.
                 if len(first.trees) == len(second.trees) == 1 or name in self._compared(has_risks=False):
                     found[name] = list(map(approximate, figures, map(left.doubt, influences)))
@@ -295,7 +313,22 @@ class ClassScoring(Scoring):
             for name, (ours, theirs, change) in found.items()
         }
         seen = any(side.include_training for side in self._sides(first, second, joint))
-        return Contrasts(int(joint.rows.sum()) // first.repeats, contrasts, self.measures, seen)
+        if costs := self._costs_among(second.trees, paired.map(Paired.of_first)):
+            cost = {"cost": Contrast(HIDDEN_METRIC, HIDDEN_METRIC, HIDDEN_METRIC, "unclear")}
+            if not hides:  # The cost would give a hidden count away.
+                estimator = partial(_cost_estimates, costs, joint)
+                cost, _ = compare_on_rows(estimator, {"cost": _COST}, first, second, paired)
+            contrasts = cost | contrasts
+        rows = int(joint.rows.sum()) // first.repeats
+        return Contrasts(rows, contrasts, {**self.measures, "cost": _COST}, seen)
+
+    def _costs_among(self, others: Sequence[FittedTree], routed: Parts[Routed]) -> Costs | None:
+        """This tree's costs or, if it has none, another's, in the order of this one's classes."""
+        for tree in (self.tree, *others):
+            if _can_price(tree, routed):
+                costs, places = Costs.of(tree), self._places_in(tree)
+                return Costs(costs.matrix[np.ix_(places, places)], costs.columns[np.ix_(places, places)])
+        return None
 
     def _sides(self, a: Predictions, b: Predictions, joint: Tally) -> Iterator[ClassCounts]:
         """Each model's own counts, with nothing hidden. `joint` is by both predictions and the class."""
