@@ -134,6 +134,32 @@ def test_a_later_copy_of_a_training_row_is_not_among_the_latest_rows():
         fit(pd.concat([noise(500).assign(t=wave) for wave in (1, 2)]), test_latest="t", drop="t")
 
 
+def slow_sensor(count=2400):
+    """A third of the rows repeat the row before, and the machine is idle for seven hours of each day."""
+    table, hour = noise(count), np.arange(count)
+    table["y"] = (table.a + np.random.default_rng(1).normal(size=count) > 0) * 1
+    is_repeat = np.random.default_rng(2).random(count) < 1 / 3
+    table = table.iloc[np.maximum.accumulate(np.where(is_repeat, 0, hour))].reset_index(drop=True)
+    table[hour % 24 < 7] = 0
+    return table.assign(t=hour)
+
+
+def test_the_idle_hours_of_a_slow_sensor_are_tested_like_any_others():
+    table = slow_sensor()
+    result = fit(table)
+    assert said(result, "copies")
+    assert (table.t[result.test_index] % 24 < 7).mean() == pytest.approx(7 / 24, abs=0.06)
+
+
+def test_a_reading_that_recurs_after_a_gap_stays_among_the_latest_rows():
+    table = slow_sensor()
+    table.loc[2300:2309, ["a", "b", "y"]] = table.loc[106:115, ["a", "b", "y"]].to_numpy()
+    result = fit(table, test_latest="t")
+    first = result.test_index[0]
+    assert said(result, "copies") and result.test_index.tolist() == list(range(first, 2400))
+    assert abs(first - 1920) < 5
+
+
 def test_an_oversampled_class_is_not_learned_by_heart():
     table = noise(1000).assign(y=(np.arange(1000) < 60) * 1)
     result = fit(pd.concat([table, table[:60].sample(880, replace=True, random_state=0)]))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,18 +60,18 @@ def encode_in_groups(plan: TablePlan, parts: Parts[Batch], carried: Readers, not
         return table
 
     columns, total = _columns_in(rows, table), sum(table.rows.collect(len))
-    repeats = _mean_copies(rows, columns, plan.features, total) if is_measured else 1.0
+    copies = _copies_among(rows, columns, plan.features, total) if is_measured else None
     values = {name: rows.carried[left_out[name]] if name in left_out else columns[name] for name in names}
-    if found := _group_among(values, columns, plan, len(rows) / total, has_copies=repeats > 1):
+    if found := _group_among(values, columns, plan, len(rows) / total, has_copies=bool(copies)):
         return encode_rows(_with_group(plan, found, notices), parts, carried)
-    if repeats == 1:
+    if not copies:
         return table
     notices.add(
         "Rows that duplicate each other, down to finely measured columns, were taken for copies. They "
         "are never on both sides of a test, and count once toward the tree's size and the intervals. "
-        f"If they are different people, give a column of counts as {flag('frequency')}."
+        f"If each was observed anew, give a column of counts as {flag('frequency')}."
     )
-    return replace(table, rows=table.rows.map(partial(_as_copies, repeats)))
+    return replace(table, rows=table.rows.map(copies.grouped))
 
 
 def _read_ids(column: Column, batch: Batch) -> Array:
@@ -272,16 +273,21 @@ def _may_be_fine(plan: TablePlan, column: Column) -> bool:
     return not column.has_levels and (counts is None or len(counts) >= _MANY_VALUES)
 
 
-def _content(rows: Rows, read: Sequence[int] | None = None) -> Array:
-    """A digest of the target, and of the features at the places `read` or else of all."""
+def _content(rows: Rows, read: Sequence[int]) -> Array:
+    """A digest of the target, and of the features at the places `read`."""
     features = columns_of(rows.features)
-    cells = features if read is None else [features[at] for at in read]
-    digest = digest_of([*cells, *np.atleast_2d(rows.target.T)], len(rows))
-    return (digest >> np.uint64(1)).astype(np.int64)
+    return digest_of([*(features[at] for at in read), *np.atleast_2d(rows.target.T)], len(rows))
 
 
-def _as_copies(repeats: float, rows: Rows) -> Rows:
-    return replace(rows, group=_content(rows)).carrying(COPIES, np.full(len(rows), repeats, np.float32))
+class Copies(NamedTuple):
+    repeats: float  # How many times a row is in the table on average.
+    resting: Array  # The digests of features that many rows share without being copies.
+
+    def grouped(self, rows: Rows) -> Rows:
+        """By the features alone, so that a row's outcome does not decide its side."""
+        digest = digest_of(rows.features, len(rows))
+        group = np.where(np.isin(digest, self.resting), -1, (digest >> np.uint64(1)).astype(np.int64))
+        return replace(rows, group=group).carrying(COPIES, np.full(len(rows), self.repeats, np.float32))
 
 
 def _chance_of_a_twin(fine: Sequence[Array]) -> Array:
@@ -324,27 +330,33 @@ def _finely_measured(columns: Sequence[Column], cells: Sequence[Array | None]) -
     ]
 
 
-def _mean_copies(rows: Rows, columns: Mapping[str, Array], features: Sequence[Column], total: int) -> float:
-    """How many times a row is in the table on average, or 1 if its twins may be different people."""
-    _, first, counts = np.unique(_content(rows), return_index=True, return_counts=True)
+def _copies_among(
+    rows: Rows, columns: Mapping[str, Array], features: Sequence[Column], total: int
+) -> Copies | None:
+    """None if the rows' twins may be different people."""
+    _, first, counts = np.unique(_content(rows, range(len(features))), return_index=True, return_counts=True)
     if np.count_nonzero(counts > 1) < _FEWEST_COPIED:
-        return 1.0
+        return None
     if not (fine := _finely_measured(features, [columns[column.name][first] for column in features])):
-        return 1.0
+        return None
     _, example, alike, sharing = np.unique(
         digest_of(fine, len(first)), return_index=True, return_inverse=True, return_counts=True
     )
+    # Readings that recur far more than any that were copied are a state, such as an idle machine's zeros.
+    recurrences = np.bincount(alike, counts)
+    is_resting = (recurrences > _BEYOND_CHANCE * np.sort(recurrences)[-_FEWEST_COPIED])[alike]
     sampled, chance = len(rows) / total, _chance_of_a_twin([values[example] for values in fine])[alike]
-    telling = chance * total <= _UNLIKELY_TWIN
+    telling = (chance * total <= _UNLIKELY_TWIN) & ~is_resting
     copied, copies = telling & (counts > 1), int((counts[telling] - 1).sum())
     if copied.sum() < _FEWEST_COPIED or copies / sampled < _LEAST_SHARE_OF_COPIES * len(rows):
-        return 1.0
+        return None
     # Popular values and related columns agree more often than the product says. Then the rest often differs.
     near_misses = np.count_nonzero(sharing[alike[copied]] > 1)
     by_chance = max(chance[telling].sum() * len(first), _twins_by_neighbours(fine, telling))
     if copies < _BEYOND_CHANCE * by_chance or _BEYOND_CHANCE * near_misses > copied.sum():
-        return 1.0
-    return 1 + copies / len(first) * (2 - sampled) / sampled
+        return None
+    resting = digest_of(rows.features, len(rows))[first[is_resting]]
+    return Copies(1 + copies / len(first) * (2 - sampled) / sampled, resting)
 
 
 def without_training_rows(

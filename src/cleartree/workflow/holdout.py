@@ -44,6 +44,7 @@ TRAIN, TEST = 0, 1
 _FEWEST_TEST_ROWS = 100
 _FEWEST_TEST_CASES = 20
 _USUAL_TEST_SHARE = 0.2
+_MOMENTS_OF_A_SERIES = 100  # With fewer, such as the waves of a survey, the next one is not at once.
 _TARGETS_OF_A_FIXED_GROUP, _SHARE_THAT_FLATTERS = 1.05, 0.05
 
 
@@ -150,12 +151,19 @@ def _check_times(name: str, parts: Parts[Rows], plan: TablePlan, notices: Notice
 
 
 def _dated_by_first_copy(parts: Parts[Rows]) -> Parts[Rows]:
-    """A later copy of a row is nothing new, and in a test it would flatter the tree."""
+    """A later copy of a row is nothing new, and in a test it would flatter the tree.
+
+    A slow sensor repeats a reading at once. In its table, one that recurs after a gap was measured anew.
+    """
     groups, times = zip(*parts.collect(lambda rows: (rows.group, rows.carried[TIME])), strict=True)
-    ids, group = np.unique(np.concatenate(groups), return_inverse=True)
-    first = np.full(len(ids), np.inf)
-    np.minimum.at(first, group, np.nan_to_num(np.concatenate(times, dtype=float), nan=-np.inf))
-    by_part = np.split(first[group], np.cumsum([len(each) for each in groups])[:-1])
+    group, time = np.concatenate(groups), np.nan_to_num(np.concatenate(times, dtype=float), nan=-np.inf)
+    order, (moments, moment) = np.lexsort((time, group)), np.unique(time, return_inverse=True)
+    is_copy, step = np.diff(group[order]) == 0, np.diff(moment[order])
+    if len(moments) >= _MOMENTS_OF_A_SERIES and np.sum(step[is_copy] == 1) > np.sum(step[is_copy] > 1):
+        is_copy &= step <= 1
+    is_first = np.append(True, ~is_copy)
+    time[order] = time[order][is_first][np.cumsum(is_first) - 1]
+    by_part = np.split(time, np.cumsum([len(each) for each in groups])[:-1])
     return parts.map(lambda rows, own: rows.carrying(TIME, own), by_part)
 
 
