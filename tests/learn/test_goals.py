@@ -308,9 +308,8 @@ def test_a_teacher_learns_from_the_levels_that_min_cell_pools(options):
 @pytest.mark.parametrize(
     "option",
     [
-        {"prune": "1se"},
+        {"prune": "1se", "search": "lookahead"},
         {"prune": "none"},
-        {"criterion": "gini"},
         {"objective": "brier"},
         {"algorithm": "id3"},
         {"search": "optimal"},
@@ -324,6 +323,29 @@ def test_an_option_that_overrules_the_goal_is_named_where_the_tree_is_useless(op
     result.model.save(tmp_path / "model.json")
     verdict = cleartree.load(tmp_path / "model.json").evaluate(findings(1, 600)).verdict
     assert way_on in verdict and "More rows" not in verdict
+
+
+@pytest.mark.parametrize(
+    "options", [{"prune": "1se"}, {"prune": "best"}, {"criterion": "entropy", "prune": "1se"}], ids=str
+)
+def test_a_named_rule_of_pruning_keeps_the_splits_that_the_goal_needs(options):
+    fresh = graded(9, 5000)
+    results = [fit(graded(seed, 1000), min_sensitivity=0.9, **options) for seed in range(4)]
+    found, cleared, _ = np.transpose([rates(result.model, fresh) for result in results])
+    assert found.mean() > 0.85 and cleared.min() > 0.1 and cleared.mean() > 0.35
+    assert "the fewest that serve the goal" in results[0].methods()
+
+
+def test_a_named_criterion_grows_for_the_goal_and_meets_it_with_few_cases():
+    fresh = graded(9, 5000)
+    models = [fit(graded(seed, 400), min_sensitivity=0.9, criterion="entropy").model for seed in range(6)]
+    found, cleared, _ = np.mean([rates(model, fresh) for model in models], axis=0)
+    assert found > 0.85 and cleared > 0.3
+
+
+def test_finding_every_training_case_does_not_hide_that_unseen_ones_are_missed():
+    result = fit(graded(0, 600), min_sensitivity=0.9, prune="none")
+    assert rates(result.model, graded(1, 2000))[0] >= 0.9 and "With `prune`" in str(result.notices)
 
 
 def test_no_option_is_blamed_where_none_was_given():
@@ -349,5 +371,14 @@ def test_the_first_split_is_made_even_where_every_row_has_one_answer():
 def test_no_notice_counts_folds_where_a_teacher_took_their_place(options):
     frame = graded(0, 400)
     frame["ill"] = (frame.a >= frame.a.nlargest(8).min()) * 1
-    assert "uses 8 folds" in str(fit(frame).notices)
+    assert "uses 8 folds" in str(fit(frame, search="greedy").notices)
     assert "folds" not in str(fit(frame, **options).notices)
+
+
+@pytest.mark.parametrize(("groups", "search", "folds"), [(7, "auto", 4), (7, "greedy", 7), (9, "auto", 5)])
+def test_the_notice_counts_the_folds_that_were_used(groups, search, folds):
+    frame = graded(0, 300).assign(site=np.arange(300) % groups)
+    result = fit(frame.assign(ill=frame.a + frame.b > frame.pop("c")), group="site", search=search)
+    assert result.to_dict()["training"]["folds"] == folds
+    said = [notice.split(" and not")[0] for notice in result.notices if "folds" in notice]
+    assert said == ([] if folds == 5 else [f"Cross-validation uses {folds} folds"])

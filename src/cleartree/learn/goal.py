@@ -29,10 +29,11 @@ from cleartree.learn.cost_complexity import Path
 from cleartree.learn.grower import Opening, Top, TrainingTable
 from cleartree.learn.lists import ListSearch
 from cleartree.learn.plan import Plan
-from cleartree.learn.pruning import Choice
+from cleartree.learn.pruning import Choice, every_subtree
 from cleartree.learn.risks import LEAST_SHARE, Risks, Stakes, in_class_order, people_by_class, stakes_of
 from cleartree.learn.teacher import MOST_PEOPLE, MOST_TERMS
 from cleartree.metrics.tally import settle
+from cleartree.options import Settings
 from cleartree.outcomes.classes.learning import ClassLoss
 from cleartree.outcomes.classes.operating_point import best_step, ladders
 from cleartree.outcomes.losses import LeafRows
@@ -65,15 +66,20 @@ def overruling_options(plan: Plan) -> tuple[str, ...]:
     if settings.algorithm != "cart":  # It sets some of the others itself.
         return ("algorithm",)
     given = {
-        "criterion": settings.criterion,
+        "criterion": settings.criterion and not settings.chooses_cutoff,
         "objective": settings.objective,
         "search": settings.search == "optimal",
-        "prune": settings.prune != "auto",
+        "prune": settings.prune != "auto" and not _prunes_for_goal(settings),
         "ccp_alpha": settings.ccp_alpha,
         "min_impurity_decrease": rules.min_decrease,
         "min_weight_fraction_leaf": rules.min_weight_share,
     }
     return tuple(name for name, value in given.items() if value)
+
+
+def _prunes_for_goal(settings: Settings) -> bool:
+    """Whether a rule was named that can judge each greedy subtree by the goal itself."""
+    return settings.chooses_cutoff and settings.prune not in ("auto", "none") and not settings.always_searches
 
 
 def _has_aim(plan: Plan) -> bool:
@@ -86,7 +92,8 @@ def grow_for_goal(table: TrainingTable, grow_plainly: Callable[[TrainingTable], 
     people: Array = plan.response.rows.reduce(people_by_class, np.add)
     is_ample = plan.rows > MOST_PEOPLE and people.min() > _ENOUGH_CASES
     is_large = is_ample or len(plan.schema.features) > MOST_TERMS
-    is_plain = settings.class_weight or settings.min_samples_split != 2 or settings.splitter != "best"
+    is_steered = settings.criterion or settings.splitter != "best"
+    is_plain = is_steered or settings.class_weight or settings.min_samples_split != 2
     if settings.shape == "list" and table.given and len(table.given.nodes) > 1:
         raise OptionError(
             f"{flag('shape', 'list')} is searched for as a whole, so it grows only from one leaf."
@@ -142,11 +149,7 @@ def _judged(choice: Choice, table: TrainingTable, risks: Risks, stakes: Array) -
     expected = settle(nodes.add_up(sums) / sums.sum())
     if plan.settings.chooses_cutoff:
         choice = replace(choice, nodes=nodes.with_figures(**{EXPECTED: in_class_order(expected, plan)}))
-        tree = _answered(choice, table)
-        step, merits = best_step(tree, *ladders(tree))
-        # Where a tree must give every row one answer, what counts is how near it could come otherwise.
-        otherwise = max(merits[1:-1], default=-math.inf) - _USELESS
-        return choice, merits[step] if 0 < step < len(merits) - 1 else otherwise
+        return choice, _merit(choice, table)
     flagged = nodes.is_leaf & (_answered(choice, table).answers == plan.schema.target.positive)
     return choice, float((expected[flagged] * stakes * [1, -1]).sum() / (expected[0] * stakes).min())
 
@@ -208,28 +211,39 @@ def _on_tilted_rows(
         risks = tree.nodes.value[nodes.leaves, plan.schema.target.positive]
         threshold = np.clip(tree.decision.cutoff or 0, risks.min(), risks.max())
         stakes = np.clip([1 - threshold, threshold], 1 / plan.rows, 1)
-    tilted = _tilted(table, stakes)
-    if is_free:
+    tilted, factors = _tilted(table, stakes), in_class_order(stakes, plan)
+    by_merit = _prunes_for_goal(plan.settings) and table.folds > 0 and not is_ample
+    if is_free or by_merit:
         tilted = _with_large_leaves(tilted, most)
-    # With few cases, pruning would leave the cutoff too little to choose from.
+
+    def untilted(choice: Choice) -> Choice:
+        folds = [
+            fold._replace(trained=fold.trained / factors, held_out=fold.held_out / factors)
+            for fold in choice.fold_leaves
+        ]
+        return replace(
+            choice,
+            nodes=_on_all_rows(choice.nodes, table),
+            prune=plan.prune if choice.folds else choice.prune,
+            fold_leaves=folds,
+            sizes=(),
+            without_fold=None,
+            size_by="by merit" if by_merit else "for goal" if is_free else "pruned for goal",
+            min_leaf=tilted.plan.rules.min_leaf,
+            for_goal="weights",
+        )
+
+    # Pruning by a loss would leave the cutoff too little to choose from, unless the cases are many.
+    if by_merit:
+        subtrees = [*map(untilted, every_subtree(tilted))]
+        merits = settle(np.array([_merit(each, table) for each in subtrees]))
+        # The error is the largest that a share of the rarer class can have.
+        slack = 0.5 / math.sqrt(people.min()) if plan.prune == "1se" else 0
+        return subtrees[np.argmax(merits >= merits.max() - slack)], stakes
     if is_free and plan.settings.chooses_cutoff and not is_ample:
         unpruned = replace(tilted.plan.settings, prune="none")
         tilted = replace(tilted, plan=replace(tilted.plan, settings=unpruned))
-    choice, factors = grow_plainly(tilted), in_class_order(stakes, plan)
-    return replace(
-        choice,
-        nodes=_on_all_rows(choice.nodes, table),
-        prune=plan.prune if choice.folds else choice.prune,
-        fold_leaves=[
-            fold._replace(trained=fold.trained / factors, held_out=fold.held_out / factors)
-            for fold in choice.fold_leaves
-        ],
-        sizes=(),
-        without_fold=None,
-        size_by="for goal" if is_free else "pruned for goal",
-        min_leaf=tilted.plan.rules.min_leaf,
-        for_goal="weights",
-    ), stakes
+    return untilted(grow_plainly(tilted)), stakes
 
 
 def _with_large_leaves(table: TrainingTable, most: int) -> TrainingTable:
@@ -308,6 +322,14 @@ def _answered(choice: Choice, table: TrainingTable) -> FittedTree:
     training = Training("gini", smoothing=choice.strength, class_weights=weights)
     tree, _ = plan.response.finish(FittedTree(nodes, plan.schema, training), None)
     return plan.learning.decide(with_own_costs(tree, table.parts), choice.fold_leaves)[0]
+
+
+def _merit(choice: Choice, table: TrainingTable) -> float:
+    """At its best cutoff. If that gives all rows one answer, what counts is how near another could come."""
+    tree = _answered(choice, table)
+    step, merits = best_step(tree, *ladders(tree, choice.fold_leaves))
+    is_of_use = 0 < step < len(merits) - 1
+    return float(merits[step] if is_of_use else max(merits[1:-1], default=-math.inf) - _USELESS)
 
 
 def _kept(nodes: Nodes, table: TrainingTable) -> Array:

@@ -24,7 +24,7 @@ from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.goal import grow_for_goal, grows_for_goal, overruling_options
 from cleartree.learn.grower import FoldSample, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
-from cleartree.learn.pruning import Choice, met_a_limit, prepare
+from cleartree.learn.pruning import Choice, about_few_folds, met_a_limit, prepare
 from cleartree.learn.search import Clock, Prover, Searcher, plan_search
 from cleartree.learn.student import can_be_taught, choose_automatically
 from cleartree.options import Settings
@@ -53,7 +53,7 @@ def learn(
         plan, notices = plan_search(plan)
     table, about_folds = prepare(plan)
     choice = grow_and_prune(table, clock)
-    if table.folds > 1 and choice.for_goal and not choice.folds:  # A teacher took the place of the folds.
+    if choice.for_goal in ("tree", "list"):  # A teacher took the place of the folds.
         about_folds = []
     tree, later = finish(choice, table)
     return Learned(tree, [*notices, *about_folds, *later])
@@ -139,7 +139,7 @@ def _training(choice: Choice, table: TrainingTable) -> Training:
 
 
 def _notices(plan: Plan, choice: Choice) -> list[str]:
-    settings, nodes, notices = plan.settings, choice.nodes, list(choice.notices)
+    settings, nodes, notices = plan.settings, choice.nodes, [*about_few_folds(choice, plan), *choice.notices]
     is_ours = settings.min_samples_leaf is None and settings.algorithm != "chaid"
     least = choice.min_leaf if choice.large_leaves else plan.rules.min_leaf
     if is_ours and least > max(least_leaf(plan.response, settings), settings.min_cell or 0):

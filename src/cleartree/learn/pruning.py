@@ -11,7 +11,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.runtime import announce, explaining_lack_of_threads
 from cleartree._support.text import counted
 from cleartree.data.partition import Partitioned, partition, partition_in_time
-from cleartree.data.rows import TIME, Parts, Rows
+from cleartree.data.rows import TIME, Rows
 from cleartree.learn.answering import smoothed, strengths_to_try
 from cleartree.learn.assembly import CHANCE
 from cleartree.learn.cost_complexity import Path, training_risk
@@ -30,9 +30,11 @@ HELD_OUT = 0.25  # The share of the training rows that `prune="holdout"` prunes 
 _VALUES_AT_ONCE = 2_000_000
 _CELLS_FOR_ONE_THREAD = 500_000  # A thread of a pool cannot hear Ctrl-C, so its tree must be quick.
 KEPT_GAIN = 0.988
+TAUGHT_FOLDS = 5
 _DEPTH = 4
 _WEAK_GAIN = 0.1  # As a share of one leaf's held-out loss.
 _MOST_LARGE_LEAVES = 20
+_MOST_SUBTREES = 48  # That are judged one by one. Up to 16, they include every size.
 
 
 def prepare(plan: Plan) -> tuple[TrainingTable, list[str]]:
@@ -49,11 +51,12 @@ def table_in_folds(plan: Plan) -> tuple[TrainingTable, list[str]]:
     if plan.given_folds is not None and not holdout:
         folds = rows.map(lambda whole, folds: (whole, folds), [plan.given_folds])
         return TrainingTable.of(plan, folds, int(plan.given_folds.max()) + 1), []
-    count, notices = _count_folds(rows, plan)
-    if not count:
-        return TrainingTable.of(plan), notices
+    count, reason = _count_folds(plan)
+    if count < 2:
+        return TrainingTable.of(plan), [f"The tree is not pruned or smoothed, because {reason}."]
+    notices = []
     if holdout and not plan.brief:
-        notices = ["The tree grew on three quarters of the training rows, and the rest pruned it."]
+        notices.append("The tree grew on three quarters of the training rows, and the rest pruned it.")
     if all(rows.collect(_has_times)):
         periods = partition_in_time(rows, [1 - HELD_OUT, HELD_OUT] if holdout else [1.0] * (count + 1))
         used = np.unique(np.concatenate(periods.collect(_periods_used)))
@@ -82,19 +85,29 @@ def _as_forward_folds(used: Array, folded: Partitioned) -> Partitioned:
     return folded[0], (np.searchsorted(used, folded[1]) - 1).astype(np.int32)
 
 
-def _count_folds(rows: Parts[Rows], plan: Plan) -> tuple[int, list[str]]:
-    wanted = plan.settings.cv or (10 if plan.rows <= 100_000 else 5 if plan.rows <= 1_000_000 else 3)
-    limits = {f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2}
+def _wanted_folds(plan: Plan) -> int:
+    return plan.settings.cv or (10 if plan.rows <= 100_000 else 5 if plan.rows <= 1_000_000 else 3)
+
+
+def _count_folds(plan: Plan) -> tuple[int, str]:
+    """With the reason, if they are fewer than were wanted."""
+    wanted = _wanted_folds(plan)
+    limits = {"": wanted, f"there are only {counted(plan.rows, 'training row')}": plan.rows // 2}
     limits |= plan.response.fold_limits
     if plan.grouped:
-        groups = len(np.unique(np.concatenate(rows.collect(partial(_some_groups, wanted)))))
+        groups = len(np.unique(np.concatenate(plan.response.rows.collect(partial(_some_groups, wanted)))))
         limits[f"the training rows hold only {counted(groups, 'group')}"] = groups
-    reason, most = min(limits.items(), key=lambda limit: limit[1])
-    if most < 2:
-        return 0, [f"The tree is not pruned or smoothed, because {reason}."]
-    if most >= wanted or plan.prune == "holdout":
-        return wanted, []
-    return most, [f"Cross-validation uses {most} folds and not {wanted}, because {reason}."]
+    reason = min(limits, key=limits.__getitem__)
+    return limits[reason], reason
+
+
+def about_few_folds(choice: "Choice", plan: Plan) -> list[str]:
+    """It is said once the tree is chosen, since a teacher takes the folds in pairs."""
+    is_taught = choice.grown_by and plan.settings.search == "auto" and plan.settings.cv is None
+    usual = TAUGHT_FOLDS if is_taught else _wanted_folds(plan)
+    if 1 < choice.folds < usual and plan.given_folds is None and (reason := _count_folds(plan)[1]):
+        return [f"Cross-validation uses {choice.folds} folds and not {usual}, because {reason}."]
+    return []
 
 
 def _some_groups(most: int, rows: Rows) -> Array:
@@ -340,6 +353,24 @@ def _by_hold_out(table: TrainingTable, grow: Grow) -> Choice:
     sizes = SizeLosses.along(fold.path, [fold], plan).table()
     leaves = fold_leaves([fold], strengths[best], plan)
     return Choice(fold.path.nodes, "holdout", strengths[best], sizes, 0, leaves, without_fold=0)
+
+
+def every_subtree(table: TrainingTable) -> list[Choice]:
+    """The greedy tree's sizes from the smallest, each with the folds' trees pruned alike."""
+    plan, strength = table.plan, strengths_to_try(table.plan)[0]
+    if table.folds > 1:
+        grown, folds = grow_folds(table, table.grow, [strength])
+        path = risk_path(table, with_stability(grown, folds))
+        typical, count = _typical_alphas(path), len(folds)
+    else:  # A hold-out scores the very tree.
+        folds = [score_fold(table, table.grow(0), 0, [strength])]
+        path, typical, count = folds[0].path, folds[0].path.alphas, 0
+    subtrees, steps = [], np.geomspace(1, len(path.alphas), _MOST_SUBTREES).tolist()
+    for size in sorted({round(step) - 1 for step in steps}):
+        nodes = path.nodes.collapse(_keeping_first_split(path.nodes, path.cut(path.alphas[size]), plan))
+        leaves = fold_leaves(folds, strength, plan, typical[size])
+        subtrees.append(Choice(nodes, plan.prune, strength, folds=count, fold_leaves=leaves))
+    return subtrees
 
 
 def met_a_limit(nodes: Nodes, plan: Plan) -> bool:

@@ -16,6 +16,7 @@ from cleartree.learn.cost_complexity import Path, collapse_penalties, impurity_r
 from cleartree.learn.grower import Opening, TrainingTable
 from cleartree.learn.plan import Plan
 from cleartree.learn.pruning import (
+    TAUGHT_FOLDS,
     Choice,
     SizeLosses,
     choose,
@@ -62,7 +63,7 @@ def choose_automatically(table: TrainingTable, clock: Clock) -> Choice:
     greedy = choose(table, table.grow)
     if len(greedy.nodes.leaves) > _MOST_LEAVES:
         return greedy
-    if settings.cv is None and table.folds > 5:  # Each fold needs a teacher, so they go in pairs.
+    if settings.cv is None and table.folds > TAUGHT_FOLDS:  # Each fold needs a teacher, so they go in pairs.
         assert table.dealt is not None
         paired = TrainingTable.of(plan, table.dealt.map(_paired), (table.folds + 1) // 2, table.forward)
         table = replace(paired, given=table.given)

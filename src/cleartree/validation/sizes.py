@@ -59,12 +59,16 @@ def size_reason(tree: FittedTree) -> str:
         "best": f"the size that scores best in {folds}",
         "holdout": "pruned against a part of the training rows",
     }.get(training.prune, _UNPRUNED[training.algorithm].format(training.notes.get("alpha")))
+    best = "within one standard error of the best" if training.prune == "1se" else "best"
+    judged = f"as judged {held_out_words(tree)}"
+    merged = "and then merged where branches give the same answer"
     how = {
         "limit": f"growth stopped at {limits}, and {folds} kept every split",
         "first_split": f"the first split was forced, and {folds} kept no other",
         "goal": f"the size that scores best in {folds}{under}, so that the cutoff has enough to choose from",
         "for goal": f"grown for {aim}{under}, and merged where branches give the same answer",
-        "pruned for goal": f"{by_rule}{under}, and then merged where branches give the same answer",
+        "pruned for goal": f"{by_rule}{under}, {merged}",
+        "by merit": f"the fewest that serve the goal {best}, {judged}{under}, {merged}",
         "by hand": "the size was chosen by hand",
         "below given": f"below the splits that were given, {by_rule}{under}",
         "teacher": f"no {further}split gains enough on the teacher's answers{under}",

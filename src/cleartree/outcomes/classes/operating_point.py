@@ -116,12 +116,18 @@ def _in_folds(tree: FittedTree, own: Rates, folds: Sequence[FoldLeaves]) -> Rate
         for at, weight in enumerate((cases, others, cases + others)):
             # Where several steps have one training rate, take the least flattering.
             order = slice(None, None, -1 if at else 1)
-            rates, first = np.unique(trained[:3][at][order], return_index=True)
-            counts[at] += np.interp(own[:3][at], rates, _steps(risk, weight)[order][first])
+            rates, first = np.unique(_progress(trained)[at][order], return_index=True)
+            counts[at] += np.interp(_progress(own)[at], rates, _steps(risk, weight)[order][first])
             totals[at] += weight.sum()
     counts[:, 0] = 0
     sensitivity, alarms, flagged = np.divide(counts, totals, np.array(own[:3]), where=totals > 0)
     return Rates(sensitivity, alarms, flagged, own.prevalence)
+
+
+def _progress(rates: Rates) -> tuple[Array, Array, Array]:
+    """The three rates. Once every training case is found, flagging more rows still finds unseen ones."""
+    beyond = np.where(rates.sensitivity == 1, 1e-6 * rates.flagged, 0)
+    return rates.sensitivity + beyond, rates.alarms, rates.flagged
 
 
 def best_step(tree: FittedTree, own: Rates, cautious: Rates) -> tuple[int, Array]:
