@@ -16,6 +16,7 @@ from cleartree.tree.column import Column
 from cleartree.tree.fitted import Decision
 from cleartree.tree.nodes import HIDDEN
 from cleartree.validation.scoring import with_test_rows
+from tests import matrix
 from tests.explain.literal import meets
 from tests.rounds import first_quick
 from tests.trees import COLUMNS, chain_tree, random_rows, random_tree_with_rows, raw_table, tree_of
@@ -235,3 +236,15 @@ def test_a_prediction_that_is_not_the_leafs_own_says_why():
 def test_a_notebook_shows_an_escaped_table():
     html = rules(random_tree_with_rows(1, awkward=True, leaves=30)[0])._repr_html_()
     assert html.count("<tr>") == 31 and "<b>" not in html
+
+
+@pytest.mark.filterwarnings("ignore:Missing values")
+@pytest.mark.parametrize("seed", range(2))
+def test_an_effects_rules_say_where_a_missing_value_goes_unless_it_follows_the_most_rows(seed):
+    """Only some of its rows choose the splits, and their larger branch need not be that of all."""
+    table = matrix.table(seed)
+    options = {"treatment": "arm", "features": ["age"], "max_depth": 1, "prune": "none", "test_size": 0.2}
+    model = cleartree.fit(table, "pressure", **options).model
+    [leaf] = model.apply(table.head(1).assign(age=np.nan))
+    told = [rule.leaf for rule in model.rules() if "or missing" in rule.rule]
+    assert [leaf] == (told or [max(model.rules(), key=lambda rule: rule.rows).leaf])

@@ -73,6 +73,8 @@ class Wording:
         self._labels = edits.labels(tree)
         self._parts: dict[tuple[Condition, int | None, bool], Phrase] = {}
         self._answers: dict[tuple[int | None, ...], dict[int, Phrase]] = {}
+        # What `routing_note` goes by. An effect's `weight` is only that of the rows that chose the splits.
+        self._sizes = self.nodes.weight if self.outcome.leaf.impurity.weight else self.nodes.population
         tell_missing, tell_unseen = self._unusual_routes()
         self.columns = {
             feature: ColumnWords(
@@ -88,7 +90,7 @@ class Wording:
     def _unusual_routes(self) -> tuple[set[int], set[int]]:
         """The columns in which missing values, and unseen levels, do not follow the heaviest branch."""
         nodes, splits = self.nodes, np.flatnonzero(~self.nodes.is_leaf)
-        heaviest = nodes.weight.copy()
+        heaviest = self._sizes.copy()
         for joint in np.flatnonzero(nodes.joints)[::-1].tolist():
             heaviest[joint] = max(heaviest[nodes.left[joint]], heaviest[nodes.right[joint]])
         lead = heaviest[nodes.left[splits]] - heaviest[nodes.right[splits]]
@@ -147,8 +149,8 @@ class Wording:
         words = self.columns[above.feature]
         merged = {branch: self.paths.to(branch)[above.feature] for branch in branches}
         # Successive cuts each send a stray value to their heavier side, which may lack the largest branch.
-        most = max(self.nodes.weight[branch] for branch in branches)
-        smaller = [merged[branch] for branch in branches if self.nodes.weight[branch] < most]
+        most = max(self._sizes[branch] for branch in branches)
+        smaller = [merged[branch] for branch in branches if self._sizes[branch] < most]
         if not words.tells_missing and any(each.missing for each in smaller):
             words = replace(words, tells_missing=True)
         if words.column.has_levels and not words.tells_unseen and len(branches) > 2:
@@ -330,9 +332,8 @@ class Outline:
     def __init__(
         self, words: Wording, cut: Array | None = None, root: int = 0, *, joined: bool = True
     ) -> None:
-        self.words, self.root = words, root
-        self.is_end = words.nodes.is_leaf if cut is None else words.nodes.is_leaf | cut
-        nodes = words.nodes
+        self.words, self.root, nodes = words, root, words.nodes
+        self.is_end = nodes.is_leaf if cut is None else nodes.is_leaf | cut
         in_chain = nodes.joints | nodes.joints[nodes.left] | nodes.joints[nodes.right]
         joined &= words.tree.training.algorithm == "cart"
         self._joints = nodes.joints | (joined & ~self.is_end & ~in_chain & ~in_chain[nodes.parent])
