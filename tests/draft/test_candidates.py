@@ -1,5 +1,6 @@
 """Candidates against an exhaustive search, and against a stump on the node's rows."""
 
+import json
 from itertools import combinations
 
 import numpy as np
@@ -106,3 +107,10 @@ def test_candidates_keep_to_the_limits_that_were_asked_for():
     assert min(min(each.rows) for each in [*draft.candidates(0), *draft.candidates(0, "income")]) >= 60
     leaf, _ = draft.split(0, "age", at=30)
     assert not draft.candidates(leaf) and "No column divides" in str(draft.candidates(leaf))
+
+
+def test_cuts_and_levels_share_a_typed_column_as_json():
+    candidates = cleartree.Draft(TABLE, "loss", features=FEATURES, test_size=0).candidates(0)
+    for columns in (candidates.to_arrow().to_pydict(), candidates.to_polars().to_dict(as_series=False)):
+        assert [*map(json.loads, columns["at"])] == [each.at for each in candidates]
+        assert columns["gain"] == [each.gain for each in candidates]

@@ -110,3 +110,11 @@ def test_classes_of_any_type_are_found_in_a_later_table(home, labels):
     table = pd.DataFrame({"x": [1, 2, 3, 4], "target": np.repeat(labels, 2)})
     model = cleartree.from_sklearn(home.DecisionTreeClassifier().fit(table[["x"]], table["target"]))
     assert model.evaluate(table).accuracy == 1
+
+
+def test_a_tree_that_kept_no_deviations_speaks_of_none(tmp_path):
+    estimator = DecisionTreeRegressor(criterion="absolute_error", max_depth=1).fit(X[:50], X[:50, 0])
+    model = cleartree.from_sklearn(estimator)
+    model.plot(tmp_path / "tree.svg")
+    said = str(model.explain_split(0)) + (tmp_path / "tree.svg").read_text("utf-8")
+    assert "50 rows: median" in said and "deviation" not in said and "±" not in said

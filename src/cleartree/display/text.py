@@ -157,11 +157,8 @@ class _Table:
     def __init__(
         self, outline: Outline, entries: list[_Entry], width: int, crowding: int, *, is_bare: bool = False
     ) -> None:
-        self._words, self._is_end, self._shown = (
-            outline.words,
-            outline.is_end,
-            [each.node for each in entries],
-        )
+        self._words, self._is_end = outline.words, outline.is_end
+        self._shown = [each.node for each in entries]
         self._layout = _layout(outline.words.outcome, width, crowding)
         cells = ((each, [*map(each.cell, self._shown)]) for each in self._columns(crowding, is_bare))
         used = [(column, figures) for column, figures in cells if any(figures)]

@@ -167,8 +167,7 @@ def checklist(tree: FittedTree) -> Checklist:
 def _flagged_share(tree: FittedTree) -> Array:
     """Of the leaves under each node. At 0 or 1, the matter is settled there."""
     is_flagged = tree.answers[tree.nodes.leaves] == tree.schema.target.positive
-    flagged, leaves = summed_up(tree.nodes, np.column_stack([is_flagged, np.ones(len(is_flagged))])).T
-    return np.asarray(flagged / leaves)
+    return np.asarray(summed_up(tree.nodes, is_flagged.astype(int)) / tree.nodes.leaves_under)
 
 
 def _in_order(words: Wording) -> tuple[list[_Step], bool] | None:

@@ -8,8 +8,7 @@ from cleartree._support.text import counted, percent
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Text, in_words
 from cleartree.explain.questions import Wording
-from cleartree.explain.records import Cells, Record, Records
-from cleartree.metrics.metric import or_null
+from cleartree.explain.records import Cells, Explanation, Record, Records
 from cleartree.validation.drift import LARGE, MODERATE, Shift
 
 
@@ -46,7 +45,7 @@ class ColumnDrift(Record):
 LeafDrifts = ColumnDrifts = Records  # As the results that an earlier release pickled name them.
 
 
-class Drift(Document):
+class Drift(Document, Explanation):
     """How differently new rows fall among a tree's leaves than its training rows did.
 
     Attributes
@@ -71,23 +70,12 @@ class Drift(Document):
         """`outcomes` is what has become of the outcomes, if they are known."""
         tree, words = shift.tree, Wording(shift.tree)
         self.psi, self.chance, self.rows = shift.psi, shift.chance, shift.rows
-        leaves = [_leaf_drift(shift, words, place) for place in range(len(tree.nodes.leaves))]
-        self.leaves = Records(LeafDrift, words, sorted(leaves, key=lambda each: -max(0, each.psi)))
+        self.verdict = _verdict(shift, outcomes)
         names = [column.name for column in tree.schema.features]
         columns = [ColumnDrift(names[each.feature], each.psi, each.direction) for each in shift.columns]
         self.columns = Records(ColumnDrift, words, columns)
-        self.verdict = _verdict(shift, outcomes)
-
-    def to_dict(self) -> dict[str, object]:
-        """The figures as JSON data. Each set of records is a list for each field."""
-        return {
-            "psi": or_null(self.psi),
-            "chance": self.chance,
-            "rows": self.rows,
-            "verdict": self.verdict,
-            "columns": self.columns.to_dict(),
-            "leaves": self.leaves.to_dict(),
-        }
+        leaves = [_leaf_drift(shift, words, place) for place in range(len(tree.nodes.leaves))]
+        self.leaves = Records(LeafDrift, words, sorted(leaves, key=lambda each: -max(0, each.psi)))
 
     def _blocks(self) -> list[Block]:
         tables = [*self.columns._abridged("Shift by column"), *self.leaves._abridged("Shift by leaf")]

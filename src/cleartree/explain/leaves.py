@@ -50,6 +50,7 @@ class Leaves:
         self.noun = estimate.ratio_of or estimate.name or "prediction"
         # A ratio or a difference is a comparison already.
         self.has_lift = not (estimate.ratio_of or estimate.is_difference or estimate.is_signed)
+        self.sides = (False,) if tree.nodes.test_rows is None else (False, True)  # The values of `tested`.
         self.parts: Sequence[Leaves] = (self,)  # One for each target.
         self.answers: Array = tree.nodes.value[:, 0]  # Equal for the nodes that give the same answer.
 

@@ -1,5 +1,6 @@
 """A sequence of small records that prints as a table and converts to a data frame."""
 
+import json
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -105,7 +106,7 @@ class Records(Document, Sequence[R]):
         """
         import polars as pl
 
-        return pl.DataFrame(self.to_dict())
+        return pl.DataFrame(self._typed())
 
     def to_arrow(self) -> "pa.Table":
         """The records as an Arrow table, with every digit.
@@ -122,7 +123,17 @@ class Records(Document, Sequence[R]):
         """
         import pyarrow as pa
 
-        return pa.table(self.to_dict())
+        return pa.table(self._typed())
+
+    def _typed(self) -> dict[str, list[object]]:
+        """A typed column cannot hold a cut beside a list of levels, so such a field is given as JSON text."""
+        columns = self.to_dict()
+        for name, cells in columns.items():
+            if len({float if type(cell) is int else type(cell) for cell in cells if cell is not None}) > 1:
+                columns[name] = [
+                    None if cell is None else json.dumps(cell, ensure_ascii=False) for cell in cells
+                ]
+        return columns
 
     def _table(self) -> Table:
         rows = [row for record in self if (row := record._cells(self._words))]
@@ -130,10 +141,9 @@ class Records(Document, Sequence[R]):
         return replace(table.without_empty_columns(), most_on_a_page=_MOST_ON_A_PAGE)
 
     def _blocks(self) -> list[Block]:
-        table = self._table()
-        return (
-            [table, Notes(self.notes)] if table.rows else [Notes(self.notes or ["There is nothing to list."])]
-        )
+        if (table := self._table()).rows:
+            return [table, Notes(self.notes)]
+        return [Notes(self.notes or ["There is nothing to list."])]
 
     def _abridged(self, title: str, most_printed: int = _MOST_ABRIDGED) -> list[Table]:
         """The table as one of several in a result, unless it has no rows."""
@@ -160,6 +170,8 @@ def _attributes(holder: object) -> dict[str, object]:
 
 
 def _as_data(value: object) -> object:
+    if isinstance(value, Records):
+        return value.to_dict()
     if isinstance(value, tuple):
         return [*map(_as_data, value)]
     return _attributes(value) if is_dataclass(value) else defined(value)

@@ -18,6 +18,7 @@ from cleartree.explain.questions import Wording
 from cleartree.explain.records import Cells, R, Record, Records, defined
 from cleartree.outcomes.leaf import Observed, has_sampling_weights
 from cleartree.tree.edits import hand_note
+from cleartree.tree.nodes import summed_up
 from cleartree.tree.question import Condition, step_into
 
 _LONG = 70  # Characters.
@@ -134,6 +135,13 @@ class Evidence(NamedTuple):
     high: float
     lift: float
 
+    @staticmethod
+    def of(outcome: Leaves, node: int, *, tested: bool) -> "Evidence":
+        seen = outcome.observed(node, tested=tested)
+        rows = outcome.tested_rows(node) if tested else int(outcome.nodes.rows[node])
+        lift = seen.value / seen.overall if seen.overall > 0 and outcome.has_lift else math.nan
+        return Evidence(rows, outcome.size(node, tested=tested), seen.value, seen.low, seen.high, lift)
+
     def cells(self, outcome: Leaves) -> dict[str, str]:
         hidden = "" if outcome.nodes.test_rows is None else "hidden"
         may_be_hidden = self.rows is None or (self.rows and outcome.tree.training.min_cell)
@@ -194,7 +202,10 @@ class Rule(Record):
 
     def _cells(self, words: Wording) -> Cells:
         outcome, leaf = words.outcome, self.leaf
-        sides = zip(("", "test "), training_and_test(self), strict=True)
+        sides = {
+            "": Evidence.of(outcome, leaf, tested=False),
+            "test ": Evidence.of(outcome, leaf, tested=True),
+        }
         totals = {} if outcome.leaf.quoted else outcome.leaf.quoted_values(leaf)
         return {
             "leaf": str(leaf),
@@ -205,7 +216,7 @@ class Rule(Record):
             "9 in 10 new rows": outcome.range_text(leaf),
             **{each.heading: each.cell(leaf) for each in outcome.leaf.quoted},
             **{name.replace("_", " "): rounded(total, 4) for name, total in totals.items()},
-            **{side + name: cell for side, each in sides for name, cell in each.cells(outcome).items()},
+            **{side + name: cell for side in sides for name, cell in sides[side].cells(outcome).items()},
         }
 
 
@@ -258,19 +269,18 @@ class Rules(_Spelled[Rule]):
 
     def _lines(self) -> Iterator[str]:
         words = self._words
-        for rule in self:
-            leaf, (training, test) = rule.leaf, training_and_test(rule)
+        for leaf in (rule.leaf for rule in self):
             first, *rest = self._lists.statements(self._phrases[leaf])
             parts = [("if", [first]), *(("and", [condition]) for condition in rest)]
             parts.append(("then", [words.conclusion(leaf), words.likely(leaf), *words.outcome.quoted(leaf)]))
-            parts.append(("train", self._sentences(leaf, training, tested=False)))
-            if words.nodes.test_rows is not None:
-                parts.append(("test", self._sentences(leaf, test, tested=True)))
+            parts += [
+                ("test" if side else "train", self._sentences(leaf, side)) for side in words.outcome.sides
+            ]
             yield from ["", f"Leaf {leaf}", *_labelled_lines(parts)]
 
-    def _sentences(self, leaf: int, evidence: Evidence, *, tested: bool) -> list[str]:
-        outcome, rows = self._words.outcome, evidence.rows
-        if not rows:
+    def _sentences(self, leaf: int, tested: bool) -> list[str]:
+        evidence = Evidence.of(outcome := self._words.outcome, leaf, tested=tested)
+        if not (rows := evidence.rows):
             return ["hidden" if rows is None else "no rows"]
         _, share, _, interval, lift = evidence.cells(outcome).values()
         size, each = bracketed(counted(rows, "row"), share), evidence_by_part(outcome, leaf, tested=tested)
@@ -283,26 +293,11 @@ class Rules(_Spelled[Rule]):
         return [f"{size}: {what}", *_class_lines(each[1:])]
 
 
-def training_and_test(rule: Rule) -> tuple[Evidence, Evidence]:
-    return (
-        Evidence(rule.rows, rule.share, rule.observed, rule.low, rule.high, rule.lift),
-        Evidence(
-            rule.test_rows, rule.test_share, rule.test_observed, rule.test_low, rule.test_high, rule.test_lift
-        ),
-    )
-
-
 def _rule(words: Wording, leaf: int) -> Rule:
     outcome = words.outcome
+    training, test = Evidence.of(outcome, leaf, tested=False)[1:], Evidence.of(outcome, leaf, tested=True)[1:]
     head = leaf, words.rule(leaf), outcome.label(leaf), outcome.value(leaf), int(words.nodes.rows[leaf])
-    trained, tested = _evidence(outcome, leaf, tested=False), _evidence(outcome, leaf, tested=True)
-    return Rule(*head, *trained, outcome.tested_rows(leaf), *tested, words.raw_label(leaf))
-
-
-def _evidence(outcome: Leaves, leaf: int, *, tested: bool) -> tuple[float, float, float, float, float]:
-    seen = outcome.observed(leaf, tested=tested)
-    lift = seen.value / seen.overall if seen.overall > 0 and outcome.has_lift else math.nan
-    return outcome.size(leaf, tested=tested), seen.value, seen.low, seen.high, lift
+    return Rule(*head, *training, outcome.tested_rows(leaf), *test, words.raw_label(leaf))
 
 
 def _notes(words: Wording) -> list[str]:
@@ -398,10 +393,9 @@ class MergedRules(_Spelled[MergedRule]):
 
 def regions_of(words: Wording, leaves: list[int]) -> list[Region]:
     """Wide regions that together hold these leaves and no others, the largest first."""
-    nodes, inside = words.nodes, np.zeros(len(words.nodes), np.int64)
-    inside[leaves] = 1
-    inside = nodes.add_up(inside)
-    is_wholly_in = inside == words.nodes.leaves_under
+    nodes = words.nodes
+    inside = summed_up(nodes, np.isin(nodes.leaves, leaves).astype(int))
+    is_wholly_in = inside == nodes.leaves_under
     tops = np.flatnonzero(is_wholly_in & ((nodes.parent < 0) | ~is_wholly_in[nodes.parent])).tolist()
 
     def stays_inside(region: Region) -> bool:

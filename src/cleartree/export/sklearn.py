@@ -18,7 +18,7 @@ from cleartree.outcomes.registry import ALIASES
 from cleartree.tree.checks import Damage, check_tree
 from cleartree.tree.column import Column, Storage
 from cleartree.tree.fitted import FittedTree, Training
-from cleartree.tree.nodes import Features, Nodes, SparseFeatures, Stop
+from cleartree.tree.nodes import Features, Nodes, SparseFeatures, Stop, summed_up
 from cleartree.tree.question import Fork
 from cleartree.tree.schema import Schema, Target
 
@@ -311,6 +311,4 @@ def _class_counts(nodes: Nodes) -> Array:
         # Rounding the running total keeps each leaf's sum.
         running = np.rint(np.cumsum(nodes.value[nodes.leaves], axis=1) * rows[:, None])
         whole = np.diff(running, axis=1, prepend=0)
-    at_leaves = np.zeros(nodes.value.shape, np.int64)
-    at_leaves[nodes.leaves] = whole
-    return nodes.add_up(at_leaves)
+    return summed_up(nodes, whole.astype(np.int64))

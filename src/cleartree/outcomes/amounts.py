@@ -374,7 +374,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
 
     def summary(node: int) -> str:
         own, deviation = figure(nodes.observed[node, 0]), figure(nodes.deviation[node])
-        return f"{weighted(tree, centre)} {own}, standard deviation {deviation}"
+        return f"{weighted(tree, centre)} {own}" + (deviation and f", standard deviation {deviation}")
 
     return Leaf(
         subject=f"{tree.schema.target.task.capitalize()} of {column.name!r}",
@@ -389,7 +389,7 @@ def amount_leaf(tree: FittedTree) -> Leaf:
         impurity=Impurity(known[criterion].words if criterion in known else "impurity"),
         evidence=lambda node, amount, tested: f"{'mean' if tested else centre} {amount or 'hidden'}",
         summary=summary,
-        spread="deviation",
+        spread=None if np.isnan(nodes.deviation).all() else "deviation",  # An imported tree may have none.
         likely_range=lambda node: ranges().get(node),
         statistics_note=f"The prediction is the {weighted(tree, centre)}." if centre != "mean" else "",
     )

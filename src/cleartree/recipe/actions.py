@@ -16,6 +16,7 @@ from cleartree.data.rows import Parts, Rows
 from cleartree.learn.assembly import forks_of, is_below_min_cell, shape_of, without_empty_branches
 from cleartree.learn.learner import Learned
 from cleartree.options import Settings
+from cleartree.outcomes.leaf import figure_of
 from cleartree.recipe import Json, Recipe, Step, digest
 from cleartree.recipe.conditions import (
     ALONE,
@@ -72,7 +73,7 @@ def split(
         nodes = _within_limits(nodes, node, training)
     splits, branches = chain_under(nodes, node)
     if training.plan.settings.goal:  # It gives missing values a way of its own, unless the step records one.
-        marks = nodes.figures.get(edits.MISSING_BY_HAND, np.full(len(nodes), np.nan)).copy()
+        marks = figure_of(nodes, edits.MISSING_BY_HAND).copy()
         marks[splits] = np.nan if question.missing is None else 1
         nodes = nodes.with_figures(**{edits.MISSING_BY_HAND: marks})
     _check_split(nodes, branches, node, question, training)
@@ -142,7 +143,7 @@ def _replaced(
     fresh = np.delete(chain.leaves, list(heirs))
     numbers[0], numbers[fresh] = stage.numbers[node], stage.next_number + np.arange(len(fresh))
     if heirs:  # Or moving the tool's cut by a hair would seem to pay.
-        optimism[0] = np.nansum(stage.figure(OPTIMISM)[chain_under(nodes, node).splits])
+        optimism[0] = np.nansum(figure_of(nodes, OPTIMISM)[chain_under(nodes, node).splits])
     marks = {
         NUMBER: numbers,
         OPTIMISM: optimism,
@@ -263,7 +264,7 @@ def grow(
     if not new.any() and len(nodes) > 1:
         return stage
     if new.any() and loss is not None and grown.held_out:
-        optimism = np.where(new, (loss - grown.held_out.loss) / new.sum(), grown.figure(OPTIMISM))
+        optimism = np.where(new, (loss - grown.held_out.loss) / new.sum(), figure_of(grown.nodes, OPTIMISM))
         grown = replace(grown, nodes=grown.nodes.with_figures(**{OPTIMISM: optimism}))
         if not training.plan.brief:
             grown = _scored_at_once(grown, new, depth, rule)
@@ -275,8 +276,8 @@ def _scored_at_once(stage: Stage, new: Array, asked_depth: int | None, prune: st
 
     A later step holds the earlier ones fixed in each fold, and so would give the same tree another score.
     """
-    nodes, optimism = stage.nodes, stage.figure(OPTIMISM)
-    given = ~nodes.is_leaf & (np.isnan(optimism) | (stage.figure(SPLIT_BY_HAND) == 1))
+    nodes, optimism = stage.nodes, figure_of(stage.nodes, OPTIMISM)
+    given = ~nodes.is_leaf & (np.isnan(optimism) | (figure_of(nodes, SPLIT_BY_HAND) == 1))
     given_before = np.append(0, np.cumsum(given))
     is_free = given_before[nodes.subtree_ends] == given_before[:-1]  # Of given splits, here and below.
     tops = np.flatnonzero(is_free & ~(is_free[nodes.parent] & (nodes.parent >= 0))).tolist()

@@ -7,10 +7,10 @@ from numbers import Integral
 
 import numpy as np
 
-from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
 from cleartree.learn.learner import Learned
 from cleartree.learn.pruning import Choice
+from cleartree.outcomes.leaf import figure_of
 from cleartree.recipe import Json, Step
 from cleartree.recipe.conditions import node_where, where_is
 from cleartree.recipe.training import HeldOut, TrainingSet
@@ -47,9 +47,6 @@ class Stage:
     @cached_property
     def numbers(self) -> list[int]:
         return [int(number) for number in self.nodes.figures[NUMBER]]
-
-    def figure(self, name: str) -> Array:
-        return self.nodes.figures.get(name, np.full(len(self.nodes), np.nan))
 
     def find(self, given: object) -> int:
         """The node that has this number, or these conditions."""
@@ -111,7 +108,9 @@ class Stage:
     @property
     def loss(self) -> float | None:
         """The running score. Just after growing, it is the score of growing afresh in each fold."""
-        return self.held_out.loss + float(np.nansum(self.figure(OPTIMISM))) if self.held_out else None
+        return (
+            self.held_out.loss + float(np.nansum(figure_of(self.nodes, OPTIMISM))) if self.held_out else None
+        )
 
     @cached_property
     def learned(self) -> Learned:

@@ -291,20 +291,18 @@ def _checked(tree: FittedTree, look: Look) -> Look:
 
 def _room(axes: Axes | None, width_mm: float | None) -> Point | None:
     """The width and height, in points, that the picture may fill."""
-    if width_mm is None:
-        return None if axes is None else _room_in(axes)
     if axes is not None:
-        raise OptionError("Give only one of `ax` and `width_mm`, because axes have a width of their own.")
+        if width_mm is not None:
+            raise OptionError("Give only one of `ax` and `width_mm`, because axes have a width of their own.")
+        box = axes.get_position(original=True).transformed(axes.figure.transSubfigure)
+        return 72 * box.width / axes.figure.dpi, 72 * box.height / axes.figure.dpi
+    if width_mm is None:
+        return None
     if not is_number(width_mm, 0, _WIDEST_MM) or not width_mm:
         raise OptionError(
             f"{flag('width_mm')} must be above 0 and at most {_WIDEST_MM}, and is {width_mm!r}."
         )
     return width_mm / MILLIMETRES_PER_POINT, math.inf
-
-
-def _room_in(axes: Axes) -> Point:
-    box = axes.get_position(original=True).transformed(axes.figure.transSubfigure)
-    return 72 * box.width / axes.figure.dpi, 72 * box.height / axes.figure.dpi
 
 
 def _encoded(drawing: Drawing, kind: str) -> bytes:

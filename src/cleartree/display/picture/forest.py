@@ -22,6 +22,7 @@ from cleartree.display.picture.shapes import (
     paragraphs,
 )
 from cleartree.explain.leaves import Leaves
+from cleartree.explain.rules import Evidence
 from cleartree.outcomes.leaf import Observed
 from cleartree.tree.edits import REFITTED
 
@@ -78,13 +79,11 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
 
 
 def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
-    for tested in (False, True) if outcome.nodes.test_rows is not None else (False,):
-        seen = outcome.observed(node, tested=tested)
-        rows = outcome.tested_rows(node) if tested else int(outcome.nodes.rows[node])
-        interval = outcome.interval(seen.low, seen.high)
-        may_be_hidden = rows is None or (rows and outcome.tree.training.min_cell)
-        figure = outcome.figure(seen.value) or ("hidden" if may_be_hidden else "–")
-        yield _Estimate(seen, "hidden" if rows is None else f"{rows:,}", bracketed(figure, interval), tested)
+    for tested in outcome.sides:
+        rows, _, figure, interval, _ = Evidence.of(outcome, node, tested=tested).cells(outcome).values()
+        yield _Estimate(
+            outcome.observed(node, tested=tested), rows, bracketed(figure or "–", interval), tested
+        )
 
 
 class _Forest:

@@ -12,16 +12,10 @@ from cleartree.display.picture.marks import Marks
 from cleartree.document.blocks import Table
 from cleartree.explain.leaves import Leaves
 from cleartree.explain.questions import LARGE
-from cleartree.explain.rules import (
-    MergedRules,
-    PartEvidence,
-    Rule,
-    Rules,
-    evidence_by_part,
-    training_and_test,
-)
+from cleartree.explain.rules import Evidence, MergedRules, PartEvidence, Rule, Rules, evidence_by_part
 
 _MOST_RULES, _MOST_MERGED, _MOST_CLASSES = 3_000, 40, 12
+_SIDES = ("Training", "Test")
 _Condition = str | tuple[str, str, str]  # In three pieces, its middle names a shared list of levels.
 
 
@@ -80,7 +74,8 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> _Row:
     cells = {"Prediction": _Cell(heading or outcome.prediction(leaf), outcome.aside(leaf), rule.value)}
     for each in outcome.leaf.quoted:
         cells[each.heading.capitalize()] = _Cell(each.figure(leaf), each.detail(leaf), each.value(leaf))
-    for (side, tested), evidence in zip(_sides(outcome).items(), training_and_test(rule), strict=False):
+    for tested in outcome.sides:
+        side, evidence = _SIDES[tested], Evidence.of(outcome, leaf, tested=tested)
         rows, share, observed, interval, lift = evidence.cells(outcome).values()
         count = math.nan if evidence.rows is None else evidence.rows
         cells[f"{side} rows"] = _Cell(rows, share, count, tested)
@@ -92,14 +87,10 @@ def _row(rules: Rules, rule: Rule, marks: Marks) -> _Row:
     return _Row(leaf, conditions, cells, remark, _breakdown(outcome, leaf))
 
 
-def _sides(outcome: Leaves) -> dict[str, bool]:
-    return {"Training": False} if outcome.nodes.test_rows is None else {"Training": False, "Test": True}
-
-
 def _breakdown(outcome: Leaves, leaf: int) -> Table | None:
     if not (trained := evidence_by_part(outcome, leaf, tested=False)):
         return None
-    header, cell = ["", *_sides(outcome)], _figures if len(outcome.parts) == 1 else str
+    header, cell = ["", *_SIDES[: len(outcome.sides)]], _figures if len(outcome.parts) == 1 else str
     found = evidence_by_part(outcome, leaf, tested=True) if outcome.tested_rows(leaf) else []
     tested = {each.name: cell(each) for each in found}
     rows = [[each.name, cell(each), tested.get(each.name, "–")][: len(header)] for each in trained]
