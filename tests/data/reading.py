@@ -1,5 +1,7 @@
 """Reading a file into plain lists, for tests of the readers."""
 
+from dataclasses import replace
+
 from cleartree.data.raw import output_cells
 from cleartree.data.read.source import open_table
 from cleartree.options import ReadOptions
@@ -13,9 +15,10 @@ def as_lists(batch):
 
 
 def read(data, keep_blank_rows=False, **options):
-    """The cells by column, and the `TableInfo`."""
+    """The cells by column, and the `TableInfo` with its notices as sentences."""
     with open_table(data, ReadOptions(**options), keep_blank_rows=keep_blank_rows) as source:
-        return as_lists(source.whole()), source.info
+        cells = as_lists(source.whole())
+        return cells, replace(source.info, notices=tuple(map(str, source.info.notices)))
 
 
 def saved(folder, content, name="table.csv"):

@@ -5,7 +5,7 @@ import pytest
 
 from cleartree._support.errors import DataError
 from cleartree.data.raw import spell
-from cleartree.data.read import delimited, layout
+from cleartree.data.read import delimited, totals
 from tests.data.reading import read, saved
 
 NAMES = ["site", "depth", "catch", "open"]
@@ -113,8 +113,8 @@ LONG_WITH_TOTALS = {
 @pytest.mark.parametrize("name", LONG_WITH_TOTALS)
 def test_totals_are_left_out_of_a_long_table(tmp_path, monkeypatch, name, form):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 5000)
-    monkeypatch.setattr(layout, "SAMPLE_ROWS", 20)
-    monkeypatch.setattr(layout, "_ROWS_ADDED_AT_ONCE", 400)
+    monkeypatch.setattr(totals, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(totals, "_ROWS_ADDED_AT_ONCE", 400)
     rows, places = LONG_WITH_TOTALS[name]
     if form == " ":
         rows = [[cell or "-" for cell in row] for row in rows]

@@ -35,7 +35,7 @@ def test_every_source_arrives_whole_and_in_order(client, tmp_path, kind):
         "frame": FRAME,
         "dask": dd.from_pandas(FRAME, npartitions=7),
     }[kind]
-    with held(data, client.scheduler.address) as (_, parts, _):
+    with held(data, client.scheduler.address) as (_, parts):
         assert as_lists(join_batches(parts.collect(lambda batch: batch))) == FRAME.to_dict("list")
         numbers = parts.map(lambda batch, pair: batch.columns["n"].values + pair[1], [(len, 1)] * len(parts))
         assert numbers.reduce(list, add) == list(range(1, 901))
@@ -71,7 +71,7 @@ def test_partitions_that_disagree(client, other, on_cluster):
 
 def test_a_file_that_changed_is_not_read_again_for_a_dead_worker(client, third_worker, tmp_path):
     FRAME.to_parquet(path := tmp_path / "t.parquet", row_group_size=100)
-    with pytest.raises(DataError, match=r"t\.parquet changed"), held(path, client) as (_, parts, _):
+    with pytest.raises(DataError, match=r"t\.parquet changed"), held(path, client) as (_, parts):
         FRAME[:500].to_parquet(path)
         third_worker.kill()
         parts.reduce(lambda batch: batch.rows, add)

@@ -35,9 +35,9 @@ def test_the_limit_decides_where_the_same_cells_are_held(tmp_path, kind, limit):
     FRAME.to_parquet(path := tmp_path / "t.parquet")
     data = {"file": path, "frame": FRAME, "dask": dd.from_pandas(FRAME, npartitions=3)}[kind]
     with load_table(data, ReadOptions(), names=lambda info: info.names[::-1], memory_limit=limit) as held:
-        _, parts, notices = held
+        info, parts = held
         assert parts.in_memory == (limit is None)
-        assert ["memory limit of 1 MB" in notice for notice in notices] == ([True] if limit else [])
+        assert ["memory limit of 1 MB" in str(each) for each in info.notices] == ([True] if limit else [])
         assert as_lists(join_batches(parts.collect(lambda batch: batch))) == FRAME.to_dict("list")
         alive = weakref.ref(parts)
         del held, parts

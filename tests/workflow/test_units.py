@@ -11,6 +11,7 @@ import pytest
 
 import cleartree
 from cleartree.data.notation import read_seconds
+from cleartree.data.scales import natural_order
 from cleartree.tree.column import Column
 from tests.workflow.tables import EXACT, column_of, cycled, fit_column, said, write
 
@@ -78,11 +79,13 @@ def test_a_unit_may_follow_a_decimal_comma(tmp_path):
         ["1 year", "2 years", "3 years", "10+ years"],
         ["<18", "18-30", ">30"],
         ["1", "2", "3", "4 or more"],
+        ["1 week - 1 month", "1 month - 1 year", "1 year - 5 years"],
     ],
 )
 def test_names_with_numbers_in_them_stay_levels(tmp_path, levels):
     result = fit_column(tmp_path, cycled(levels))
     assert set(column_of(result).levels) == set(levels) and not said(result, "unit")
+    assert not said(result, "parts")
 
 
 @pytest.mark.parametrize(
@@ -98,6 +101,41 @@ def test_names_with_numbers_in_them_stay_levels(tmp_path, levels):
 def test_several_units_are_never_read_as_one(tmp_path, spell):
     result = fit_column(tmp_path, [*map(spell, SIZES)])
     assert result.columns["x"] != "numeric" and said(result, "several units", "'x'")
+
+
+@pytest.mark.parametrize("units", ["mW MW", "mm Mm", "mg Mg", "Mb MB", "mg/ha Mg/ha", "Mbps MBps", "mV MV"])
+def test_case_tells_some_units_apart(tmp_path, units):
+    small, large = units.split()
+    result = fit_column(tmp_path, [f"{size % 40} {(small, large)[size % 2]}" for size in SIZES])
+    assert result.columns["x"] == "categorical" and said(result, "several units", repr(small), repr(large))
+    model = fit_column(tmp_path, [f"{size} {small}" for size in SIZES]).model
+    with pytest.raises(cleartree.DataError, match=f"'5 {large}'"):
+        model.predict({"x": f"5 {large}", "other": 0})
+    model = fit_column(tmp_path, cycled([f"5 {small}", f"9 {small}"])).model
+    with pytest.warns(cleartree.DataWarning, match="training never saw"):
+        model.predict({"x": f"5 {large}", "other": 0})
+    assert not natural_order([f"1 {large}", f"5 {small}", f"9 {small}"])
+
+
+@pytest.mark.parametrize("units", ["kg KG Kg", "mg MG", "mAh mah MAH", "GB gb", "ml mL", "MHz Mhz", "kb Kb"])
+def test_case_that_changes_no_unit_is_passed_over(tmp_path, units):
+    expected = leaves(fit_column(tmp_path, SIZES), tmp_path / "table.csv")
+    result = fit_column(tmp_path, [*map("{} {}".format, SIZES, cycled(units.split()))])
+    assert leaves(result, tmp_path / "table.csv") == expected
+
+
+@pytest.mark.parametrize(
+    ("spell", "notice"),
+    [
+        (lambda n: f"{4 + n % 3} ft {n % 12} in".removesuffix(" 0 in"), "several parts"),
+        (lambda n: f"{4 + n % 3}'{n % 12}\"", "several parts"),
+        (lambda n: f"{n % 9}lb {n % 16}oz", "several parts"),
+        (lambda n: f"{n % 4} years and {n % 12} months", "several parts"),
+        (lambda n: f"{n % 4}h {n % 60}m" if n % 5 else "unknown", "durations, mixed with text"),
+    ],
+)
+def test_measures_in_two_parts_that_stay_text_are_pointed_out(tmp_path, spell, notice):
+    assert said(fit_column(tmp_path, [*map(spell, SIZES)]), notice, "'x'")
 
 
 @pytest.mark.parametrize("values", [6, 60])

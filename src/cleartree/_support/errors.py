@@ -1,7 +1,6 @@
 """What cleartree raises, warns of and notes, and how a message names an option."""
 
 import difflib
-import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -176,6 +175,18 @@ def counted_rows(count: int, min_cell: int) -> str:
     return f"fewer than {min_cell:,} rows" if count < min_cell else counted(count, "row")
 
 
+class TableNotice(NamedTuple):
+    """A reader's sentence, in pieces, so that disclosure control can leave out the folder and the rows."""
+
+    start: str
+    origin: str = ""
+    end: str = "."
+    rows: str = ""  # A last clause that quotes rows or gives their numbers.
+
+    def __str__(self) -> str:
+        return f"{self.start}{self.origin}{self.rows}{self.end}"
+
+
 class Notices:
     """Each kind is said once, however many columns it concerns.
 
@@ -194,12 +205,11 @@ class Notices:
         for sentence in sentences:
             self.add(sentence)
 
-    def of_reading(self, origin: str, sentences: Iterable[str]) -> None:
-        """What a reader said of a file. A closing ", starting …" or ", at …" points to its rows."""
-        for sentence in sentences:
+    def of_reading(self, notices: Iterable[TableNotice]) -> None:
+        for notice in notices:
             if self.min_cell:
-                sentence = re.sub(", (starting|at) .*", ".", sentence.replace(origin, PurePath(origin).name))
-            self.add(sentence)
+                notice = notice._replace(origin=PurePath(notice.origin).name, rows="")
+            self.add(str(notice))
 
     def rows(self, count: int) -> str:
         return counted_rows(count, self.min_cell)

@@ -46,7 +46,7 @@ def feature_batches(
         for batch, features in _encoded(tree, batches, source.info, options, notices):
             yield Batch({name: batch.columns[name] for name in kept}, batch.rows), features
         info, target = source.info, tree.schema.target.column.name
-    notices.of_reading(info.origin, info.notices)
+    notices.of_reading(info.notices)
     if not info.had_header and len(info.names) > len(tree.schema.features) and target in info.names[:-1]:
         notices.add(
             f"Columns were matched by place, so the target {target!r} must be in its place, even if empty."
@@ -255,7 +255,6 @@ class LaterTable:
         first_rows = TableProfile({}, self.parts.collect(attrgetter("rows"))).first_rows
         encoded = self.parts.map(partial(_encode_for_each, encoders, carried, spare), first_rows)
         tallies = encoded.reduce(itemgetter(1), lambda a, b: list(map(CellProblems.merge, a, b)))
-        notices.of_reading(info.origin, info.notices)
         for scorer, encoder, tally in zip(trees, encoders, tallies, strict=True):
             tally.min_cell = max(tree.training.min_cell for tree in trees)
             tally.report_skipped(encoder, notices)

@@ -18,6 +18,7 @@ from cleartree.tree.column import Column
 
 # Missing in any column. "None" is not here, because it is often an answer.
 MARKERS = frozenset({"", "NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"})
+NO_VALUES = MARKERS | {"-", "."}  # For finding a table among the rows of a sheet.
 _BLANKS = {marker.casefold() for marker in MARKERS} | {"none", "nat", "n.a.", ".", "-", "--", "–", "—"}
 
 # What every reader and export takes for true and false, in lower case.
@@ -58,6 +59,10 @@ _NUMBER = {
     ",": _number_pattern(",", rf"[1-9]\d{{0,2}}(?:[.{_GAPS}]\d{{3}})+"),
 }
 _NO_WORD = re.compile(r"[^a-df-zA-DF-Z]+|\s*[-+]?(?i:inf|infinity)\s*").fullmatch
+# A number, amount, date or time, in any country's punctuation.
+is_figure = re.compile(
+    r"[-+−($€£<>≤≥ ]*[.,]?\d[-\d.,:/'’\s]*(?:[eE][-+]?\d+|T[-+\d:.]+Z?)?[ %$€£)]*"
+).fullmatch
 _WHOLE = re.compile(r"[-+]?[0-9]{1,30}")
 
 
@@ -207,6 +212,18 @@ _AMOUNT = re.compile(
     rf"(?P<figure>[-+−]?[.,]?\d(?:[\d.,'’\s]{{0,30}}\d)?%?)"
     rf"(?:\s?(?P<late_limit>{_LIMIT})(?!\w))?(?P<suffix>\s?(?:{_UNIT}))?"
 )
+# Symbols whose case alone tells them from a commoner unit: milliwatts from MW, tonnes from mg, bits from MB.
+# Any other spelling, such as 'MG', 'mah' or 'gb', means that commoner one.
+is_told_by_case = re.compile(
+    r"(?<![A-Za-z])(?:[mp](?:Wh?|Hz|J|N|Pa|[\u03a9\u2126]|[Oo]hm|Bq|eV)|[MP](?:[gmslLV]|Ah?|VA|Sv|Gy|mol)|[kKMGTP](?:b|Bps))"
+    r"s?(?![A-Za-z])"
+).search
+# As in '5 ft 3 in', 5'3" or '1 year and 6 months'.
+is_in_parts = re.compile(
+    r"\d+\s?(?:['’′°]-?|(?:ft|feet|foot|yd|mi|mile|k?m|st|stone|lb|pound|kg|y|yr|year|mo|month|w|wk|week|d|day|h|hr"
+    r"|hour|min|minute)s?\.?)[,\s]*(?:and )?\d[^:]*",
+    re.IGNORECASE,
+).fullmatch
 _CLOCK = re.compile(
     r"(?P<sign>-)?(?:(?P<days>\d{1,6}) days?,? \+?)?(?P<hours>\d{1,6})"
     r"(?:(?:[:h]|\.(?=\d\d\s?[ap]))(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?(?P<fraction>\.\d+)?|(?=\s?[ap]))"
@@ -240,9 +257,10 @@ def split_amount(text: str) -> Amount | None:
 
 
 def unit_key(affix: str) -> str:
-    """'1 Year' and '2 years' have one unit, but 'm' and 'ms' do not."""
+    """'1 Year' and '2 years' have one unit, but 'm' and 'ms' do not, nor do 'mW' and 'MW'."""
     word = affix.strip().rstrip(".").casefold()
-    return word.removesuffix("s") if len(word) > 2 else word
+    word = word.removesuffix("s") if len(word) > 2 else word
+    return word.upper() if is_told_by_case(affix) else word
 
 
 def read_seconds(text: str, *, minutes_first: bool = False) -> float | None:

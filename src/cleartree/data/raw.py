@@ -14,7 +14,7 @@ import numpy as np
 
 from cleartree import _core
 from cleartree._support.arrays import Array
-from cleartree._support.errors import AmbiguityError, Choice, DataError, did_you_mean
+from cleartree._support.errors import AmbiguityError, Choice, DataError, TableNotice, did_you_mean
 from cleartree._support.text import listed
 from cleartree.data.notation import MICROSECONDS_A_DAY, folded, microseconds_of, spell_number
 from cleartree.tree.column import Clock, Column, Storage
@@ -85,7 +85,7 @@ class TableInfo:
 
     origin: str  # A file name, or "the table", for messages.
     names: tuple[str, ...]
-    notices: tuple[str, ...] = ()
+    notices: tuple[TableNotice, ...] = ()
     typed_by_hand: bool = False  # Delimited text or a workbook: text cells may spell numbers or dates.
     had_header: bool = True
     separator: str = ""  # Of delimited text; evidence for the decimal mark.
@@ -94,6 +94,13 @@ class TableInfo:
     missing_ranges: Mapping[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
     descriptions: Mapping[str, str] = field(default_factory=dict)
     ordered: frozenset[str] = frozenset()  # The columns whose labelled codes are declared to be a scale.
+    has_layout: bool = False  # Whether its reader found it among other rows, and so has left out any totals.
+    totals: tuple[int, ...] = ()  # Of any other table: the positions of the totals that were left out.
+
+    def position_among_totals(self, positions: Array) -> Array:
+        """Where the table as it was given has these rows."""
+        rows_above = np.array(self.totals, np.int64) - np.arange(len(self.totals))
+        return np.asarray(positions + np.searchsorted(rows_above, positions, side="right"))
 
     @cached_property
     def known(self) -> "Names":

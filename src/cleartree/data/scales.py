@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from unicodedata import normalize
 
-from cleartree.data.notation import CURRENCY_SIGN, SECONDS_IN, folded, unit_key
+from cleartree.data.notation import CURRENCY_SIGN, SECONDS_IN, unit_key
 
 _SCALES = (
     "no,none,absent,minimal,negligible,very low,low,lower,minor,slight,some,mild,medium,med,mid,middle,"
@@ -67,8 +68,9 @@ _TIMES = SECONDS_IN | {"month": 2_629_800, "mo": 2_629_800, "year": 31_557_600, 
 
 def natural_order(levels: Sequence[str]) -> tuple[str, ...]:
     """The levels from lowest to highest, or none if their words do not tell."""
-    words = [folded(level.replace("_", " ")) for level in levels]
-    for places in (_on_a_scale(words), _opinions(words), _as_bands(words)):
+    names = [" ".join(normalize("NFKC", level).replace("_", " ").split()) for level in levels]
+    words = [name.casefold() for name in names]
+    for places in (_on_a_scale(words), _opinions(words), _as_bands(names)):
         if places and len(set(places)) == len(levels):
             return tuple(level for _, level in sorted(zip(places, levels, strict=True)))
     return ()
@@ -143,7 +145,7 @@ def _read_band(name: str) -> _Band | None:
         excludes_high=bool(part["under"] or part["to_under"]),
         unit=part["unit"],
         low_unit=part["first_unit"].strip(),
-        lead=part["lead"].strip(),
+        lead=part["lead"].strip().casefold(),
         is_plain=not says_more and bool(re.fullmatch(r"([^\W\d_]\D*)?", part["unit"])),
     )
 
@@ -155,12 +157,12 @@ def _number(text: str) -> float:
 
 def _unit_of(words: str) -> str:
     first = re.split(r"[\W\d]", words, maxsplit=1)[0]
-    return "" if first in _FILLERS else unit_key(first)
+    return "" if first.casefold() in _FILLERS else unit_key(first)
 
 
 def _as_bands(words: Sequence[str]) -> list[tuple[float, ...]]:
     """By their ends, brought to one unit. A low end with no unit has the other's, as in "6-11 months"."""
-    spelled = (re.sub(r"\b(a|an|one) (?=year|month|week|day|hour)", "1 ", word) for word in words)
+    spelled = (re.sub(r"(?i)\b(a|an|one) (?=year|month|week|day|hour)", "1 ", word) for word in words)
     found = list(map(_read_band, spelled))
     bands = list(filter(None, found))
     units = {_unit_of(unit) for band in bands for unit in (band.unit, band.low_unit)} - {""}
@@ -181,7 +183,9 @@ def _as_bands(words: Sequence[str]) -> list[tuple[float, ...]]:
                 places.append((high, -1, high))
             else:
                 places.append((low, 0, high) if band.high_text else (low, 1, low))
-        elif word in ("none", "zero") or (word == "never" and not units & _TIMES.keys()):
+        elif word.casefold() in ("none", "zero") or (
+            word.casefold() == "never" and not units & _TIMES.keys()
+        ):
             places.append((-math.inf, 0, -math.inf))  # But "never" may as well be the longest of waits.
         else:
             return []
@@ -198,8 +202,8 @@ class Bands:
         found = {level: band for level, band in read if band and band.is_plain and band.low <= band.high}
         units = Counter(band.unit for band in found.values() if band.unit)
         self._unit = max(units, key=lambda unit: (units[unit], len(unit)), default="")
-        alike = {"", self._unit.lower().removesuffix("s")}
-        found = {level: band for level, band in found.items() if band.unit.lower().removesuffix("s") in alike}
+        alike = {"", unit_key(self._unit)}
+        found = {level: band for level, band in found.items() if unit_key(band.unit) in alike}
         bands = sorted(found.values())
         are_apart = all(first.high <= second.low for first, second in pairwise(bands))
         self._bands = found if are_apart and sum(band.low < band.high for band in bands) >= 2 else {}

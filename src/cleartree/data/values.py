@@ -16,12 +16,14 @@ from cleartree.data.notation import (
     TRUTHS,
     folded,
     is_blank,
+    is_told_by_case,
     plain_text,
     read_moment,
     read_number,
     read_numbers,
     respell_number,
     spell_number,
+    split_amount,
 )
 from cleartree.data.raw import Batch, RawColumn, code_type, look_up, output_cells, spell, texts_of
 from cleartree.tree.column import MISSING, UNSEEN, Column, Storage
@@ -256,4 +258,5 @@ def _number(text: str, decimal: str) -> str:
 
 
 def _words(text: str, _: str) -> str | None:
-    return folded(text).translate(_TYPED).rstrip(".,;") or None
+    words = folded(text).translate(_TYPED).rstrip(".,;")
+    return words.upper() if split_amount(text.strip()) and is_told_by_case(text) else words or None

@@ -215,7 +215,9 @@ def compare_with_other(
         rival = _asked(other, _table_for(other, targets, data, info, cells))
     else:
         rival = OtherModel(_as_array(other))
-    if len(rival.answers) != batch.rows:
+    if len(rival.answers) == batch.rows + len(info.totals):  # Whatever predicts gives totals an answer too.
+        rival = rival.take(info.position_among_totals(np.arange(batch.rows)))
+    elif len(rival.answers) != batch.rows:
         raise DataError(
             f"There are {counted(len(rival.answers), 'prediction')} for the {counted(batch.rows, 'row')} of "
             f"{info.origin}. Give one for each row."

@@ -255,7 +255,7 @@ def score_table(
     with open_table(data, options) as source:
         columns = _found(given, source.info)
         batch, info = join_batches(source.batches([*columns.values()])), source.info
-    notices.extend(info.notices)
+    notices.of_reading(info.notices)
     rows, has_weight = _numbers(batch, columns, info, options, notices)
     actual, predicted = (
         _Labels.of(batch.columns[name], f"column {name!r}", typed=info.typed_by_hand)

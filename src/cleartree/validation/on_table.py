@@ -87,8 +87,8 @@ def loaded_for_scoring(
     options = as_in_training(read_options(reading), schema)
     # What the columns of a bare array stand for.
     in_order = names_of([*schema.features, *(part.column for part in schema.target.read if labelled)])
-    with load_table(data, options, names=needed, in_order=in_order, **holding) as (info, parts, said):
-        notices.of_reading(info.origin, said)
+    with load_table(data, options, names=needed, in_order=in_order, **holding) as (info, parts):
+        notices.of_reading(info.notices)
         if in_one_part and not parts.in_memory:
             raise DataError(
                 "Comparing with another kind of model needs all rows in memory at once, and this table is "

@@ -159,9 +159,9 @@ def prepare(
     reading = _reading(data, options) if is_database(options.validation.test_data) else options.reading
     with (
         columns_on_threads(thread_count(options.settings.n_jobs)),
-        load_table(data, reading, names=needed, **storage_options(options)) as (info, parts, where),
+        load_table(data, reading, names=needed, **storage_options(options)) as (info, parts),
     ):
-        notices.of_reading(info.origin, [*info.notices, *where])
+        notices.of_reading(info.notices)
         plan = plan_table(info, parts, options, read_target, notices)
         assert plan.target is not None
         settings = _settings_for(options, plan.roles, plan.target)
@@ -191,7 +191,7 @@ def prepare(
             cross_validates=holdout.cross_validates,
             telling_gaps=telling_gaps,
             by=by,
-            test_positions=holdout.test_positions(),
+            test_positions=info.position_among_totals(holdout.test_positions()),
             rows={"train": holdout.train, "test": holdout.test, "skipped": skipped},
             notices=list(notices),
             arguments=_as_python(data, given),

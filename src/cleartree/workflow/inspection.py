@@ -33,8 +33,8 @@ def inspect_table(data: object, given: Mapping[str, object]) -> dict[str, Any]:
     """Takes the options of `fit`. Leaks can be found only if they include a target."""
     options = checked_options(given)
     notices = Notices(options.settings.min_cell)
-    with load_table(data, options.reading, **storage_options(options)) as (info, parts, where):
-        notices.extend([*info.notices, *where])
+    with load_table(data, options.reading, **storage_options(options)) as (info, parts):
+        notices.of_reading(info.notices)
         plan = plan_table(info, parts, options, read_target, notices)
         left_out = dict(plan.left_out)
         if plan.target is not None:

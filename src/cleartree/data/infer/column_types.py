@@ -217,10 +217,12 @@ class TypeInference:
             return True
         if not numbers or (profile.padded and (len(profile.widths) == 1 or 5 * profile.padded > numbers)):
             return False
-        few = profile.counts is not None and len(profile.counts) <= FEW_NUMBERS
+        few = profile.has_at_most(FEW_NUMBERS)
         if not words:
             # In a frame, a few whole numbers held as text were made text on purpose.
-            return self.info.typed_by_hand or not (few and profile.numbers.whole and not profile.marked)
+            # The label of a total, though, makes text of any column.
+            is_typed = not (self.info.typed_by_hand or self.info.totals)
+            return not (is_typed and few and profile.numbers.whole and not profile.marked)
         if words == 1:
             return numbers >= 3
         if few:
@@ -404,20 +406,30 @@ def column_of_amounts(
     """
     if profile.clock:
         return Column(name, clock=profile.clock)
-    cells = profile.numbers.count + profile.words
-    few = (
-        [*profile.counts] if not is_numeric and profile.counts and len(profile.counts) <= FEW_NUMBERS else []
-    )
+    cells, about = profile.numbers.count + profile.words, partial(notices.about, name)
+    if_amounts = f"If they are amounts, name them in {flag('numeric')}."
+    few = [*(profile.counts or ())] if not is_numeric and profile.has_at_most(FEW_NUMBERS) else []
     strays = cells / 2 if is_numeric else 0 if few else STRAY_SHARE * cells
-    units: Counter[tuple[str, str]] = Counter()
-    for (prefix, suffix), rows in sorted(profile.affixes.items()):
-        units[unit_key(prefix), unit_key(suffix)] += rows
+    units, spellings = Counter[tuple[str, str]](), dict[tuple[str, str], tuple[str, str]]()
+    for (prefix, suffix), rows in sorted(profile.affixes.items(), key=lambda item: (-item[1], item[0])):
+        unit = unit_key(prefix), unit_key(suffix)
+        units[unit] += rows
+        spellings.setdefault(unit, (prefix, suffix))
     unit, rows = (units.most_common(1) or [(("", ""), 0)])[0]
-    clocks = profile.clocks.total()
-    if clocks > rows and clocks >= cells - strays and not 0 < len(few) < _FEWEST_VALUES:
-        if date_format == "%M:%S":
-            return Column(name, clock="duration", date_format=date_format)
-        return Column(name, clock="duration" if profile.clocks["duration"] else "time")
+
+    clocks, in_parts = profile.clocks.total(), profile.in_parts
+    if not 0 < len(few) < _FEWEST_VALUES:
+        if clocks > rows and clocks >= cells - strays:
+            if date_format == "%M:%S":
+                return Column(name, clock="duration", date_format=date_format)
+            return Column(name, clock="duration" if profile.clocks["duration"] else "time")
+        if in_parts > strays and 2 * (in_parts + max(clocks, units.total())) > cells:
+            about("Measures in several parts were taken as text", "Convert each to one number.")
+            return None
+        if clocks > rows and 2 * clocks > cells:
+            about("Times or durations, mixed with text, were taken as categories", if_amounts)
+            return None
+
     amounts = list(filter(None, map(split_amount, few)))
     if not rows or _are_names(amounts):
         return None
@@ -428,16 +440,15 @@ def column_of_amounts(
         strays = cells / 2  # A few words such as "pending", as among plain numbers.
     has_multiples = unit[1] in _MULTIPLES and profile.numbers.count  # 900 beside 1.2k.
     if profile.words - rows - limited > strays or has_multiples:
-        named = [quoted("".join(unit)) for unit, _ in units.most_common(4) if any(unit)]
+        named = [quoted("".join(spellings[each]).strip()) for each, _ in units.most_common(4) if any(each)]
         if 2 * units.total() > profile.words and (len(named) > 1 or has_multiples):
-            what = "Numbers in several units were taken as text"
-            notices.about(name, what, "Convert them to one unit.", cell=listed(named))
+            about(
+                "Numbers in several units were taken as text", "Convert them to one unit.", cell=listed(named)
+            )
         elif 2 * rows > cells and any(unit) and is_varied:
-            what = "Numbers with a unit, mixed with text, were taken as categories"
-            notices.about(name, what, f"If they are amounts, name them in {flag('numeric')}.")
+            about("Numbers with a unit, mixed with text, were taken as categories", if_amounts)
         return None
-    spellings = (affixes for affixes in sorted(profile.affixes) if tuple(map(unit_key, affixes)) == unit)
-    prefix, suffix = max(spellings, key=profile.affixes.__getitem__)
+    prefix, suffix = spellings[unit]
     are_house_numbers = len(suffix) == 1 and suffix.isalpha() and profile.numbers.count > rows  # As 12a.
     if are_house_numbers or not is_varied:
         return None

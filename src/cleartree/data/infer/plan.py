@@ -8,6 +8,8 @@ from functools import partial
 from itertools import pairwise
 from operator import or_
 
+import numpy as np
+
 from cleartree._support.errors import AmbiguityError, Choice, DataError, Notices, flag, quoted
 from cleartree._support.runtime import announce
 from cleartree._support.text import listed
@@ -38,6 +40,7 @@ _ID_ENDINGS = re.compile(
 )
 _SCALES = {"age", "year", "yr", "month", "week", "day", "hour", "time", "dose"}
 _MOST_CODES = 12
+_FAR = 5  # Times the most extreme other value. A long tail seldom leaps so far, and then onto a code.
 _ROWS_THAT_WOULD_REPEAT = 30  # Of so many measurements in twice as many values, some all but surely agree.
 # Names, in lower case and with no spaces, under which whole numbers stand for places or kinds.
 _NAMED_LIKE_CODES = re.compile(
@@ -147,6 +150,9 @@ def plan_table(
             kinds[name] = "categorical"
             advice = f"If they are amounts, name them in {flag('numeric')}."
             notices.about(name, "Numbers were taken as codes, going by the column's name", advice)
+    measured = [name for name in kinds if kinds[name] == "numeric" and name not in left_out]
+    if marked := [name for name in measured if _mark_missing_codes(name, inference)]:
+        profiles.update(survey(marked, expected).columns)
     features = [inference.column(name, profiles[name], kinds[name]) for name in kinds if name not in left_out]
     for column in features:
         _note_codes(column, profiles[column.name], roles, notices)
@@ -196,7 +202,7 @@ def _columns_of_amounts(inference: TypeInference, chosen: ColumnOptions) -> Iter
     }
     for name, profile in inference.profiles.items():
         if name in roles.targets:
-            has_few = profile.counts is not None and len(profile.counts) <= _MOST_CLASSES_WITH_UNITS
+            has_few = profile.has_at_most(_MOST_CLASSES_WITH_UNITS)
             is_open = not (profile.words and (has_few or asks_for_classes))
         else:
             is_open = name in roles.candidates and not inference.is_declared(name, profile)
@@ -267,7 +273,7 @@ def _why_useless_numbers(name: str, profile: Profile) -> str:
     numbers, span = profile.numbers, profile.numbers.span
     if not numbers.whole or numbers.count < _ROWS_TO_BE_SURE:
         return ""
-    mostly_distinct = profile.counts is None or 2 * len(profile.counts) > numbers.count
+    mostly_distinct = not profile.has_at_most(numbers.count // 2)
     if is_named_like_identifier(name) and mostly_distinct:
         return "identifiers"
     if _SCALES.intersection(name_words(name)):
@@ -340,6 +346,27 @@ def refuse_missing_codes(
             Choice("skip those rows", {"na": {name: codes}}),
             Choice(f"keep them as {kept}", {"numeric" if is_amount else "categorical": [name]}),
         )
+
+
+def _mark_missing_codes(name: str, inference: TypeInference) -> bool:
+    """Read as missing those codes in a feature that can be nothing else, and say whether there are any.
+
+    A nearer or shorter one may be a cap on the amounts, a price, or one of a set of codes.
+    """
+    roles, profile, written = inference.roles, inference.profiles[name], inference.amounts.get(name)
+    if name in {*roles.numeric, *roles.special.values()} or (written and written.clock):
+        return False
+    is_measured = not profile.has_at_most(_MOST_CODES)
+    floor = min(-90, _FAR * profile.numbers.usual_low)
+    ceiling = max(900, _FAR * profile.numbers.usual_high) if is_measured and not profile.signs else math.inf
+    if codes := [code for code in _codes_apart(profile.numbers) if not floor <= float(code) <= ceiling]:
+        # A column of float32 holds -99.9 as another number, which is what an export is handed.
+        narrowed = (spell_number(float(np.float32(code))) for code in codes)
+        roles.add_markers(name, dict.fromkeys([*codes, *narrowed]))
+        what = "Codes that lie far from all other values were read as missing"
+        advice = f"If they are amounts, name the column in {flag('numeric')}."
+        inference.notices.about(name, what, advice, listed(codes))
+    return bool(codes)
 
 
 def _note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices) -> None:

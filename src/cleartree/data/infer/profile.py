@@ -16,6 +16,7 @@ from cleartree.data.notation import (
     MICROSECONDS_A_DAY,
     date_formats_of,
     is_blank,
+    is_in_parts,
     names_total,
     read_moment,
     read_numbers,
@@ -32,7 +33,7 @@ MAX_LEVELS = 100_000
 WORDS_KEPT = 4
 _ADDED_UP = (
     "rows", "nulls", "absent", "marked", "padded", "blanks", "words",
-    "spaces", "dates", "clocks", "affixes", "limits", "unsigned", "totals",
+    "spaces", "dates", "clocks", "in_parts", "affixes", "limits", "unsigned", "totals",
 )  # fmt: skip
 
 FEW_LEVELS = 127
@@ -124,6 +125,7 @@ class Profile:
     bare: bool = False  # Whether there is text with just a number, where a time is expected.
     clocks: Counter[str] = field(default_factory=Counter)  # Words that are a "time", or else a "duration".
     affixes: Counter[tuple[str, str]] = field(default_factory=Counter)  # Around the number in a word.
+    in_parts: int = 0  # Words like "5 ft 3 in", other than durations that can be read.
     limits: int = 0  # Words like "<25".
     unsigned: int = 0  # Numbers in text, other than 0, with no percent sign.
     formatted: bool = False  # Whether any number in text has more to it than a cast reads.
@@ -132,6 +134,9 @@ class Profile:
     @property
     def present(self) -> int:
         return self.rows - self.nulls - self.marked.total()
+
+    def has_at_most(self, values: int) -> bool:
+        return self.counts is not None and len(self.counts) <= values
 
     @property
     def has_few_words(self) -> bool:
@@ -357,7 +362,9 @@ def _note_words(
         tallied = zip(words, rows.tolist(), strict=True)
         labels = ((word, count) for word, count in tallied if names_total(word))
         profile.totals.update(dict(islice(labels, _HEAD)))
-    if any(split_amount(word) or read_seconds(word) is not None for word in words[:_HEAD]):
+    if any(
+        split_amount(word) or is_in_parts(word) or read_seconds(word) is not None for word in words[:_HEAD]
+    ):
         _note_units(profile, words, rows)
 
     formats: Counter[tuple[str, ...]] = Counter()
@@ -380,6 +387,8 @@ def _note_units(profile: Profile, words: Sequence[str], rows: Array) -> None:
         if (seconds := read_seconds(word)) is not None:
             is_time = _TIME_OF_DAY(word) and seconds <= MICROSECONDS_A_DAY / 1e6
             profile.clocks["time" if is_time else "duration"] += count
+        elif not amount and is_in_parts(word):
+            profile.in_parts += count
     profile.affixes = Counter(dict(profile.affixes.most_common(_MOST_UNITS)))
 
 

@@ -107,8 +107,11 @@ class Roles:
         """Cut each marker at its commas, unless one of the table's cells spells it whole."""
         self._na = {name: cut_at_commas(markers, cells.__contains__) for name, markers in self._na.items()}
 
+    def add_markers(self, name: str, markers: Iterable[str]) -> None:
+        self._na.setdefault(name, []).extend(markers)
+
     def given_markers(self, name: str) -> list[str]:
-        """The missing codes that the user or the file itself gives for a column."""
+        """The missing codes that the user or the file itself gives for a column, or that its numbers show."""
         if name == self.weight:
             return []
         return [*self._na.get(None, ()), *self._na.get(name, ()), *self._info.missing_codes.get(name, ())]

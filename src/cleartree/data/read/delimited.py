@@ -30,14 +30,11 @@ from cleartree.data.raw import Batch, RawColumn, TableInfo, null_column, texts_o
 from cleartree.data.read.arrow import arrow_column, coded_texts, dictionary_column
 from cleartree.data.read.layout import (
     MOST_FOOTER_ROWS,
-    SAMPLE_ROWS,
     count_figures,
     find_layout,
     footer_length,
-    footer_notices,
+    footer_notice,
     ignored_notice,
-    may_end_in_total,
-    total_rows,
     usual_width,
 )
 from cleartree.data.read.reader import (
@@ -53,6 +50,7 @@ from cleartree.data.read.reader import (
     open_text,
     undecodable,
 )
+from cleartree.data.read.totals import SAMPLE_ROWS, may_end_in_total, total_rows, totals_notice
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "bar": "|", "space": " "}
 
@@ -280,11 +278,13 @@ class DelimitedSource(Source):
         elif not file.keep_blank_rows and may_end_in_total(rows, tail, layout.width):
             scan = self._body(layout.first_row, layout.width).rows()
             self._totals = total_rows(((at, [*map(str.strip, row)]) for at, row, _ in scan), layout.width)
+        below = totals_notice(self._totals, file.origin) + footer_notice(footer, file.origin)
         self.info = TableInfo(
             file.origin,
             tuple(layout.positions),
-            guessed + layout.notices + footer_notices(footer, self._totals, file.origin),
+            guessed + layout.notices + below,
             typed_by_hand=True,
+            has_layout=True,
             had_header=layout.had_header,
             separator=separator,
         )

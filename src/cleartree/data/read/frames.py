@@ -9,8 +9,19 @@ import numpy as np
 
 from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError
-from cleartree.data.raw import Batch, Declared, RawColumn, TableInfo, python_column, spell, text_column
+from cleartree.data.notation import names_total
+from cleartree.data.raw import (
+    Batch,
+    Declared,
+    RawColumn,
+    TableInfo,
+    python_column,
+    spell,
+    text_column,
+    texts_of,
+)
 from cleartree.data.read.reader import Wanted, chosen_names, distinct_names
+from cleartree.data.read.totals import COLUMNS_OF_SUMS
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -47,8 +58,11 @@ def is_dask_frame(data: object) -> TypeGuard["dd.DataFrame"]:
     return is_instance(data, "dask.dataframe", "DataFrame")
 
 
-def read_frame(frame: Any, names: Wanted = None) -> tuple[TableInfo, Batch]:
-    """Columns of numbers share the frame's memory, so nothing may write to them."""
+def read_frame(frame: Any, names: Wanted = None, *, with_labels: bool = False) -> tuple[TableInfo, Batch]:
+    """Columns of numbers share the frame's memory, so nothing may write to them.
+
+    `with_labels` adds any other column that ends in a word for a total, since it shows which rows are totals.
+    """
     if is_instance(frame, "polars", "LazyFrame"):
         frame = frame.collect()
     is_pandas, is_polars = (is_instance(frame, module, "DataFrame") for module in ("pandas", "polars"))
@@ -63,7 +77,11 @@ def read_frame(frame: Any, names: Wanted = None) -> tuple[TableInfo, Batch]:
 
     info = TableInfo(FRAME_ORIGIN, distinct_names(labels, FRAME_ORIGIN))
     place_of = {name: place for place, name in enumerate(info.names)}
-    return info, Batch({name: read(place_of[name]) for name in chosen_names(info, names)}, len(frame))
+    chosen = [*chosen_names(info, names)]
+    if with_labels and (others := [name for name in info.names[:COLUMNS_OF_SUMS] if name not in chosen]):
+        ends = read_frame((frame.iloc if is_pandas else frame)[-2:], others)[1].columns
+        chosen += [name for name in others if any(map(names_total, texts_of(ends[name])))]
+    return info, Batch({name: read(place_of[name]) for name in chosen}, len(frame))
 
 
 def _from_arrow(cells: object) -> RawColumn:

@@ -1,41 +1,26 @@
-"""Finding the table in a sheet or text file: its preamble, header, blank columns, totals and footer.
+"""Finding the table in a sheet or text file: its preamble, header, blank columns and footer.
 
 Rows are lists of trimmed cells. A row is left out only where it is certain to be no data.
 """
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 
-import numpy as np
-
-from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError, flag, quoted
+from cleartree._support.errors import DataError, TableNotice, flag, quoted
 from cleartree._support.text import counted, filled_in, listed
-from cleartree.data.notation import MARKERS, names_total, read_numbers
+from cleartree.data.notation import NO_VALUES, is_figure
 from cleartree.data.read.reader import check_columns, distinct_names
 
 Row = Sequence[str]
 
-SAMPLE_ROWS = 1000
 _ROWS_COMPARED = 300
 _MOST_PREAMBLE_ROWS = 200
 MOST_FOOTER_ROWS = 200
-# A number, amount, date or time, in any country's punctuation.
-is_figure = re.compile(
-    r"[-+−($€£<>≤≥ ]*[.,]?\d[-\d.,:/'’\s]*(?:[eE][-+]?\d+|T[-+\d:.]+Z?)?[ %$€£)]*"
-).fullmatch
-
-_NO_VALUE = {*MARKERS, "-", "."}
 _MOST_EXTRA_HEADERS = 4
 _COLUMNS_COMPARED = 200
-_MOST_COLUMNS_OF_SUMS = 30
-_MOST_TOTALS_IN_A_RUN = 5  # Of nested sections, and then of the whole.
-_ROWS_ADDED_AT_ONCE = 20_000
-_LARGEST_ADDEND = 1e200  # So that no sum overflows.
 _NUMBERED_QUESTION = re.compile(r"\d+\w?[.):] \D")
 _RULE = re.compile(r"([-=_*~`]\s*){3,}")
 _NOTE = re.compile(r"[#*†©]|(notes?|sources?|footnotes?)\s*(:|$)|(end|eof)$|\(\d+ rows?\b", re.IGNORECASE)
@@ -45,9 +30,9 @@ def _cells_over_values(row: Row, below: Sequence[Row]) -> list[tuple[str, list[s
     """Each cell of `row` that holds a value, with the values under it."""
     others = [other for other in below[:_ROWS_COMPARED] if other != row]
     return [
-        (cell, [other[p] for other in others if p < len(other) and other[p] not in _NO_VALUE])
+        (cell, [other[p] for other in others if p < len(other) and other[p] not in NO_VALUES])
         for p, cell in enumerate(row[:_COLUMNS_COMPARED])
-        if cell not in _NO_VALUE
+        if cell not in NO_VALUES
     ]
 
 
@@ -142,111 +127,13 @@ def footer_length(rows: Sequence[Row], width: int) -> int:
     return 0
 
 
-def _amounts(rows: Sequence[Row], width: int) -> tuple[Array, Array]:
-    """The numbers of the first columns, with 0 for any other cell, and which rows have a word for a total."""
-    numbers, labels = [], set[str]()
-    for position in range(min(width, _MOST_COLUMNS_OF_SUMS)):
-        cells = [row[position] if position < len(row) else "" for row in rows]
-        texts = list(set(cells))
-        by_text = dict(zip(texts, read_numbers(texts).tolist(), strict=True))
-        numbers.append([by_text[cell] for cell in cells])
-        labels.update(text for text in texts if not text[:1].isdecimal() and names_total(text))
-    is_labelled = np.array([not labels.isdisjoint(row) for row in rows])
-    return np.where(np.abs(numbers) < _LARGEST_ADDEND, numbers, 0).T, is_labelled
-
-
-def _holds_for_a_third(numbers: Array, holds: Array) -> bool:
-    """The other numbers in a row of totals may be means."""
-    return bool(holds.any() and 3 * holds.sum() >= (numbers != 0).sum())
-
-
-def may_end_in_total(head: Sequence[Row], tail: Sequence[Row], width: int) -> bool:
-    """Whether a long table's last row is so large that adding up all the others is worth the time."""
-    rows = [*filter(any, [*head[:_ROWS_COMPARED], *tail])]
-    numbers, is_labelled = _amounts(rows, width)
-    sizes = np.abs(numbers)
-    # In a longer run of rows, the word is a level by which the table is sorted.
-    if is_labelled[-1] and not is_labelled[-_MOST_TOTALS_IN_A_RUN - 1 :].all():
-        last = sizes[-2:].max(axis=0)  # It may be a row of means under one of totals.
-        usual = 2 * sizes[~is_labelled].max(axis=0, initial=0)
-        return _holds_for_a_third(last, (last > usual) & (usual > 0))
-    last, usual = sizes[-1], sizes[:-1].sum(axis=0)
-    is_large, seen = (last > usual) & (usual > 0), {cell for row in rows[:-1] for cell in row}
-    if all(cell not in _NO_VALUE and (cell in seen or is_figure(cell)) for cell in rows[-1]):
-        # With no blank and no word of its own, it is data unless all its numbers could be sums.
-        return bool(is_large.any() and is_large[last > 0].all())
-    return _holds_for_a_third(last, is_large)
-
-
-def total_rows(rows: Iterable[tuple[int, Row]], width: int) -> list[int]:
-    """The numbers of the rows that seem to be totals, if each sums its section or all the rows above it."""
-    filled, kept = ((index, row) for index, row in rows if any(row)), []
-    while block := list(islice(filled, _ROWS_ADDED_AT_ONCE)):
-        numbers, is_labelled = _amounts([row for _, row in block], width)
-        # So that a long table takes little memory, a run of plain rows within a block is held as its sum.
-        starts = is_labelled | np.roll(is_labelled, 1)
-        starts[:SAMPLE_ROWS] = starts[-3:] = True
-        indices, at = np.array([index for index, _ in block]), np.flatnonzero(starts)
-        kept.append(
-            (indices[at], np.diff(at, append=len(block)), np.add.reduceat(numbers, at), is_labelled[at])
-        )
-    if not kept:
-        return []
-    indices, lengths, numbers, is_labelled = map(np.concatenate, zip(*kept, strict=True))
-    labelled = np.flatnonzero(is_labelled).tolist()
-    found = _if_sums(labelled, numbers, lengths) or _if_sums(_unlabelled_sums(numbers), numbers, lengths)
-    return [int(indices[at]) for at in found]
-
-
-def _unlabelled_sums(numbers: Array) -> list[int]:
-    """Rows that add up those before them, in an unbroken chain to the last row, too neatly for chance."""
-    chains = []
-    for values in numbers.T.tolist():
-        chain, addends, section, above = list[int](), 0, 0.0, 0.0
-        for index, value in enumerate(values):
-            if value < 0:
-                break
-            is_subtotal = addends > 2 and math.isclose(value, section)
-            if is_subtotal or (chain and not addends and math.isclose(value, above)):
-                chain.append(index)
-                addends, section, above = 0, 0.0, above + section
-            elif value:
-                addends, section = addends + 1, section + value
-        if chain and chain[-1] == len(values) - 1:
-            chains.append((chain, above))
-    # Small counts add up by chance, so the sums must be large or hold in a second column.
-    found = [chain for chain, _ in chains]
-    return next((chain for chain, above in chains if above >= 1000 or found.count(chain) > 1), [])
-
-
-def _if_sums(totals: list[int], numbers: Array, lengths: Array) -> list[int]:
-    """The rows, if each holds sums, give or take rounding. One of the last two may hold means instead.
-
-    Each row of `numbers` stands for as many as `lengths` says.
-    """
-    addends, lengths = numbers.copy(), lengths.copy()
-    addends[totals] = lengths[totals] = 0
-
-    def add_up_to(claimed: Array, rows: slice) -> bool:
-        agrees = np.isclose(addends[rows].sum(axis=0), claimed, rtol=2e-3, atol=0)
-        return _holds_for_a_third(claimed, agrees & ((addends[rows] != 0).sum(axis=0) > 1))
-
-    has_sums = False
-    for start, at in pairwise([0, *totals]):
-        if add_up_to(numbers[at], slice(start, at)) or add_up_to(numbers[at], slice(at)):
-            has_sums = True
-        elif at < len(numbers) - 2 or not add_up_to(numbers[at] * lengths[:at].sum(), slice(at)):
-            return []
-    return totals if has_sums else []
-
-
 @dataclass(frozen=True)
 class Layout:
     first_row: int  # The index of the first row of data.
     width: int  # How many cells each row of data has.
     positions: dict[str, int]  # Of each column that is not blank, by name.
     had_header: bool
-    notices: tuple[str, ...]
+    notices: tuple[TableNotice, ...]
     heading: Row  # The header's cells, if no row of data could be the same.
 
 
@@ -286,9 +173,8 @@ def find_layout(
     has_row_names = had_header and _has_row_names(names, below, width)
     if has_row_names:
         names = ["", *names]
-        notices.append(
-            f"The header of {origin} is one name short, so the first column was ignored as row names."
-        )
+        short = " is one name short, so the first column was ignored as row names."
+        notices.append(TableNotice("The header of ", origin, short))
     elif had_header:
         named = max(position for position, name in enumerate(names) if name) + 1
         # The header sets the width, but for a separator that ends either it or each row of data.
@@ -305,15 +191,15 @@ def find_layout(
 
     if preamble := filled.index(min(headings, default=top)):
         title = next(filter(None, rows[filled[0]]))[:60]
-        notices.append(
-            f"Skipped {counted(preamble, 'line')} above the table in {origin}, starting {title!r}."
-        )
+        skipped = f"Skipped {counted(preamble, 'line')} above the table in "
+        notices.append(TableNotice(skipped, origin, rows=f", starting {title!r}"))
     if not had_header:
         span = kept_names[0] + (f" to {kept_names[-1]}" if len(kept) > 1 else "")
         way_out = f" If its first row does hold names, give {flag('header')}." if header is None else ""
-        notices.append(f"{origin} has no header, so its columns are named {span}.{way_out}")
+        notices.append(TableNotice("", origin, f" has no header, so its columns are named {span}.{way_out}"))
     elif invented:
-        notices.append(f"Columns with no name in {origin} are called {listed(list(invented.values()), 5)}.")
+        called = f" are called {listed(list(invented.values()), 5)}."
+        notices.append(TableNotice("Columns with no name in ", origin, called))
     notices += ignored_notice(len(blank), "blank column", origin)
     positions = dict(zip(kept_names, kept, strict=True))
     is_unlike_data = had_header and len(rows[top]) == width and _words_over_figures(rows[top], below)
@@ -326,7 +212,7 @@ def _repeats(names: Row) -> set[str]:
     return {name for name, count in Counter(filter(None, names)).items() if count > 1}
 
 
-def _names(headings: Sequence[Row], origin: str) -> tuple[list[str], list[str]]:
+def _names(headings: Sequence[Row], origin: str) -> tuple[list[str], list[TableNotice]]:
     """The names that the header rows give, and notices. Two rows are joined if the first cannot name all."""
     names, *others = ([" ".join(name.splitlines()) for name in row] for row in headings)
     notices = []
@@ -339,10 +225,9 @@ def _names(headings: Sequence[Row], origin: str) -> tuple[list[str], list[str]]:
             for group, (upper, lower) in zip(groups, pairs, strict=True)
         ]
         shown = listed([*map(repr, filter(None, names))], 5)
-        notices.append(f"{origin} has a two-row header, which gives the names {shown}.")
+        notices.append(TableNotice("", origin, f" has a two-row header, which gives the names {shown}."))
     if others:
-        start = quoted(next(filter(None, others[0])))
-        notices.append(f"Skipped {counted(len(others), 'extra header row')} in {origin}, starting {start}.")
+        notices += _skipped_notice(others, counted(len(others), "extra header row"), origin)
     return names, notices
 
 
@@ -353,24 +238,18 @@ def _has_row_names(names: Row, below: Sequence[Row], width: int) -> bool:
     return width == len(names) + 1 > 2 and len(firsts) == len(full) > 3 and any(row[-1] for row in full)
 
 
-def footer_notices(footer: Sequence[Row], totals: Sequence[int], origin: str) -> tuple[str, ...]:
-    """`totals` are the positions of rows among all those of the sheet or file."""
-    notices = []
-    if totals:
-        places = listed([f"{index + 1:,}" for index in totals], 6)
-        notices.append(
-            f"Left out {counted(len(totals), 'row')} of totals in {origin}, at {places} from the top."
-        )
-    if footer := list(filter(any, footer)):
-        start = quoted(next(filter(None, footer[0])))
-        notices.append(
-            f"Skipped {counted(len(footer), 'line')} of notes under the table in {origin}, starting {start}."
-        )
-    return tuple(notices)
+def footer_notice(footer: Sequence[Row], origin: str) -> tuple[TableNotice, ...]:
+    lines = list(filter(any, footer))
+    return _skipped_notice(lines, f"{counted(len(lines), 'line')} of notes under the table", origin)
 
 
-def ignored_notice(count: int, kind: str, origin: str) -> tuple[str, ...]:
-    return (f"Ignored {counted(count, kind)} in {origin}.",) if count else ()
+def _skipped_notice(rows: Sequence[Row], what: str, origin: str) -> tuple[TableNotice, ...]:
+    start = next((cell for row in rows for cell in row if cell), "")
+    return (TableNotice(f"Skipped {what} in ", origin, rows=f", starting {quoted(start)}"),) if rows else ()
+
+
+def ignored_notice(count: int, kind: str, origin: str) -> tuple[TableNotice, ...]:
+    return (TableNotice(f"Ignored {counted(count, kind)} in ", origin),) if count else ()
 
 
 def _top_row(rows: Sequence[Row], filled: Sequence[int], width: int, header: bool | None) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from cleartree._support.errors import DataError, OptionError, did_you_mean, flag
+from cleartree._support.errors import DataError, OptionError, TableNotice, did_you_mean, flag
 from cleartree.data.raw import Batch, TableInfo, join_batches
 from cleartree.options import ReadOptions
 
@@ -156,7 +156,7 @@ def distinct_names(names: Iterable[object], origin: str) -> tuple[str, ...]:
     return spelled
 
 
-def as_utf8(given: File) -> tuple[Path, tuple[str, ...]]:
+def as_utf8(given: File) -> tuple[Path, tuple[TableNotice, ...]]:
     """The file's path, or that of a copy in UTF-8, and a notice of any guess.
 
     All decoding is strict, so a byte past the sample that belies the guess stops the job.
@@ -173,7 +173,8 @@ def as_utf8(given: File) -> tuple[Path, tuple[str, ...]]:
             shutil.copyfileobj(text, copy)
     except LookupError as error:
         raise OptionError(f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from error
-    notice = f"Read {given.origin} as {encoding} text. If letters look wrong, give {flag('encoding')}."
+    how = f" as {encoding} text. If letters look wrong, give {flag('encoding')}."
+    notice = TableNotice("Read ", given.origin, how)
     return scratch, () if given.options.encoding or encoding == "utf-16" else (notice,)
 
 

@@ -29,6 +29,7 @@ from cleartree._support.errors import (
     MissingExtraError,
     NoMemoryError,
     OptionError,
+    TableNotice,
     did_you_mean,
     flag,
 )
@@ -303,7 +304,8 @@ class ManyFiles(Source):
         self._states = {path: state for path, state in states.items() if sizes[path]}
         self._given, self._opener = given, opener
         self._options = replace(options, header=self._model.info.had_header)
-        self._summary = f"Read {counted(len(paths), 'file')} from {given} as one table, in order of name."
+        files = f"Read {counted(len(paths), 'file')} from "
+        self._summary = TableNotice(files, given, " as one table, in order of name.")
         names = (*self._model.info.names, *self._folder_values(self._model_path))
         self.info = replace(self._model.info, origin=given, names=names)
         self.pieces = len(self._states)
@@ -341,7 +343,8 @@ class ManyFiles(Source):
                 notices |= dict.fromkeys(source.info.notices)
         said = list(notices)
         if len(said) > _MOST_NOTICES + 1:
-            said[_MOST_NOTICES:] = [f"There are {len(said) - _MOST_NOTICES:,} more notices on these files."]
+            more = f"There are {len(said) - _MOST_NOTICES:,} more notices on these files"
+            said[_MOST_NOTICES:] = [TableNotice(more)]
         self.info = replace(self.info, notices=tuple(said))
 
 

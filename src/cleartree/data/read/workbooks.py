@@ -9,19 +9,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from cleartree._support.errors import DataError, flag, import_extra
+from cleartree._support.errors import DataError, TableNotice, flag, import_extra
 from cleartree._support.text import listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, python_column, spell
-from cleartree.data.read.layout import (
-    SAMPLE_ROWS,
-    find_layout,
-    footer_length,
-    footer_notices,
-    ignored_notice,
-    may_end_in_total,
-    total_rows,
-)
+from cleartree.data.read.layout import find_layout, footer_length, footer_notice, ignored_notice
 from cleartree.data.read.reader import MAX_SHEET_CELLS, File, LoadedSource, Source
+from cleartree.data.read.totals import SAMPLE_ROWS, may_end_in_total, total_rows, totals_notice
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
@@ -57,9 +50,16 @@ def read_workbook(file: File) -> Source:
     filled = [index for index, row in enumerate(body) if row.count(None) < len(row)]
     kept = body[: max(filled, default=-1) + 1] if file.keep_blank_rows else [body[index] for index in filled]
     columns = {name: _column([row[p] for row in kept]) for name, p in layout.positions.items()}
-    notices += layout.notices + footer_notices(footer, totals, file.origin)
+    notices += layout.notices + totals_notice(totals, file.origin) + footer_notice(footer, file.origin)
     notices += ignored_notice(len(body) - len(kept), "blank row", file.origin)
-    info = TableInfo(file.origin, tuple(columns), notices, typed_by_hand=True, had_header=layout.had_header)
+    info = TableInfo(
+        file.origin,
+        tuple(columns),
+        notices,
+        typed_by_hand=True,
+        has_layout=True,
+        had_header=layout.had_header,
+    )
     return LoadedSource(info, Batch(columns, len(kept)))
 
 
@@ -89,7 +89,7 @@ def _column(cells: Sequence[object]) -> RawColumn:
 
 def _sheet_cells(
     book: "CalamineWorkbook", calamine: ModuleType, file: File
-) -> tuple[Sequence[Sequence[object]], tuple[str, ...]]:
+) -> tuple[Sequence[Sequence[object]], tuple[TableNotice, ...]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names, wanted = [sheet.name for sheet in sheets], file.options.sheet
     all_names = listed(list(map(repr, names)), 10)
@@ -104,10 +104,8 @@ def _sheet_cells(
     visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or names
     sheet = next((sheet for sheet in map(load, visible) if sheet.width > 1 and sheet.height > 1), None)
     sheet = sheet or max(map(load, visible), key=lambda sheet: sheet.height)
-    notice = (
-        f"Read the sheet {sheet.name!r} of {file.origin}, which has {all_names}. "
-        f"Pick another with {flag('sheet')}."
-    )
+    others = f", which has {all_names}. Pick another with {flag('sheet')}."
+    notice = TableNotice(f"Read the sheet {sheet.name!r} of ", file.origin, others)
     return sheet.to_python(), (notice,) if len(names) > 1 else ()
 
 

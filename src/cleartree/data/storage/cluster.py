@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cleartree._support.arrays import Array
-from cleartree._support.errors import DataError
+from cleartree._support.errors import DataError, TableNotice
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.raw import Batch, TableInfo
@@ -82,7 +82,7 @@ class _Share:
     """What one task read."""
 
     batches: list[Batch]
-    notices: tuple[str, ...]
+    notices: tuple[TableNotice, ...]
     origin: str
 
 
@@ -110,7 +110,7 @@ def _read_files(
         return _Share(batches, source.info.notices, str(list(states)[min(pieces.start, len(states) - 1)]))
 
 
-def _summary(share: _Share) -> tuple[list[int], list[dict[str, str]], tuple[str, ...], str]:
+def _summary(share: _Share) -> tuple[list[int], list[dict[str, str]], tuple[TableNotice, ...], str]:
     """The rows of each batch and what its columns hold, in place of the cells."""
     rows = [batch.rows for batch in share.batches]
     return rows, list(map(storages, share.batches)), share.notices, share.origin
@@ -118,7 +118,7 @@ def _summary(share: _Share) -> tuple[list[int], list[dict[str, str]], tuple[str,
 
 def load_on_cluster(
     data: object, options: ReadOptions, names: Wanted, workers: "Workers"
-) -> tuple[TableInfo, Parts[Batch], tuple[str, ...]]:
+) -> tuple[TableInfo, Parts[Batch]]:
     announce("Reading the table on the cluster")
     info, shares = _start_reading(data, options, names, workers)
     rows, kinds, notices, origins = zip(*shares.collect(_summary), strict=True)
@@ -129,8 +129,8 @@ def load_on_cluster(
                 check_same_storage(held, origin, seen)
     parts = shares.spread(lambda share, index: share.batches[index], rows)
     where = f"{counted(len(parts), 'part')} on {counted(len(workers.threads()), 'Dask worker')}"
-    info = replace(info, notices=tuple(dict.fromkeys(chain(*notices))))
-    return info, parts, (f"The table is held in {where}.",)
+    said = chain(*notices, [TableNotice(f"The table is held in {where}")])
+    return replace(info, notices=tuple(dict.fromkeys(said))), parts
 
 
 def _start_reading(

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from itertools import chain
 
-from cleartree._support.errors import OptionError, flag, import_extra
+from cleartree._support.errors import OptionError, TableNotice, flag, import_extra
 from cleartree._support.runtime import announce, default_limit, parse_bytes, spell_bytes, thread_count
 from cleartree.data.raw import Batch, TableInfo, join_batches
 from cleartree.data.read.frames import has_names, is_dask_frame, is_frame, read_frame, read_objects
 from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
 from cleartree.data.read.source import is_stored, open_table, refuse_query
+from cleartree.data.read.totals import without_totals
 from cleartree.data.rows import MemoryParts, Parts
 from cleartree.options import ReadOptions
 
-LoadedTable = tuple[TableInfo, Parts[Batch], tuple[str, ...]]
+LoadedTable = tuple[TableInfo, Parts[Batch]]
 
 _LEAST_LIMIT = 1_000_000
 _LEAST_BATCH_CELLS = 50_000
@@ -35,18 +37,14 @@ def load_table(
     scheduler: object = None,
     n_jobs: int | None = None,
 ) -> Iterator[LoadedTable]:
-    """Read a table once. The notices say where it is held; those about its content are in the `TableInfo`.
-
-    A bare array can be read only if `in_order` names its columns.
-    """
+    """Read a table once, without its totals. A bare array needs `in_order` to name its columns."""
     refuse_query(data, options)
     limit = default_limit() if memory_limit is None else parse_bytes(memory_limit)
     if limit < _LEAST_LIMIT:
         raise OptionError(f"{flag('memory_limit')} is too small: the least is 1MB. Give a size such as 2GB.")
     # No variable here names the parts, so they are freed as soon as the caller lets go of them.
     if not (is_stored(data) or is_dask_frame(data)) and (in_order or has_names(data)):
-        info, batch = read_objects(data, in_order, in_order)
-        yield info, MemoryParts([batch]), ()
+        yield _held(*read_objects(data, in_order, in_order))
     elif scheduler is not None or is_dask_frame(data):
         import_extra("distributed", "dask", "A cluster")
         from cleartree.data.storage import cluster, workers
@@ -55,12 +53,15 @@ def load_table(
             yield _load_here(nullcontext(cluster.PartitionSource(data)), names, limit, thread_count(n_jobs))
         else:
             with workers.connect(scheduler) as connected:
-                yield cluster.load_on_cluster(data, options, names, connected)
+                yield without_totals(*cluster.load_on_cluster(data, options, names, connected))
     elif is_frame(data) and memory_limit is None:
-        info, batch = read_frame(data, names)
-        yield info, MemoryParts([batch]), ()
+        yield _held(*read_frame(data, names, with_labels=True))
     else:
         yield _load_here(open_table(data, options, n_jobs=n_jobs), names, limit, thread_count(n_jobs))
+
+
+def _held(info: TableInfo, batch: Batch) -> LoadedTable:
+    return without_totals(info, MemoryParts([batch]))
 
 
 def _load_here(
@@ -68,11 +69,12 @@ def _load_here(
 ) -> LoadedTable:
     with opening as source:
         parts = _read(source, names, limit, threads)
-    notice = (
-        f"Streaming {source.info.origin} from scratch files on disk, because it is too large for a memory "
-        f"limit of {spell_bytes(limit)}. The result is the same."
-    )
-    return source.info, parts, () if parts.in_memory else (notice,)
+    info = source.info
+    if not parts.in_memory:
+        why = f"because it is too large for a memory limit of {spell_bytes(limit)}"
+        how = f" from scratch files on disk, {why}. The result is the same."
+        info = replace(info, notices=(*info.notices, TableNotice("Streaming ", info.origin, how)))
+    return without_totals(info, parts)
 
 
 def _read(source: Source, names: Wanted, limit: int, threads: int) -> Parts[Batch]:
