@@ -55,7 +55,8 @@ def test_positions_and_answers_still_count_the_totals_of_a_frame():
     result, expected = (cleartree.fit(each, "y", features="change", **QUICK) for each in (frame, clean))
     assert frame.y[result.test_index].tolist() == clean.y[expected.test_index].tolist()
     model = result.model
-    assert len(answers := model.predict(frame)) == 122
+    answers = model.predict(frame)
+    assert len(answers) == 122
     with pytest.warns(cleartree.DataWarning, match="2 rows of totals"):
         assert model.evaluate(frame).rmse == model.evaluate(clean).rmse
         compared = cleartree.compare(model, answers + 1, frame)

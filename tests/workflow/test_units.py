@@ -94,6 +94,7 @@ def test_names_with_numbers_in_them_stay_levels(tmp_path, levels):
         lambda n: f"{n} {['kg', 'lb'][n % 2]}",
         lambda n: f"{n}{'K' * int(n % 9 > 0)}",
         lambda n: ["5 kg", "300 g"][n % 2],
+        lambda n: ["1D", "1W", "1M", "3M", "6M"][n % 5],
         lambda n: ["5 kg", "300 g", "2 kg", "750 g", "1.5 kg"][n % 5],
         lambda n: f"{n} {['kg', 'g'][n % 2]}" if n % 5 else "unknown",
     ],

@@ -220,7 +220,7 @@ is_told_by_case = re.compile(
 ).search
 # As in '5 ft 3 in', 5'3" or '1 year and 6 months'.
 is_in_parts = re.compile(
-    r"\d+\s?(?:['’′°]-?|(?:ft|feet|foot|yd|mi|mile|k?m|st|stone|lb|pound|kg|y|yr|year|mo|month|w|wk|week|d|day|h|hr"
+    r"\d{1,3}\s?(?:['’′°]-?|(?:ft|feet|foot|yd|mi|mile|k?m|st|stone|lb|pound|kg|y|yr|year|mo|month|w|wk|week|d|day|h|hr"
     r"|hour|min|minute)s?\.?)[,\s]*(?:and )?\d[^:]*",
     re.IGNORECASE,
 ).fullmatch

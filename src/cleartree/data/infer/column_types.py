@@ -38,6 +38,7 @@ _FEWEST_VALUES = 3
 _MOMENTS = {"date", "datetime"}
 _LETTERS = {*"ABCDEFXabcdefx"}  # As in the names 2A and 4x.
 _MULTIPLES = {"k", "m", "b", "bn", "mn", "million", "thousand", "billion", "lakh", "crore", "cr"}
+_BESIDE_MONTHS = {"d", "day", "w", "wk", "week", "m", "y", "yr"}  # With no hours, 3m need not be minutes.
 _RANKS = {"st", "nd", "rd", "th"}
 
 
@@ -418,15 +419,17 @@ def column_of_amounts(
     unit, rows = (units.most_common(1) or [(("", ""), 0)])[0]
 
     clocks, in_parts = profile.clocks.total(), profile.in_parts
+    suffixes = {suffix for _, suffix in units}
+    may_be_months = "m" in suffixes and suffixes <= _BESIDE_MONTHS and clocks <= units.total()
     if not 0 < len(few) < _FEWEST_VALUES:
-        if clocks > rows and clocks >= cells - strays:
+        if clocks > rows and clocks >= cells - strays and not may_be_months:
             if date_format == "%M:%S":
                 return Column(name, clock="duration", date_format=date_format)
             return Column(name, clock="duration" if profile.clocks["duration"] else "time")
         if in_parts > strays and 2 * (in_parts + max(clocks, units.total())) > cells:
             about("Measures in several parts were taken as text", "Convert each to one number.")
             return None
-        if clocks > rows and 2 * clocks > cells:
+        if clocks > units.total() and 2 * clocks > cells:
             about("Times or durations, mixed with text, were taken as categories", if_amounts)
             return None
 
