@@ -2,9 +2,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+import cleartree
 from cleartree import ConfusionMatrix
 from cleartree.metrics.metric import student, wilson
 from tests.rounds import first_quick
@@ -80,3 +82,70 @@ def test_one_group_gives_values_and_no_intervals(classes):
     evaluation = evaluate_tree(tree, whole(rows))
     assert all(metric.is_known and math.isnan(metric.low) for metric in evaluation.metrics.values())
     assert "only 1 group" in evaluation.verdict
+
+
+def mostly_right(rows, wrong=0, scale=1):
+    """`y` follows `x` but in the first `wrong` rows."""
+    x = np.arange(rows) % 2
+    y = np.where(np.arange(rows) < wrong, 1 - x, x)
+    return pd.DataFrame({"x": x, "y": scale * y, "w": 1.0, "g": np.arange(rows), "e": 1})
+
+
+def stump(table, **options):
+    return cleartree.fit(table, "y", features=["x"], test_size=0, prune="none", **options).model
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({}, ["brier", "log_loss"]),
+        ({"costs": {"fn": 5, "fp": 1}}, ["cost"]),
+        ({"task": "regression"}, ["mae", "rmse", "r2"]),
+    ],
+)
+@pytest.mark.parametrize("design", ["few", "weight", "group"])
+def test_rows_that_are_all_right_leave_room_for_the_wrong_ones(options, names, design):
+    population, table = mostly_right(400, wrong=40), mostly_right(10 if design == "few" else 300)
+    # Each design is worth about ten rows, which lack a tenth of the population one time in three.
+    table = table.assign(w=np.where(table.g < 10, 1000.0, 1.0), g=table.g // 30)
+    model = stump(
+        population, **options, **{"weight": {"weight": "w"}, "group": {"group": "g"}}.get(design, {})
+    )
+    truth, found = model.evaluate(population).metrics, model.evaluate(table).metrics
+    for name in names:
+        assert found[name].low < truth[name].value < found[name].high < math.inf, name
+
+
+def test_so_do_rows_with_no_event():
+    population = pd.DataFrame({"x": 0, "y": np.arange(400) % 10 // 9, "e": 1})
+    rates = stump(population, exposure="e")
+    assert rates.evaluate(population[:9]).metrics["deviance"].high > rates.evaluate(population).deviance
+    population = population.assign(e=population.y, y=np.where(population.y, 1, 10))
+    curves = stump(population, event="e")
+    truth, found = curves.evaluate(population).metrics, curves.evaluate(population[:9]).metrics
+    assert all(found[name].high > truth[name].value > 0.08 for name in ("brier", "integrated_brier"))
+
+
+def test_the_bolder_model_is_not_called_better_for_a_few_right_answers():
+    bold, modest = (stump(mostly_right(400, wrong)) for wrong in (4, 40))
+    for rows, standing in ((10, "unclear"), (400, "better")):
+        assert cleartree.compare(modest, bold, mostly_right(rows)).metrics["log_loss"].standing == standing
+
+
+def test_errors_that_never_differed_have_no_upper_end():
+    found = stump(mostly_right(40, scale=0.1), task="regression").evaluate(mostly_right(20, scale=0.1))
+    assert found.metrics["mae"].high == found.metrics["rmse"].high == math.inf
+    assert 0 < found.metrics["r2"].low < 0.9
+
+
+def test_the_training_rows_show_rmse_the_tail_that_a_few_test_rows_lack():
+    random, hits = np.random.default_rng(0), []
+
+    def sales(rows):
+        return pd.DataFrame({"x": 0, "y": random.lognormal(0, 1, rows)})
+
+    for model in (stump(sales(160)) for _ in range(10)):
+        truth = math.hypot(math.sqrt(math.expm1(1) * math.e), model.predict({"x": [0]})[0] - math.exp(0.5))
+        found = (model.evaluate(sales(20)).metrics["rmse"] for _ in range(6))
+        hits += [rmse.low <= truth <= rmse.high for rmse in found]
+    assert np.mean(hits) >= 0.8  # The test rows alone give 0.6.

@@ -3,12 +3,16 @@
 A row's *influence* on a figure is how far the figure moves for each unit of weight that the row gains. The
 figure's variance is about Σ (weight × influence)², which is the delta method. So a metric need say nothing of
 weights, groups or folds, and no interval takes random numbers.
+
+A few rows may lack the rare large losses, and then show next to no spread. So a mean loss also says what a
+row could lose, and its interval reaches as far as such rows could move it and yet go unseen.
 """
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,12 +20,16 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree.data.rows import Parts, Rows, weights_of
 from cleartree.metrics.metric import (
+    Interval,
+    Margin,
     Measure,
     Metric,
     Moments,
     Scale,
     Standing,
+    Unseen,
     effective_rows,
+    log_scale,
     plain_scale,
     undefined,
 )
@@ -55,6 +63,7 @@ class Estimate(Generic[Influence]):
     baseline: float = math.nan  # The value for the best answer that ignores the columns.
     reason: str = ""  # Why the value is NaN.
     is_discrete: bool = False  # Whether it moves only by whole rows, as a count of right answers does.
+    unseen: Unseen | None = None
 
     @staticmethod
     def undefined(reason: str) -> "Estimate[Array]":
@@ -63,10 +72,19 @@ class Estimate(Generic[Influence]):
     def on(self, scale: Scale, baseline: float = math.nan) -> "Estimate[Influence]":
         return replace(self, scale=scale, baseline=baseline)
 
-    def metric(self, margin: float) -> Metric:
+    def between(self, least: float, most: float) -> "Estimate[Influence]":
+        """For a mean, given how little and how much a row that went unseen might add to it."""
+        mean = self.value
+        return replace(self, unseen=lambda u: (mean + u * (least - mean), mean + u * (most - mean)))
+
+    def metric(self, margin: Margin) -> Metric:
         if math.isnan(self.value):
             return undefined(self.reason)
-        return Metric(self.value, *self.scale(self.value, margin))
+        low, high = self.scale(self.value, margin.size)
+        if self.unseen and not math.isnan(low):
+            least, most = margin.allowing_for(self.unseen, self.value)
+            low, high = min(low, least), max(high, most)
+        return Metric(self.value, low, high)
 
     def influence_in(self, part: Routed) -> Array:
         return self.influence(part) if callable(self.influence) else np.asarray(self.influence)
@@ -119,6 +137,12 @@ def weighted_mean(values: Array, weight: Array) -> Estimate[Array]:
     return Estimate(mean, (values - mean) / weight.sum())
 
 
+def mean_loss(losses: Array, index: Array, actual: Array, weight: Array) -> Estimate[Array]:
+    """Given the loss by prediction and class, and each entry's prediction, class and weight."""
+    least, most = (np.average(end(losses, axis=1)[index], weights=weight) for end in (np.min, np.max))
+    return weighted_mean(losses[index, actual], weight).on(log_scale).between(float(least), float(most))
+
+
 @dataclass(frozen=True)
 class Design:
     """How many rows were scored, and what they are worth."""
@@ -143,7 +167,7 @@ def measure(
     for (name, estimate), margin in zip(estimates.items(), margins, strict=True):
         # Only a figure of the model's skill is made less sure by there being a different tree in each fold.
         inflation = predictions.inflation if measures[name].is_skill else 1.0
-        metrics[name] = estimate.metric(margin * math.sqrt(inflation))
+        metrics[name] = estimate.metric(margin.inflated(inflation))
     return metrics, design
 
 
@@ -155,7 +179,7 @@ def _unit(*estimates: Estimate[Array | Term]) -> float:
 
 def _margins(
     parts: Parts[Part], influences: Callable[[Part], Iterable[Array]], units: Sequence[float], repeats: int
-) -> tuple[list[float], Design]:
+) -> tuple[list[Margin], Design]:
     """For each influence, which has a unit, in one pass. Rows that were scored `repeats` times count once."""
 
     def summed(part: Part) -> Sums:
@@ -173,7 +197,8 @@ def _margins(
     for unit, (by_group, variance, scatter) in zip(units, by_influence, strict=True):
         groups = (by_group, weights) if sums.grouped else None
         moments = Moments(rows, weight, square, repeats * variance.sum(), repeats * scatter.sum(), groups)
-        margins.append(unit * moments.margin())
+        margin = moments.margin()
+        margins.append(margin._replace(size=unit * margin.size))
     worth = effective_rows(float(weight), float(square))
     return margins, Design(rows, worth, len(sums.keys) if sums.grouped else None, sums.weighted)
 
@@ -188,21 +213,34 @@ class Contrast:
     standing: Standing  # Of the second.
 
 
-def paired_difference(gap: float, margin: float, swaps: Callable[[], Swaps]) -> Metric:
+def unseen_gap(first: Unseen | None, second: Unseen | None) -> Unseen | None:
+    """For the second model's figure less the first's, if the same unseen rows are the worst for both."""
+    if not (first and second):
+        return None
+
+    def unseen(share: float) -> Interval:
+        gaps = [theirs - ours for ours, theirs in zip(first(share), second(share), strict=True)]
+        known = [*filter(math.isfinite, gaps)]  # An open end says nothing of which model would do worse.
+        return min(known), max(known)
+
+    return unseen
+
+
+def paired_difference(gap: Estimate[Array | Term], margin: Margin, swaps: Callable[[], Swaps]) -> Metric:
     """The gap with its interval, which is stretched to zero unless the exact test finds a difference too.
 
     Where two models differ on few rows, the margin rests on those few and is no guide.
     """
-    if math.isnan(gap):
+    if math.isnan(gap.value):
         return undefined("it is undefined for one of the models")
-    low, high = gap - margin, gap + margin
-    if low > 0 or high < 0:
+    change = gap.metric(margin)
+    if change.low > 0 or change.high < 0:
         terms, copies = swaps()
         # Hoeffding's bound, p < 2 exp(-z² / 2) at z standard deviations, settles most cases at once.
         is_far = (copies @ terms) ** 2 > 2 * math.log(2 / _LEVEL) * (copies @ terms**2)
         if not (is_far or sign_flip_p(terms, copies) < _LEVEL):
-            low, high = min(low, 0.0), max(high, 0.0)
-    return Metric(gap, low, high)
+            return Metric(gap.value, min(change.low, 0.0), max(change.high, 0.0))
+    return change
 
 
 def sign_flip_p(terms: Array, copies: Array) -> float:
@@ -252,7 +290,7 @@ def compare_on_rows(
 
     units = [unit for one, other in pairs.values() for unit in (_unit(one), _unit(other), _unit(one, other))]
     margins, design = _margins(paired, influences, units, first.repeats)
-    by_name, offset = (np.reshape(margins, (-1, 3)) * math.sqrt(first.inflation)).tolist(), len(first)
+    inflated, offset = (margin.inflated(first.inflation) for margin in margins), len(first)
 
     @cache
     def pooled() -> Estimates:
@@ -265,9 +303,11 @@ def compare_on_rows(
         return sums.totals()[0] / sums.rows, sums.rows / first.repeats
 
     contrasts = {}
-    for name, (of_first, of_second, of_gap) in zip(pairs, by_name, strict=True):
-        change = paired_difference(theirs[name].value - ours[name].value, of_gap, partial(swaps, name))
-        sides = ours[name].metric(of_first), theirs[name].metric(of_second)
+    for name, (one, other) in pairs.items():
+        of_one, of_other, of_gap = islice(inflated, 3)
+        gap = Estimate(other.value - one.value, np.zeros(1), unseen=unseen_gap(one.unseen, other.unseen))
+        change = paired_difference(gap, of_gap, partial(swaps, name))
+        sides = one.metric(of_one), other.metric(of_other)
         contrasts[name] = Contrast(*sides, change, measures[name].standing(change))
     return contrasts, design
 
@@ -288,7 +328,7 @@ def difference_on_cells(
     influence = gap.influence * repeats**0.5
     margin = tally.margin(influence, strata)
     if gap.is_discrete:  # The continuity correction, as in McNemar's test.
-        margin += float(np.abs(influence).max()) * tally.row_weight
+        margin = margin._replace(size=margin.size + float(np.abs(influence).max()) * tally.row_weight)
 
     def swaps() -> Swaps:
         if tally.group is not None:
@@ -296,7 +336,7 @@ def difference_on_cells(
             return by_group, np.ones(len(by_group))
         return effects * tally.square / tally.weight, tally.weight**2 / tally.square / repeats
 
-    return paired_difference(gap.value, margin, swaps)
+    return paired_difference(gap, margin, swaps)
 
 
 # Sums for each node of a tree, from which its rules get their intervals.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -174,6 +174,8 @@ Interval = tuple[float, float]
 NO_INTERVAL = (math.nan, math.nan)
 
 Scale = Callable[[float, float], Interval]  # From a value and its margin to its interval.
+# The least and the most that a figure would be if a given share of the population were rows that went unseen.
+Unseen = Callable[[float], Interval]
 
 _MANY_DEGREES = 30
 _MOST_STRETCH = 1.5  # One class with two uneven rows says little of a figure that rests on them all.
@@ -308,6 +310,23 @@ def jackknife_margin(influences: Array, weights: Array) -> float:
     return student(groups - 1) * math.sqrt((groups - 1) * left_out.var())
 
 
+class Margin(NamedTuple):
+    size: float
+    rows: float  # How many equal and independent rows it rests on, going by their spread.
+    groups: float  # How many, if the rows of a group were copies of one.
+
+    def inflated(self, factor: float) -> "Margin":
+        """With its variance multiplied."""
+        return Margin(self.size * math.sqrt(factor), self.rows / factor, self.groups / factor)
+
+    def allowing_for(self, unseen: Unseen, value: float) -> Interval:
+        """The figure with as many unseen rows as Wilson's interval allows for a share of none."""
+        low, high = unseen(wilson(0, self.rows)[1])
+        # One such row would give a margin of half that reach. With none, groups cannot show how they differ.
+        has_none = self.size < max(value - low, high - value) / 2
+        return unseen(wilson(0, self.groups)[1]) if has_none else (low, high)
+
+
 @dataclass(frozen=True, eq=False)
 class Moments:
     """The sums over some rows from which the margin of one figure follows, with w a row's weight.
@@ -323,7 +342,7 @@ class Moments:
     scatter: Array | float  # Σ w · influence²
     groups: tuple[Array, Array] | None = None  # By group: Σ w · influence, and Σ w.
 
-    def margin(self, *, of_counts: bool = False) -> float:
+    def margin(self, *, of_counts: bool = False) -> Margin:
         """Groups never make it narrower than independent rows would.
 
         The spread of counts follows from their shares, so only other figures need Student's t.
@@ -337,7 +356,13 @@ class Moments:
         else:
             people = float(rows.sum())
             margin = student(people - 1) * stretch * math.sqrt(variance * people / max(1, people - 1))
-        return float(margin if self.groups is None else np.maximum(margin, jackknife_margin(*self.groups)))
+        worth = float(effective_rows(weight.sum(), square.sum()))
+        if self.groups is None:
+            return Margin(float(margin), worth, worth)
+        influences, weights = self.groups
+        grouped = float(np.maximum(margin, jackknife_margin(influences, weights)))
+        groups = min(worth, float(effective_rows(weights.sum(), (weights**2).sum())))
+        return Margin(grouped, max(groups, worth * (margin / grouped) ** 2) if grouped else groups, groups)
 
 
 def mid_ranks(weights: Array) -> Array:

@@ -18,6 +18,7 @@ from cleartree._support.runtime import stored_fields
 from cleartree.data.rows import Rows
 from cleartree.metrics.metric import (
     Interval,
+    Margin,
     Moments,
     Z,
     around_share,
@@ -237,8 +238,8 @@ class Tally:
     def groups(self) -> int | None:
         return None if self.group is None else len(np.unique(self.group))
 
-    def margin(self, influence: Array, strata: Array, least: float = 0.0) -> float:
-        """Given each entry's influence and stratum. It is never under `least`, before folds widen it."""
+    def margin(self, influence: Array, strata: Array) -> Margin:
+        """Given each entry's influence and stratum."""
         influence = influence - (self.weight * influence).sum() / self.total
         place = distinct(strata)[1]
         rows, weight, square, scatter = (
@@ -249,7 +250,7 @@ class Tally:
         if self.group is not None:
             groups = np.bincount(self.group, self.weight * influence), np.bincount(self.group, self.weight)
         moments = Moments(rows, weight, square, (self.square * influence**2).sum(), scatter, groups)
-        return float(np.maximum(moments.margin(of_counts=True), least)) * math.sqrt(self.inflation)
+        return moments.margin(of_counts=True).inflated(self.inflation)
 
     def share_interval(self, hits: Array, among: Array, usual: Sequence[float] = ()) -> Interval:
         """Wilson's interval for the share of `hits` in `among`, which are masks of entries.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cleartree.document.blocks import Axis, Block, Chart
 from cleartree.metrics.engine import Estimate, Estimates, Term, totals
 from cleartree.metrics.metric import (
     HIDDEN_METRIC,
+    Interval,
     Json,
     Measure,
     log_scale,
@@ -44,6 +45,7 @@ from cleartree.tree.schema import Target
 _LARGEST_TARGET = 1e150  # Its square is still a float.
 DISTANCES = ("absolute_error", "mean_absolute_deviation")  # Criteria whose impurity is an absolute error.
 _MOST_CODES = 10
+_KURTOSIS = "kurtosis_"  # In `Training.notes`, before the name of a target: that of its training errors.
 Part = TypeVar("Part")
 
 
@@ -107,17 +109,24 @@ class AmountLearning(Learning):
     def _finish(
         self, has_negative: bool, tree: FittedTree, rows: Sample | None
     ) -> tuple[FittedTree, list[str]]:
-        value, training = tree.nodes.value[:, 0], tree.training
+        value, training, name = tree.nodes.value[:, 0], tree.training, self.target.column.name
+        unit = float(tree.nodes.deviation[0]) or 1.0
 
         def sums(part: LeafRows) -> Array:
-            errors = _distance(part.target, value[part.leaf])
-            return np.array([(part.weight * errors).sum(), part.weight.sum(dtype=float)])
+            errors, weight = _distance(part.target, value[part.leaf]), part.weight.astype(float)
+            squares = np.square(errors / unit)
+            return np.array(
+                [weight.sum(), *((weight * each).sum() for each in (errors, squares, squares**2))]
+            )
 
         if rows is not None:
-            error, weight = rows.total(tree.nodes, sums)
+            weight, error, squares, fourth_powers = rows.total(tree.nodes, sums)
             training = replace(training, absolute_error=float(settle(error / weight)))
+            if squares**2:
+                kurtosis = float(settle(fourth_powers * weight / squares**2))
+                training = training.with_notes(**{_KURTOSIS + name: round(kurtosis, 2)})
         if has_negative:
-            training = training.with_notes(**{SIGNED + self.target.column.name: 1})
+            training = training.with_notes(**{SIGNED + name: 1})
         return replace(tree, training=training), []
 
 
@@ -201,6 +210,7 @@ def holds_amounts(name: str, source: TargetSource) -> bool:
 
 
 _SIDE_BINS = 15  # On each side of zero, out to three RMSEs. The outermost take the rest.
+_MOST_MISSED = 4  # Times as many large errors as in training, which is about what seeing just one allows.
 MEASURES = {
     "rmse": Measure(
         "RMSE",
@@ -282,6 +292,35 @@ def _residual_chart(counts: Array, width: float) -> Chart:
     return chart
 
 
+class _LargeErrors(NamedTuple):
+    """Those of the training rows, which are more than the scored rows and so show more of the tail.
+
+    Errors with a root mean square r and a kurtosis k are like a share 1 / k of rows that are r √k off. Each
+    method gives a score's least and most, if a share of the population went `unseen`.
+    """
+
+    size: float
+    most_share: float
+
+    @staticmethod
+    def of(tree: FittedTree, rmse: float) -> "_LargeErrors":
+        note = tree.training.notes.get(_KURTOSIS + tree.schema.target.column.name)
+        kurtosis = max(1.0, note) if isinstance(note, int | float) else 3.0  # That of a bell shape.
+        return _LargeErrors(rmse * math.sqrt(kurtosis), _MOST_MISSED / kurtosis)
+
+    def in_mae(self, mae: float, unseen: float) -> Interval:
+        return mae * (1 - unseen), mae + min(unseen, self.most_share) * (self.size - mae)
+
+    def in_rmse(self, rmse: float, unseen: float) -> Interval:
+        share = min(unseen, self.most_share)
+        return rmse * (1 - unseen) ** 0.5, math.hypot(rmse * (1 - share) ** 0.5, self.size * share**0.5)
+
+    def in_r2(self, rmse: float, spread: float, unseen: float) -> Interval:
+        """Such rows add as much to the variation as to the error."""
+        (_, error), (_, variation) = self.in_rmse(rmse, unseen), self.in_rmse(spread, unseen)
+        return 1 - (error / variation) ** 2, 1 - (rmse / spread) ** 2
+
+
 class AmountScoring(EngineScoring):
     measures = MEASURES
 
@@ -298,19 +337,36 @@ class AmountScoring(EngineScoring):
             return np.asarray(np.abs(part.rows.target - mean) / unit)
 
         squares = (lambda part: error(part) ** 2, lambda part: deviation(part) ** 2)
-        weight, errors, deviations, squared_errors, variation, fourth_powers = totals(
-            routed, error, deviation, *squares, lambda part: error(part) ** 4
+        usual, usual_unit = self._training_errors(predictions)
+        weight, errors, deviations, squared_errors, variation, fourth_powers, usual_squares = totals(
+            routed, error, deviation, *squares, lambda part: error(part) ** 4, lambda part: usual[part.index]
         )
         kurtosis = (fourth_powers / weight).value / ((squared_errors / weight).value ** 2 or 1)
         rmse, spread = ((total / weight).sqrt() * unit for total in (squared_errors, variation))
+        rmse = rmse.on(long_tailed_scale(kurtosis), baseline=spread.value)
+        mae = (errors / weight * unit).on(log_scale, baseline=(deviations / weight).value * unit)
+
+        large = bounded = _LargeErrors.of(self.tree, (usual_squares / weight).sqrt().value * usual_unit)
+        if max(large.size, rmse.value) - mae.value <= 1e-9 * unit:  # No row has shown how errors can differ.
+            large, bounded = large._replace(size=math.inf), large._replace(size=2 * unit)
         r2: Estimate[Array | Term] = Estimate.undefined("the target is the same in every row")
         if variation.value:
             r2 = (1 - squared_errors / variation).on(long_tailed_explained_scale(kurtosis))
         return {
-            "rmse": rmse.on(long_tailed_scale(kurtosis), baseline=spread.value),
-            "mae": (errors / weight * unit).on(log_scale, baseline=(deviations / weight).value * unit),
-            "r2": r2,
+            "rmse": replace(rmse, unseen=partial(large.in_rmse, rmse.value)),
+            "mae": replace(mae, unseen=partial(large.in_mae, mae.value)),
+            "r2": replace(r2, unseen=partial(bounded.in_r2, rmse.value, spread.value)),
         }
+
+    def _training_errors(self, predictions: Predictions) -> tuple[Array, float]:
+        """Each prediction's mean squared error in training, and their unit. Another model gets the tree's."""
+        trees = [tree.nodes for tree in predictions.trees or [self.tree]]
+        errors = np.nan_to_num(np.concatenate([root_mean_squared_errors(own)[own.leaves] for own in trees]))
+        unit = float(errors.max()) or 1.0
+        squares = (errors / unit) ** 2
+        if not predictions.trees:
+            squares = np.full(len(predictions), np.average(squares, weights=trees[0].weight[trees[0].leaves]))
+        return squares, unit
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         scores, min_cell = super().score(predictions, routed), self.tree.training.min_cell

@@ -19,8 +19,8 @@ from cleartree._support.text import rounded
 from cleartree.data.infer.plan import TargetSource
 from cleartree.data.rows import Parts, Rows
 from cleartree.disclosure.cells import approximate
-from cleartree.metrics.engine import Estimate, weighted_mean
-from cleartree.metrics.metric import Measure, Metric, clipped_scale, log_scale
+from cleartree.metrics.engine import Estimate, mean_loss
+from cleartree.metrics.metric import Measure, Metric, clipped_scale
 from cleartree.metrics.predictions import Predictions
 from cleartree.metrics.tally import on_grid
 from cleartree.options import Settings
@@ -179,9 +179,9 @@ class OrderedScoring(ClassScoring):
         self, predictions: Predictions, index: Array, actual: Array, weight: Array
     ) -> dict[str, Estimate[Array]]:
         order = self.tree.schema.target.column.order
-        rank, losses = np.argsort(order), ranked_losses(predictions.value, order)[index, actual]
+        rank, losses = np.argsort(order), ranked_losses(predictions.value, order)
         kappa = _weighted_kappa(rank[predictions.answers[index]], rank[actual], weight)
-        return {_SCORE: weighted_mean(losses, weight).on(log_scale), _KAPPA: kappa}
+        return {_SCORE: mean_loss(losses, index, actual, weight), _KAPPA: kappa}
 
     def _compared(self, *, has_risks: bool) -> list[str]:
         return [*super()._compared(has_risks=has_risks), *(_MEASURES if has_risks else [_KAPPA])]

@@ -353,9 +353,12 @@ class RateScoring(TwoColumnScoring):
             routed, lambda part: misfit(part, rates[part.index]), partial(misfit, rate=overall)
         )
         why = "every row has the same rate" if overall else "these rows hold no events"
+        # Where events are rare, these rows may lack the deviance of a row that has one.
+        due = min(1.0, (expected / weight).value)
+        surprise = 2 * (due - 1 - math.log(due)) if due else math.inf
         found: dict[str, Estimate[Array | Term]] = {
             "d2": Estimate.undefined(why),
-            "deviance": (own / weight).on(log_scale, baseline=(null / weight).value),
+            "deviance": (own / weight).on(log_scale, baseline=(null / weight).value).between(0.0, surprise),
             "observed_to_expected": Estimate.undefined("no events are predicted"),
         }
         if null.value > 1e-12 * events.value:

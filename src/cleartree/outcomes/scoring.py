@@ -377,7 +377,7 @@ def _margins_of_means(sums: LeafSums) -> Array:
             distances = np.bincount(sums.group[own], by_weight[1] + by_weight[0] * gap)
             groups = distances / weight, np.bincount(sums.group[own], by_weight[0])
         people = sums.people[own].sum()
-        margins[node] = Moments(people, weight, by_square[0].sum(), variance, scatter, groups).margin()
+        margins[node] = Moments(people, weight, by_square[0].sum(), variance, scatter, groups).margin().size
     return margins
 
 

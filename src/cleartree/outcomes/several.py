@@ -104,10 +104,12 @@ class SeveralLearning(Learning):
         losses, per_impurity = [part.loss for part in parts], 1 if is_distance else None
         loss = MeanLoss(self.target, losses, self.objective, spreads, per_impurity=per_impurity)
 
-        def finish(tree: FittedTree, _: Sample | None) -> tuple[FittedTree, list[str]]:
-            for part in () if any(class_counts) else parts:  # Each amount notes whether it can be negative.
-                tree = part.finish(tree, None)[0]
-            return tree, []
+        def finish(tree: FittedTree, rows: Sample | None) -> tuple[FittedTree, list[str]]:
+            training = tree.training
+            for at, part in () if any(class_counts) else enumerate(parts):  # Each amount has its own notes.
+                own, _ = part.finish(tree.parts[at], None if rows is None else _OneTarget(rows, at))
+                training = training.with_notes(**own.training.notes)
+            return replace(tree, training=training), []
 
         return Response(
             rows,

@@ -216,7 +216,8 @@ def matrix_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[st
             metrics[name] = undefined(_REASONS[name].format(repr(labels[0]) if size == 2 else "any class"))
             continue
         least = Z * math.sqrt(((squares + padding * tally.row_weight**2) * influence**2).sum())
-        margin = tally.margin(influence.ravel()[tally.cell], tally.cell // size, least)
+        margin = tally.margin(influence.ravel()[tally.cell], tally.cell // size).size
+        margin = float(np.maximum(margin, least * math.sqrt(tally.inflation)))
         if name.endswith("likelihood_ratio"):
             low, high = log_scale(typical, margin)
             metric = Metric(value, min(low, value), max(high, value))

@@ -13,7 +13,7 @@ from cleartree._support.text import count_text, percent
 from cleartree.disclosure.cells import Pools, Suppressed, approximate
 from cleartree.document import Document
 from cleartree.document.blocks import Block, Table, Text
-from cleartree.metrics.engine import Estimate, weighted_mean
+from cleartree.metrics.engine import Estimate, mean_loss
 from cleartree.metrics.metric import (
     HIDDEN_METRIC,
     Json,
@@ -21,7 +21,6 @@ from cleartree.metrics.metric import (
     Z,
     bands_of,
     bounded,
-    log_scale,
     or_null,
     share_scale,
     undefined,
@@ -153,13 +152,9 @@ def risk_estimates(
             total, influence = sums.get(name, (0.0, np.zeros(1)))
             sums[name] = total + area.value, influence + area.influence
     means = {name: Estimate(total / defined, on / defined, share_scale) for name, (total, on) in sums.items()}
-    chance = value[leaf, actual]
-    others = np.maximum((value**2).sum(axis=1)[leaf] - chance**2, 0) if value.shape[1] > 2 else 0
-    losses = {
-        "brier": (1 - chance) ** 2 + others,
-        "log_loss": 0.0 - np.log(np.clip(chance, _LEAST_CHANCE, 1)),
-    }
-    return means | {name: weighted_mean(loss, weight).on(log_scale) for name, loss in losses.items()}
+    others = np.maximum((value**2).sum(axis=1, keepdims=True) - value**2, 0) if value.shape[1] > 2 else 0
+    losses = {"brier": (1 - value) ** 2 + others, "log_loss": 0.0 - np.log(np.clip(value, _LEAST_CHANCE, 1))}
+    return means | {name: mean_loss(loss, leaf, actual, weight) for name, loss in losses.items()}
 
 
 def risk_metrics(tally: Tally, estimates: dict[str, Estimate[Array]], actual: Array) -> dict[str, Metric]:
@@ -171,7 +166,7 @@ def risk_metrics(tally: Tally, estimates: dict[str, Estimate[Array]], actual: Ar
         if name == "roc_auc":
             # Few cases may hold none that is badly ranked, so each class gets one more, ranked at random.
             unseen = (value - 0.5) * math.sqrt((cases**-2).sum()) * 2 / max(2, len(cases))
-            margin = math.hypot(margin, Z * unseen)
+            margin = margin._replace(size=math.hypot(margin.size, Z * unseen))
         if estimate.scale is share_scale and not 1e-12 < value < 1 - 1e-12:
             # None or all shows no spread, so it gets Wilson's interval for the rows of the smallest class.
             rows = min(cases.min(), tally.groups or math.inf) / tally.inflation

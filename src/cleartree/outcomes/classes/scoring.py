@@ -18,12 +18,12 @@ from cleartree.metrics.engine import (
     Contrast,
     Estimate,
     Estimates,
-    Term,
     compare_on_rows,
     difference_on_cells,
     measure,
     swap_effects,
     totals,
+    unseen_gap,
 )
 from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, Scale, Z, log_scale, plain_scale
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, answers_to, as_one_part
@@ -58,7 +58,7 @@ from cleartree.tree.schema import Target
 _COST = Measure(
     "cost", "amount", "The mean cost of a row, under the given costs.", lower_is_better=True, overfit_lead=0
 )
-_UNSEEN_MISTAKES = 2  # Rare mistakes may happen not to occur, so a margin allows for this many more.
+_UNSEEN_MISTAKES = 2  # Rare mistakes may happen not to occur, so a saving allows for this many more.
 
 _COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "balanced_accuracy", "f1")
 _COMPARED_RISKS = ("roc_auc", "brier", "log_loss")
@@ -148,13 +148,18 @@ def _cost_of(costs: Costs, answers: Array, part: Routed) -> Array:
     return costs.of_answer(answers[part.index], part.rows.target, cells)
 
 
-def _mean_cost(total: Estimate[Term], scale: Scale, costs: Costs, tally: Tally) -> Estimate[Term]:
-    """The last axis of the tally's cells is the class."""
+def _cost_estimates(costs: Costs, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
+    weight, total = totals(routed, partial(_cost_of, costs, predictions.answers))
+    dearest = float(costs.matrix[:, predictions.answers].max())
+    return {"cost": (total / weight).on(log_scale).between(0.0, dearest)}
+
+
+def _scale_of_savings(costs: Costs, tally: Tally) -> Scale:
     classes = len(costs.matrix)
     mass, square = tally.by_stratum(tally.cell % classes, classes)
     dearest = np.ptp(costs.matrix, axis=1) * square / np.where(mass > 0, mass, 1) / tally.total
     padding = Z * math.sqrt(_UNSEEN_MISTAKES) * float(dearest.max())
-    return total.on(lambda value, margin: scale(value, math.hypot(margin, padding)))
+    return lambda value, margin: plain_scale(value, math.hypot(margin, padding))
 
 
 def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: Parts[Routed]) -> ClassScores:
@@ -167,10 +172,9 @@ def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: P
     weight, own, *single = totals(routed, *(partial(_cost_of, costs, each) for each in answers))
     cheapest = int(np.argmin([each.value for each in single]))
     rivals = (0, 1) if len(names) == 2 else (cheapest,)
-    means = {
-        f"{at}": _mean_cost((single[at] - own) / weight, plain_scale, costs, found.tally) for at in rivals
-    }
-    means["cost"] = _mean_cost(own / weight, log_scale, costs, found.tally)
+    scale = _scale_of_savings(costs, found.tally)
+    savings = {f"{at}": ((single[at] - own) / weight).on(scale) for at in rivals}
+    means = {**_cost_estimates(costs, predictions, routed), **savings}
     metrics, _ = measure(means, dict.fromkeys(means, _COST), predictions, routed)
     return replace(
         scores,
@@ -178,11 +182,6 @@ def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: P
         baseline={**scores.baseline, "cost": Metric(single[cheapest].value / weight.value)},
         savings={names[at]: metrics[f"{at}"] for at in rivals},
     )
-
-
-def _cost_estimates(costs: Costs, tally: Tally, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
-    weight, total = totals(routed, partial(_cost_of, costs, predictions.answers))
-    return {"cost": _mean_cost(total / weight, log_scale, costs, tally)}
 
 
 def _suppressed(a: Predictions, b: Predictions, joint: Tally, min_cell: int) -> tuple[Suppressed, Tally]:
@@ -316,7 +315,7 @@ class ClassScoring(Scoring):
         if costs := self._costs_among(second.trees, paired.map(Paired.of_first)):
             cost = {"cost": Contrast(HIDDEN_METRIC, HIDDEN_METRIC, HIDDEN_METRIC, "unclear")}
             if not hides:  # The cost would give a hidden count away.
-                estimator = partial(_cost_estimates, costs, joint)
+                estimator = partial(_cost_estimates, costs)
                 cost, _ = compare_on_rows(estimator, {"cost": _COST}, first, second, paired)
             contrasts = cost | contrasts
         rows = int(joint.rows.sum()) // first.repeats
@@ -343,17 +342,22 @@ class ClassScoring(Scoring):
         """Each metric of either model and their difference, and the entries' influences on those three."""
         in_a, in_b, actual = np.unravel_index(joint.cell, (len(a), *b.value.shape))
         # The entries as weighted rows give the same values and influences as the rows themselves.
-        cells, nothing = Paired(in_a, in_b, Rows([], actual, joint.weight)), np.zeros(len(actual))
+        cells = Paired(in_a, in_b, Rows([], actual, joint.weight))
+        nothing = Estimate(math.nan, np.zeros(len(actual)))
         sides = (a, cells.of_first()), (b, cells.of_second()), (a.pooled_with(b), cells.of_both(len(a)))
         estimates = [self.estimates(side, MemoryParts([routed])) for side, routed in sides]
         ours, theirs = (self._of_counts(side).metrics for side in self._sides(a, b, joint))
         for name in self._compared(has_risks=b.has_risks):
-            on_a, on_b, on_both = (each[name].influence if name in each else nothing for each in estimates)
-            is_discrete = name in estimates[2] and estimates[2][name].is_discrete
-            gap = Estimate(theirs[name].value - ours[name].value, on_b - on_a, is_discrete=is_discrete)
-            effects = swap_effects(on_both) if name in estimates[2] else nothing
+            one, other, both = (each.get(name, nothing) for each in estimates)
+            gap = Estimate(
+                theirs[name].value - ours[name].value,
+                other.influence - one.influence,
+                is_discrete=both.is_discrete,
+                unseen=unseen_gap(one.unseen, other.unseen),
+            )
+            effects = nothing.influence if both is nothing else swap_effects(both.influence)
             change = difference_on_cells(joint, actual, gap, effects, a.repeats)
-            yield name, [ours[name], theirs[name], change], [on_a, on_b, gap.influence]
+            yield name, [ours[name], theirs[name], change], [one.influence, other.influence, gap.influence]
 
     def tested_nodes(self, routed: Parts[Routed]) -> Nodes:
         return tested_nodes(ClassCounts.of(self.tree, Predictions.of(self.tree), routed))

@@ -167,9 +167,11 @@ class _FollowUp:
         times = np.linspace(trained[0].start, trained.end, _STEPS + 1)[1:]
         times = times[[self._is_followed_to(time) for time in times]]
         self.over_time, total = np.tile(times, (3, 1)), np.zeros(len(self._mass))
+        extremes = np.zeros(2)
         for at, survival in enumerate(_survival(trained[0], predictions, times).T):
             then = self._brier(times[at], survival[routed.index])
             self.over_time[1:, at], total = (then.value, then.baseline), total + then.influence
+            extremes += self._extremes(survival[routed.index])
 
         hazard, fold = predictions.value[routed.index, 0], predictions.folds_of(routed.index)
         pairs = Pairs(routed.rows, hazard, observed, fold)
@@ -180,7 +182,8 @@ class _FollowUp:
         }
         if len(times):
             _, brier, baseline = self.over_time.mean(axis=1).tolist()
-            self.estimates["integrated_brier"] = Estimate(brier, total / len(times), log_scale, baseline)
+            integrated = Estimate(brier, total / len(times), log_scale, baseline)
+            self.estimates["integrated_brier"] = integrated.between(*(extremes / len(times)).tolist())
         for horizon, suffix in _suffixes(trained).items():
             unknown = [Estimate.undefined(_NOT_FOLLOWED)] * 2
             ratio, at_horizon = self._at(horizon) if self._is_followed_to(horizon) else unknown
@@ -213,6 +216,11 @@ class _FollowUp:
         pooled = float(self._pooled.last_known_at(time))
         return self._mean(time, survival**2, (1 - survival) ** 2).on(log_scale, pooled * (1 - pooled))
 
+    def _extremes(self, survival: Array) -> list[float]:
+        """The Brier score if every row had its likelier fate, and if every row had the other."""
+        nearer = np.minimum(survival, 1 - survival)
+        return [float(np.average(miss**2, weights=self._mass)) for miss in (nearer, 1 - nearer)]
+
     def _risk(self, horizon: float) -> Array:
         survival = _survival(self._trained[0], self._predictions, np.array([horizon]))
         return np.asarray(1 - survival[self._routed.index, 0])
@@ -220,7 +228,7 @@ class _FollowUp:
     def _at(self, horizon: float) -> list[Estimate[Array]]:
         """Observed over expected, and the Brier score."""
         risk = self._risk(horizon)
-        brier = self._brier(horizon, 1 - risk)
+        brier = self._brier(horizon, 1 - risk).between(*self._extremes(risk))
         if self._entry.any():
             # Those who enter late are a select few, so each row is held to just the time that it was at risk.
             seen = weighted_mean(1.0 * ((self._status == EVENT) & (self._time <= horizon)), self._mass)
