@@ -248,3 +248,13 @@ def test_an_effects_rules_say_where_a_missing_value_goes_unless_it_follows_the_m
     [leaf] = model.apply(table.head(1).assign(age=np.nan))
     told = [rule.leaf for rule in model.rules() if "or missing" in rule.rule]
     assert [leaf] == (told or [max(model.rules(), key=lambda rule: rule.rows).leaf])
+
+
+@pytest.mark.filterwarnings("ignore::cleartree.DataWarning")
+@pytest.mark.parametrize(("cells", "stray"), [([1.5, 2.5], np.nan), (["a", "b"], None), (["a", "b"], "c")])
+def test_between_equal_branches_the_note_says_where_a_stray_value_goes(cells, stray):
+    table = pd.DataFrame({"x": cells * 10, "y": ["no", "yes"] * 10})
+    model = cleartree.fit(table, "y", test_size=0, prune="none").model
+    assert model.rules().notes[-1].endswith("in a tie the one with the higher number.")
+    assert not any(" or " in rule.rule for rule in model.rules())
+    assert model.apply(pd.DataFrame({"x": [cells[0], stray]}))[1] == 2

@@ -228,7 +228,8 @@ def test_a_later_trial_has_its_own_verdict_and_subgroups():
     assert "is shown to differ" not in model.evaluate(simulated_trial(1, 20)).verdict
     later = simulated_trial(2, 3000, further=2).assign(ward=lambda table: table.index % 3)
     verdict = model.evaluate(later, by="ward").verdict
-    assert "worse" not in verdict and all(f"where {rule.rule}" in verdict for rule in model.rules())
+    rules = [rule.rule.removesuffix(" or missing") for rule in model.rules()]  # The trial has no gaps.
+    assert "worse" not in verdict and all(f"where {rule}" in verdict for rule in rules)
     later["y"] -= later["arm"] * (later["ward"] == 2)
     assert "serves ward '2' clearly worse" in model.evaluate(later, by="ward").verdict.replace('"', "'")
 

@@ -75,7 +75,7 @@ class Wording:
         self._answers: dict[tuple[int | None, ...], dict[int, Phrase]] = {}
         # What `routing_note` goes by. An effect's `weight` is only that of the rows that chose the splits.
         self._sizes = self.nodes.weight if self.outcome.leaf.impurity.weight else self.nodes.population
-        tell_missing, tell_unseen = self._unusual_routes()
+        tell_missing, tell_unseen, self._has_ties = self._unusual_routes()
         self.columns = {
             feature: ColumnWords(
                 columns[feature],
@@ -87,17 +87,18 @@ class Wording:
             for feature in tree.used_features
         }
 
-    def _unusual_routes(self) -> tuple[set[int], set[int]]:
-        """The columns in which missing values, and unseen levels, do not follow the heaviest branch."""
+    def _unusual_routes(self) -> tuple[set[int], set[int], bool]:
+        """The columns whose missing values, and unseen levels, depart from the note; and if any sizes tie."""
         nodes, splits = self.nodes, np.flatnonzero(~self.nodes.is_leaf)
         heaviest = self._sizes.copy()
         for joint in np.flatnonzero(nodes.joints)[::-1].tolist():
             heaviest[joint] = max(heaviest[nodes.left[joint]], heaviest[nodes.right[joint]])
         lead = heaviest[nodes.left[splits]] - heaviest[nodes.right[splits]]
         feature, threshold = nodes.feature[splits], nodes.threshold[splits]
-        missing = np.where(nodes.missing_left[splits], lead < 0, lead > 0) | np.isinf(threshold)
-        unseen = np.where(nodes.others_left[splits], lead < 0, lead > 0) & np.isnan(threshold)
-        return set(feature[missing | nodes.saw_missing[splits]].tolist()), set(feature[unseen].tolist())
+        missing = np.where(nodes.missing_left[splits], lead <= 0, lead > 0) | np.isinf(threshold)
+        unseen = np.where(nodes.others_left[splits], lead <= 0, lead > 0) & np.isnan(threshold)
+        missing |= nodes.saw_missing[splits]
+        return set(feature[missing].tolist()), set(feature[unseen].tolist()), not lead.all()
 
     @cached_property
     def routing_note(self) -> str:
@@ -110,7 +111,8 @@ class Wording:
         size = (
             self.outcome.leaf.impurity.weight or f"training {'weight' if is_weighted(self.tree) else 'rows'}"
         )
-        note = f"Any {' or '.join(cases)} not mentioned follows the branch with more {size}."
+        tie = ", or in a tie the one with the higher number" if self._has_ties else ""
+        note = f"Any {' or '.join(cases)} not mentioned follows the branch with more {size}{tie}."
         return note if cases else ""
 
     def step(self, node: int, most_levels: int | None = None, under: int | None = None) -> Phrase:
@@ -149,8 +151,8 @@ class Wording:
         words = self.columns[above.feature]
         merged = {branch: self.paths.to(branch)[above.feature] for branch in branches}
         # Successive cuts each send a stray value to their heavier side, which may lack the largest branch.
-        most = max(self._sizes[branch] for branch in branches)
-        smaller = [merged[branch] for branch in branches if self._sizes[branch] < most]
+        largest = max(branches, key=lambda branch: (self._sizes[branch], branch))
+        smaller = [merged[branch] for branch in branches if branch != largest]
         if not words.tells_missing and any(each.missing for each in smaller):
             words = replace(words, tells_missing=True)
         if words.column.has_levels and not words.tells_unseen and len(branches) > 2:
