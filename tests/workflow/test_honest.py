@@ -193,6 +193,15 @@ def test_training_rows_in_a_test_table_are_not_scored():
     overlapping = fit(table, test_data=table[:60], prune="none")
     assert "optimistic" in overlapping.evaluation.verdict and "played no part" in result.methods()
     assert "optimistic" in overlapping.methods() and "played no part" not in overlapping.methods()
+    assert "flatter" in overlapping.model._tree.training.notes["test_method"]
+    assert not overlapping.model.evaluate(new).tested
+
+
+def test_the_methods_speak_of_folds_in_time_only_where_there_were_some():
+    table = slow_sensor(600)
+    assert "Its folds ran forward" in fit(table, test_latest="t").methods()
+    assert "pruned on the latest" in fit(table, test_latest="t", prune="holdout", cv=None).methods()
+    assert "folds" not in cleartree.fit(table, "y", test_latest="t", min_sensitivity=0.8).methods()
 
 
 @pytest.mark.parametrize(

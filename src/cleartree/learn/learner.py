@@ -9,7 +9,7 @@ from cleartree._support.arrays import Array
 from cleartree._support.errors import DataError, flag
 from cleartree._support.text import counted, listed
 from cleartree.data.rows import COSTS, MemoryParts, Parts, Rows, gathered
-from cleartree.learn.answering import guarding_unknowns, smoothed, with_own_costs
+from cleartree.learn.answering import guarding_unknowns, smoothed, strengths_to_try, with_own_costs
 from cleartree.learn.assembly import (
     CHANCE,
     RowsByNode,
@@ -24,7 +24,7 @@ from cleartree.learn.cost_complexity import training_risk
 from cleartree.learn.goal import grow_for_goal, grows_for_goal, overruling_options
 from cleartree.learn.grower import FoldSample, TrainingTable
 from cleartree.learn.plan import Plan, directions, least_leaf, make_plan
-from cleartree.learn.pruning import Choice, about_few_folds, met_a_limit, prepare
+from cleartree.learn.pruning import Choice, about_few_folds, met_a_limit, table_in_folds
 from cleartree.learn.search import Clock, Prover, Searcher, plan_search
 from cleartree.learn.student import can_be_taught, choose_automatically
 from cleartree.options import Settings
@@ -51,12 +51,17 @@ def learn(
     clock, notices = Clock(plan.settings), list[str]()
     if plan.settings.always_searches:
         plan, notices = plan_search(plan)
-    table, about_folds = prepare(plan)
+    table, about_folds = table_in_folds(plan) if _needs_folds(plan) else (TrainingTable.of(plan), [])
     choice = grow_and_prune(table, clock)
     if choice.for_goal in ("tree", "list"):  # A teacher took the place of the folds.
         about_folds = []
     tree, later = finish(choice, table)
     return Learned(tree, [*notices, *about_folds, *later])
+
+
+def _needs_folds(plan: Plan) -> bool:
+    is_chosen = plan.prune != "none" or plan.settings.chooses_cutoff or len(strengths_to_try(plan)) > 1
+    return (is_chosen or plan.settings.search == "auto") and not plan.response.is_constant
 
 
 def grow_and_prune(table: TrainingTable, clock: Clock | None = None) -> Choice:

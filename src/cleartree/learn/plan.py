@@ -252,7 +252,8 @@ def make_plan(
     scale = Scale.choose(totals, response.class_factors, sampling=sampling)
     if response.effective_share is not None:
         scale = replace(scale, copies=response.effective_share * totals.rows)
-    count, grouped, counted = totals.rows, has_groups(prepared), any(prepared.collect(_has_frequency))
+    count, grouped = totals.rows, has_groups(prepared)
+    counted = any(prepared.collect(lambda part: part.frequency is not None))
     rules = _rules(learning, response, count, scale, counted, brief)
     small = count * len(schema.features) < _CELLS_WORTH_THREADS
     threads = 1 if small and not settings.always_searches else thread_count(settings.n_jobs)
@@ -262,10 +263,6 @@ def make_plan(
 def least_leaf(response: Response, settings: Settings) -> int:
     """The fewest rows in a leaf, unless the table is large or the user says."""
     return response.least_leaf if settings.prune == "auto" else response.least_leaf_unpruned
-
-
-def _has_frequency(rows: Rows) -> bool:
-    return rows.frequency is not None
 
 
 def _check_table(learning: Learning, schema: Schema, rows: int, in_memory: bool) -> None:

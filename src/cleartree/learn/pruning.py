@@ -26,23 +26,15 @@ from cleartree.tree.nodes import Nodes, Stop
 # Grows a tree without one fold, or on all rows, with this many threads.
 Grow = Callable[[int | None, int], Nodes]
 
-HELD_OUT = 0.25  # The share of the training rows that `prune="holdout"` prunes with.
+_HELD_OUT = 0.25  # The share of the training rows that `prune="holdout"` prunes with.
 _VALUES_AT_ONCE = 2_000_000
 _CELLS_FOR_ONE_THREAD = 500_000  # A thread of a pool cannot hear Ctrl-C, so its tree must be quick.
-KEPT_GAIN = 0.988
+_KEPT_GAIN = 0.988
 TAUGHT_FOLDS = 5
 _DEPTH = 4
 _WEAK_GAIN = 0.1  # As a share of one leaf's held-out loss.
 _MOST_LARGE_LEAVES = 20
 _MOST_SUBTREES = 48  # That are judged one by one. Up to 16, they include every size.
-
-
-def prepare(plan: Plan) -> tuple[TrainingTable, list[str]]:
-    """Bin the rows, and deal them into as many folds as the plan needs: none, a hold-out, or several."""
-    needs_folds = plan.prune != "none" or plan.settings.chooses_cutoff or len(strengths_to_try(plan)) > 1
-    if (needs_folds or plan.settings.search == "auto") and not plan.response.is_constant:
-        return table_in_folds(plan)
-    return TrainingTable.of(plan), []
 
 
 def table_in_folds(plan: Plan) -> tuple[TrainingTable, list[str]]:
@@ -57,28 +49,20 @@ def table_in_folds(plan: Plan) -> tuple[TrainingTable, list[str]]:
     notices = []
     if holdout and not plan.brief:
         notices.append("The tree grew on three quarters of the training rows, and the rest pruned it.")
-    if all(rows.collect(_has_times)):
-        periods = partition_in_time(rows, [1 - HELD_OUT, HELD_OUT] if holdout else [1.0] * (count + 1))
-        used = np.unique(np.concatenate(periods.collect(_periods_used)))
+    if all(rows.collect(lambda part: TIME in part.carried)):
+        periods = partition_in_time(rows, [1 - _HELD_OUT, _HELD_OUT] if holdout else [1.0] * (count + 1))
+        used = np.unique(np.concatenate(periods.collect(lambda dealt: np.unique(dealt[1]))))
         if len(used) > (1 if holdout else 2):
             folds = periods.map(partial(_as_forward_folds, used))
             return TrainingTable.of(plan, folds, len(used) - 1, forward=True), notices
         notices.append("The folds are random, because the training rows hold too few distinct times.")
-    shares = [HELD_OUT, 1 - HELD_OUT] if holdout else [1.0] * count
+    shares = [_HELD_OUT, 1 - _HELD_OUT] if holdout else [1.0] * count
     folds = partition(rows, shares, plan.rules.seed, stratify=partial(_strata, plan.learning.strata))
     return TrainingTable.of(plan, folds, 1 if holdout else count), notices
 
 
 def _strata(of_outcome: Callable[[Rows], Array], rows: Rows) -> Array:
     return rows.carried[STRATUM] if STRATUM in rows.carried else of_outcome(rows)
-
-
-def _has_times(rows: Rows) -> bool:
-    return TIME in rows.carried
-
-
-def _periods_used(folded: Partitioned) -> Array:
-    return np.unique(folded[1])
 
 
 def _as_forward_folds(used: Array, folded: Partitioned) -> Partitioned:
@@ -204,7 +188,7 @@ class SizeLosses:
     def pool(leaves: Array, alphas: Array, totals: Array, folds: Sequence[Fold], plan: Plan) -> "SizeLosses":
         """From each fold's totals, by size. The variance of the mean loss is (mean l² - (mean l)²) / n."""
         (losses, squares), weights = totals.swapaxes(0, 1), np.array([each.held_out.weight for each in folds])
-        rows = plan.rows if len(folds) > 1 else plan.rows * HELD_OUT
+        rows = plan.rows if len(folds) > 1 else plan.rows * _HELD_OUT
         total = weights.sum()
         loss = np.maximum(losses.sum(axis=0) / total, 0)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -228,7 +212,7 @@ class SizeLosses:
             # Noise seldom beats one leaf at all. A few heavy rows can, so uneven weights must show more.
             errors = 0.5 + 1.25 * max(0.0, 1 - plan.scale.copies / plan.rows)
             is_real = gain[best] > errors * self.gain_error[best]
-            size = int(np.argmax(gain >= KEPT_GAIN * gain[best])) if is_real else 0
+            size = int(np.argmax(gain >= _KEPT_GAIN * gain[best])) if is_real else 0
         elif plan.prune == "none":
             size = len(loss) - 1
         return size, int(np.argmin(self.loss[size]))

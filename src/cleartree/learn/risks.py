@@ -36,12 +36,8 @@ def in_class_order(pairs: Array, plan: Plan) -> Array:
 
 def stakes_of(plan: Plan, of_goal: Array) -> Stakes:
     assert isinstance(plan.learning, ClassLearning)
-    costs = plan.learning.costs
-    return costs.stakes if costs else partial(_by_class, in_class_order(of_goal, plan))
-
-
-def _by_class(factors: Array, target: Array, cells: Array | None) -> Array:
-    return np.asarray(factors[target])
+    costs, factors = plan.learning.costs, in_class_order(of_goal, plan)
+    return costs.stakes if costs else lambda target, _: factors[target]
 
 
 @dataclass(frozen=True, eq=False)

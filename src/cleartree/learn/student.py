@@ -65,7 +65,8 @@ def choose_automatically(table: TrainingTable, clock: Clock) -> Choice:
         return greedy
     if settings.cv is None and table.folds > TAUGHT_FOLDS:  # Each fold needs a teacher, so they go in pairs.
         assert table.dealt is not None
-        paired = TrainingTable.of(plan, table.dealt.map(_paired), (table.folds + 1) // 2, table.forward)
+        pairs = table.dealt.map(lambda dealt: (dealt[0], dealt[1] // 2))
+        paired = TrainingTable.of(plan, pairs, (table.folds + 1) // 2, table.forward)
         table = replace(paired, given=table.given)
     least = round(plan.response.teaching.least_leaf * mean_copies(plan.response.rows))
     if least and plan.prune == "auto" and settings.min_samples_leaf is None:
@@ -86,10 +87,6 @@ def choose_automatically(table: TrainingTable, clock: Clock) -> Choice:
         choice = student.choice(min(leaves, student.most_leaves, _MOST_LEAVES))
     nodes = choice.nodes if plan.brief else _with_rivals(choice.nodes, table)
     return replace(choice, nodes=nodes, min_leaf=table.plan.rules.min_leaf, notices=clock.notices)
-
-
-def _paired(dealt: Partitioned) -> Partitioned:
-    return dealt[0], dealt[1] // 2
 
 
 class Student(Searcher):

@@ -168,7 +168,7 @@ def compare_with_tree(
     tree: FittedTree, rows: Rows, second: Predictions, index: Array, names: tuple[str, str]
 ) -> Comparison:
     """A tree against any other model. `index` says which of that model's predictions each row got."""
-    costs = {name: cells for name, cells in rows.carried.items() if name == COSTS}
+    costs = {COSTS: rows.carried[COSTS]} if COSTS in rows.carried else {}
     rows = replace(rows, carried={POSITION: index, **costs})
     [rows] = scoring_of(tree).adjusted(MemoryParts([rows])).collect(replace)
     paired = Paired(Routed.in_tree(tree, rows).index, rows.carried[POSITION], rows)
@@ -201,11 +201,8 @@ def compare_with_other(
     `other` is a fitted model, the name of a column of `data`, or a prediction for each row.
     """
     with loaded_for_scoring([tree], data, in_one_part=True, **options) as held:
-        [rows], [batch], info = (
-            held.parts.collect(replace),
-            held.table.parts.collect(replace),
-            held.table.info,
-        )
+        [rows], [batch] = held.parts.collect(replace), held.table.parts.collect(replace)
+    info = held.table.info
     cells = partial(_cells, batch, info, held.table.options)
     if isinstance(other, str):
         role = "it should hold the second model's predictions, as no model file has that name"

@@ -349,9 +349,7 @@ def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Part
                 f"The test table overlaps the training rows, so {notices.rows(copies)} of it went unscored."
             )
         doubts = note_shared_groups(tree, table.training, test, notices)
-        evaluation = score_on(result, test, held.by)
-    if is_all_copies:
-        evaluation = Evaluation(replace(evaluation._scores, on_training_rows=True), evaluation.by)
+        evaluation = score_on(result, test, held.by, were_trained_on=is_all_copies)
     result.evaluation, result._how = evaluation._with(doubts=doubts), "a separate table"
     skipped = table.rows["skipped"]
     is_hidden = any(0 < count < notices.min_cell for count in (held.skipped, copies))
@@ -361,7 +359,12 @@ def _test_on_table(result: FitResult, table: Prepared, notices: Notices) -> Part
 
 
 def score_on(
-    result: FitResult, test: Parts[Rows], by: Sequence[Subgrouping], *, may_drift: bool = True
+    result: FitResult,
+    test: Parts[Rows],
+    by: Sequence[Subgrouping],
+    *,
+    may_drift: bool = True,
+    were_trained_on: bool = False,
 ) -> Evaluation:
     """Give a result its scores and drift, and its tree the test counts, errors and importances."""
     announce("Testing the tree")
@@ -372,6 +375,9 @@ def score_on(
     nodes = with_unseen_errors(tree, [(tree, test)])
     # Scored as it was, since its earlier test counts show whether these are the rows that it was fitted on.
     result.evaluation = assess(tree, test, by, may_drift=may_drift)
+    if were_trained_on:
+        scores = replace(result.evaluation._scores, on_training_rows=True)
+        result.evaluation = Evaluation(scores, result.evaluation.by)
     tested = with_test_rows(replace(tree, nodes=nodes, training=training), test)
     result.model = Model(
         with_scores(tested, result.evaluation._scores, held_out=len(result._test_positions) > 0)
@@ -404,8 +410,6 @@ def _cross_validate(
     means = np.mean(found, axis=0).tolist() if found else []
     importance = tuple(mean if at in tree.used_features else 0.0 for at, mean in enumerate(means))
     tree = replace(tree, nodes=nodes, training=replace(tree.training, permutation_importance=importance))
-    result.model, result._how = (
-        Model(with_scores(tree, result.evaluation._scores, folds=str(folds))),
-        str(folds),
-    )
+    result._how = str(folds)
+    result.model = Model(with_scores(tree, result.evaluation._scores, folds=result._how))
     return folds

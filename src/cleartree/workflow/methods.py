@@ -154,8 +154,10 @@ def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
     if training.proved_optimal:
         yield "It was proved optimal within those limits."
     yield f"It has {size_reason(tree)}"
-    if training.notes.get("folds") == "forward":
-        yield "Those folds ran forward in time, each scoring a tree that was grown on earlier rows."
+    if training.notes.get("folds") == "forward" and training.prune == "holdout":
+        yield "It was pruned on the latest of the training rows."
+    elif training.notes.get("folds") == "forward" and training.folds:
+        yield "Its folds ran forward in time, each scoring a tree that was grown on earlier rows."
     yield from edits.caveats(tree)
 
 
