@@ -7,9 +7,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import cleartree
 from cleartree._support.errors import DataError
 from cleartree.data.raw import join_columns, output_cells, python_column
-from cleartree.data.read.frames import is_frame, read_frame
+from cleartree.data.read import frames
+from cleartree.data.read.frames import FrameSource, is_frame
 from tests.data.reading import as_lists
 
 CELLS = {
@@ -36,7 +38,7 @@ FRAMES = {
 @pytest.mark.parametrize("name", FRAMES)
 def test_every_library_gives_the_same_cells(name):
     assert is_frame(FRAMES[name])
-    _, batch = read_frame(FRAMES[name])
+    batch = FrameSource(FRAMES[name]).whole()
     assert as_lists(batch) == CELLS
     storages = [column.storage for column in batch.columns.values()]
     assert storages == ["number", "number", "boolean", "text", "date", "datetime"]
@@ -45,7 +47,7 @@ def test_every_library_gives_the_same_cells(name):
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_float32_is_neither_copied_nor_widened(make):
     frame = make({"x": np.arange(5, dtype=np.float32)})
-    values = read_frame(frame)[1].columns["x"].values
+    values = FrameSource(frame).whole().columns["x"].values
     assert values.dtype == np.float32
     assert np.shares_memory(values, frame["x"].to_numpy())
 
@@ -55,7 +57,7 @@ def test_categories_keep_their_order(tmp_path):
         {"size": pd.Categorical(["L", None, "S"], ["S", "M", "L"], True), "code": pd.Categorical([3, 1, 3])}
     )
     for table in frame, pa.table(frame):
-        size, code = read_frame(table)[1].columns.values()
+        size, code = FrameSource(table).whole().columns.values()
         assert (size.declared, size.texts.tolist(), size.values.tolist()) == (
             "ordinal",
             list("SML"),
@@ -79,7 +81,7 @@ def test_unusual_columns():
             "sparse": pd.arrays.SparseArray([0.0, 2.0]),
         }
     )
-    assert as_lists(read_frame(frame)[1]) == {
+    assert as_lists(FrameSource(frame).whole()) == {
         "0": ["1", "one"],
         "decimal": [0.1, None],
         "zoned": [dt.datetime(2020, 1, 1), None],
@@ -87,9 +89,9 @@ def test_unusual_columns():
         "span": ["(0, 1]", "(1, 2]"],
         "sparse": [0, 2],
     }
-    assert as_lists(read_frame(TABLE.slice(0, 0))[1]) == {name: [] for name in CELLS}
+    assert as_lists(FrameSource(TABLE.slice(0, 0)).whole()) == {name: [] for name in CELLS}
     with pytest.raises(DataError, match="both named '1'"):
-        read_frame(pd.DataFrame([[1, 2]], columns=[1, "1"]))
+        FrameSource(pd.DataFrame([[1, 2]], columns=[1, "1"]))
 
 
 @pytest.mark.parametrize(
@@ -104,3 +106,10 @@ def test_unusual_columns():
 def test_pieces_of_a_column_join(pieces, joined):
     cells = output_cells(join_columns(list(map(python_column, pieces)))).tolist()
     assert [None if cell != cell else cell for cell in cells] == joined
+
+
+def test_predict_converts_only_the_columns_that_the_tree_uses(monkeypatch):
+    frame = pd.DataFrame({"x": [1.0, 2.0] * 20, "y": [0, 1] * 20})
+    model = cleartree.fit(frame, "y", test_size=0).model
+    monkeypatch.setattr(frames, "_from_arrow", lambda _: pytest.fail("A column of text was converted."))
+    assert model.predict(frame.assign(note="text")).tolist() == frame.y.tolist()

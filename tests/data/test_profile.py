@@ -19,8 +19,8 @@ def test_the_words_that_notices_draw_on_are_the_first_however_the_rows_are_divid
 @pytest.mark.parametrize(
     ("min_cell", "start"),
     [
-        (None, "The last row, 41, has 'Smith total' in 'c'."),
-        (11, "The last row has a word for a total in 'c'."),
+        (None, "Some rows may be totals: 'c' ('Smith total')."),
+        (11, "Some rows may be totals: 'c'."),
     ],
 )
 def test_a_last_row_of_totals_is_not_quoted_under_disclosure_control(min_cell, start):

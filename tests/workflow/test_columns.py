@@ -188,7 +188,7 @@ def test_a_date_that_means_missing_does_so_in_text_and_in_typed_columns(tmp_path
 
 def test_a_row_of_totals_is_pointed_out(tmp_path):
     result = fit_column(tmp_path, [*cycled(["north", "south"]), "Total"])
-    assert said(result, "last row, 121", "'Total'")
+    assert said(result, "may be totals", "'Total'")
 
 
 def test_a_later_file_may_compose_its_accents_differently(tmp_path):

@@ -18,7 +18,6 @@ from cleartree.tree.column import Column
 
 # Missing in any column. "None" is not here, because it is often an answer.
 MARKERS = frozenset({"", "NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"})
-NO_VALUES = MARKERS | {"-", "."}  # For finding a table among the rows of a sheet.
 _BLANKS = {marker.casefold() for marker in MARKERS} | {"none", "nat", "n.a.", ".", "-", "--", "–", "—"}
 
 # What every reader and export takes for true and false, in lower case.

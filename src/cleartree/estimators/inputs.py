@@ -25,11 +25,11 @@ from cleartree.data.notation import MARKERS, is_blank, read_number
 from cleartree.data.raw import RawColumn, look_up, python_column
 from cleartree.data.read.frames import (
     FRAME_ORIGIN,
+    FrameSource,
     is_frame,
     is_instance,
     is_stream,
     pandas_cells,
-    read_frame,
 )
 from cleartree.data.read.reader import distinct_names
 from cleartree.data.rows import Rows
@@ -252,8 +252,8 @@ def encoded_features(
             names = distinct_names(X.columns, FRAME_ORIGIN) if named else ()
             renamed = tuple(replace(column, name=name) for column, name in zip(columns, names, strict=False))
             return renamed or columns, features, named
-        info, batch = read_frame(X)
-        names = info.names if named else _numbered(X.shape[1])
+        batch = FrameSource(X).whole()
+        names = tuple(batch.columns) if named else _numbered(X.shape[1])
         raws = [raw if kept is None else raw.take(kept) for raw in batch.columns.values()]
         return *_typed(names, raws, _categorical(given, names)), named
     X = X if kept is None else X[kept]

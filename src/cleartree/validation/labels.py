@@ -27,7 +27,7 @@ from cleartree.data.notation import (
     read_number,
     respell_number,
 )
-from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches
+from cleartree.data.raw import Batch, RawColumn, TableInfo
 from cleartree.data.read.frames import read_objects
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import MemoryParts, Rows, weights_of
@@ -254,7 +254,7 @@ def score_table(
     """`given` names the columns "actual", "predicted" or "risk" or both, and any "weight" and "frequency"."""
     with open_table(data, options) as source:
         columns = _found(given, source.info)
-        batch, info = join_batches(source.batches([*columns.values()])), source.info
+        batch, info = source.whole(columns.values()), source.info
     notices.of_reading(info.notices)
     rows, has_weight = _numbers(batch, columns, info, options, notices)
     actual, predicted = (

@@ -445,9 +445,8 @@ def column_of_amounts(
     if profile.words - rows - limited > strays or has_multiples:
         named = [quoted("".join(spellings[each]).strip()) for each, _ in units.most_common(4) if any(each)]
         if 2 * units.total() > profile.words and (len(named) > 1 or has_multiples):
-            about(
-                "Numbers in several units were taken as text", "Convert them to one unit.", cell=listed(named)
-            )
+            what = "Numbers that seem to be in several units were taken as text"
+            about(what, "If they are amounts, convert them to one unit.", cell=listed(named))
         elif 2 * rows > cells and any(unit) and is_varied:
             about("Numbers with a unit, mixed with text, were taken as categories", if_amounts)
         return None

@@ -309,15 +309,11 @@ def note_odd_rows(table: TableProfile, notices: Notices) -> None:
         # "Average" and "All" are answers too, but then they are about as common as the others.
         most = profile.rows / (4 if any(map(mentions_total, labels)) else 4 * max(profile.distinct, 1))
         if rows <= 1 and names_total(profile.last_word):
-            place = "" if notices.min_cell else f", {profile.rows:,},"
-            word = "a word for a total" if notices.min_cell else repr(profile.last_word)
-            notices.add(
-                f"The last row{place} has {word} in {name!r}. "
-                "If it sums the other rows, delete it, because it was read as one of them."
-            )
-        elif 0 < rows <= most and (is_plain or (rows > 1 and profile.counts is not None)):
-            advice = "If they sum other rows, delete them, because they were read as data."
-            notices.about(name, "Some rows may be totals", advice, cell=listed([*map(quoted, labels)], 4))
+            labels = [profile.last_word]
+        elif not (0 < rows <= most and (is_plain or (rows > 1 and profile.counts is not None))):
+            continue
+        advice = "If they sum other rows, delete them, because they were read as data."
+        notices.about(name, "Some rows may be totals", advice, cell=listed([*map(quoted, labels)], 4))
     # A flag that is typed as a number has no unit to show.
     columns = (
         p for p in table.columns.values() if "text" in p.storages or p.counts is None or p.distinct > 2

@@ -20,7 +20,7 @@ from cleartree.data.raw import (
     text_column,
     texts_of,
 )
-from cleartree.data.read.reader import Wanted, chosen_names, distinct_names
+from cleartree.data.read.reader import LoadedSource, Wanted, distinct_names
 from cleartree.data.read.totals import COLUMNS_OF_SUMS
 
 if TYPE_CHECKING:
@@ -58,30 +58,40 @@ def is_dask_frame(data: object) -> TypeGuard["dd.DataFrame"]:
     return is_instance(data, "dask.dataframe", "DataFrame")
 
 
-def read_frame(frame: Any, names: Wanted = None, *, with_labels: bool = False) -> tuple[TableInfo, Batch]:
-    """Columns of numbers share the frame's memory, so nothing may write to them.
+class FrameSource(LoadedSource):
+    """Only the columns asked for are converted. Numbers share the frame's memory, and must not be changed."""
 
-    `with_labels` adds any other column that ends in a word for a total, since it shows which rows are totals.
-    """
-    if is_instance(frame, "polars", "LazyFrame"):
-        frame = frame.collect()
-    is_pandas, is_polars = (is_instance(frame, module, "DataFrame") for module in ("pandas", "polars"))
-    labels = frame.columns.tolist() if is_pandas else frame.columns if is_polars else frame.column_names
+    def __init__(self, frame: Any, origin: str = FRAME_ORIGIN) -> None:
+        self._frame = frame = frame.collect() if is_instance(frame, "polars", "LazyFrame") else frame
+        self._is_pandas = is_instance(frame, "pandas", "DataFrame")
+        is_arrow = is_instance(frame, "pyarrow", "Table", "RecordBatch")
+        labels = (
+            frame.column_names if is_arrow else frame.columns.tolist() if self._is_pandas else frame.columns
+        )
+        self.info = TableInfo(origin, distinct_names(labels, origin))
 
-    def read(place: int) -> RawColumn:
-        if is_pandas:
-            return _pandas_column(pandas_cells(frame, place))
-        if is_polars and str(frame.to_series(place).dtype) in _NOT_IN_ARROW:
-            return python_column(frame.to_series(place).to_list())
-        return _from_arrow(frame.to_series(place).to_arrow() if is_polars else frame.column(place))
+    def whole(self, names: Wanted = None) -> Batch:
+        place_of = {name: place for place, name in enumerate(self.info.names)}
+        return Batch({name: self._column(place_of[name]) for name in self.chosen(names)}, len(self._frame))
 
-    info = TableInfo(FRAME_ORIGIN, distinct_names(labels, FRAME_ORIGIN))
-    place_of = {name: place for place, name in enumerate(info.names)}
-    chosen = [*chosen_names(info, names)]
-    if with_labels and (others := [name for name in info.names[:COLUMNS_OF_SUMS] if name not in chosen]):
-        ends = read_frame((frame.iloc if is_pandas else frame)[-2:], others)[1].columns
-        chosen += [name for name in others if any(map(names_total, texts_of(ends[name])))]
-    return info, Batch({name: read(place_of[name]) for name in chosen}, len(frame))
+    def with_labels(self, names: Wanted) -> Sequence[str]:
+        chosen = self.chosen(names)
+        if not (others := [name for name in self.info.names[:COLUMNS_OF_SUMS] if name not in chosen]):
+            return chosen
+        ends = FrameSource((self._frame.iloc if self._is_pandas else self._frame)[-2:]).whole(others).columns
+        return [*chosen, *(name for name in others if any(map(names_total, texts_of(ends[name]))))]
+
+    def _column(self, place: int) -> RawColumn:
+        if self._is_pandas:
+            return _pandas_column(pandas_cells(self._frame, place))
+        if not is_instance(self._frame, "polars", "DataFrame"):
+            return _from_arrow(self._frame.column(place))
+        cells = self._frame.to_series(place)
+        return (
+            python_column(cells.to_list())
+            if str(cells.dtype) in _NOT_IN_ARROW
+            else _from_arrow(cells.to_arrow())
+        )
 
 
 def _from_arrow(cells: object) -> RawColumn:

@@ -11,7 +11,7 @@ from itertools import pairwise, zip_longest
 
 from cleartree._support.errors import DataError, TableNotice, flag, quoted
 from cleartree._support.text import counted, filled_in, listed
-from cleartree.data.notation import NO_VALUES, is_figure
+from cleartree.data.notation import MARKERS, is_figure
 from cleartree.data.read.reader import check_columns, distinct_names
 
 Row = Sequence[str]
@@ -19,6 +19,7 @@ Row = Sequence[str]
 _ROWS_COMPARED = 300
 _MOST_PREAMBLE_ROWS = 200
 MOST_FOOTER_ROWS = 200
+_NO_VALUE = {*MARKERS, "-", "."}
 _MOST_EXTRA_HEADERS = 4
 _COLUMNS_COMPARED = 200
 _NUMBERED_QUESTION = re.compile(r"\d+\w?[.):] \D")
@@ -30,9 +31,9 @@ def _cells_over_values(row: Row, below: Sequence[Row]) -> list[tuple[str, list[s
     """Each cell of `row` that holds a value, with the values under it."""
     others = [other for other in below[:_ROWS_COMPARED] if other != row]
     return [
-        (cell, [other[p] for other in others if p < len(other) and other[p] not in NO_VALUES])
+        (cell, [other[p] for other in others if p < len(other) and other[p] not in _NO_VALUE])
         for p, cell in enumerate(row[:_COLUMNS_COMPARED])
-        if cell not in NO_VALUES
+        if cell not in _NO_VALUE
     ]
 
 

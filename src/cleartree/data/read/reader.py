@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from cleartree._support.errors import DataError, OptionError, TableNotice, did_you_mean, flag
+from cleartree._support.errors import DataError, OptionError, TableNotice, flag
 from cleartree.data.raw import Batch, TableInfo, join_batches
 from cleartree.options import ReadOptions
 
@@ -103,9 +103,19 @@ class Source(ABC):
     def keep_pieces(self, pieces: range) -> None:
         self._kept = slice(pieces.start, pieces.stop)
 
+    def chosen(self, names: Wanted) -> Sequence[str]:
+        if names is None:
+            return self.info.names
+        wanted = dict.fromkeys(names(self.info) if callable(names) else names)
+        return [self.info.known.require(name, "it is to be read") for name in wanted]
+
+    def with_labels(self, names: Wanted) -> Sequence[str]:
+        """With any other column known to end in a word such as 'Total', which shows the rows of totals."""
+        return self.chosen(names)
+
     def batches(self, names: Wanted = None, cells: int = BATCH_CELLS) -> Iterator[Batch]:
         rows = min(max(cells // max(len(self.info.names), 1), 1), _MOST_BATCH_ROWS)
-        return self.read(chosen_names(self.info, names), rows)
+        return self.read(self.chosen(names), rows)
 
     def whole(self, names: Wanted = None) -> Batch:
         return join_batches(self.batches(names))
@@ -123,7 +133,7 @@ class LoadedSource(Source):
 
     def whole(self, names: Wanted = None) -> Batch:
         columns = self._batch.columns
-        return Batch({name: columns[name] for name in chosen_names(self.info, names)}, self._batch.rows)
+        return Batch({name: columns[name] for name in self.chosen(names)}, self._batch.rows)
 
 
 def batch_bytes(batch: Batch) -> int:
@@ -133,16 +143,6 @@ def batch_bytes(batch: Batch) -> int:
         + (0 if column.texts is None else 60 * len(column.texts) + sum(map(len, column.texts)))
         for column in batch.columns.values()
     )
-
-
-def chosen_names(info: TableInfo, names: Wanted) -> Sequence[str]:
-    if names is None:
-        return info.names
-    chosen, known = list(dict.fromkeys(names(info) if callable(names) else names)), set(info.names)
-    for name in chosen:
-        if name not in known:
-            raise DataError(f"There is no column {name!r} in {info.origin}.{did_you_mean(name, known)}")
-    return chosen
 
 
 def distinct_names(names: Iterable[object], origin: str) -> tuple[str, ...]:

@@ -36,11 +36,10 @@ from cleartree._support.errors import (
 from cleartree._support.runtime import thread_count
 from cleartree._support.text import counted, listed
 from cleartree.data.raw import Batch, RawColumn, TableInfo, join_batches, null_column, text_column, texts_of
-from cleartree.data.read.frames import FRAME_ORIGIN, is_frame, is_stream, read_frame
+from cleartree.data.read.frames import FRAME_ORIGIN, FrameSource, is_frame, is_stream
 from cleartree.data.read.reader import (
     MAX_CELL_CHARACTERS,
     File,
-    LoadedSource,
     Source,
     cell_too_long,
     check_columns,
@@ -97,7 +96,7 @@ def open_table(
     refuse_query(data, options)
     with ExitStack() as stack:
         if is_frame(data):
-            yield LoadedSource(*read_frame(data))
+            yield FrameSource(data)
         elif is_stream(data):
             from cleartree.data.read.arrow import StreamSource
 

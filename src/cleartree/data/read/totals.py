@@ -12,7 +12,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.errors import TableNotice
 from cleartree._support.text import counted, listed
-from cleartree.data.notation import NO_VALUES, is_figure, names_total, read_numbers
+from cleartree.data.notation import is_blank, is_figure, names_total, read_numbers
 from cleartree.data.raw import Batch, TableInfo, python_column
 from cleartree.data.rows import Parts
 from cleartree.data.values import as_floats
@@ -46,9 +46,11 @@ class _Sums(NamedTuple):
                 codes, which, counts = np.unique(raw.values, return_inverse=True, return_counts=True)
                 texts = [raw.texts[code].strip() if code >= 0 else "" for code in codes.tolist()]
                 numbers[at] = read_numbers(texts)[which]
-                is_blank = np.array([text in NO_VALUES for text in texts], bool)
-                is_word = np.array([not is_figure(text) for text in texts], bool)
-                is_odd |= (is_blank | (is_word & (counts == 1)))[which]
+                odd = [
+                    is_blank(text) or (count == 1 and not is_figure(text))
+                    for text, count in zip(texts, counts, strict=True)
+                ]
+                is_odd |= np.array(odd, bool)[which]
                 labels = [not text[:1].isdecimal() and names_total(text) for text in texts]
                 is_labelled |= np.array(labels, bool)[which]
             elif raw.storage == "number":

@@ -1,7 +1,7 @@
 """Dask frames, and putting a table on a cluster. Dask is imported only once one of them is in use."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from os import PathLike
@@ -15,8 +15,8 @@ from cleartree._support.errors import DataError, TableNotice
 from cleartree._support.runtime import announce
 from cleartree._support.text import counted
 from cleartree.data.raw import Batch, TableInfo
-from cleartree.data.read.frames import is_dask_frame, read_frame
-from cleartree.data.read.reader import LoadedSource, Source, Wanted, chosen_names
+from cleartree.data.read.frames import FrameSource, is_dask_frame
+from cleartree.data.read.reader import Source, Wanted
 from cleartree.data.read.source import (
     FileState,
     check_same_names,
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 
 
 _READS_A_THREAD = 2
+
+_Share = tuple[TableInfo, list[Batch]]  # What one task read.
 
 
 def map_frame(
@@ -66,30 +68,26 @@ class PartitionSource(Source):
     """A Dask frame computed one partition at a time, for when there is no cluster."""
 
     def __init__(self, frame: "dd.DataFrame") -> None:
-        self._frame, self.info = frame, read_frame(frame._meta, ())[0]
+        self._frame, self.info = frame, FrameSource(frame._meta).info
 
     def read(self, names: Sequence[str], rows: int) -> Iterator[Batch]:
         seen: dict[str, tuple[str, str]] = {}
         for index, partition in enumerate(self._frame.to_delayed()):
-            share = _read_partition(self.info, names, partition.compute(), index)
-            (batch,) = share.batches
-            check_same_storage(storages(batch), share.origin, seen)
-            yield from LoadedSource(replace(self.info, names=tuple(names)), batch).read(names, rows)
+            source = _partition(self.info, partition.compute(), index)
+            for batch in source.read(names, rows):
+                check_same_storage(storages(batch), source.info.origin, seen)
+                yield batch
 
 
-@dataclass(frozen=True)
-class _Share:
-    """What one task read."""
-
-    batches: list[Batch]
-    notices: tuple[TableNotice, ...]
-    origin: str
+def _partition(info: TableInfo, partition: "pd.DataFrame", index: int) -> Source:
+    source = FrameSource(partition, f"partition {index + 1}")
+    check_same_names(info.names, "the Dask frame", source.info.names, source.info.origin)
+    return source
 
 
 def _read_partition(info: TableInfo, names: Sequence[str], partition: "pd.DataFrame", index: int) -> _Share:
-    origin = f"partition {index + 1}"
-    check_same_names(info.names, "the Dask frame", list(map(str, partition.columns)), origin)
-    return _Share([read_frame(partition, names)[1]], (), origin)
+    source = _partition(info, partition, index)
+    return source.info, [source.whole(names)]
 
 
 def _read_files(
@@ -107,13 +105,13 @@ def _read_files(
     with open_table(given, options) as source:
         source.keep_pieces(pieces)
         batches = list(source.batches(names))
-        return _Share(batches, source.info.notices, str(list(states)[min(pieces.start, len(states) - 1)]))
+        return replace(source.info, origin=str(list(states)[min(pieces.start, len(states) - 1)])), batches
 
 
-def _summary(share: _Share) -> tuple[list[int], list[dict[str, str]], tuple[TableNotice, ...], str]:
+def _summary(share: _Share) -> tuple[TableInfo, list[int], list[dict[str, str]]]:
     """The rows of each batch and what its columns hold, in place of the cells."""
-    rows = [batch.rows for batch in share.batches]
-    return rows, list(map(storages, share.batches)), share.notices, share.origin
+    info, batches = share
+    return info, [batch.rows for batch in batches], list(map(storages, batches))
 
 
 def load_on_cluster(
@@ -121,15 +119,15 @@ def load_on_cluster(
 ) -> tuple[TableInfo, Parts[Batch]]:
     announce("Reading the table on the cluster")
     info, shares = _start_reading(data, options, names, workers)
-    rows, kinds, notices, origins = zip(*shares.collect(_summary), strict=True)
+    infos, rows, kinds = zip(*shares.collect(_summary), strict=True)
     if not info.typed_by_hand:
         seen: dict[str, tuple[str, str]] = {}
-        for origin, by_batch in zip(origins, kinds, strict=True):
+        for own, by_batch in zip(infos, kinds, strict=True):
             for held in by_batch:
-                check_same_storage(held, origin, seen)
-    parts = shares.spread(lambda share, index: share.batches[index], rows)
+                check_same_storage(held, own.origin, seen)
+    parts = shares.spread(lambda share, index: share[1][index], rows)
     where = f"{counted(len(parts), 'part')} on {counted(len(workers.threads()), 'Dask worker')}"
-    said = chain(*notices, [TableNotice(f"The table is held in {where}")])
+    said = chain(*(own.notices for own in infos), [TableNotice(f"The table is held in {where}")])
     return replace(info, notices=tuple(dict.fromkeys(said))), parts
 
 
@@ -137,18 +135,18 @@ def _start_reading(
     data: object, options: ReadOptions, names: Wanted, workers: "Workers"
 ) -> tuple[TableInfo, "DaskParts[_Share]"]:
     if is_dask_frame(data):
-        info = PartitionSource(data).info
-        chosen = chosen_names(info, names)
-        return info, workers.over(data.to_delayed(), partial(_read_partition, info, chosen))
+        frame = PartitionSource(data)
+        read_one = partial(_read_partition, frame.info, frame.chosen(names))
+        return frame.info, workers.over(data.to_delayed(), read_one)
     is_shared = isinstance(data, str | PathLike) and data != "-" and not is_database(data)
     with open_table(data, options) as source:
-        chosen = chosen_names(source.info, names)
+        chosen = source.chosen(names)
         # Workers start in other folders.
         given = str(Path(str(data)).expanduser().absolute()) if is_shared else ""
         if not is_shared or not all(map(Path.is_file, paths := table_files(given))):
             # Only this process has the rows, so they must travel, once.
             batches, info = list(source.batches(chosen)), source.info
-            shares = [_Share([batch], info.notices, info.origin) for batch in batches]
+            shares = [(info, [batch]) for batch in batches]
             return info, workers.deal(lambda share: share, shares, [1] * len(shares))
         read = partial(_read_files, given, options, chosen, {path: file_state(path) for path in paths})
         tasks = min(source.pieces, _READS_A_THREAD * sum(workers.threads().values()))

@@ -8,8 +8,8 @@ from itertools import chain
 from cleartree._support.errors import OptionError, TableNotice, flag, import_extra
 from cleartree._support.runtime import announce, default_limit, parse_bytes, spell_bytes, thread_count
 from cleartree.data.raw import Batch, TableInfo, join_batches
-from cleartree.data.read.frames import has_names, is_dask_frame, is_frame, read_frame, read_objects
-from cleartree.data.read.reader import BATCH_CELLS, Source, Wanted, batch_bytes
+from cleartree.data.read.frames import FrameSource, has_names, is_dask_frame, is_frame, read_objects
+from cleartree.data.read.reader import BATCH_CELLS, LoadedSource, Source, Wanted, batch_bytes
 from cleartree.data.read.source import is_stored, open_table, refuse_query
 from cleartree.data.read.totals import without_totals
 from cleartree.data.rows import MemoryParts, Parts
@@ -44,7 +44,7 @@ def load_table(
         raise OptionError(f"{flag('memory_limit')} is too small: the least is 1MB. Give a size such as 2GB.")
     # No variable here names the parts, so they are freed as soon as the caller lets go of them.
     if not (is_stored(data) or is_dask_frame(data)) and (in_order or has_names(data)):
-        yield _held(*read_objects(data, in_order, in_order))
+        yield _load_whole(LoadedSource(*read_objects(data, in_order, in_order)), None)
     elif scheduler is not None or is_dask_frame(data):
         import_extra("distributed", "dask", "A cluster")
         from cleartree.data.storage import cluster, workers
@@ -55,20 +55,20 @@ def load_table(
             with workers.connect(scheduler) as connected:
                 yield without_totals(*cluster.load_on_cluster(data, options, names, connected))
     elif is_frame(data) and memory_limit is None:
-        yield _held(*read_frame(data, names, with_labels=True))
+        yield _load_whole(FrameSource(data), names)
     else:
         yield _load_here(open_table(data, options, n_jobs=n_jobs), names, limit, thread_count(n_jobs))
 
 
-def _held(info: TableInfo, batch: Batch) -> LoadedTable:
-    return without_totals(info, MemoryParts([batch]))
+def _load_whole(source: Source, names: Wanted) -> LoadedTable:
+    return without_totals(source.info, MemoryParts([source.whole(source.with_labels(names))]))
 
 
 def _load_here(
     opening: AbstractContextManager[Source], names: Wanted, limit: int, threads: int
 ) -> LoadedTable:
     with opening as source:
-        parts = _read(source, names, limit, threads)
+        parts = _read(source, source.with_labels(names), limit, threads)
     info = source.info
     if not parts.in_memory:
         why = f"because it is too large for a memory limit of {spell_bytes(limit)}"
