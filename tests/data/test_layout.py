@@ -63,6 +63,10 @@ SAME_TABLE = {
         ],
         "3 rows of totals",
     ),
+    "a total that counts a subtotal too": (
+        [NAMES, *ROWS[:9], total(ROWS[:9], "Aa total"), *ROWS[9:], total([*ROWS, *ROWS[:9]], "Total")],
+        "2 rows of totals",
+    ),
     "subtotals with no label": (
         [NAMES, *ROWS[:9], total(ROWS[:9], ""), *ROWS[9:], total(ROWS[9:], "Bb Cc")],
         "2 rows of totals",

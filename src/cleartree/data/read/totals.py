@@ -196,14 +196,15 @@ def _if_sums(totals: list[int], sums: _Sums) -> list[int]:
     numbers, addends, lengths = sums.numbers, sums.numbers.copy(), sums.lengths.copy()
     addends[totals] = lengths[totals] = 0
 
-    def add_up_to(claimed: Array, rows: slice) -> bool:
-        agrees = np.isclose(addends[rows].sum(axis=0), claimed, rtol=2e-3, atol=0)
-        return _holds_for_a_third(claimed, agrees & ((addends[rows] != 0).sum(axis=0) > 1))
+    def add_up_to(claimed: Array, rows: Array) -> bool:
+        agrees = np.isclose(rows.sum(axis=0), claimed, rtol=2e-3, atol=0)
+        return _holds_for_a_third(claimed, agrees & ((rows != 0).sum(axis=0) > 1))
 
     has_sums = False
     for start, at in pairwise([0, *totals]):
-        if add_up_to(numbers[at], slice(start, at)) or add_up_to(numbers[at], slice(at)):
+        # A sum down a whole column takes in the subtotals too.
+        if any(add_up_to(numbers[at], rows) for rows in (addends[start:at], addends[:at], numbers[:at])):
             has_sums = True
-        elif at < len(numbers) - 2 or not add_up_to(numbers[at] * lengths[:at].sum(), slice(at)):
+        elif at < len(numbers) - 2 or not add_up_to(numbers[at] * lengths[:at].sum(), addends[:at]):
             return []
     return totals if has_sums else []
