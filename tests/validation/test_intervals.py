@@ -149,3 +149,34 @@ def test_the_training_rows_show_rmse_the_tail_that_a_few_test_rows_lack():
         found = (model.evaluate(sales(20)).metrics["rmse"] for _ in range(6))
         hits += [rmse.low <= truth <= rmse.high for rmse in found]
     assert np.mean(hits) >= 0.8  # The test rows alone give 0.6.
+
+
+@pytest.mark.parametrize("design", [{"weight": "w"}, {"group": "g"}], ids=str)
+def test_a_perfect_score_is_no_surer_than_its_independent_rows(design):
+    table = mostly_right(300).assign(w=lambda t: np.where(t.g < 10, 1e6, 1.0), g=lambda t: t.g % 10)
+    model = stump(mostly_right(400, 40), **design)
+    many, ten = (model.evaluate(rows).metrics for rows in (table, table[:10]))
+    for name in ("f1", "balanced_accuracy", "kappa"):
+        assert many[name].low == pytest.approx(ten[name].low, abs=0.03), name
+
+
+@pytest.mark.parametrize("design", [{"weight": "w"}, {"group": "g"}], ids=str)
+def test_nor_is_an_arm_with_no_case(design):
+    trial = mostly_right(400, 40).assign(arm=np.arange(400) // 2 % 2)
+    later = trial.assign(y=0, w=np.where(trial.g < 20, 1e6, 1.0), g=trial.g % 20)
+    found = stump(trial, treatment="arm", **design).evaluate(later).metrics
+    assert found["treated"].high == found["effect"].high == pytest.approx(wilson(0, 10)[1], abs=0.001)
+
+
+def test_amounts_that_are_all_alike_do_not_fix_an_effect():
+    trial = mostly_right(400, 40, scale=2.5).assign(arm=np.arange(400) // 2 % 2)
+    effect = stump(trial, treatment="arm").evaluate(trial[:12].assign(y=0.0)).metrics["effect"]
+    assert effect.value == 0
+    assert math.isnan(effect.high)
+
+
+def test_nor_do_they_fix_the_mean_of_a_leaf():
+    table = mostly_right(400, 40, scale=2.5)
+    model = cleartree.fit(table[:380], "y", features=["x"], test_data=table[380:], prune="none").model
+    assert [rule.test_observed for rule in model.rules()] == pytest.approx([2.5, 0])
+    assert all(rule.test_low < rule.observed < rule.test_high for rule in model.rules())

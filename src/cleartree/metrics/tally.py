@@ -234,6 +234,12 @@ class Tally:
     def row_weight(self) -> float:
         return self.total / float(self.rows.sum())
 
+    @property
+    def independent_rows(self) -> float:
+        """What the rows are worth, given their weights, if those of a group were copies of one."""
+        squares = self.square if self.group is None else np.bincount(self.group, self.weight) ** 2
+        return effective_rows(self.total, float(squares.sum()))
+
     @cached_property
     def groups(self) -> int | None:
         return None if self.group is None else len(np.unique(self.group))

@@ -14,7 +14,7 @@ import numpy as np
 from cleartree._support.arrays import Array
 from cleartree._support.text import count_text, rounded
 from cleartree.document.blocks import Axis, Chart
-from cleartree.metrics.metric import student
+from cleartree.metrics.metric import Z, student
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes
 
@@ -227,7 +227,10 @@ def observed_means(tree: FittedTree, tested: bool) -> list[Observed]:
     else:
         quantiles = np.array([student(size - 1) for size in rows.tolist()])
         margin = quantiles * deviations / np.sqrt(np.maximum(1, rows - 1))
-    if tree.training.criterion == "absolute_error" and not tested:
+    if tested:  # Test rows that are all alike show no spread, so that of the training rows stands in.
+        as_trained = Z * nodes.deviation / np.sqrt(np.maximum(1, rows - 1))
+        margin = np.where(margin < 1e-6 * as_trained, as_trained, margin)
+    elif tree.training.criterion == "absolute_error":
         margin = margin * _MEDIAN_ERROR
     low = np.maximum(value - margin, -np.inf if is_signed(tree) else 0)
     return Observed.by_node(value, low, value + margin, np.full(len(nodes), value[0]))

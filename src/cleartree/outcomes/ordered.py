@@ -5,7 +5,7 @@ Brier score of the questions "is it above this class?", so the grower gets each 
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -178,8 +178,7 @@ class OrderedScoring(ClassScoring):
     def _by_order(
         self, predictions: Predictions, index: Array, actual: Array, weight: Array
     ) -> dict[str, Estimate[Array]]:
-        order = self.tree.schema.target.column.order
-        rank, losses = np.argsort(order), ranked_losses(predictions.value, order)
+        rank, losses = np.argsort(self.tree.schema.target.column.order), self._losses(predictions.value)
         kappa = _weighted_kappa(rank[predictions.answers[index]], rank[actual], weight)
         return {_SCORE: mean_loss(losses, index, actual, weight), _KAPPA: kappa}
 
@@ -200,18 +199,14 @@ class OrderedScoring(ClassScoring):
         if not found.left.cell_pools.hides_all:
             tally = found.left.tally
             shares = tally.table(tally.weight, *found.counts.shape).sum(axis=0) / tally.total
-            constant = Metric(float(shares @ ranked_losses(shares, found.target.column.order)))
+            constant = Metric(float(shares @ self._losses(shares)))
             baseline[_KAPPA] = Metric(0.0)
             baseline[_SCORE] = approximate(constant, 0.0) if found.left.hides else constant
         measures = {**scores.measures, **_MEASURES}
         return OrderedScores(**vars(replace(scores, metrics=metrics, baseline=baseline, measures=measures)))
 
-    def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
-        order, weight = self.tree.schema.target.column.order, rows.total_weight
-        shares = np.bincount(rows.target, weight, len(order))
-        shares, losses = shares / shares.sum(), ranked_losses(self.tree.nodes.value, order)
-        of_constant = float(shares @ ranked_losses(shares, order))
-        return lambda nodes: float(np.average(losses[nodes, rows.target], weights=weight)), of_constant
+    def _losses(self, values: Array) -> Array:
+        return ranked_losses(values, self.tree.schema.target.column.order)
 
 
 def _weighted_kappa(said: Array, seen: Array, weight: Array) -> Estimate[Array]:

@@ -1,6 +1,5 @@
 """The report's charts of classes, and its sections on gains, net benefit and calibration."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -10,7 +9,7 @@ import numpy as np
 from cleartree._support.text import percent, printable
 from cleartree.document.blocks import Axis, Chart, Section, Table, Text
 from cleartree.outcomes.classes.risks import DECISION_CUTOFFS, Band, Curve, DecisionCurve, Gains
-from cleartree.outcomes.scoring import Scores
+from cleartree.outcomes.scoring import Scores, with_agreement
 
 _MOST_CURVES = 40
 _CHANCE = " The dashed line is chance."
@@ -69,14 +68,9 @@ def calibration_chart(bands: Sequence[Band], *, binary: bool) -> Chart:
         Axis.of_shares("Predicted risk" if binary else "Predicted chance of being right", top),
         Axis.of_shares("Observed share" if binary else "Share that was right", top),
     )
-    chart.line([0, chart.x.high], [0, chart.y.high], "guide")
-    for band in bands:
-        seen = band.observed
-        if not math.isnan(seen.low):
-            chart.line([band.predicted] * 2, [seen.low, seen.high], "whisker")
-        tooltip = f"Predicted {percent(band.predicted, 1)}, observed {percent(seen.value, 1)}"
-        chart.dot(band.predicted, seen.value, "dot", tooltip)
-    return chart
+    dots = [(band.predicted, band.observed.value, band.observed.low, band.observed.high) for band in bands]
+    tooltips = [f"Predicted {percent(said, 1)}, observed {percent(seen, 1)}" for said, seen, _, _ in dots]
+    return with_agreement(chart, np.array(dots), tooltips)
 
 
 def gains_chart(scores: Scores, gains: Gains) -> Chart:

@@ -209,13 +209,15 @@ def matrix_metrics(tally: Tally, pools: Pools, labels: Sequence[str]) -> dict[st
     values = matrix_values(weights)
     # Half a hit and half a miss for each class keep a perfect score from claiming to be certain.
     padding = np.where(is_hit, 0.5, 0.5 / (size - 1)) * weights.any(axis=1, keepdims=True)
-    for name, typical, influence in matrix_influences(weights, padding * tally.row_weight):
+    # With no miss to show what weights and groups do, each is as heavy as an independent row.
+    unit = tally.row_weight if weights[~is_hit].any() else tally.total / tally.independent_rows
+    for name, typical, influence in matrix_influences(weights, padding * unit):
         if name in metrics:
             continue
         if math.isnan(value := values[name]):
             metrics[name] = undefined(_REASONS[name].format(repr(labels[0]) if size == 2 else "any class"))
             continue
-        least = Z * math.sqrt(((squares + padding * tally.row_weight**2) * influence**2).sum())
+        least = Z * math.sqrt(((squares + padding * unit**2) * influence**2).sum())
         margin = tally.margin(influence.ravel()[tally.cell], tally.cell // size).size
         margin = float(np.maximum(margin, least * math.sqrt(tally.inflation)))
         if name.endswith("likelihood_ratio"):

@@ -169,7 +169,7 @@ def risk_metrics(tally: Tally, estimates: dict[str, Estimate[Array]], actual: Ar
             margin = margin._replace(size=math.hypot(margin.size, Z * unseen))
         if estimate.scale is share_scale and not 1e-12 < value < 1 - 1e-12:
             # None or all shows no spread, so it gets Wilson's interval for the rows of the smallest class.
-            rows = min(cases.min(), tally.groups or math.inf) / tally.inflation
+            rows = min(cases.min(), tally.independent_rows if tally.groups else math.inf) / tally.inflation
             metrics[name] = Metric(round(value), *bounded(round(value), 0.5, 0.98 / rows**0.5))
         else:
             metrics[name] = estimate.metric(margin)

@@ -25,7 +25,7 @@ from cleartree.metrics.engine import (
     totals,
     unseen_gap,
 )
-from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, Scale, Z, log_scale, plain_scale
+from cleartree.metrics.metric import HIDDEN_METRIC, Measure, Metric, log_scale
 from cleartree.metrics.predictions import OtherModel, Paired, Predictions, Routed, answers_to, as_one_part
 from cleartree.metrics.tally import Sums, Tally, count_cells
 from cleartree.outcomes.boosting import boosted_classes
@@ -58,7 +58,6 @@ from cleartree.tree.schema import Target
 _COST = Measure(
     "cost", "amount", "The mean cost of a row, under the given costs.", lower_is_better=True, overfit_lead=0
 )
-_UNSEEN_MISTAKES = 2  # Rare mistakes may happen not to occur, so a saving allows for this many more.
 
 _COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "balanced_accuracy", "f1")
 _COMPARED_RISKS = ("roc_auc", "brier", "log_loss")
@@ -154,14 +153,6 @@ def _cost_estimates(costs: Costs, predictions: Predictions, routed: Parts[Routed
     return {"cost": (total / weight).on(log_scale).between(0.0, dearest)}
 
 
-def _scale_of_savings(costs: Costs, tally: Tally) -> Scale:
-    classes = len(costs.matrix)
-    mass, square = tally.by_stratum(tally.cell % classes, classes)
-    dearest = np.ptp(costs.matrix, axis=1) * square / np.where(mass > 0, mass, 1) / tally.total
-    padding = Z * math.sqrt(_UNSEEN_MISTAKES) * float(dearest.max())
-    return lambda value, margin: plain_scale(value, math.hypot(margin, padding))
-
-
 def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: Parts[Routed]) -> ClassScores:
     """The scores with the mean cost, and with what it saves against giving every row one answer."""
     names, predictions = found.target.class_names, found.predictions
@@ -172,9 +163,10 @@ def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: P
     weight, own, *single = totals(routed, *(partial(_cost_of, costs, each) for each in answers))
     cheapest = int(np.argmin([each.value for each in single]))
     rivals = (0, 1) if len(names) == 2 else (cheapest,)
-    scale = _scale_of_savings(costs, found.tally)
-    savings = {f"{at}": ((single[at] - own) / weight).on(scale) for at in rivals}
-    means = {**_cost_estimates(costs, predictions, routed), **savings}
+    means = dict(_cost_estimates(costs, predictions, routed))
+    for at in rivals:
+        of_a_row = costs.matrix[:, [at]] - costs.matrix[:, predictions.answers]
+        means[f"{at}"] = ((single[at] - own) / weight).between(float(of_a_row.min()), float(of_a_row.max()))
     metrics, _ = measure(means, dict.fromkeys(means, _COST), predictions, routed)
     return replace(
         scores,
@@ -366,12 +358,15 @@ class ClassScoring(Scoring):
         return trained_nodes(ClassCounts.of(self.tree, Predictions.of(self.tree), routed))
 
     def loss_on(self, rows: Rows) -> tuple[Callable[[Array], float], float]:
-        """The Brier score."""
-        value, weight = self.tree.nodes.value, rows.total_weight
-        totals = np.bincount(rows.target, weight)
-        of_constant = float(1 - np.sum((totals / totals.sum()) ** 2))
-        losses = 1 + np.sum(value**2, axis=1, keepdims=True) - 2 * value
+        weight, losses = rows.total_weight, self._losses(self.tree.nodes.value)
+        shares = np.bincount(rows.target, weight, losses.shape[1])
+        shares = shares / shares.sum()
+        of_constant = float(shares @ self._losses(shares))
         return lambda nodes: float(np.average(losses[nodes, rows.target], weights=weight)), of_constant
+
+    def _losses(self, values: Array) -> Array:
+        """The Brier score of one row of each class, which are along the last axis."""
+        return np.asarray(1 + np.sum(values**2, axis=-1, keepdims=True) - 2 * values)
 
     def boosted(self, training: Rows, test: Rows) -> Array:
         return boosted_classes(self.tree, training, test)

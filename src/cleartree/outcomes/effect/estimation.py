@@ -16,10 +16,11 @@ from cleartree._support.errors import AmbiguityError, Choice, DataError
 from cleartree._support.text import listed
 from cleartree.data.partition import partition
 from cleartree.data.rows import MemoryParts, Rows, mass_of, people_of, weights_of
-from cleartree.metrics.metric import NO_INTERVAL, Interval, Z, effective_rows, plain_scale, student, wilson
+from cleartree.metrics.metric import NO_INTERVAL, Interval, Z, plain_scale, student, wilson
 from cleartree.metrics.predictions import Routed
 from cleartree.metrics.tally import settle
 from cleartree.outcomes.boosting import by_rank
+from cleartree.outcomes.losses import quotient
 from cleartree.outcomes.two_columns import NodeFigures
 from cleartree.tree.fitted import FittedTree
 from cleartree.tree.nodes import Nodes, columns_of, node_slices
@@ -122,20 +123,30 @@ class Arms:
             shifts = np.bincount(arm, mass * balance * residuals, 2) / weight
             levels = np.array(expected) @ mass / mass.sum()
         self.people, self.means = rows.count(arm, 2), levels + shifts
+        self.is_flat = np.isin(self.means, (0, 1)) & are_shares  # An arm of all or none shows no spread.
         self._residuals = residuals - shifts[arm]
         self.influences = (expected - levels[:, None]) / mass.sum()  # By arm and row.
         self.influences[arm, np.arange(len(arm))] += balance * self._residuals / weight[arm]
         self.difference = float(self.means[1] - self.means[0])
         self.influence: Array = self.influences[1] - self.influences[0]
 
+    def worth(self) -> Array:
+        """Each arm's effective rows. Where it is flat, the rows of a group are taken to be copies of one."""
+        rows, arm, balanced = self._rows, self._arm, self._mass * self._balance
+        sums, squares = (
+            np.bincount(arm, t, 2) for t in (balanced, balanced * weights_of(rows) * self._balance)
+        )
+        for flat in np.flatnonzero(self.is_flat) if rows.group is not None else ():
+            group = np.unique(np.asarray(rows.group), return_inverse=True)[1]
+            squares[flat] = np.square(np.bincount(group, balanced * (arm == flat))).sum()
+        return np.asarray(sums * quotient(sums, squares))
+
     def interval(self) -> Interval:
         """Welch's for amounts and Newcombe's for shares, widened as far as weights or groups call for."""
         if self.people.min() < 2:
             return NO_INTERVAL
         rows, arm, mass, weight = self._rows, self._arm, self._mass, weights_of(self._rows)
-        balanced = mass * self._balance
-        sums, squares = np.bincount(arm, balanced), np.bincount(arm, balanced * weight * self._balance)
-        worth = np.array([*map(effective_rows, sums, squares)])
+        worth = self.worth()
         freedom = np.maximum(worth - 1, 1)
         variances = np.bincount(arm, mass * weight * self.influence**2) * (freedom + 1) / freedom
         are_counts = self._are_shares and rows.weight is None and not np.ptp(self._balance[arm == 0])

@@ -293,8 +293,6 @@ class EffectScoring(TwoColumnScoring):
         places, said = _places_in_order(predictions, whole), predictions.value[whole.index, 0]
         qini, predicted = float(mass @ (places * arms.influence)), weighted_mean(said, mass)
         gap = clipped_scale(-1, 1) if self._are_shares else plain_scale
-        # An arm of all or none shows no spread, so only Wilson's interval says how far its share may be off.
-        is_flat = np.isin(arms.means, (0, 1)) & self._are_shares
         estimate = partial(Estimate, reason="one arm has no rows")
 
         def overall(value: float, margin: float) -> Interval:
@@ -303,8 +301,10 @@ class EffectScoring(TwoColumnScoring):
 
         def level(arm: int) -> Estimate[Array]:
             found = estimate(float(arms.means[arm]), np.nan_to_num(arms.influences[arm]))
-            if is_flat[arm]:
-                return found.on(lambda share, _: around_share(share, arms.people[arm] / predictions.repeats))
+            if arms.is_flat[arm]:  # Only Wilson's interval says how far its share may be off.
+                return found.on(
+                    lambda share, _: around_share(share, float(arms.worth()[arm]) / predictions.repeats)
+                )
             return found.on(clipped_scale(0, 1) if self._are_shares else plain_scale)
 
         def less_predicted(value: float, margin: float) -> Interval:
@@ -317,13 +317,17 @@ class EffectScoring(TwoColumnScoring):
         elif not np.ptp(whole.rows.target[:, 0]):
             area = Estimate.undefined("every row has the same outcome")
         off = estimate(arms.difference - predicted.value, arms.influence - predicted.influence)
-        return {
+        found = {
             "effect": estimate(arms.difference, arms.influence, overall),
             "qini": area if np.ptp(places) else area.on(lambda *_: NO_INTERVAL),
             "treated": level(1),
             "control": level(0),
-            _GAP: off.on(less_predicted) if is_flat.any() else off,
+            _GAP: off.on(less_predicted) if arms.is_flat.any() else off,
         }
+        if self._are_shares or np.ptp(whole.rows.target[:, 0]):
+            return found
+        # Amounts that are all alike cannot say how far others may differ.
+        return {name: each.on(lambda *_: NO_INTERVAL) for name, each in found.items()}
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:
         scores, whole, curve = super().score(predictions, routed), self._whole(routed), np.zeros((2, 0))
