@@ -181,7 +181,8 @@ def compare_on_table(
     """The comparison, and the notices about the table."""
     with loaded_for_scoring([a, b], data, **options) as held:
         comparison = compare_trees(a, b, held.by_tree, names)
-        for at, tree in enumerate((a, b)):
+        # The columns that adjust a trial are read for the first tree alone.
+        for at, tree in enumerate((a,) if scoring_of(a).adjusts else (a, b)):
             comparison = _doubted(comparison, tree, held.by_tree.map(itemgetter(at)))
         return comparison, held.notices
 
