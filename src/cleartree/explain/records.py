@@ -92,7 +92,7 @@ class Records(Document, Sequence[R]):
         return pd.DataFrame(self.to_dict())
 
     def to_polars(self) -> "pl.DataFrame":
-        """The records as a Polars frame, with every digit.
+        """The records as a Polars frame, with every digit. A field of mixed types is JSON text.
 
         Returns
         -------
@@ -109,7 +109,7 @@ class Records(Document, Sequence[R]):
         return pl.DataFrame(self._typed())
 
     def to_arrow(self) -> "pa.Table":
-        """The records as an Arrow table, with every digit.
+        """The records as an Arrow table, with every digit. A field of mixed types is JSON text.
 
         Returns
         -------

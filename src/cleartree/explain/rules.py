@@ -273,9 +273,8 @@ class Rules(_Spelled[Rule]):
             first, *rest = self._lists.statements(self._phrases[leaf])
             parts = [("if", [first]), *(("and", [condition]) for condition in rest)]
             parts.append(("then", [words.conclusion(leaf), words.likely(leaf), *words.outcome.quoted(leaf)]))
-            parts += [
-                ("test" if side else "train", self._sentences(leaf, side)) for side in words.outcome.sides
-            ]
+            for tested in words.outcome.sides:
+                parts.append(("test" if tested else "train", self._sentences(leaf, tested)))
             yield from ["", f"Leaf {leaf}", *_labelled_lines(parts)]
 
     def _sentences(self, leaf: int, tested: bool) -> list[str]:

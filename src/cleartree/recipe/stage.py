@@ -108,9 +108,8 @@ class Stage:
     @property
     def loss(self) -> float | None:
         """The running score. Just after growing, it is the score of growing afresh in each fold."""
-        return (
-            self.held_out.loss + float(np.nansum(figure_of(self.nodes, OPTIMISM))) if self.held_out else None
-        )
+        optimism = float(np.nansum(figure_of(self.nodes, OPTIMISM)))
+        return self.held_out.loss + optimism if self.held_out else None
 
     @cached_property
     def learned(self) -> Learned:

@@ -81,9 +81,8 @@ def forest_body(cards: Cards, ends: Sequence[int], width: float) -> Drawing:
 def _estimates(outcome: Leaves, node: int) -> Iterator[_Estimate]:
     for tested in outcome.sides:
         rows, _, figure, interval, _ = Evidence.of(outcome, node, tested=tested).cells(outcome).values()
-        yield _Estimate(
-            outcome.observed(node, tested=tested), rows, bracketed(figure or "–", interval), tested
-        )
+        seen = outcome.observed(node, tested=tested)
+        yield _Estimate(seen, rows, bracketed(figure or "–", interval), tested)
 
 
 class _Forest:

@@ -164,7 +164,7 @@ class Layout:
     def _elbows(self, parent: int) -> Iterator[Group]:
         """A program may turn an elbow halfway, so each spans only the gap that has no card or label.
 
-        A stem leads to it past any longer cards of the tier and, from the top down, on from its label.
+        A stem comes to it past any longer cards. From the top down it ends at the label, and a lead goes on.
         """
         (foot, tier), across = self._foot(parent), self._across[parent]
         widths = {node: max(1, _THINNING * self._ribbon_width(node)) for node in self.shown.branches[parent]}
@@ -178,9 +178,8 @@ class Layout:
             yield Group("edge", [Line(points, width, _ELBOW)], data={"node": node, "parent": parent})
             if not self.is_turned:
                 top = stop + self._labels[node].height
-                yield Group(
-                    "tie", [Box(to - width / 2, top, width, tier.cards - top, _ELBOW)], data={"node": node}
-                )
+                lead = Box(to - width / 2, top, width, tier.cards - top, _ELBOW)
+                yield Group("lead", [lead], data={"node": node})
 
     def _nodes(self) -> Iterator[Group]:
         nodes = self.cards.words.nodes

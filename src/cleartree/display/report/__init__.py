@@ -179,10 +179,10 @@ def _template() -> Template:
 
 
 def _packed(markup: str, is_wanted: bool) -> Markup:
-    """A large tree's page repeats itself so much that it shrinks tenfold. The page's script unpacks it."""
+    """A large tree's page repeats itself so much that it shrinks ninefold. The page's script unpacks it."""
     if not is_wanted:
         return Markup(markup)
-    packed = b64encode(zlib.compress(markup.encode(errors="replace"), 4)).decode()
+    packed = b64encode(zlib.compress(markup.encode(errors="replace"), 3)).decode()
     return Markup(f'<script type="application/zlib">{packed}</script>')
 
 
