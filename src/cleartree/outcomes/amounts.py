@@ -115,9 +115,8 @@ class AmountLearning(Learning):
         def sums(part: LeafRows) -> Array:
             errors, weight = _distance(part.target, value[part.leaf]), part.weight.astype(float)
             squares = np.square(errors / unit)
-            return np.array(
-                [weight.sum(), *((weight * each).sum() for each in (errors, squares, squares**2))]
-            )
+            terms = weight, weight * errors, weight * squares, weight * squares**2
+            return np.array([term.sum() for term in terms])
 
         if rows is not None:
             weight, error, squares, fourth_powers = rows.total(tree.nodes, sums)
