@@ -180,3 +180,15 @@ def test_nor_do_they_fix_the_mean_of_a_leaf():
     model = cleartree.fit(table[:380], "y", features=["x"], test_data=table[380:], prune="none").model
     assert [rule.test_observed for rule in model.rules()] == pytest.approx([2.5, 0])
     assert all(rule.test_low < rule.observed < rule.test_high for rule in model.rules())
+
+
+def test_the_reach_of_an_error_tells_no_hidden_count():
+    x = np.repeat([0.5, 1.5, 2.5], 100)
+    noise = np.random.default_rng(0).normal(size=300) * np.repeat([1, 4, 1], 100)
+    options = {"min_cell": 11, "features": "x", "max_leaf_nodes": 3, "search": "greedy", "test_size": 0}
+    model, ends = cleartree.fit({"x": x, "y": 10 * x + noise}, "y", **options).model, []
+    for hidden in (3, 6):
+        test = {"x": np.repeat([0.5, 1.5, 2.5], [hidden, 12 - hidden, 12])}
+        metrics = model.evaluate(test | {"y": model.predict(test) + np.tile([0.1, -0.1], 12)}).metrics
+        ends.append([metrics["rmse"].high, metrics["mae"].high])
+    assert ends[0] == pytest.approx(ends[1]) and min(ends[0]) > 0.2

@@ -358,13 +358,18 @@ class AmountScoring(EngineScoring):
         }
 
     def _training_errors(self, predictions: Predictions) -> tuple[Array, float]:
-        """Each prediction's mean squared error in training, and their unit. Another model gets the tree's."""
+        """Each prediction's mean squared error in training, and their unit.
+
+        Another model gets that of the whole tree. So do all rows under `min_cell`, since a mean of the
+        leaves' errors would tell how many rows each has.
+        """
         trees = [tree.nodes for tree in predictions.trees or [self.tree]]
         errors = np.nan_to_num(np.concatenate([root_mean_squared_errors(own)[own.leaves] for own in trees]))
         unit = float(errors.max()) or 1.0
         squares = (errors / unit) ** 2
-        if not predictions.trees:
-            squares = np.full(len(predictions), np.average(squares, weights=trees[0].weight[trees[0].leaves]))
+        if self.tree.training.min_cell or not predictions.trees:
+            weights = np.concatenate([own.weight[own.leaves] for own in trees])
+            squares = np.full(len(predictions), np.average(squares, weights=weights))
         return squares, unit
 
     def score(self, predictions: Predictions, routed: Parts[Routed]) -> Scores:

@@ -352,16 +352,18 @@ def _mark_missing_codes(name: str, inference: TypeInference) -> bool:
     roles, profile, written = inference.roles, inference.profiles[name], inference.amounts.get(name)
     if name in {*roles.numeric, *roles.special.values()} or (written and written.clock):
         return False
-    is_measured = not profile.has_at_most(_MOST_CODES)
-    floor = min(-90, _FAR * profile.numbers.usual_low)
-    ceiling = max(900, _FAR * profile.numbers.usual_high) if is_measured and not profile.signs else math.inf
-    if codes := [code for code in _codes_apart(profile.numbers) if not floor <= float(code) <= ceiling]:
+    numbers = profile.numbers
+    may_be_large = profile.has_at_most(_MOST_CODES) or profile.signs or _are_prices(numbers)
+    floor = min(-90, _FAR * numbers.usual_low)
+    ceiling = math.inf if may_be_large else max(900, _FAR * numbers.usual_high)
+    apart = (code for code in _codes_apart(numbers) if code not in roles.keep_na)
+    if codes := [code for code in apart if not floor <= float(code) <= ceiling]:
         # A column of float32 holds -99.9 as another number, which is what an export is handed.
         narrowed = (spell_number(float(np.float32(code))) for code in codes)
         roles.add_markers(name, dict.fromkeys([*codes, *narrowed]))
         what = "Codes that lie far from all other values were read as missing"
         advice = f"If they are amounts, name the column in {flag('numeric')}."
-        inference.notices.about(name, what, advice, listed(codes))
+        inference.notices.about(name, what, advice, cell=listed(codes))
     return bool(codes)
 
 
@@ -388,7 +390,8 @@ def _note_codes(column: Column, profile: Profile, roles: Roles, notices: Notices
             f"If they mean missing, list them in {flag('na')}. If the other numbers are codes too, "
             f"name the column in {flag('categorical')} or give a {flag('codebook')}."
         )
-        notices.about(name, "Values that look like codes for missing were taken as amounts", advice, codes[0])
+        what = "Values that look like codes for missing were taken as amounts"
+        notices.about(name, what, advice, cell=codes[0])
     elif (
         3 <= len(counts) <= _MOST_CODES
         and numbers.whole
@@ -416,6 +419,11 @@ def _tails_off(rows: Sequence[int]) -> bool:
     return is_smooth and 2 * rows[-1] < rows[peak]
 
 
+def _are_prices(numbers: Numbers) -> bool:
+    """Among such as 49 and 499, 999 is just another."""
+    return f"{numbers.usual_low:g}".endswith("9") and f"{numbers.usual_high:g}".endswith("99")
+
+
 def _codes_apart(numbers: Numbers) -> list[str]:
     """The customary codes for missing that stand apart from the other numbers."""
     low, high = numbers.usual_low, numbers.usual_high
@@ -424,6 +432,6 @@ def _codes_apart(numbers: Numbers) -> list[str]:
     floor = max(min(low - (high - low) / 2, 2 * low), -1 if low >= 0 else min(1.5 * low, -900))
     floor = min(floor, low - 1)  # -1 is the neighbour of 0, as in a change or a vote.
     ceiling = min(max(high + (high - low), 1.5 * high), max(high, 99_998))
-    if f"{low:g}".endswith("9") and f"{high:g}".endswith("99"):  # Among prices such as 499, 999 is another.
+    if _are_prices(numbers):
         ceiling = max(ceiling, 5 * high)
     return [spell_number(code) for code in sorted(numbers.codes) if not floor <= code <= ceiling]

@@ -74,7 +74,7 @@ class Roles:
         self.categorical = self._columns(chosen.categorical, "categorical")
         self.numeric = self._columns(chosen.numeric, "numeric") | {*cost_columns(self.costs)}
         self.ordinal = self._orders(chosen.ordinal)
-        self._keep_na = set(cut_at_commas(as_texts(chosen.keep_na), MARKERS.__contains__))
+        self.keep_na = set(cut_at_commas(as_texts(chosen.keep_na), MARKERS.__contains__))
         self._na = self._markers(chosen.na)
 
         self.pinned = named | ({self.first_split} if self.first_split else set())  # Never left out unasked.
@@ -117,7 +117,7 @@ class Roles:
         return [*self._na.get(None, ()), *self._na.get(name, ()), *self._info.missing_codes.get(name, ())]
 
     def markers(self, name: str) -> frozenset[str]:
-        return (MARKERS - self._keep_na).union(self.given_markers(name))
+        return (MARKERS - self.keep_na).union(self.given_markers(name))
 
     def _column(self, name: object, option: str) -> str:
         return self._names.require(str(name), f"{flag(option)} names it")
