@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import cleartree
+from cleartree import cli
 from tests.workflow.tables import EXACT, column_of, cycled, noise, said
 
 QUICK = {"max_depth": 2, "prune": "none", "search": "greedy"}
@@ -63,6 +64,38 @@ def test_positions_and_answers_still_count_the_totals_of_a_frame():
     assert compared.to_dict() == cleartree.compare(model, model.predict(clean) + 1, clean).to_dict()
 
 
+def test_a_message_counts_the_totals_above_its_row():
+    clean = sales().assign(w=1.0)
+    frame = pd.concat([clean[:50], total(clean[:50]), clean[50:], total(clean[50:])], ignore_index=True)
+    frame = frame.astype({"y": object})
+    frame.loc[99, "y"] = "oops"
+    assert said(cleartree.fit(frame, "y", **QUICK), "'oops' in row 100")
+    frame.loc[109, "w"] = -1
+    with pytest.raises(cleartree.DataError, match="in row 110"):
+        cleartree.fit(frame, "y", weight="w", **QUICK)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"item": ["soap", "soap", "Colgate Total", *["soap", "brush"] * 4], "n": cycled([1, 1, 2], 11)},
+        {"age": [30, 41, 52, 38, 45, 33, 60], "loan": [0, 0, 0, 500, 500, 1000, 2000]},
+    ],
+    ids=["a name", "round amounts"],
+)
+def test_a_row_that_adds_up_by_chance_stays(columns):
+    frame = pd.DataFrame(columns)
+    frame["y"] = noise(len(frame))
+    assert cleartree.fit(frame, "y", **EXACT).rows["train"] == len(frame)
+
+
+def test_a_scored_tally_loses_its_total_in_any_format(tmp_path, capsys):
+    tally = {"truth": [*"yynn", "Total"], "guess": [*"ynyn", "Total"], "n": [40, 10, 20, 90, 160]}
+    pd.DataFrame(tally).to_parquet(path := tmp_path / "t.parquet")
+    cli.run(["score", str(path), "--actual", "truth", "--predicted", "guess", "--frequency", "n"])
+    assert "Scores on 160 rows" in capsys.readouterr().out
+
+
 def test_totals_are_found_across_the_parts_of_a_streamed_table():
     clean = sales(40_000)
     frame = pd.concat([clean, total(clean)]).astype({"year": str})
@@ -93,16 +126,24 @@ def test_a_far_code_in_a_feature_is_missing_in_training_in_later_tables_and_in_s
         answers = pd.read_sql(result.model.to_sql(dialect="sqlite", table="rows"), database)
     assert answers["prediction"].tolist() == frame.y.tolist()
     assert not column_of(cleartree.fit(frame, "y", numeric="x", **EXACT)).missing_markers
+    assert not column_of(cleartree.fit(frame, "y", keep_na=str(code), **EXACT)).missing_markers
 
 
 @pytest.mark.parametrize(
     ("values", "code"),
-    [(AGES * 400, 99_999), (AGES % 4, -9), (AGES % 4 * 50, 999), (AGES % 20, 99)],
-    ids=["a cap", "one of a set", "a price", "a long tail"],
+    [(AGES * 400, 99_999), (AGES % 4, -9), (AGES % 4 * 50, 999), (AGES % 20, 99), (AGES + 0.99, 999.99)],
+    ids=["a cap", "one of a set", "a price", "a long tail", "one of many prices"],
 )
 def test_a_code_that_may_be_an_amount_stays_one(values, code):
     result = cleartree.fit(with_code(values, code), "y", **EXACT)
     assert not column_of(result).had_missing and said(result, "taken as amounts", f"({code})")
+
+
+@pytest.mark.parametrize("code", [9999, -9])
+def test_a_code_that_one_person_has_is_not_quoted_under_disclosure_control(code):
+    frame = pd.DataFrame({"x": [code, *AGES[1:]], "y": noise(200)})
+    notices = " ".join(cleartree.fit(frame, "y", min_cell=5, **QUICK).notices)
+    assert "'x'" in notices and str(code) not in notices
 
 
 def test_a_readers_notices_name_no_folder_and_no_row_under_disclosure_control(tmp_path):

@@ -197,7 +197,7 @@ class RowEncoder:
                 cell = cell_text(batch.columns[column.name], found[0]).strip()
                 raise DataError(
                     f"Column {column.name!r} of {self.info.origin} is {quoted(cell) if cell else 'empty'} in "
-                    f"row {first_row + found[0]:,}, but {rule}."
+                    f"row {self.info.row_number(first_row + found[0]):,}, but {rule}."
                 )
 
         def amounts_in(column: Column) -> Array:
@@ -249,6 +249,8 @@ class RowEncoder:
         features = problems.encode_features(
             batch, self.features, first_row, self.info.typed_by_hand, None if kept.all() else kept
         )
+        for examples in problems.examples.values():
+            examples |= {text: self.info.row_number(row) for text, row in examples.items()}
         carried = {COSTS: np.column_stack(costs)} if costs else {}
         rows = Rows(features, _side_by_side(targets, batch), weight, group, frequency, carried)
         return EncodedBatch(rows, kept, _side_by_side(unmerged, batch), problems)

@@ -102,6 +102,10 @@ class TableInfo:
         rows_above = np.array(self.totals, np.int64) - np.arange(len(self.totals))
         return np.asarray(positions + np.searchsorted(rows_above, positions, side="right"))
 
+    def row_number(self, row: int) -> int:
+        """The same for a message, which counts from 1."""
+        return int(self.position_among_totals(np.array(row - 1))) + 1
+
     @cached_property
     def known(self) -> "Names":
         return Names(self.names, self.origin)

@@ -31,6 +31,7 @@ from cleartree.data.raw import Batch, RawColumn, TableInfo
 from cleartree.data.read.frames import read_objects
 from cleartree.data.read.source import open_table
 from cleartree.data.rows import MemoryParts, Rows, weights_of
+from cleartree.data.storage.loading import load_whole
 from cleartree.data.values import cell_text, distinct_cells
 from cleartree.metrics.metric import WeightRange
 from cleartree.metrics.predictions import Predictions
@@ -254,7 +255,8 @@ def score_table(
     """`given` names the columns "actual", "predicted" or "risk" or both, and any "weight" and "frequency"."""
     with open_table(data, options) as source:
         columns = _found(given, source.info)
-        batch, info = source.whole(columns.values()), source.info
+        info, parts = load_whole(source, columns.values())
+    [batch] = parts.collect(lambda part: part)
     notices.of_reading(info.notices)
     rows, has_weight = _numbers(batch, columns, info, options, notices)
     actual, predicted = (
@@ -316,10 +318,11 @@ def _numbers(
     problems.report_skipped(encoder, notices)
     if risk:
         values = np.asarray(encoded.rows.features[0])
-        outside = np.flatnonzero((values < 0) | (values > 1))[:1].tolist()
-        if wrong := [*outside, *(row - 1 for row in problems.examples.get(risk.name, {}).values())]:
-            raise DataError(
-                f"Column {risk.name!r} is {quoted(cell_text(batch.columns[risk.name], wrong[0]))} in row "
-                f"{wrong[0] + 1:,}, but a risk must be a probability from 0 to 1."
-            )
+        wrong = [*problems.examples.get(risk.name, {}).items()]
+        for at in np.flatnonzero((values < 0) | (values > 1))[:1].tolist():
+            wrong = [(cell_text(batch.columns[risk.name], at), info.row_number(at + 1))]
+        if wrong:
+            cell, row = wrong[0]
+            rule = "a risk must be a probability from 0 to 1"
+            raise DataError(f"Column {risk.name!r} is {quoted(cell)} in row {row:,}, but {rule}.")
     return encoded.rows, encoded.kept

@@ -358,7 +358,7 @@ class TypeInference:
         advice = f"If they are amounts, name them in {flag('numeric')}."
         if profile.first_word and profile.numbers.count >= profile.words:
             row, word = profile.first_word
-            cell = f"{quoted(word)} in row {row:,}"
+            cell = f"{quoted(word)} in row {self.info.row_number(row):,}"
             about("Numbers mixed with text were taken as categories", advice, cell=cell)
         elif not profile.words:
             how = "with leading zeros" if profile.padded else "held as text"

@@ -23,6 +23,7 @@ SAMPLE_ROWS = 1000  # A longer table is added up only if it seems to end in a to
 COLUMNS_OF_SUMS = 30
 _ROWS_AT_EACH_END = 300
 _MOST_TOTALS_IN_A_RUN = 5  # Of nested sections, and then of the whole.
+_TERMS_BY_CHANCE = 10  # So few numbers may add up to another by chance.
 _ROWS_ADDED_AT_ONCE = 20_000
 _LARGEST_ADDEND = 1e200  # So that no sum overflows.
 
@@ -194,11 +195,19 @@ def _unlabelled_sums(numbers: Array) -> list[int]:
 def _if_sums(totals: list[int], sums: _Sums) -> list[int]:
     """The entries, if each holds sums, give or take rounding. One of the last two may hold means instead."""
     numbers, addends, lengths = sums.numbers, sums.numbers.copy(), sums.lengths.copy()
+    if not totals:
+        return []
     addends[totals] = lengths[totals] = 0
+    # A last row with no blank or word of its own looks like data, and so does a label near the top.
+    is_plain = not (sums.is_odd[totals[-1]] or sums.is_labelled[totals[-1]])
+    looks_like_data = len(totals) <= 2 and (is_plain or 2 * lengths[: totals[-1]].sum() < lengths.sum())
 
     def add_up_to(claimed: Array, rows: Array) -> bool:
-        agrees = np.isclose(rows.sum(axis=0), claimed, rtol=2e-3, atol=0)
-        return _holds_for_a_third(claimed, agrees & ((rows != 0).sum(axis=0) > 1))
+        terms = (rows != 0).sum(axis=0)
+        agrees = np.isclose(rows.sum(axis=0), claimed, rtol=2e-3, atol=0) & (terms > 1)
+        if looks_like_data and not agrees[claimed != 0].all():
+            agrees &= terms > _TERMS_BY_CHANCE
+        return _holds_for_a_third(claimed, agrees)
 
     has_sums = False
     for start, at in pairwise([0, *totals]):

@@ -44,7 +44,7 @@ def load_table(
         raise OptionError(f"{flag('memory_limit')} is too small: the least is 1MB. Give a size such as 2GB.")
     # No variable here names the parts, so they are freed as soon as the caller lets go of them.
     if not (is_stored(data) or is_dask_frame(data)) and (in_order or has_names(data)):
-        yield _load_whole(LoadedSource(*read_objects(data, in_order, in_order)), None)
+        yield load_whole(LoadedSource(*read_objects(data, in_order, in_order)), None)
     elif scheduler is not None or is_dask_frame(data):
         import_extra("distributed", "dask", "A cluster")
         from cleartree.data.storage import cluster, workers
@@ -55,13 +55,14 @@ def load_table(
             with workers.connect(scheduler) as connected:
                 yield without_totals(*cluster.load_on_cluster(data, options, names, connected))
     elif is_frame(data) and memory_limit is None:
-        yield _load_whole(FrameSource(data), names)
+        yield load_whole(FrameSource(data), names)
     else:
         yield _load_here(open_table(data, options, n_jobs=n_jobs), names, limit, thread_count(n_jobs))
 
 
-def _load_whole(source: Source, names: Wanted) -> LoadedTable:
-    return without_totals(source.info, MemoryParts([source.whole(source.with_labels(names))]))
+def load_whole(source: Source, names: Wanted) -> LoadedTable:
+    batch = source.whole(source.with_labels(names))  # Reading may add to the source's notices.
+    return without_totals(source.info, MemoryParts([batch]))
 
 
 def _load_here(
