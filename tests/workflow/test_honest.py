@@ -151,6 +151,14 @@ def test_the_idle_hours_of_a_slow_sensor_are_tested_like_any_others():
     assert (table.t[result.test_index] % 24 < 7).mean() == pytest.approx(7 / 24, abs=0.06)
 
 
+def test_a_timestamp_does_not_hide_the_copies_of_a_slow_sensor():
+    table = slow_sensor(600)
+    stamped = fit(table.assign(t=pd.to_datetime(table.t, unit="h")))
+    assert said(stamped, "copies") and stamped.test_index.tolist() == fit(table).test_index.tolist()
+    at_any_time = pd.to_datetime(np.random.default_rng(0).permutation(600), unit="h")
+    assert not said(fit(table.assign(t=at_any_time)), "copies")
+
+
 def test_a_reading_that_recurs_after_a_gap_stays_among_the_latest_rows():
     table = slow_sensor()
     table.loc[2300:2309, ["a", "b", "y"]] = table.loc[106:115, ["a", "b", "y"]].to_numpy()

@@ -60,7 +60,7 @@ def encode_in_groups(plan: TablePlan, parts: Parts[Batch], carried: Readers, not
         return table
 
     columns, total = _columns_in(rows, table), sum(table.rows.collect(len))
-    copies = _copies_among(rows, columns, plan.features, total) if is_measured else None
+    copies = _find_copies(rows, columns, plan, total) if is_measured else None
     values = {name: rows.carried[left_out[name]] if name in left_out else columns[name] for name in names}
     if found := _group_among(values, columns, plan, len(rows) / total, has_copies=bool(copies)):
         return encode_rows(_with_group(plan, found, notices), parts, carried)
@@ -279,13 +279,19 @@ def _content(rows: Rows, read: Sequence[int]) -> Array:
     return digest_of([*(features[at] for at in read), *np.atleast_2d(rows.target.T)], len(rows))
 
 
+def _readings(rows: Rows, read: Sequence[int]) -> Array:
+    features = columns_of(rows.features)
+    return digest_of([features[at] for at in read], len(rows))
+
+
 class Copies(NamedTuple):
     repeats: float  # How many times a row is in the table on average.
     resting: Array  # The digests of features that many rows share without being copies.
+    read: Sequence[int]  # The places of the features on which copies agree.
 
     def grouped(self, rows: Rows) -> Rows:
         """By the features alone, so that a row's outcome does not decide its side."""
-        digest = digest_of(rows.features, len(rows))
+        digest = _readings(rows, self.read)
         group = np.where(np.isin(digest, self.resting), -1, (digest >> np.uint64(1)).astype(np.int64))
         return replace(rows, group=group).carrying(COPIES, np.full(len(rows), self.repeats, np.float32))
 
@@ -330,11 +336,25 @@ def _finely_measured(columns: Sequence[Column], cells: Sequence[Array | None]) -
     ]
 
 
+def _find_copies(rows: Rows, columns: Mapping[str, Array], plan: TablePlan, total: int) -> Copies | None:
+    """A slow sensor repeats a reading at once, and a logger may give each copy a time of its own."""
+    features = dict(enumerate(plan.features))
+    copies = _copies_among(rows, columns, features, total)
+    for stamp in plan.features:
+        if not copies and stamp.kind == "date" and stamp.name != plan.roles.latest:
+            others = {at: column for at, column in features.items() if column is not stamp}
+            in_time = _content(rows, [*others])[np.argsort(columns[stamp.name], kind="stable")]
+            at_once, repeats = np.count_nonzero(np.diff(in_time) == 0), len(rows) - len(np.unique(in_time))
+            copies = _copies_among(rows, columns, others, total) if 2 * at_once > repeats else None
+    return copies
+
+
 def _copies_among(
-    rows: Rows, columns: Mapping[str, Array], features: Sequence[Column], total: int
+    rows: Rows, columns: Mapping[str, Array], by_place: Mapping[int, Column], total: int
 ) -> Copies | None:
     """None if the rows' twins may be different people."""
-    _, first, counts = np.unique(_content(rows, range(len(features))), return_index=True, return_counts=True)
+    read, features = [*by_place], [*by_place.values()]
+    _, first, counts = np.unique(_content(rows, read), return_index=True, return_counts=True)
     if np.count_nonzero(counts > 1) < _FEWEST_COPIED:
         return None
     if not (fine := _finely_measured(features, [columns[column.name][first] for column in features])):
@@ -355,8 +375,8 @@ def _copies_among(
     by_chance = max(chance[telling].sum() * len(first), _twins_by_neighbours(fine, telling))
     if copies < _BEYOND_CHANCE * by_chance or _BEYOND_CHANCE * near_misses > copied.sum():
         return None
-    resting = digest_of(rows.features, len(rows))[first[is_resting]]
-    return Copies(1 + copies / len(first) * (2 - sampled) / sampled, resting)
+    resting = _readings(rows, read)[first[is_resting]]
+    return Copies(1 + copies / len(first) * (2 - sampled) / sampled, resting, read)
 
 
 def without_training_rows(
