@@ -1,3 +1,4 @@
+import json
 from itertools import combinations
 from math import comb
 
@@ -75,3 +76,11 @@ def test_no_rows_give_no_values():
     tree = random_tree()
     found = shap_values(tree, np.zeros((0, len(COLUMNS))), 0)
     assert found.values.shape == (0, len(COLUMNS), 2) and "0 rows" in str(found)
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_the_values_are_given_as_json_data(classes):
+    tree = random_tree(0, classes=classes, leaves=5)
+    found = shap_values(tree, random_rows(tree, 4, 0).features, 4)
+    data = json.loads(json.dumps(found.to_dict(), allow_nan=False))
+    assert all(np.array_equal(data[name], getattr(found, name)) for name in ("values", "base", "columns"))

@@ -43,6 +43,11 @@ class ShapValues:
     base: Array | float
     columns: tuple[str, ...]
 
+    def to_dict(self) -> dict[str, object]:
+        """The attributes as JSON data."""
+        base = np.asarray(self.base).tolist()
+        return {"values": self.values.tolist(), "base": base, "columns": list(self.columns)}
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
