@@ -109,7 +109,7 @@ def _about_the_growth(tree: FittedTree) -> str:
     methods = {"chaid": "CHAID", "id3": f"ID3, criterion {training.criterion}"}
     method = methods.get(training.algorithm, f"Criterion {training.criterion}")
     choices = {
-        method: not training.way.startswith("goal"),
+        method: training.way not in ("goal tree", "goal list"),
         f"at least {training.min_samples_leaf:,} rows in a leaf": training.min_samples_leaf > 1,
         search_words(tree): training.way not in ("greedy", training.algorithm),
         "proved optimal": training.proved_optimal,

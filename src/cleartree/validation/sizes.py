@@ -107,7 +107,7 @@ def _loss_format(sizes: Sequence[SizeScore]) -> str:
 def size_table(tree: FittedTree) -> str:
     sizes = tree.training.sizes
     if not sizes:
-        return "This tree has no table of sizes, because it was not pruned on held-out rows."
+        return f"This tree has no table of sizes. It has {size_reason(tree)}"
     leaves = np.array([size.leaves for size in sizes])
     best = min(range(len(sizes)), key=lambda place: sizes[place].loss)
     marks = {best: ["best"]}

@@ -29,7 +29,7 @@ _TAUGHT_LOSSES = {"poisson": "squared error of events less those expected"}
 _FOR_A_GOAL = {
     "goal tree": f"greedily {_TAUGHT}",
     "goal list": f"as a list, by a search {_TAUGHT}",
-    "goal weights": "on rows that were weighted by the cost of a wrong answer",
+    "goal weights": "by the {}, on rows that were weighted by the cost of a wrong answer",
 }
 _LIMITS = {
     "max_depth": "a depth of at most {}",
@@ -130,8 +130,8 @@ def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
     measure = f"{training.criterion} criterion"
     if training.way == "teacher":
         measure = _TAUGHT_LOSSES.get(training.objective, f"{training.objective} objective")
-    how = f"{_SEARCHES.get(training.way, f'by {training.way} search')} on the {measure.replace('_', ' ')}"
-    how = _FOR_A_GOAL.get(training.way, how)
+    search = _SEARCHES.get(training.way, f"by {training.way} search")
+    how = _FOR_A_GOAL.get(training.way, search + " on the {}").format(measure.replace("_", " "))
     if training.algorithm == "chaid":
         test = "Pearson's chi-square" if tree.schema.target.classes else "the F test"
         design = [name for name in ("weight", "group") if getattr(tree.schema, name)]
@@ -164,7 +164,8 @@ def _growing(tree: FittedTree, settings: Settings) -> Iterator[str]:
 def _answering(tree: FittedTree) -> Iterator[str]:
     decision, strength = tree.decision, tree.training.smoothing
     if strength:
-        yield f"Leaf values were shrunk toward their ancestors, by a strength of {rounded(strength)} rows."
+        rows = "1 row" if rounded(strength) == "1" else f"{rounded(strength)} rows"
+        yield f"Leaf values were shrunk toward their ancestors, by a strength of {rows}."
     if decision.goal == "costs":
         names = tree.schema.target.class_names
         costs = [
