@@ -175,7 +175,6 @@ def test_ctrl_c_while_the_libraries_load_is_quiet():
     script = """if True:
         import signal, sys
         sys.addaudithook(lambda event, of: event == "import" and of[0] == "typer" and signal.raise_signal(2))
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         from cleartree.cli import main
         main()"""
     done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True)

@@ -3,7 +3,6 @@
 import _thread
 import io
 import json
-import signal
 import sqlite3
 import sys
 import threading
@@ -299,10 +298,8 @@ def test_ctrl_c_stops_the_query_on_the_server(postgres, row):
             _thread.interrupt_main()
 
     (thread := threading.Thread(target=interrupt)).start()
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
         read(postgres.data, query=sleeping_at(row))
-    signal.signal(signal.SIGINT, before)
     thread.join()
     assert comes_to_have_asleep(postgres, 0)
 
@@ -324,10 +321,9 @@ def test_ctrl_c_cancels_until_the_work_heeds_it():
         _thread.interrupt_main()
         heeded.append(all(cancels.acquire(timeout=60) for _ in range(3)))
 
-    heeded, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    heeded = []
     with pytest.raises(KeyboardInterrupt):
         interruptibly(work, cancels.release)
-    signal.signal(signal.SIGINT, before)
     assert heeded == [True]
 
 

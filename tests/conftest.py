@@ -1,0 +1,4 @@
+import signal
+
+# A job in the background ignores Ctrl-C, as would every process that a test starts and means to interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
