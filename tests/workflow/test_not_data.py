@@ -64,6 +64,18 @@ def test_positions_and_answers_still_count_the_totals_of_a_frame():
     assert compared.to_dict() == cleartree.compare(model, model.predict(clean) + 1, clean).to_dict()
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_positions_and_answers_still_count_the_totals_of_a_file(tmp_path, name):
+    clean, path = sales(), tmp_path / name
+    frame = pd.concat([clean[:50], total(clean[:50]), clean[50:], total(clean[50:])], ignore_index=True)
+    (frame.to_csv if name == "t.csv" else frame.to_excel)(path, index=False)
+    result, expected = (cleartree.fit(each, "y", features="change", **QUICK) for each in (path, clean))
+    assert frame.y[result.test_index].tolist() == clean.y[expected.test_index].tolist()
+    with pytest.warns(cleartree.DataWarning, match="2 rows of totals"):
+        compared = cleartree.compare(result, result.model.predict(path), path)
+    assert compared.metrics["rmse"].difference.value == 0
+
+
 def test_a_message_counts_the_totals_above_its_row():
     clean = sales().assign(w=1.0)
     frame = pd.concat([clean[:50], total(clean[:50]), clean[50:], total(clean[50:])], ignore_index=True)

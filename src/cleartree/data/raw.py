@@ -95,7 +95,7 @@ class TableInfo:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     ordered: frozenset[str] = frozenset()  # The columns whose labelled codes are declared to be a scale.
     has_layout: bool = False  # Whether its reader found it among other rows, and so has left out any totals.
-    totals: tuple[int, ...] = ()  # Of any other table: the positions of the totals that were left out.
+    totals: tuple[int, ...] = ()  # The positions of the totals that were left out, among the rows of data.
 
     def position_among_totals(self, positions: Array) -> Array:
         """Where the table as it was given has these rows."""

@@ -272,7 +272,7 @@ class DelimitedSource(Source):
         tail, footer, self._end = self._last_rows()
         rows = self._rows[: bisect_left(self._ends, self._end)]
         self._layout = layout = find_layout(rows, file.origin, file.options.header, self._filled_later)
-        self._totals: list[int] = []
+        self._totals: dict[int, int] = {}
         if not file.keep_blank_rows and self._sampled_all:
             self._totals = total_rows(islice(enumerate(rows), layout.first_row, None), layout.width)
         elif not file.keep_blank_rows and may_end_in_total(rows, tail, layout.width):
@@ -285,6 +285,7 @@ class DelimitedSource(Source):
             guessed + layout.notices + below,
             typed_by_hand=True,
             has_layout=True,
+            totals=tuple(self._totals.values()),
             had_header=layout.had_header,
             separator=separator,
         )
@@ -358,7 +359,7 @@ class DelimitedSource(Source):
         coded = set(wanted.values()) - self._varied
         # Columns that nobody wants still say whether a row is blank.
         types = {p: CODED if p in coded else pa.string() for p in range(layout.width)}
-        body = replace(self._body(layout.first_row, layout.width), left_out=set(self._totals))
+        body = replace(self._body(layout.first_row, layout.width), left_out=self._totals)
         blanks = headers = batches = 0
         for table, is_last in _gathered(body.blocks(types, self._file.threads), rows):
             batch = Batch({name: self._column(table[str(p)], name) for name, p in wanted.items()}, len(table))

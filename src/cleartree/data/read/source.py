@@ -306,7 +306,7 @@ class ManyFiles(Source):
         files = f"Read {counted(len(paths), 'file')} from "
         self._summary = TableNotice(files, given, " as one table, in order of name.")
         names = (*self._model.info.names, *self._folder_values(self._model_path))
-        self.info = replace(self._model.info, origin=given, names=names)
+        self.info = replace(self._model.info, origin=given, names=names, totals=())
         self.pieces = len(self._states)
 
     def _folder_values(self, path: Path) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Finding the rows that sum others. A row is left out only if its numbers do add up."""
 
 import math
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
@@ -60,12 +61,12 @@ class _Sums(NamedTuple):
         return _Sums(positions, np.ones(batch.rows, np.int64), numbers, is_labelled, is_odd)
 
     @staticmethod
-    def of_text(rows: Sequence[tuple[int, Row]], width: int) -> "_Sums":
+    def of_text(rows: Sequence[Row], width: int, start: int = 0) -> "_Sums":
         columns = {
-            str(at): python_column([row[at] if at < len(row) else "" for _, row in rows])
+            str(at): python_column([row[at] if at < len(row) else "" for row in rows])
             for at in range(min(width, COLUMNS_OF_SUMS))
         }
-        return _Sums.of(Batch(columns, len(rows)), np.array([position for position, _ in rows]))
+        return _Sums.of(Batch(columns, len(rows)), start + np.arange(len(rows)))
 
     @staticmethod
     def join(pieces: Iterable["_Sums"]) -> "_Sums":
@@ -85,18 +86,19 @@ class _Sums(NamedTuple):
 
 def may_end_in_total(head: Sequence[Row], tail: Sequence[Row], width: int) -> bool:
     rows = filter(any, [*head[:_ROWS_AT_EACH_END], *tail])
-    return _ends_large(_Sums.of_text([*enumerate(rows)], width))
+    return _ends_large(_Sums.of_text([*rows], width))
 
 
-def total_rows(rows: Iterable[tuple[int, Row]], width: int) -> list[int]:
-    """Each row comes with its position, and those of the totals are returned."""
-    filled, blocks = ((position, row) for position, row in rows if any(row)), []
+def total_rows(rows: Iterable[tuple[int, Row]], width: int) -> dict[int, int]:
+    """By each total's number in the file, which comes with its row: its position among the rows of data."""
+    filled, blocks, numbers = ((number, row) for number, row in rows if any(row)), [], array("q")
     while block := list(islice(filled, _ROWS_ADDED_AT_ONCE)):
-        blocks.append(_Sums.of_text(block, width).in_runs())
-    return _totals(_Sums.join(blocks)) if blocks else []
+        blocks.append(_Sums.of_text([row for _, row in block], width, len(numbers)).in_runs())
+        numbers.extend(number for number, _ in block)
+    return {numbers[at]: at for at in _totals(_Sums.join(blocks))} if blocks else {}
 
 
-def totals_notice(totals: Sequence[int], origin: str) -> tuple[TableNotice, ...]:
+def totals_notice(totals: Collection[int], origin: str) -> tuple[TableNotice, ...]:
     places = listed([f"{position + 1:,}" for position in totals], 6)
     left_out = f"Left out {counted(len(totals), 'row')} of totals in "
     return (TableNotice(left_out, origin, rows=f", at {places} from the top"),) if totals else ()

@@ -41,7 +41,7 @@ def read_workbook(file: File) -> Source:
     first, width = layout.first_row, layout.width
     tail = list(map(_spelled, rows[max(first, len(rows) - SAMPLE_ROWS) :]))
     footer = tail[len(tail) - footer_length(tail, width) :]
-    end, totals = len(rows) - len(footer), []
+    end, totals = len(rows) - len(footer), dict[int, int]()
     if not file.keep_blank_rows and (
         len(rows) <= SAMPLE_ROWS or may_end_in_total(head, tail[: len(tail) - len(footer)], width)
     ):
@@ -58,6 +58,7 @@ def read_workbook(file: File) -> Source:
         notices,
         typed_by_hand=True,
         has_layout=True,
+        totals=tuple(totals.values()),
         had_header=layout.had_header,
     )
     return LoadedSource(info, Batch(columns, len(kept)))
