@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle
 from xml.etree import ElementTree
 
 import duckdb
@@ -16,10 +17,17 @@ PROSE = (
     *("methods", "evaluate", "profile", "drift", "comparison", "refit", "stability"),
 )
 UNWORDED = re.compile(r"\b(nan|inf|None)\b|object at 0x")
+# Cross-validation is slow, so in CI each outcome has it plain and under one other design, taken in turn.
+DESIGN_IN_CI = dict(zip(matrix.OUTCOMES, cycle(list(matrix.DESIGNS)[1:])))
+
+
+def marked(outcome, design, validation):
+    is_slow = validation == "cv" and design not in ("plain", DESIGN_IN_CI[outcome])
+    return pytest.param(outcome, design, validation, marks=[pytest.mark.slow] if is_slow else [])
 
 
 @pytest.mark.filterwarnings("ignore::cleartree.DataWarning")  # A refit says which leaves it lost.
-@pytest.mark.parametrize(("outcome", "design", "validation"), matrix.CASES)
+@pytest.mark.parametrize(("outcome", "design", "validation"), [marked(*case) for case in matrix.CASES])
 def test_a_fit_gives_every_output(outcome, design, validation, tmp_path):
     if design == "min_cell" and outcome in WITHOUT_MIN_CELL:
         with pytest.raises(cleartree.OptionError, match="min_cell"):
