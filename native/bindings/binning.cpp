@@ -23,7 +23,6 @@ void encode(nb::handle rules, nb::handle edges, nb::handle features, Output<uint
     auto columns = columns_of(features, rows);
     require(columns.size() == job.rules.columns() && codes.shape(1) == Bins::stride(columns.size()),
             "Codes have the wrong shape.");
-    check_levels(job.rules, columns, rows);
     without_gil(threads,
                 [&](ThreadPool& pool) { encode_table(job.rules, job.bins, columns, rows, codes.data(), pool); });
 }

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "grow/encoder.hpp"
+
 namespace cleartree {
 namespace {
 
@@ -97,27 +99,6 @@ Job job_of(nb::handle rules, nb::handle edges, size_t spare_bytes) {
     return job;
 }
 
-void check_levels(const Rules& rules, std::span<const Column> columns, size_t rows) {
-    for (size_t j = 0; j < columns.size(); ++j) {
-        if (!rules.unordered(j) || columns[j].type == Column::kAbsent) continue;
-        columns[j].with_cells([&](auto cells) {
-            using Code = typename decltype(cells)::Type;
-            Code least = -1, most = -1;
-            auto widen = [&](Cells<Code> codes) INLINED {
-                for (size_t row = 0; row < rows; ++row) {
-                    least = std::min(least, codes.raw(row));
-                    most = std::max(most, codes.raw(row));
-                }
-            };
-            if (cells.stride == sizeof(Code))
-                widen({cells.data, sizeof(Code)});  // A known stride lets the loop use vectors.
-            else
-                widen(cells);
-            require(least == -1 && most < rules.levels[j], "A level's code is not one of its column's.");
-        });
-    }
-}
-
 Part part_of(const Rules& rules, nb::handle coded, nb::handle slot) {
     Part part;
     part.rows = nb::len(coded);
@@ -128,7 +109,7 @@ Part part_of(const Rules& rules, nb::handle coded, nb::handle slot) {
     size_t columns = part.sparse ? nb::len(features) : part.columns.size();
     require(columns == rules.columns(), "The columns are not those of the schema.");
     part.codes = span_of<uint8_t>(coded.attr("codes")).data();
-    if (!part.codes) check_levels(rules, part.columns, part.rows);  // Or coding has done so.
+    if (!part.codes) check_levels(rules, part.columns, 0, part.rows);  // Or coding has done so.
 
     part.target_count = rules.targets.size();
     auto set_target = [&](auto values) {

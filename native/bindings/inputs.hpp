@@ -11,9 +11,6 @@ Rules rules_of(nb::handle from);
 // The result borrows `edges`.
 Job job_of(nb::handle rules, nb::handle edges, size_t spare_bytes = 0);
 
-// Refuses a level's code that the rules have no bin for, which would be counted outside its histogram.
-void check_levels(const Rules& rules, std::span<const Column> columns, size_t rows);
-
 // From a BinnedRows of learn/binning.py, whose arrays the result borrows.
 Part part_of(const Rules& rules, nb::handle coded, nb::handle slot);
 

@@ -1,6 +1,7 @@
 #include "grow/encoder.hpp"
 
 #include <memory>
+#include <stdexcept>
 
 #include "util/random.hpp"
 #include "util/sorting.hpp"
@@ -10,6 +11,7 @@ namespace cleartree {
 namespace {
 
 constexpr size_t kBlock = 256;  // Rows that stay in cache while each column is read from them.
+constexpr size_t kTileColumns = 8;
 
 struct ValueCount {
     double value;
@@ -77,13 +79,13 @@ class EdgeGrid {
         }
     }
 
-    // Of up to kBlock values. Their codes are `step` apart.
-    void encode(std::span<const double> values, uint8_t* codes, size_t step) const {
+    // Of up to kBlock values.
+    void encode(std::span<const double> values, uint8_t* codes) const {
         int32_t cells[kBlock];
         with_widest_vectors([values, out = cells, low = low_, scale = scale_] {
             for (size_t i = 0; i < values.size(); ++i) out[i] = cell_of(values[i], low, scale);
         });
-        search_cells(values, cells, codes, step);
+        search_cells(values, cells, codes);
     }
 
   private:
@@ -98,16 +100,16 @@ class EdgeGrid {
     }
 
     template <int Halvings = 1>
-    void search_cells(std::span<const double> values, const int32_t* cells, uint8_t* __restrict codes,
-                      size_t step) const {
+    void search_cells(std::span<const double> values, const int32_t* cells, uint8_t* __restrict codes) const {
         if constexpr (Halvings < 8)
-            if (halvings_ > Halvings) return search_cells<2 * Halvings>(values, cells, codes, step);
+            if (halvings_ > Halvings) return search_cells<2 * Halvings>(values, cells, codes);
+        UNROLLED
         for (size_t i = 0; i < values.size(); ++i) {
             size_t bin = first_bin_[cells[i]];
             UNROLLED
             for (int half = (1 << Halvings) / 2; half; half /= 2)
                 bin += size_t(edges_[bin + half - 1] < values[i]) * half;
-            codes[i * step] = uint8_t(bin);
+            codes[i] = uint8_t(bin);
         }
     }
 
@@ -117,24 +119,54 @@ class EdgeGrid {
     std::array<uint8_t, kCells> first_bin_;
 };
 
-// An unordered column has no grid. `codes` is that of the column's first row.
-void encode_block(const Column& column, const EdgeGrid* grid, size_t first, size_t last, uint8_t* codes, size_t step) {
+// Calls loop(cells), with vectors where the cells are bytes that lie side by side, as most levels do.
+template <class Loop>
+void with_levels(const Column& column, const Loop& loop) {
+    if (column.type == Column::kInt8 && column.stride == 1)
+        with_widest_vectors([&] { loop(Cells<int8_t>{column.data, 1}); });
+    else
+        column.with_cells(loop);
+}
+
+// An unordered column has no grid.
+void encode_block(const Column& column, const EdgeGrid* grid, size_t first, size_t count, uint8_t* codes) {
+    if (!grid)
+        return with_levels(column, [=](auto cells) {
+            // Copies, which no byte that is written can change.
+            const size_t start = first, size = count;
+            uint8_t* __restrict out = codes;
+            for (size_t i = 0; i < size; ++i) out[i] = uint8_t(int32_t(cells.raw(start + i)) + 1);
+        });
     double values[kBlock];
     column.with_cells([&](auto cells) {
-        if (grid) {
+        UNROLLED
+        for (size_t i = 0; i < count; ++i) values[i] = cells[first + i];
+    });
+    grid->encode({values, count}, codes);
+}
+
+using Tile = uint8_t[kTileColumns][kBlock];
+
+// Turns a tile's columns into rows that are `step` apart. A word at a time is several times quicker than a byte.
+void write_rows(const Tile& tile, size_t width, size_t count, uint8_t* codes, size_t step) {
+    if (width < kTileColumns) {
+        for (size_t j = 0; j < width; ++j)
+            for (size_t i = 0; i < count; ++i) codes[i * step + j] = tile[j][i];
+        return;
+    }
+    uint64_t words[kBlock];
+    with_widest_vectors([columns = tile, rows = words] {
+        const auto* __restrict from = columns;
+        uint64_t* __restrict to = rows;
+        for (size_t i = 0; i < kBlock; ++i) {
+            uint64_t word = 0;
             UNROLLED
-            for (size_t row = first; row < last; ++row) values[row - first] = cells[row];
-        } else {
-            uint8_t* code = codes + first * step;
-            const size_t stride = step, end = last;  // Copies, which no byte that is written can change.
-            UNROLLED
-            for (size_t row = first; row < end; ++row) {
-                *code = uint8_t(int32_t(cells.raw(row)) + 1);
-                code += stride;
-            }
+            for (size_t j = 0; j < kTileColumns; ++j) word |= uint64_t(from[j][i]) << (8 * j);
+            to[i] = word;
         }
     });
-    if (grid) grid->encode({values, last - first}, codes + first * step, step);
+    UNROLLED
+    for (size_t i = 0; i < count; ++i) std::memcpy(codes + i * step, &words[i], sizeof words[i]);
 }
 
 }  // namespace
@@ -151,6 +183,22 @@ void choose_edges(const Column& column, size_t rows, size_t sample, double* edge
     std::ranges::copy(chosen, edges);
 }
 
+void check_levels(const Rules& rules, std::span<const Column> columns, size_t first, size_t last) {
+    for (size_t j = 0; j < columns.size(); ++j) {
+        if (!rules.unordered(j) || columns[j].type == Column::kAbsent) continue;
+        bool have_bins = false;
+        with_levels(columns[j], [&](auto cells) {
+            typename decltype(cells)::Type least = -1, most = -1;
+            for (size_t row = first; row < last; ++row) {
+                least = std::min(least, cells.raw(row));
+                most = std::max(most, cells.raw(row));
+            }
+            have_bins = least == -1 && most < rules.levels[j];
+        });
+        if (!have_bins) throw std::invalid_argument("A level's code is not one of its column's.");
+    }
+}
+
 void encode_table(const Rules& rules, const Bins& bins, std::span<const Column> columns, size_t rows, uint8_t* codes,
                   ThreadPool& pool) {
     std::vector<std::unique_ptr<EdgeGrid>> grids(columns.size());
@@ -160,12 +208,17 @@ void encode_table(const Rules& rules, const Bins& bins, std::span<const Column> 
     const size_t task_rows = std::max<size_t>(std::min((1 << 19) / step, rows / 8), kBlock);
     pool.each((rows + task_rows - 1) / task_rows, [&](size_t task, int) {
         const size_t end = std::min(rows, (task + 1) * task_rows);
+        check_levels(rules, columns, task * task_rows, end);
+        Tile tile = {};
         for (size_t first = task * task_rows; first < end; first += kBlock) {
             const size_t last = std::min(end, first + kBlock);
-            for (size_t j = 0; j < columns.size(); ++j) {
-                for (size_t row = last + j % 8; row < std::min(end, last + kBlock); row += 8)
-                    prefetch(columns[j].address(row));
-                encode_block(columns[j], grids[j].get(), first, last, codes + j, step);
+            for (size_t left = 0; left < columns.size(); left += kTileColumns) {
+                for (size_t j = left; j < std::min(left + kTileColumns, columns.size()); ++j) {
+                    const size_t coming = grids[j] ? std::min(end, last + kBlock) : 0;  // Levels were just checked.
+                    for (size_t row = last + j % 8; row < coming; row += 8) prefetch(columns[j].address(row));
+                    encode_block(columns[j], grids[j].get(), first, last - first, tile[j - left]);
+                }
+                write_rows(tile, std::min(kTileColumns, step - left), last - first, codes + first * step + left, step);
             }
         }
     });
