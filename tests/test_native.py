@@ -53,11 +53,15 @@ def test_growing(criterion, classes, weighted):
 
 
 @pytest.mark.parametrize("count", [300, 6000], ids=["sorted", "binned"])
-@pytest.mark.parametrize("code", [-2, 10_000])
-def test_a_code_that_is_no_level_is_refused(count, code):
+@pytest.mark.parametrize(
+    ("code", "kind"), [(-2, np.int8), (127, np.int8), (-2, np.int32), (10_000, np.int32)]
+)
+@pytest.mark.parametrize("row", [7, -1])
+def test_a_code_that_is_no_level_is_refused(count, code, kind, row):
     schema, rows = table("gini", count)
     features = list(rows.features)
-    features[4] = np.where(np.arange(count) == 7, code, features[4]).astype(np.int32)
+    features[4] = features[4].astype(kind)
+    features[4][row] = code
     with pytest.raises(ValueError, match="level's code"):
         grow(schema, replace(rows, features=features), max_depth=2)
 
