@@ -336,7 +336,8 @@ def test_a_named_rule_of_pruning_keeps_the_splits_that_the_goal_needs(options):
     assert "the fewest that serve the goal" in results[0].methods()
     assert "the fewest that serve the goal" in results[0].model.sizes()
     criterion = options.get("criterion", "gini")
-    assert f"{criterion} criterion" in results[0].methods() and f"Criterion {criterion}" in str(results[0])
+    assert f"{criterion} criterion" in results[0].methods()
+    assert f"Criterion {criterion}" in " ".join(str(results[0]).split())
 
 
 def test_a_named_criterion_grows_for_the_goal_and_meets_it_with_few_cases():
