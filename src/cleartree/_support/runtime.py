@@ -153,10 +153,8 @@ def interruptibly(call: Callable[[], U], cancel: Callable[[], object] | None) ->
             wait([future], timeout=0.1)  # A signal does not always wake a thread that waits without end.
     finally:
         future.cancel()
-        while (
-            not future.done()
-        ):  # Again and again, since nothing heeds one that comes before the work starts.
-            cancel()
+        while not future.done():
+            cancel()  # Again and again, since nothing heeds one that comes before the work starts.
             wait([future], timeout=0.1)
     return future.result()
 

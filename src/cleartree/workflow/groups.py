@@ -273,15 +273,14 @@ def _may_be_fine(plan: TablePlan, column: Column) -> bool:
     return not column.has_levels and (counts is None or len(counts) >= _MANY_VALUES)
 
 
+def _readings(rows: Rows, read: Sequence[int], *others: Array) -> Array:
+    """A digest of the features at the places `read`, and of any other columns."""
+    features = columns_of(rows.features)
+    return digest_of([*(features[at] for at in read), *others], len(rows))
+
+
 def _content(rows: Rows, read: Sequence[int]) -> Array:
-    """A digest of the target, and of the features at the places `read`."""
-    features = columns_of(rows.features)
-    return digest_of([*(features[at] for at in read), *np.atleast_2d(rows.target.T)], len(rows))
-
-
-def _readings(rows: Rows, read: Sequence[int]) -> Array:
-    features = columns_of(rows.features)
-    return digest_of([features[at] for at in read], len(rows))
+    return _readings(rows, read, *np.atleast_2d(rows.target.T))
 
 
 class Copies(NamedTuple):

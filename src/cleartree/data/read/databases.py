@@ -164,9 +164,7 @@ def open_postgres(address: str, query: str | None) -> Iterator[Source]:
         ExitStack() as stack,
     ):
         cancel = partial(_cancel, connection)
-        stack.callback(
-            cancel
-        )  # Closing the connection would leave an unfinished query running on the server.
+        stack.callback(cancel)  # Closing the connection would leave an unfinished query running.
         querying = partial(_on_server, origin, connection)
         with querying():
             cursor.execute("SET TRANSACTION READ ONLY")

@@ -18,6 +18,7 @@ from cleartree.metrics.engine import (
     Contrast,
     Estimate,
     Estimates,
+    Term,
     compare_on_rows,
     difference_on_cells,
     measure,
@@ -149,8 +150,12 @@ def _cost_of(costs: Costs, answers: Array, part: Routed) -> Array:
 
 def _cost_estimates(costs: Costs, predictions: Predictions, routed: Parts[Routed]) -> Estimates:
     weight, total = totals(routed, partial(_cost_of, costs, predictions.answers))
-    dearest = float(costs.matrix[:, predictions.answers].max())
-    return {"cost": (total / weight).on(log_scale).between(0.0, dearest)}
+    return {"cost": _as_cost(total / weight, costs, predictions)}
+
+
+def _as_cost(mean: Estimate[Term], costs: Costs, predictions: Predictions) -> Estimate[Term]:
+    """A row that went unseen might cost nothing, or as much as the dearest mistake."""
+    return mean.on(log_scale).between(0.0, float(costs.matrix[:, predictions.answers].max()))
 
 
 def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: Parts[Routed]) -> ClassScores:
@@ -163,7 +168,7 @@ def _with_costs(scores: ClassScores, costs: Costs, found: ClassCounts, routed: P
     weight, own, *single = totals(routed, *(partial(_cost_of, costs, each) for each in answers))
     cheapest = int(np.argmin([each.value for each in single]))
     rivals = (0, 1) if len(names) == 2 else (cheapest,)
-    means = dict(_cost_estimates(costs, predictions, routed))
+    means = {"cost": _as_cost(own / weight, costs, predictions)}
     for at in rivals:
         of_a_row = costs.matrix[:, [at]] - costs.matrix[:, predictions.answers]
         means[f"{at}"] = ((single[at] - own) / weight).between(float(of_a_row.min()), float(of_a_row.max()))
